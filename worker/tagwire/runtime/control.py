@@ -1,0 +1,166 @@
+"""What a rank and its worker say to each other, over a Unix stream socket.
+
+The worker names the socket (abstract, so without its leading NUL) and a key for the rank in `JOIN_VARIABLE`, as
+`NAME:KEY`. A process sends `Hello`, and the worker decides from the key and SO_PEERCRED whether it is that rank.
+"""
+
+import socket
+import struct
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from tagwire.runtime.views import Envelope, RankView, TraceEvent
+
+JOIN_VARIABLE = "TAGWIRE_JOIN"
+DEFAULT_EAGER_LIMIT = 64 << 10
+DEFAULT_RECEIVE_BUDGET = 256 << 20
+MIN_RECEIVE_BUDGET = 1 << 20
+MAX_MESSAGE_BYTES = 64 << 20
+LENGTH = struct.Struct("<I")
+STACK_SIGNAL = 40
+"""A real-time signal on which a joined rank writes its stacks to `Descriptors.stacks`, without needing the GIL."""
+
+_DESCRIPTORS_AT_ONCE = 200  # The kernel takes 253.
+
+
+class _Message(Struct, frozen=True, tag=True):
+    pass
+
+
+class Hello(_Message, frozen=True):
+    key: str
+    version: str
+
+
+class Failing(_Message, frozen=True):
+    """The rank has failed with this exit status, though its process may linger. Its output is flushed.
+
+    `traceback` has not been printed: whoever reports the failure shows it. `abort` ends the job whatever its policy.
+    """
+
+    status: int
+    traceback: str = ""
+    abort: bool = False
+
+
+class Farewell(_Message, frozen=True):
+    """The rank has drained. It lists the oldest messages that it never received, and its sends to ranks that left."""
+
+    unreceived: list[Envelope]
+
+
+class Report(_Message, frozen=True):
+    nonce: int
+    view: RankView
+
+
+class Revoke(_Message, frozen=True):
+    """From a rank, and then to every rank of the job."""
+
+    context: int
+
+
+class Vote(_Message, frozen=True):
+    """One member's part in an agreement, which is decided once every member has voted, died or left."""
+
+    context: int
+    round: int
+    members: list[int]
+    flag: int
+    known_failed: list[int] = []
+
+
+class Trace(_Message, frozen=True):
+    events: list[TraceEvent]
+
+
+class Welcome(_Message, frozen=True, kw_only=True):
+    """Followed on the socket by the rank's `Descriptors`."""
+
+    job: str
+    rank: int
+    size: int
+    local_ranks: list[int]
+    """The ranks of this worker, in the order of their places in its `Segment`."""
+    transport: Literal["auto", "zmq"] = "auto"
+    endpoints: list[str] = []
+    """Every rank's `tcp://host:port`. Empty when all ranks talk through shared memory."""
+    secret: bytes = b""
+    """32 random bytes of the job's own."""
+    encrypt: bool = False
+    """CURVE in place of PLAIN. The same for every rank of a job."""
+    eager_limit: int = DEFAULT_EAGER_LIMIT
+    receive_budget: int = DEFAULT_RECEIVE_BUDGET
+    oversubscribed: bool = False
+    """The ranks on this machine outnumber its cores."""
+    trace: bool = False
+    worker_pid: int = 0
+
+
+class Refused(_Message, frozen=True):
+    """The process is not the rank. It gets a world of one, unless there is an `error` to raise."""
+
+    error: str = ""
+
+
+class Inspect(_Message, frozen=True):
+    nonce: int
+
+
+class PeerLeft(_Message, frozen=True):
+    """A rank has exited with status 0. Like `PeerDied` and `Revoke`, it is replayed to a rank that joins later."""
+
+    rank: int
+
+
+class PeerDied(_Message, frozen=True):
+    """Sent only in a job that carries on after a failure."""
+
+    rank: int
+
+
+class Decision(_Message, frozen=True):
+    """The same for every voter."""
+
+    context: int
+    round: int
+    flag: int
+    """The bitwise AND of the votes."""
+    absent: list[int]
+    """Members known to be dead at the decision, and those that left without voting."""
+    unacknowledged: list[int] = []
+    """Those of `absent` that were missing from some vote's `known_failed`."""
+
+
+FromRank = Hello | Failing | Farewell | Report | Revoke | Vote | Trace
+ToRank = Welcome | Refused | Inspect | PeerLeft | PeerDied | Revoke | Decision
+
+
+class Descriptors(Struct, frozen=True):
+    """The open files that a worker hands to a rank."""
+
+    memory: int
+    stacks: int
+    """The writing end of a pipe."""
+    doorbells: list[int]
+    listener: int | None = None
+    """A listening TCP socket on the rank's endpoint. The worker binds it, so addresses are known before ranks start."""
+
+
+def frame(message: FromRank | ToRank) -> bytes:
+    body = msgspec.msgpack.encode(message)
+    return LENGTH.pack(len(body)) + body
+
+
+def send_welcome(connection: socket.socket, welcome: Welcome, descriptors: Descriptors) -> None:
+    connection.sendall(frame(welcome))
+    listener = [] if descriptors.listener is None else [descriptors.listener]
+    _send_descriptors(connection, [descriptors.memory, descriptors.stacks, *descriptors.doorbells, *listener])
+
+
+def _send_descriptors(connection: socket.socket, numbers: Sequence[int]) -> None:
+    for start in range(0, len(numbers), _DESCRIPTORS_AT_ONCE):
+        socket.send_fds(connection, [b"\0"], numbers[start : start + _DESCRIPTORS_AT_ONCE])

@@ -1,0 +1,131 @@
+"""Frozen pictures of a rank, for metrics, diagnosis and the dashboard. Every rank number here is a world rank."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+LISTED_ENVELOPES = 100
+"""Lists of envelopes are cut to their oldest entries; `Telemetry.gauges` has the true depths."""
+
+
+class Collective(Struct, frozen=True):
+    """The `number`-th collective on a communicator, counted from 1."""
+
+    number: int
+    operation: str
+    root: int | None
+
+
+class Envelope(Struct, frozen=True, omit_defaults=True):
+    """A pending receive, probe or send, an unexpected message, or a vote that awaits its decision."""
+
+    kind: Literal["receive", "probe", "send", "message", "agree"]
+    context: int
+    peer: int | None
+    """None is ANY_SOURCE."""
+    tag: int | None
+    """None is ANY_TAG, or internal traffic."""
+    state: Literal["unmatched", "moving", "held"] = "unmatched"
+    """`moving` has matched and needs no call by anyone; `held` is a send that waits for envelope credit."""
+    mask: int | None = None
+    nbytes: int | None = None
+    protocol: Literal["eager", "sync", "rendezvous"] | None = None
+    out_of_credit: bool = False
+    """A send that would have been eager, had the receiver's budget allowed."""
+    collective: Collective | None = None
+    age: float = 0.0
+
+
+class Frame(Struct, frozen=True):
+    file: str
+    line: int
+    function: str
+    code: str = ""
+
+
+class Wait(Struct, frozen=True):
+    """A blocking call. The drain on leaving is the call `exit`."""
+
+    call: str
+    serial: int
+    """Differs between any two waits of one rank."""
+    mode: Literal["all", "any"]
+    needs: list[Envelope]
+    """What is still unfinished. Identical entries are listed once."""
+    timed: bool
+    seconds: float
+    where: Frame | None
+    """The innermost frame outside tagwire."""
+
+
+class ThreadView(Struct, frozen=True):
+    """One of the program's own live Python threads."""
+
+    name: str
+    daemon: bool
+    stack: list[Frame]
+    """Outermost first, without tagwire's frames."""
+    wait: Wait | None
+
+
+class CommView(Struct, frozen=True):
+    context: int
+    name: str
+    members: list[int]
+    collectives: list[Collective]
+    """The last few that this rank entered, oldest first."""
+
+
+class RankView(Struct, frozen=True):
+    """What a rank says of itself when asked. A rank that is stopped, or holds the GIL, does not answer."""
+
+    threads: list[ThreadView]
+    comms: list[CommView]
+    posted: list[Envelope]
+    unexpected: list[Envelope]
+    sends: list[Envelope]
+    awaited: list[Envelope]
+    """What asyncio tasks are awaiting."""
+    schedules: int
+    """Non-blocking collectives under way. They advance whenever their messages arrive, without a call."""
+    alarm_armed: bool
+    packets_sent: list[int]
+    packets_taken: list[int]
+    """As in `Telemetry`, but read at the same instant as the waits and queues above."""
+
+
+class Histogram(Struct, frozen=True):
+    counts: list[int]
+    """One for each of the histogram's bounds in `layout.HISTOGRAMS`, then the overflow. Not cumulative."""
+    total_seconds: float
+
+
+class Telemetry(Struct, frozen=True):
+    """What a worker reads from a rank's shared memory, whatever state the rank is in. Lists are by peer."""
+
+    counters: dict[str, int]
+    gauges: dict[str, int]
+    histograms: dict[str, Histogram]
+    messages_sent: list[int]
+    bytes_sent: list[int]
+    messages_matched: list[int]
+    packets_sent: list[int]
+    packets_taken: list[int]
+    """Nothing is in flight from a to b when a's `packets_sent[b]` equals b's `packets_taken[a]`."""
+    wait: Wait | None
+    """A call that has been blocked for more than a few milliseconds."""
+
+
+class TraceEvent(Struct, frozen=True, array_like=True):
+    """A call, or one end of a message. Both ends of a message have the same sender, receiver and `number`."""
+
+    kind: Literal["call", "send", "receive"]
+    name: str
+    start_ns: int
+    """Since the Unix epoch."""
+    end_ns: int
+    thread: int
+    peer: int = -1
+    tag: int = -1
+    nbytes: int = 0
+    number: int = 0
