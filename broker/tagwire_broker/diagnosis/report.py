@@ -1,0 +1,127 @@
+"""What a diagnosis says. This is the shape of `tagwire why --json`, and it is stored with the job.
+
+Rank numbers are world ranks. Fields may be added, with defaults; none is renamed or removed.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from tagwire.runtime.views import Envelope, Frame
+
+Verdict = Literal["queued", "running", "waiting", "deadlock", "finished"]
+Activity = Literal["starting", "computing", "blocked", "stopped", "exited", "dead", "unknown"]
+Cause = Literal[
+    "collective_mismatch",
+    "collective_skipped",
+    "near_miss",
+    "receive_budget",
+    "peer_exited",
+    "send_cycle",
+    "receive_cycle",
+    "wait_cycle",
+    "no_sender",
+    "slow_rank",
+    "stopped_rank",
+    "unresponsive_rank",
+    "unproven",
+]
+
+
+class Finding(Struct, frozen=True):
+    """One cause, in a sentence, with the lines that bear it out and what to do about it."""
+
+    cause: Cause
+    ranks: list[int]
+    message: str
+    evidence: list[str] = []
+    advice: str = ""
+
+
+class Group(Struct, frozen=True):
+    """Ranks that are in the same state at the same line."""
+
+    ranks: list[int]
+    label: str
+    """Such as "ranks 1-3, 7"."""
+    state: Activity
+    doing: str
+    """Such as "recv from rank 0, tag 7, on world"."""
+    where: Frame | None = None
+    seconds: float | None = None
+    """The longest that any of them has been blocked."""
+    deadlocked: bool = False
+
+
+class Pending(Struct, frozen=True):
+    """An entry of one of a rank's queues."""
+
+    queue: Literal["posted", "unexpected", "send"]
+    envelope: Envelope
+    comm: str
+    text: str
+    """Such as "message from rank 0, tag 8, on world (24 B)"."""
+
+
+class RankReport(Struct, frozen=True):
+    rank: int
+    state: Activity
+    doing: str
+    call: str | None = None
+    needs: list[Envelope] = []
+    """What the call still waits for."""
+    where: Frame | None = None
+    seconds: float | None = None
+    deadlocked: bool = False
+    pending: list[Pending] = []
+    """The oldest entries of each queue."""
+    depths: dict[str, int] = {}
+    """The true length of each queue."""
+
+
+class Edge(Struct, frozen=True):
+    """An arrow of the wait-for graph: `rank` waits for each of `peers` or, in mode `any`, for one of them."""
+
+    rank: int
+    peers: list[int]
+    mode: Literal["all", "any"]
+    label: str
+    deadlocked: bool = False
+
+
+class Stack(Struct, frozen=True):
+    rank: int
+    thread: str
+    frames: list[Frame]
+    """Outermost first."""
+
+
+class Unreceived(Struct, frozen=True):
+    """Messages that were sent and never received. `tag` and `nbytes` are None where only a count is known."""
+
+    source: int
+    dest: int
+    count: int
+    tag: int | None = None
+    nbytes: int | None = None
+    """In all."""
+    collective: str | None = None
+    """The operation, if the messages belong to a collective."""
+
+
+class Diagnosis(Struct, frozen=True):
+    verdict: Verdict
+    summary: str
+    """The cause in a sentence, fit for a job's `reason`."""
+    findings: list[Finding] = []
+    """The most telling first."""
+    deadlocked: list[int] = []
+    """The ranks that are proven never to go on."""
+    waited_for: list[int] = []
+    """The ranks that are not blocked and that others wait for, the most awaited first."""
+    groups: list[Group] = []
+    ranks: list[RankReport] = []
+    graph: list[Edge] = []
+    stacks: list[Stack] = []
+    """The threads of the most awaited ranks."""
+    unreceived: list[Unreceived] = []
