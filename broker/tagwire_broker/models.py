@@ -1,0 +1,203 @@
+"""What the broker tells its clients. Times are seconds since the Unix epoch, and every rank is a world rank."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from tagwire.runtime.control import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET
+from tagwire.runtime.views import Envelope
+
+JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Cause = Literal[
+    "exit", "signal", "abort", "deadlock", "timeout", "cancelled", "worker_lost", "start_failed", "task_missing"
+]
+RankState = Literal["running", "exited", "failed", "ended", "lost"]
+Stream = Literal["stdout", "stderr"]
+
+
+class JobOptions(Struct, frozen=True, kw_only=True):
+    transport: Literal["auto", "zmq"] = "auto"
+    eager_limit: int = DEFAULT_EAGER_LIMIT
+    receive_budget: int = DEFAULT_RECEIVE_BUDGET
+    timeout: float | None = None
+    """Seconds from the job's start."""
+    on_failure: Literal["abort", "continue"] = "abort"
+    on_deadlock: Literal["abort", "wait"] = "abort"
+    trace: bool = False
+
+
+class JobSpec(Struct, frozen=True, kw_only=True):
+    """What to run."""
+
+    ranks: int
+    command: list[str]
+    """`PROG.py ARG...`, `-m MODULE ARG...` or `COMMAND ARG...`."""
+    name: str = ""
+    options: JobOptions = JobOptions()
+    env: dict[str, str] = {}
+    """Added to the ranks' environment. It may hold secrets, so no reply repeats it."""
+    directory: str | None = None
+    """Where ranks start: a folder within the bundle, or a path on the workers if the job has no bundle."""
+
+
+class Rank(Struct, frozen=True, kw_only=True):
+    """`exited` is status 0, `ended` was stopped by tagwire as the job ended, and `lost` went with its worker."""
+
+    rank: int
+    worker: str
+    state: RankState = "running"
+    pid: int | None = None
+    exit_code: int | None = None
+    signal: int | None = None
+
+
+class Unreceived(Struct, frozen=True):
+    """A message that was never received: a `message` that `rank` held at its exit, or its `send` to one that left."""
+
+    rank: int
+    envelope: Envelope
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    """Listings leave out `placement`, `traceback` and `unreceived`."""
+
+    id: str
+    name: str
+    state: JobState
+    cause: Cause | None = None
+    reason: str = ""
+    """A sentence: why the job waits, or how it ended."""
+    exit_code: int | None = None
+    ranks: int
+    command: list[str] = []
+    options: JobOptions = JobOptions()
+    submitted_at: float
+    started_at: float | None = None
+    finished_at: float | None = None
+    workers: list[str] = []
+    deadlocked: bool = False
+    failed_rank: int | None = None
+    lost_ranks: list[int] = []
+    """The ranks that died in a job that carried on."""
+    traceback: str = ""
+    placement: list[Rank] = []
+    unreceived: list[Unreceived] = []
+
+    @property
+    def finished(self) -> bool:
+        return self.state not in ("queued", "running")
+
+
+class JobPage(Struct, frozen=True):
+    """Newest first. `next` is the cursor of the following page."""
+
+    items: list[Job]
+    next: str | None = None
+
+
+class Worker(Struct, frozen=True, kw_only=True):
+    """A worker is `silent` when it has missed heartbeats, and `lost` once the failure timeout has passed."""
+
+    id: str
+    name: str
+    state: Literal["up", "draining", "silent", "lost"]
+    host: str
+    slots: int
+    free: int
+    jobs: list[str] = []
+    metrics_address: str | None = None
+    """`host:port` of its /metrics."""
+    version: str = ""
+    joined_at: float = 0.0
+    last_seen: float = 0.0
+
+
+class LogChunk(Struct, frozen=True):
+    """Whole lines, but for a prompt or a very long line. `data` is exactly what the rank wrote."""
+
+    rank: int
+    stream: Stream
+    data: bytes
+    time: float
+
+
+class LogPage(Struct, frozen=True):
+    """Pass `next` as `after` to read on. `finished` says that the job has ended and nothing follows."""
+
+    chunks: list[LogChunk]
+    next: int
+    finished: bool
+
+
+class Sample(Struct, frozen=True):
+    """All of a job's ranks over the `seconds` before `time`. Depths are sums; traffic and timers are per second."""
+
+    time: float
+    seconds: float
+    posted_depth: int = 0
+    unexpected_depth: int = 0
+    send_depth: int = 0
+    queue_bytes: int = 0
+    match_p50: float | None = None
+    """Seconds. None when nothing matched."""
+    match_p99: float | None = None
+    timers_armed: float = 0.0
+    timers_fired: float = 0.0
+    timers_cancelled: float = 0.0
+    eager_messages: float = 0.0
+    sync_messages: float = 0.0
+    rendezvous_messages: float = 0.0
+    eager_bytes: float = 0.0
+    sync_bytes: float = 0.0
+    rendezvous_bytes: float = 0.0
+    shm_bytes: float = 0.0
+    zmq_bytes: float = 0.0
+
+
+class JobMetrics(Struct, frozen=True):
+    """A job's whole life in a bounded number of samples, which grow coarser as it goes on."""
+
+    samples: list[Sample] = []
+    messages: list[list[int]] = []
+    """`messages[a][b]` went from a to b. In a large job, each row and column sums `ranks_per_cell` ranks."""
+    bytes: list[list[int]] = []
+    ranks_per_cell: int = 1
+    totals: dict[str, int] = {}
+    """The ranks' counters, summed."""
+
+
+class Throughput(Struct, frozen=True):
+    time: float
+    messages: float
+    bytes: float
+
+
+class QueueTimes(Struct, frozen=True):
+    """A histogram of how long jobs waited to start. `counts` is not cumulative, and ends with the overflow."""
+
+    bounds: list[float]
+    counts: list[int]
+    total_seconds: float
+
+
+class Cluster(Struct, frozen=True, kw_only=True):
+    """The broker's own figures. `jobs` counts what the store holds; the other counts run from `started_at`."""
+
+    version: str
+    started_at: float
+    now: float
+    jobs: dict[JobState, int]
+    deadlocked_jobs: int
+    workers: dict[str, int]
+    """By state."""
+    slots: int
+    free_slots: int
+    jobs_finished: dict[JobState, int]
+    queue_times: QueueTimes
+    refused_messages: int
+    """Malformed or oversized."""
+    refused_connections: int
+    store_error: str = ""
+    """Why the store cannot be written, while it cannot."""
+    throughput: list[Throughput] = []
+    """Sent per second by all jobs, over the last five minutes. Seconds in which no job ran are left out."""
