@@ -1,0 +1,12 @@
+"""The broker's fixed limits. Those that an operator can change are in `settings`."""
+
+MAX_RANKS = 4096
+MAX_NAME_CHARACTERS = 200
+MAX_SPEC_BYTES = 1 << 20
+"""A job's command and environment together."""
+MAX_PAGE_JOBS = 1000
+MAX_REPLY_BYTES = 1 << 20
+"""About how much of a log, trace or bundle one message carries."""
+MAX_WAIT_SECONDS = 30.0
+MAX_HELD_REQUESTS = 10_000
+"""Requests that wait for news. Beyond this many, they are answered at once."""

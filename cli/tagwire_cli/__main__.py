@@ -1,0 +1,3 @@
+from tagwire_cli.main import main
+
+main()

@@ -1,0 +1,153 @@
+"""Options that several commands share."""
+
+import math
+import os
+import re
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from tagwire.runtime.control import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET, MIN_RECEIVE_BUDGET
+from tagwire_broker.limits import MAX_RANKS
+from tagwire_broker.models import JobOptions
+
+BAD_USAGE = 2
+_SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", re.IGNORECASE)
+
+
+class Transport(StrEnum):
+    auto = "auto"
+    zmq = "zmq"
+
+
+class OnFailure(StrEnum):
+    abort = "abort"
+    carry_on = "continue"
+
+
+class OnDeadlock(StrEnum):
+    abort = "abort"
+    wait = "wait"
+
+
+def bad_usage(message: str) -> NoReturn:
+    typer.echo(f"tagwire: {message}", err=True)
+    raise typer.Exit(BAD_USAGE)
+
+
+def parse_size(text: str | int) -> int:
+    """Bytes, from a number with an optional binary unit: 4096, 64K, 1.5MiB."""
+    match = _SIZE.fullmatch(str(text).strip())
+    if match is None:
+        raise typer.BadParameter(f"{text!r} is not a size; write one as 4096, 64K or 256MiB")
+    size = int(float(match[1]) * 1024 ** " kmgt".index((match[2] or " ").lower()))
+    if size >= 1 << 62:
+        raise typer.BadParameter(f"{text} is too large")
+    return size
+
+
+def _check_ranks(ranks: int) -> int:
+    if not 1 <= ranks <= MAX_RANKS:
+        bad_usage(f"-n must be between 1 and {MAX_RANKS}, not {ranks}")
+    return ranks
+
+
+def check_seconds(seconds: float | None) -> float | None:
+    if seconds is not None and not 0 < seconds < math.inf:
+        raise typer.BadParameter(f"{seconds:g} is not a positive number of seconds")
+    return seconds
+
+
+RanksOption = Annotated[
+    int, typer.Option("-n", "-np", "--ranks", metavar="N", callback=_check_ranks, help="How many ranks.")
+]
+TransportOption = Annotated[
+    Transport, typer.Option("--transport", help="auto uses shared memory within a worker; zmq never does.")
+]
+EagerLimitOption = Annotated[
+    int | None,
+    typer.Option(
+        "--eager-limit",
+        metavar="BYTES",
+        parser=parse_size,
+        help="Messages of this size or more wait for their receive; 0 makes all wait.  [default: 64KiB]",
+    ),
+]
+ReceiveBudgetOption = Annotated[
+    int | None,
+    typer.Option(
+        "--receive-budget",
+        metavar="BYTES",
+        parser=parse_size,
+        help="Memory in each rank for messages that it has not received yet.  [default: 256MiB]",
+    ),
+]
+TimeoutOption = Annotated[
+    float | None,
+    typer.Option(
+        "--timeout", metavar="SECONDS", callback=check_seconds, help="End the job after this long, with status 124."
+    ),
+]
+EnvOption = Annotated[
+    list[str] | None,
+    typer.Option("-x", "--env", metavar="NAME[=VALUE]", help="Set a variable in the ranks, or pass on your own."),
+]
+TagOutputOption = Annotated[bool, typer.Option("--tag-output", help="Start each line with its rank.")]
+OnFailureOption = Annotated[
+    OnFailure, typer.Option("--on-failure", help="When a rank dies, end the job or let the others carry on.")
+]
+OnDeadlockOption = Annotated[
+    OnDeadlock, typer.Option("--on-deadlock", help="End a deadlocked job with status 123, or leave it to look at.")
+]
+TraceOption = Annotated[
+    Path | None, typer.Option("--trace", metavar="FILE", help="Write a timeline of calls that Perfetto opens.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+BrokerOption = Annotated[
+    str | None,
+    typer.Option(
+        "--broker",
+        metavar="HOST[:PORT]",
+        help="The broker.  [default: $TAGWIRE_BROKER, or the one on this machine]",
+    ),
+]
+JobArgument = Annotated[str, typer.Argument(metavar="JOB", help="A job's id, or a unique prefix of it.")]
+
+
+def job_options(
+    *,
+    transport: Transport = Transport.auto,
+    eager_limit: int | None = None,
+    receive_budget: int | None = None,
+    timeout: float | None = None,
+    on_failure: OnFailure = OnFailure.abort,
+    on_deadlock: OnDeadlock = OnDeadlock.abort,
+    trace: Path | None = None,
+) -> JobOptions:
+    if receive_budget is not None and receive_budget < MIN_RECEIVE_BUDGET:
+        bad_usage(f"--receive-budget must be at least {MIN_RECEIVE_BUDGET >> 20}MiB")
+    return JobOptions(
+        transport=transport.value,
+        eager_limit=DEFAULT_EAGER_LIMIT if eager_limit is None else eager_limit,
+        receive_budget=DEFAULT_RECEIVE_BUDGET if receive_budget is None else receive_budget,
+        timeout=timeout,
+        on_failure=on_failure.value,
+        on_deadlock=on_deadlock.value,
+        trace=trace is not None,
+    )
+
+
+def parse_env(settings: Iterable[str] | None) -> dict[str, str]:
+    """`NAME=VALUE` sets a variable, and a bare `NAME` passes on the caller's."""
+    env = {}
+    for setting in settings or ():
+        name, equals, value = setting.partition("=")
+        if not name:
+            bad_usage(f"-x {setting}: the variable has no name")
+        if not equals and name not in os.environ:
+            bad_usage(f"-x {name}: that variable is not set here; give it a value with -x {name}=VALUE")
+        env[name] = value if equals else os.environ[name]
+    return env
