@@ -1,0 +1,136 @@
+"""ZeroMQ control sockets: their keys, which all come from the cluster's token, and their place in the loop."""
+
+import hashlib
+import hmac
+from collections.abc import Callable
+from typing import Literal
+
+import zmq
+from zmq.utils import z85
+from zmq.utils.monitor import parse_monitor_message
+
+from tagwire_worker.link.sequence import MAX_FRAME_BYTES
+from tagwire_worker.loop import Loop
+
+Socket = zmq.Socket[bytes]
+Context = zmq.Context[Socket]
+Handshake = Literal["accepted", "refused", "closed"]
+
+HANDSHAKE_EVENTS = (
+    zmq.EVENT_HANDSHAKE_SUCCEEDED
+    | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
+    | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
+    | zmq.EVENT_HANDSHAKE_FAILED_AUTH
+    | zmq.EVENT_DISCONNECTED
+)
+"""For `Socket.get_monitor_socket`, whose messages `handshake_outcome` reads."""
+
+_MESSAGES_AT_ONCE = 64
+
+
+def _key_pair(token: str, role: bytes) -> tuple[bytes, bytes]:
+    secret: bytes = z85.encode(hmac.digest(token.encode(), b"tagwire control " + role, hashlib.sha256))
+    return zmq.curve_public(secret), secret
+
+
+def _control_socket(context: Context, kind: int) -> Socket:
+    socket = context.socket(kind)
+    socket.linger = 0
+    socket.maxmsgsize = MAX_FRAME_BYTES
+    socket.tcp_keepalive = 1
+    socket.tcp_keepalive_idle = 60
+    return socket
+
+
+def client_socket(context: Context, token: str) -> Socket:
+    """A DEALER, not yet connected."""
+    socket = _control_socket(context, zmq.DEALER)
+    socket.curve_serverkey = _key_pair(token, b"server")[0]
+    socket.curve_publickey, socket.curve_secretkey = _key_pair(token, b"client")
+    socket.reconnect_ivl_max = 1000
+    return socket
+
+
+def server_socket(context: Context, token: str) -> Socket:
+    """A ROUTER, not yet bound. It admits nobody unless its context has a `Gatekeeper`."""
+    socket = _control_socket(context, zmq.ROUTER)
+    socket.curve_server = True
+    socket.curve_secretkey = _key_pair(token, b"server")[1]
+    socket.zap_domain = b"tagwire"
+    socket.set(zmq.ZAP_ENFORCE_DOMAIN, 1)
+    return socket
+
+
+def handshake_outcome(frames: list[bytes]) -> Handshake:
+    """A server cannot read the greeting of a client with another token and hangs up, so any failure is `refused`."""
+    event = parse_monitor_message(frames)["event"]
+    if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
+        return "accepted"
+    return "closed" if event == zmq.EVENT_DISCONNECTED else "refused"
+
+
+class Watched:
+    """A socket in a loop. Send through this: ZeroMQ's descriptor is edge-triggered, and a send can swallow an edge."""
+
+    def __init__(self, loop: Loop, socket: Socket, receive: Callable[[list[bytes]], object]) -> None:
+        self.socket = socket
+        self._loop = loop
+        self._receive = receive
+        self._descriptor = socket.fileno()
+        self._read_is_due = False
+        loop.add_reader(self._descriptor, self._read_soon)
+        self._read_soon()
+
+    def send(self, frames: list[bytes]) -> bool:
+        """False if the message was dropped because it could not be queued."""
+        if self.socket.closed:
+            return False
+        self._read_soon()
+        try:
+            self.socket.send_multipart(frames, zmq.DONTWAIT)
+        except zmq.ZMQError as error:
+            if error.errno not in (zmq.EAGAIN, zmq.EHOSTUNREACH):
+                raise
+            return False
+        return True
+
+    def close(self) -> None:
+        if not self.socket.closed:
+            self._loop.remove_reader(self._descriptor)
+            self.socket.close()
+
+    def _read_soon(self) -> None:
+        if not self._read_is_due:
+            self._read_is_due = True
+            self._loop.call_soon(self._read)
+
+    def _read(self) -> None:
+        self._read_is_due = False
+        for _ in range(_MESSAGES_AT_ONCE):
+            if self.socket.closed:
+                return
+            try:
+                frames = self.socket.recv_multipart(zmq.DONTWAIT)
+            except zmq.Again:
+                return
+            self._read_soon()  # First, so that neither an exception nor the bound above strands a message.
+            self._receive(frames)
+
+
+class Gatekeeper:
+    """The ZAP handler of a context: it admits only clients whose key comes from the token."""
+
+    def __init__(self, loop: Loop, context: Context, token: str) -> None:
+        self._client_key: bytes = z85.decode(_key_pair(token, b"client")[0])
+        socket = context.socket(zmq.REP)
+        socket.linger = 0
+        socket.bind("inproc://zeromq.zap.01")
+        self._requests = Watched(loop, socket, self._answer)
+
+    def close(self) -> None:
+        self._requests.close()
+
+    def _answer(self, frames: list[bytes]) -> None:
+        version, request, _domain, _address, _identity, mechanism, *credentials = frames
+        admitted = mechanism == b"CURVE" and hmac.compare_digest(credentials[0], self._client_key)
+        self._requests.send([version, request, b"200" if admitted else b"400", b"", b"", b""])

@@ -1,0 +1,264 @@
+"""What a worker and its broker say to each other.
+
+A job's life on one worker: `Prepare`, `Prepared`, `Start`, a `RankExited` for each rank, `JobDone`, `Release`.
+
+Within a session, messages arrive once and in order. A broker that has restarted, or has given a worker up, causes a new
+session: the worker sends `Register` with all that it knows, then repeats the `Output` and `TraceBatch` messages that
+were not acknowledged. Any order to a worker may be repeated without harm, and is then answered again.
+"""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from tagwire.runtime.control import Decision, PeerDied, PeerLeft, Revoke, Vote
+from tagwire.runtime.views import Envelope, RankView, Telemetry, TraceEvent
+from tagwire_worker.spec import MAX_RANKS, JobSpec
+
+BUNDLE_CHUNK_BYTES = 1 << 20
+
+Stream = Literal["stdout", "stderr"]
+StopMode = Literal["interrupt", "terminate", "kill"]
+ProcessState = Literal["starting", "running", "sleeping", "stopped", "exited"]
+
+
+class _Message(Struct, frozen=True, tag=True):
+    pass
+
+
+class Prepared(_Message, frozen=True):
+    job: str
+    endpoints: list[str]
+    """In the order of `Prepare.ranks`; empty unless it said to listen."""
+
+
+class Output(_Message, frozen=True):
+    """Whole lines, unless a line is very long or its end was slow to come."""
+
+    job: str
+    rank: int
+    number: int
+    """Counts a rank's messages from 0, over both streams, so that one repeated in a new session can be dropped."""
+    stream: Stream
+    data: bytes
+    time: float
+
+
+class TraceBatch(_Message, frozen=True):
+    job: str
+    rank: int
+    number: int
+    """Counts a rank's batches from 0."""
+    events: list[TraceEvent]
+
+
+class RankFailing(_Message, frozen=True):
+    """Early word of a failure. The worker ends the process if it lingers, and `RankExited` repeats all this."""
+
+    job: str
+    rank: int
+    status: int
+    traceback: str = ""
+    abort: bool = False
+
+
+class RankExited(_Message, frozen=True):
+    job: str
+    rank: int
+    status: int
+    """128 + `signal` for a rank that was killed."""
+    signal: int | None = None
+    traceback: str = ""
+    """It is not in the rank's output: whoever reports the failure shows it."""
+    abort: bool = False
+    stopped: bool = False
+    """It ended after `Stop`, so its status is no cause of anything."""
+    error: str = ""
+    """Why the program could not be started."""
+    telemetry: Telemetry | None = None
+    unreceived: list[Envelope] = []
+
+
+class JobDone(_Message, frozen=True):
+    """No process of the job is left on this worker, and all its output has been sent. Its slots are free."""
+
+    job: str
+    error: str = ""
+    """The worker's own failure, such as a full disk. It may come in place of `Prepared`, with no `RankExited`."""
+
+
+class RankSnapshot(Struct, frozen=True):
+    rank: int
+    process: ProcessState
+    pid: int = 0
+    joined: bool = False
+    cpu_seconds: float = 0.0
+    resident_bytes: int = 0
+    telemetry: Telemetry | None = None
+    """None until the rank has joined; its last reading once it has exited."""
+    view: RankView | None = None
+    stack: str = ""
+    """faulthandler's text, for a rank that gave no view."""
+
+
+class Snapshot(_Message, frozen=True):
+    job: str
+    nonce: int
+    ranks: list[RankSnapshot]
+
+
+class RankSaid(_Message, frozen=True):
+    job: str
+    rank: int
+    message: Revoke | Vote
+
+
+class FetchBundle(_Message, frozen=True):
+    job: str
+    offset: int
+
+
+class Draining(_Message, frozen=True):
+    """Send no more jobs."""
+
+
+class Goodbye(_Message, frozen=True):
+    """The worker is exiting. Any job of its that is not done is lost."""
+
+
+class JobReport(Struct, frozen=True):
+    """All that a worker knows of a job that it has not been told to release."""
+
+    job: str
+    ranks: list[int]
+    started: bool
+    prepared: Prepared | None = None
+    exits: list[RankExited] = []
+    """In the order of their happening."""
+    done: JobDone | None = None
+    """Only once all the job's output has been acknowledged; until then, `JobDone` follows that output."""
+    pending: list[RankSaid] = []
+    """Revocations, and votes that await a decision."""
+    decisions: list[Decision] = []
+    """The latest for each communicator. Other workers may have missed them."""
+
+
+class Joining(Struct, frozen=True):
+    """The worker is task `index` of the `count` that an outside scheduler started for the job that it calls `key`.
+
+    It takes no other job. `spec` has one program, whose rank count is this task's alone.
+    """
+
+    key: str
+    index: Annotated[int, Meta(ge=0)]
+    count: Annotated[int, Meta(ge=1, le=MAX_RANKS)]
+    spec: JobSpec
+    wait_seconds: float
+
+
+class Register(_Message, frozen=True, kw_only=True):
+    worker: str
+    """Random, and the same for as long as the worker's process lives."""
+    name: str
+    version: str
+    slots: Annotated[int, Meta(ge=1, le=MAX_RANKS)]
+    host: str
+    """The address on which peers reach its ranks."""
+    machine: str = ""
+    """The same for workers that share a kernel, and so its cores."""
+    cores: int = 1
+    pid: int = 0
+    python: str = ""
+    encrypt: bool = True
+    metrics: str | None = None
+    """`host:port` of its /metrics."""
+    draining: bool = False
+    jobs: list[JobReport] = []
+    joining: Joining | None = None
+
+
+class Registered(_Message, frozen=True):
+    forget: list[str] = []
+    """Jobs in `Register.jobs` that went on, or ended, without this worker. It kills their ranks at once."""
+
+
+class Rejected(_Message, frozen=True):
+    """The worker prints the reason and exits."""
+
+    reason: str
+
+
+class Prepare(_Message, frozen=True):
+    job: str
+    spec: JobSpec
+    ranks: list[int]
+    listen: bool
+    """The job spans workers, or its transport is zmq."""
+    hosts: list[str] = []
+    """`Register.host` of each of the job's workers: one on loopback must find another address if others are not."""
+    machine_ranks: int = 0
+    """How many ranks, of any job, will then be running on this worker's machine."""
+
+
+class BundleChunk(_Message, frozen=True):
+    """Up to `BUNDLE_CHUNK_BYTES`, in answer to `FetchBundle`."""
+
+    job: str
+    offset: int
+    data: bytes
+
+
+class Start(_Message, frozen=True):
+    job: str
+    endpoints: list[str]
+    secret: bytes
+    encrypt: bool
+
+
+class Stop(_Message, frozen=True):
+    """Signals grow harder, from SIGINT, SIGTERM or SIGKILL on, until the ranks are gone. `JobDone` always follows."""
+
+    job: str
+    mode: StopMode = "terminate"
+
+
+class Sample(_Message, frozen=True):
+    """Asks for a `Snapshot`. Without `inspect` it costs the ranks nothing and is answered at once."""
+
+    job: str
+    nonce: int
+    inspect: bool = False
+    stacks: bool = False
+    """Signal the ranks that give no view, for their stacks."""
+
+
+class TellRanks(_Message, frozen=True):
+    """For each of the job's ranks on this worker; a decision, for those that voted."""
+
+    job: str
+    message: PeerLeft | PeerDied | Revoke | Decision
+
+
+class Release(_Message, frozen=True):
+    """The job's result is stored, so the worker forgets it. A joining worker exits with `exit_code`."""
+
+    job: str
+    exit_code: int = 0
+    reason: str = ""
+
+
+FromWorker = (
+    Register
+    | FetchBundle
+    | Prepared
+    | Output
+    | TraceBatch
+    | RankSaid
+    | Snapshot
+    | RankFailing
+    | RankExited
+    | JobDone
+    | Draining
+    | Goodbye
+)
+ToWorker = Registered | Rejected | Prepare | BundleChunk | Start | Stop | Sample | TellRanks | Release
