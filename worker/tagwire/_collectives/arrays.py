@@ -1,0 +1,57 @@
+"""The shortcut for reducing large arrays, which holds only if every rank brings the same kind."""
+
+import sys
+from typing import Any
+
+from tagwire._collectives import reductions
+from tagwire._collectives.ops import ufunc_of
+from tagwire._collectives.schedule import Call, Schedule
+
+
+class ArrayOperand:
+    """A large array under an elementwise operation. Ranks whose `signature` is equal can share the work."""
+
+    def __init__(self, array: Any, ufunc: Any, dtype: Any) -> None:
+        self._array = array
+        self._dtype = dtype
+        self._how = reductions.elementwise(ufunc, dtype)
+        self.signature = f"{ufunc.__name__} {array.dtype.str} {array.shape}".encode()
+
+    @classmethod
+    def of(cls, value: Any, op: object) -> "ArrayOperand | None":
+        numpy = sys.modules.get("numpy")
+        if numpy is None or type(value) is not numpy.ndarray or value.nbytes < reductions.LARGE:
+            return None
+        ufunc = ufunc_of(op)
+        if ufunc is None or value.dtype.kind not in "biufc":
+            return None
+        try:
+            dtype = ufunc.resolve_dtypes((value.dtype, value.dtype, None))[-1]
+        except TypeError:
+            return None
+        return cls(value, ufunc, dtype)
+
+    def reduce(self, call: Call) -> Schedule[Any]:
+        result = self._empty() if call.rank == call.root else None
+        yield from reductions.reduce_large(call, self._bytes(), None if result is None else _flat(result), self._how)
+        return result
+
+    def allreduce(self, call: Call) -> Schedule[Any]:
+        result = self._empty()
+        yield from reductions.allreduce_large(call, self._bytes(), _flat(result), self._how)
+        return result
+
+    def scan(self, call: Call) -> Schedule[Any]:
+        result = self._array.astype(self._dtype, order="C")
+        yield from reductions.scan_in_place(call, _flat(result), self._how, 0)
+        return result if call.rank else self._array.copy()
+
+    def _empty(self) -> Any:
+        return sys.modules["numpy"].empty(self._array.shape, self._dtype)
+
+    def _bytes(self) -> memoryview:
+        return _flat(self._array.astype(self._dtype, order="C", copy=False))
+
+
+def _flat(array: Any) -> memoryview:
+    return memoryview(array.reshape(-1).view("u1"))

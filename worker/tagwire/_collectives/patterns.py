@@ -1,0 +1,109 @@
+"""Patterns of messages that several collectives are built from. Each works for any number of ranks."""
+
+from collections.abc import Iterator, Sequence
+
+from tagwire._collectives.bundles import Payload, bundle, cut, unbundle
+from tagwire._collectives.schedule import Call, Schedule, even_spans, received
+from tagwire._collectives.trees import RADIX, place
+
+LARGE_BLOCK = 32 << 10
+"""From this many bytes for each rank, bandwidth matters more than the number of messages."""
+
+FEW_RANKS = 16
+"""Up to this many ranks, an all-to-all is faster direct than relayed."""
+
+
+def others(call: Call) -> list[int]:
+    """Every other rank, starting with the next, so that ranks do not all turn to the same one."""
+    return [*range(call.rank + 1, call.size), *range(call.rank)]
+
+
+def worth_scattering(call: Call, nbytes: int) -> bool:
+    """Whether a broadcast should go by `scatter_and_share`."""
+    return call.size > 2 and nbytes >= max(8 * LARGE_BLOCK, call.size * 1024)
+
+
+def send_down(call: Call, buffer: memoryview) -> Schedule[None]:
+    """Broadcasts along the tree."""
+    node = place(call.rank, call.size, call.root)
+    if node.parent is not None:
+        yield (call.receive(buffer, node.parent),)
+    if node.children:
+        yield [call.send(buffer, child.head) for child in node.children]
+
+
+def scatter_and_share(call: Call, pieces: Sequence[memoryview]) -> Schedule[None]:
+    """Broadcasts by dealing a part to each rank, which passes it on. No rank sends or receives twice the whole."""
+    parts = even_spans(sum(map(len, pieces)), call.size - 1)
+    listeners = [rank for rank in range(call.size) if rank != call.root]
+    if call.rank == call.root:
+        yield [call.send(cut(pieces, part), rank) for rank, part in zip(listeners, parts, strict=True)]
+        return
+    blocks = [pieces[0][part] for part in parts]
+    yield (call.receive(blocks[listeners.index(call.rank)], call.root),)
+    yield from share_blocks(call, blocks, listeners)
+
+
+def _doubling_steps(size: int, radix: int) -> Iterator[list[tuple[int, int]]]:
+    """Bruck's allgather: for each round, how far away each partner is and how many blocks it has to give."""
+    held = 1
+    while held < size:
+        yield [(distance, min(held, size - distance)) for distance in range(held, min(held * radix, size), held)]
+        held *= radix
+
+
+def share_blocks(call: Call, blocks: Sequence[memoryview], ranks: Sequence[int] | None = None) -> Schedule[None]:
+    """Fills every block from the rank that has it, in logarithmic rounds and with no byte received twice."""
+    ranks = ranks or range(call.size)
+    size, own = len(ranks), ranks.index(call.rank)
+    ahead = [*blocks[own:], *blocks[:own]]
+    radix = RADIX if sum(map(len, blocks)) >= size * LARGE_BLOCK else 2
+    for partners in _doubling_steps(size, radix):
+        sends = [call.send(_span(ahead, 0, count), ranks[own - distance]) for distance, count in partners]
+        yield sends + [
+            call.receive(_span(ahead, distance, count), ranks[(own + distance) % size]) for distance, count in partners
+        ]
+
+
+def _span(blocks: list[memoryview], start: int, count: int) -> Payload:
+    return blocks[start] if count == 1 else blocks[start : start + count]
+
+
+def share_payloads(call: Call, own: Payload) -> Schedule[list[Payload]]:
+    """Like `share_blocks`, for lengths that only their owners know. Returns each rank's payload."""
+    rank, size, ahead = call.rank, call.size, [own]
+    for ((distance, count),) in _doubling_steps(size, 2):
+        arrival = call.receive(None, (rank + distance) % size)
+        yield arrival, call.send(bundle(ahead[:count]), (rank - distance) % size)
+        ahead += unbundle(received(arrival), count)
+    return ahead[size - rank :] + ahead[: size - rank]
+
+
+def relay_payloads(call: Call, payloads: Sequence[Payload]) -> Schedule[list[Payload]]:
+    """Bruck's all-to-all: a payload makes one hop for each bit set in its distance. Returns them by source."""
+    rank, size = call.rank, call.size
+    by_distance = [*payloads[rank:], *payloads[:rank]]
+    for bit in range((size - 1).bit_length()):
+        hop = 1 << bit
+        moving = [distance for distance in range(size) if distance & hop]
+        arrival = call.receive(None, (rank - hop) % size)
+        yield arrival, call.send(bundle([by_distance[distance] for distance in moving]), (rank + hop) % size)
+        for distance, payload in zip(moving, unbundle(received(arrival), len(moving)), strict=True):
+            by_distance[distance] = payload
+    return [by_distance[rank - source] for source in range(size)]
+
+
+def collect_blocks(call: Call, own: memoryview | None, blocks: Sequence[memoryview] | None) -> Schedule[None]:
+    """Each rank sends straight to the root, whose own block is left alone."""
+    if call.rank != call.root:
+        yield (call.send(own, call.root),)
+    elif blocks is not None:
+        yield [call.receive(blocks[rank], rank) for rank in others(call)]
+
+
+def deal_blocks(call: Call, blocks: Sequence[memoryview] | None, own: memoryview | None) -> Schedule[None]:
+    """The reverse of `collect_blocks`."""
+    if call.rank != call.root:
+        yield (call.receive(own, call.root),)
+    elif blocks is not None:
+        yield [call.send(blocks[rank], rank) for rank in others(call)]

@@ -1,0 +1,54 @@
+"""The tree that rooted collectives follow.
+
+Every subtree is a run of consecutive ranks, whichever rank is the root. So reductions keep rank order, and a
+subtree's blocks are one slice of a gathered buffer.
+"""
+
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+# A message costs far less than waking a rank, so a wide, shallow tree beats a binary one.
+RADIX = 8
+
+
+class Subtree(NamedTuple):
+    """Ranks `start` to `stop - 1`, reached through `head`."""
+
+    head: int
+    start: int
+    stop: int
+
+
+class Node(NamedTuple):
+    """One rank's place in a tree. `children` are in rank order, and the first `before` of them precede the rank."""
+
+    parent: int | None
+    start: int
+    stop: int
+    children: tuple[Subtree, ...]
+    before: int
+
+
+@lru_cache(maxsize=1024)
+def place(rank: int, size: int, root: int) -> Node:
+    parent, own = None, Subtree(root, 0, size)
+    children: list[Subtree] = []
+    current = own
+    while current.stop - current.start > 1:
+        parts = _divide(current)
+        inner = next(part for part in parts if part.start <= rank < part.stop)
+        if current.head == rank:
+            children += [part for part in parts if part is not inner]
+        elif inner.head == rank:
+            parent, own = current.head, inner
+        current = inner
+    return Node(parent, own.start, own.stop, tuple(sorted(children)), sum(child.head < rank for child in children))
+
+
+def _divide(tree: Subtree) -> list[Subtree]:
+    width = 1
+    while width * RADIX < tree.stop - tree.start:
+        width *= RADIX
+    edges = [*range(tree.start, tree.stop, width), tree.stop]
+    return [Subtree(tree.head if start <= tree.head < stop else start, start, stop) for start, stop in pairwise(edges)]
