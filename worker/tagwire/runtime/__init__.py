@@ -1,1 +1,18 @@
 """The engine inside a live process: progress, threads, joining and leaving a job, telemetry."""
+
+import sys
+from importlib.machinery import EXTENSION_SUFFIXES
+from os.path import dirname, exists, join
+
+from tagwire.errors import Error
+
+
+def require_native() -> None:
+    """Raises unless ranks can run here."""
+    if sys.platform != "linux":
+        raise Error(f"ranks need Linux, and this is {sys.platform}; `tagwire submit` can send jobs to a Linux cluster")
+    if not any(exists(join(dirname(__file__), "driver" + suffix)) for suffix in EXTENSION_SUFFIXES):
+        raise Error(
+            "tagwire was installed without its compiled engine, so it cannot run ranks here; install a C compiler and "
+            "Python's headers (Debian: gcc python3-dev), then install tagwire again with pip's --no-cache-dir"
+        )

@@ -9,7 +9,7 @@ TIMER_KINDS = ("timeout", "ack", "retransmit")
 TIMER_EVENTS = ("armed", "fired", "cancelled")
 QUEUES = ("posted", "unexpected", "send")
 
-# The order of these three tables is that of the enumerations in _native/counters.pxd.
+# The order of these three tables is that of the enumerations in _native/metrics.pxd.
 COUNTERS = (
     *(".".join(parts) for parts in product(("messages", "bytes"), DIRECTIONS, PROTOCOLS, TRANSPORTS)),
     *(".".join(parts) for parts in product(("timers",), TIMER_KINDS, TIMER_EVENTS)),
@@ -34,3 +34,43 @@ HISTOGRAMS = {
     "match_search": tuple(bound / 32 for bound in _FROM_A_MICROSECOND),
 }
 """Each histogram's upper bounds, in seconds."""
+
+# A rank's telemetry is 8-byte words: the three tables, its current wait, and then these for each peer.
+HISTOGRAM_WORDS = _BOUNDS + 2
+WAIT_WORD = len(COUNTERS) + len(GAUGES) + len(HISTOGRAMS) * HISTOGRAM_WORDS
+PEERS_WORD = 712
+PEER_FIELDS = ("messages_sent", "bytes_sent", "messages_matched", "packets_sent", "packets_taken")
+
+MAX_LOCAL_RANKS = 4096
+_PAGE = 4096
+_RING_TAIL = 256
+_SLOT = 128
+_RING_MEMORY_OF_A_RECEIVER = 8 << 20
+_SMALLEST_AREA, _LARGEST_AREA = 4 << 10, 256 << 10
+_AREA_FOR_EACH_SLOT = 512
+
+
+class Layout:
+    """For each of a worker's `places`: a door (doorbell flag and ready bitmap), telemetry, and a ring from each."""
+
+    def __init__(self, places: int, size: int) -> None:
+        if places > MAX_LOCAL_RANKS:
+            raise ValueError(f"one worker can run at most {MAX_LOCAL_RANKS} ranks of a job, not {places}")
+        self.places = places
+        share = _RING_MEMORY_OF_A_RECEIVER * 4 // 5 // places
+        self.area_bytes = min(_LARGEST_AREA, max(_SMALLEST_AREA, 1 << share.bit_length() - 1))
+        self.slots = self.area_bytes // _AREA_FOR_EACH_SLOT
+        self.telemetry_bytes = 8 * (PEERS_WORD + len(PEER_FIELDS) * size)
+        self._ring_bytes = _RING_TAIL + self.slots * _SLOT + self.area_bytes
+        self._place_bytes = _PAGE + -(-self.telemetry_bytes // _PAGE) * _PAGE
+        self.rings_start = places * self._place_bytes
+        self.total_bytes = self.rings_start + places * places * self._ring_bytes
+
+    def door(self, place: int) -> int:
+        return place * self._place_bytes
+
+    def telemetry(self, place: int) -> int:
+        return self.door(place) + _PAGE
+
+    def ring(self, writer: int, reader: int) -> int:
+        return self.rings_start + (reader * self.places + writer) * self._ring_bytes
