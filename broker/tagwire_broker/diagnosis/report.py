@@ -11,6 +11,7 @@ from tagwire.runtime.views import Envelope, Frame
 
 Verdict = Literal["queued", "running", "waiting", "deadlock", "finished"]
 Activity = Literal["starting", "computing", "blocked", "stopped", "exited", "dead", "unknown"]
+Queue = Literal["posted", "unexpected", "send"]
 Cause = Literal[
     "collective_mismatch",
     "collective_skipped",
@@ -56,7 +57,7 @@ class Group(Struct, frozen=True):
 class Pending(Struct, frozen=True):
     """An entry of one of a rank's queues."""
 
-    queue: Literal["posted", "unexpected", "send"]
+    queue: Queue
     envelope: Envelope
     comm: str
     text: str

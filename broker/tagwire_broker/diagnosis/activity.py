@@ -1,0 +1,167 @@
+"""What each rank is doing, in words, and ranks grouped by it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from tagwire.runtime.views import Envelope, Frame, Wait
+from tagwire_broker.diagnosis import words
+from tagwire_broker.diagnosis.picture import Picture, Rank
+from tagwire_broker.diagnosis.report import Activity, Group, Pending, Queue, RankReport
+from tagwire_broker.diagnosis.stacks import stacks_of
+
+_VARIANTS = 4
+"""Ranks in the same call are told apart by peer, tag or line only if that makes at most this many groups."""
+
+
+@dataclass(frozen=True)
+class Doing:
+    state: Activity
+    doing: str
+    where: Frame | None = None
+    wait: Wait | None = None
+
+
+def activity(picture: Picture, rank: Rank) -> Doing:
+    if rank.now is None:
+        return Doing("unknown", "no word from its worker")
+    if rank.ended:
+        return Doing("dead", f"died with status {rank.now.status}") if rank.dead else Doing("exited", "exited")
+    wait = next(iter(rank.stalls or rank.waits), None)
+    if rank.stopped:
+        inside = f" in {describe(picture, wait)}" if wait else ""
+        return Doing("stopped", f"stopped by a signal or a debugger{inside}", wait.where if wait else None, wait)
+    if wait:
+        return Doing("computing" if wait.call == "poll" else "blocked", describe(picture, wait), wait.where, wait)
+    if not rank.now.joined:
+        return Doing("starting", "has not joined the job yet")
+    where = next((stack.frames[-1] for stack in stacks_of(rank)), None)
+    return Doing("computing", "in native code that holds the GIL" if rank.now.stack else "computing", where)
+
+
+def describe(picture: Picture, wait: Wait, who: str | None = None, which: str | None = None) -> str:
+    """Such as "recv from rank 0, tag 7, on world"."""
+    call = {"poll": "polling", "exit": "exit, with undelivered messages"}.get(wait.call, wait.call)
+    if not wait.needs:
+        return call
+    need = wait.needs[0]
+    comm = picture.comm_name(need.context)
+    if need.collective and all(each.collective == need.collective for each in wait.needs):
+        named = need.collective.operation.replace("_", "") in wait.call.replace("_", "").lower()
+        name = call if named else f"{call} for {need.collective.operation}"
+        root = "" if need.collective.root is None else f" with root {need.collective.root}"
+        return f"{name}{root} on {comm} (collective {need.collective.number})"
+    if len(wait.needs) > 1:
+        return f"{call} for {_several(picture, wait)}"
+    address = words.address(need, comm, who, which) + words.remarks(need)
+    if need.kind in wait.call.lower().replace("recv", "receive") and wait.call.lower() != "sendrecv":
+        return f"{call} {address}"
+    return f"{call}: {need.kind} {address}"
+
+
+def _several(picture: Picture, wait: Wait) -> str:
+    alike: dict[tuple[str, int], list[Envelope]] = {}
+    for need in wait.needs:
+        alike.setdefault((need.kind, need.context), []).append(need)
+    parts = []
+    for (kind, context), needs in alike.items():
+        peers = {need.peer for need in needs}
+        who = "any rank" if None in peers else words.ranks(peer for peer in peers if peer is not None)
+        tags = {words.tag(need) for need in needs}
+        address = words.address(
+            needs[0], picture.comm_name(context), who, "several tags" if tags - {min(tags)} else None
+        )
+        parts.append(f"{kind} {address}" if len(needs) == 1 else f"{kind}s {address}")
+    return ("; or " if wait.mode == "any" else "; and ").join(parts)
+
+
+def sighting(picture: Picture, ranks: Iterable[Rank]) -> Iterator[str]:
+    """Lines such as "ranks 1-3 are in barrier on world (collective 2) at ring.py:12"."""
+    for group in groups(picture, ranks, ()):
+        if group.state != "exited":
+            where = f" at {words.place(group.where)}" if group.where else ""
+            yield f"{words.ranks_that(group.ranks, 'is', 'are')} in {group.doing}{where}"
+
+
+def groups(picture: Picture, ranks: Iterable[Rank], deadlocked: Iterable[int]) -> list[Group]:
+    stuck = set(deadlocked)
+    alike: dict[object, dict[int, Doing]] = {}
+    for rank in ranks:
+        doing = activity(picture, rank)
+        call = (doing.wait.call, doing.where, _shape(doing.wait)) if doing.wait else doing.doing
+        alike.setdefault((doing.state, rank.number in stuck, call), {})[rank.number] = doing
+    found = []
+    for members in alike.values():
+        variants: dict[tuple[str, Frame | None], dict[int, Doing]] = {}
+        for number, doing in members.items():
+            variants.setdefault((doing.doing, doing.where), {})[number] = doing
+        found += [
+            _group(picture, each, stuck) for each in (variants.values() if len(variants) <= _VARIANTS else [members])
+        ]
+    return sorted(found, key=lambda group: group.ranks[0])
+
+
+def _shape(wait: Wait) -> object:
+    return frozenset((need.kind, need.context, need.collective) for need in wait.needs), len(wait.needs) == 1
+
+
+def _group(picture: Picture, members: dict[int, Doing], stuck: set[int]) -> Group:
+    first = next(iter(members.values()))
+    waits = {number: doing.wait for number, doing in members.items() if doing.wait}
+    text = first.doing
+    if first.wait and any(doing.doing != text for doing in members.values()):
+        text = _generalise(picture, waits)
+    return Group(
+        list(members),
+        words.ranks(members),
+        first.state,
+        text,
+        first.where if all(doing.where == first.where for doing in members.values()) else None,
+        max((wait.seconds for wait in waits.values() if wait.call != "poll"), default=None),
+        not stuck.isdisjoint(members),
+    )
+
+
+def _generalise(picture: Picture, waits: dict[int, Wait]) -> str:
+    """One description for ranks that make the same call with different peers or tags."""
+    first = next(iter(waits.values()))
+    if len(first.needs) != 1:
+        return f"{first.call} for several operations"
+    needs = {number: wait.needs[0] for number, wait in waits.items()}
+    who = None
+    if len({need.peer for need in needs.values()}) > 1:
+        size = len(picture.ranks)
+        steps = {None if need.peer is None else (need.peer - number) % size for number, need in needs.items()}
+        who = {1: "the next rank", size - 1: "the previous rank"}.get(steps.pop() or 0) if len(steps) == 1 else None
+        who = who or "various ranks"
+    return describe(picture, first, who, "various tags" if len({need.tag for need in needs.values()}) > 1 else None)
+
+
+def rank_report(picture: Picture, rank: Rank, deadlocked: bool) -> RankReport:
+    doing = activity(picture, rank)
+    wait = doing.wait
+    return RankReport(
+        rank.number,
+        doing.state,
+        doing.doing,
+        wait.call if wait else None,
+        wait.needs if wait else [],
+        doing.where,
+        wait.seconds if wait and wait.call != "poll" else None,
+        deadlocked,
+        list(_pending(picture, rank)),
+        rank.depths,
+    )
+
+
+def _pending(picture: Picture, rank: Rank) -> Iterator[Pending]:
+    if rank.view is None:
+        return
+    queues: dict[Queue, list[Envelope]] = {
+        "posted": rank.view.posted,
+        "unexpected": rank.view.unexpected,
+        "send": rank.view.sends,
+    }
+    for queue, envelopes in queues.items():
+        for envelope in envelopes:
+            comm = picture.comm_name(envelope.context)
+            yield Pending(queue, envelope, comm, words.entry(envelope, comm))

@@ -1,0 +1,178 @@
+"""Names the causes of a knot of stuck ranks, the most telling first."""
+
+from collections.abc import Iterator
+
+from tagwire.runtime.control import DEFAULT_EAGER_LIMIT
+from tagwire.runtime.views import Envelope
+from tagwire_broker.diagnosis import collectives, graph, words
+from tagwire_broker.diagnosis.near_miss import near_misses
+from tagwire_broker.diagnosis.picture import Picture, Rank
+from tagwire_broker.diagnosis.proof import Knot
+from tagwire_broker.diagnosis.report import Finding
+
+_EACH_CAUSE = 3
+_SPELLED_OUT = 4
+
+
+def explain(picture: Picture, knot: Knot) -> list[Finding]:
+    arrows = {number: _stuck_peers(picture, knot, number) for number in knot.ranks}
+    hearts = graph.closed_sets(arrows)
+    abandoned = [(picture.ranks[number], need) for number in knot.ranks for need in _abandoned(picture, knot, number)]
+    roots = {number for heart in hearts for number in heart} | {rank.number for rank, _ in abandoned}
+
+    mismatches = list(collectives.mismatches(picture, knot))
+    floods = list(_floods(picture, knot, roots))
+    flooded = {number for finding in floods for number in finding.ranks}
+    skips = [] if mismatches else list(collectives.skips(picture, knot, roots - flooded))
+    explained = {number for finding in (*mismatches, *floods, *skips) for number in finding.ranks}
+    likely, possible = near_misses(picture, knot, roots - flooded)
+    departures = list(_departures(picture, [each for each in abandoned if not (each[1].collective and explained)]))
+    explained.update(number for finding in departures for number in finding.ranks)
+    cycles = [_cycle(picture, knot, arrows, heart) for heart in hearts if explained.isdisjoint(heart)]
+    kinds = (mismatches, floods, likely, skips, departures, cycles, possible)
+    return [finding for findings in kinds for finding in _abridged(findings)]
+
+
+def _abridged(findings: list[Finding]) -> list[Finding]:
+    """The same mistake is often made by many ranks at once."""
+    if len(findings) <= _EACH_CAUSE:
+        return findings
+    first, rest = findings[0], sorted({number for finding in findings[1:] for number in finding.ranks})
+    likewise = f"likewise {words.plural(len(findings) - 1, 'more time')}, among {words.ranks(rest)}"
+    return [
+        Finding(first.cause, sorted({*first.ranks, *rest}), first.message, [*first.evidence, likewise], first.advice)
+    ]
+
+
+def _peers(picture: Picture, number: int, need: Envelope) -> list[int]:
+    return graph.awaited(picture, picture.ranks[number], need) if need.peer is None else [need.peer]
+
+
+def _stuck_peers(picture: Picture, knot: Knot, number: int) -> list[int]:
+    peers = {peer for need in knot.hopeless[number] for peer in _peers(picture, number, need)}
+    return sorted(peers & knot.hopeless.keys())
+
+
+def _abandoned(picture: Picture, knot: Knot, number: int) -> list[Envelope]:
+    """The rank's operations whose every possible partner has gone."""
+    return [
+        need
+        for need in knot.hopeless[number]
+        if all(picture.ranks[peer].ended or picture.ranks[peer].leaving for peer in _peers(picture, number, need))
+    ]
+
+
+def _wish(need: Envelope, *, several: bool = False) -> str:
+    """What a rank does, such as "waits for tag 7 from rank 0"."""
+    waits = "wait" if several else "waits"
+    if need.kind == "agree":
+        return f"{waits} for the others in agree"
+    if need.collective:
+        return f"{waits} in {words.operation(need.collective)} for {words.peer(need.peer)}"
+    if need.kind == "send":
+        return f"{waits} for {words.peer(need.peer)} to receive {words.tag(need)}"
+    return f"{waits} for {'a message' if need.tag is None else words.tag(need)} from {words.peer(need.peer)}"
+
+
+def _departures(picture: Picture, abandoned: list[tuple[Rank, Envelope]]) -> Iterator[Finding]:
+    alike: dict[str, tuple[Envelope, list[int]]] = {}
+    for rank, need in abandoned:
+        alike.setdefault(_wish(need), (need, []))[1].append(rank.number)
+    for need, waiting in alike.values():
+        gone = [picture.ranks[peer] for peer in _peers(picture, waiting[0], need)]
+        if need.peer is None:
+            ending = f"but every other rank of {picture.comm_name(need.context)} has exited"
+        else:
+            ending = "which has exited" if gone[0].ended else "which has reached the end of its program"
+            ending = ending.replace("which", "but that rank") if need.kind == "send" else ending
+        yield Finding(
+            "peer_exited",
+            sorted({*waiting, *(rank.number for rank in gone)}),
+            f"{words.ranks(waiting)} {_wish(need, several=len(set(waiting)) > 1)}, {ending}",
+            [line for peer in gone if need.peer is not None for line in _tally(picture.ranks[waiting[0]], peer, need)],
+            "Look for an early return, or for loops that send and receive different numbers of messages.",
+        )
+
+
+def _tally(rank: Rank, peer: Rank, need: Envelope) -> Iterator[str]:
+    if need.kind != "send" and peer.telemetry:
+        sent = words.plural(peer.telemetry.messages_sent[rank.number], "message")
+        yield f"rank {peer.number} sent rank {rank.number} {sent} in all"
+
+
+def _floods(picture: Picture, knot: Knot, roots: set[int]) -> Iterator[Finding]:
+    senders: dict[int, set[int]] = {}
+    for number in sorted(roots):
+        for need in knot.hopeless[number]:
+            if need.kind == "send" and need.peer is not None and _over_budget(need):
+                senders.setdefault(need.peer, set()).add(number)
+            elif need.kind in ("receive", "probe"):
+                for peer in _peers(picture, number, need):
+                    view = picture.ranks[peer].view
+                    if view and any(send.peer == number and send.state == "held" for send in view.sends):
+                        senders.setdefault(number, set()).add(peer)
+    for number, flooding in senders.items():
+        receiver = picture.ranks[number]
+        held = words.plural(receiver.depths["unexpected"], "unreceived message")
+        if receiver.telemetry:
+            held += f" ({words.size(receiver.telemetry.gauges.get('queue_bytes.unexpected', 0))})"
+        wishes = knot.hopeless.get(number)
+        yield Finding(
+            "receive_budget",
+            sorted({number, *flooding}),
+            f"rank {number}'s receive budget is used up: it holds {held}, "
+            f"so {words.ranks(flooding)} cannot send it more",
+            [f"rank {number} does not receive them, as it {_wish(wishes[0])}"] if wishes else [],
+            "Receive the earlier messages first, send fewer ahead, or raise --receive-budget.",
+        )
+
+
+def _over_budget(need: Envelope) -> bool:
+    return need.state == "held" or need.out_of_credit
+
+
+def _cycle(picture: Picture, knot: Knot, arrows: dict[int, list[int]], heart: list[int]) -> Finding:
+    cycle = graph.shortest_cycle(arrows, heart[0]) or heart
+    steps = [
+        next((need for need in knot.hopeless[number] if after in _peers(picture, number, need)), None)
+        or knot.hopeless[number][0]
+        for number, after in zip(cycle, [*cycle[1:], cycle[0]], strict=True)
+    ]
+    lines = [f"rank {number} {_wish(need)}" for number, need in zip(cycle, steps, strict=True)]
+    ring = " -> ".join(map(str, [*cycle, cycle[0]] if len(cycle) <= 8 else [*cycle[:3], "...", cycle[-1], cycle[0]]))
+    kinds = {"receive" if need.kind == "probe" else need.kind for need in steps}
+    if any(need.collective for need in steps) or kinds not in ({"send"}, {"receive"}):
+        message = f"{words.ranks(cycle)} wait for each other: {words.listing(lines)}"
+        return Finding("wait_cycle", heart, message, advice="Put the calls in the same order on every rank.")
+    if kinds == {"send"}:
+        return _send_cycle(heart, cycle, steps, ring)
+    if len(heart) == 1:
+        message = f"{lines[0]}, and is itself the only rank that could send it"
+        return Finding("no_sender", heart, message, advice="Check the source, and the number of ranks (-n).")
+    if any(need.peer is None for need in steps):
+        message = f"receive cycle: {words.ranks(heart)} {'both' if len(heart) == 2 else 'all'} wait to receive"
+        message += ", so nobody is left to send"
+    elif len(cycle) <= _SPELLED_OUT:
+        message = f"receive cycle: {words.listing(lines)}"
+    else:
+        message = f"receive cycle: each of {words.ranks(cycle)} waits to receive from the next in {ring}"
+    return Finding("receive_cycle", heart, message, advice="Let one of them send first, or use sendrecv or irecv.")
+
+
+def _send_cycle(heart: list[int], cycle: list[int], steps: list[Envelope], ring: str) -> Finding:
+    smallest = min(need.nbytes or 0 for need in steps)
+    if all(need.protocol == "sync" for need in steps):
+        what, why = "synchronous", "A synchronous send waits for its receive."
+    elif smallest >= DEFAULT_EAGER_LIMIT:
+        what, why = "large", "A message as large as the eager limit is not buffered: its send waits for the receive."
+    else:
+        what, why = "unbuffered", "These sends wait for their receives, so the program only works with buffering."
+    if len(cycle) == 1:
+        message = f"rank {cycle[0]} sends a{'n' if what[0] == 'u' else ''} {what} message to itself before receiving it"
+    elif len(cycle) == 2:
+        message = f"{words.ranks(cycle)} both send {what} messages first, and each waits for the other to receive"
+    else:
+        message = (
+            f"{words.ranks(cycle)} all send {what} messages first, and each waits for the next in {ring} to receive"
+        )
+    return Finding("send_cycle", heart, message, advice=f"{why} Use sendrecv or isend, or let one rank receive first.")

@@ -1,0 +1,87 @@
+"""Collectives that the ranks of a communicator did not all enter alike."""
+
+from collections.abc import Iterator
+
+from tagwire.runtime.views import Collective
+from tagwire_broker.diagnosis import words
+from tagwire_broker.diagnosis.activity import activity, sighting
+from tagwire_broker.diagnosis.picture import Picture
+from tagwire_broker.diagnosis.proof import Knot
+from tagwire_broker.diagnosis.report import Finding
+
+_SAME_ORDER = "Every rank of a communicator must call the same collectives, in the same order, with the same root."
+
+
+def mismatches(picture: Picture, knot: Knot) -> Iterator[Finding]:
+    """The first disagreement on each communicator in which a stuck rank waits: later ones only follow from it."""
+    furthest: dict[int, int] = {}
+    for needs in knot.hopeless.values():
+        for need in needs:
+            if need.collective:
+                furthest[need.context] = max(furthest.get(need.context, 0), need.collective.number)
+    for context, limit in furthest.items():
+        for number, calls in sorted(picture.collectives(context).items()):
+            sides: dict[Collective, list[int]] = {}
+            for rank, call in sorted(calls.items()):
+                sides.setdefault(call, []).append(rank)
+            if number <= limit and len(sides) > 1:
+                yield _mismatch(picture, context, number, sides)
+                break
+
+
+def _mismatch(picture: Picture, context: int, number: int, sides: dict[Collective, list[int]]) -> Finding:
+    ordered = sorted(sides.items(), key=lambda side: -len(side[1]))
+    calls = words.listing([f"{words.ranks(ranks)} called {words.operation(call)}" for call, ranks in ordered], "but")
+    roots_only = len({call.operation for call in sides}) == 1
+    return Finding(
+        "collective_mismatch",
+        sorted(rank for ranks in sides.values() for rank in ranks),
+        f"the ranks disagree on {'the root of ' if roots_only else ''}collective {number} "
+        f"on {picture.comm_name(context)}: {calls}",
+        [line for call, ranks in ordered for line in _side(picture, context, call, ranks)],
+        _SAME_ORDER if roots_only else f"{_SAME_ORDER} Look for a branch or a loop in which a rank skips one.",
+    )
+
+
+def _side(picture: Picture, context: int, call: Collective, ranks: list[int]) -> Iterator[str]:
+    whereabouts: dict[str, list[int]] = {}
+    for number in ranks:
+        rank = picture.ranks[number]
+        wait = rank.wait_in(context, call)
+        if wait:
+            whereabouts.setdefault(f" at {words.place(wait.where)}" if wait.where else "", []).append(number)
+        else:
+            whereabouts.setdefault(", and exited" if rank.ended or rank.leaving else ", and went on", []).append(number)
+    for where, numbers in whereabouts.items():
+        yield f"{words.ranks(numbers)} called {words.operation(call)}{where}"
+
+
+def skips(picture: Picture, knot: Knot, roots: set[int]) -> Iterator[Finding]:
+    """Collectives that a rank at the heart of the deadlock waits in, and that someone will never enter."""
+    entered = {
+        (need.context, need.collective): None
+        for number in sorted(roots)
+        for need in knot.hopeless[number]
+        if need.collective
+    }
+    for context, call in entered:
+        absent = [picture.ranks[number] for number in picture.absent(context, call)]
+        missing = [rank for rank in absent if rank.number in roots or rank.exited or rank.leaving]
+        if not missing:
+            continue
+        inside = [rank for rank in picture.ranks if rank.wait_in(context, call)]
+        waiting, numbers = [rank.number for rank in inside], [rank.number for rank in missing]
+        if all(rank.exited or rank.leaving for rank in missing):
+            instead = f"{words.ranks(numbers)} exited without calling it"
+        elif len(missing) == 1:
+            instead = f"{words.ranks(numbers)} skipped it and is in {activity(picture, missing[0]).doing}"
+        else:
+            instead = f"{words.ranks(numbers)} skipped it"
+        yield Finding(
+            "collective_skipped",
+            sorted({*waiting, *numbers}),
+            f"{words.ranks_that(waiting, 'waits', 'wait')} in {words.operation(call)} on {picture.comm_name(context)}, "
+            f"but {instead}",
+            [*sighting(picture, inside), *sighting(picture, missing)],
+            _SAME_ORDER,
+        )

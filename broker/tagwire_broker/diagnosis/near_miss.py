@@ -1,0 +1,56 @@
+"""Receives that an unreceived message would fit, but for one field."""
+
+from tagwire.runtime.views import Envelope
+from tagwire_broker.diagnosis import words
+from tagwire_broker.diagnosis.picture import Picture
+from tagwire_broker.diagnosis.proof import Knot
+from tagwire_broker.diagnosis.report import Finding
+
+_ADVICE = {
+    "tag": "Check the tags on both sides.",
+    "comm": "A message is only received on the communicator that it was sent on.",
+    "source": "Check the source of the receive and the destination of the send.",
+}
+
+
+def near_misses(picture: Picture, knot: Knot, roots: set[int]) -> tuple[list[Finding], list[Finding]]:
+    """The likely ones, and the merely possible: a message from another rank is often just early."""
+    likely: list[Finding] = []
+    possible: list[Finding] = []
+    for number in sorted(roots):
+        view = picture.ranks[number].view
+        held = [message for message in view.unexpected if not message.collective] if view else []
+        receives = [need for need in knot.hopeless[number] if need.kind in ("receive", "probe") and not need.collective]
+        misses = {
+            _difference(receive, message): (receive, message) for receive in receives[::-1] for message in held[::-1]
+        }
+        if field := next((field for field in _ADVICE if field in misses), None):
+            (possible if field == "source" else likely).append(_finding(picture, number, field, *misses[field]))
+    return likely, possible
+
+
+def _difference(receive: Envelope, message: Envelope) -> str | None:
+    mask = -1 if receive.mask is None else receive.mask
+    differences = [
+        field
+        for field, differs in (
+            ("tag", receive.tag is not None and (receive.tag ^ (message.tag or 0)) & mask),
+            ("comm", receive.context != message.context),
+            ("source", receive.peer not in (None, message.peer)),
+        )
+        if differs
+    ]
+    return differences[0] if len(differences) == 1 else None
+
+
+def _finding(picture: Picture, number: int, field: str, receive: Envelope, message: Envelope) -> Finding:
+    wanted, held = (f"{words.tag(each)} from {words.peer(each.peer)}" for each in (receive, message))
+    if field == "comm":
+        wanted += f" on {picture.comm_name(receive.context)}"
+        held += f" on {picture.comm_name(message.context)}"
+    return Finding(
+        "near_miss",
+        sorted({number} | {peer for peer in (receive.peer, message.peer) if peer is not None}),
+        f"rank {number} waits for {wanted}, and holds an unreceived {held}",
+        advice=_ADVICE[field],
+    )

@@ -1,0 +1,136 @@
+"""Which ranks can never go on.
+
+A rank is presumed able to act unless it is proven stuck. Starting from the ranks that plainly can act, the search
+frees everyone whom a free rank could free; whoever is left is deadlocked.
+
+The snapshots of different ranks are not taken at one instant. They still give a consistent picture of a link whose two
+ends count the same packets, so a wait is only ever called hopeless across such quiet links.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tagwire.runtime.views import LISTED_ENVELOPES, Envelope, Wait
+from tagwire_broker.diagnosis.picture import Picture, Rank
+
+Helpers = frozenset[int] | None
+"""The actors of which any one could finish an operation, or None if it will finish without anybody's help.
+
+An actor is a rank's program, `rank`, or the non-blocking collectives that advance inside it, `~rank`.
+"""
+
+
+@dataclass(frozen=True)
+class Knot:
+    """The stuck ranks, each with the operations that can never finish."""
+
+    hopeless: dict[int, list[Envelope]]
+
+    @property
+    def ranks(self) -> list[int]:
+        return sorted(self.hopeless)
+
+
+def prove(picture: Picture) -> Knot:
+    """The ranks that are certainly deadlocked."""
+    suspects = [rank for rank in picture.ranks if rank.waits and not rank.loopholes and _at_rest(picture, rank)]
+    return _Search(picture, {rank.number: rank.waits for rank in suspects}, strict=True).run()
+
+
+def suspect(picture: Picture) -> Knot:
+    """The ranks that would be deadlocked but for a timeout, an alarm, another thread or the like."""
+    return _Search(picture, {rank.number: rank.stalls for rank in picture.ranks if rank.stalls}, strict=False).run()
+
+
+def _at_rest(picture: Picture, rank: Rank) -> bool:
+    """It has not moved between the snapshots, and has taken in what the live ranks had sent it by the first."""
+    return rank.unmoved and all(
+        sender.earlier.sent[rank.number] <= rank.packets.taken[sender.number]
+        for sender in picture.ranks
+        if sender.earlier and rank.packets and not sender.ended
+    )
+
+
+class _Search:
+    def __init__(self, picture: Picture, waits: dict[int, list[Wait]], *, strict: bool) -> None:
+        self._picture = picture
+        self._waits = waits
+        self._strict = strict
+        self._free = {rank.number for rank in picture.ranks if rank.number not in waits and not rank.ended}
+
+    def run(self) -> Knot:
+        pending = {
+            number: [
+                (wait, [self._helpers(self._picture.ranks[number], wait, need) for need in wait.needs])
+                for wait in waits
+            ]
+            for number, waits in self._waits.items()
+        }
+        forwarders = {~rank.number: self._forwarding_helpers(rank) for rank in self._picture.ranks if rank.forwards}
+        while True:
+            freed = {number for number, waits in pending.items() if any(self._ends(*wait) for wait in waits)}
+            freed |= {actor for actor, helpers in forwarders.items() if any(map(self._possible, helpers))}
+            if not freed:
+                break
+            self._free |= freed
+            for actor in freed:
+                (forwarders if actor < 0 else pending).pop(actor)
+        return Knot({number: list(self._hopeless(waits)) for number, waits in pending.items()})
+
+    def _hopeless(self, waits: list[tuple[Wait, list[Helpers]]]) -> Iterable[Envelope]:
+        for wait, helpers in waits:
+            yield from (need for need, each in zip(wait.needs, helpers, strict=True) if not self._possible(each))
+
+    def _possible(self, helpers: Helpers) -> bool:
+        return helpers is None or not helpers.isdisjoint(self._free)
+
+    def _ends(self, wait: Wait, helpers: list[Helpers]) -> bool:
+        if wait.mode == "any":
+            # A list that was cut may have lost the one operation that can finish.
+            return not helpers or len(helpers) == LISTED_ENVELOPES or any(map(self._possible, helpers))
+        return all(map(self._possible, helpers)) or any(map(self._picture.will_raise, wait.needs))
+
+    def _forwarding_helpers(self, rank: Rank) -> list[Helpers]:
+        if rank.view is None or LISTED_ENVELOPES in (len(rank.view.posted), len(rank.view.sends)):
+            return [None]
+        return [self._helpers(rank, None, each) for each in (*rank.view.posted, *rank.view.sends) if each.collective]
+
+    def _helpers(self, rank: Rank, wait: Wait | None, need: Envelope) -> Helpers:
+        if need.state == "moving" or self._picture.will_raise(need):
+            return None
+        helpers: set[int] = set()
+        members = [self._picture.ranks[number] for number in self._picture.members(need.context)]
+        if need.kind == "agree":
+            if all(member.ended or member.is_voting(need.context) for member in members):
+                return None
+            return frozenset(member.number for member in members)
+        for peer in members if need.peer is None else [self._picture.ranks[need.peer]]:
+            if peer.dead and peer.ended_earlier:
+                continue
+            if peer.dead or _completes_unasked(wait, need, peer) or (self._strict and not _quiet(rank, peer)):
+                return None
+            if not peer.leaving or peer.loopholes:
+                helpers.add(peer.number)
+            if need.collective:
+                helpers.add(~peer.number)
+        if self._picture.dead:
+            # After a death, a survivor that revokes the communicator is the usual way out.
+            helpers.update(member.number for member in members)
+        return frozenset(helpers)
+
+
+def _completes_unasked(wait: Wait | None, need: Envelope, peer: Rank) -> bool:
+    """A send to a rank that is leaving is given up, unless the sender insists on a match."""
+    draining = wait is not None and wait.call == "exit"
+    return need.kind == "send" and (peer.leaving or peer.exited) and (draining or need.protocol != "sync")
+
+
+def _quiet(rank: Rank, peer: Rank) -> bool:
+    """Nothing is on its way between the two. What was sent to a rank that has exited can have no effect."""
+    if not (rank.packets and rank.earlier and peer.packets):
+        return False
+    if peer.packets.sent[rank.number] != rank.earlier.taken[peer.number]:
+        return False
+    if peer.exited:
+        return True
+    return peer.earlier is not None and rank.packets.sent[peer.number] == peer.earlier.taken[rank.number]

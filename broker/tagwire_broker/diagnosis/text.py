@@ -1,0 +1,146 @@
+"""A diagnosis as text for a terminal or a log."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from tagwire.runtime.views import Frame
+from tagwire_broker.diagnosis import words
+from tagwire_broker.diagnosis.report import Diagnosis, Finding, Group, RankReport, Stack, Unreceived
+
+_LINES_IN_A_LIST = 12
+_ENTRIES_FOR_A_RANK = 4
+_FRAMES = 10
+_COLORS = {"deadlock": "1;31", "waiting": "1;33", "running": "1;32", "blocked": "33", "stopped": "35", "dead": "31"}
+# File names, source lines and communicator names are the program's own text, and must not steer the terminal.
+_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))} | {9: " "}
+
+
+class _Page:
+    def __init__(self, color: bool) -> None:
+        self._color = color
+        self._lines: list[str] = []
+
+    def line(self, *pieces: str | tuple[str, str]) -> None:
+        """Each piece is text, or text with its ANSI style."""
+        shown = []
+        for piece in pieces:
+            text, style = (piece, "") if isinstance(piece, str) else piece
+            text = text.translate(_CONTROLS)
+            shown.append(f"\x1b[{style}m{text}\x1b[0m" if style and text and self._color else text)
+        self._lines.append("".join(shown).rstrip())
+
+    def heading(self, title: str) -> None:
+        if self._lines:
+            self.line()
+        self.line((title, "1"))
+
+    def entries(self, lines: Sequence[str]) -> None:
+        for line in lines[:_LINES_IN_A_LIST]:
+            self.line("  ", line)
+        if len(lines) > _LINES_IN_A_LIST:
+            self.line("  ", (f"... and {words.plural(len(lines) - _LINES_IN_A_LIST, 'more line')}", "2"))
+
+    def text(self) -> str:
+        return "\n".join(self._lines)
+
+
+def render(diagnosis: Diagnosis, color: bool = False) -> str:
+    page = _Page(color)
+    page.line((f"{diagnosis.verdict.capitalize()}: ", _COLORS.get(diagnosis.verdict, "1")), (diagnosis.summary, "1"))
+    _findings(page, diagnosis)
+    if diagnosis.groups:
+        page.heading("Ranks at the end" if diagnosis.verdict == "finished" else "Ranks")
+        width = min(16, max(len(group.label) for group in diagnosis.groups))
+        for group in diagnosis.groups:
+            _group(page, group, width)
+    if pending := [line for rank in diagnosis.ranks for line in _pending(rank)]:
+        page.heading("Pending")
+        page.entries(pending)
+    for stack in diagnosis.stacks:
+        _stack(page, stack)
+    _unreceived(page, diagnosis.unreceived)
+    return page.text()
+
+
+def render_unreceived(unreceived: Sequence[Unreceived], color: bool = False) -> str:
+    """Empty if every message was received."""
+    page = _Page(color)
+    _unreceived(page, unreceived)
+    return page.text()
+
+
+def _findings(page: _Page, diagnosis: Diagnosis) -> None:
+    advised = {""}
+    for finding in diagnosis.findings:
+        if finding.message not in diagnosis.summary:
+            page.line()
+            page.line(("Also: " if diagnosis.verdict != "finished" else "", "1"), finding.message)
+        _grounds(page, finding, finding.advice not in advised)
+        advised.add(finding.advice)
+
+
+def _grounds(page: _Page, finding: Finding, advise: bool) -> None:
+    page.entries(finding.evidence)
+    if advise:
+        page.line("  ", (finding.advice, "36"))
+
+
+def _group(page: _Page, group: Group, width: int) -> None:
+    state = (f"{group.state:<9}", "31" if group.deadlocked else _COLORS.get(group.state, ""))
+    lasted = "" if group.seconds is None else f", for {words.duration(group.seconds)}"
+    page.line(f"  {group.label:<{width}}  ", state, "  ", "" if group.doing == group.state else group.doing, lasted)
+    if group.where:
+        page.line(" " * (width + 15), *_frame(group.where))
+
+
+def _frame(frame: Frame) -> tuple[tuple[str, str], str]:
+    inside = "" if frame.function == "<module>" else f" in {frame.function}"
+    return (f"{words.place(frame)}{inside}", "2"), f"  {frame.code.strip()}"
+
+
+def _pending(rank: RankReport) -> Iterator[str]:
+    """What the rank's queues hold besides the operations that its call waits for, which are shown already."""
+    waited = {(need.kind, need.context, need.peer, need.tag, need.collective) for need in rank.needs}
+    for queue, verb in (("unexpected", "holds unreceived"), ("posted", "has posted"), ("send", "has yet to finish")):
+        listed = [entry for entry in rank.pending if entry.queue == queue]
+        counts = Counter(
+            entry.text
+            for entry in listed
+            for each in [entry.envelope]
+            if (each.kind, each.context, each.peer, each.tag, each.collective) not in waited
+        )
+        shown = list(counts.items())[:_ENTRIES_FOR_A_RANK]
+        for text, count in shown:
+            yield f"rank {rank.rank} {verb}: {f'{count} x ' if count > 1 else ''}{text}"
+        more = counts.total() - sum(count for _, count in shown) + rank.depths.get(queue, 0) - len(listed)
+        if shown and more > 0:
+            yield f"rank {rank.rank} {verb}: {more:,} more"
+
+
+def _stack(page: _Page, stack: Stack) -> None:
+    thread = "" if stack.thread == "MainThread" else f", {stack.thread}"
+    page.heading(f"Stack of rank {stack.rank}{thread} (most recent call last)")
+    if len(stack.frames) > _FRAMES:
+        page.line("  ", (f"... {words.plural(len(stack.frames) - _FRAMES, 'outer frame')}", "2"))
+    for frame in stack.frames[-_FRAMES:]:
+        page.line("  ", (f'File "{frame.file}", line {frame.line}, in {frame.function}', "2"))
+        if frame.code:
+            page.line("    ", frame.code.strip())
+
+
+def _unreceived(page: _Page, unreceived: Sequence[Unreceived]) -> None:
+    if not unreceived:
+        return
+    total = sum(each.count for each in unreceived)
+    page.heading(f"{words.plural(total, 'message')} {'was' if total == 1 else 'were'} never received")
+    detailed = {(each.source, each.dest) for each in unreceived if each.nbytes is not None}
+    lines = []
+    for each in unreceived:
+        line = f"rank {each.source} to rank {each.dest}: "
+        if each.nbytes is None:
+            line += words.plural(each.count, "more message" if (each.source, each.dest) in detailed else "message")
+        else:
+            which = f"of {each.collective}" if each.collective else f"with tag {each.tag}"
+            line += f"{words.plural(each.count, 'message')} {which} ({words.size(each.nbytes)})"
+        lines.append(line)
+    page.entries(lines)

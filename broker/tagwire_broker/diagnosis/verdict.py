@@ -1,0 +1,77 @@
+"""From snapshots to a verdict. Nothing here does I/O or reads a clock."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from tagwire_broker.diagnosis import activity, causes, graph, proof, waiting, words
+from tagwire_broker.diagnosis.picture import Picture
+from tagwire_broker.diagnosis.report import Diagnosis, Finding, Unreceived, Verdict
+from tagwire_broker.diagnosis.stacks import stacks_of
+from tagwire_worker.messages import RankSnapshot
+
+_RANKS_WITH_STACKS = 3
+
+
+def diagnose(size: int, previous: Iterable[RankSnapshot], current: Iterable[RankSnapshot]) -> Diagnosis:
+    """What a running job of `size` ranks is doing. A rank may be missing from either round.
+
+    `current` must have been asked for after `previous` was complete. Whatever a rank had told the broker by the first
+    round, such as a vote or a revocation, has then reached the others by the second.
+    """
+    picture = Picture(size, previous, current)
+    knot = proof.prove(picture)
+    awaited = waiting.bottlenecks(picture)
+    verdict: Verdict = "running"
+    findings: list[Finding] = []
+    shown: list[int] = []
+    if knot.ranks:
+        verdict, findings = "deadlock", causes.explain(picture, knot)
+    elif any(rank.stalls or rank.stopped for rank in picture.ranks):
+        verdict = "waiting"
+        findings, shown = waiting.explain(picture, awaited)
+    ranks = [activity.rank_report(picture, rank, rank.number in knot.hopeless) for rank in picture.ranks]
+    census = Counter(rank.state for rank in ranks)
+    return Diagnosis(
+        verdict,
+        _summary(findings) or ", ".join(f"{words.plural(count, 'rank')} {state}" for state, count in census.items()),
+        findings,
+        knot.ranks,
+        list(awaited),
+        activity.groups(picture, picture.ranks, knot.ranks),
+        ranks,
+        graph.edges(picture, knot),
+        [stack for number in shown[:_RANKS_WITH_STACKS] for stack in stacks_of(picture.ranks[number])],
+    )
+
+
+def _summary(findings: list[Finding]) -> str:
+    if len(findings) > 1 and findings[0].cause == "unproven":
+        return f"{findings[1].message}; {findings[0].message}"
+    return findings[0].message if findings else ""
+
+
+def worth_inspecting(previous: Iterable[RankSnapshot], current: Iterable[RankSnapshot]) -> bool:
+    """Whether some rank sits in the same untimed call in both rounds. Telemetry tells, at no cost to the ranks."""
+    before, now = (
+        {
+            (snapshot.rank, wait.serial)
+            for snapshot in snapshots
+            if snapshot.process != "exited" and snapshot.telemetry
+            if (wait := snapshot.telemetry.wait) and not wait.timed
+        }
+        for snapshots in (previous, current)
+    )
+    return not before.isdisjoint(now)
+
+
+def queued(reason: str) -> Diagnosis:
+    return Diagnosis("queued", reason)
+
+
+def finished(reason: str, last: Diagnosis | None = None, unreceived: Sequence[Unreceived] = ()) -> Diagnosis:
+    """The report of a job that has ended. `last` is what it was doing then, if that helps to explain its end."""
+    if last is None:
+        return Diagnosis("finished", reason, unreceived=list(unreceived))
+    return replace(last, verdict="finished", summary=reason, unreceived=list(unreceived))

@@ -1,0 +1,88 @@
+"""The likely cause of waits that are no proven deadlock."""
+
+from collections.abc import Iterator
+
+from tagwire_broker.diagnosis import causes, graph, proof, words
+from tagwire_broker.diagnosis.activity import activity
+from tagwire_broker.diagnosis.picture import Picture, Rank
+from tagwire_broker.diagnosis.report import Cause, Finding
+
+_NAMED_RANKS = 3
+
+
+def bottlenecks(picture: Picture) -> dict[int, list[int]]:
+    """The ranks that others wait for and that do not wait themselves, most awaited first, each with its waiters."""
+    arrows = {
+        rank.number: {
+            peer for wait in rank.stalls for need in wait.needs for peer in graph.awaited(picture, rank, need)
+        }
+        for rank in picture.ranks
+    }
+    candidates = [rank.number for rank in picture.ranks if not arrows[rank.number] and not rank.ended]
+    return graph.most_awaited(arrows, candidates)
+
+
+def explain(picture: Picture, awaited: dict[int, list[int]]) -> tuple[list[Finding], list[int]]:
+    """The findings, and the ranks whose stacks are worth showing."""
+    knot = proof.suspect(picture)
+    suspicions = causes.explain(picture, knot)
+    loose = [number for number in knot.ranks if picture.ranks[number].loopholes]
+    if suspicions:
+        suspicions.insert(0, _unproven(picture, suspicions[0], loose))
+    return [*suspicions, *_holdups(picture, awaited)], [*awaited, *loose]
+
+
+def _unproven(picture: Picture, likely: Finding, loose: list[int]) -> Finding:
+    ways_out: dict[str, list[int]] = {}
+    for number in loose:
+        for loophole in picture.ranks[number].loopholes:
+            ways_out.setdefault(loophole, []).append(number)
+    reasons = [
+        f"{'each of ' if numbers[1:] else ''}{words.ranks(numbers)} {loophole}"
+        for loophole, numbers in ways_out.items()
+    ]
+    return Finding(
+        "unproven",
+        loose or likely.ranks,
+        f"not a proven deadlock, as {words.listing(reasons) or 'the ranks have not been seen at rest twice yet'}",
+    )
+
+
+def _holdups(picture: Picture, awaited: dict[int, list[int]]) -> Iterator[Finding]:
+    alike: dict[tuple[str, str], list[Rank]] = {}
+    for rank in picture.ranks:
+        if rank.stopped or rank.number in awaited:
+            doing = activity(picture, rank)
+            alike.setdefault((doing.state, "" if rank.stopped else doing.doing), []).append(rank)
+    order = {number: index for index, number in enumerate(awaited)}
+    for ranks in sorted(alike.values(), key=lambda ranks: (not ranks[0].stopped, order.get(ranks[0].number, 0))):
+        waiters = {waiter for rank in ranks for waiter in awaited.get(rank.number, ())}
+        yield _holdup(picture, ranks, waiters)
+
+
+def _holdup(picture: Picture, ranks: list[Rank], waiters: set[int]) -> Finding:
+    numbers = [rank.number for rank in ranks]
+    doing = activity(picture, ranks[0])
+    places = {activity(picture, rank).where for rank in ranks}
+    at = f" at {words.place(doing.where)}" if doing.where and len(places) == 1 else ""
+    be, have = ("is", "has") if len(ranks) == 1 else ("are", "have")
+    cause: Cause = "slow_rank"
+    advice = ""
+    if doing.state == "stopped":
+        cause, state = "stopped_rank", f"{be} stopped"
+        pids = [str(rank.now.pid) for rank in ranks[:_NAMED_RANKS] if rank.now]
+        advice = f"Resume it on its host with: kill -CONT {' '.join(pids)}"
+    elif doing.state == "unknown":
+        cause, state = "unresponsive_rank", f"{be} on a worker that did not answer"
+    elif doing.state == "starting":
+        state = f"{have} not joined the job yet"
+    elif doing.state == "blocked":
+        state = f"{be} in {doing.doing}{at}"
+    elif ranks[0].now and ranks[0].now.stack:
+        cause, state = "unresponsive_rank", f"{be} {doing.doing}{at}"
+    else:
+        state = f"{be} {'polling' if ranks[0].polling else 'busy'}{at}"
+    if not waiters:
+        return Finding(cause, numbers, f"{words.ranks(numbers)} {state}", advice=advice)
+    message = f"{words.ranks_that(waiters, 'waits', 'wait')} for {words.ranks(numbers)}, which {state}"
+    return Finding(cause, numbers, message, advice=advice)

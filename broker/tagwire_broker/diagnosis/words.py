@@ -1,0 +1,106 @@
+"""The phrases that reports are made of."""
+
+from collections.abc import Iterable, Sequence
+
+from tagwire.runtime.views import Collective, Envelope, Frame
+
+_LISTED_RUNS = 8
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def listing(items: Sequence[str], conjunction: str = "and", limit: int = 4) -> str:
+    """Such as "a, b and c", or "a, b and 7 more"."""
+    if len(items) > limit:
+        items = [*items[: limit - 1], f"{len(items) - limit + 1:,} more"]
+    return "".join(items) if len(items) < 2 else f"{', '.join(items[:-1])} {conjunction} {items[-1]}"
+
+
+def ranks(numbers: Iterable[int]) -> str:
+    """Such as "rank 3", "ranks 0 and 1" or "ranks 1-4, 7"."""
+    ordered = sorted(set(numbers))
+    if len(ordered) <= 2:
+        return ("rank " if len(ordered) == 1 else "ranks ") + " and ".join(map(str, ordered))
+    runs: list[list[int]] = []
+    for number in ordered:
+        if runs and runs[-1][-1] == number - 1:
+            runs[-1].append(number)
+        else:
+            runs.append([number])
+    shown = [f"{run[0]}-{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs[:_LISTED_RUNS]]
+    hidden = sum(map(len, runs[_LISTED_RUNS:]))
+    return "ranks " + ", ".join(shown) + (f" and {hidden:,} more" if hidden else "")
+
+
+def ranks_that(numbers: Iterable[int], singular: str, plural_form: str) -> str:
+    """The ranks as the subject of a verb: "rank 0 waits", "ranks 0 and 1 wait"."""
+    distinct = set(numbers)
+    return f"{ranks(distinct)} {singular if len(distinct) == 1 else plural_form}"
+
+
+def size(nbytes: int) -> str:
+    amount, unit = float(nbytes), "B"
+    for larger in ("KiB", "MiB", "GiB", "TiB"):
+        if amount < 1024:
+            break
+        amount, unit = amount / 1024, larger
+    return f"{amount:.1f}".removesuffix(".0") + f" {unit}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def peer(number: int | None) -> str:
+    return "any rank" if number is None else f"rank {number}"
+
+
+def tag(envelope: Envelope) -> str:
+    if envelope.tag is None:
+        return "any tag"
+    return f"tag {envelope.tag}" if envelope.mask is None else f"tag {envelope.tag:#x} under mask {envelope.mask:#x}"
+
+
+def operation(collective: Collective) -> str:
+    return collective.operation if collective.root is None else f"{collective.operation} with root {collective.root}"
+
+
+def place(frame: Frame) -> str:
+    return f"{frame.file.rpartition('/')[2]}:{frame.line}"
+
+
+def direction(envelope: Envelope) -> str:
+    return "to" if envelope.kind == "send" else "from"
+
+
+def address(envelope: Envelope, comm: str, who: str | None = None, which: str | None = None) -> str:
+    """Such as "from rank 0, tag 7, on world". `who` and `which` stand in for the peer and the tag."""
+    if envelope.kind == "agree":
+        return f"on {comm}"
+    if envelope.collective:
+        which = f"{operation(envelope.collective)} (collective {envelope.collective.number})"
+    return f"{direction(envelope)} {who or peer(envelope.peer)}, {which or tag(envelope)}, on {comm}"
+
+
+def remarks(envelope: Envelope) -> str:
+    """Such as " (1 MiB, rendezvous)"."""
+    notes = []
+    if envelope.kind in ("send", "message") and envelope.nbytes is not None:
+        notes.append(size(envelope.nbytes))
+    if envelope.state == "held" or envelope.out_of_credit:
+        notes.append("over the receiver's budget")
+    elif envelope.protocol in ("sync", "rendezvous"):
+        notes.append(envelope.protocol)
+    if envelope.state == "moving":
+        notes.append("under way")
+    return f" ({', '.join(notes)})" if notes else ""
+
+
+def entry(envelope: Envelope, comm: str) -> str:
+    """Such as "message from rank 0, tag 8, on world (24 B)"."""
+    return f"{envelope.kind} {address(envelope, comm)}{remarks(envelope)}"

@@ -1,0 +1,112 @@
+"""Writes the ranks' trace events as they come, in the Chrome trace format that Perfetto opens."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+import msgspec
+
+from tagwire.errors import Error
+from tagwire.runtime.views import TraceEvent
+
+_TRACKS_FOR_A_RANK = 1024
+"""A rank's further threads share its last track."""
+_CLOCK_SKEW_NS = 3600 * 10**9
+
+Record = dict[str, Any]
+
+
+class TraceWriter:
+    """Each rank is a process, each call a slice, and each message an arrow. The file is whole once closed.
+
+    Both ends of an arrow derive its id by themselves, so nothing is remembered and batches may come in any order.
+    Open the writer before the job starts.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], job_name: str = "") -> None:
+        self._path = path
+        try:
+            self._file = open(path, "wb")  # noqa: SIM115
+        except OSError as error:
+            raise self._failure(error) from None
+        self._error: OSError | None = None
+        self._tracks: dict[int, dict[int, int]] = {}
+        self._separator = b"\n"
+        # Times are microseconds in a double, which could not hold nanoseconds since the epoch. None may be negative.
+        self._origin_ns = time.time_ns() // 10**9 * 10**9 - _CLOCK_SKEW_NS
+        about = {"job": job_name.encode(errors="replace").decode(), "origin_unix_seconds": self._origin_ns // 10**9}
+        self._write(b'{"displayTimeUnit":"ns","otherData":' + msgspec.json.encode(about) + b',"traceEvents":[')
+
+    def add(self, rank: int, events: Iterable[TraceEvent]) -> None:
+        """A write that fails is no reason to disturb the job: `close` raises it."""
+        lines = [msgspec.json.encode(record) for event in events for record in self._records(rank, event)]
+        if lines:
+            self._write(self._separator + b",\n".join(lines))
+            self._separator = b",\n"
+
+    def close(self) -> None:
+        if self._file.closed:
+            return
+        self._write(b"\n]}\n")
+        try:
+            self._file.close()
+        except OSError as error:
+            self._error = self._error or error
+        if self._error:
+            raise self._failure(self._error)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _write(self, data: bytes) -> None:
+        if self._error is None:
+            try:
+                self._file.write(data)
+            except OSError as error:
+                self._error = error
+
+    def _failure(self, error: OSError) -> Error:
+        return Error(f"cannot write the trace to {os.fspath(self._path)}: {error.strerror}")
+
+    def _records(self, rank: int, event: TraceEvent) -> Iterator[Record]:
+        if rank not in self._tracks:
+            self._tracks[rank] = {}
+            yield {"ph": "M", "name": "process_name", "pid": rank, "args": {"name": f"rank {rank}"}}
+            yield {"ph": "M", "name": "process_sort_index", "pid": rank, "args": {"sort_index": rank}}
+        tracks = self._tracks[rank]
+        if event.thread not in tracks and len(tracks) < _TRACKS_FOR_A_RANK:
+            track = tracks[event.thread] = len(tracks) + 1
+            yield {"ph": "M", "name": "thread_name", "pid": rank, "tid": track, "args": {"name": "thread"}}
+        place = {"pid": rank, "tid": tracks.get(event.thread, _TRACKS_FOR_A_RANK)}
+        if event.kind == "call":
+            yield self._slice(event, "call", event.name, event.start_ns, max(event.end_ns - event.start_ns, 0)) | place
+        else:
+            yield from (record | place for record in self._message_end(rank, event))
+
+    def _message_end(self, rank: int, event: TraceEvent) -> Iterator[Record]:
+        """An arrow needs a slice to hang on, and a message may come or go while its rank is in no call."""
+        sent = event.kind == "send"
+        source, dest = (rank, event.peer) if sent else (event.peer, rank)
+        instant = event.start_ns if sent else event.end_ns - 1
+        yield self._slice(event, "message", f"to rank {dest}" if sent else f"from rank {source}", instant, 1)
+        arrow = f"0x{source:04x}{dest:04x}{event.number & 0xFFFFFFFF:08x}"
+        end = {"ph": "s"} if sent else {"ph": "f", "bp": "e"}
+        yield {**end, "cat": "message", "name": "message", "id": arrow, "ts": self._microseconds(instant)}
+
+    def _slice(self, event: TraceEvent, category: str, name: str, start_ns: int, nanoseconds: int) -> Record:
+        details = {"peer": event.peer, "tag": event.tag, "bytes": event.nbytes if event.peer >= 0 else -1}
+        return {
+            "ph": "X",
+            "cat": category,
+            "name": name,
+            "ts": self._microseconds(start_ns),
+            "dur": nanoseconds / 1000,
+            "args": {key: value for key, value in details.items() if value >= 0},
+        }
+
+    def _microseconds(self, unix_ns: int) -> float:
+        return max(unix_ns - self._origin_ns, 0) / 1000

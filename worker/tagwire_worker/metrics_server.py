@@ -1,0 +1,128 @@
+"""Serves a collector's /metrics, and /healthz, from threads of its own."""
+
+import gzip
+import socket
+import sys
+import threading
+from collections.abc import Sequence
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from itertools import accumulate
+from socketserver import ThreadingTCPServer
+from typing import Any, Self
+
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.exposition import choose_encoder, gzip_accepted
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+
+from tagwire.errors import Error
+
+MAX_CONNECTIONS = 64
+IDLE_SECONDS = 10
+
+
+def buckets(bounds: Sequence[float], counts: list[int]) -> list[tuple[str, float]]:
+    """Prometheus's cumulative buckets, from counts that end with the overflow."""
+    return list(zip([*map(floatToGoString, bounds), "+Inf"], accumulate(counts), strict=True))
+
+
+class MetricsServer:
+    """Binds at once, and raises Error if it cannot. Port 0 picks a free one."""
+
+    def __init__(self, collector: Collector, host: str, port: int) -> None:
+        registry = CollectorRegistry()
+        registry.register(collector)
+        ProcessCollector(registry=registry)
+        try:
+            self._server = _Server(host.strip("[]"), port, registry)
+        except OSError as error:
+            raise Error(
+                f"cannot serve metrics on {host}:{port}: {error.strerror}; choose another port with --metrics-port"
+            ) from None
+        self.port: int = self._server.server_address[1]
+        threading.Thread(target=self._server.accept_until_closed, name="tagwire-metrics", daemon=True).start()
+
+    def close(self) -> None:
+        self._server.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class _Server(ThreadingTCPServer):
+    """The port is open to anyone who can reach it, so what a client can hold is bounded."""
+
+    allow_reuse_address = True
+    daemon_threads = True
+    request_queue_size = MAX_CONNECTIONS
+
+    def __init__(self, host: str, port: int, registry: CollectorRegistry) -> None:
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        self.registry = registry
+        self._places = threading.Semaphore(MAX_CONNECTIONS)
+        self._closed = threading.Event()
+        super().__init__((host, port), _Handler)
+
+    def accept_until_closed(self) -> None:
+        # serve_forever would wake an idle daemon twice a second, and delay its exit.
+        with self:
+            while not self._closed.is_set():
+                try:
+                    connection, address = self.get_request()
+                except OSError:
+                    self._closed.wait(0.1)  # Out of descriptors, or closed.
+                    continue
+                if self._places.acquire(blocking=False):
+                    self.process_request(connection, address)
+                else:
+                    connection.close()
+
+    def process_request_thread(self, request: Any, client_address: Any) -> None:
+        try:
+            super().process_request_thread(request, client_address)
+        finally:
+            self._places.release()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), OSError):
+            super().handle_error(request, client_address)
+
+    def close(self) -> None:
+        if not self._closed.is_set():
+            self.socket.shutdown(socket.SHUT_RDWR)
+            self._closed.set()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    timeout = IDLE_SECONDS
+
+    def do_GET(self) -> None:
+        path = self.path.partition("?")[0]
+        if path == "/metrics":
+            encode, content_type = choose_encoder(self.headers.get("Accept", ""))
+            self._answer(HTTPStatus.OK, encode(self.server.registry), content_type)
+        elif path == "/healthz":
+            self._answer(HTTPStatus.OK, b"ok\n")
+        else:
+            self._answer(HTTPStatus.NOT_FOUND, b"This port serves /metrics and /healthz.\n")
+
+    do_HEAD = do_GET
+
+    def _answer(self, status: HTTPStatus, body: bytes, content_type: str = "text/plain; charset=utf-8") -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", content_type)
+        if len(body) > 1024 and gzip_accepted(self.headers.get("Accept-Encoding", "")):
+            body = gzip.compress(body, compresslevel=1)
+            self.send_header("Content-Encoding", "gzip")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
