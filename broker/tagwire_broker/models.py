@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from tagwire.runtime.control import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET
-from tagwire.runtime.views import Envelope
+from tagwire_broker.diagnosis.report import Unreceived
 
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Cause = Literal[
@@ -37,7 +37,7 @@ class JobSpec(Struct, frozen=True, kw_only=True):
     env: dict[str, str] = {}
     """Added to the ranks' environment. It may hold secrets, so no reply repeats it."""
     directory: str | None = None
-    """Where ranks start: a folder within the bundle, or a path on the workers if the job has no bundle."""
+    """Where ranks start, from the job's folder. A job with no bundle has the worker's working directory for one."""
 
 
 class Rank(Struct, frozen=True, kw_only=True):
@@ -45,17 +45,12 @@ class Rank(Struct, frozen=True, kw_only=True):
 
     rank: int
     worker: str
+    slot: int | None = None
     state: RankState = "running"
     pid: int | None = None
     exit_code: int | None = None
     signal: int | None = None
-
-
-class Unreceived(Struct, frozen=True):
-    """A message that was never received: a `message` that `rank` held at its exit, or its `send` to one that left."""
-
-    rank: int
-    envelope: Envelope
+    traceback: str = ""
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -113,7 +108,10 @@ class Worker(Struct, frozen=True, kw_only=True):
 
 
 class LogChunk(Struct, frozen=True):
-    """Whole lines, but for a prompt or a very long line. `data` is exactly what the rank wrote."""
+    """Whole lines, but for a prompt or a very long line.
+
+    `data` is exactly what the rank wrote, or else a line that starts with `[tagwire:` and marks what is missing.
+    """
 
     rank: int
     stream: Stream
@@ -154,6 +152,20 @@ class Sample(Struct, frozen=True):
     zmq_bytes: float = 0.0
 
 
+class RankMetrics(Struct, frozen=True, kw_only=True):
+    """One rank's totals, and its queues' latest depths."""
+
+    rank: int
+    messages_sent: int = 0
+    messages_received: int = 0
+    bytes_sent: int = 0
+    bytes_received: int = 0
+    blocked_seconds: float = 0.0
+    posted_depth: int = 0
+    unexpected_depth: int = 0
+    send_depth: int = 0
+
+
 class JobMetrics(Struct, frozen=True):
     """A job's whole life in a bounded number of samples, which grow coarser as it goes on."""
 
@@ -162,6 +174,7 @@ class JobMetrics(Struct, frozen=True):
     """`messages[a][b]` went from a to b. In a large job, each row and column sums `ranks_per_cell` ranks."""
     bytes: list[list[int]] = []
     ranks_per_cell: int = 1
+    ranks: list[RankMetrics] = []
     totals: dict[str, int] = {}
     """The ranks' counters, summed."""
 
@@ -193,10 +206,14 @@ class Cluster(Struct, frozen=True, kw_only=True):
     slots: int
     free_slots: int
     jobs_finished: dict[JobState, int]
+    jobs_failed: dict[Cause, int] = {}
+    workers_lost: int = 0
     queue_times: QueueTimes
     refused_messages: int
     """Malformed or oversized."""
     refused_connections: int
+    metrics_address: str | None = None
+    """`host:port` of the broker's own /metrics."""
     store_error: str = ""
     """Why the store cannot be written, while it cannot."""
     throughput: list[Throughput] = []

@@ -3,82 +3,31 @@
 import os
 import sys
 from importlib import import_module
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
-import typer
-
-from tagwire._version import VERSION
 from tagwire.errors import Error
 
 OWN_FAILURE = 125
 INTERRUPTED = 130
 BROKEN_PIPE = 141
 
-SECTIONS = {
-    "Run jobs": ("run", "submit", "join", "demo", "bench"),
-    "Look at jobs": ("jobs", "status", "why", "logs", "wait", "cancel", "workers"),
-    "Run a cluster": ("up", "broker", "worker", "dashboard", "token", "link"),
-}
-EXAMPLES = """
-tagwire run -n 4 program.py       run here, with nothing to set up
-tagwire up                        start a cluster on this machine
-tagwire submit -n 4 program.py    send a job to the cluster
-"""
+_LAUNCHERS = ("run", "join")
+"""These parse their own arguments: loading typer would slow the start of every job."""
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"tagwire {VERSION}")
-        raise typer.Exit
+def _dispatch(arguments: list[str]) -> int:
+    name = arguments[0] if arguments else None
+    if name in _LAUNCHERS:
+        return int(import_module(f"tagwire_cli.{name}").main(arguments[1:]))
+    from tagwire_cli.app import build_app
 
-
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", help="Show the version and exit.", is_eager=True, callback=_show_version)
-    ] = False,
-) -> None:
-    """MPI-style messaging for Python that you can see into."""
-
-
-def _epilog(examples: str) -> str | None:
-    """A leading backspace keeps a paragraph from being rewrapped."""
-    lines = [f"  {line.strip()}" for line in examples.strip().splitlines()]
-    return "\n".join(["\b", "Examples:", *lines]) if lines else None
-
-
-def _exit_with(status: int | None, **_options: object) -> None:
-    raise typer.Exit(status or 0)
-
-
-def build_app(only: str | None = None) -> typer.Typer:
-    app = typer.Typer(
-        no_args_is_help=True,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-        epilog=_epilog(EXAMPLES),
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-    )
-    app.callback(result_callback=_exit_with)(_root)
-    names = [name for section in SECTIONS.values() for name in section]
-    for name in [only] if only in names else names:
-        try:
-            module = import_module(f"tagwire_cli.commands.{name}")
-        except ModuleNotFoundError as error:
-            if error.name != f"tagwire_cli.commands.{name}":
-                raise
-            continue
-        app.command(
-            name,
-            epilog=_epilog(getattr(module, "EXAMPLES", "")),
-            context_settings={"allow_interspersed_args": not getattr(module, "TAKES_PROGRAM", False)},
-        )(module.command)
-    return app
+    return int(build_app(name)(arguments, prog_name="tagwire"))
 
 
 def main() -> NoReturn:
     try:
         try:
-            build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="tagwire")
+            sys.exit(_dispatch(sys.argv[1:]))
         finally:
             sys.stdout.flush()
     except BrokenPipeError:
@@ -89,4 +38,3 @@ def main() -> NoReturn:
         sys.exit(OWN_FAILURE)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
-    sys.exit(0)

@@ -1,0 +1,25 @@
+"""What is shown after a job's output, once the job has ended."""
+
+from tagwire_broker import diagnosis
+from tagwire_broker.diagnosis.report import Diagnosis
+from tagwire_broker.models import Job
+
+
+def closing_text(job: Job, report: Diagnosis, color: bool = False) -> str:
+    """Empty after a clean success. The failure that ended the job comes last."""
+    parts = []
+    if job.cause in ("deadlock", "timeout"):
+        parts.append(diagnosis.render(report, color))
+    elif job.unreceived:
+        parts.append(diagnosis.render_unreceived(job.unreceived, color))
+    for rank in job.placement:
+        if rank.traceback and rank.rank != job.failed_rank:
+            parts.append(f"tagwire: rank {rank.rank} failed, and the job carried on:\n{rank.traceback}")
+    if job.cause is None and job.lost_ranks:
+        parts.append(f"tagwire: {job.reason}")
+    elif job.traceback:
+        verb = "aborted the job" if job.cause == "abort" else "failed"
+        parts.append(f"tagwire: rank {job.failed_rank} {verb} with status {job.exit_code}:\n{job.traceback}")
+    elif job.cause not in (None, "deadlock", "timeout"):
+        parts.append(f"tagwire: {job.reason}")
+    return "".join(part.rstrip("\n") + "\n" for part in parts)

@@ -1,0 +1,216 @@
+"""The broker proper. It has no socket and needs no store, so `tagwire run` embeds it as it is."""
+
+import os
+import time
+from collections.abc import Callable
+from functools import partial
+
+from msgspec import structs
+
+from tagwire_broker import diagnosis
+from tagwire_broker.archive import Archive
+from tagwire_broker.diagnosis.report import Diagnosis
+from tagwire_broker.models import Job
+from tagwire_broker.scheduling.endings import CANCELLED
+from tagwire_broker.scheduling.instructions import Changed, Dismiss, Finished, Launched, Removed, Send
+from tagwire_broker.scheduling.record import DEADLOCK_STATUS, OWN_FAILURE_STATUS, TIMEOUT_STATUS, Ending, Record
+from tagwire_broker.scheduling.scheduler import Scheduler
+from tagwire_broker.settings import Settings
+from tagwire_broker.watch import Asker, Watch
+from tagwire_worker import messages
+from tagwire_worker.link.ends import WorkerPeer
+from tagwire_worker.loop import Loop, Timer
+from tagwire_worker.messages import FromWorker, RankSnapshot, StopMode, ToWorker
+from tagwire_worker.spec import JobSpec
+
+_STALL_SECONDS = 2.0
+
+
+class Broker:
+    """Drives the scheduler from a loop. Workers are given up only if somebody calls `tick`."""
+
+    def __init__(
+        self,
+        loop: Loop,
+        on_finished: Callable[[Job, Diagnosis], object] | None = None,
+        archive: Archive | None = None,
+        failure_timeout: float = Settings().failure_timeout,
+    ) -> None:
+        self.scheduler = Scheduler(failure_timeout, os.urandom)
+        self._loop = loop
+        self._on_finished = on_finished
+        self._archive = archive or Archive()
+        self._peers: dict[str, WorkerPeer] = {}
+        self._workers: dict[WorkerPeer, str] = {}
+        self._watches: dict[str, Watch] = {}
+        self._timeouts: dict[str, Timer] = {}
+        self._ticked_at = time.time()
+
+    def restore(self, records: list[Record]) -> None:
+        self.scheduler.restore(records, time.time())
+        for record in records:
+            if record.launched:
+                self._watch(record)
+
+    def submit(self, spec: JobSpec, key: str | None = None) -> str:
+        record = self.scheduler.draft(spec, time.time())
+        self._archive.submitted(record, key)
+        self.scheduler.submit(record, time.time())
+        self._obey()
+        return record.id
+
+    def cancel(self, job: str, mode: StopMode = "interrupt") -> None:
+        self._stop(job, CANCELLED, mode)
+
+    def why(self, record: Record, asker: Asker) -> None:
+        """Calls `asker` once, within a few seconds."""
+        if watch := self._watches.get(record.id):
+            watch.ask(asker)
+        elif record.state == "queued":
+            asker(diagnosis.queued(self.scheduler.view(record, time.time()).reason))
+        else:
+            asker(Diagnosis("running", "its workers are getting ready to start the ranks"))
+
+    def tick(self) -> None:
+        now = time.time()
+        if not 0 <= now - self._ticked_at <= _STALL_SECONDS:
+            self.scheduler.restart_clocks(now)
+        self._ticked_at = now
+        for worker, peer in self._peers.items():
+            self.scheduler.heard(worker, now - (self._loop.time() - peer.last_heard))
+        self.scheduler.tick(now)
+        self._obey()
+
+    def worker_said(self, peer: WorkerPeer, message: FromWorker) -> None:
+        now = time.time()
+        if isinstance(message, messages.Register):
+            self._register(peer, message, now)
+        elif (worker := self._workers.get(peer)) is None:
+            return
+        elif isinstance(message, messages.Draining):
+            self.scheduler.drain(worker, now)
+        elif isinstance(message, messages.Goodbye):
+            self.scheduler.leave(worker, now)
+        elif (record := self.scheduler.records.get(message.job)) and (share := record.share_of(worker)):
+            match message:
+                case messages.Output() | messages.TraceBatch():
+                    self._archive.produced(message)
+                case messages.FetchBundle():
+                    self._send_bundle(worker, record, message.offset)
+                case messages.Snapshot():
+                    if watch := self._watches.get(record.id):
+                        watch.take_snapshot(share, message)
+                case _:
+                    if isinstance(message, messages.RankExited):
+                        self._note_exit(worker, message)
+                    self.scheduler.handle(worker, message, now)
+        self._obey()
+
+    def _register(self, peer: WorkerPeer, offer: messages.Register, now: float) -> None:
+        if self._peers.get(offer.worker) is not peer:
+            self._hang_up(offer.worker)
+        self._peers[offer.worker] = peer
+        self._workers[peer] = offer.worker
+        for report in offer.jobs:
+            for exited in report.exits:
+                self._note_exit(offer.worker, exited)
+        self._archive.worker_joined(offer)
+        self.scheduler.register(offer, now)
+
+    def _note_exit(self, worker: str, exited: messages.RankExited) -> None:
+        if watch := self._watches.get(exited.job):
+            share = self.scheduler.records[exited.job].share_of(worker)
+            if share and not share.lost and exited.rank in share.ranks:
+                watch.take_exit(exited)
+
+    def _send_bundle(self, worker: str, record: Record, offset: int) -> None:
+        data = self._archive.bundle_part(record.spec.bundle, offset) if record.spec.bundle else b""
+        if data:
+            self._send(worker, messages.BundleChunk(record.id, offset, data))
+        else:
+            self._stop(record.id, Ending("start_failed", "its files are not in the store", OWN_FAILURE_STATUS))
+
+    def _send(self, worker: str, message: ToWorker) -> None:
+        if peer := self._peers.get(worker):
+            peer.send(message)
+
+    def _hang_up(self, worker: str) -> None:
+        if peer := self._peers.pop(worker, None):
+            self._workers.pop(peer, None)
+            peer.close()
+
+    def _stop(self, job: str, ending: Ending, mode: StopMode = "terminate", report: Diagnosis | None = None) -> None:
+        record = self.scheduler.records.get(job)
+        if record and record.ending is None and job in self._watches:
+            record.report = report or self._watches[job].diagnosis
+        self.scheduler.stop(job, ending, mode, time.time())
+        self._obey()
+
+    def _obey(self) -> None:
+        while self.scheduler.instructions:
+            match self.scheduler.instructions.popleft():
+                case Send(worker, message):
+                    self._send(worker, message)
+                case Changed(record):
+                    self._archive.changed(record)
+                case Launched(record):
+                    self._archive.launched(record)
+                    self._watch(record)
+                case Finished(record):
+                    self._finish(record)
+                case Dismiss(worker, job):
+                    self._send(worker, self._dismissal(job))
+                case Removed(worker, name, lost):
+                    self._archive.worker_left(name, lost)
+                    self._hang_up(worker)
+
+    def _dismissal(self, name: str) -> messages.Release:
+        job = self._archive.job(name)
+        if job is None or job.exit_code is None:
+            return messages.Release(name, OWN_FAILURE_STATUS, "the broker has given this task up")
+        return messages.Release(name, job.exit_code, job.reason)
+
+    def _watch(self, record: Record) -> None:
+        self._watches[record.id] = Watch(self._loop, record, self._send, partial(self._take_round, record))
+        if (timeout := record.spec.options.timeout) and record.started_at:
+            remaining = record.started_at + timeout - time.time()
+            self._timeouts[record.id] = self._loop.call_later(remaining, self._time_out, record, timeout)
+
+    def _time_out(self, record: Record, timeout: float) -> None:
+        ending = Ending("timeout", f"timed out after {timeout:g} s", TIMEOUT_STATUS)
+        self.why(record, lambda report: self._stop(record.id, ending, report=report))
+
+    def _take_round(self, record: Record, snapshots: list[RankSnapshot], report: Diagnosis | None) -> None:
+        if record.state != "running":
+            return
+        self._archive.measured(record, self._watches[record.id].telemetry)
+        for snapshot in snapshots:
+            rank = record.ranks[snapshot.rank]
+            if snapshot.pid and rank.pid != snapshot.pid:
+                record.ranks[rank.rank] = structs.replace(rank, pid=snapshot.pid, slot=snapshot.slot)
+                self._archive.changed(record)
+        deadlock = report.summary if report and report.verdict == "deadlock" else ""
+        if deadlock != record.deadlock and record.ending is None:
+            record.deadlock = deadlock
+            self._archive.changed(record)
+        if deadlock and record.spec.options.on_deadlock == "abort":
+            self._stop(record.id, Ending("deadlock", deadlock, DEADLOCK_STATUS), report=report)
+
+    def _finish(self, record: Record) -> None:
+        if timer := self._timeouts.pop(record.id, None):
+            timer.cancel()
+        watch = self._watches.pop(record.id, None)
+        job = record.view()
+        ran_its_course = watch is not None and record.stop is None
+        unreceived = diagnosis.never_received(watch.exits.values()) if watch and ran_its_course else []
+        job = structs.replace(job, unreceived=unreceived)
+        if record.report and job.cause == "deadlock":
+            report = record.report
+        else:
+            report = diagnosis.finished(job.reason, record.report, unreceived)
+        if watch:
+            self._archive.measured(record, watch.telemetry)
+            watch.close(report)
+        self._archive.finished(job, report)
+        if self._on_finished:
+            self._on_finished(job, report)

@@ -1,0 +1,73 @@
+"""The ways in which a job ends, in words."""
+
+import signal
+from collections.abc import Iterable
+
+from tagwire_broker.scheduling.record import CANCELLED_STATUS, OWN_FAILURE_STATUS, Ending, Record
+from tagwire_worker.messages import RankExited, RankFailing
+
+CANCELLED = Ending("cancelled", "cancelled", CANCELLED_STATUS)
+
+_LONGEST_EXCEPTION = 300
+_MOST_SPANS = 12
+
+
+def numbered(noun: str, numbers: Iterable[int]) -> str:
+    """Such as "rank 2" or "ranks 0-3, 7"."""
+    ordered = sorted(numbers)
+    spans: list[list[int]] = []
+    for number in ordered:
+        if spans and spans[-1][1] == number - 1:
+            spans[-1][1] = number
+        else:
+            spans.append([number, number])
+    words = [str(first) if first == last else f"{first}-{last}" for first, last in spans]
+    if len(words) > _MOST_SPANS:
+        words[_MOST_SPANS:] = [f"... ({len(ordered)} in all)"]
+    return f"{noun}{'s' * (len(ordered) != 1)} {', '.join(words)}"
+
+
+def of_failure(failure: RankFailing | RankExited) -> Ending:
+    rank, status = failure.rank, failure.status
+    if isinstance(failure, RankExited) and failure.error:
+        return Ending("start_failed", f"rank {rank} could not start: {failure.error}", status, rank)
+    if failure.abort:
+        return Ending("abort", f"rank {rank} aborted the job with status {status}", status, rank)
+    if exception := _exception_line(failure.traceback):
+        return Ending("exit", f"rank {rank} raised {exception}", status, rank)
+    if isinstance(failure, RankExited) and failure.signal:
+        return Ending("signal", f"rank {rank} was killed by {_signal_name(failure.signal)}", status, rank)
+    return Ending("exit", f"rank {rank} exited with status {status}", status, rank)
+
+
+def of_lost_worker(why: str, ranks: Iterable[int]) -> Ending:
+    return Ending("worker_lost", f"{why}; it ran {numbered('rank', ranks)}", OWN_FAILURE_STATUS)
+
+
+def of_completion(record: Record) -> Ending:
+    """For a job that nothing stopped. A rank that outlives a death is a survivor, and its own failure is the job's."""
+    if not record.deaths:
+        return Ending(None, "every rank exited with status 0", 0)
+    for death in record.deaths[1:]:
+        if death.cause == "exit":
+            return death
+    if not any(rank.state == "exited" for rank in record.ranks):
+        return record.deaths[0]
+    lost = numbered("rank", (death.rank for death in record.deaths if death.rank is not None))
+    return Ending(None, f"carried on after losing {lost}", 0)
+
+
+def _exception_line(traceback: str) -> str:
+    """The first unindented line after the last frame."""
+    _, frame, rest = traceback.rpartition('\n  File "')
+    if not frame and not traceback.startswith('  File "'):
+        return ""
+    line = next((line for line in rest.splitlines()[1:] if line[:1].strip()), "")
+    return line if len(line) <= _LONGEST_EXCEPTION else f"{line[:_LONGEST_EXCEPTION]}..."
+
+
+def _signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"

@@ -1,0 +1,241 @@
+"""One job, from the moment that it has workers until they are all done with it."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from msgspec import structs
+
+from tagwire.runtime.control import Decision, PeerDied, PeerLeft, Revoke, Vote
+from tagwire_broker.addresses import is_loopback
+from tagwire_broker.models import RankState
+from tagwire_broker.scheduling import endings
+from tagwire_broker.scheduling.agreement import REMEMBERED_DECISIONS, Ballot
+from tagwire_broker.scheduling.instructions import Changed, Emit, Launched, Send
+from tagwire_broker.scheduling.record import OWN_FAILURE_STATUS, Ending, Record, Share
+from tagwire_worker.messages import (
+    JobDone,
+    JobReport,
+    Prepare,
+    Prepared,
+    RankExited,
+    RankFailing,
+    RankSaid,
+    Start,
+    Stop,
+    StopMode,
+    TellRanks,
+)
+
+News = Prepared | RankFailing | RankExited | RankSaid | JobDone
+
+_HARDNESS = (None, *get_args(StopMode))
+_LONGEST_TRACEBACK = 64 << 10
+_MOST_TRACEBACKS = 16
+
+
+class Execution:
+    """All news may be repeated: a worker tells everything again when it starts a new session."""
+
+    def __init__(self, record: Record, emit: Emit) -> None:
+        self.record = record
+        self._emit = emit
+        self._ballots: dict[tuple[int, int], Ballot] = {}
+        self._dead = {death.rank for death in record.deaths if death.rank is not None}
+        self._left = {rank.rank for rank in record.ranks if rank.state == "exited"}
+
+    @property
+    def done(self) -> bool:
+        return all(share.done for share in self.record.shares)
+
+    def prepare(self, share: Share, machine_ranks: int) -> None:
+        record = self.record
+        hosts = [each.host for each in record.shares]
+        self._emit(
+            Send(share.worker, Prepare(record.id, record.spec, share.ranks, self._listens, hosts, machine_ranks))
+        )
+
+    def handle(self, share: Share, news: News) -> None:
+        if share.done:
+            return
+        match news:
+            case Prepared():
+                self._prepared(share, news.endpoints)
+            case JobDone():
+                self._finish_share(share, news.error)
+            case _ if news.rank not in share.ranks:
+                pass
+            case RankSaid(message=Revoke() as revoke):
+                self._revoke(revoke)
+            case RankSaid(message=Vote() as vote):
+                self._vote(share, news.rank, vote)
+            case RankFailing() | RankExited() if self.record.ranks[news.rank].state == "running":
+                self._rank_ended(share, news)
+
+    def resume(self, share: Share, report: JobReport | None, machine_ranks: int) -> None:
+        """Makes up for whatever was lost, in either direction, between two of a worker's sessions."""
+        record = self.record
+        if report is None and record.launched:
+            self.lose(share, f"worker {share.name} no longer knows the job")
+            return
+        if record.stop is not None:
+            self._emit(Send(share.worker, Stop(record.id, record.stop)))
+        elif not record.launched:
+            self.prepare(share, machine_ranks)
+        elif report and not report.started:
+            self._emit(Send(share.worker, self._start()))
+        for notice in self._notices():
+            self._emit(Send(share.worker, TellRanks(record.id, notice)))
+        for news in (report.prepared, *report.exits, *report.pending, report.done) if report else ():
+            if news is not None:
+                self.handle(share, news)
+
+    def stop(self, ending: Ending | None, mode: StopMode = "terminate") -> None:
+        """The first ending stands. With none, the job goes back to the queue."""
+        record = self.record
+        record.ending = record.ending or ending
+        self._emit(Changed(record))
+        if _HARDNESS.index(mode) > _HARDNESS.index(record.stop):
+            record.stop = mode
+            self._broadcast(Stop(record.id, mode))
+
+    def lose(self, share: Share, why: str) -> None:
+        if share.done:
+            return
+        share.done = share.lost = True
+        self._emit(Changed(self.record))
+        if not self.record.launched and self.record.gathering is None:
+            self.stop(None)
+            return
+        ranks = self._still_running(share)
+        for rank in ranks:
+            self._lose_rank(rank, endings.of_lost_worker(why, share.ranks))
+
+    @property
+    def _listens(self) -> bool:
+        return len(self.record.shares) > 1 or self.record.spec.options.transport == "zmq"
+
+    def _broadcast(self, message: Start | Stop | TellRanks) -> None:
+        for share in self.record.shares:
+            if not share.done:
+                self._emit(Send(share.worker, message))
+
+    def _tell(self, notice: PeerLeft | PeerDied | Revoke | Decision) -> None:
+        self._emit(Changed(self.record))
+        self._broadcast(TellRanks(self.record.id, notice))
+
+    def _notices(self) -> Iterator[PeerLeft | PeerDied | Revoke]:
+        yield from map(PeerLeft, sorted(self._left))
+        yield from map(PeerDied, sorted(self._dead))
+        yield from map(Revoke, self.record.revoked)
+
+    def _prepared(self, share: Share, endpoints: list[str]) -> None:
+        record = self.record
+        if record.launched or record.stop is not None:
+            return
+        share.endpoints = endpoints
+        if all(each.endpoints is not None for each in record.shares):
+            record.launched = True
+            self._emit(Changed(record))
+            self._broadcast(self._start())
+            self._emit(Launched(record))
+
+    def _start(self) -> Start:
+        shares = self.record.shares
+        endpoints = [endpoint for share in shares for endpoint in share.endpoints or ()]
+        hosts = {endpoint.removeprefix("tcp://").rpartition(":")[0] for endpoint in endpoints}
+        encrypt = any(share.encrypt for share in shares) and not all(map(is_loopback, hosts))
+        return Start(self.record.id, endpoints, self.record.secret, encrypt)
+
+    def _rank_ended(self, share: Share, news: RankFailing | RankExited) -> None:
+        record = self.record
+        exited = news if isinstance(news, RankExited) else None
+        stopped = exited.stopped if exited else record.stop is not None
+        if stopped and record.stop is None:
+            self._lose_rank(news.rank, endings.of_lost_worker(f"worker {share.name} was stopped", share.ranks))
+        elif stopped:
+            self._set_state(news.rank, "ended", news)
+        elif exited and not (news.status or news.abort or exited.error):
+            self._set_state(news.rank, "exited", news)
+            self._left.add(news.rank)
+            self._tell(PeerLeft(news.rank))
+            self._settle()
+        else:
+            self._set_state(news.rank, "failed", news)
+            self._die(news.rank, endings.of_failure(news))
+
+    def _lose_rank(self, rank: int, ending: Ending) -> None:
+        self._set_state(rank, "lost")
+        self._die(rank, ending)
+
+    def _die(self, rank: int, ending: Ending) -> None:
+        record = self.record
+        if record.stop is not None:
+            return
+        if (
+            record.spec.options.on_failure == "abort"
+            or ending.cause in ("abort", "start_failed")
+            or not record.launched
+        ):
+            self.stop(ending)
+            return
+        record.deaths.append(structs.replace(ending, rank=rank))
+        self._dead.add(rank)
+        self._tell(PeerDied(rank))
+        self._settle()
+
+    def _set_state(self, rank: int, state: RankState, news: RankFailing | RankExited | None = None) -> None:
+        record = self.record
+        keeps_traceback = state == "failed" and record.stop is None and len(record.deaths) < _MOST_TRACEBACKS
+        record.ranks[rank] = structs.replace(
+            record.ranks[rank],
+            state=state,
+            exit_code=news.status if news else None,
+            signal=news.signal if isinstance(news, RankExited) else None,
+            traceback=news.traceback[-_LONGEST_TRACEBACK:] if news and keeps_traceback else "",
+        )
+        self._emit(Changed(record))
+
+    def _still_running(self, share: Share) -> list[int]:
+        return [rank for rank in share.ranks if self.record.ranks[rank].state == "running"]
+
+    def _finish_share(self, share: Share, error: str) -> None:
+        if not error and self.record.stop is None and self._still_running(share):
+            self.lose(share, f"worker {share.name} was stopped")
+            return
+        share.done = True
+        self._emit(Changed(self.record))
+        if error:
+            self.stop(Ending("start_failed", f"worker {share.name}: {error}", OWN_FAILURE_STATUS))
+        for rank in self._still_running(share):
+            self._set_state(rank, "ended")
+
+    def _revoke(self, revoke: Revoke) -> None:
+        if revoke.context not in self.record.revoked:
+            self.record.revoked.append(revoke.context)
+            self._tell(revoke)
+
+    def _vote(self, share: Share, rank: int, vote: Vote) -> None:
+        key = (vote.context, vote.round)
+        for decision in self.record.decisions:
+            if (decision.context, decision.round) == key:
+                self._emit(Send(share.worker, TellRanks(self.record.id, decision)))
+                return
+        if key not in self._ballots:
+            self._ballots[key] = Ballot(vote)
+        self._ballots[key].cast(rank, vote)
+        self._settle()
+
+    def _settle(self) -> None:
+        for key, ballot in list(self._ballots.items()):
+            if decision := ballot.decide(self._dead, self._left):
+                del self._ballots[key]
+                _remember(self.record.decisions, decision)
+                self._tell(decision)
+
+
+def _remember(decisions: list[Decision], decision: Decision) -> None:
+    """A busy communicator's old decisions go first: all its members have voted again since."""
+    decisions.append(decision)
+    if len(decisions) > REMEMBERED_DECISIONS:
+        oldest = next(each for each in decisions if each.context == decision.context)
+        decisions.remove(decisions[0] if oldest is decision else oldest)

@@ -1,0 +1,47 @@
+"""What the scheduler asks of whoever drives it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tagwire_broker.scheduling.record import Record
+from tagwire_worker.messages import ToWorker
+
+
+class Send(NamedTuple):
+    """Dropped if the worker has no session: what still matters is said again when it registers."""
+
+    worker: str
+    message: ToWorker
+
+
+class Changed(NamedTuple):
+    """The record must be stored before any message is sent."""
+
+    record: Record
+
+
+class Launched(NamedTuple):
+    record: Record
+
+
+class Finished(NamedTuple):
+    record: Record
+
+
+class Dismiss(NamedTuple):
+    """Tell a joining worker how its job, which has gone on or ended without it, turned out."""
+
+    worker: str
+    job: str
+
+
+class Removed(NamedTuple):
+    """End the worker's session. `lost` says why, unless it left in good order."""
+
+    worker: str
+    name: str
+    lost: str = ""
+
+
+Instruction = Send | Changed | Launched | Finished | Dismiss | Removed
+Emit = Callable[[Instruction], None]

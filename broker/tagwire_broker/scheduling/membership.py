@@ -1,0 +1,80 @@
+"""The workers that the broker knows, and how their slots are shared out."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec import Struct, structs
+
+from tagwire_broker.models import Worker
+from tagwire_broker.scheduling.record import Share
+from tagwire_worker.messages import Register
+
+SILENT_SECONDS = 3.0
+"""A worker that has not been heard from for this long is given no new job."""
+
+
+class Member(Struct):
+    offer: Register
+    joined_at: float
+    last_heard: float
+    registered: bool = True
+    draining: bool = False
+    busy: dict[str, int] = {}
+    """Slots in use, by job."""
+
+    @classmethod
+    def of(cls, offer: Register, now: float) -> "Member":
+        return cls(structs.replace(offer, jobs=[]), now, now, draining=offer.draining)
+
+    @classmethod
+    def expected(cls, share: Share, now: float) -> "Member":
+        """A worker that was running a job when the broker stopped, and has yet to come back."""
+        offer = Register(worker=share.worker, name=share.name, version="", slots=0, host=share.host)
+        return cls(offer, now, now, registered=False)
+
+    @property
+    def slots(self) -> int:
+        return self.offer.slots if self.registered else sum(self.busy.values())
+
+    @property
+    def takes_jobs(self) -> bool:
+        return not self.draining and self.offer.joining is None
+
+    def state(self, now: float) -> Literal["up", "draining", "silent"]:
+        if not self.registered or now - self.last_heard > SILENT_SECONDS:
+            return "silent"
+        return "draining" if self.draining else "up"
+
+    def free(self, now: float) -> int:
+        return max(0, self.slots - sum(self.busy.values())) if self.takes_jobs and self.state(now) == "up" else 0
+
+    def share(self, ranks: range) -> Share:
+        offer = self.offer
+        return Share(worker=offer.worker, name=offer.name, host=offer.host, encrypt=offer.encrypt, ranks=list(ranks))
+
+    def view(self, now: float) -> Worker:
+        return Worker(
+            id=self.offer.worker,
+            name=self.offer.name,
+            state=self.state(now),
+            host=self.offer.host,
+            slots=self.slots,
+            free=self.free(now),
+            jobs=list(self.busy),
+            metrics_address=self.offer.metrics,
+            version=self.offer.version,
+            joined_at=self.joined_at,
+            last_seen=self.last_heard,
+        )
+
+
+def pack(size: int, free: Mapping[str, int]) -> dict[str, int]:
+    """Ranks for each of as few workers as can hold `size`. The last is the tightest fit, which spares larger gaps."""
+    remaining = dict(free)
+    packed: dict[str, int] = {}
+    while size:
+        fitting = [worker for worker, slots in remaining.items() if slots >= size]
+        worker = min(fitting, key=remaining.__getitem__) if fitting else max(remaining, key=remaining.__getitem__)
+        packed[worker] = min(size, remaining.pop(worker))
+        size -= packed[worker]
+    return packed

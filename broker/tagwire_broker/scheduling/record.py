@@ -1,0 +1,140 @@
+"""All that the broker must remember of an unfinished job. The store keeps it as JSON, so fields only get added."""
+
+import os
+
+from msgspec import Struct, structs
+
+from tagwire.runtime.control import Decision
+from tagwire_broker.diagnosis.report import Diagnosis
+from tagwire_broker.limits import MAX_NAME_CHARACTERS
+from tagwire_broker.models import Cause, Job, JobOptions, JobState, Rank
+from tagwire_worker.messages import StopMode
+from tagwire_worker.spec import JobSpec, Program
+
+DEADLOCK_STATUS = 123
+TIMEOUT_STATUS = 124
+OWN_FAILURE_STATUS = 125
+CANCELLED_STATUS = 130
+
+TRANSITIONS: dict[JobState, set[JobState]] = {
+    "queued": {"running", "cancelled", "failed"},  # It fails when a task never joins.
+    "running": {"succeeded", "failed", "cancelled", "queued"},  # Back, when a worker is lost before any rank starts.
+    "succeeded": set(),
+    "failed": set(),
+    "cancelled": set(),
+}
+
+
+class Ending(Struct, frozen=True):
+    """How a job ends. It is known before the job's processes are gone. Success has no cause."""
+
+    cause: Cause | None
+    reason: str
+    exit_code: int
+    rank: int | None = None
+
+    @property
+    def state(self) -> JobState:
+        if self.cause is None:
+            return "succeeded"
+        return "cancelled" if self.cause == "cancelled" else "failed"
+
+
+class Share(Struct, kw_only=True):
+    """One worker's part of a job."""
+
+    worker: str
+    name: str
+    host: str
+    encrypt: bool
+    ranks: list[int]
+    endpoints: list[str] | None = None
+    """None until the worker is prepared."""
+    done: bool = False
+    lost: bool = False
+
+
+class Task(Struct, frozen=True):
+    worker: str
+    programs: list[Program]
+
+
+class Gathering(Struct):
+    """The tasks of a job that an outside scheduler started, by their index."""
+
+    key: str
+    count: int
+    wait_seconds: float
+    since: float
+    tasks: dict[int, Task] = {}
+
+
+class Record(Struct, kw_only=True):
+    id: str
+    spec: JobSpec
+    submitted_at: float
+    gathering: Gathering | None = None
+    state: JobState = "queued"
+    started_at: float | None = None
+    finished_at: float | None = None
+    shares: list[Share] = []
+    ranks: list[Rank] = []
+    secret: bytes = b""
+    launched: bool = False
+    """Its workers have been told to start the ranks."""
+    stop: StopMode | None = None
+    ending: Ending | None = None
+    deaths: list[Ending] = []
+    """The failures that the job has carried on after, in order."""
+    deadlock: str = ""
+    report: Diagnosis | None = None
+    """What the ranks were doing when the broker stopped them."""
+    revoked: list[int] = []
+    decisions: list[Decision] = []
+
+    def move_to(self, state: JobState) -> None:
+        if state not in TRANSITIONS[self.state]:
+            raise AssertionError(f"job {self.id} cannot go from {self.state} to {state}")
+        self.state = state
+
+    def share_of(self, worker: str) -> Share | None:
+        return next((share for share in self.shares if share.worker == worker), None)
+
+    def view(self, waiting: str = "") -> Job:
+        """The job as clients see it. `waiting` is why it is queued."""
+        ending = self.ending if self.finished_at is not None else None
+        command = [_printable(word) for word in self.spec.programs[0].argv]
+        failed_rank = ending.rank if ending else None
+        return Job(
+            id=self.id,
+            name=_printable(self.spec.name or _default_name(command))[:MAX_NAME_CHARACTERS],
+            state=self.state,
+            cause=ending.cause if ending else None,
+            reason=self.ending.reason if self.ending else self.deadlock or waiting,
+            exit_code=ending.exit_code if ending else None,
+            ranks=self.spec.size,
+            command=command,
+            options=JobOptions(**{name: getattr(self.spec.options, name) for name in JobOptions.__struct_fields__}),
+            submitted_at=self.submitted_at,
+            started_at=self.started_at,
+            finished_at=self.finished_at,
+            workers=[share.name for share in self.shares],
+            deadlocked=bool(self.deadlock),
+            failed_rank=failed_rank,
+            lost_ranks=sorted(death.rank for death in self.deaths if death.rank is not None),
+            traceback="" if failed_rank is None else self.ranks[failed_rank].traceback,
+            placement=list(self.ranks),
+        )
+
+
+def listed(job: Job) -> Job:
+    return structs.replace(job, placement=[], traceback="", unreceived=[])
+
+
+def _default_name(command: list[str]) -> str:
+    return command[1] if command[0] == "-m" and len(command) > 1 else os.path.basename(command[0])
+
+
+def _printable(text: str) -> str:
+    """A local command line may hold bytes that are not UTF-8."""
+    return text.encode(errors="replace").decode()

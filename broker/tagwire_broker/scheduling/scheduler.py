@@ -1,0 +1,252 @@
+"""The queue, the workers and the jobs that run on them."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+
+from msgspec import structs
+
+from tagwire_broker.models import Job, Rank, Worker
+from tagwire_broker.scheduling import endings, gathering
+from tagwire_broker.scheduling.execution import Execution, News
+from tagwire_broker.scheduling.instructions import Changed, Dismiss, Finished, Instruction, Removed, Send
+from tagwire_broker.scheduling.membership import Member, pack
+from tagwire_broker.scheduling.record import OWN_FAILURE_STATUS, Ending, Gathering, Record
+from tagwire_worker.messages import Joining, Register, Registered, Rejected, Release, StopMode
+from tagwire_worker.spec import JobSpec
+
+SETTLING_SECONDS = 3.0
+"""After a restart, the time that workers get to come back before a job counts as too large for the cluster."""
+
+_ID_BYTES = 6
+_SECRET_BYTES = 32
+_LOST_WORKERS_KEPT = 100
+
+
+class Scheduler:
+    """Each method is an event, which leaves what is to be done in `instructions`."""
+
+    def __init__(self, failure_timeout: float, random_bytes: Callable[[int], bytes]) -> None:
+        self.instructions: deque[Instruction] = deque()
+        self.records: dict[str, Record] = {}
+        """Unfinished jobs, oldest first."""
+        self.members: dict[str, Member] = {}
+        self.lost: deque[Worker] = deque(maxlen=_LOST_WORKERS_KEPT)
+        self.paused = ""
+        """Why no queued job may start."""
+        self._emit = self.instructions.append
+        self._failure_timeout = failure_timeout
+        self._random_bytes = random_bytes
+        self._executions: dict[str, Execution] = {}
+        self._gatherings: dict[str, Record] = {}
+        self._settled_at = 0.0
+
+    def restore(self, records: Iterable[Record], now: float) -> None:
+        for record in records:
+            self.records[record.id] = record
+            self._settled_at = now + SETTLING_SECONDS
+            if record.state == "running":
+                self._executions[record.id] = Execution(record, self._emit)
+                for share in record.shares:
+                    if not share.done:
+                        member = self.members.setdefault(share.worker, Member.expected(share, now))
+                        member.busy[record.id] = len(share.ranks)
+            if record.gathering:
+                self._gatherings[record.gathering.key] = record
+                if record.state == "queued":
+                    record.gathering.tasks.clear()  # They register again.
+                    record.gathering.since = now
+
+    def draft(self, spec: JobSpec, now: float) -> Record:
+        """A job that does not exist until it is submitted, so that it can be stored first."""
+        return Record(id=self._random_bytes(_ID_BYTES).hex(), spec=spec, submitted_at=now)
+
+    def submit(self, record: Record, now: float) -> None:
+        self.records[record.id] = record
+        self._admit(now)
+
+    def stop(self, job: str, ending: Ending, mode: StopMode, now: float) -> None:
+        if execution := self._executions.get(job):
+            execution.stop(ending, mode)
+        elif record := self.records.get(job):
+            self._finish(record, ending, now)
+            self._admit(now)
+
+    def register(self, offer: Register, now: float) -> None:
+        worker = offer.worker
+        member = Member.of(offer, now)
+        if known := self.members.get(worker):
+            member.busy, member.joined_at = known.busy, known.joined_at
+        self.members[worker] = member
+        self.lost = deque((each for each in self.lost if each.name != offer.name), _LOST_WORKERS_KEPT)
+        reports = {report.job: report for report in offer.jobs}
+        stale = [job for job in reports if not self._has_part(worker, job)]
+        self._emit(Send(worker, Registered(stale)))
+        for job in list(member.busy):
+            execution = self._executions[job]
+            if share := execution.record.share_of(worker):
+                execution.resume(share, reports.get(job), self._machine_ranks(member))
+                self._review(execution, now)
+        if offer.joining and stale:
+            self._emit(Dismiss(worker, stale[0]))
+        elif offer.joining and not reports:
+            self._join(worker, offer.joining, now)
+        self._admit(now)
+
+    def handle(self, worker: str, news: News, now: float) -> None:
+        execution = self._executions.get(news.job)
+        if execution and (share := execution.record.share_of(worker)):
+            execution.handle(share, news)
+            self._review(execution, now)
+            if share.done:
+                self._admit(now)
+
+    def drain(self, worker: str, now: float) -> None:
+        self.members[worker].draining = True
+        self._admit(now)
+
+    def leave(self, worker: str, now: float) -> None:
+        member = self.members[worker]
+        self._remove(member, f"worker {member.offer.name} was stopped", now, orderly=not member.busy)
+        self._admit(now)
+
+    def heard(self, worker: str, when: float) -> None:
+        if member := self.members.get(worker):
+            member.last_heard = max(member.last_heard, when)
+
+    def restart_clocks(self, now: float) -> None:
+        """The broker itself was away, so the workers' silence means nothing."""
+        for member in self.members.values():
+            member.last_heard = now
+
+    def tick(self, now: float) -> None:
+        for member in list(self.members.values()):
+            if now - member.last_heard >= self._failure_timeout:
+                why = f"worker {member.offer.name} was lost: not heard from for {self._failure_timeout:g} s"
+                self._remove(member, why, now, orderly=False)
+        for record in list(self._gatherings.values()):
+            if record.state == "queued" and record.gathering and (ending := gathering.overdue(record.gathering, now)):
+                self._finish(record, ending, now)
+        self._admit(now)
+
+    def view(self, record: Record, now: float) -> Job:
+        return record.view(self._why_queued(record, now) if record.state == "queued" else "")
+
+    def _why_queued(self, record: Record, now: float) -> str:
+        if record.gathering:
+            return f"waits for {gathering.missing(record.gathering)} to join"
+        size, capacity = record.spec.size, self._capacity()
+        needs = f"needs {size} slot{'s' * (size != 1)}"
+        if size > capacity:
+            return f"{needs}; the cluster has {f'only {capacity}' if capacity else 'no workers'}"
+        free = sum(member.free(now) for member in self.members.values())
+        if size > free:
+            return f"{needs}, {free} free"
+        first = next(self._candidates(now), record)
+        return self.paused or f"{needs}, {free} free, but job {first.id} came first and needs {first.spec.size}"
+
+    def _capacity(self) -> int:
+        return sum(member.slots for member in self.members.values() if member.takes_jobs)
+
+    def _candidates(self, now: float) -> Iterator[Record]:
+        """The queue, without the jobs that the cluster cannot hold."""
+        capacity = self._capacity()
+        for record in self.records.values():
+            fits = record.spec.size <= capacity or now < self._settled_at
+            if record.state == "queued" and record.gathering is None and fits:
+                yield record
+
+    def _admit(self, now: float) -> None:
+        for record in () if self.paused else self._candidates(now):
+            free = {worker: slots for worker, member in self.members.items() if (slots := member.free(now))}
+            if record.spec.size > sum(free.values()):
+                return
+            self._place(record, pack(record.spec.size, free), now)
+
+    def _place(self, record: Record, counts: dict[str, int], now: float) -> None:
+        record.move_to("running")
+        record.started_at = now
+        record.secret = self._random_bytes(_SECRET_BYTES)
+        for worker, count in counts.items():
+            share = self.members[worker].share(range(len(record.ranks), len(record.ranks) + count))
+            self.members[worker].busy[record.id] = count
+            record.shares.append(share)
+            record.ranks += [Rank(rank=rank, worker=share.name) for rank in share.ranks]
+        self._emit(Changed(record))
+        execution = self._executions[record.id] = Execution(record, self._emit)
+        for share in record.shares:
+            execution.prepare(share, self._machine_ranks(self.members[share.worker]))
+
+    def _machine_ranks(self, member: Member) -> int:
+        machine = member.offer.machine
+        neighbours = [each for each in self.members.values() if each.offer.machine == machine] if machine else [member]
+        return sum(sum(each.busy.values()) for each in neighbours)
+
+    def _has_part(self, worker: str, job: str) -> bool:
+        share = self.records[job].share_of(worker) if job in self.records else None
+        return share is not None and not share.lost
+
+    def _review(self, execution: Execution, now: float) -> None:
+        record = execution.record
+        for share in record.shares:
+            if share.done and share.worker in self.members:
+                self.members[share.worker].busy.pop(record.id, None)
+        if not execution.done:
+            return
+        del self._executions[record.id]
+        if record.ending or record.launched:
+            self._finish(record, record.ending or endings.of_completion(record), now)
+            return
+        for share in record.shares:
+            self._emit(Send(share.worker, Release(record.id)))
+        record.move_to("queued")
+        record.shares, record.ranks, record.started_at, record.stop = [], [], None, None
+        self._emit(Changed(record))
+
+    def _finish(self, record: Record, ending: Ending, now: float) -> None:
+        record.move_to(ending.state)
+        record.ending, record.finished_at = ending, now
+        del self.records[record.id]
+        self._emit(Finished(record))
+        workers = [share.worker for share in record.shares]
+        if record.gathering:
+            del self._gatherings[record.gathering.key]
+            workers = [task.worker for task in record.gathering.tasks.values()]
+        for worker in workers:
+            self._emit(Send(worker, Release(record.id, ending.exit_code, ending.reason)))
+
+    def _remove(self, member: Member, why: str, now: float, *, orderly: bool) -> None:
+        worker, joining = member.offer.worker, member.offer.joining
+        del self.members[worker]
+        self._emit(Removed(worker, member.offer.name, "" if orderly else why))
+        if not orderly:
+            self.lost.append(structs.replace(member.view(now), state="lost", free=0, jobs=[]))
+        for job in member.busy:
+            execution = self._executions[job]
+            if share := execution.record.share_of(worker):
+                execution.lose(share, why)
+                self._review(execution, now)
+        record = self._gatherings.get(joining.key) if joining else None
+        if record and record.gathering and record.state == "queued":
+            tasks = {index: task for index, task in record.gathering.tasks.items() if task.worker != worker}
+            emptied = record.gathering.tasks and not tasks
+            record.gathering.tasks = tasks
+            if emptied:
+                self._finish(record, Ending("worker_lost", why, OWN_FAILURE_STATUS), now)
+
+    def _join(self, worker: str, joining: Joining, now: float) -> None:
+        if joining.index >= joining.count:
+            self._emit(Send(worker, Rejected(f"a job of {joining.count} tasks has no task {joining.index}")))
+            return
+        record = self._gatherings.get(joining.key) or self.draft(joining.spec, now)
+        self.records[record.id] = self._gatherings[joining.key] = record
+        tasks = record.gathering = record.gathering or Gathering(joining.key, joining.count, joining.wait_seconds, now)
+        if objection := gathering.objection(record, tasks, worker, joining):
+            self._emit(Send(worker, Rejected(objection)))
+        elif record.state == "queued":
+            former = tasks.tasks.get(joining.index)
+            if former and former.worker != worker:  # The outside scheduler has restarted the task.
+                self._emit(Send(former.worker, Rejected(f"another process has joined as task {joining.index}")))
+            gathering.add_task(record, tasks, worker, joining)
+            self._emit(Changed(record))
+            if len(tasks.tasks) == tasks.count:
+                self._place(record, gathering.ranks_by_worker(tasks), now)

@@ -1,0 +1,127 @@
+"""Keeps an eye on one running job, in rounds of snapshots from its workers."""
+
+from collections.abc import Callable
+
+from tagwire.runtime.views import Telemetry
+from tagwire_broker import diagnosis
+from tagwire_broker.diagnosis.report import Diagnosis
+from tagwire_broker.scheduling.record import OWN_FAILURE_STATUS, Record, Share
+from tagwire_worker.loop import Loop
+from tagwire_worker.messages import RankExited, RankSnapshot, Sample, Snapshot
+
+ROUND_SECONDS = 1.0
+
+_CONFIRMING_SECONDS = 0.2
+_PATIENCE_SECONDS = 2.0
+_FRESH_SECONDS = 0.9
+
+Asker = Callable[[Diagnosis], object]
+
+
+class Watch:
+    """A round reads only shared memory, unless some rank has sat in one call since the last, or somebody asks why.
+
+    `on_round` gets each round's snapshots and, if the ranks were inspected, its diagnosis.
+    """
+
+    def __init__(
+        self,
+        loop: Loop,
+        record: Record,
+        send: Callable[[str, Sample], object],
+        on_round: Callable[[list[RankSnapshot], Diagnosis | None], object],
+    ) -> None:
+        self.exits: dict[int, RankExited] = {}
+        self.telemetry: dict[int, Telemetry] = {}
+        self.diagnosis: Diagnosis | None = None
+        """From the latest round, if that inspected the ranks."""
+        self._loop = loop
+        self._record = record
+        self._send = send
+        self._on_round = on_round
+        self._askers: list[Asker] = []
+        self._answer: tuple[float, Diagnosis] | None = None
+        self._sample = Sample(record.id, int(loop.time() * 1000))  # Unlike the nonces from before a restart.
+        self._awaited: set[str] = set()
+        self._current: dict[int, RankSnapshot] = {}
+        self._previous: list[RankSnapshot] = []
+        self._suspicious = False
+        self._confirming = False
+        self._timer = loop.call_later(ROUND_SECONDS, self._begin)
+
+    def ask(self, asker: Asker) -> None:
+        if self._answer and self._loop.time() - self._answer[0] < _FRESH_SECONDS:
+            asker(self._answer[1])
+            return
+        self._askers.append(asker)
+        if len(self._askers) == 1 and not self._awaited:
+            self._begin()
+
+    def take_exit(self, exited: RankExited) -> None:
+        self.exits[exited.rank] = exited
+        if exited.telemetry:
+            self.telemetry[exited.rank] = exited.telemetry
+
+    def take_snapshot(self, share: Share, snapshot: Snapshot) -> None:
+        if snapshot.nonce == self._sample.nonce and share.worker in self._awaited:
+            ranks = set(share.ranks)
+            self._current.update((each.rank, each) for each in snapshot.ranks if each.rank in ranks)
+            self._awaited.remove(share.worker)
+            if not self._awaited:
+                self._complete()
+
+    def close(self, report: Diagnosis) -> None:
+        self._timer.cancel()
+        self._awaited.clear()
+        self._tell_askers(report)
+
+    def _after(self, seconds: float, step: Callable[[], None]) -> None:
+        self._timer.cancel()
+        self._timer = self._loop.call_later(seconds, step)
+
+    def _begin(self) -> None:
+        asked = bool(self._askers)
+        self._sample = Sample(self._record.id, self._sample.nonce + 1, asked or self._suspicious, asked)
+        self._current = {}
+        self._after(_PATIENCE_SECONDS, self._complete)
+        for share in self._record.shares:
+            if share.done:
+                self._current.update((rank, self._ended(rank)) for rank in share.ranks)
+            else:
+                self._awaited.add(share.worker)
+                self._send(share.worker, self._sample)
+
+    def _ended(self, rank: int) -> RankSnapshot:
+        status = self._record.ranks[rank].exit_code
+        return RankSnapshot(
+            rank,
+            "exited",
+            joined=rank in self.telemetry,
+            telemetry=self.telemetry.get(rank),
+            status=OWN_FAILURE_STATUS if status is None else status,
+        )
+
+    def _complete(self) -> None:
+        self._awaited.clear()
+        self._after(ROUND_SECONDS, self._begin)
+        previous, current = self._previous, [self._current[rank] for rank in sorted(self._current)]
+        self._previous = current
+        self.telemetry.update((each.rank, each.telemetry) for each in current if each.telemetry)
+        was_inspected = self.diagnosis is not None
+        self._suspicious = diagnosis.worth_inspecting(previous, current)
+        self.diagnosis = diagnosis.diagnose(self._record.spec.size, previous, current) if self._sample.inspect else None
+        # A proof takes two inspections in a row that find the same waits.
+        proof_may_follow = not (was_inspected and self._suspicious) and diagnosis.worth_inspecting(current, current)
+        if self.diagnosis and self._sample.stacks and (self._confirming or not proof_may_follow):
+            self._answer = (self._loop.time(), self.diagnosis)
+            self._confirming = False
+            self._tell_askers(self.diagnosis)
+        elif self._askers or (self._suspicious and not (was_inspected and self.diagnosis)):
+            self._confirming = self._sample.stacks
+            self._after(_CONFIRMING_SECONDS, self._begin)
+        self._on_round(current, self.diagnosis)
+
+    def _tell_askers(self, report: Diagnosis) -> None:
+        askers, self._askers = self._askers, []
+        for asker in askers:
+            asker(report)
