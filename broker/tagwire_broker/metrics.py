@@ -16,14 +16,16 @@ _FAILURES = tuple(cause for cause in get_args(Cause) if cause != "cancelled")
 _WORKER_STATES = ("up", "draining", "silent", "lost")
 
 
-class BrokerMetrics(Collector):
+class BrokerMetrics(MetricsServer):
     """`read_cluster` is called from the server's threads."""
 
+    def __init__(self, read_cluster: Callable[[], Cluster], host: str, port: int) -> None:
+        super().__init__(_BrokerCollector(read_cluster), host, port)
+
+
+class _BrokerCollector(Collector):
     def __init__(self, read_cluster: Callable[[], Cluster]) -> None:
         self._read_cluster = read_cluster
-
-    def serve(self, host: str, port: int) -> MetricsServer:
-        return MetricsServer(self, host, port)
 
     def collect(self) -> Iterable[Metric]:
         cluster = self._read_cluster()

@@ -3,19 +3,21 @@
 Series carry the slot and never a job, tag or peer, so their number is fixed however many jobs run.
 """
 
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from itertools import product
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
+from tagwire._version import VERSION
 from tagwire.runtime import layout
-from tagwire.runtime.views import Telemetry
 from tagwire_worker.metrics_server import MetricsServer, buckets
-from tagwire_worker.metrics_slots import Occupant, Slot, SlotReading
+from tagwire_worker.slots import SlotReading
+
+Status = tuple[bool, int, int]
+"""Whether the worker is connected to its broker, and the frames and connections that it has refused itself."""
 
 
 class _Family(NamedTuple):
@@ -77,45 +79,36 @@ _HISTOGRAMS = (
 )
 
 
-class WorkerMetrics(Collector):
-    """The worker reports events from its own thread, and scrapes collect from others."""
+class WorkerMetrics(MetricsServer):
+    """Both functions are called from the server's threads."""
 
-    def __init__(self, slots: int, version: str) -> None:
-        self._slots = [Slot(number) for number in range(slots)]
-        self._version = version
-        self._lock = threading.Lock()
-        self._refused = {"frame": 0, "connection": 0}
-        self._connected = False
+    def __init__(
+        self,
+        read_slots: Callable[[], list[SlotReading]],
+        host: str,
+        port: int,
+        *,
+        read_status: Callable[[], Status] | None = None,
+    ) -> None:
+        super().__init__(_WorkerCollector(read_slots, read_status), host, port)
 
-    def rank_started(self, slot: int, job: str, rank: int, read: Callable[[], Telemetry], job_name: str = "") -> None:
-        with self._lock:
-            self._slots[slot].occupy(Occupant(job, job_name, rank, read))
 
-    def rank_ended(self, slot: int) -> None:
-        """Reads the rank for the last time, so its memory must still be open."""
-        with self._lock:
-            self._slots[slot].vacate()
-
-    def refused(self, what: Literal["frame", "connection"]) -> None:
-        self._refused[what] += 1
-
-    def set_connected(self, connected: bool) -> None:
-        self._connected = connected
-
-    def serve(self, host: str, port: int) -> MetricsServer:
-        return MetricsServer(self, host, port)
+class _WorkerCollector(Collector):
+    def __init__(self, read_slots: Callable[[], list[SlotReading]], read_status: Callable[[], Status] | None) -> None:
+        self._read_slots = read_slots
+        self._read_status = read_status
 
     def collect(self) -> Iterable[Metric]:
-        with self._lock:
-            slots = [slot.read() for slot in self._slots]
-        yield from _occupancy(slots, self._version)
+        slots = self._read_slots()
+        yield from _occupancy(slots)
         yield from _telemetry(slots)
-        yield from _status(self._connected, self._refused["frame"], self._refused["connection"])
+        if self._read_status:
+            yield from _status(*self._read_status())
 
 
-def _occupancy(slots: list[SlotReading], version: str) -> Iterator[Metric]:
+def _occupancy(slots: list[SlotReading]) -> Iterator[Metric]:
     worker = GaugeMetricFamily("tagwire_worker_info", "The worker's version.", labels=["version"])
-    worker.add_metric([version], 1)
+    worker.add_metric([VERSION], 1)
     yield worker
     yield GaugeMetricFamily("tagwire_worker_slots", "Slots that the worker offers.", len(slots))
     # Prometheus keeps the label "job" for itself.
@@ -124,8 +117,8 @@ def _occupancy(slots: list[SlotReading], version: str) -> Iterator[Metric]:
         "tagwire_slot_info", "The rank that runs in a slot. Absent while free.", labels=labels
     )
     for slot in slots:
-        if who := slot.occupant:
-            occupants.add_metric([str(slot.slot), who.job, who.job_name, str(who.rank)], 1)
+        if slot.job is not None:
+            occupants.add_metric([str(slot.slot), slot.job, slot.job_name, str(slot.rank)], 1)
     yield occupants
 
 

@@ -16,8 +16,6 @@ from prometheus_client.exposition import choose_encoder, gzip_accepted
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from tagwire.errors import Error
-
 MAX_CONNECTIONS = 64
 IDLE_SECONDS = 10
 
@@ -28,18 +26,13 @@ def buckets(bounds: Sequence[float], counts: list[int]) -> list[tuple[str, float
 
 
 class MetricsServer:
-    """Binds at once, and raises Error if it cannot. Port 0 picks a free one."""
+    """Binds at once, and raises OSError if it cannot. Port 0 picks a free one."""
 
     def __init__(self, collector: Collector, host: str, port: int) -> None:
         registry = CollectorRegistry()
         registry.register(collector)
         ProcessCollector(registry=registry)
-        try:
-            self._server = _Server(host.strip("[]"), port, registry)
-        except OSError as error:
-            raise Error(
-                f"cannot serve metrics on {host}:{port}: {error.strerror}; choose another port with --metrics-port"
-            ) from None
+        self._server = _Server(host.strip("[]"), port, registry)
         self.port: int = self._server.server_address[1]
         threading.Thread(target=self._server.accept_until_closed, name="tagwire-metrics", daemon=True).start()
 
