@@ -1,0 +1,40 @@
+from diagnosis.building import message, send, telemetry
+from tagwire.runtime.views import Collective
+from tagwire_broker.diagnosis import Unreceived, never_received, render_unreceived
+from tagwire_worker.messages import RankExited
+
+
+def pair(sent, matched, *, arrived=(), unsent=()):
+    return [
+        RankExited("job", 0, 0, telemetry=telemetry(messages={1: sent}), unreceived=list(unsent)),
+        RankExited("job", 1, 0, telemetry=telemetry(matched={0: matched}), unreceived=list(arrived)),
+    ]
+
+
+def test_a_tidy_job_lists_nothing():
+    assert never_received(pair(5, 5)) == []
+    assert render_unreceived([]) == ""
+
+
+def test_counters_make_up_for_what_the_farewells_leave_out():
+    found = never_received(pair(1000, 10, arrived=[message(0, 8)] * 100))
+    assert found == [Unreceived(0, 1, 100, 8, 2400), Unreceived(0, 1, 890)]
+    assert render_unreceived(found).splitlines() == [
+        "990 messages were never received",
+        "  rank 0 to rank 1: 100 messages with tag 8 (2.3 KiB)",
+        "  rank 0 to rank 1: 890 more messages",
+    ]
+
+
+def test_a_send_that_both_sides_list_counts_once():
+    arrived = [message(0, 3, 1 << 20, "rendezvous")]
+    assert never_received(pair(2, 0, arrived=arrived, unsent=[send(1, 3)] * 2)) == [Unreceived(0, 1, 2, 3, 2 << 20)]
+
+
+def test_a_collective_is_named():
+    arrived = [message(0, None, collective=Collective(1, "bcast", 0))]
+    assert "1 message of bcast (24 B)" in render_unreceived(never_received(pair(1, 0, arrived=arrived)))
+
+
+def test_a_rank_that_never_joined_received_nothing():
+    assert never_received([pair(3, 0)[0], RankExited("job", 1, 0)]) == [Unreceived(0, 1, 3)]
