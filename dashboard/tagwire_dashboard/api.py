@@ -1,0 +1,120 @@
+"""The JSON API: the typed client's calls, over HTTP."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+
+from tagwire_broker.diagnosis.report import Diagnosis
+from tagwire_broker.limits import MAX_PAGE_JOBS, MAX_RANKS
+from tagwire_broker.models import Cluster, Job, JobMetrics, JobPage, JobState, Worker
+from tagwire_dashboard import programs
+from tagwire_dashboard.login import require_login
+from tagwire_dashboard.models import Example, Output, OutputPage, Submission
+from tagwire_dashboard.site import CurrentSite
+from tagwire_dashboard.typed import Json, described, read
+
+LARGEST_SUBMISSION = 16 << 20
+
+router = APIRouter(prefix="/api/v1", dependencies=[Depends(require_login)], tags=["cluster"])
+
+JobId = Annotated[str, Path(description="A job's id, or a unique prefix of it.")]
+RankFilter = Annotated[int | None, Query(ge=0, lt=MAX_RANKS, description="Only this rank.")]
+
+
+@router.get("/cluster", **described(Cluster))
+def cluster(site: CurrentSite) -> Response:
+    """Counts of jobs, workers and slots, and recent throughput."""
+    return Json(site.client.cluster())
+
+
+@router.get("/workers", **described(list[Worker]))
+def workers(site: CurrentSite) -> Response:
+    return Json(site.client.workers())
+
+
+@router.get("/jobs", **described(JobPage))
+def jobs(
+    site: CurrentSite,
+    search: Annotated[str, Query(max_length=200, description="Text in the id, name or reason.")] = "",
+    state: Annotated[list[JobState] | None, Query()] = None,
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE_JOBS)] = 50,
+    cursor: Annotated[str | None, Query(description="The `next` of the page before.")] = None,
+) -> Response:
+    """Newest first."""
+    return Json(site.client.jobs(states=state or (), search=search, limit=limit, cursor=cursor))
+
+
+@router.post("/jobs", **described(Job, body=Submission, status=201))
+async def submit(request: Request, site: CurrentSite) -> Response:
+    """Starts an example or a script."""
+    if site.job:
+        raise HTTPException(403, "this dashboard serves one `tagwire run`; start a cluster with `tagwire up`")
+    submission = await read(request, Submission, LARGEST_SUBMISSION)
+    job = await run_in_threadpool(programs.submit, site.client, submission)
+    site.recent.forget()
+    return Json(job, 201, {"Location": f"/api/v1/jobs/{job.id}"})
+
+
+@router.get("/jobs/{id}", **described(Job))
+def job(site: CurrentSite, id: JobId) -> Response:
+    return Json(site.client.job(id))
+
+
+@router.post("/jobs/{id}/cancel", **described(Job))
+def cancel(site: CurrentSite, id: JobId) -> Response:
+    return Json(site.client.cancel(id))
+
+
+@router.get("/jobs/{id}/why", **described(Diagnosis))
+def why(site: CurrentSite, id: JobId) -> Response:
+    """What `tagwire why --json` prints."""
+    return Json(site.client.why(id))
+
+
+@router.get("/jobs/{id}/metrics", **described(JobMetrics))
+def metrics(
+    site: CurrentSite,
+    id: JobId,
+    since: Annotated[float, Query(allow_inf_nan=False, description="Only samples after this Unix time.")] = 0.0,
+) -> Response:
+    """The job's time series, and the traffic between its ranks."""
+    return Json(site.client.metrics(id, since))
+
+
+@router.get("/jobs/{id}/logs", **described(OutputPage))
+def logs(
+    site: CurrentSite,
+    id: JobId,
+    after: Annotated[int, Query(ge=0, lt=1 << 63, description="The `next` of the page before.")] = 0,
+    rank: RankFilter = None,
+    tail: Annotated[int | None, Query(ge=0, le=1_000_000, description="Only the last lines.")] = None,
+) -> Response:
+    """A page of the job's output."""
+    page = site.client.logs(id, after=after, rank=rank, tail=tail)
+    return Json(OutputPage([Output.of(chunk) for chunk in page.chunks], page.next, page.finished))
+
+
+@router.get("/jobs/{id}/output", response_class=StreamingResponse, responses={200: {"content": {"text/plain": {}}}})
+def output(site: CurrentSite, id: JobId, rank: RankFilter = None) -> Response:
+    """All of the job's output so far as a file, byte for byte."""
+    whole_id = site.client.job(id).id
+    end = site.client.logs(whole_id, rank=rank, tail=1).next
+
+    def pages() -> Iterator[bytes]:
+        after = 0
+        while after < end and (page := site.client.logs(whole_id, after=after, rank=rank)).next > after:
+            after = page.next
+            yield b"".join(chunk.data for chunk in page.chunks)
+
+    name = whole_id if rank is None else f"{whole_id}-rank{rank}"
+    headers = {"Content-Disposition": f'attachment; filename="{name}.log"'}
+    return StreamingResponse(pages(), media_type="text/plain", headers=headers)
+
+
+@router.get("/examples", **described(list[Example]))
+def examples() -> Response:
+    """The programs that can be submitted by name."""
+    return Json(list(programs.examples().values()))

@@ -1,0 +1,133 @@
+"""What each view is told, round by round: only what has changed since it last heard."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from tagwire_broker import Client
+from tagwire_broker.diagnosis.report import Diagnosis, RankReport
+from tagwire_broker.models import JobState, LogChunk, Sample
+from tagwire_dashboard.models import NewOutput, Output, Overview, SampleChange
+from tagwire_dashboard.site import Site
+
+HISTORY_PAGE = 25
+TAIL_LINES = 500
+TAIL_BYTES = 256 * 1024
+LISTED_ENVELOPES = 300
+
+News = AsyncIterator[tuple[str, object]]
+
+
+class Feed(Protocol):
+    def news(self) -> News: ...
+
+
+class ClusterFeed:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+
+    async def news(self) -> News:
+        yield "overview", await self._site.recent.ask(_overview, self._site.client)
+
+
+def _overview(client: Client) -> Overview:
+    jobs = [
+        *client.jobs(states=["running"], limit=50).items,
+        *client.jobs(states=["queued"], limit=10).items,
+        *client.jobs(states=["succeeded", "failed", "cancelled"], limit=10).items,
+    ]
+    latest = {job.id: job for job in jobs}  # A job may move on between the three calls.
+    return Overview(client.cluster(), client.workers(), list(latest.values()))
+
+
+class HistoryFeed:
+    def __init__(self, site: Site, search: str, states: tuple[JobState, ...], cursor: str | None) -> None:
+        self._site = site
+        self._query = {"search": search, "states": states, "cursor": cursor, "limit": HISTORY_PAGE}
+        self._told: object = None
+
+    async def news(self) -> News:
+        page = await self._site.recent.ask(self._site.client.jobs, **self._query)
+        if page != self._told:
+            self._told = page
+            yield "jobs", page
+
+
+class JobFeed:
+    def __init__(self, site: Site, job: str, rank: int | None) -> None:
+        self._site = site
+        self._id = job
+        self._rank = rank
+        self._told: dict[str, object] = {}
+        self._samples: list[Sample] = []
+        self._cursor: int | None = None
+        self._rounds_since_end = 0
+
+    async def news(self) -> News:
+        ask, client = self._site.recent.ask, self._site.client
+        job = await ask(client.job, self._id)
+        self._id = job.id
+        if self._is_news("job", job):
+            yield "job", job
+        # One round more than seems needed: the first may get answers that were shared from before the end.
+        if job.started_at is None or self._rounds_since_end > 1:
+            return
+
+        diagnosis = abridged(await ask(client.why, job.id), self._rank)
+        if self._is_news("diagnosis", diagnosis):
+            yield "diagnosis", diagnosis
+
+        metrics = await ask(client.metrics, job.id)
+        if metrics.samples != self._samples or "metrics" not in self._told:
+            yield "samples", change_between(self._samples, metrics.samples)
+            self._samples = metrics.samples
+        if self._is_news("metrics", totals := replace(metrics, samples=[])):
+            yield "metrics", totals
+
+        rank = self._rank if self._rank in range(job.ranks) else None
+        page = await ask(client.logs, job.id, after=self._cursor or 0, rank=rank, tail=TAIL_LINES)
+        if page.chunks or self._cursor is None:
+            yield "log", newest_output(page.chunks)
+        self._cursor = page.next
+        self._rounds_since_end += job.finished
+
+    def _is_news(self, name: str, value: object) -> bool:
+        told, self._told[name] = self._told.get(name), value
+        return value != told
+
+
+def change_between(old: Sequence[Sample], new: list[Sample]) -> SampleChange:
+    pairs = enumerate(zip(old, new, strict=False))
+    keep = next((index for index, (before, after) in pairs if before != after), min(len(old), len(new)))
+    return SampleChange(keep, new[keep:])
+
+
+def newest_output(chunks: Sequence[LogChunk]) -> NewOutput:
+    kept, room = [], TAIL_BYTES
+    for chunk in reversed(chunks):
+        if room <= 0:
+            break
+        kept.append(Output.of(chunk))
+        room -= len(chunk.data)
+    skipped = len(kept) < len(chunks) or sum(output.text.count("\n") for output in kept) >= TAIL_LINES
+    return NewOutput(kept[::-1], skipped)
+
+
+def abridged(diagnosis: Diagnosis, rank: int | None) -> Diagnosis:
+    """Keeps as many envelopes as the page lists: those of `rank`, or an even share of every rank's queues."""
+    queues = sum(len({entry.queue for entry in report.pending}) for report in diagnosis.ranks)
+    share = max(1, LISTED_ENVELOPES // max(queues, 1))
+
+    def cut(report: RankReport) -> RankReport:
+        most = share if rank is None else LISTED_ENVELOPES * (report.rank == rank)
+        seen = Counter[str]()
+        pending = []
+        for entry in report.pending:
+            seen[entry.queue] += 1
+            if seen[entry.queue] <= most:
+                pending.append(entry)
+        return replace(report, pending=pending, needs=[])
+
+    return replace(diagnosis, ranks=[cut(report) for report in diagnosis.ranks])

@@ -1,0 +1,81 @@
+"""Server-sent events: one stream for each open page.
+
+Nothing is queued for a browser. A round is put together only once the last has been written, and holds the latest
+state, so a slow browser sees fewer rounds and costs no more memory than a quick one.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from typing import get_args
+
+import msgspec
+from fastapi import APIRouter, Depends, Response
+from fastapi.responses import StreamingResponse
+
+from tagwire_broker.errors import BrokerError
+from tagwire_broker.models import JobState
+from tagwire_dashboard.feeds import ClusterFeed, Feed, HistoryFeed, JobFeed
+from tagwire_dashboard.login import require_login
+from tagwire_dashboard.models import Problem, Tick
+from tagwire_dashboard.site import CurrentSite, Site
+from tagwire_dashboard.typed import status_of
+
+MAX_STREAMS = 256
+ROUND_SECONDS = 0.95
+
+router = APIRouter(prefix="/api/v1/live", dependencies=[Depends(require_login)], include_in_schema=False)
+
+
+@router.get("/cluster")
+async def cluster(site: CurrentSite) -> Response:
+    return _stream(site, ClusterFeed(site))
+
+
+@router.get("/jobs")
+async def history(site: CurrentSite, search: str = "", state: str = "", cursor: str | None = None) -> Response:
+    states = tuple(each for each in get_args(JobState) if each == state)
+    return _stream(site, HistoryFeed(site, search, states, cursor))
+
+
+@router.get("/jobs/{id}")
+async def job(site: CurrentSite, id: str, rank: int | None = None) -> Response:
+    return _stream(site, JobFeed(site, id, rank))
+
+
+def _stream(site: Site, feed: Feed) -> Response:
+    headers = {"X-Accel-Buffering": "no"}  # Or nginx would hold events back.
+    return StreamingResponse(_rounds(site, feed), media_type="text/event-stream", headers=headers)
+
+
+async def _rounds(site: Site, feed: Feed) -> AsyncIterator[bytes]:
+    if site.streams >= MAX_STREAMS:
+        yield _event("problem", Problem(429, f"{MAX_STREAMS} pages are open already; close some"))
+        return
+    site.streams += 1
+    try:
+        while not site.closing.is_set():
+            started = time.monotonic()
+            yield await _round(feed)
+            await asyncio.sleep(max(0.1, started + ROUND_SECONDS - time.monotonic()))
+        if site.job:
+            site.recent.forget()
+            yield await _round(feed) + _event("closed", {})
+    finally:
+        site.streams -= 1
+
+
+async def _round(feed: Feed) -> bytes:
+    events = []
+    try:
+        async for name, value in feed.news():
+            events.append(_event(name, value))
+    except BrokerError as error:
+        events.append(_event("problem", Problem(status_of(error), str(error))))
+    else:
+        events.append(_event("tick", Tick(time.time())))
+    return b"".join(events)
+
+
+def _event(name: str, value: object) -> bytes:
+    return b"event: %s\ndata: %s\n\n" % (name.encode(), msgspec.json.encode(value))

@@ -1,0 +1,109 @@
+"""The API's own types. Jobs, workers, metrics and diagnoses are the broker's, unchanged."""
+
+from typing import Annotated, Literal, Self
+
+from msgspec import Meta, Struct
+
+from tagwire_broker.limits import MAX_NAME_CHARACTERS, MAX_RANKS
+from tagwire_broker.models import Cluster, Job, JobOptions, LogChunk, Sample, Stream, Worker
+
+
+class Problem(Struct, frozen=True):
+    status: int
+    detail: str
+
+
+class Health(Struct, frozen=True):
+    status: Literal["ok"]
+
+
+class TargetGroup(Struct, frozen=True):
+    """An entry of Prometheus's HTTP service discovery."""
+
+    targets: list[str]
+    labels: dict[str, str]
+
+
+class Login(Struct, frozen=True):
+    token: str
+
+
+class Session(Struct, frozen=True):
+    authenticated: bool
+    job: str | None = None
+    """The only job, if the dashboard belongs to `tagwire run`."""
+
+
+class Script(Struct, frozen=True, forbid_unknown_fields=True):
+    filename: Annotated[str, Meta(min_length=1, max_length=200)]
+    source: str
+
+
+class Example(Struct, frozen=True):
+    name: str
+    title: str
+    summary: str
+    filename: str
+    source: str
+
+
+class Submission(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Give one of `example` and `script`. Submissions with the same `key` make one job."""
+
+    ranks: Annotated[int, Meta(ge=1, le=MAX_RANKS)]
+    example: str | None = None
+    script: Script | None = None
+    name: Annotated[str, Meta(max_length=MAX_NAME_CHARACTERS)] = ""
+    args: list[str] = []
+    env: dict[str, str] = {}
+    options: JobOptions = JobOptions()
+    key: Annotated[str, Meta(min_length=1, max_length=64)] | None = None
+
+
+class Output(Struct, frozen=True):
+    """Whole lines, but for a prompt or a very long line. Bytes that are not UTF-8 become U+FFFD."""
+
+    rank: int
+    stream: Stream
+    text: str
+    time: float
+
+    @classmethod
+    def of(cls, chunk: LogChunk) -> Self:
+        return cls(chunk.rank, chunk.stream, chunk.data.decode(errors="replace"), chunk.time)
+
+
+class OutputPage(Struct, frozen=True):
+    """Pass `next` as `after` to read on. `finished` says that the job has ended and nothing follows."""
+
+    chunks: list[Output]
+    next: int
+    finished: bool
+
+
+# What only the page's live streams carry.
+
+
+class Overview(Struct, frozen=True):
+    cluster: Cluster
+    workers: list[Worker]
+    jobs: list[Job]
+
+
+class SampleChange(Struct, frozen=True):
+    """The samples are now the first `keep` of those that the page has, and then `add`."""
+
+    keep: int
+    add: list[Sample]
+
+
+class NewOutput(Struct, frozen=True):
+    chunks: list[Output]
+    skipped: bool
+    """Lines before these may have been left out."""
+
+
+class Tick(Struct, frozen=True):
+    """Ends each round of events."""
+
+    now: float

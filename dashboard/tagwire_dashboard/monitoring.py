@@ -1,0 +1,31 @@
+"""The routes that need no login: one for health checks, and one for Prometheus."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Response
+
+from tagwire_dashboard.models import Health, TargetGroup
+from tagwire_dashboard.site import CurrentSite
+from tagwire_dashboard.typed import Json, described
+
+router = APIRouter(tags=["monitoring"])
+
+
+@router.get("/healthz", **described(Health))
+async def health() -> Response:
+    """Answers while the dashboard serves, even without a broker: restarting it would not bring that back."""
+    return Json(Health("ok"))
+
+
+@router.get("/prometheus/targets", **described(list[TargetGroup]))
+async def targets(site: CurrentSite, role: Literal["worker", "broker"] = "worker") -> Response:
+    """Every worker's /metrics, or the broker's, for `http_sd_configs`. Prometheus keeps its list while this fails."""
+    if role == "broker":
+        address = (await site.recent.ask(site.client.cluster)).metrics_address
+        return Json([TargetGroup([address], {})] if address else [])
+    groups = {
+        worker.metrics_address: TargetGroup([worker.metrics_address], {"worker": worker.name})
+        for worker in await site.recent.ask(site.client.workers)
+        if worker.metrics_address and worker.state != "lost"
+    }
+    return Json(list(groups.values()))

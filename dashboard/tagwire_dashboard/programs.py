@@ -1,0 +1,51 @@
+"""The example programs, and the way from a submission to a job."""
+
+import ast
+from functools import cache
+from importlib.resources import files
+
+from tagwire_broker import Client
+from tagwire_broker.bundle import Bundle
+from tagwire_broker.errors import Rejected
+from tagwire_broker.models import Job, JobSpec
+from tagwire_dashboard.models import Example, Script, Submission
+
+_EXAMPLES = ("ring", "waves", "mandelbrot", "shuffle", "wrong_tag")
+
+
+@cache
+def examples() -> dict[str, Example]:
+    """An example's docstring is its title, a blank line and its summary."""
+    found = {}
+    for name in _EXAMPLES:
+        source = (files("tagwire_dashboard") / "examples" / f"{name}.py").read_text("utf-8")
+        title, _, summary = (ast.get_docstring(ast.parse(source)) or "").partition("\n\n")
+        found[name] = Example(name, title.removesuffix("."), " ".join(summary.split()), f"{name}.py", source)
+    return found
+
+
+def submit(client: Client, submission: Submission) -> Job:
+    script = _script_of(submission)
+    bundle = Bundle.of_files({script.filename: script.source.encode()})
+    spec = JobSpec(
+        ranks=submission.ranks,
+        command=[script.filename, *submission.args],
+        name=submission.name or script.filename.removesuffix(".py"),
+        options=submission.options,
+        env=submission.env,
+    )
+    return client.submit(spec, bundle, key=submission.key)
+
+
+def _script_of(submission: Submission) -> Script:
+    if (submission.example is None) == (submission.script is None):
+        raise Rejected("give either `example` or `script`")
+    if submission.script is None:
+        example = examples().get(submission.example or "")
+        if example is None:
+            raise Rejected(f"there is no such example; choose from {', '.join(_EXAMPLES)}")
+        return Script(example.filename, example.source)
+    name = submission.script.filename
+    if not name.endswith(".py") or name.startswith("-") or "/" in name or "\\" in name or not name.isprintable():
+        raise Rejected(f"{name!r} is not a script's name; it must end in .py, have no folder, and not start with -")
+    return submission.script

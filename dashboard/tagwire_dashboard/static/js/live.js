@@ -1,0 +1,110 @@
+// The current view's stream of events, and the signs that show whether it is alive.
+
+import { call, parse } from "./api.js";
+import { h, patch } from "./dom.js";
+import { clock, sentence } from "./format.js";
+
+const SILENCE_MS = 6000; // The server speaks every second, or every few while it waits for the broker.
+const RETRY_MS = 1500;
+
+const pulse = document.getElementById("pulse");
+const outage = document.getElementById("outage");
+
+let subscription = null;
+let source = null;
+let timer = null;
+let lastHeard = null;
+let over = false;
+
+/**
+ * Follows `/api/v1/live/PATH`, in place of whatever was followed before. `handlers` maps event names to functions;
+ * `open` is called at each new connection, and `refused` if the server will never serve this path.
+ */
+export function follow(path, handlers) {
+  subscription = { path, handlers };
+  connect();
+}
+
+export function unfollow() {
+  subscription = null;
+  disconnect();
+  pulse.hidden = outage.hidden = true;
+}
+
+function disconnect() {
+  clearTimeout(timer);
+  source?.close();
+  source = null;
+}
+
+function connect() {
+  disconnect();
+  // A hidden tab costs the cluster nothing, and leaves the browser's six connections to the others.
+  if (!subscription || document.hidden || over) return;
+  const { path, handlers } = subscription;
+  source = new EventSource(`/api/v1/live${path}`);
+  source.onopen = () => handlers.open?.();
+  source.onerror = lost;
+  expectWord();
+  const own = { tick, problem, closed };
+  for (const name of new Set([...Object.keys(own), ...Object.keys(handlers)])) {
+    if (name === "open") continue;
+    source.addEventListener(name, (event) => {
+      expectWord();
+      const data = parse(event.data);
+      own[name]?.(data);
+      handlers[name]?.(data);
+    });
+  }
+}
+
+function expectWord() {
+  clearTimeout(timer);
+  timer = setTimeout(lost, SILENCE_MS);
+}
+
+function tick() {
+  lastHeard = Date.now() / 1000;
+  show("good", "Live");
+}
+
+function problem({ status, detail }) {
+  if (status >= 500) return show("bad", "No broker", "The broker is out of reach.", `${sentence(detail)}. ${staleness()}`);
+  const { handlers } = subscription;
+  unfollow();
+  handlers.refused?.(detail);
+}
+
+/** Only a dashboard that serves a single job says this: it will not be back. */
+function closed() {
+  over = true;
+  disconnect();
+  show("quiet", "Ended", "The run is over.", "Its dashboard has stopped, and this page keeps the last it heard.");
+}
+
+function lost() {
+  disconnect();
+  show("bad", "Offline", "Connection lost.", `The dashboard's server does not answer. ${staleness()}`);
+  timer = setTimeout(retry, RETRY_MS);
+}
+
+async function retry() {
+  const waiting = subscription;
+  const session = await call("GET", "/session").catch(() => null);
+  if (waiting !== subscription) return;
+  if (!session) lost();
+  else if (session.authenticated) connect();
+  else location.reload();
+}
+
+const staleness = () => `${lastHeard ? `This is how things stood at ${clock(lastHeard)}. ` : ""}Reconnecting…`;
+
+function show(tone, word, headline, detail) {
+  if (pulse.dataset.tone !== tone) pulse.dataset.tone = outage.dataset.tone = tone;
+  pulse.hidden = false;
+  patch(pulse, word);
+  outage.hidden = !headline;
+  patch(outage, headline && [h("strong", {}, headline), detail]);
+}
+
+document.addEventListener("visibilitychange", connect);

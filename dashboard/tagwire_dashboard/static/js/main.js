@@ -1,0 +1,64 @@
+// Chooses the view for the URL, once the reader has logged in.
+
+import { call } from "./api.js";
+import { h } from "./dom.js";
+import { sentence } from "./format.js";
+import { unfollow } from "./live.js";
+import { switchTheme } from "./theme.js";
+import { clusterView } from "./views/cluster.js";
+import { historyView } from "./views/history.js";
+import { jobView } from "./views/job.js";
+import { loginView } from "./views/login.js";
+import { submitView } from "./views/submit.js";
+import { empty } from "./widgets.js";
+
+const DAY_MS = 24 * 3600 * 1000;
+const VIEWS = [
+  [/^\/jobs\/([^/]+)$/, "jobs", jobView],
+  [/^\/jobs$/, "jobs", historyView],
+  [/^\/submit$/, "submit", submitView],
+  [/^/, "cluster", clusterView],
+];
+
+const byId = (id) => document.getElementById(id);
+let session = null;
+let leaving = new AbortController();
+
+function show() {
+  leaving.abort();
+  leaving = new AbortController();
+  unfollow();
+  byId("nav").hidden = !session.authenticated || session.job !== null;
+  byId("logout").hidden = !session.authenticated;
+  if (!session.authenticated) return byId("view").replaceChildren(loginView(start));
+  if (session.job && !location.pathname.startsWith("/jobs/")) history.replaceState(null, "", `/jobs/${session.job}`);
+
+  const [pattern, name, view] = VIEWS.find(([pattern]) => pattern.test(location.pathname));
+  for (const link of byId("nav").children) link.ariaCurrent = link.dataset.view === name ? "page" : null;
+  byId("view").replaceChildren(...view({ id: location.pathname.match(pattern)[1], signal: leaving.signal }));
+}
+
+async function start() {
+  try {
+    session = await call("GET", "/session");
+  } catch (error) {
+    byId("view").replaceChildren(h("div", { class: "card" }, empty(sentence(error.message), "Reconnecting…")));
+    return void setTimeout(start, 2000);
+  }
+  show();
+}
+
+addEventListener("popstate", () => {
+  if (!session) return;
+  show();
+  if (document.activeElement === document.body) byId("view").focus({ preventScroll: true });
+});
+document.querySelector(".skip").addEventListener("click", (event) => {
+  event.preventDefault();
+  byId("view").focus();
+});
+byId("theme").addEventListener("click", switchTheme);
+byId("logout").addEventListener("click", () => call("DELETE", "/session").finally(start));
+// Asking renews the cookie, so a page on a wall stays logged in.
+setInterval(() => call("GET", "/session").catch(() => {}), DAY_MS);
+start();
