@@ -99,6 +99,9 @@ class RankSnapshot(Struct, frozen=True):
     view: RankView | None = None
     stack: str = ""
     """faulthandler's text, for a rank that gave no view."""
+    status: int | None = None
+    """Once it has exited."""
+    slot: int = 0
 
 
 class Snapshot(_Message, frozen=True):

@@ -3,14 +3,16 @@
 import hashlib
 import hmac
 from collections.abc import Callable
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import zmq
 from zmq.utils import z85
 from zmq.utils.monitor import parse_monitor_message
 
 from tagwire_worker.link.sequence import MAX_FRAME_BYTES
-from tagwire_worker.loop import Loop
+
+if TYPE_CHECKING:  # Clients import this module on systems that have no epoll.
+    from tagwire_worker.loop import Loop
 
 Socket = zmq.Socket[bytes]
 Context = zmq.Context[Socket]
@@ -72,7 +74,7 @@ def handshake_outcome(frames: list[bytes]) -> Handshake:
 class Watched:
     """A socket in a loop. Send through this: ZeroMQ's descriptor is edge-triggered, and a send can swallow an edge."""
 
-    def __init__(self, loop: Loop, socket: Socket, receive: Callable[[list[bytes]], object]) -> None:
+    def __init__(self, loop: "Loop", socket: Socket, receive: Callable[[list[bytes]], object]) -> None:
         self.socket = socket
         self._loop = loop
         self._receive = receive
@@ -120,7 +122,7 @@ class Watched:
 class Gatekeeper:
     """The ZAP handler of a context: it admits only clients whose key comes from the token."""
 
-    def __init__(self, loop: Loop, context: Context, token: str) -> None:
+    def __init__(self, loop: "Loop", context: Context, token: str) -> None:
         self._client_key: bytes = z85.decode(_key_pair(token, b"client")[0])
         socket = context.socket(zmq.REP)
         socket.linger = 0

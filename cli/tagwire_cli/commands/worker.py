@@ -1,0 +1,90 @@
+import logging
+import os
+import socket
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tagwire.errors import Error
+from tagwire_broker import home
+from tagwire_cli.options import BrokerOption, bad_usage
+from tagwire_worker.spec import MAX_RANKS
+
+EXAMPLES = """
+tagwire worker                                      beside a broker on this machine
+TAGWIRE_TOKEN=... tagwire worker --broker head      on another machine
+tagwire worker --broker head --advertise 10.0.0.7 --port-range 7800-7863
+"""
+
+
+def command(
+    broker: BrokerOption = None,
+    slots: Annotated[
+        int | None, typer.Option(min=1, max=MAX_RANKS, metavar="N", help="Ranks to run at once.  [default: the cores]")
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="How it is listed.  [default: the host's name and the pid]")] = None,
+    advertise: Annotated[
+        str | None,
+        typer.Option(metavar="HOST", help="Where peers reach its ranks.  [default: the address that faces the broker]"),
+    ] = None,
+    port_range: Annotated[
+        str | None, typer.Option(metavar="FIRST-LAST", help="Ports for its ranks, one each.  [default: any]")
+    ] = None,
+    no_encrypt: Annotated[
+        bool, typer.Option("--no-encrypt", help="Authenticate traffic between ranks, but do not encrypt it.")
+    ] = False,
+    metrics_host: Annotated[
+        str | None, typer.Option(metavar="HOST", help="Where to serve /metrics.  [default: where its ranks listen]")
+    ] = None,
+    metrics_port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="PORT", help="The port of /metrics; 0 takes a free one.")
+    ] = 0,
+    work_dir: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Holds the jobs' folders.  [default: $TAGWIRE_HOME/work]")
+    ] = None,
+    keep_days: Annotated[
+        float, typer.Option(min=0, metavar="DAYS", help="How long to keep the folder of a job that wrote to it.")
+    ] = 7.0,
+) -> int:
+    """Offer this machine's slots to a broker.
+
+    It keeps trying until the broker answers. SIGTERM or Ctrl-C lets its running jobs finish; a second one stops it.
+    """
+    from tagwire_cli.preflight import why_no_ranks
+
+    if why := why_no_ranks():
+        raise Error(why)
+
+    from tagwire_cli import worker_options
+    from tagwire_worker import addresses
+    from tagwire_worker.console import fill_standard_descriptors
+    from tagwire_worker.daemon import Daemon, Settings
+    from tagwire_worker.folders import JobFolders
+    from tagwire_worker.machine import usable_cores
+
+    slots = slots or usable_cores()
+    try:
+        ports = addresses.parse_port_range(port_range, slots) if port_range else None
+        advertise = addresses.parse_host(advertise) if advertise else None
+    except ValueError as error:
+        bad_usage(str(error))
+    worker_options.broker_endpoint(broker)
+    if not os.environ.get("TAGWIRE_TOKEN_FILE"):  # Such a file may be one that the broker has yet to write.
+        worker_options.cluster_token(broker)
+    folders = JobFolders(work_dir or home.home() / "work", keep_days)
+    fill_standard_descriptors()
+    worker_options.log_to_stderr(logging.INFO, "%(asctime)s worker: %(message)s")
+    settings = Settings(
+        endpoint=lambda: worker_options.broker_endpoint(broker),
+        token=lambda: worker_options.cluster_token(broker),
+        name=name or f"{socket.gethostname()}-{os.getpid()}",
+        slots=slots,
+        advertise=advertise,
+        ports=ports,
+        encrypt=not no_encrypt,
+        metrics_host=metrics_host,
+        metrics_port=metrics_port,
+        folders=folders,
+    )
+    return Daemon(settings).run()

@@ -1,0 +1,167 @@
+"""The command line of `run` and `join`. It uses argparse, because importing typer would slow every start."""
+
+import argparse
+import math
+import os
+import re
+from collections.abc import Callable, Iterable
+from typing import NoReturn, TypeVar
+
+from tagwire.runtime.control import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET, MIN_RECEIVE_BUDGET
+from tagwire_worker.spec import MAX_RANKS, JobOptions
+
+BAD_USAGE = 2
+PROGRAM_USAGE = "(PROG.py | -m MODULE | COMMAND) [ARG...]"
+
+T = TypeVar("T")
+
+
+def parse_size(text: str) -> int:
+    """Bytes, from a number with an optional binary unit: 4096, 64K, 1.5MiB."""
+    match = re.fullmatch(r"(\d{1,20}(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", text.strip(), re.IGNORECASE)
+    if match is None:
+        raise ValueError(f"{text!r} is not a size; write one as 4096, 64K or 256MiB")
+    size = int(float(match[1]) * 1024 ** " kmgt".index((match[2] or " ").lower()))
+    if size >= 1 << 62:
+        raise ValueError(f"{text} is too large")
+    return size
+
+
+def parse_env(settings: Iterable[str] | None) -> dict[str, str]:
+    """`NAME=VALUE` sets a variable, and a bare `NAME` passes on the caller's."""
+    env = {}
+    for setting in settings or ():
+        name, equals, value = setting.partition("=")
+        if not name:
+            raise ValueError(f"-x {setting}: the variable has no name")
+        if not equals and name not in os.environ:
+            raise ValueError(f"-x {name}: that variable is not set here; give it a value with -x {name}=VALUE")
+        env[name] = value if equals else os.environ[name]
+    return env
+
+
+def parse_seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds < math.inf:
+        raise ValueError(f"{text!r} is not a positive number of seconds")
+    return seconds
+
+
+def checked(parse: Callable[[str], T]) -> Callable[[str], T]:
+    """Makes argparse show the text of a ValueError."""
+
+    def convert(text: str) -> T:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return convert
+
+
+def whole_number(least: int, most: int = MAX_RANKS) -> Callable[[str], int]:
+    def convert(text: str) -> int:
+        if not (text.isdecimal() and least <= int(text) <= most):
+            raise argparse.ArgumentTypeError(f"must be a whole number from {least} to {most}, not {text}")
+        return int(text)
+
+    return convert
+
+
+class JobParser(argparse.ArgumentParser):
+    """Options up to the program are ours, and whatever follows is the program's."""
+
+    def __init__(self, command: str, usage: str, description: str, examples: str) -> None:
+        super().__init__(
+            prog=f"tagwire {command}",
+            usage=f"tagwire {command} {usage} {PROGRAM_USAGE}",
+            description=description,
+            epilog="examples:" + examples.replace("\n", "\n  ").rstrip(),
+            # Without a width, argparse imports shutil to ask the terminal.
+            formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, max_help_position=34, width=110),
+            allow_abbrev=False,
+        )
+        add = self.add_argument_group("job options").add_argument
+        add(
+            "--transport",
+            choices=["auto", "zmq"],
+            default="auto",
+            help="auto uses shared memory within a worker; zmq never does",
+        )
+        add(
+            "--eager-limit",
+            type=checked(parse_size),
+            default=DEFAULT_EAGER_LIMIT,
+            metavar="BYTES",
+            help="messages of this size or more wait for their receive (default: 64KiB)",
+        )
+        add(
+            "--receive-budget",
+            type=checked(parse_size),
+            default=DEFAULT_RECEIVE_BUDGET,
+            metavar="BYTES",
+            help="each rank's memory for messages not yet received (default: 256MiB)",
+        )
+        add("--timeout", type=checked(parse_seconds), metavar="SECONDS", help="end the job then, with status 124")
+        add("-x", "--env", action="append", metavar="NAME[=VALUE]", help="set a variable in the ranks")
+        add("--tag-output", action="store_true", help="start each line with its rank")
+        add(
+            "--on-failure",
+            choices=["abort", "continue"],
+            default="abort",
+            help="when a rank dies, end the job or let the others carry on",
+        )
+        add(
+            "--on-deadlock",
+            choices=["abort", "wait"],
+            default="abort",
+            help="end a deadlocked job with status 123, or leave it to look at",
+        )
+        self.add_argument("--name", help="the job's name (default: the program's)")
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(BAD_USAGE, f"{self.prog}: {message}\n")
+
+    def parse_job(self, argv: list[str]) -> tuple[argparse.Namespace, list[str], JobOptions]:
+        """All the options, the program's command line, and the job options among the first."""
+        ours, program = self._split(argv)
+        given = self.parse_args(ours)
+        if program in ([], ["-m"]):
+            self.error(f"no program to run; give {PROGRAM_USAGE}")
+        if given.receive_budget < MIN_RECEIVE_BUDGET:
+            self.error(f"--receive-budget must be at least {MIN_RECEIVE_BUDGET >> 20}MiB")
+        try:
+            env = parse_env(given.env)
+        except ValueError as error:
+            self.error(str(error))
+        options = JobOptions(
+            transport=given.transport,
+            eager_limit=given.eager_limit,
+            receive_budget=given.receive_budget,
+            timeout=given.timeout,
+            env=env,
+            tag_output=given.tag_output,
+            on_failure=given.on_failure,
+            on_deadlock=given.on_deadlock,
+            trace=bool(getattr(given, "trace", None)),
+        )
+        given.name = given.name or program_name(program)
+        return given, program, options
+
+    def _split(self, argv: list[str]) -> tuple[list[str], list[str]]:
+        with_value = {name for action in self._actions if action.nargs != 0 for name in action.option_strings}
+        at = 0
+        while at < len(argv) and argv[at].startswith("-") and argv[at] != "-m":
+            if argv[at] == "--":
+                return argv[:at], argv[at + 1 :]
+            at += 2 if argv[at] in with_value else 1
+        return argv[:at], argv[at:]
+
+
+def program_name(argv: list[str]) -> str:
+    if os.path.basename(argv[0]).startswith("python") and argv[1:2] and (argv[1] == "-m" or argv[1].endswith(".py")):
+        argv = argv[1:]
+    return os.path.basename(argv[1] if argv[0] == "-m" and argv[1:] else argv[0])

@@ -1,0 +1,124 @@
+"""`tagwire join`."""
+
+import argparse
+import os
+import sys
+
+from tagwire.errors import Error
+from tagwire.runtime.foreign_launcher import TASKS_VARIABLE, find_task
+from tagwire_cli.job_options import JobParser, checked, parse_seconds, whole_number
+from tagwire_cli.preflight import OWN_FAILURE, refusal
+from tagwire_worker.addresses import parse_host, parse_port_range
+from tagwire_worker.messages import Joining
+from tagwire_worker.spec import JobSpec, Program
+
+KEY_VARIABLE = "TAGWIRE_JOB_KEY"
+DESCRIPTION = "Run one task of a Slurm or Kubernetes job, as ranks of a job on a standing broker."
+EXAMPLES = """
+srun -n 8 tagwire join program.py
+srun -N 4 --ntasks-per-node 1 tagwire join --local-ranks 16 program.py
+tagwire join --job-key nightly-42 --index 0 --tasks 2 program.py
+"""
+
+
+def _parser() -> JobParser:
+    parser = JobParser("join", "[OPTION...]", DESCRIPTION, EXAMPLES)
+    add = parser.add_argument
+    add("--local-ranks", type=whole_number(1), default=1, metavar="K", help="ranks in this task (default: 1)")
+    add("--index", type=whole_number(0), metavar="I", help="this task's number, from 0 (default: the scheduler's)")
+    add("--tasks", type=whole_number(1), metavar="N", help=f"how many tasks (default: Slurm's, or ${TASKS_VARIABLE})")
+    add(
+        "--job-key",
+        metavar="KEY",
+        help=f"what the job's tasks have in common (default: ${KEY_VARIABLE}, or the scheduler's)",
+    )
+    add(
+        "--wait",
+        type=checked(parse_seconds),
+        default=120.0,
+        metavar="SECONDS",
+        help="how long to wait for the broker, and for the other tasks (default: 120)",
+    )
+    add("--trace", metavar="FILE", help="task 0 writes a timeline of all ranks' calls, which Perfetto opens")
+    add("--broker", metavar="HOST[:PORT]", help="(default: $TAGWIRE_BROKER, or the one in $TAGWIRE_HOME)")
+    add("--advertise", type=checked(parse_host), metavar="HOST", help="where peers reach this task's ranks")
+    add("--port-range", metavar="FIRST-LAST", help="ports for its ranks, one each")
+    add("--no-encrypt", action="store_true", help="authenticate traffic between ranks, but do not encrypt it")
+    add("--metrics-host", metavar="HOST", help="where to serve /metrics (default: where its ranks listen)")
+    add("--metrics-port", type=whole_number(0, 65535), default=0, metavar="PORT", help="(default: any free port)")
+    return parser
+
+
+def _identify(given: argparse.Namespace) -> tuple[str, int, int]:
+    """The job's key, this task's index and the number of tasks. Flags count for more than the scheduler."""
+    task = find_task(os.environ)
+    key = given.job_key or os.environ.get(KEY_VARIABLE) or (task and task.job)
+    index = task.number if given.index is None and task else given.index
+    count = given.tasks or (task and task.total)
+    if count is None and os.environ.get(TASKS_VARIABLE, "").isdecimal():
+        count = int(os.environ[TASKS_VARIABLE])
+    if index is None:
+        hint = "start it with srun" if "SLURM_JOB_ID" in os.environ else "start it with srun or in an Indexed Job"
+        raise ValueError(f"this process is not a scheduler's task; {hint}, or give --index, --tasks and --job-key")
+    if not count:
+        raise ValueError(f"the number of tasks is not known; give --tasks or set {TASKS_VARIABLE}")
+    if not key:
+        raise ValueError(f"the job has no identity; give every task the same --job-key or {KEY_VARIABLE}")
+    if index >= count:
+        raise ValueError(f"there is no task {index} among {count}: they count from 0")
+    return key, index, count
+
+
+def main(argv: list[str]) -> int:
+    parser = _parser()
+    given, program, options = parser.parse_job(argv)
+    spec = JobSpec(programs=[Program(program, given.local_ranks)], name=given.name, options=options)
+    try:
+        joining = Joining(*_identify(given), spec, given.wait)
+        ports = parse_port_range(given.port_range, given.local_ranks) if given.port_range else None
+    except ValueError as error:
+        parser.error(str(error))
+    if (status := refusal(spec)) is not None:
+        return status
+    try:
+        return _run_task(given, joining, ports)
+    except (Error, OSError) as error:
+        print(f"tagwire: {error}", file=sys.stderr)
+        return OWN_FAILURE
+
+
+def _run_task(given: argparse.Namespace, joining: Joining, ports: range | None) -> int:
+    import contextlib
+    import logging
+
+    from tagwire_broker import Client, home
+    from tagwire_broker.trace import TraceWriter
+    from tagwire_cli import worker_options
+    from tagwire_worker.console import fill_standard_descriptors
+    from tagwire_worker.daemon import Settings
+    from tagwire_worker.task import Task
+
+    fill_standard_descriptors()
+    worker_options.log_to_stderr(logging.WARNING, f"tagwire: task {joining.index}: %(message)s")
+    worker_options.broker_endpoint(given.broker)
+    settings = Settings(
+        endpoint=lambda: worker_options.broker_endpoint(given.broker),
+        token=home.find_token,
+        name=f"{os.uname().nodename}-{os.getpid()}",
+        slots=given.local_ranks,
+        advertise=given.advertise,
+        ports=ports,
+        encrypt=not given.no_encrypt,
+        metrics_host=given.metrics_host,
+        metrics_port=given.metrics_port,
+        joining=joining,
+    )
+    wants_trace = given.trace and joining.index == 0
+    with TraceWriter(given.trace, given.name) if wants_trace else contextlib.nullcontext() as trace:
+        task = Task(settings)
+        status = task.run()
+        if trace is not None and task.job is not None:
+            with contextlib.closing(Client(given.broker)) as client:
+                for rank, events in client.trace(task.job):
+                    trace.add(rank, events)
+    return status

@@ -1,0 +1,59 @@
+"""Finds what would stop every rank of a job on this machine, so that it is said once and before anything starts."""
+
+import os
+import sys
+
+from tagwire_cli.job_options import BAD_USAGE
+from tagwire_worker.spec import JobSpec, Program
+
+OWN_FAILURE = 125
+
+
+def refusal(spec: JobSpec) -> int | None:
+    """The status to exit with, having printed why; None if the job can start."""
+    if why := why_no_ranks():
+        print(f"tagwire: {why}", file=sys.stderr)
+        return OWN_FAILURE
+    for program in spec.programs:
+        if why := _why_missing(program, dict(os.environ) | spec.options.env | program.env):
+            print(f"tagwire: {why}", file=sys.stderr)
+            return BAD_USAGE
+    return None
+
+
+def why_no_ranks() -> str | None:
+    if not sys.platform.startswith("linux"):
+        return "ranks run only on Linux; from here, send jobs to a cluster with `tagwire submit`"
+    from tagwire import runtime
+    from tagwire.errors import Error
+
+    try:
+        runtime.require_native()
+    except Error as error:
+        return str(error)
+    return None
+
+
+def _why_missing(program: Program, env: dict[str, str]) -> str | None:
+    from tagwire_worker.ranks import command
+
+    env = command.with_our_path(env)
+    folder = program.cwd or os.curdir
+    if not os.path.isdir(folder):
+        return f"no such folder: {folder}"
+    argv = command.command_line(program.argv, env, folder)
+    if argv[: len(command.BOOT)] == command.BOOT:
+        script = argv[len(command.BOOT)]
+        return None if script == "-m" or os.path.exists(os.path.join(folder, script)) else f"no such file: {script}"
+    if command.find_command(argv[0], env, folder):
+        return None
+    path = os.path.join(folder, argv[0])
+    if os.path.isdir(path):
+        return f"{argv[0]} is a folder; to run a package, use -m"
+    if os.path.exists(path):
+        return (
+            f"{argv[0]} is not on PATH; write ./{argv[0]}"
+            if os.access(path, os.X_OK)
+            else f"{argv[0]} is not executable"
+        )
+    return f"no such {'file' if os.sep in argv[0] else 'command'}: {argv[0]}"

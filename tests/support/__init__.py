@@ -1,0 +1,1 @@
+"""Real processes, jobs and clusters for the tests."""

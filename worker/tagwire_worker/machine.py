@@ -1,0 +1,44 @@
+"""The resources of the machine, and plain words for when they run out."""
+
+import contextlib
+import errno
+import functools
+import math
+import os
+import resource
+
+_WANTED_DESCRIPTORS = 65536
+
+
+@functools.cache
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0))
+    with contextlib.suppress(OSError, ValueError), open("/sys/fs/cgroup/cpu.max") as file:  # A container's quota.
+        quota, period = map(int, file.read().split())
+        cores = min(cores, math.ceil(quota / period))
+    return cores
+
+
+def machine_id() -> str:
+    with contextlib.suppress(OSError), open("/proc/sys/kernel/random/boot_id") as file:
+        return file.read().strip()
+    return os.uname().nodename
+
+
+def raise_descriptor_limit() -> None:
+    """The usual soft limit of 1,024 is too low for a large job. Ranks inherit the new one."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _WANTED_DESCRIPTORS)), hard))
+
+
+def explain(error: Exception) -> str:
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    if error.errno in (errno.EMFILE, errno.ETOOMANYREFS):
+        limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        return f"too many open files for the limit of {limit} file descriptors; raise it with `ulimit -n`"
+    if error.errno == errno.EAGAIN:
+        return "too many processes; raise the limit with `ulimit -u`"
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"the disk is full ({error.strerror})"
+    return f"{error.filename}: {error.strerror}" if error.filename else error.strerror

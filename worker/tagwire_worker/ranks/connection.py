@@ -1,0 +1,173 @@
+"""The worker's end of the Unix sockets on which processes join a job."""
+
+import os
+import socket
+import struct
+from collections.abc import Callable
+
+import msgspec
+
+from tagwire.runtime import control
+from tagwire.runtime.control import Descriptors, FromRank, Hello, ToRank, Welcome
+from tagwire_worker.loop import Loop
+
+_DECODER = msgspec.msgpack.Decoder(FromRank)
+_CREDENTIALS = struct.Struct("iII")
+_LONGEST_HELLO = 4096
+_WELCOME_SECONDS = 5.0
+
+
+class Connection:
+    """Sends never block, so a rank that is stopped cannot stall its worker."""
+
+    def __init__(self, loop: Loop, connection: socket.socket, on_malformed: Callable[[], None]) -> None:
+        credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+        self.pid: int = _CREDENTIALS.unpack(credentials)[0]
+        self.on_message: Callable[[FromRank], None] = lambda _: None
+        self.on_close: Callable[[], None] = lambda: None
+        self._loop = loop
+        self._socket = connection
+        self._on_malformed = on_malformed
+        self._longest = _LONGEST_HELLO
+        self._incoming = bytearray()
+        self._outgoing = bytearray()
+        connection.setblocking(False)
+        loop.add_reader(connection.fileno(), self._read)
+
+    @property
+    def closed(self) -> bool:
+        return self._socket.fileno() < 0
+
+    def welcome(self, welcome: Welcome, descriptors: Descriptors) -> None:
+        self._longest = control.MAX_MESSAGE_BYTES
+        self._socket.settimeout(_WELCOME_SECONDS)
+        try:
+            control.send_welcome(self._socket, welcome, descriptors)
+        except ConnectionError:
+            pass  # It has died, as its keeper will report.
+        finally:
+            self._socket.setblocking(False)
+
+    def send(self, message: ToRank) -> None:
+        if not self.closed:
+            self._outgoing += control.frame(message)
+            self._write()
+
+    def pause(self) -> None:
+        self._loop.remove_reader(self._socket.fileno())
+
+    def resume(self) -> None:
+        if not self.closed:
+            self._loop.add_reader(self._socket.fileno(), self._read)
+
+    def drain(self) -> None:
+        while not self.closed and self._read():
+            pass
+
+    def close(self) -> None:
+        if not self.closed:
+            self._loop.remove_reader(self._socket.fileno())
+            self._loop.remove_writer(self._socket.fileno())
+            self._socket.close()
+            self.on_close()
+
+    def _write(self) -> None:
+        try:
+            del self._outgoing[: self._socket.send(self._outgoing)]
+        except BlockingIOError:
+            pass
+        except ConnectionError:
+            self._outgoing.clear()
+        if self._outgoing:
+            self._loop.add_writer(self._socket.fileno(), self._write)
+        else:
+            self._loop.remove_writer(self._socket.fileno())
+
+    def _read(self) -> bool:
+        try:
+            data = self._socket.recv(256 << 10)
+        except BlockingIOError:
+            return False
+        except ConnectionError:
+            data = b""
+        if not data:
+            self.close()
+        self._incoming += data
+        while not self.closed and (message := self._next_message()) is not None:
+            self.on_message(message)
+        return True
+
+    def _next_message(self) -> FromRank | None:
+        header = control.LENGTH.size
+        if len(self._incoming) < header:
+            return None
+        end = header + control.LENGTH.unpack_from(self._incoming)[0]
+        try:
+            if end - header > self._longest:
+                raise ValueError("too long")
+            if len(self._incoming) < end:
+                return None
+            message: FromRank = _DECODER.decode(self._incoming[header:end])
+        except (msgspec.DecodeError, ValueError, RecursionError):
+            self._on_malformed()
+            self.close()
+            return None
+        del self._incoming[:end]
+        return message
+
+
+class Door:
+    """Listens for the processes of one job, and hands on those that say `Hello`."""
+
+    def __init__(
+        self,
+        loop: Loop,
+        capacity: int,
+        on_hello: Callable[[Connection, Hello], None],
+        on_refused: Callable[[], None],
+        on_error: Callable[[OSError], None],
+    ) -> None:
+        """When more than `capacity` connections have yet to say it, the oldest is dropped."""
+        self.name = f"tagwire-{os.urandom(8).hex()}"
+        self._loop = loop
+        self._capacity = capacity
+        self._on_hello = on_hello
+        self._on_refused = on_refused
+        self._on_error = on_error
+        self._silent: dict[Connection, None] = {}
+        self._listener = socket.socket(socket.AF_UNIX)
+        self._listener.bind("\0" + self.name)
+        self._listener.listen(socket.SOMAXCONN)
+        self._listener.setblocking(False)
+        loop.add_reader(self._listener.fileno(), self._accept)
+
+    def close(self) -> None:
+        self._loop.remove_reader(self._listener.fileno())
+        self._listener.close()
+        for connection in list(self._silent):
+            connection.close()
+
+    def _accept(self) -> None:
+        try:
+            accepted, _ = self._listener.accept()
+        except (BlockingIOError, ConnectionError):
+            return
+        except OSError as error:
+            self._loop.remove_reader(self._listener.fileno())
+            self._on_error(error)
+            return
+        if len(self._silent) >= self._capacity:
+            self._on_refused()
+            next(iter(self._silent)).close()
+        connection = Connection(self._loop, accepted, self._on_refused)
+        self._silent[connection] = None
+        connection.on_close = lambda: self._silent.pop(connection, None)
+        connection.on_message = lambda message: self._greeted(connection, message)
+
+    def _greeted(self, connection: Connection, message: FromRank) -> None:
+        del self._silent[connection]
+        if isinstance(message, Hello):
+            self._on_hello(connection, message)
+        else:
+            self._on_refused()
+            connection.close()

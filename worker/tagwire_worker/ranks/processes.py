@@ -1,0 +1,102 @@
+"""The worker's hold on a job's keeper, and through it on the ranks' processes."""
+
+import contextlib
+import errno
+import fcntl
+import marshal
+import os
+import socket
+import sys
+from typing import TYPE_CHECKING, Protocol
+
+from tagwire_worker.loop import Loop
+
+if TYPE_CHECKING:
+    from tagwire_worker.ranks.keeper import Launch
+
+_KEEPER = os.path.join(os.path.dirname(__file__), "keeper.py")
+_CONTROL, _PLAN = 3, 4
+
+
+class Watcher(Protocol):
+    def process_started(self, place: int, pid: int, stdout: int, stderr: int) -> None: ...
+
+    def process_failed(self, place: int, why: str) -> None: ...
+
+    def process_exited(self, place: int, code: int) -> None:
+        """`code` is negative for a signal."""
+
+    def processes_unstartable(self, error: OSError) -> None: ...
+
+    def processes_gone(self) -> None: ...
+
+
+class Processes:
+    def __init__(self, loop: Loop, watcher: Watcher, plan: "list[Launch]", env: dict[str, str], stdin: bool) -> None:
+        self._loop = loop
+        self._watcher = watcher
+        self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        with theirs, open(os.memfd_create("tagwire-plan"), "w+b") as file:
+            marshal.dump(plan, file)
+            file.seek(0)
+            self.keeper_pid = _spawn_keeper(theirs.fileno(), file.fileno(), env, stdin)
+        self._control.setblocking(False)
+        loop.add_reader(self._control.fileno(), self.read_reports)
+
+    def signal(self, number: int, place: int | None = None) -> None:
+        with contextlib.suppress(OSError):
+            self._control.send(marshal.dumps((place, int(number))))
+
+    def kill_all(self) -> None:
+        with contextlib.suppress(OSError):
+            self._control.shutdown(socket.SHUT_WR)
+
+    def read_reports(self) -> None:
+        while self._control.fileno() >= 0:
+            try:
+                report, descriptors, _, _ = socket.recv_fds(self._control, 8192, 2)
+            except BlockingIOError:
+                return
+            except ConnectionResetError:  # It left an order unread; its reports are still to come.
+                continue
+            for descriptor in descriptors:
+                os.set_inheritable(descriptor, False)
+            if report:
+                self._dispatch(report, descriptors)
+            else:
+                self._bury_keeper()
+
+    def _dispatch(self, report: bytes, descriptors: list[int]) -> None:
+        match marshal.loads(report):
+            case "started", place, pid if len(descriptors) == 2:
+                self._watcher.process_started(place, pid, *descriptors)
+            case "started", _, _:  # The kernel drops descriptors for which there is no room.
+                for descriptor in descriptors:
+                    os.close(descriptor)
+                self._watcher.processes_unstartable(OSError(errno.EMFILE, os.strerror(errno.EMFILE)))
+            case "unstartable", _, number:
+                self._watcher.processes_unstartable(OSError(number, os.strerror(number)))
+            case "failed", place, why:
+                self._watcher.process_failed(place, why)
+            case "exited", place, code:
+                self._watcher.process_exited(place, code)
+
+    def _bury_keeper(self) -> None:
+        self._loop.remove_reader(self._control.fileno())
+        self._control.close()
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(self.keeper_pid, 0)
+        self._watcher.processes_gone()
+
+
+def _spawn_keeper(control: int, plan: int, env: dict[str, str], stdin: bool) -> int:
+    with contextlib.ExitStack() as stack:
+        actions: list[tuple[object, ...]] = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+        if not stdin:
+            actions.append((os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0))
+        for descriptor, target in ((control, _CONTROL), (plan, _PLAN)):
+            clear_of_targets = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _PLAN + 1)
+            stack.callback(os.close, clear_of_targets)
+            actions.append((os.POSIX_SPAWN_DUP2, clear_of_targets, target))
+        argv = [sys.executable, _KEEPER, str(_CONTROL), str(_PLAN)]
+        return os.posix_spawn(sys.executable, argv, env, file_actions=actions, setsid=True)

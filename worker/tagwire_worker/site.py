@@ -1,0 +1,56 @@
+"""What a worker's jobs share."""
+
+from typing import TYPE_CHECKING, Protocol
+
+from tagwire_worker.addresses import Network
+from tagwire_worker.link.ends import Uplink
+from tagwire_worker.loop import Loop
+from tagwire_worker.messages import FromWorker
+from tagwire_worker.slots import SlotLedger
+
+if TYPE_CHECKING:
+    from tagwire_worker.folders import JobFolders
+
+
+class Source(Protocol):
+    def pause(self) -> None: ...
+
+    def resume(self) -> None: ...
+
+
+class Site:
+    def __init__(
+        self,
+        loop: Loop,
+        uplink: Uplink,
+        network: Network,
+        slots: int,
+        *,
+        folders: "JobFolders | None" = None,
+        shares_stdin: bool = False,
+    ) -> None:
+        self.loop = loop
+        self.uplink = uplink
+        self.network = network
+        self.slots = slots
+        self.folders = folders
+        self.ledger = SlotLedger(slots)
+        self.refused_connections = 0
+        self.shares_stdin = shares_stdin
+        self._paused: set[Source] = set()
+
+    def send(self, message: FromWorker) -> None:
+        self.uplink.send(message)
+
+    def pause_if_congested(self, source: Source) -> None:
+        """Its writer then blocks, so output is neither lost nor hoarded."""
+        if self.uplink.congested:
+            source.pause()
+            self._paused.add(source)
+
+    def resume_output(self) -> None:
+        while self._paused:
+            self._paused.pop().resume()
+
+    def count_refusal(self) -> None:
+        self.refused_connections += 1

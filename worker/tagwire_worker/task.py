@@ -1,0 +1,87 @@
+"""A short-lived worker that is one task of an outside scheduler's job."""
+
+import logging
+from collections.abc import Iterator
+
+from tagwire_worker import messages
+from tagwire_worker.console import Console
+from tagwire_worker.daemon import Daemon, Settings
+from tagwire_worker.loop import Timer
+from tagwire_worker.messages import FromWorker, ToWorker
+
+log = logging.getLogger("tagwire.worker")
+
+
+class Task(Daemon):
+    """Its ranks' output goes to the broker, and also to its own streams, where the scheduler collects it."""
+
+    def __init__(self, settings: Settings) -> None:
+        assert settings.joining is not None
+        super().__init__(settings)
+        self._joining = settings.joining
+        tag = settings.joining.spec.options.tag_output
+        # If nobody reads our streams any more, the broker still has the output.
+        self._console = Console(self.loop, tag, self.uplink_cleared, on_error=lambda _: None)
+        self._first_failure: messages.RankExited | None = None
+        self.job: str | None = None
+        self._closing = False
+        self._deadline: Timer = self._await_broker("no broker answered")
+
+    @property
+    def congested(self) -> bool:
+        return super().congested or self._console.congested
+
+    def send(self, message: FromWorker) -> None:
+        match message:
+            case messages.Output():
+                self._console.show(message.rank, message.stream, message.data)
+            case messages.RankExited() if message.status and not message.stopped:
+                self._first_failure = self._first_failure or message
+            case messages.JobDone():
+                self._deadline = self._await_broker("the job has ended here, but its broker has not come back")
+        super().send(message)
+
+    def handle(self, message: ToWorker) -> None:
+        super().handle(message)
+        match message:
+            case messages.Registered(forget=[job, *_]):
+                self.fail(f"job {job} has gone on or ended without this task, which the broker could not reach")
+            case messages.Prepare() if self.job is None:
+                self.job = message.job
+                if self._joining.index == 0:
+                    self._console.say(f"tagwire: job {message.job}")
+            case messages.Release() if not self._leaving:
+                self.status = message.exit_code
+                self._console.say("\n".join(self._closing_lines(message)))
+                self.leave()
+        self._deadline.cancel()
+        if not self._worker.running and not self._leaving:
+            self._deadline = self._await_broker("the broker has gone away")
+
+    def signalled(self, number: int) -> None:
+        """A scheduler's signal means that the job is being ended, so there is nothing to drain."""
+        if self._closing:
+            self.loop.stop()
+        elif not self._leaving:
+            self.status = 128 + number
+            self.leave()
+
+    def finish(self) -> None:
+        if not self._closing:
+            self._closing = True
+            self._console.close(self.loop.stop)
+
+    def _await_broker(self, complaint: str) -> Timer:
+        def check() -> None:
+            if self._dialer.registered:
+                self._deadline = self._await_broker(complaint)
+            elif not self._worker.running:
+                self.fail(f"{complaint} after {self._joining.wait_seconds:g} s; --wait sets that time")
+
+        return self.loop.call_later(self._joining.wait_seconds, check)
+
+    def _closing_lines(self, release: messages.Release) -> Iterator[str]:
+        if release.exit_code:
+            yield f"tagwire: job {release.job}: {release.reason}"
+        if self._first_failure is not None and self._first_failure.traceback:
+            yield f"rank {self._first_failure.rank}:\n{self._first_failure.traceback}"

@@ -1,0 +1,128 @@
+"""The worker: it carries out its broker's orders, over whatever link it is given."""
+
+import os
+import sys
+from collections.abc import Callable
+
+from tagwire._version import VERSION
+from tagwire_worker import messages
+from tagwire_worker.job import Job
+from tagwire_worker.machine import machine_id, usable_cores
+from tagwire_worker.messages import JobDone, Joining, Prepare, Register, Release, StopMode, ToWorker
+from tagwire_worker.site import Site
+
+JobOrder = messages.BundleChunk | messages.Start | messages.Stop | messages.Sample | messages.TellRanks | Release
+
+
+class Worker:
+    def __init__(self, site: Site, name: str, *, encrypt: bool = True, joining: Joining | None = None) -> None:
+        self.id = os.urandom(8).hex()
+        self.name = name
+        self.metrics_address: str | None = None
+        self.draining = False
+        self.jobs: dict[str, Job] = {}
+        """Those that the broker has not released."""
+        self.on_job_done: Callable[[], None] = lambda: None
+        self._site = site
+        self._encrypt = encrypt
+        self._joining = joining
+        self._running: set[Job] = set()
+        self._waiting_for_slots: list[Prepare] = []
+
+    @property
+    def running(self) -> int:
+        return len(self._running)
+
+    def registration(self) -> Register:
+        return Register(
+            worker=self.id,
+            name=self.name,
+            version=VERSION,
+            slots=self._site.slots,
+            host=self._site.network.host,
+            machine=machine_id(),
+            cores=usable_cores(),
+            pid=os.getpid(),
+            python=sys.version.split()[0],
+            encrypt=self._encrypt,
+            metrics=self.metrics_address,
+            draining=self.draining,
+            jobs=[job.report() for job in self.jobs.values()],
+            joining=self._joining,
+        )
+
+    def handle(self, message: ToWorker) -> None:
+        match message:
+            case messages.Registered():
+                for job_id in message.forget:
+                    self._forget(job_id)
+                for job in self.jobs.values():
+                    job.fetch()
+            case Prepare():
+                self._prepare(message)
+            case messages.Rejected():
+                self.stop_jobs("kill")
+            case _ if message.job in self.jobs:
+                self._order(self.jobs[message.job], message)
+            case messages.Stop():
+                self._waiting_for_slots = [order for order in self._waiting_for_slots if order.job != message.job]
+                self._site.send(JobDone(message.job))
+            case messages.Sample():
+                self._site.send(messages.Snapshot(message.job, message.nonce, []))
+
+    def uplink_cleared(self) -> None:
+        self._site.resume_output()
+
+    def drain(self) -> None:
+        self.draining = True
+        self._site.send(messages.Draining())
+
+    def stop_jobs(self, mode: StopMode) -> None:
+        for job in list(self._running):
+            if job.crew is not None:
+                job.crew.stop(mode)
+
+    def signal_ranks(self, number: int) -> None:
+        for job in self._running:
+            if job.crew is not None:
+                job.crew.signal(number)
+
+    def _prepare(self, order: Prepare) -> None:
+        if order.job not in self.jobs:
+            taken = {slot for job in self._running for slot in job.slots}
+            free = [slot for slot in range(self._site.slots) if slot not in taken]
+            if len(free) < len(order.ranks) and any(job.id not in self.jobs for job in self._running):
+                self._waiting_for_slots.append(order)  # The ranks of a forgotten job are still dying.
+                return
+            job = self.jobs[order.job] = Job(self._site, order, free[: len(order.ranks)], self._job_done)
+            self._running.add(job)
+        self.jobs[order.job].prepare()
+
+    def _order(self, job: Job, message: JobOrder) -> None:
+        match message:
+            case messages.BundleChunk():
+                job.take_chunk(message)
+            case messages.Start():
+                job.start(message)
+            case messages.Stop():
+                job.stop(message.mode)
+            case messages.Sample() if job.crew is not None:
+                job.crew.inspector.sample(message)
+            case messages.TellRanks() if job.crew is not None:
+                job.crew.relay.from_broker(message.message)
+            case Release():
+                self._forget(job.id)
+
+    def _forget(self, job_id: str) -> None:
+        job = self.jobs.pop(job_id, None)
+        if job in self._running:
+            job.stop("kill")
+
+    def _job_done(self, job: Job) -> None:
+        self._running.discard(job)
+        if job.done is not None and self.jobs.get(job.id) is job:
+            self._site.send(job.done)
+        waiting, self._waiting_for_slots = self._waiting_for_slots, []
+        for order in waiting:
+            self._prepare(order)
+        self.on_job_done()
