@@ -1,0 +1,62 @@
+"""mpi4py's `MPI` module, on tagwire's engine. Importing it joins the job, unless `rc.initialize` is false."""
+
+# ruff: noqa: F403, F405
+import struct as _struct
+from typing import Any as _Any
+
+from tagwire.mpi import _environment, _errors, _handles, _unsupported
+from tagwire.mpi._comm.buffered import *
+from tagwire.mpi._comm.classes import *
+from tagwire.mpi._comm.topologies import *
+from tagwire.mpi._constants import *
+from tagwire.mpi._data.buffer import *
+from tagwire.mpi._data.datatype import *
+from tagwire.mpi._data.datatype import BY_CODE as _BY_CODE
+from tagwire.mpi._data.memory import *
+from tagwire.mpi._data.op import *
+from tagwire.mpi._data.pickling import *
+from tagwire.mpi._data.predefined import *
+from tagwire.mpi._environment import *
+from tagwire.mpi._errhandler import *
+from tagwire.mpi._errors import *
+from tagwire.mpi._group import *
+from tagwire.mpi._info import *
+from tagwire.mpi._requests.generalized import *
+from tagwire.mpi._requests.message import *
+from tagwire.mpi._requests.persistent import *
+from tagwire.mpi._requests.request import *
+from tagwire.mpi._status import *
+from tagwire.mpi._unsupported import *
+
+Exception = _errors.MPIError
+
+# Private in mpi4py, but used by many packages.
+_typedict = _BY_CODE
+_typedict_c = {code: _typedict[code] for code in "?bhilqBHILQfdgFDG"}
+_addressof = _unsupported.Missing("_addressof", "C libraries that call MPI")
+
+
+def _handleof(arg: _handles.Handle[_Any]) -> int:
+    return arg.handle
+
+
+def _sizeof(arg: object) -> int:
+    cls = arg if isinstance(arg, type) else type(arg)
+    if not issubclass(cls, Status | _handles.Handle):
+        raise TypeError(f"expecting an MPI type or instance, not {cls.__name__}")
+    return _struct.calcsize(f"{F_STATUS_SIZE}i" if issubclass(cls, Status) else "P")
+
+
+def _typecode(datatype: Datatype) -> str | None:
+    return datatype.typechar if datatype and datatype.is_predefined and datatype.typechar != "V" else None
+
+
+def _typealign(datatype: Datatype) -> int | None:
+    return datatype._layout.alignment if datatype and datatype.is_predefined else None
+
+
+# Reprs and pickles name this module, so that the private ones can move.
+for _public in [_value for _name, _value in globals().items() if isinstance(_value, type) and _name[0] != "_"]:
+    _public.__module__ = __name__
+
+_environment.initialize_on_import()

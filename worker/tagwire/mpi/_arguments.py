@@ -1,0 +1,29 @@
+"""Checks of the integer lists that many calls take."""
+
+from collections.abc import Iterable
+from operator import index
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def exactly(length: int, values: Iterable[T]) -> list[T]:
+    items = list(values)
+    if len(items) != length:
+        raise ValueError(f"expecting {length} items, got {len(items)}")
+    return items
+
+
+def integers(values: Iterable[Any], length: int | None = None) -> list[int]:
+    items = [index(value) for value in values]
+    return items if length is None else exactly(length, items)
+
+
+def is_integer(value: object) -> bool:
+    """True for Python's and NumPy's integers. Arrays have `__index__` too, but only those without dimensions count."""
+    return hasattr(value, "__index__") and not getattr(value, "ndim", 0)
+
+
+def one_or_each(values: Any, length: int) -> list[int]:
+    """A list of `length` integers, from as many or from one that holds for all."""
+    return [index(values)] * length if is_integer(values) else integers(values, length)

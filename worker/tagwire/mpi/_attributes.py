@@ -1,0 +1,111 @@
+"""Names, and attributes cached under keyvals, on communicators and datatypes."""
+
+from collections.abc import Callable
+from itertools import count
+from operator import index
+from typing import Any, NamedTuple, Self, TypeVar
+
+from tagwire.mpi import _constants as c
+from tagwire.mpi._errors import call_back, error, text_of
+from tagwire.mpi._handles import Family, Handle
+
+Callback = Callable[[Any, int, Any], Any]
+
+
+class Keyval(NamedTuple):
+    family: Family
+    copy: Callback | bool | None
+    delete: Callback | None
+    integers_only: bool
+
+
+class Labels:
+    def __init__(self, name: str = "") -> None:
+        self.name = name
+        # Each keeps its Keyval, whose callbacks still run after Free_keyval.
+        self.attributes: dict[int, tuple[Keyval, Any]] = {}
+
+
+State = TypeVar("State", bound=Labels)
+
+_keyvals: dict[int, Keyval] = {}
+_numbers = count(100)  # above the predefined keys
+
+
+class Labelled(Handle[State]):
+    def Get_name(self) -> str:
+        return f"MPI_{self._family.name.upper()}_NULL" if self._state is None else self._state.name
+
+    def Set_name(self, name: str) -> None:
+        self._live().name = text_of(name)[: c.MAX_OBJECT_NAME - 1]
+
+    @property
+    def name(self) -> str:
+        return self.Get_name()
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self.Set_name(name)
+
+    @classmethod
+    def Create_keyval(
+        cls, copy_fn: Callback | bool | None = None, delete_fn: Callback | None = None, nopython: bool = False
+    ) -> int:
+        """`copy_fn` gives a duplicate's value, or NotImplemented for none; True hands the same value on."""
+        keyval = next(_numbers)
+        _keyvals[keyval] = Keyval(cls._family, copy_fn, delete_fn, nopython)
+        return keyval
+
+    @classmethod
+    def Free_keyval(cls, keyval: int) -> int:
+        cls._keyval(keyval)
+        del _keyvals[keyval]
+        return c.KEYVAL_INVALID
+
+    def Get_attr(self, keyval: int) -> Any:
+        if entry := self._live().attributes.get(keyval):
+            return entry[1]
+        self._keyval(keyval)
+        return None
+
+    def Set_attr(self, keyval: int, attrval: Any) -> None:
+        key = self._keyval(keyval)
+        value = index(attrval) if key.integers_only else attrval
+        self.Delete_attr(keyval)
+        self._live().attributes[keyval] = key, value
+
+    def Delete_attr(self, keyval: int) -> None:
+        attributes = self._live().attributes
+        if keyval not in attributes:
+            self._keyval(keyval)
+            return
+        key, value = attributes[keyval]
+        if key.delete:
+            call_back(key.delete, self._plain_copy(), keyval, value)
+        attributes.pop(keyval, None)
+
+    @classmethod
+    def _keyval(cls, keyval: int) -> Keyval:
+        key = _keyvals.get(index(keyval))
+        if key is None or key.family is not cls._family:
+            raise error(c.ERR_KEYVAL, f"{keyval} is not a live keyval from {cls._family.name}.Create_keyval")
+        return key
+
+    def _copy_attributes(self, duplicate: Self) -> Self:
+        for keyval, (key, value) in list(self._live().attributes.items()):
+            if callable(key.copy):
+                value = call_back(key.copy, self._plain_copy(), keyval, value)
+            if key.copy and value is not NotImplemented:
+                duplicate._live().attributes[keyval] = key, value
+        return duplicate
+
+    def _delete_attributes(self) -> None:
+        attributes = self._live().attributes
+        while attributes:
+            self.Delete_attr(next(reversed(attributes)))
+
+    def Free(self) -> None:
+        """Deletes the attributes, frees the object, and makes this handle null."""
+        self._refuse_builtin()
+        self._delete_attributes()
+        self._release()

@@ -1,0 +1,1 @@
+"""Communicators. Each module adds one family of methods; `classes` puts them together."""

@@ -1,0 +1,128 @@
+"""A communicator's identity: rank and size, group, name, hints, attributes and error handler."""
+
+import os
+from collections.abc import Callable
+from operator import index
+from typing import Any, NoReturn
+
+from tagwire.errors import Error, Truncated
+from tagwire.mpi import _constants as c
+from tagwire.mpi._attributes import Labelled
+from tagwire.mpi._comm.predefined import WORLD
+from tagwire.mpi._comm.state import CommState
+from tagwire.mpi._errhandler import Errhandler
+from tagwire.mpi._errors import error, last_used_code
+from tagwire.mpi._group import Group, compare
+from tagwire.mpi._info import Info, hints_of
+from tagwire.mpi._status import Status
+from tagwire.runtime import process
+from tagwire.runtime.direct import MpiDirect
+
+_JOB_ATTRIBUTES: dict[int, Callable[[], int]] = {
+    c.TAG_UB: lambda: 2**31 - 1,
+    c.IO: lambda: c.ANY_SOURCE,
+    c.WTIME_IS_GLOBAL: lambda: 0,
+    c.APPNUM: lambda: int(os.environ.get("TAGWIRE_APPNUM", "0")),
+    c.UNIVERSE_SIZE: lambda: WORLD.channel.size,
+    c.LASTUSEDCODE: last_used_code,
+}
+
+
+class CommBase(Labelled[CommState], MpiDirect):
+    def _refer(self, state: CommState | None) -> None:
+        self._state = state
+        self._channel = state.channel if state is not None and state.usable else None
+
+    def _live(self) -> CommState:
+        state = self._state
+        if state is not None and state.usable:
+            return state
+        if state is not None and not WORLD.usable:
+            raise error(c.ERR_OTHER, "MPI is not running: this call came before MPI.Init or after MPI.Finalize")
+        raise error(c.ERR_COMM, "this communicator is null, or has been freed")
+
+    def _fail(self, cause: Error, status: Status | None) -> NoReturn:
+        """Called by the compiled sends and receives."""
+        if status is not None and isinstance(cause, Truncated):
+            status.count = cause.nbytes
+        raise self._live().translate(cause) from None
+
+    def Get_size(self) -> int:
+        return self._live().channel.size
+
+    def Get_rank(self) -> int:
+        return self._live().channel.rank
+
+    def Get_group(self) -> Group:
+        return Group._of(self._live().members)
+
+    def Compare(self, comm: "CommBase") -> int:
+        mine, theirs = self._live(), self._state_of(comm)
+        if mine is theirs:
+            return c.IDENT
+        result = compare(mine.members, theirs.members)
+        return c.CONGRUENT if result == c.IDENT else result
+
+    def Is_inter(self) -> bool:
+        return not self.Is_intra()
+
+    def Is_intra(self) -> bool:
+        self._live()
+        return True
+
+    def Get_topology(self) -> int:
+        """CART, GRAPH, DIST_GRAPH or UNDEFINED."""
+        topology = self._live().topology
+        return c.UNDEFINED if topology is None else int(topology.kind)
+
+    def Set_name(self, name: str) -> None:
+        """Diagnosis and the dashboard show the name too."""
+        super().Set_name(name)
+        if self.name:
+            self._live().channel.name = self.name
+
+    def Get_info(self) -> Info:
+        return Info.Create(self._live().hints)
+
+    def Set_info(self, info: Info) -> None:
+        self._live().hints.update(hints_of(info))
+
+    size = property(Get_size)
+    rank = property(Get_rank)
+    group = property(Get_group)
+    is_inter = property(Is_inter)
+    is_intra = property(Is_intra)
+    topology = property(Get_topology)
+    is_topo = property(lambda self: self.Get_topology() != c.UNDEFINED)
+    info = property(Get_info, Set_info)
+
+    def Get_attr(self, keyval: int) -> Any:
+        if keyval in _JOB_ATTRIBUTES:
+            return _JOB_ATTRIBUTES[keyval]() if self._live().has_job_attributes else None
+        return super().Get_attr(keyval)
+
+    @classmethod
+    def Create_errhandler(cls, errhandler_fn: Callable[[Any, int], object]) -> Errhandler:
+        """`errhandler_fn(comm, errorcode)` runs before the failing call raises."""
+        return Errhandler._of(lambda comm, failure: errhandler_fn(comm._plain_copy(), failure.Get_error_code()))
+
+    def Get_errhandler(self) -> Errhandler:
+        return Errhandler._of(self._live().reaction)
+
+    def Set_errhandler(self, errhandler: Errhandler) -> None:
+        state = self._live()
+        state.reaction = Errhandler._state_of(errhandler)
+        state.plain_handle = self._plain_copy()
+
+    def Call_errhandler(self, errorcode: int) -> None:
+        self._live().error(errorcode, "the program called Call_errhandler")
+
+    def Abort(self, errorcode: int = 0) -> NoReturn:
+        """Ends the whole job, with `errorcode` as its exit status."""
+        process.abort(index(errorcode) % 256, f"MPI Abort was called with error code {errorcode}")
+
+    def Free(self) -> None:
+        """Operations that are under way carry on."""
+        state = self._live()
+        super().Free()
+        state.usable = False

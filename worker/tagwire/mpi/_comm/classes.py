@@ -1,0 +1,279 @@
+"""Comm and its subclasses, and the predefined communicators."""
+
+from collections.abc import Sequence
+from math import prod
+from operator import index as as_integer
+from typing import Any, Self
+
+from tagwire.mpi import _constants as c
+from tagwire.mpi._arguments import integers
+from tagwire.mpi._comm import arranging
+from tagwire.mpi._comm.arranging import Weights
+from tagwire.mpi._comm.base import CommBase
+from tagwire.mpi._comm.blocking import BlockingCollectives
+from tagwire.mpi._comm.creation import child, members_within
+from tagwire.mpi._comm.neighbors import NeighborCollectives
+from tagwire.mpi._comm.nonblocking import NonblockingCollectives
+from tagwire.mpi._comm.objects import ObjectCollectives
+from tagwire.mpi._comm.persistent import PersistentCollectives
+from tagwire.mpi._comm.predefined import SELF, WORLD
+from tagwire.mpi._comm.receives import Receives
+from tagwire.mpi._comm.recovery import Recovery
+from tagwire.mpi._comm.sends import Sends
+from tagwire.mpi._comm.state import CommState
+from tagwire.mpi._comm.topologies import DistributedGraph, Graph, Grid, Topology
+from tagwire.mpi._errhandler import Errhandler
+from tagwire.mpi._errors import text_of
+from tagwire.mpi._group import Group
+from tagwire.mpi._info import INFO_NULL, Info
+from tagwire.mpi._unsupported import lacking
+
+__all__ = [
+    "COMM_NULL",
+    "COMM_SELF",
+    "COMM_WORLD",
+    "Cartcomm",
+    "Comm",
+    "Distgraphcomm",
+    "Graphcomm",
+    "Intercomm",
+    "Intracomm",
+    "Topocomm",
+]
+
+
+@lacking("partitioned communication", "Psend_init Precv_init")
+@lacking("ports", "Join")
+class Comm(
+    Sends,
+    Receives,
+    BlockingCollectives,
+    NonblockingCollectives,
+    PersistentCollectives,
+    ObjectCollectives,
+    Recovery,
+    kind="Comm",
+    invalid=c.ERR_COMM,
+):
+    """A communicator. `Comm(other)` is another handle on `other`, which is how a subclass wraps one."""
+
+    def __new__(cls, comm: CommBase | None = None) -> Self:
+        self = super().__new__(cls, comm)
+        if self._state is not None and not self._suits(self._state):
+            raise TypeError(f"this communicator is no {cls.__name__}")
+        return self
+
+    def _suits(self, state: CommState) -> bool:
+        return True
+
+    def _plain_class(self) -> type[Any]:
+        return Comm if self._state is None else _BY_TOPOLOGY.get(type(self._state.topology), Intracomm)
+
+    @classmethod
+    def Get_parent(cls) -> "Intercomm":
+        """Always null, since no job is spawned by another."""
+        return Intercomm._of(None)
+
+
+@lacking("inter-communicators", "Create_from_groups Get_remote_group Get_remote_size Merge .remote_group .remote_size")
+class Intercomm(Comm):
+    """An inter-communicator. Only null ones exist."""
+
+    def _suits(self, state: CommState) -> bool:
+        return False
+
+
+@lacking("inter-communicators", "Create_intercomm")
+@lacking("spawning", "Spawn Spawn_multiple")
+@lacking("ports", "Accept Connect")
+class Intracomm(Comm):
+    """A communicator within one group of ranks."""
+
+    def _part_class(self) -> type[Any]:
+        return Intracomm
+
+    def Create_group(self, group: Group, tag: int = 0) -> "Intracomm":
+        """Like `Create`, but only the group's members call it."""
+        comm = self._live()
+        if tag < 0:
+            raise comm.error(c.ERR_TAG, f"{tag} is negative")
+        return _of_group(Intracomm, comm, group, as_integer(tag))
+
+    @classmethod
+    def Create_from_group(
+        cls, group: Group, stringtag: str = "org.mpi4py", info: Info = INFO_NULL, errhandler: Errhandler | None = None
+    ) -> Self:
+        made: Self = _of_group(cls, COMM_WORLD._live(), group, text_of(stringtag))
+        if made and errhandler is not None:
+            made.Set_errhandler(errhandler)
+        return made
+
+    def Create_cart(
+        self, dims: Sequence[int], periods: Sequence[bool] | bool | None = None, reorder: bool = False
+    ) -> "Cartcomm":
+        """Ranks beyond the grid get a null communicator."""
+        comm = self._live()
+        return child(Cartcomm, comm, *arranging.grid(comm, dims, periods))
+
+    def Create_graph(self, index: Sequence[int], edges: Sequence[int], reorder: bool = False) -> "Graphcomm":
+        comm = self._live()
+        return child(Graphcomm, comm, *arranging.graph(comm, index, edges))
+
+    def Create_dist_graph_adjacent(
+        self,
+        sources: Sequence[int],
+        destinations: Sequence[int],
+        sourceweights: Weights = None,
+        destweights: Weights = None,
+        info: Info = INFO_NULL,
+        reorder: bool = False,
+    ) -> "Distgraphcomm":
+        comm = self._live()
+        arranged = arranging.adjacent_graph(comm, sources, destinations, sourceweights, destweights)
+        return child(Distgraphcomm, comm, *arranged)
+
+    def Create_dist_graph(
+        self,
+        sources: Sequence[int],
+        degrees: Sequence[int],
+        destinations: Sequence[int],
+        weights: Weights = None,
+        info: Info = INFO_NULL,
+        reorder: bool = False,
+    ) -> "Distgraphcomm":
+        comm = self._live()
+        return child(Distgraphcomm, comm, *arranging.distributed_graph(comm, sources, degrees, destinations, weights))
+
+    def Cart_map(self, dims: Sequence[int], periods: Sequence[bool] | bool | None = None) -> int:
+        return self._rank_among(prod(arranging.grid_shape(self._live(), dims, periods)[0]))
+
+    def Graph_map(self, index: Sequence[int], edges: Sequence[int]) -> int:
+        return self._rank_among(len(arranging.graph_shape(self._live(), index, edges)[0]))
+
+    def _rank_among(self, nodes: int) -> int:
+        return self.Get_rank() if self.Get_rank() < nodes else c.UNDEFINED
+
+
+def _of_group(cls: type[Any], comm: CommState, group: Group, tag: int | str) -> Any:
+    members = members_within(comm, group)
+    if comm.members[comm.channel.rank] not in members:
+        return cls._of(None)
+    earlier = comm.group_creations[tag, *members] = comm.group_creations.get((tag, *members), 0) + 1
+    return child(cls, comm, comm.channel.derive(members, ("group", tag, earlier)))
+
+
+class Topocomm(Intracomm, NeighborCollectives):
+    """A communicator whose ranks have neighbours."""
+
+    _shape: type[Topology] = Topology
+
+    def _suits(self, state: CommState) -> bool:
+        return isinstance(state.topology, self._shape)
+
+    inedges = property(lambda self: list(self._live().topology.sources))
+    outedges = property(lambda self: list(self._live().topology.destinations))
+    inoutedges = property(lambda self: (self.inedges, self.outedges))
+    indegree = property(lambda self: len(self.inedges))
+    outdegree = property(lambda self: len(self.outedges))
+    degrees = property(lambda self: (self.indegree, self.outdegree))
+
+
+class Cartcomm(Topocomm):
+    """Ranks on a grid, in row-major order."""
+
+    _shape = Grid
+
+    @property
+    def _grid(self) -> Grid:
+        grid: Grid = self._live().topology
+        return grid
+
+    def Get_dim(self) -> int:
+        return len(self._grid.dims)
+
+    def Get_topo(self) -> tuple[list[int], list[int], list[int]]:
+        """The grid's shape, whether each dimension wraps around, and this rank's coordinates."""
+        return list(self._grid.dims), list(self._grid.periods), list(self._grid.coords)
+
+    dim = ndim = property(Get_dim)
+    topo = property(Get_topo)
+    dims = property(lambda self: self.Get_topo()[0])
+    periods = property(lambda self: self.Get_topo()[1])
+    coords = property(lambda self: self.Get_topo()[2])
+
+    def Get_cart_rank(self, coords: Sequence[int]) -> int:
+        rank = self._grid.rank_at(integers(coords, self.Get_dim()))
+        if rank == c.PROC_NULL:
+            raise self._live().error(c.ERR_ARG, f"{list(coords)} is outside a grid of shape {self.dims}")
+        return rank
+
+    def Get_coords(self, rank: int) -> list[int]:
+        return self._grid.coords_of(_checked_rank(self._live(), rank))
+
+    def Shift(self, direction: int, disp: int) -> tuple[int, int]:
+        """The ranks to receive from and send to when data moves by `disp` along a dimension."""
+        if not 0 <= direction < self.Get_dim():
+            raise self._live().error(c.ERR_DIMS, f"a grid of shape {self.dims} has no dimension {direction}")
+        return self._grid.step(direction, -as_integer(disp)), self._grid.step(direction, as_integer(disp))
+
+    def Sub(self, remain_dims: Sequence[bool]) -> "Cartcomm":
+        comm = self._live()
+        return child(Cartcomm, comm, *arranging.subgrid(comm, remain_dims))
+
+
+class Graphcomm(Topocomm):
+    """Ranks in a graph that each of them knows whole."""
+
+    _shape = Graph
+
+    def Get_dims(self) -> tuple[int, int]:
+        """The numbers of nodes and edges."""
+        index, edges = self.Get_topo()
+        return len(index), len(edges)
+
+    def Get_topo(self) -> tuple[list[int], list[int]]:
+        graph: Graph = self._live().topology
+        return list(graph.index), list(graph.edges)
+
+    def Get_neighbors(self, rank: int) -> list[int]:
+        graph: Graph = self._live().topology
+        return graph.neighbors_of(_checked_rank(self._live(), rank))
+
+    def Get_neighbors_count(self, rank: int) -> int:
+        return len(self.Get_neighbors(rank))
+
+    dims = property(Get_dims)
+    nnodes = property(lambda self: self.Get_dims()[0])
+    nedges = property(lambda self: self.Get_dims()[1])
+    topo = property(Get_topo)
+    index = property(lambda self: self.Get_topo()[0])
+    edges = property(lambda self: self.Get_topo()[1])
+    neighbors = Topocomm.outedges
+    nneighbors = Topocomm.outdegree
+
+
+class Distgraphcomm(Topocomm):
+    """Ranks in a directed graph, of which each knows its own edges."""
+
+    _shape = DistributedGraph
+
+    def Get_dist_neighbors_count(self) -> tuple[int, int, bool]:
+        """The numbers of incoming and outgoing edges, and whether they have weights."""
+        return self.indegree, self.outdegree, self._live().topology.weights is not None
+
+    def Get_dist_neighbors(self) -> tuple[list[int], list[int], tuple[list[int], list[int]] | None]:
+        weights = self._live().topology.weights
+        return self.inedges, self.outedges, weights and (list(weights[0]), list(weights[1]))
+
+
+def _checked_rank(comm: CommState, rank: int) -> int:
+    if not 0 <= rank < comm.channel.size:
+        raise comm.no_such_rank(rank)
+    return as_integer(rank)
+
+
+_BY_TOPOLOGY: dict[type, type[Comm]] = {Grid: Cartcomm, Graph: Graphcomm, DistributedGraph: Distgraphcomm}
+
+COMM_WORLD = Intracomm._define("COMM_WORLD", WORLD)
+COMM_SELF = Intracomm._define("COMM_SELF", SELF)
+COMM_NULL = Comm._define("COMM_NULL", None)

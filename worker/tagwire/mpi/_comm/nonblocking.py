@@ -1,0 +1,69 @@
+"""The non-blocking collectives. They advance while the program computes."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tagwire.mpi._comm import plans
+from tagwire.mpi._comm.base import CommBase
+from tagwire.mpi._data.op import SUM, Op
+from tagwire.mpi._data.specs import BufSpec
+from tagwire.mpi._requests.request import Request, request_for
+
+
+class NonblockingCollectives(CommBase):
+    def _start(self, plan: Callable[..., plans.Plan], *arguments: Any) -> Request:
+        comm = self._live()
+        return request_for(comm, comm.start(plans.schedule(comm, plan(comm, *arguments))))
+
+    def Ibarrier(self) -> Request:
+        return self._start(plans.barrier)
+
+    def Ibcast(self, buf: BufSpec, root: int = 0) -> Request:
+        return self._start(plans.bcast, buf, root)
+
+    def Igather(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> Request:
+        return self._start(plans.gather, sendbuf, recvbuf, root)
+
+    def Igatherv(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> Request:
+        return self._start(plans.gatherv, sendbuf, recvbuf, root)
+
+    def Iscatter(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> Request:
+        return self._start(plans.scatter, sendbuf, recvbuf, root)
+
+    def Iscatterv(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> Request:
+        return self._start(plans.scatterv, sendbuf, recvbuf, root)
+
+    def Iallgather(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
+        return self._start(plans.allgather, sendbuf, recvbuf)
+
+    def Iallgatherv(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
+        return self._start(plans.allgatherv, sendbuf, recvbuf)
+
+    def Ialltoall(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
+        return self._start(plans.alltoall, sendbuf, recvbuf)
+
+    def Ialltoallv(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
+        return self._start(plans.alltoallv, sendbuf, recvbuf)
+
+    def Ialltoallw(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
+        return self._start(plans.alltoallw, sendbuf, recvbuf)
+
+    def Ireduce(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM, root: int = 0) -> Request:
+        return self._start(plans.reduce, sendbuf, recvbuf, op, root)
+
+    def Iallreduce(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM) -> Request:
+        return self._start(plans.allreduce, sendbuf, recvbuf, op)
+
+    def Ireduce_scatter_block(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM) -> Request:
+        return self._start(plans.reduce_scatter_block, sendbuf, recvbuf, op)
+
+    def Ireduce_scatter(
+        self, sendbuf: BufSpec, recvbuf: BufSpec, recvcounts: Sequence[int] | None = None, op: Op = SUM
+    ) -> Request:
+        return self._start(plans.reduce_scatter, sendbuf, recvbuf, recvcounts, op)
+
+    def Iscan(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM) -> Request:
+        return self._start(plans.scan, sendbuf, recvbuf, op)
+
+    def Iexscan(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM) -> Request:
+        return self._start(plans.exscan, sendbuf, recvbuf, op)

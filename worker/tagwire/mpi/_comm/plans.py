@@ -1,0 +1,209 @@
+"""From the arguments of a buffer collective to its algorithm and the memory that it works on.
+
+A plan is checked when it is made, and can be run many times: the blocking, non-blocking and persistent forms share it.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tagwire._collectives import buffers, reductions
+from tagwire.mpi import _constants as c
+from tagwire.mpi._arguments import integers
+from tagwire.mpi._comm.state import CommState, Schedule
+from tagwire.mpi._data.op import Op, check_alike
+from tagwire.mpi._data.regions import Region, Scattered
+from tagwire.mpi._data.specs import BufSpec, Items, blocks_of, is_in_place, items_of, region_of, typed_blocks_of
+
+Plan = tuple[Any, ...]
+"""An algorithm, and its arguments after the channel."""
+Algorithm = Callable[..., Schedule[None]]
+
+
+def schedule(comm: CommState, plan: Plan) -> Schedule[None]:
+    algorithm: Algorithm = plan[0]
+    results: list[tuple[Scattered, memoryview]] = []
+    arguments = [_flat(argument, results) for argument in plan[1:]]
+    running = algorithm(comm.channel, *arguments)
+    return _then_unpack(running, results) if results else running
+
+
+def _flat(argument: Any, results: list[tuple[Scattered, memoryview]]) -> Any:
+    """Receive buffers are packed too, since they may be the input or be filled only in part."""
+    if type(argument) is list:
+        return [_flat(item, results) for item in argument]
+    if type(argument) is not Scattered:
+        return argument
+    copy = argument.pack()
+    if argument.writable:
+        results.append((argument, copy))
+    return copy
+
+
+def _then_unpack(running: Schedule[None], results: list[tuple[Scattered, memoryview]]) -> Schedule[None]:
+    yield from running
+    for region, copy in results:
+        region.unpack(copy)
+
+
+def _own(comm: CommState, spec: BufSpec, writable: bool, may_be_in_place: bool = True) -> Region | None:
+    """This rank's own block, or None for IN_PLACE."""
+    if not is_in_place(spec):
+        return region_of(spec, writable)
+    if may_be_in_place:
+        return None
+    if spec is None:
+        return region_of(spec, writable)
+    raise comm.error(c.ERR_ARG, "only the root may pass IN_PLACE")
+
+
+def _equal_blocks(comm: CommState, spec: BufSpec, writable: bool) -> Region:
+    return items_of(spec, writable, comm.channel.size).region
+
+
+def _check_fit(comm: CommState, send: Region | None, recv: Region | None, sends: int = 1, receives: int = 1) -> None:
+    """This rank's own blocks show whether the sizes agree."""
+    if send is not None and recv is not None and len(send) // sends > len(recv) // receives:
+        sizes = f"blocks of {len(send) // sends} bytes do not fit receive blocks of {len(recv) // receives}"
+        raise comm.error(c.ERR_TRUNCATE, sizes)
+
+
+def barrier(comm: CommState) -> Plan:
+    return (buffers.barrier,)
+
+
+def bcast(comm: CommState, buf: BufSpec, root: int) -> Plan:
+    return buffers.bcast, region_of(buf, not comm.is_root(root)), root
+
+
+def gather(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> Plan:
+    is_root = comm.is_root(root)
+    send, recv = _own(comm, sendbuf, False, is_root), _equal_blocks(comm, recvbuf, True) if is_root else None
+    _check_fit(comm, send, recv, receives=comm.channel.size)
+    return buffers.gather, send, recv, root
+
+
+def gatherv(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> Plan:
+    is_root = comm.is_root(root)
+    blocks = blocks_of(recvbuf, True, comm.channel.size) if is_root else None
+    return buffers.gatherv, _own(comm, sendbuf, False, is_root), blocks, root
+
+
+def scatter(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> Plan:
+    is_root = comm.is_root(root)
+    send, recv = _equal_blocks(comm, sendbuf, False) if is_root else None, _own(comm, recvbuf, True, is_root)
+    _check_fit(comm, send, recv, sends=comm.channel.size)
+    return buffers.scatter, send, recv, root
+
+
+def scatterv(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> Plan:
+    is_root = comm.is_root(root)
+    blocks = blocks_of(sendbuf, False, comm.channel.size) if is_root else None
+    return buffers.scatterv, blocks, _own(comm, recvbuf, True, is_root), root
+
+
+def allgather(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
+    send, recv = _own(comm, sendbuf, False), _equal_blocks(comm, recvbuf, True)
+    _check_fit(comm, send, recv, receives=comm.channel.size)
+    return buffers.allgather, send, recv
+
+
+def allgatherv(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
+    return buffers.allgatherv, _own(comm, sendbuf, False), blocks_of(recvbuf, True, comm.channel.size)
+
+
+def alltoall(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
+    send = None if is_in_place(sendbuf) else _equal_blocks(comm, sendbuf, False)
+    recv = _equal_blocks(comm, recvbuf, True)
+    _check_fit(comm, send, recv)
+    return buffers.alltoall, send, recv
+
+
+def alltoallv(
+    comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, parse: Callable[..., list[Region]] = blocks_of
+) -> Plan:
+    size = comm.channel.size
+    return buffers.alltoallv, None if is_in_place(sendbuf) else parse(sendbuf, False, size), parse(recvbuf, True, size)
+
+
+def alltoallw(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
+    return alltoallv(comm, sendbuf, recvbuf, typed_blocks_of)
+
+
+def _how(op: Op, items: Items) -> reductions.Reduction:
+    how: reductions.Reduction = Op._expect(op)._reduction(items.datatype)
+    return how
+
+
+def _operand(sendbuf: BufSpec, recv: Items, count: int) -> Region | None:
+    if is_in_place(sendbuf):
+        return None
+    send = items_of(sendbuf, False)
+    check_alike(send, recv, count)
+    return send.region
+
+
+def _reduction(algorithm: Algorithm, sendbuf: BufSpec, recvbuf: BufSpec, op: Op) -> Plan:
+    recv = items_of(recvbuf, True)
+    return algorithm, _operand(sendbuf, recv, recv.length), recv.region, _how(op, recv)
+
+
+def reduce(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, op: Op, root: int) -> Plan:
+    if comm.is_root(root):
+        return *_reduction(reductions.reduce, sendbuf, recvbuf, op), root
+    if is_in_place(sendbuf):
+        raise comm.error(c.ERR_ARG, "only the root may pass IN_PLACE")
+    send = items_of(sendbuf, False)
+    return reductions.reduce, send.region, None, _how(op, send), root
+
+
+def allreduce(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, op: Op) -> Plan:
+    return _reduction(reductions.allreduce, sendbuf, recvbuf, op)
+
+
+def scan(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, op: Op) -> Plan:
+    return _reduction(reductions.scan, sendbuf, recvbuf, op)
+
+
+def exscan(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, op: Op) -> Plan:
+    return _reduction(reductions.exscan, sendbuf, recvbuf, op)
+
+
+def reduce_scatter_block(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, op: Op) -> Plan:
+    size = comm.channel.size
+    if is_in_place(sendbuf):
+        send, recv = None, items_of(recvbuf, True, size)
+    else:
+        operand, recv = items_of(sendbuf, False, size), items_of(recvbuf, True)
+        check_alike(operand, recv, recv.length)
+        send = operand.region
+    return _scattering(send, recv, [recv.length] * size, op)
+
+
+def reduce_scatter(
+    comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, recvcounts: Sequence[int] | None, op: Op
+) -> Plan:
+    recv, size, in_place = items_of(recvbuf, True), comm.channel.size, is_in_place(sendbuf)
+    if recvcounts is None:
+        if in_place:
+            raise ValueError("Reduce_scatter needs recvcounts with IN_PLACE")
+        recvcounts = _everyones(comm, recv.length)
+    counts = integers(recvcounts, size)
+    if min(counts) < 0:
+        raise comm.error(c.ERR_COUNT, f"recvcounts has a negative count: {counts}")
+    needed = sum(counts) if in_place else counts[comm.channel.rank]
+    if recv.length != needed:
+        raise ValueError(f"mismatch in receive count {recv.length} and the {needed} that recvcounts asks for")
+    return _scattering(_operand(sendbuf, recv, sum(counts)), recv, counts, op)
+
+
+def _everyones(comm: CommState, count: int) -> list[int]:
+    counts = memoryview(bytearray(8 * comm.channel.size))
+    counts.cast("q")[comm.channel.rank] = count
+    comm.run(buffers.allgather(comm.channel, None, counts), "Reduce_scatter")
+    return counts.cast("q").tolist()
+
+
+def _scattering(send: Region | None, recv: Items, counts: list[int], op: Op) -> Plan:
+    how = _how(op, recv)
+    values_per_item = recv.datatype.size // how.itemsize
+    return reductions.reduce_scatter, send, recv.region, [count * values_per_item for count in counts], how

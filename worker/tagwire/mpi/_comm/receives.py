@@ -1,0 +1,154 @@
+"""Receives, probes and exchanges. `Recv` and `recv` are compiled, and come here for their hard cases.
+
+An object is received whatever its size, so the lower-case methods have no use for their `buf`.
+"""
+
+from typing import Any
+
+from tagwire.core.operation import Operation
+from tagwire.mpi._comm.base import CommBase
+from tagwire.mpi._comm.buffered import together
+from tagwire.mpi._comm.state import CommState
+from tagwire.mpi._comm.transfers import (
+    Started,
+    complete,
+    complete_receive,
+    incoming,
+    outgoing,
+    pickled,
+    probe,
+    receive,
+    send,
+)
+from tagwire.mpi._constants import ANY_SOURCE, ANY_TAG
+from tagwire.mpi._data.regions import snapshot
+from tagwire.mpi._data.specs import BufSpec
+from tagwire.mpi._errors import MPIError
+from tagwire.mpi._requests.endings import Exchange
+from tagwire.mpi._requests.message import Message
+from tagwire.mpi._requests.persistent import Prequest, persistent
+from tagwire.mpi._requests.request import Request, request_for
+from tagwire.mpi._status import Status, check_status
+from tagwire.runtime import channel
+
+Exchanging = tuple[CommState, Operation, Started]
+
+
+class Receives(CommBase):
+    def _Recv(self, buf: BufSpec, source: int, tag: int, status: Status | None) -> None:
+        comm = self._live()
+        check_status(status)
+        complete_receive(comm, receive(comm, incoming(comm, buf, source, tag), source, tag), "Recv", status)
+
+    def Irecv(self, buf: BufSpec, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Request:
+        comm = self._live()
+        operation, ending = receive(comm, incoming(comm, buf, source, tag), source, tag)
+        return request_for(comm, operation, ending)
+
+    def Recv_init(self, buf: BufSpec, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Prequest:
+        comm = self._live()
+        region = incoming(comm, buf, source, tag)
+        return persistent(comm, lambda: receive(comm, region, source, tag))
+
+    def _recv(self, buf: Any, source: int, tag: int, status: Status | None) -> Any:
+        comm = self._live()
+        comm.check_source(source, tag)
+        check_status(status)
+        return complete_receive(comm, receive(comm, None, source, tag), "recv", status)
+
+    def irecv(self, buf: Any = None, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Request:
+        comm = self._live()
+        comm.check_source(source, tag)
+        return request_for(comm, *receive(comm, None, source, tag))
+
+    def Probe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Status | None = None) -> bool:
+        return probe(self._live(), source, tag, status, False, "Probe") is not None
+
+    def Iprobe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Status | None = None) -> bool:
+        return probe(self._live(), source, tag, status, False, "") is not None
+
+    def Mprobe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Status | None = None) -> Message:
+        return Message.Probe(self, source, tag, status)
+
+    def Improbe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Status | None = None) -> Message | None:
+        return Message.Iprobe(self, source, tag, status)
+
+    probe, iprobe, mprobe, improbe = Probe, Iprobe, Mprobe, Improbe
+
+    def _exchange(
+        self, sendbuf: BufSpec, dest: int, sendtag: int, recvbuf: BufSpec, source: int, recvtag: int, copy: bool
+    ) -> Exchanging:
+        comm = self._live()
+        data, into = outgoing(comm, sendbuf, dest, sendtag), incoming(comm, recvbuf, source, recvtag)
+        return comm, send(comm, snapshot(data) if copy else data, dest, sendtag), receive(comm, into, source, recvtag)
+
+    def Sendrecv(
+        self,
+        sendbuf: BufSpec,
+        dest: int,
+        sendtag: int = 0,
+        recvbuf: BufSpec = None,
+        source: int = ANY_SOURCE,
+        recvtag: int = ANY_TAG,
+        status: Status | None = None,
+    ) -> None:
+        check_status(status)
+        _finish(*self._exchange(sendbuf, dest, sendtag, recvbuf, source, recvtag, False), "Sendrecv", status)
+
+    def Sendrecv_replace(
+        self,
+        buf: BufSpec,
+        dest: int,
+        sendtag: int = 0,
+        source: int = ANY_SOURCE,
+        recvtag: int = ANY_TAG,
+        status: Status | None = None,
+    ) -> None:
+        check_status(status)
+        _finish(*self._exchange(buf, dest, sendtag, buf, source, recvtag, True), "Sendrecv_replace", status)
+
+    def Isendrecv(
+        self,
+        sendbuf: BufSpec,
+        dest: int,
+        sendtag: int = 0,
+        recvbuf: BufSpec = None,
+        source: int = ANY_SOURCE,
+        recvtag: int = ANY_TAG,
+    ) -> Request:
+        return _as_request(*self._exchange(sendbuf, dest, sendtag, recvbuf, source, recvtag, False))
+
+    def Isendrecv_replace(
+        self, buf: BufSpec, dest: int, sendtag: int = 0, source: int = ANY_SOURCE, recvtag: int = ANY_TAG
+    ) -> Request:
+        return _as_request(*self._exchange(buf, dest, sendtag, buf, source, recvtag, True))
+
+    def sendrecv(
+        self,
+        sendobj: Any,
+        dest: int,
+        sendtag: int = 0,
+        recvbuf: Any = None,
+        source: int = ANY_SOURCE,
+        recvtag: int = ANY_TAG,
+        status: Status | None = None,
+    ) -> Any:
+        comm = self._live()
+        comm.check_source(source, recvtag)
+        check_status(status)
+        sending = send(comm, pickled(comm, sendobj, dest, sendtag, False), dest, sendtag, False, True)
+        return _finish(comm, sending, receive(comm, None, source, recvtag), "sendrecv", status)
+
+
+def _finish(comm: CommState, sending: Operation, receiving: Started, call: str, status: Status | None) -> Any:
+    try:
+        value = complete_receive(comm, receiving, call, status)
+    except MPIError:
+        channel.wait_all([sending], call)  # the program is about to get its send buffer back
+        raise
+    complete(comm, sending, call)
+    return value
+
+
+def _as_request(comm: CommState, sending: Operation, receiving: Started) -> Request:
+    return request_for(comm, comm.start(together([sending, receiving[0]])), Exchange(*receiving))

@@ -1,0 +1,101 @@
+"""Carrying on after a rank has died: the calls of user-level failure mitigation (ULFM)."""
+
+from collections.abc import Callable
+from operator import index
+from typing import Any, cast
+
+from tagwire.core.operation import Operation
+from tagwire.mpi import _constants as c
+from tagwire.mpi._comm import transfers
+from tagwire.mpi._comm.creation import Creation, child
+from tagwire.mpi._comm.state import CommState
+from tagwire.mpi._data.memory import view_of
+from tagwire.mpi._group import Group
+from tagwire.mpi._requests.endings import Ending
+from tagwire.mpi._requests.request import Request, request_for
+
+
+class _Decided(Ending):
+    """Acts once on the decision of an agreement."""
+
+    has_effects = True
+
+    def __init__(self, act: Callable[[Any], None]) -> None:
+        self._act: Callable[[Any], None] | None = act
+
+    def settle(self, operation: Operation) -> None:
+        act, self._act = self._act, None
+        if act is not None and operation.error is None:
+            act(operation.result)
+
+    def cancel(self, operation: Operation) -> None:
+        """A vote cannot be taken back."""
+
+
+class Recovery(Creation):
+    def Revoke(self) -> None:
+        """Makes every rank's present and future calls on this communicator raise ERR_REVOKED."""
+        self._live().channel.revoke()
+
+    def Is_revoked(self) -> bool:
+        return self._live().channel.is_revoked()
+
+    def Get_failed(self) -> Group:
+        """The members known to be dead, in the order in which that was learned."""
+        comm = self._live()
+        return Group._of_members(comm.members[rank] for rank in comm.channel.failed())
+
+    def Ack_failed(self, num_to_ack: int | None = None) -> int:
+        """Acknowledges the first `num_to_ack` of `Get_failed` (by default all), and says how many now are."""
+        comm = self._live()
+        count = comm.channel.size if num_to_ack is None else index(num_to_ack)
+        if count < 0:
+            raise comm.error(c.ERR_ARG, f"cannot acknowledge {count} failures")
+        return comm.channel.acknowledge_failures(count)
+
+    def Agree(self, flag: int) -> int:
+        """The bitwise AND of the live ranks' flags. All raise ERR_PROC_FAILED if any had not acknowledged a death."""
+        comm = self._live()
+        voting = comm.channel.agree(index(flag))
+        transfers.complete(comm, voting, "Agree")
+        decision = cast(Any, voting.result)
+        _check_acknowledged(comm, decision)
+        return int(decision.flag)
+
+    def Iagree(self, flag: Any) -> Request:
+        """`flag` is a buffer of one C int, which the result replaces."""
+        comm = self._live()
+        view, code = view_of(flag, writable=True)
+        if code.lstrip("@=<") not in ("i", "i4") or len(view) != 4:
+            raise ValueError(f"expecting a buffer of one item with format 'i', got {len(view)} bytes of {code!r}")
+        cell = view.cast("i")
+
+        def store(decision: Any) -> None:
+            cell[0] = decision.flag
+            _check_acknowledged(comm, decision)
+
+        return request_for(comm, comm.channel.agree(cell[0]), _Decided(store))
+
+    def Shrink(self) -> Any:
+        """A new communicator of the live ranks. Works on a revoked communicator."""
+        shrunk, request = self.Ishrink()
+        request._block(None, "Shrink")
+        request.Wait()
+        return shrunk
+
+    def Ishrink(self) -> tuple[Any, Request]:
+        """The new communicator is null until the request has been waited for."""
+        comm, cls = self._live(), self._part_class()
+        shrunk = cls._of(None)
+
+        def adopt(decision: Any) -> None:
+            survivors = [member for member in comm.members if member not in decision.absent]
+            shrunk._share(child(cls, comm, comm.channel.derive(survivors, ("shrink", decision.round))))
+
+        return shrunk, request_for(comm, comm.channel.agree(0), _Decided(adopt))
+
+
+def _check_acknowledged(comm: CommState, decision: Any) -> None:
+    if decision.unacknowledged:
+        ranks = [comm.members.index(member) for member in decision.unacknowledged]
+        raise comm.error(c.ERR_PROC_FAILED, f"not every rank had acknowledged the loss of ranks {ranks}")

@@ -1,0 +1,104 @@
+"""Sends of buffers and objects, in every mode. `Send` and `send` are compiled, and come here for their hard cases.
+
+A ready send is a standard send.
+"""
+
+from typing import Any
+
+from tagwire.core.operation import Operation
+from tagwire.mpi._comm import buffered
+from tagwire.mpi._comm.base import CommBase
+from tagwire.mpi._comm.state import CommState
+from tagwire.mpi._comm.transfers import complete, outgoing, pickled, send
+from tagwire.mpi._data.regions import snapshot
+from tagwire.mpi._data.specs import BufSpec
+from tagwire.mpi._requests.endings import SENT
+from tagwire.mpi._requests.persistent import Prequest, persistent
+from tagwire.mpi._requests.request import Request, request_for
+
+
+class Sends(CommBase):
+    def _post(self, buf: BufSpec, dest: int, tag: int, sync: bool) -> tuple[CommState, Operation]:
+        comm = self._live()
+        return comm, send(comm, outgoing(comm, buf, dest, tag), dest, tag, sync)
+
+    def _post_object(self, obj: Any, dest: int, tag: int, sync: bool, copy: bool) -> tuple[CommState, Operation]:
+        comm = self._live()
+        return comm, send(comm, pickled(comm, obj, dest, tag, copy), dest, tag, sync, True)
+
+    def _Send(self, buf: BufSpec, dest: int, tag: int) -> None:
+        complete(*self._post(buf, dest, tag, False), "Send")
+
+    def Rsend(self, buf: BufSpec, dest: int, tag: int = 0) -> None:
+        complete(*self._post(buf, dest, tag, False), "Rsend")
+
+    def Ssend(self, buf: BufSpec, dest: int, tag: int = 0) -> None:
+        """Returns only once a receive has matched the message."""
+        complete(*self._post(buf, dest, tag, True), "Ssend")
+
+    def Bsend(self, buf: BufSpec, dest: int, tag: int = 0) -> None:
+        """Copies the message and returns, however long it is."""
+        self.Ibsend(buf, dest, tag)
+
+    def Isend(self, buf: BufSpec, dest: int, tag: int = 0) -> Request:
+        comm = self._live()
+        return request_for(comm, send(comm, outgoing(comm, buf, dest, tag), dest, tag))
+
+    Irsend = Isend
+
+    def Issend(self, buf: BufSpec, dest: int, tag: int = 0) -> Request:
+        return request_for(*self._post(buf, dest, tag, True))
+
+    def Ibsend(self, buf: BufSpec, dest: int, tag: int = 0) -> Request:
+        comm = self._live()
+        return request_for(comm, buffered.send(comm, snapshot(outgoing(comm, buf, dest, tag)), dest, tag))
+
+    def _persistent_send(self, buf: BufSpec, dest: int, tag: int, sync: bool) -> Prequest:
+        comm = self._live()
+        region = outgoing(comm, buf, dest, tag)
+        return persistent(comm, lambda: (send(comm, region, dest, tag, sync), SENT))
+
+    def Send_init(self, buf: BufSpec, dest: int, tag: int = 0) -> Prequest:
+        return self._persistent_send(buf, dest, tag, False)
+
+    Rsend_init = Send_init
+
+    def Ssend_init(self, buf: BufSpec, dest: int, tag: int = 0) -> Prequest:
+        return self._persistent_send(buf, dest, tag, True)
+
+    def Bsend_init(self, buf: BufSpec, dest: int, tag: int = 0) -> Prequest:
+        comm = self._live()
+        region = outgoing(comm, buf, dest, tag)
+        return persistent(comm, lambda: (buffered.send(comm, snapshot(region), dest, tag), SENT))
+
+    def _send(self, obj: Any, dest: int, tag: int) -> None:
+        complete(*self._post_object(obj, dest, tag, sync=False, copy=False), "send")
+
+    def ssend(self, obj: Any, dest: int, tag: int = 0) -> None:
+        complete(*self._post_object(obj, dest, tag, sync=True, copy=False), "ssend")
+
+    def bsend(self, obj: Any, dest: int, tag: int = 0) -> None:
+        self.ibsend(obj, dest, tag)
+
+    def isend(self, obj: Any, dest: int, tag: int = 0) -> Request:
+        """Sends `obj` as it is now: the program may change it at once."""
+        return request_for(*self._post_object(obj, dest, tag, sync=False, copy=True))
+
+    def issend(self, obj: Any, dest: int, tag: int = 0) -> Request:
+        return request_for(*self._post_object(obj, dest, tag, sync=True, copy=True))
+
+    def ibsend(self, obj: Any, dest: int, tag: int = 0) -> Request:
+        comm = self._live()
+        return request_for(comm, buffered.send(comm, pickled(comm, obj, dest, tag, True), dest, tag, True))
+
+    def Attach_buffer(self, buf: Any) -> None:
+        buffered.outbox_of(self._live()).attach(buf)
+
+    def Detach_buffer(self) -> Any:
+        return buffered.outbox_of(self._live()).detach()
+
+    def Flush_buffer(self) -> None:
+        buffered.outbox_of(self._live()).flush("Flush_buffer")
+
+    def Iflush_buffer(self) -> Request:
+        return buffered.outbox_of(self._live()).start_flush()

@@ -1,0 +1,98 @@
+"""What the handles of one communicator share, and the checks and errors that go through its error handler."""
+
+from collections.abc import Generator, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+from tagwire.core.operation import Operation
+from tagwire.errors import Error
+from tagwire.mpi import _constants as c
+from tagwire.mpi._attributes import Labels
+from tagwire.mpi._errhandler import ERRORS_RETURN, Reaction
+from tagwire.mpi._errors import MPIError, code_of, error
+from tagwire.mpi._status import Status
+from tagwire.runtime.channel import Channel
+
+T = TypeVar("T")
+Schedule = Generator[Sequence[Operation], None, T]
+
+
+class CommState(Labels):
+    channel: Channel
+    """Missing before Init, after Finalize, and until Ishrink has finished."""
+    usable = False
+    has_job_attributes = False
+    topology: Any = None
+    reaction: Reaction = staticmethod(ERRORS_RETURN._live())
+    plain_handle: Any = None
+    """What an error handler is given."""
+
+    def __init__(self, name: str = "") -> None:
+        super().__init__(name)
+        self.hints: dict[str, str] = {}
+        self.group_creations: dict[object, int] = {}
+
+    def open(self, channel: Channel) -> None:
+        self.channel, self.usable = channel, True
+        if self.name:
+            channel.name = self.name
+
+    @cached_property
+    def members(self) -> list[int]:
+        return list(self.channel.members)
+
+    def error(self, code: int, detail: str) -> MPIError:
+        """Runs the error handler, and returns the exception for the caller to raise."""
+        failure = error(code, detail)
+        self.reaction(self.plain_handle, failure)
+        return failure
+
+    def translate(self, cause: BaseException) -> BaseException:
+        """The engine's errors become MPI's. Any other, such as that of a user's operation, stays as it is."""
+        return self.error(code_of(cause), str(cause)) if isinstance(cause, Error) else cause
+
+    def check_destination(self, dest: int, tag: int) -> None:
+        if not 0 <= dest < self.channel.size and dest != c.PROC_NULL:
+            raise self.no_such_rank(dest)
+        if tag < 0:
+            raise self.error(c.ERR_TAG, f"a message's tag cannot be negative, and this one is {tag}")
+
+    def check_source(self, source: int, tag: int) -> None:
+        if not c.PROC_NULL <= source < self.channel.size:
+            raise self.no_such_rank(source)
+        if tag < c.ANY_TAG:
+            raise self.error(c.ERR_TAG, f"{tag} is negative, and not ANY_TAG")
+
+    def is_root(self, root: int) -> bool:
+        if not 0 <= root < self.channel.size:
+            raise self.no_such_rank(root, c.ERR_ROOT)
+        return bool(root == self.channel.rank)
+
+    def no_such_rank(self, rank: int, code: int = c.ERR_RANK) -> MPIError:
+        return self.error(code, f"a communicator of size {self.channel.size} has no rank {rank}")
+
+    def describe(self, operation: Operation, status: Status | None) -> None:
+        """Fills `status` from a receive or probe."""
+        if status is not None:
+            status._fill(self.channel.source_of(operation), operation.tag, operation.nbytes)
+
+    def run(self, schedule: Schedule[T], call: str) -> T:
+        try:
+            result: T = self.channel.run(schedule, call)
+        except Error as cause:
+            raise self.translate(cause) from None
+        return result
+
+    def start(self, schedule: Schedule[Any]) -> Operation:
+        try:
+            return self.channel.start(schedule)
+        except Error as cause:
+            raise self.translate(cause) from None
+
+    def finished(self) -> Operation:
+        """An operation with nothing to wait for."""
+        return self.channel.start(_nothing())
+
+
+def _nothing() -> Schedule[None]:
+    yield from ()

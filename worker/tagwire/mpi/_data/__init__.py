@@ -1,0 +1,1 @@
+"""What a message is made of: memory, datatypes, buffer specifications, operations and pickles."""

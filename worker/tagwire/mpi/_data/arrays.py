@@ -1,0 +1,67 @@
+"""The layouts of a part of a many-dimensional array: a box in it, or one process's share of it."""
+
+from math import prod
+from typing import TypeVar
+
+from tagwire.mpi import _constants as c
+from tagwire.mpi._data.layout import Block, Layout, combine, resize, row
+from tagwire.mpi._errors import error
+
+T = TypeVar("T")
+
+
+def subarray(item: Layout, sizes: list[int], subsizes: list[int], starts: list[int], order: int) -> Layout:
+    for size, subsize, start in _fastest_first(list(zip(sizes, subsizes, starts, strict=True)), order):
+        if subsize < 0 or start < 0 or start + subsize > size:
+            raise error(c.ERR_ARG, f"{subsize} items from {start} on do not fit a dimension of {size}")
+        item = resize(combine([row(item, subsize, start * item.extent)]), 0, size * item.extent)
+    return item
+
+
+def darray(
+    item: Layout,
+    size: int,
+    rank: int,
+    gsizes: list[int],
+    distribs: list[int],
+    dargs: list[int],
+    psizes: list[int],
+    order: int,
+) -> Layout:
+    if min(psizes, default=1) < 1 or prod(psizes) != size or not 0 <= rank < size:
+        raise error(c.ERR_ARG, f"rank {rank} of {size} has no place in a process grid of {psizes}")
+    places = [rank // prod(psizes[axis + 1 :]) % psizes[axis] for axis in range(len(psizes))]
+    dimensions = list(zip(gsizes, distribs, dargs, psizes, places, strict=True))
+    for length, distribution, argument, processes, place in _fastest_first(dimensions, order):
+        width = _block_width(length, distribution, argument, processes)
+        first, period = place * width, processes * width
+        whole = len(range(first, length - width + 1, period))
+        last = first + whole * period
+        blocks = [
+            Block(first * item.extent, whole, period * item.extent, combine([row(item, width)])),
+            row(item, max(length - last, 0), last * item.extent),
+        ]
+        item = resize(combine(blocks), 0, length * item.extent)
+    return item
+
+
+def _block_width(length: int, distribution: int, argument: int, processes: int) -> int:
+    """Every distribution deals out blocks in turn; they differ in how wide a block is."""
+    default = argument == c.DISTRIBUTE_DFLT_DARG
+    if length < 1:
+        raise error(c.ERR_ARG, f"a dimension cannot have {length} items")
+    if distribution == c.DISTRIBUTE_NONE and processes == 1:
+        return length
+    if distribution == c.DISTRIBUTE_CYCLIC and (default or argument > 0):
+        return 1 if default else argument
+    if distribution == c.DISTRIBUTE_BLOCK and (default or argument * processes >= length):
+        return -(-length // processes) if default else argument
+    raise error(
+        c.ERR_ARG, f"distribution {distribution} with argument {argument} cannot deal {length} items to {processes}"
+    )
+
+
+def _fastest_first(dimensions: list[T], order: int) -> list[T]:
+    if order not in (c.ORDER_C, c.ORDER_FORTRAN):
+        raise error(c.ERR_ARG, f"order must be ORDER_C or ORDER_FORTRAN, not {order}")
+    return dimensions[::-1] if order == c.ORDER_C else dimensions

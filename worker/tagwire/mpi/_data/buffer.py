@@ -1,0 +1,146 @@
+"""MPI.buffer, and the functions that allocate memory and take its address."""
+
+from operator import index
+from typing import Any, Literal
+
+from tagwire.mpi import _constants as c
+from tagwire.mpi._data.memory import EMPTY, BottomType, address_of, bytes_of, uninitialised, view_at
+from tagwire.mpi._errors import error
+from tagwire.mpi._info import INFO_NULL, Info
+from tagwire.runtime.direct import Exporter
+
+__all__ = ["Aint_add", "Aint_diff", "Alloc_mem", "Free_mem", "Get_address", "buffer", "memory"]
+
+
+class buffer(Exporter):
+    """A flat view of bytes, which has an address."""
+
+    _view: memoryview
+    _owner: Any
+    format = "B"
+    itemsize = 1
+
+    def __new__(cls, buf: Any = None, /) -> "buffer":
+        self = super().__new__(cls)
+        self._view, self._owner = EMPTY if buf is None else bytes_of(buf), buf
+        return self
+
+    @staticmethod
+    def allocate(nbytes: int, clear: bool = False) -> "buffer":
+        if index(nbytes) < 0:
+            raise ValueError(f"expecting non-negative size, not {nbytes}")
+        return buffer(bytearray(nbytes) if clear else uninitialised(nbytes))
+
+    @staticmethod
+    def frombuffer(obj: Any, readonly: bool = False) -> "buffer":
+        view = bytes_of(obj, writable=not readonly)
+        return _over(view.toreadonly() if readonly else view, obj)
+
+    @staticmethod
+    def fromaddress(address: int, nbytes: int, readonly: bool = False) -> "buffer":
+        if index(nbytes) < 0:
+            raise ValueError(f"expecting non-negative buffer length, not {nbytes}")
+        if nbytes and not address:
+            raise ValueError("expecting non-NULL address")
+        return _over(view_at(index(address), index(nbytes), bool(readonly)), None)
+
+    @property
+    def address(self) -> int:
+        return 0 if self._view.obj is EMPTY.obj else address_of(self._view)
+
+    @property
+    def obj(self) -> Any:
+        return self._owner
+
+    @property
+    def nbytes(self) -> int:
+        return len(self._view)
+
+    @property
+    def readonly(self) -> bool:
+        return self._view.readonly
+
+    def cast(self, format: Any, shape: Any = ...) -> memoryview:
+        view: memoryview = self._view.cast(format) if shape is ... else self._view.cast(format, shape)
+        return view
+
+    def tobytes(self, order: Literal["C", "F", "A"] | None = None) -> bytes:
+        return self._view.tobytes(order)
+
+    def toreadonly(self) -> "buffer":
+        return _over(self._view.toreadonly(), self._owner)
+
+    def release(self) -> None:
+        self._view, self._owner = EMPTY, None
+
+    def __len__(self) -> int:
+        return len(self._view)
+
+    def __getitem__(self, item: int | slice) -> Any:
+        return _over(self._slice(item), self._owner) if isinstance(item, slice) else self._view[index(item)]
+
+    def __setitem__(self, item: int | slice, value: Any) -> None:
+        if self.readonly:
+            raise TypeError("buffer is read-only")
+        if not isinstance(item, slice):
+            self._view[index(item)] = value
+            return
+        target = self._slice(item)
+        source = bytes([value]) * len(target) if isinstance(value, int) else bytes_of(value)
+        if len(source) != len(target):
+            raise ValueError(f"slice length {len(target)} does not match buffer length {len(source)}")
+        target[:] = source
+
+    def __delitem__(self, item: int | slice) -> None:
+        raise NotImplementedError("a buffer's bytes cannot be deleted")
+
+    def _slice(self, item: slice) -> memoryview:
+        if item.step not in (None, 1):
+            raise IndexError("slice with step not supported")
+        return self._view[item]
+
+
+def _over(view: memoryview, owner: object) -> buffer:
+    made = buffer()
+    made._view, made._owner = view, owner
+    return made
+
+
+memory = buffer
+
+
+def Alloc_mem(size: int, info: Info = INFO_NULL) -> buffer:
+    """Memory that lasts until `Free_mem`, even if the program keeps only its address."""
+    if index(size) < 0:
+        raise error(c.ERR_ARG, f"cannot allocate {size} bytes")
+    try:
+        view = uninitialised(size)
+    except MemoryError:
+        raise error(c.ERR_NO_MEM, f"cannot allocate {size} bytes") from None
+    _allocations[address_of(view)] = view
+    return _over(view, None)
+
+
+def Free_mem(mem: Any) -> None:
+    address = Get_address(mem)
+    if address and _allocations.pop(address, None) is None:
+        raise error(c.ERR_BASE, "this memory did not come from Alloc_mem, or has been freed")
+    if isinstance(mem, buffer):
+        mem.release()
+
+
+_allocations: dict[int, memoryview] = {}
+
+
+def Get_address(location: Any) -> int:
+    if location is None or isinstance(location, BottomType):
+        return 0
+    return location.address if isinstance(location, buffer) else address_of(bytes_of(location))
+
+
+def Aint_add(base: int, disp: int) -> int:
+    return index(base) + index(disp)
+
+
+def Aint_diff(addr1: int, addr2: int) -> int:
+    return index(addr1) - index(addr2)

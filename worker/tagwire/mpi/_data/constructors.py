@@ -1,0 +1,145 @@
+"""The constructors of derived datatypes. Each records its arguments, for decoding and pickling."""
+
+from collections.abc import Sequence
+from operator import index
+from typing import Any, Self
+
+from tagwire.mpi import _constants as c
+from tagwire.mpi._arguments import exactly, integers, one_or_each
+from tagwire.mpi._attributes import Labelled, Labels
+from tagwire.mpi._data import arrays
+from tagwire.mpi._data.layout import Block, Layout, combine, resize, row
+from tagwire.mpi._errors import error
+
+Integers = Sequence[int]
+
+
+class TypeState(Labels):
+    committed = False
+    predefined = False
+    code = ""
+    """The character that stands for it in NumPy and `struct`, if it is a single value."""
+
+    def __init__(
+        self, layout: Layout, combiner: str, parts: Sequence["TypeState"] = (), /, **arguments: int | list[int]
+    ) -> None:
+        super().__init__()
+        self.layout = layout
+        self.combiner = combiner
+        self.parts = parts
+        self.arguments = arguments
+
+
+class Constructors(Labelled[TypeState]):
+    def _derive(self, layout: Layout, combiner: str, /, **arguments: Any) -> Self:
+        return self._of(TypeState(layout, combiner, [self._live()], **arguments))
+
+    @property
+    def _layout(self) -> Layout:
+        return self._live().layout
+
+    def Dup(self) -> Self:
+        original, duplicate = self._live(), self._derive(self._layout, "DUP")
+        duplicate._live().committed = original.committed
+        duplicate._live().code = original.code
+        return self._copy_attributes(duplicate)
+
+    Create_dup = Dup
+
+    def Create_contiguous(self, count: int) -> Self:
+        count = _count(count)
+        return self._derive(combine([row(self._layout, count)]), "CONTIGUOUS", count=count)
+
+    def Create_vector(self, count: int, blocklength: int, stride: int) -> Self:
+        """`count` blocks, whose starts are `stride` items apart."""
+        return self._vector("VECTOR", _count(count), _length(blocklength), index(stride), self._layout.extent)
+
+    def Create_hvector(self, count: int, blocklength: int, stride: int) -> Self:
+        """`count` blocks, whose starts are `stride` bytes apart."""
+        return self._vector("HVECTOR", _count(count), _length(blocklength), index(stride), 1)
+
+    def _vector(self, combiner: str, count: int, blocklength: int, stride: int, unit: int) -> Self:
+        layout = combine([Block(0, count, stride * unit, combine([row(self._layout, blocklength)]))])
+        return self._derive(layout, combiner, count=count, blocklength=blocklength, stride=stride)
+
+    def Create_indexed(self, blocklengths: Integers, displacements: Integers) -> Self:
+        """Blocks at displacements that are counted in items."""
+        return self._indexed("INDEXED", self._layout.extent, displacements, blocklengths=integers(blocklengths))
+
+    def Create_hindexed(self, blocklengths: Integers, displacements: Integers) -> Self:
+        """Blocks at displacements that are counted in bytes."""
+        return self._indexed("HINDEXED", 1, displacements, blocklengths=integers(blocklengths))
+
+    def Create_indexed_block(self, blocklength: int, displacements: Integers) -> Self:
+        return self._indexed("INDEXED_BLOCK", self._layout.extent, displacements, blocklength=_length(blocklength))
+
+    def Create_hindexed_block(self, blocklength: int, displacements: Integers) -> Self:
+        return self._indexed("HINDEXED_BLOCK", 1, displacements, blocklength=_length(blocklength))
+
+    def _indexed(self, combiner: str, unit: int, displacements: Integers, **lengths: int | list[int]) -> Self:
+        item, places = self._layout, integers(displacements)
+        (given,) = lengths.values()
+        blocks = zip(one_or_each(given, len(places)), places, strict=True)
+        layout = combine(row(item, _length(length), place * unit) for length, place in blocks)
+        return self._derive(layout, combiner, **lengths, displacements=places)
+
+    @classmethod
+    def Create_struct(cls, blocklengths: Integers, displacements: Integers, datatypes: Sequence[Any]) -> Self:
+        lengths = integers(blocklengths)
+        places = integers(displacements, len(lengths))
+        parts = [cls._state_of(datatype) for datatype in exactly(len(lengths), datatypes)]
+        fields = zip(parts, lengths, places, strict=True)
+        layout = combine(row(part.layout, _length(length), place) for part, length, place in fields)
+        return cls._of(TypeState(layout, "STRUCT", parts, blocklengths=lengths, displacements=places))
+
+    def Create_subarray(self, sizes: Integers, subsizes: Integers, starts: Integers, order: int = c.ORDER_C) -> Self:
+        """A box of shape `subsizes`, at `starts` in an array of shape `sizes`."""
+        shape = integers(sizes)
+        arguments: dict[str, Any] = {
+            "sizes": shape,
+            "subsizes": integers(subsizes, len(shape)),
+            "starts": integers(starts, len(shape)),
+            "order": index(order),
+        }
+        return self._derive(arrays.subarray(self._layout, **arguments), "SUBARRAY", **arguments)
+
+    def Create_darray(
+        self,
+        size: int,
+        rank: int,
+        gsizes: Integers,
+        distribs: Integers,
+        dargs: Integers,
+        psizes: Integers,
+        order: int = c.ORDER_C,
+    ) -> Self:
+        """One rank's share of an array of shape `gsizes`, dealt out over a process grid of shape `psizes`."""
+        shape = integers(gsizes)
+        arguments: dict[str, Any] = {
+            "size": index(size),
+            "rank": index(rank),
+            "gsizes": shape,
+            "distribs": integers(distribs, len(shape)),
+            "dargs": integers(dargs, len(shape)),
+            "psizes": integers(psizes, len(shape)),
+            "order": index(order),
+        }
+        return self._derive(arrays.darray(self._layout, **arguments), "DARRAY", **arguments)
+
+    def Create_resized(self, lb: int, extent: int) -> Self:
+        lb, extent = index(lb), index(extent)
+        return self._derive(resize(self._layout, lb, extent), "RESIZED", lb=lb, extent=extent)
+
+    Resized = Create_resized
+
+
+def _count(count: int) -> int:
+    if index(count) < 0:
+        raise error(c.ERR_COUNT, f"{count} is negative")
+    return index(count)
+
+
+def _length(blocklength: int) -> int:
+    if index(blocklength) < 0:
+        raise error(c.ERR_ARG, f"the block length {blocklength} is negative")
+    return index(blocklength)

@@ -1,0 +1,255 @@
+"""Datatype: extents, decoding, type codes and explicit packing."""
+
+import sys
+from collections.abc import Sequence
+from operator import index
+from typing import Any, Self
+
+from tagwire.mpi import _constants as c
+from tagwire.mpi._data.constructors import Constructors, TypeState
+from tagwire.mpi._data.layout import Layout
+from tagwire.mpi._data.memory import bytes_of
+from tagwire.mpi._data.regions import Region, locate, packed, snapshot, store
+from tagwire.mpi._errors import error, text_of
+
+__all__ = ["Datatype"]
+
+BY_CODE: dict[str, "Datatype"] = {}
+"""NumPy's and `struct`'s type codes. This and the next two are filled by `predefined`."""
+BY_CLASS: dict[tuple[int, int], "Datatype"] = {}
+"""By type class and size."""
+PAIRS: dict[TypeState, "Datatype"] = {}
+"""Value-and-index types, by the value's type."""
+
+# The arguments that Get_contents lists as addresses, and the place among its integers of the lists' length.
+_ADDRESSES = {
+    "HVECTOR": ("stride",),
+    "HINDEXED": ("displacements",),
+    "HINDEXED_BLOCK": ("displacements",),
+    "STRUCT": ("displacements",),
+    "RESIZED": ("lb", "extent"),
+}
+_LENGTH_PLACES = {"DARRAY": 2}
+
+# (decimal digits, decimal range, bytes) of Fortran's kinds
+_F90_REALS = ((6, 37, 4), (15, 307, 8), (18, 4931, 16))
+_F90_INTEGERS = ((0, 2, 1), (0, 4, 2), (0, 9, 4), (0, 18, 8))
+_f90_types: dict[tuple[object, ...], TypeState] = {}
+
+
+class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
+    """The arrangement of values in memory."""
+
+    def Commit(self) -> Self:
+        self._live().committed = True
+        return self
+
+    def _committed(self) -> Layout:
+        state = self._live()
+        if not state.committed:
+            raise error(c.ERR_TYPE, "call Commit on a derived datatype before using it")
+        return state.layout
+
+    def Get_size(self) -> int:
+        return self._layout.size
+
+    def Get_extent(self) -> tuple[int, int]:
+        """The lower bound and the extent."""
+        return self._layout.lb, self._layout.extent
+
+    def Get_true_extent(self) -> tuple[int, int]:
+        """The lower bound and the extent of the data alone."""
+        return self._layout.true_lb, self._layout.true_ub - self._layout.true_lb
+
+    def Get_envelope(self) -> tuple[int, int, int, int, int]:
+        """The numbers of integers, addresses, large counts and datatypes in `Get_contents`, and the combiner."""
+        integers, addresses = self._numbers()
+        state = self._live()
+        return len(integers), len(addresses), 0, len(state.parts), getattr(c, f"COMBINER_{state.combiner}")
+
+    def Get_contents(self) -> tuple[list[int], list[int], list[int], list["Datatype"]]:
+        if self.is_named:
+            raise error(c.ERR_TYPE, f"{self.name} is predefined, and has no contents")
+        return *self._numbers(), [], [Datatype._of(part) for part in self._live().parts]
+
+    def _numbers(self) -> tuple[list[int], list[int]]:
+        state = self._live()
+        integers: list[int] = []
+        addresses: list[int] = []
+        for name, value in state.arguments.items():
+            numbers = addresses if name in _ADDRESSES.get(state.combiner, ()) else integers
+            numbers += value if isinstance(value, list) else [value]
+        if lists := [value for value in state.arguments.values() if isinstance(value, list)]:
+            integers.insert(_LENGTH_PLACES.get(state.combiner, 0), len(lists[0]))
+        return integers, addresses
+
+    def decode(self) -> tuple["Datatype", str, dict[str, Any]]:
+        """The type that this was made from, the constructor's name, and its arguments."""
+        state = self._live()
+        if state.combiner == "NAMED":
+            return self, "NAMED", {}
+        parts = [Datatype._of(part) for part in state.parts]
+        arguments: dict[str, Any] = {k: v.copy() if isinstance(v, list) else v for k, v in state.arguments.items()}
+        if state.combiner == "STRUCT":
+            return Datatype._of(None), "STRUCT", arguments | {"datatypes": parts}
+        return parts[0] if parts else Datatype._of(None), state.combiner, arguments
+
+    size = property(Get_size)
+    lb = property(lambda self: self._layout.lb)
+    extent = property(lambda self: self._layout.extent)
+    ub = property(lambda self: self.lb + self.extent)
+    true_lb = property(lambda self: self._layout.true_lb)
+    true_ub = property(lambda self: self._layout.true_ub)
+    true_extent = property(lambda self: self.true_ub - self.true_lb)
+    envelope = property(Get_envelope)
+    contents = property(Get_contents)
+    combiner = property(lambda self: self.Get_envelope()[-1])
+    is_named = property(lambda self: self._live().combiner == "NAMED")
+    is_predefined = property(lambda self: not self or self._live().predefined)
+
+    def _recipe(self) -> tuple[Any, tuple[Any, ...]]:
+        return _rebuild, (type(self), *self.decode())
+
+    @property
+    def typechar(self) -> str:
+        """NumPy's character for a single value, and "V" for anything else."""
+        return (self._live().code or "V") if self else ""
+
+    @property
+    def typestr(self) -> str:
+        """NumPy's type string, without a byte order."""
+        if not self:
+            return ""
+        value = self._layout.basic
+        if value is None:
+            return f"V{self.extent}"
+        kind = "i" if value.kind == "b" and value.size > 1 else value.kind
+        return "U1" if kind == "U" else f"{kind}{value.size}"
+
+    def tocode(self) -> str:
+        """A code that `fromcode` takes back to this type, or else to one like it."""
+        if self.typechar in ("", "V"):
+            raise ValueError("cannot map this datatype to a character code or type string")
+        return next((code for code in (self.typestr, self.typechar) if BY_CODE.get(code) == self), self.typechar)
+
+    @classmethod
+    def fromcode(cls, code: str) -> "Datatype":
+        try:
+            return type_for(text_of(code))
+        except KeyError:
+            raise ValueError(f"cannot map code {code!r} to MPI datatype") from None
+
+    @classmethod
+    def Match_size(cls, typeclass: int, size: int) -> Self:
+        if (typeclass, size) not in BY_CLASS:
+            raise error(c.ERR_ARG, f"type class {typeclass} has no type of {size} bytes")
+        return cls._of(BY_CLASS[typeclass, size]._state)
+
+    @classmethod
+    def Get_value_index(cls, value: "Datatype", index: "Datatype") -> Self:
+        """The pair type for MINLOC and MAXLOC, or DATATYPE_NULL if there is none."""
+        pair = PAIRS.get(cls._state_of(value)) if index == BY_CODE["i"] else None
+        return cls._of(None if pair is None else pair._state)
+
+    @classmethod
+    def Create_f90_integer(cls, r: int) -> Self:
+        return cls._f90("INTEGER", c.TYPECLASS_INTEGER, _F90_INTEGERS, 1, r=index(r))
+
+    @classmethod
+    def Create_f90_real(cls, p: int, r: int) -> Self:
+        return cls._f90("REAL", c.TYPECLASS_REAL, _F90_REALS, 1, p=index(p), r=index(r))
+
+    @classmethod
+    def Create_f90_complex(cls, p: int, r: int) -> Self:
+        return cls._f90("COMPLEX", c.TYPECLASS_COMPLEX, _F90_REALS, 2, p=index(p), r=index(r))
+
+    @classmethod
+    def _f90(cls, name: str, typeclass: int, kinds: Sequence[tuple[int, int, int]], parts: int, **wanted: int) -> Self:
+        key = (name, *wanted.values())
+        if key not in _f90_types:
+            sizes = [size for digits, span, size in kinds if wanted.get("p", 0) <= digits and wanted["r"] <= span]
+            if not sizes or set(wanted.values()) == {c.UNDEFINED}:
+                raise error(c.ERR_ARG, f"no Fortran {name.lower()} type has {wanted}")
+            like = BY_CLASS[typeclass, sizes[0] * parts]._live()
+            state = _f90_types[key] = TypeState(like.layout, f"F90_{name}", **wanted)
+            state.code, state.committed, state.predefined = like.code, True, True
+        return cls._of(_f90_types[key])
+
+    def Pack_size(self, count: int, comm: Any) -> int:
+        if index(count) < 0:
+            raise error(c.ERR_COUNT, f"{count} is negative")
+        return index(count) * self._layout.size
+
+    def Pack(self, inbuf: Any, outbuf: Any, position: int, comm: Any) -> int:
+        """Packs the items that fill `inbuf` into `outbuf` at `position`, and returns the position after them."""
+        return _put(packed(self._items(inbuf, False)), outbuf, position)
+
+    def Unpack(self, inbuf: Any, position: int, outbuf: Any, comm: Any) -> int:
+        """Fills `outbuf` with the items in `inbuf` at `position`, and returns the position after them."""
+        items = self._items(outbuf, True)
+        store(items, _window(bytes_of(inbuf), position, len(items)))
+        return position + len(items)
+
+    def Pack_external_size(self, datarep: str, count: int) -> int:
+        _check_representation(datarep)
+        return self.Pack_size(count, None)
+
+    def Pack_external(self, datarep: str, inbuf: Any, outbuf: Any, position: int) -> int:
+        return _put(self._other_order(datarep, self._items(inbuf, False)), outbuf, position)
+
+    def Unpack_external(self, datarep: str, inbuf: Any, position: int, outbuf: Any) -> int:
+        items = self._items(outbuf, True)
+        store(items, self._other_order(datarep, _window(bytes_of(inbuf), position, len(items))))
+        return position + len(items)
+
+    def _items(self, holder: Any, writable: bool) -> Region:
+        view, layout = bytes_of(holder, writable), self._committed()
+        return locate(holder, view, 0, len(view) // layout.extent if layout.extent > 0 else 0, layout, writable)
+
+    def _other_order(self, datarep: str, region: Region) -> memoryview:
+        """A packed copy, converted between the machine's byte order and big-endian."""
+        from tagwire.mpi._data import packing
+
+        _check_representation(datarep)
+        data = snapshot(region)
+        if data and sys.byteorder == "little":
+            packing.swap_byte_order(self._layout, data)
+        return data
+
+
+def _check_representation(datarep: str) -> None:
+    if text_of(datarep) != "external32":
+        raise error(c.ERR_UNSUPPORTED_DATAREP, f"the only representation is 'external32', not {datarep!r}")
+
+
+def _window(view: memoryview, position: int, nbytes: int) -> memoryview:
+    if position < 0:
+        raise error(c.ERR_ARG, f"the position {position} is negative")
+    if position + nbytes > len(view):
+        raise error(c.ERR_TRUNCATE, f"{nbytes} bytes at {position} do not fit a packed buffer of {len(view)}")
+    return view[position : position + nbytes]
+
+
+def _put(data: memoryview, outbuf: Any, position: int) -> int:
+    _window(bytes_of(outbuf, writable=True), position, len(data))[:] = data
+    return position + len(data)
+
+
+def _rebuild(cls: type[Datatype], base: Datatype, combiner: str, arguments: dict[str, Any]) -> Datatype:
+    made = getattr(base, f"Create_{combiner.lower()}")(**arguments)
+    return cls._of(made.Commit()._state)
+
+
+_NATIVE, _FOREIGN = ("@=<", ">!") if sys.byteorder == "little" else ("@=>!", "<")
+
+
+def type_for(code: str) -> Datatype:
+    """The datatype for a buffer's format or a NumPy type string."""
+    datatype = BY_CODE.get(code)
+    if datatype is None and isinstance(code, str):
+        if code.startswith(tuple(_FOREIGN)):
+            raise BufferError(f"the format {code!r} has non-native byte order")
+        datatype = BY_CODE.get(code.lstrip(_NATIVE))
+    if datatype is None:
+        raise KeyError(f"cannot map {code!r} to MPI datatype: give one, as in [buffer, MPI.BYTE]")
+    return datatype

@@ -1,0 +1,132 @@
+"""Op: the predefined and user-defined reduction operations."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+from tagwire._collectives import ops
+from tagwire._collectives.reductions import Reduction
+from tagwire.mpi import _constants as c
+from tagwire.mpi._data import reducers
+from tagwire.mpi._data.datatype import Datatype
+from tagwire.mpi._data.regions import Scattered, packed
+from tagwire.mpi._data.specs import BufSpec, Items, items_of
+from tagwire.mpi._handles import Handle
+
+__all__ = [
+    "BAND",
+    "BOR",
+    "BXOR",
+    "LAND",
+    "LOR",
+    "LXOR",
+    "MAX",
+    "MAXLOC",
+    "MIN",
+    "MINLOC",
+    "NO_OP",
+    "OP_NULL",
+    "PROD",
+    "REPLACE",
+    "SUM",
+    "Op",
+]
+
+
+class OpState:
+    commute = True
+    user_function: reducers.UserFunction | None = None
+
+    def __init__(self, on_objects: Callable[[Any, Any], Any], name: str = "", ufunc: str = "") -> None:
+        self.on_objects = on_objects
+        self.name = name
+        self.ufunc = ufunc
+        self.by_code: dict[str, Reduction] = {}
+        """The reductions made so far, by the format of a buffer that needs no datatype."""
+
+
+class Op(Handle[OpState], kind="Op", invalid=c.ERR_OP):
+    """A reduction operation. Calling it combines two objects."""
+
+    @classmethod
+    def Create(cls, function: reducers.UserFunction, commute: bool = False) -> Self:
+        """`function(invec, inoutvec, datatype)` combines into `inoutvec`; for objects, `function(x, y, None)`."""
+        if not callable(function):
+            raise TypeError(f"an operation needs a function, not {type(function).__name__}")
+        state = OpState(lambda x, y: function(x, y, None))
+        state.user_function, state.commute = function, bool(commute)
+        return cls._of(state)
+
+    def Free(self) -> None:
+        self._refuse_builtin()
+        self._release()
+
+    def Is_commutative(self) -> bool:
+        return self._live().commute
+
+    is_commutative = property(Is_commutative)
+    is_predefined = property(lambda self: self._is_builtin())
+
+    def __call__(self, x: Any, y: Any) -> Any:
+        if self._state is None:
+            raise ValueError("cannot call a null operation")
+        return self._state.on_objects(x, y)
+
+    def Reduce_local(self, inbuf: BufSpec, inoutbuf: BufSpec) -> None:
+        """Sets `inoutbuf` to `inbuf` combined with `inoutbuf`."""
+        left, right = items_of(inbuf, False), items_of(inoutbuf, True)
+        check_alike(left, right, right.length)
+        how = self._reduction(right.datatype)
+        if result := packed(right.region):
+            how.combine(packed(left.region), result, result)
+            if isinstance(right.region, Scattered):
+                right.region.unpack(result)
+
+    def _reduction(self, datatype: Datatype) -> Reduction:
+        state, items = self._live(), datatype._live()
+        if state.user_function:
+            return reducers.user(state.user_function, items)
+        how = state.by_code.get(items.code)
+        if how is None or Datatype.fromcode(items.code) != datatype:
+            how = reducers.predefined(state.name, state.ufunc, items)
+            if items.code and Datatype.fromcode(items.code) == datatype:
+                state.by_code[items.code] = how
+        return how
+
+    def _recipe(self) -> tuple[Any, tuple[Any, ...]]:
+        return type(self).Create, (self._live().user_function, self.Is_commutative())
+
+
+def check_alike(send: Items, recv: Items, count: int) -> None:
+    """A reduction's operand must be `count` items of the result's datatype."""
+    if send.datatype != recv.datatype:
+        names = [items.datatype.name or "a derived type" for items in (send, recv)]
+        raise ValueError(f"mismatch in send and receive MPI datatypes: {names[0]} and {names[1]}")
+    if send.length != count:
+        raise ValueError(f"mismatch in send count {send.length} and receive count {count}")
+
+
+def _native(op: ops.Op) -> Op:
+    return Op._define(op.name, OpState(op, op.name, op.ufunc))
+
+
+def _on_objects(name: str, function: Callable[[Any, Any], Any]) -> Op:
+    return Op._define(name, OpState(function, name))
+
+
+def _locating(choose: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    def combine(x: Any, y: Any) -> tuple[Any, Any]:
+        (u, i), (v, j) = x, y
+        if u == v:
+            return (v, j) if j < i else (u, i)
+        return (u, i) if choose(u, v) is u else (v, j)
+
+    return combine
+
+
+OP_NULL = Op._define("OP_NULL", None)
+MAX, MIN, SUM, PROD = map(_native, (ops.MAX, ops.MIN, ops.SUM, ops.PROD))
+LAND, BAND, LOR, BOR, LXOR, BXOR = map(_native, (ops.LAND, ops.BAND, ops.LOR, ops.BOR, ops.LXOR, ops.BXOR))
+MAXLOC = _on_objects("MAXLOC", _locating(max))
+MINLOC = _on_objects("MINLOC", _locating(min))
+REPLACE = _on_objects("REPLACE", lambda x, y: y)
+NO_OP = _on_objects("NO_OP", lambda x, y: x)

@@ -1,0 +1,135 @@
+"""Buffer specifications: a buffer alone, or a list of it with counts, displacements and datatypes."""
+
+from itertools import accumulate
+from operator import index
+from typing import Any, NamedTuple
+
+from tagwire.mpi._arguments import exactly, integers, is_integer, one_or_each
+from tagwire.mpi._data.datatype import Datatype, type_for
+from tagwire.mpi._data.memory import EMPTY, BottomType, InPlaceType, view_of
+from tagwire.mpi._data.regions import Region, locate
+
+BufSpec = Any
+
+
+class Items(NamedTuple):
+    region: Region
+    length: int
+    """The number of items in each block."""
+    datatype: Datatype
+
+
+def is_in_place(spec: BufSpec) -> bool:
+    if isinstance(spec, list | tuple) and spec:
+        return isinstance(spec[0], InPlaceType)
+    return spec is None or isinstance(spec, InPlaceType)
+
+
+def region_of(spec: BufSpec, writable: bool) -> Region:
+    """For calls that need no datatype: a bare buffer is sent as it is, whatever its items are."""
+    if isinstance(spec, list | tuple | int) or spec is None:
+        return items_of(spec, writable).region
+    view, code = view_of(spec, writable)
+    if code == "O":
+        raise KeyError("cannot map 'O' to MPI datatype: send an array of objects with the lower-case methods")
+    return view
+
+
+def items_of(spec: BufSpec, writable: bool, blocks: int = 1) -> Items:
+    """`[buffer, count, displacement, datatype]`, in which the count is that of each of `blocks` blocks."""
+    holder, count, displacement, typespec = _fields(spec)
+    view, datatype = _open(holder, typespec, writable)
+    start = 0 if displacement is None else index(displacement)
+    if start < 0:
+        raise ValueError(f"message: negative displacement {start}")
+    if start and start * datatype.extent > len(view or EMPTY):
+        raise ValueError(f"message: displacement {start} is beyond the end of the buffer")
+    if count is None:
+        available = _capacity(view, datatype) - start
+        count, rest = divmod(available, blocks)
+        if rest:
+            raise ValueError(f"message: cannot infer count, {available} items do not make {blocks} equal blocks")
+    elif (count := index(count)) < 0:
+        raise ValueError(f"message: negative count {count}")
+    if count and holder is None:
+        raise ValueError(f"message: buffer is None but count is {count}")
+    layout = datatype._committed()
+    return Items(locate(holder, view, start * layout.extent, count * blocks, layout, writable), count, datatype)
+
+
+def blocks_of(spec: BufSpec, writable: bool, blocks: int) -> list[Region]:
+    """`[buffer, counts, displacements, datatype]`, with displacements counted in items."""
+    holder, counts, displacements, typespec = _fields(spec)
+    view, datatype = _open(holder, typespec, writable)
+    if counts is None:
+        each, extra = divmod(_capacity(view, datatype), blocks or 1)
+        counts = [each + (block < extra) for block in range(blocks)]
+    counts = one_or_each(counts, blocks)
+    if displacements is None:
+        displacements = [0, *accumulate(counts)][:blocks]
+    elif is_integer(displacements):
+        displacements = [block * displacements for block in range(blocks)]
+    layout = datatype._committed()
+    places = zip(integers(displacements, blocks), counts, strict=True)
+    return [locate(holder, view, start * layout.extent, count, layout, writable) for start, count in places]
+
+
+def typed_blocks_of(spec: BufSpec, writable: bool, blocks: int) -> list[Region]:
+    """`[buffer, counts, displacements, datatypes]`, with displacements counted in bytes."""
+    if not isinstance(spec, list | tuple):
+        raise TypeError("message: expecting a list or tuple, such as [buffer, counts, displacements, datatypes]")
+    if not 2 <= len(spec) <= 4:
+        raise ValueError(f"message: expecting 2 to 4 items, got {len(spec)}")
+    holder, *middle, datatypes = spec
+    counts, displacements = middle[0] if len(middle) == 1 else middle or (None, None)
+    view, _ = _open(holder, "B", writable)
+    places = zip(
+        one_or_each(0 if displacements is None else displacements, blocks),
+        one_or_each(1 if counts is None else counts, blocks),
+        [Datatype._expect(datatype) for datatype in exactly(blocks, datatypes)],
+        strict=True,
+    )
+    return [
+        locate(holder, view, offset, count, datatype._committed(), writable) if count else EMPTY
+        for offset, count, datatype in places
+    ]
+
+
+def _fields(spec: BufSpec) -> tuple[Any, Any, Any, Any]:
+    """The buffer, count, displacement and type, with None for those left out."""
+    if not isinstance(spec, list | tuple):
+        return spec, None, None, None
+    if len(spec) == 2:
+        holder, amount = spec
+        if isinstance(amount, Datatype | str):
+            return holder, None, None, amount
+        typespec = None
+    elif len(spec) == 3:
+        holder, amount, typespec = spec
+    elif len(spec) == 4:
+        return spec[0], spec[1], spec[2], spec[3]
+    else:
+        raise ValueError(f"message: expecting 2 to 4 items, got {len(spec)}")
+    count, displacement = amount if isinstance(amount, tuple) and len(amount) == 2 else (amount, None)
+    return holder, count, displacement, typespec
+
+
+def _open(holder: Any, typespec: Any, writable: bool) -> tuple[memoryview | None, Datatype]:
+    if holder is None or isinstance(holder, BottomType | InPlaceType):
+        view, code = None, "B"
+    else:
+        view, code = view_of(holder, writable)
+    return view, typespec if isinstance(typespec, Datatype) else type_for(code if typespec is None else typespec)
+
+
+def _capacity(view: memoryview | None, datatype: Datatype) -> int:
+    if not view:
+        return 0
+    if not datatype:
+        raise ValueError("message: cannot infer count, datatype is null")
+    extent: int = datatype.extent
+    if extent <= 0 or len(view) % extent:
+        raise ValueError(
+            f"message: cannot infer count, buffer length {len(view)} is not a multiple of datatype extent {extent}"
+        )
+    return len(view) // extent

@@ -1,0 +1,141 @@
+"""Starting and ending MPI, and what it says about itself."""
+
+import os
+import threading
+import time
+
+import tagwire.mpi
+from tagwire._version import VERSION
+from tagwire.mpi import _constants as c
+from tagwire.mpi._comm.classes import COMM_SELF, COMM_WORLD
+from tagwire.mpi._comm.predefined import SELF, WORLD
+from tagwire.mpi._errhandler import ERRORS_ARE_FATAL
+from tagwire.mpi._errors import error
+from tagwire.mpi._info import describe_job
+from tagwire.runtime import process
+
+__all__ = [
+    "Finalize",
+    "Get_abi_version",
+    "Get_library_version",
+    "Get_processor_name",
+    "Get_version",
+    "Init",
+    "Init_thread",
+    "Is_finalized",
+    "Is_initialized",
+    "Is_thread_main",
+    "Pcontrol",
+    "Query_thread",
+    "Wtick",
+    "Wtime",
+    "get_vendor",
+]
+
+_LEVELS = {
+    "single": c.THREAD_SINGLE,
+    "funneled": c.THREAD_FUNNELED,
+    "serialized": c.THREAD_SERIALIZED,
+    "multiple": c.THREAD_MULTIPLE,
+}
+_FLAGS = dict.fromkeys(("1", "y", "yes", "on", "true"), True) | dict.fromkeys(("0", "n", "no", "off", "false"), False)
+
+_main_thread: int | None = None
+_level = c.THREAD_SINGLE
+
+
+def _option(name: str) -> object:
+    """An attribute of `rc`, unless the environment overrides it."""
+    if text := os.environ.get(f"MPI4PY_RC_{name.upper()}", "").lower():
+        setattr(tagwire.mpi.rc, name, _FLAGS.get(text, text))
+    value = getattr(tagwire.mpi.rc, name)
+    return _FLAGS.get(value, value) if isinstance(value, str) else value
+
+
+def initialize_on_import() -> None:
+    if _option("initialize"):
+        level = _LEVELS.get(str(_option("thread_level")), c.THREAD_MULTIPLE)
+        Init_thread(level if _option("threads") else c.THREAD_SINGLE)
+
+
+def Init() -> None:
+    Init_thread(c.THREAD_SINGLE)
+
+
+def Init_thread(required: int = c.THREAD_MULTIPLE) -> int:
+    """Joins the job, and grants `required`. Calls are safe from any thread at every level."""
+    global _main_thread, _level
+    if Is_initialized():
+        raise error(c.ERR_OTHER, "MPI is initialized already; set mpi4py.rc.initialize = False to do it yourself")
+    if required not in _LEVELS.values():
+        raise error(c.ERR_ARG, f"{required} is not a thread level")
+    world = process.world_channel()
+    WORLD.open(world.derive(world.members, "MPI_COMM_WORLD"))
+    SELF.open(world.derive([world.rank], "MPI_COMM_SELF"))
+    for comm in COMM_WORLD, COMM_SELF:
+        comm._refer(comm._state)
+        if _option("errors") in ("fatal", "abort", "default"):
+            comm.Set_errhandler(ERRORS_ARE_FATAL)
+    describe_job(world.size)
+    _main_thread, _level = threading.get_ident(), required
+    return required
+
+
+def Finalize() -> None:
+    """Ends the program's use of MPI. It waits for no other rank: what was sent is delivered as the process exits."""
+    for comm in COMM_SELF, COMM_WORLD:
+        comm._delete_attributes()
+    for comm in COMM_SELF, COMM_WORLD:
+        comm._live().usable = False
+        comm._refer(comm._state)
+
+
+def Is_initialized() -> bool:
+    return _main_thread is not None
+
+
+def Is_finalized() -> bool:
+    return Is_initialized() and not WORLD.usable
+
+
+def Query_thread() -> int:
+    return _level
+
+
+def Is_thread_main() -> bool:
+    return threading.get_ident() == _main_thread
+
+
+def Get_version() -> tuple[int, int]:
+    """The version of the MPI standard."""
+    return c.VERSION, c.SUBVERSION
+
+
+def Get_abi_version() -> tuple[int, int]:
+    """The standard's way to say that there is no binary interface."""
+    return -1, -1
+
+
+def Get_library_version() -> str:
+    return f"tagwire {VERSION}"
+
+
+def get_vendor() -> tuple[str, tuple[int, ...]]:
+    return "tagwire", tuple(int(part) for part in VERSION.split(".")[:3])
+
+
+def Get_processor_name() -> str:
+    return os.uname().nodename
+
+
+def Wtime() -> float:
+    """Seconds since some moment in the past."""
+    return time.perf_counter()
+
+
+def Wtick() -> float:
+    return time.get_clock_info("perf_counter").resolution
+
+
+def Pcontrol(level: int) -> None:
+    """A hint for profiling tools, which MPI libraries themselves ignore."""

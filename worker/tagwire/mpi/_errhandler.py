@@ -1,0 +1,31 @@
+"""Error handlers: what happens before a communicator's call raises."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tagwire.mpi import _constants as c
+from tagwire.mpi._errors import MPIError
+from tagwire.mpi._handles import Handle
+from tagwire.runtime import process
+
+__all__ = ["ERRHANDLER_NULL", "ERRORS_ABORT", "ERRORS_ARE_FATAL", "ERRORS_RETURN", "Errhandler"]
+
+Reaction = Callable[[Any, MPIError], object]
+"""Takes the communicator and the error."""
+
+
+class Errhandler(Handle[Reaction], kind="Errhandler", invalid=c.ERR_ARG):
+    """An error handler."""
+
+
+def _ending_the_job(name: str) -> Errhandler:
+    def abort(comm: Any, failure: MPIError) -> None:
+        process.abort(failure.Get_error_code() % 256 or 1, f"{failure} (the error handler is {name})")
+
+    return Errhandler._define(name, abort)
+
+
+ERRHANDLER_NULL = Errhandler._define("ERRHANDLER_NULL", None)
+ERRORS_ARE_FATAL = _ending_the_job("ERRORS_ARE_FATAL")
+ERRORS_RETURN = Errhandler._define("ERRORS_RETURN", lambda comm, failure: None)
+ERRORS_ABORT = _ending_the_job("ERRORS_ABORT")

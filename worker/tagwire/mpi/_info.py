@@ -1,0 +1,143 @@
+"""Info objects: ordered hints, which also behave as mappings."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
+from typing import Any, Self
+
+from tagwire.mpi import _constants as c
+from tagwire.mpi._errors import error, text_of
+from tagwire.mpi._handles import Handle
+
+__all__ = ["INFO_ENV", "INFO_NULL", "Info"]
+
+Items = Mapping[str, str] | Iterable[tuple[str, str]]
+
+
+class Info(Handle[dict[str, str]], kind="Info", invalid=c.ERR_INFO):
+    """String keys with string values. As a mapping, a null Info is empty."""
+
+    @classmethod
+    def Create(cls, items: "Info | Items | None" = None) -> Self:
+        info = cls._of({})
+        if items is not None:
+            info.update(items)
+        return info
+
+    @classmethod
+    def Create_env(cls, args: Sequence[str] | None = None) -> Self:
+        info = cls._of(dict(INFO_ENV._live()))
+        if args:
+            command, *arguments = map(os.fsdecode, args)
+            info._live().update(command=command, argv=" ".join(arguments))
+        return info
+
+    def Free(self) -> None:
+        self._refuse_builtin()
+        self._release()
+
+    def Dup(self) -> Self:
+        return self._of(dict(self._live()))
+
+    def Get(self, key: str) -> str | None:
+        return self._live().get(_key(key))
+
+    def Set(self, key: str, value: str) -> None:
+        value = text_of(value)
+        if len(value) > c.MAX_INFO_VAL:
+            raise error(c.ERR_INFO_VALUE, f"a value has at most {c.MAX_INFO_VAL} characters, not {len(value)}")
+        self._live()[_key(key)] = value
+
+    def Delete(self, key: str) -> None:
+        if self._live().pop(_key(key), None) is None:
+            raise error(c.ERR_INFO_NOKEY, repr(key))
+
+    def Get_nkeys(self) -> int:
+        return len(self._live())
+
+    def Get_nthkey(self, n: int) -> str:
+        if not 0 <= n < self.Get_nkeys():
+            raise error(c.ERR_INFO_KEY, f"there is no key number {n} among {len(self)}")
+        return self.keys()[n]
+
+    def __len__(self) -> int:
+        return len(self._state or ())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
+
+    def __contains__(self, key: str) -> bool:
+        return self.get(key) is not None
+
+    def __getitem__(self, key: str) -> str:
+        value = self.get(key)
+        if value is None:
+            raise KeyError(key)
+        return value
+
+    def __setitem__(self, key: str, value: str) -> None:
+        if not self:
+            raise KeyError(key)
+        self.Set(key, value)
+
+    def __delitem__(self, key: str) -> None:
+        self.pop(key)
+
+    def get(self, key: str, default: str | None = None) -> str | None:
+        return (self._state or {}).get(text_of(key), default)
+
+    def keys(self) -> list[str]:
+        return list(self._state or ())
+
+    def values(self) -> list[str]:
+        return list((self._state or {}).values())
+
+    def items(self) -> list[tuple[str, str]]:
+        return list((self._state or {}).items())
+
+    def update(self, items: "Info | Items" = (), **kwds: str) -> None:
+        if not self:
+            raise KeyError("a null Info takes no keys")
+        for key, value in dict(items, **kwds).items():
+            self.Set(key, value)
+
+    def pop(self, key: str, *default: str) -> str:
+        return (self._state or {}).pop(text_of(key), *default)
+
+    def popitem(self) -> tuple[str, str]:
+        return (self._state or {}).popitem()
+
+    def copy(self) -> Self:
+        return self.Dup() if self else self._of(None)
+
+    def clear(self) -> None:
+        (self._state or {}).clear()
+
+    def _recipe(self) -> tuple[Any, tuple[Any, ...]]:
+        return type(self).Create, (self.items(),)
+
+
+def _key(key: str) -> str:
+    key = text_of(key)
+    if not 0 < len(key) <= c.MAX_INFO_KEY:
+        raise error(c.ERR_INFO_KEY, f"a key has 1 to {c.MAX_INFO_KEY} characters, not {len(key)}")
+    return key
+
+
+def hints_of(info: Info | None) -> dict[str, str]:
+    return {} if info is None else dict(Info._expect(info).items())
+
+
+def describe_job(size: int) -> None:
+    """Fills INFO_ENV."""
+    host = os.uname()
+    command, *arguments = sys.argv or [sys.executable]
+    INFO_ENV._live().update(command=command, maxprocs=str(size), host=host.nodename, arch=host.machine)
+    if arguments:
+        INFO_ENV._live()["argv"] = " ".join(arguments)[: c.MAX_INFO_VAL]
+
+
+MutableMapping.register(Info)
+
+INFO_NULL = Info._define("INFO_NULL", None)
+INFO_ENV = Info._define("INFO_ENV", {})

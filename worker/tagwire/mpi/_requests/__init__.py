@@ -1,0 +1,1 @@
+"""Requests and matched messages: calls that finish later."""

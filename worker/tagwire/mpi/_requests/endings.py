@@ -1,0 +1,102 @@
+"""What remains to be done when a request's operation has finished."""
+
+from typing import Any
+
+from tagwire.core.operation import Operation
+from tagwire.errors import Truncated
+from tagwire.mpi import _constants as c
+from tagwire.mpi._comm.state import CommState
+from tagwire.mpi._data.memory import uninitialised
+from tagwire.mpi._data.pickling import pickle
+from tagwire.mpi._data.regions import Scattered
+from tagwire.mpi._status import Status
+from tagwire.runtime import channel
+
+
+class Ending:
+    """That of a send or a collective: nothing."""
+
+    has_effects = False
+    """Whether `settle` or `dispose` does anything."""
+
+    def settle(self, operation: Operation) -> None:
+        """Puts results where the program expects them. May be called more than once."""
+
+    def describe(self, comm: CommState, operation: Operation, status: Status | None) -> None:
+        if status is not None:
+            status._fill(c.ANY_SOURCE, c.ANY_TAG, 0)
+            status.cancelled = operation.cancelled
+
+    def value(self, operation: Operation) -> Any:
+        """What the lower-case `wait` returns."""
+
+    def cancel(self, operation: Operation) -> None:
+        channel.cancel(operation)
+
+    def dispose(self) -> None:
+        """Called once, last of all."""
+
+
+class Nobody(Ending):
+    """A receive from PROC_NULL."""
+
+    def describe(self, comm: CommState, operation: Operation, status: Status | None) -> None:
+        if status is not None:
+            status._fill(c.PROC_NULL, c.ANY_TAG, 0)
+
+
+class Received(Ending):
+    def describe(self, comm: CommState, operation: Operation, status: Status | None) -> None:
+        if _has_message(operation):
+            comm.describe(operation, status)
+        else:
+            super().describe(comm, operation, status)
+
+
+class ObjectReceived(Received):
+    def value(self, operation: Operation) -> Any:
+        return pickle._codec.unpack(operation.buffer) if _has_message(operation) and operation.nbytes else None
+
+
+class Unpacking(Received):
+    """A receive into a datatype with gaps, by way of `room`."""
+
+    has_effects = True
+
+    def __init__(self, region: Scattered) -> None:
+        self.room = uninitialised(len(region))
+        self._region: Scattered | None = region
+
+    def settle(self, operation: Operation) -> None:
+        region, self._region = self._region, None
+        if region is not None and _has_message(operation):
+            region.unpack(self.room[: operation.nbytes])
+
+
+class Exchange(Ending):
+    """A send and a receive as one request, whose status is the receive's."""
+
+    has_effects = True
+
+    def __init__(self, receive: Operation, ending: Ending) -> None:
+        self._receive = receive
+        self._ending = ending
+
+    def settle(self, operation: Operation) -> None:
+        self._ending.settle(self._receive)
+
+    def describe(self, comm: CommState, operation: Operation, status: Status | None) -> None:
+        self._ending.describe(comm, self._receive, status)
+
+    def cancel(self, operation: Operation) -> None:
+        self._ending.cancel(self._receive)
+
+
+def _has_message(operation: Operation) -> bool:
+    return operation.done and not operation.cancelled and isinstance(operation.error, Truncated | None)
+
+
+SENT = Ending()
+NOBODY = Nobody()
+RECEIVED = Received()
+OBJECT = ObjectReceived()

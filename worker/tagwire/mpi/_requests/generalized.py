@@ -1,0 +1,95 @@
+"""Grequest: a request that the program itself completes."""
+
+from collections.abc import Callable
+from functools import cache
+from itertools import count
+from typing import Any, Self
+
+from tagwire.core.operation import Operation
+from tagwire.mpi import _constants as c
+from tagwire.mpi._comm.state import CommState
+from tagwire.mpi._errors import call_back, error
+from tagwire.mpi._requests.endings import Ending
+from tagwire.mpi._requests.request import Request
+from tagwire.mpi._status import Status
+from tagwire.runtime import process
+from tagwire.runtime.channel import Channel
+
+__all__ = ["Grequest"]
+
+Callback = Callable[..., object] | None
+
+_tags = count()
+
+
+@cache
+def _loopback() -> Channel:
+    """Completion is a message to oneself, so that these requests can be waited for together with any others."""
+    world = process.world_channel()
+    loopback = world.derive([world.rank], "generalized requests")
+    loopback.name = "generalized requests"
+    return loopback
+
+
+class _Callbacks(Ending):
+    has_effects = True
+    completed = False
+    result: Any = None
+
+    def __init__(self, query: Callback, free: Callback, cancel: Callback, args: Any, kwargs: Any) -> None:
+        self.tag = next(_tags)
+        self._query, self._free, self._cancel = query, free, cancel
+        self._args, self._kwargs = tuple(args or ()), dict(kwargs or {})
+
+    def _call(self, function: Callback, *first: Any) -> None:
+        if function is not None:
+            call_back(function, *first, *self._args, **self._kwargs)
+
+    def describe(self, comm: CommState, operation: Operation, status: Status | None) -> None:
+        answer = Status()
+        self._call(self._query, answer)
+        if status is not None:
+            status._fill(answer.source, answer.tag, answer.count)
+            status.cancelled = answer.cancelled
+
+    def value(self, operation: Operation) -> Any:
+        return self.result
+
+    def cancel(self, operation: Operation) -> None:
+        self._call(self._cancel, self.completed)
+
+    def dispose(self) -> None:
+        self._call(self._free)
+
+
+class Grequest(Request):
+    """A generalized request."""
+
+    @classmethod
+    def Start(
+        cls,
+        query_fn: Callback = None,
+        free_fn: Callback = None,
+        cancel_fn: Callback = None,
+        args: tuple[Any, ...] | None = None,
+        kwargs: dict[str, Any] | None = None,
+    ) -> Self:
+        callbacks = _Callbacks(query_fn, free_fn, cancel_fn, args, kwargs)
+        request = cls._of(_loopback().irecv(None, 0, callbacks.tag))
+        request._operation, request._ending = request._state, callbacks
+        return request
+
+    def _plain_class(self) -> type[Any]:
+        return Grequest
+
+    def Complete(self) -> None:
+        self.complete()
+
+    def complete(self, obj: Any = None) -> None:
+        """Completes the request. The lower-case `wait` then returns `obj`."""
+        callbacks = self._ending
+        if not isinstance(callbacks, _Callbacks) or callbacks.completed:
+            raise error(c.ERR_REQUEST, "this generalized request is null, or already complete")
+        callbacks.completed, callbacks.result = True, obj
+        loopback = _loopback()
+        loopback.complete(loopback.isend(b"", 0, callbacks.tag), "Complete")

@@ -1,0 +1,89 @@
+"""Message: one that a matched probe has claimed, so that no other receive can take it."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from tagwire.core.operation import Operation
+from tagwire.mpi import _constants as c
+from tagwire.mpi._comm import transfers
+from tagwire.mpi._comm.predefined import SELF
+from tagwire.mpi._comm.state import CommState
+from tagwire.mpi._data.specs import BufSpec
+from tagwire.mpi._errors import error
+from tagwire.mpi._handles import Handle
+from tagwire.mpi._requests.request import Request, request_for
+from tagwire.mpi._status import Status, check_status
+
+if TYPE_CHECKING:
+    from tagwire.mpi._comm.base import CommBase
+
+__all__ = ["MESSAGE_NO_PROC", "MESSAGE_NULL", "Message"]
+
+
+class Claim(NamedTuple):
+    comm: CommState
+    probe: Operation | None
+    source: int = c.ANY_SOURCE
+
+
+class Message(Handle[Claim], kind="Message", invalid=c.ERR_REQUEST):
+    """A matched message. Receiving it makes the handle null."""
+
+    @classmethod
+    def _claim(cls, comm: "CommBase", source: int, tag: int, status: Status | None, call: str) -> Any:
+        state = comm._live()
+        probe = transfers.probe(state, source, tag, status, True, call)
+        if probe is None:
+            return None
+        return cls._of(MESSAGE_NO_PROC._state if source == c.PROC_NULL else Claim(state, probe))
+
+    @classmethod
+    def Probe(
+        cls, comm: "CommBase", source: int = c.ANY_SOURCE, tag: int = c.ANY_TAG, status: Status | None = None
+    ) -> Self:
+        message: Self = cls._claim(comm, source, tag, status, "Mprobe")
+        return message
+
+    @classmethod
+    def Iprobe(
+        cls, comm: "CommBase", source: int = c.ANY_SOURCE, tag: int = c.ANY_TAG, status: Status | None = None
+    ) -> Self | None:
+        message: Self | None = cls._claim(comm, source, tag, status, "")
+        return message
+
+    probe = Probe
+    iprobe = Iprobe
+
+    def _begin(self, buf: BufSpec, as_object: bool) -> tuple[CommState, transfers.Started]:
+        comm, probe, source = self._live()
+        into = None if as_object else transfers.incoming(comm, buf, source, 0)
+        started = transfers.receive(comm, into, source, 0, probe)
+        self._release()
+        return comm, started
+
+    def Recv(self, buf: BufSpec, status: Status | None = None) -> None:
+        check_status(status)
+        transfers.complete_receive(*self._begin(buf, False), "Mrecv", status)
+
+    def recv(self, status: Status | None = None) -> Any:
+        check_status(status)
+        return transfers.complete_receive(*self._begin(None, True), "mrecv", status)
+
+    def Irecv(self, buf: BufSpec) -> Request:
+        comm, started = self._begin(buf, False)
+        return request_for(comm, *started)
+
+    def irecv(self) -> Request:
+        comm, started = self._begin(None, True)
+        return request_for(comm, *started)
+
+    def free(self) -> None:
+        """A claimed message can only be received, so this makes only copies of predefined handles null."""
+        if self._is_builtin():
+            self._release()
+
+    def Free(self) -> None:
+        raise error(c.ERR_REQUEST, "a matched message cannot be freed: receive it")
+
+
+MESSAGE_NULL = Message._define("MESSAGE_NULL", None)
+MESSAGE_NO_PROC = Message._define("MESSAGE_NO_PROC", Claim(SELF, None, c.PROC_NULL))

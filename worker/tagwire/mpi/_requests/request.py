@@ -1,0 +1,219 @@
+"""Request, with the calls that wait for or test several at once."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tagwire.core.operation import Operation
+from tagwire.mpi import _constants as c
+from tagwire.mpi._comm.state import CommState
+from tagwire.mpi._errors import MPIError, error
+from tagwire.mpi._requests.endings import SENT, Ending
+from tagwire.mpi._requests.single import SingleRequest
+from tagwire.mpi._status import Status, check_status
+from tagwire.runtime import channel
+
+__all__ = ["REQUEST_NULL", "Request"]
+
+Requests = Sequence["Request"]
+Statuses = list[Status] | None
+
+
+class Request(SingleRequest, kind="Request", invalid=c.ERR_REQUEST):
+    """A call that finishes later. Null and inactive requests in a list are passed over."""
+
+    @classmethod
+    def Waitall(cls, requests: Requests, statuses: Statuses = None) -> bool:
+        channel.wait_all(_operations(requests), "Waitall")
+        if statuses is None:
+            rest = []
+            for request in requests:
+                operation = request._operation
+                if request._simple and operation is not None and operation.error is None:
+                    request._state = request._operation = None
+                else:
+                    rest.append(request)
+            requests = rest
+        if requests:
+            _conclude_each(requests, statuses, False)
+        return True
+
+    @classmethod
+    def waitall(cls, requests: Requests, statuses: Statuses = None) -> list[Any]:
+        channel.wait_all(_operations(requests), "waitall")
+        return _conclude_each(requests, statuses, True)
+
+    @classmethod
+    def Testall(cls, requests: Requests, statuses: Statuses = None) -> bool:
+        if done := _all_done(requests, statuses):
+            _conclude_each(requests, statuses, False)
+        return done
+
+    @classmethod
+    def testall(cls, requests: Requests, statuses: Statuses = None) -> tuple[bool, list[Any] | None]:
+        return (True, _conclude_each(requests, statuses, True)) if _all_done(requests, statuses) else (False, None)
+
+    @classmethod
+    def Get_status_all(cls, requests: Requests, statuses: Statuses = None) -> bool:
+        if done := _all_done(requests, statuses):
+            _report_each(requests, statuses)
+        return done
+
+    @classmethod
+    def get_status_all(cls, requests: Requests, statuses: Statuses = None) -> bool:
+        return cls.Get_status_all(requests, statuses)
+
+    @classmethod
+    def Waitany(cls, requests: Requests, status: Status | None = None) -> int:
+        """The index of a finished request, or UNDEFINED if none is active."""
+        return _conclude_any(requests, status, "Waitany", False)[0]
+
+    @classmethod
+    def waitany(cls, requests: Requests, status: Status | None = None) -> tuple[int, Any]:
+        index, _, value = _conclude_any(requests, status, "waitany", True)
+        return index, value
+
+    @classmethod
+    def Testany(cls, requests: Requests, status: Status | None = None) -> tuple[int, bool]:
+        return _conclude_any(requests, status, "", False)[:2]
+
+    @classmethod
+    def testany(cls, requests: Requests, status: Status | None = None) -> tuple[int, bool, Any]:
+        return _conclude_any(requests, status, "", True)
+
+    @classmethod
+    def Get_status_any(cls, requests: Requests, status: Status | None = None) -> tuple[int, bool]:
+        index, request = _first_done(requests, status, "")
+        if request is not None:
+            request._report(status)
+        return index, request is not None
+
+    @classmethod
+    def get_status_any(cls, requests: Requests, status: Status | None = None) -> tuple[int, bool]:
+        return cls.Get_status_any(requests, status)
+
+    @classmethod
+    def Waitsome(cls, requests: Requests, statuses: Statuses = None) -> list[int] | None:
+        """The indices of the finished requests, or None if none is active."""
+        return _conclude_some(requests, statuses, "Waitsome", False)[0]
+
+    @classmethod
+    def waitsome(cls, requests: Requests, statuses: Statuses = None) -> tuple[list[int] | None, list[Any] | None]:
+        return _conclude_some(requests, statuses, "waitsome", True)
+
+    @classmethod
+    def Testsome(cls, requests: Requests, statuses: Statuses = None) -> list[int] | None:
+        return _conclude_some(requests, statuses, "", False)[0]
+
+    @classmethod
+    def testsome(cls, requests: Requests, statuses: Statuses = None) -> tuple[list[int] | None, list[Any] | None]:
+        return _conclude_some(requests, statuses, "", True)
+
+    @classmethod
+    def Get_status_some(cls, requests: Requests, statuses: Statuses = None) -> list[int] | None:
+        indices = _some_done(requests, "")
+        _report_each([requests[index] for index in indices or ()], statuses)
+        return indices
+
+    @classmethod
+    def get_status_some(cls, requests: Requests, statuses: Statuses = None) -> list[int] | None:
+        return cls.Get_status_some(requests, statuses)
+
+
+REQUEST_NULL = Request._define("REQUEST_NULL", None)
+
+_allocate = object.__new__
+
+
+def request_for(comm: CommState, operation: Operation, ending: Ending = SENT) -> Request:
+    request = _allocate(Request)
+    request._state = request._operation = operation
+    request._comm = comm
+    request._ending = ending
+    request._simple = not ending.has_effects
+    return request
+
+
+def _operations(requests: Requests) -> list[Operation]:
+    len(requests)  # an iterator would be used up here, and its requests never finished
+    try:
+        return [operation for request in requests if (operation := request._operation) is not None]
+    except AttributeError:
+        raise TypeError("expected a sequence of MPI.Request objects") from None
+
+
+def _all_done(requests: Requests, statuses: Statuses) -> bool:
+    _statuses_for(requests, statuses)
+    pending = [operation for operation in _operations(requests) if not operation.done]
+    if pending:
+        channel.poll(pending)
+    return all(operation.done for operation in pending)
+
+
+def _some_done(requests: Requests, call: str) -> list[int] | None:
+    """Blocks if given the name of a `call`. None if no request is active."""
+    operations = _operations(requests)
+    if not operations:
+        return None
+    if call:
+        channel.wait_any(operations, call)
+    else:
+        channel.poll(operations)
+    return [index for index, each in enumerate(requests) if each._operation is not None and each._operation.done]
+
+
+def _first_done(requests: Requests, status: Status | None, call: str) -> tuple[int, Request | None]:
+    check_status(status)
+    indices = _some_done(requests, call)
+    if indices is None:
+        return c.UNDEFINED, REQUEST_NULL
+    return (indices[0], requests[indices[0]]) if indices else (c.UNDEFINED, None)
+
+
+def _conclude_any(requests: Requests, status: Status | None, call: str, load: bool) -> tuple[int, bool, Any]:
+    index, request = _first_done(requests, status, call)
+    return (index, False, None) if request is None else (index, True, request._conclude(status, load))
+
+
+def _conclude_some(
+    requests: Requests, statuses: Statuses, call: str, load: bool
+) -> tuple[list[int] | None, list[Any] | None]:
+    indices = _some_done(requests, call)
+    if indices is None:
+        return None, None
+    return indices, _conclude_each([requests[index] for index in indices], statuses, load)
+
+
+def _statuses_for(requests: Requests, statuses: Statuses) -> Sequence[Status | None]:
+    """One for each request. The caller's list grows if it is too short."""
+    if statuses is None:
+        return [None] * len(requests)
+    if len(statuses) < len(requests):
+        statuses.extend(Status() for _ in range(len(requests) - len(statuses)))
+    for status in statuses:
+        check_status(status)
+    return statuses[: len(requests)]
+
+
+def _report_each(requests: Requests, statuses: Statuses) -> None:
+    for request, status in zip(requests, _statuses_for(requests, statuses), strict=True):
+        request._report(status)
+
+
+def _conclude_each(requests: Requests, statuses: Statuses, load: bool) -> list[Any]:
+    """One request's failure does not keep the others from being finished."""
+    values = []
+    failures: list[Exception] = []
+    for request, status in zip(requests, _statuses_for(requests, statuses), strict=True):
+        code = c.SUCCESS
+        try:
+            values.append(request._conclude(status, load))
+        except Exception as failure:
+            failures.append(failure)
+            code = failure.Get_error_code() if isinstance(failure, MPIError) else c.ERR_OTHER
+        if status is not None:
+            status.error = code
+    if failures and statuses is not None and isinstance(failures[0], MPIError):
+        raise error(c.ERR_IN_STATUS, str(failures[0]))
+    if failures:
+        raise failures[0]
+    return values
