@@ -6,7 +6,9 @@ from importlib import import_module
 from typing import NoReturn
 
 from tagwire.errors import Error
+from tagwire_broker.errors import AmbiguousJob, NoSuchJob, Rejected
 
+BAD_USAGE = 2
 OWN_FAILURE = 125
 INTERRUPTED = 130
 BROKEN_PIPE = 141
@@ -35,6 +37,6 @@ def main() -> NoReturn:
         sys.exit(BROKEN_PIPE)
     except (Error, OSError) as error:
         print(f"tagwire: {error}", file=sys.stderr)
-        sys.exit(OWN_FAILURE)
+        sys.exit(BAD_USAGE if isinstance(error, Rejected | NoSuchJob | AmbiguousJob) else OWN_FAILURE)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
