@@ -125,6 +125,8 @@ class LogPage(Struct, frozen=True):
     chunks: list[LogChunk]
     next: int
     finished: bool
+    more: bool = False
+    """More output is there already."""
 
 
 class Sample(Struct, frozen=True):

@@ -1,8 +1,6 @@
 """Options that several commands share."""
 
 import math
-import os
-import re
 from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
@@ -13,9 +11,8 @@ import typer
 from tagwire.runtime.control import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET, MIN_RECEIVE_BUDGET
 from tagwire_broker.limits import MAX_RANKS
 from tagwire_broker.models import JobOptions
-
-BAD_USAGE = 2
-_SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", re.IGNORECASE)
+from tagwire_cli import job_options as parsing
+from tagwire_cli.main import BAD_USAGE
 
 
 class Transport(StrEnum):
@@ -39,14 +36,10 @@ def bad_usage(message: str) -> NoReturn:
 
 
 def parse_size(text: str | int) -> int:
-    """Bytes, from a number with an optional binary unit: 4096, 64K, 1.5MiB."""
-    match = _SIZE.fullmatch(str(text).strip())
-    if match is None:
-        raise typer.BadParameter(f"{text!r} is not a size; write one as 4096, 64K or 256MiB")
-    size = int(float(match[1]) * 1024 ** " kmgt".index((match[2] or " ").lower()))
-    if size >= 1 << 62:
-        raise typer.BadParameter(f"{text} is too large")
-    return size
+    try:
+        return parsing.parse_size(str(text))
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
 
 
 def _check_ranks(ranks: int) -> int:
@@ -141,13 +134,7 @@ def job_options(
 
 
 def parse_env(settings: Iterable[str] | None) -> dict[str, str]:
-    """`NAME=VALUE` sets a variable, and a bare `NAME` passes on the caller's."""
-    env = {}
-    for setting in settings or ():
-        name, equals, value = setting.partition("=")
-        if not name:
-            bad_usage(f"-x {setting}: the variable has no name")
-        if not equals and name not in os.environ:
-            bad_usage(f"-x {name}: that variable is not set here; give it a value with -x {name}=VALUE")
-        env[name] = value if equals else os.environ[name]
-    return env
+    try:
+        return parsing.parse_env(settings)
+    except ValueError as error:
+        bad_usage(str(error))

@@ -1,0 +1,108 @@
+"""Packs files into the archive that workers unpack."""
+
+import gzip
+import hashlib
+import io
+import os
+import tarfile
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterable, Mapping
+from pathlib import Path, PurePosixPath
+from typing import Self
+
+from tagwire_broker.bundle.selection import Selection
+from tagwire_broker.errors import Rejected
+from tagwire_broker.limits import MAX_BUNDLE_BYTES, MAX_BUNDLE_FILES
+
+_IN_MEMORY_BYTES = 8 << 20
+_LARGEST_NAMED = 5
+
+
+class Bundle:
+    """The same files give the same bytes, so a broker that still has them needs no second upload."""
+
+    program: str
+    """The program's path in the job's folder, which is the first word of the job's command."""
+    names: list[str]
+    left_out: list[Path]
+    """What git ignores within included folders."""
+
+    def __init__(self, program: PurePosixPath, files: Mapping[PurePosixPath, Path | bytes]) -> None:
+        unmistakable = program.suffix == ".py" and not str(program).startswith(
+            "-"
+        )  # For an option, or a command on PATH.
+        self.program = str(program) if unmistakable else f"./{program}"
+        self.names = sorted(map(str, files))
+        self.left_out = []
+        self._lock = threading.Lock()
+        self._archive = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
+        weakref.finalize(self, self._archive.close)
+        _check_names(files)
+        _check_size(files)
+        with (
+            gzip.GzipFile("", "wb", 1, self._archive, mtime=0) as compressed,
+            tarfile.open(fileobj=compressed, mode="w", encoding="utf-8") as archive,
+        ):
+            for name in sorted(files):
+                _add(archive, name, files[name])
+        self.nbytes = self._archive.tell()
+        digest = hashlib.sha256()
+        for offset in range(0, self.nbytes, _IN_MEMORY_BYTES):
+            digest.update(self.read(offset, _IN_MEMORY_BYTES))
+        self.sha256 = digest.hexdigest()
+
+    @classmethod
+    def of_program(cls, program: str | os.PathLike[str], include: Iterable[str | os.PathLike[str]] = ()) -> Self:
+        """The program, the modules and packages beside it, and the included files and folders."""
+        try:
+            selection = Selection(Path(program), map(Path, include))
+            bundle = cls(selection.program, selection.files)
+        except OSError as error:
+            raise Rejected(f"cannot bundle {error.filename or program}: {error.strerror or error}") from None
+        bundle.left_out = selection.left_out
+        return bundle
+
+    @classmethod
+    def of_files(cls, files: Mapping[str, bytes]) -> Self:
+        """Contents by relative path. The first is the program."""
+        if not files:
+            raise Rejected("a bundle needs at least its program")
+        return cls(PurePosixPath(next(iter(files))), {PurePosixPath(name): data for name, data in files.items()})
+
+    def read(self, offset: int, nbytes: int) -> bytes:
+        with self._lock:
+            self._archive.seek(offset)
+            return self._archive.read(nbytes)
+
+
+def _check_names(files: Mapping[PurePosixPath, object]) -> None:
+    for name in files:
+        if name.is_absolute() or ".." in name.parts or not name.parts or "\0" in str(name):
+            raise Rejected(f"{str(name)!r} is not a path within the job's folder")
+        if clash := next((parent for parent in name.parents if parent in files), None):
+            raise Rejected(f"{clash} would be both a file and a folder in the job's folder")
+
+
+def _check_size(files: Mapping[PurePosixPath, Path | bytes]) -> None:
+    advice = "have git ignore what the job does not need, or put it where the workers can read it"
+    if len(files) > MAX_BUNDLE_FILES:
+        raise Rejected(f"the bundle would have {len(files)} files, over the limit of {MAX_BUNDLE_FILES}; {advice}")
+    sizes = {name: len(file) if isinstance(file, bytes) else file.stat().st_size for name, file in files.items()}
+    if (total := sum(sizes.values())) > MAX_BUNDLE_BYTES:
+        largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:_LARGEST_NAMED]
+        listing = "".join(f"\n  {sizes[name] / 2**20:9.1f} MiB  {name}" for name in largest)
+        raise Rejected(
+            f"the bundle would be {total / 2**20:.1f} MiB, over the limit of {MAX_BUNDLE_BYTES >> 20} MiB; {advice}. "
+            f"Its largest files:{listing}"
+        )
+
+
+def _add(archive: tarfile.TarFile, name: PurePosixPath, source: Path | bytes) -> None:
+    entry = tarfile.TarInfo(str(name))
+    with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+        entry.size = file.seek(0, os.SEEK_END)
+        entry.mode = 0o755 if isinstance(source, Path) and source.stat().st_mode & 0o100 else 0o644
+        file.seek(0)
+        archive.addfile(entry, file)

@@ -1,0 +1,233 @@
+"""The typed client that the command line and the dashboard use."""
+
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Self, TypeVar
+
+import msgspec
+import zmq
+
+from tagwire.errors import Timeout
+from tagwire.runtime.views import TraceEvent
+from tagwire_broker import protocol
+from tagwire_broker.addresses import Address
+from tagwire_broker.bundle import Bundle
+from tagwire_broker.connection import Connection, no_broker
+from tagwire_broker.diagnosis.report import Diagnosis
+from tagwire_broker.errors import BrokerError, Rejected, Unauthorized, Unreachable
+from tagwire_broker.home import check_token, find_broker, find_token
+from tagwire_broker.limits import MAX_PAGE_JOBS, MAX_WAIT_SECONDS
+from tagwire_broker.models import Cluster, Job, JobMetrics, JobPage, JobSpec, JobState, LogChunk, LogPage, Worker
+from tagwire_worker import spec as runnable
+from tagwire_worker.link.sockets import Context
+from tagwire_worker.messages import BUNDLE_CHUNK_BYTES
+
+_POLL_SECONDS = 10.0
+_INSPECTION_SECONDS = 7.0
+_TRANSFER_SECONDS = 30.0  # For a mebibyte over a slow link.
+_IDLE_CONNECTIONS = 8
+
+_T = TypeVar("_T")
+
+
+class Client:
+    """Calls block, and may come from any number of threads. A job is named by its id, or a unique prefix of it.
+
+    A call raises `Unreachable` after `timeout` seconds with no broker. Once `wait` or `follow` has reached the broker,
+    it rides out an absence of up to `patience` seconds, and calls `on_outage` as each one begins.
+    """
+
+    def __init__(
+        self,
+        address: str | None = None,
+        token: str | None = None,
+        *,
+        timeout: float = 4.0,
+        patience: float = 300.0,
+        on_outage: Callable[[], object] | None = None,
+    ) -> None:
+        self._address = find_broker(address)
+        self._token = _find_token(self._address) if token is None else check_token(token, "the call")
+        self._timeout = timeout
+        self._patience = patience
+        self._on_outage = on_outage
+        self._context: Context = zmq.Context()
+        self._lock = threading.Lock()
+        self._idle: list[Connection] = []
+        self._busy = 0
+        self._closed = False
+
+    @property
+    def address(self) -> str:
+        return str(self._address)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Calls that are under way in other threads finish first, in their own time."""
+        with self._lock:
+            self._closed = True
+            self._tidy()
+
+    def submit(
+        self,
+        spec: JobSpec,
+        bundle: Bundle | None = None,
+        *,
+        key: str | None = None,
+        progress: Callable[[int, int], object] | None = None,
+    ) -> Job:
+        """Returns once the job is on the broker's disk. Submissions with the same `key` make one job.
+
+        `progress` gets the bytes uploaded so far, and in all.
+        """
+        uploaded = self._upload(bundle, progress) if bundle else None
+        request = protocol.Submit(key or os.urandom(16).hex(), spec, uploaded)
+        return self._call(request, Job, _TRANSFER_SECONDS, patient=bundle is not None)
+
+    def job(self, job: str) -> Job:
+        return self._call(protocol.GetJob(job), Job)
+
+    def jobs(
+        self, *, states: Iterable[JobState] = (), search: str = "", limit: int = 50, cursor: str | None = None
+    ) -> JobPage:
+        """Newest first. Each word of `search` must be in a job's id, name, state, cause, reason or command."""
+        return self._call(protocol.ListJobs(list(states), search, min(limit, MAX_PAGE_JOBS), cursor), JobPage)
+
+    def workers(self, *, lost: bool = False) -> list[Worker]:
+        """With `lost`, also those that the broker has given up."""
+        return self._call(protocol.ListWorkers(lost), list[Worker])
+
+    def cluster(self) -> Cluster:
+        return self._call(protocol.GetCluster(), Cluster)
+
+    def cancel(self, job: str, *, force: bool = False) -> Job:
+        """Returns without waiting for the ranks to end. They get SIGINT first, or with `force`, SIGKILL."""
+        return self._call(protocol.Cancel(job, force), Job)
+
+    def why(self, job: str) -> Diagnosis:
+        return self._call(protocol.Why(job), Diagnosis, _INSPECTION_SECONDS)
+
+    def metrics(self, job: str, since: float = 0.0) -> JobMetrics:
+        return self._call(protocol.GetMetrics(job, since), JobMetrics)
+
+    def wait(self, job: str, timeout: float | None = None) -> Job:
+        """The finished job, however it ended. Raises `tagwire.Timeout`, and leaves the job alone."""
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        found = self.job(job)
+        while not found.finished:
+            wait = min(_POLL_SECONDS, deadline - time.monotonic())
+            if wait <= 0:
+                raise Timeout(f"job {found.id} is still {found.state} after {timeout:g} s")
+            found = self._call(protocol.GetJob(found.id, wait), Job, wait, patient=True, deadline=deadline)
+        return found
+
+    def logs(
+        self, job: str, *, after: int = 0, rank: int | None = None, tail: int | None = None, wait: float = 0.0
+    ) -> LogPage:
+        """One page of output, from the last `tail` lines if given. It waits up to `wait` seconds for any to come."""
+        wait = min(wait, MAX_WAIT_SECONDS)
+        return self._call(protocol.GetLogs(job, after, rank, tail, wait), LogPage, wait)
+
+    def follow(self, job: str, rank: int | None = None, *, tail: int | None = None) -> Iterator[LogChunk]:
+        """All of a job's output, as it comes, until the job has ended."""
+        job = self.job(job).id
+        request = protocol.GetLogs(job, 0, rank, tail, _POLL_SECONDS)
+        while True:
+            page = self._call(request, LogPage, _POLL_SECONDS, patient=True)
+            yield from page.chunks
+            if page.finished:
+                return
+            request = protocol.GetLogs(job, page.next, rank, None, _POLL_SECONDS)
+
+    def trace(self, job: str) -> Iterator[tuple[int, list[TraceEvent]]]:
+        """The events so far of a job with the `trace` option, by rank. An empty batch marks where some were dropped."""
+        after: int | None = 0
+        while after is not None:
+            page = self._call(protocol.GetTrace(job, after), protocol.TracePage, _TRANSFER_SECONDS)
+            yield from page.batches
+            after = page.next
+
+    def _upload(self, bundle: Bundle, progress: Callable[[int, int], object] | None) -> runnable.Bundle:
+        stored = 0
+        while stored < bundle.nbytes:
+            part = protocol.Upload(bundle.sha256, stored, bundle.read(stored, BUNDLE_CHUNK_BYTES))
+            stored = self._call(part, int, _TRANSFER_SECONDS, patient=stored > 0)
+            if progress:
+                progress(stored, bundle.nbytes)
+        return runnable.Bundle(bundle.sha256, bundle.nbytes)
+
+    def _call(
+        self,
+        request: protocol.Request,
+        shape: type[_T],
+        wait: float = 0.0,
+        *,
+        patient: bool = False,
+        deadline: float = float("inf"),
+    ) -> _T:
+        try:
+            body = msgspec.msgpack.encode(request)
+        except UnicodeEncodeError as error:
+            raise Rejected(f"a name, argument or variable is not valid UTF-8: {error.reason}") from None
+        except OverflowError:
+            raise Rejected("a number in the request is out of range") from None
+        absent_since = None
+        while True:
+            try:
+                return msgspec.msgpack.decode(self._exchange(body, wait), type=shape)
+            except msgspec.DecodeError as error:
+                raise BrokerError(f"cannot read the broker's reply; is it a newer tagwire? ({error})") from None
+            except (Unreachable, Unauthorized):  # A proxy in front of an absent broker hangs up as a refusal does.
+                now = time.monotonic()
+                if not patient or now >= min(deadline, (absent_since or now) + self._patience):
+                    raise
+                if absent_since is None and self._on_outage:
+                    self._on_outage()
+                absent_since = absent_since or now
+
+    def _exchange(self, request: bytes, wait: float) -> bytes:
+        with self._lock:
+            if self._closed:
+                raise ValueError("the client is closed")
+            connection = self._idle.pop() if self._idle else Connection(self._context, self._address, self._token)
+            self._busy += 1
+        reusable = False
+        try:
+            reply = connection.call(request, self._timeout, wait)
+            reusable = True
+        finally:
+            with self._lock:
+                self._busy -= 1
+                if reusable and len(self._idle) < _IDLE_CONNECTIONS:
+                    self._idle.append(connection)
+                else:
+                    connection.close()
+                self._tidy()
+        return reply
+
+    def _tidy(self) -> None:
+        if self._closed:
+            while self._idle:
+                self._idle.pop().close()
+            if not self._busy:
+                self._context.term()
+
+
+def _find_token(address: Address) -> str:
+    """Someone who has no token because they have never started a broker needs to hear about the broker."""
+    try:
+        return find_token()
+    except Unauthorized as error:
+        try:
+            socket.create_connection(address, timeout=2.0).close()
+        except OSError:
+            raise Unreachable(f"{no_broker(address)} (also, {error})") from None
+        raise

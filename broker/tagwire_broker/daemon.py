@@ -1,0 +1,76 @@
+"""The broker as a process of its own."""
+
+import contextlib
+import logging
+import resource
+import signal
+import socket
+from collections.abc import Callable
+from pathlib import Path
+
+from tagwire.errors import Error
+from tagwire_broker import home
+from tagwire_broker.addresses import Address
+from tagwire_broker.errors import BrokerError
+from tagwire_broker.metrics import BrokerMetrics
+from tagwire_broker.service import Service
+from tagwire_broker.settings import Settings
+from tagwire_worker.loop import Loop
+
+log = logging.getLogger("tagwire.broker")
+
+_FEWEST_DESCRIPTORS = 64
+_MOST_DESCRIPTORS = 1 << 16
+_SHORTEST_GOOD_TOKEN = 20
+_EVERY_INTERFACE = ("0.0.0.0", "::")
+
+
+def serve(
+    address: Address, metrics_port: int, store: Path, settings: Settings, on_ready: Callable[[str], object]
+) -> None:
+    """Returns after SIGTERM or SIGINT."""
+    _claim_descriptors()
+    token = home.find_token(create=True)
+    if len(token) < _SHORTEST_GOOD_TOKEN:
+        log.warning("the token is short enough to guess; use %d random characters or more", _SHORTEST_GOOD_TOKEN)
+    with contextlib.ExitStack() as resources:
+        loop = Loop(on_error=lambda error: log.error("internal error; the broker goes on", exc_info=error))
+        resources.callback(loop.close)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, loop.stop)
+        service = Service(loop, address, token, store_path=store, settings=settings)
+        resources.callback(service.close)
+        everywhere = address.host in _EVERY_INTERFACE
+        try:
+            metrics = BrokerMetrics(service.statistics, address.host, metrics_port)
+        except (Error, OSError) as error:
+            raise BrokerError(f"the broker cannot serve /metrics ({error}); choose another --metrics-port") from None
+        resources.callback(metrics.close)
+        service.desk.metrics_address = str(Address(_own_address() if everywhere else address.host, metrics.port))
+        bound = Address.parse(service.address)
+        try:
+            home.record_broker(bound._replace(host="127.0.0.1") if everywhere else bound)
+        except OSError as error:
+            log.warning("commands here will need TAGWIRE_BROKER: cannot record the broker's address: %s", error)
+        log.info("keeping jobs in %s; metrics at http://%s/metrics", store, service.desk.metrics_address)
+        on_ready(service.address)
+        loop.run_forever()
+
+
+def _claim_descriptors() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    allowed = _MOST_DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _MOST_DESCRIPTORS)
+    if allowed < _FEWEST_DESCRIPTORS:
+        raise BrokerError(
+            f"too few file descriptors: the limit on open files is {allowed}, and the broker needs "
+            f"{_FEWEST_DESCRIPTORS}, then one for each worker and client; raise it with `ulimit -n`"
+        )
+    if 0 <= soft < allowed:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+
+
+def _own_address() -> str:
+    try:
+        return socket.gethostbyname(socket.gethostname())
+    except OSError:
+        return socket.gethostname()

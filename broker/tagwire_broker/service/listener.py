@@ -1,0 +1,81 @@
+"""The broker's one port, which workers and clients share."""
+
+import contextlib
+import errno
+import logging
+import math
+import socket
+from collections.abc import Callable
+
+import zmq
+from zmq.utils.monitor import parse_monitor_message
+
+from tagwire_broker.addresses import Address
+from tagwire_broker.errors import BrokerError
+from tagwire_broker.service.tally import Tally
+from tagwire_worker.link.sockets import Context, Gatekeeper, Watched, server_socket
+from tagwire_worker.loop import Loop
+
+log = logging.getLogger("tagwire.broker")
+
+_REFUSALS = zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL | zmq.EVENT_HANDSHAKE_FAILED_AUTH
+_QUIET_SECONDS = 60.0
+_BACKLOG = 1024
+
+
+class Listener:
+    def __init__(
+        self, loop: Loop, address: Address, token: str, tally: Tally, receive: Callable[[list[bytes]], object]
+    ) -> None:
+        self._loop = loop
+        self._tally = tally
+        self._warned_at: dict[str, float] = {}
+        with contextlib.ExitStack() as resources:
+            try:
+                context: Context = zmq.Context()
+                resources.callback(context.destroy, 0)
+                resources.callback(Gatekeeper(loop, context, token).close)
+                router = server_socket(context, token)
+                events = router.get_monitor_socket(_REFUSALS | zmq.EVENT_ACCEPT_FAILED)
+                resources.callback(Watched(loop, events, self._note).close)
+                router.backlog = _BACKLOG
+                router.ipv6 = ":" in address.host
+                host = address.host if router.ipv6 else socket.gethostbyname(address.host)
+                router.bind(Address(host, address.port).endpoint)
+            except (zmq.ZMQError, OSError) as error:
+                raise BrokerError(f"the broker cannot listen on {address}: {_explain(error)}") from None
+            self.address = Address(address.host, int(router.get_string(zmq.LAST_ENDPOINT).rpartition(":")[2]))
+            self._router = Watched(loop, router, receive)
+            self._resources = resources.pop_all()
+
+    def send(self, frames: list[bytes]) -> None:
+        self._router.send(frames)
+
+    def close(self) -> None:
+        if not self._router.socket.closed:
+            self._router.socket.disable_monitor()
+        self._router.close()
+        self._resources.close()
+
+    def _note(self, frames: list[bytes]) -> None:
+        event = parse_monitor_message(frames)
+        if event["event"] != zmq.EVENT_ACCEPT_FAILED:
+            self._tally.refused_connections += 1
+            self._warn("refused a connection that does not have the cluster's token")
+        elif event["value"] in (errno.EMFILE, errno.ENFILE):
+            self._warn("cannot accept connections: too many open files; raise the limit with `ulimit -n`")
+
+    def _warn(self, text: str) -> None:
+        if self._loop.time() - self._warned_at.get(text, -math.inf) > _QUIET_SECONDS:
+            self._warned_at[text] = self._loop.time()
+            log.warning("%s", text)
+
+
+def _explain(error: zmq.ZMQError | OSError) -> str:
+    if error.errno == errno.EADDRINUSE:
+        return "the port is already in use; stop what is using it, or choose another"
+    if error.errno == errno.EMFILE:
+        return "too many open files; raise the limit with `ulimit -n`"
+    if error.errno in (errno.EADDRNOTAVAIL, errno.ENODEV):
+        return "that is not an address of this machine"
+    return str(error.strerror)

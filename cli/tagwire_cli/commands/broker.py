@@ -1,0 +1,89 @@
+import logging
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tagwire.errors import Error
+from tagwire_broker.addresses import DEFAULT_PORT, Address
+from tagwire_broker.home import home
+from tagwire_broker.settings import Settings
+from tagwire_cli.options import bad_usage, check_seconds, parse_size
+
+EXAMPLES = """
+tagwire broker                      for workers and clients on this machine
+tagwire broker --host 0.0.0.0       for other machines too
+tagwire broker --keep-days 7 --log-limit 64MiB
+"""
+
+_DEFAULTS = Settings()
+_SHORTEST_FAILURE_TIMEOUT = 2.0
+_SMALLEST_LIMIT = 1 << 10
+
+
+def _size(flag: str, text: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(
+        flag, metavar="BYTES", parser=parse_size, show_default=False, help=text
+    )
+    return option
+
+
+def command(
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="The address to listen on; 0.0.0.0 is every interface.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option("--port", metavar="PORT", min=0, max=65535, help="For workers and clients; 0 picks one.")
+    ] = DEFAULT_PORT,
+    metrics_port: Annotated[
+        int | None,
+        typer.Option(
+            metavar="PORT", min=0, max=65535, help="For /metrics and /healthz.  [default: 7701 beside 7700, else any]"
+        ),
+    ] = None,
+    store: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The job store.  [default: $TAGWIRE_HOME/jobs.db]")
+    ] = None,
+    failure_timeout: Annotated[
+        float,
+        typer.Option(metavar="SECONDS", callback=check_seconds, help="Give up a worker that is silent this long."),
+    ] = _DEFAULTS.failure_timeout,
+    log_limit: Annotated[
+        int, _size("--log-limit", "Output kept of each rank: its beginning and its end.  [default: 16MiB]")
+    ] = _DEFAULTS.log_limit,
+    trace_limit: Annotated[
+        int, _size("--trace-limit", "The same, for each rank's trace.  [default: 128MiB]")
+    ] = _DEFAULTS.trace_limit,
+    keep_days: Annotated[
+        float, typer.Option(metavar="DAYS", min=0, help="Delete jobs that finished longer ago.")
+    ] = _DEFAULTS.keep_days,
+    keep_jobs: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Keep at most this many finished jobs.")
+    ] = _DEFAULTS.keep_jobs,
+    keep_bytes: Annotated[
+        int, _size("--keep-bytes", "Delete the oldest finished jobs while the store is larger.  [default: 10GiB]")
+    ] = _DEFAULTS.keep_bytes,
+) -> None:
+    """Track workers, queue jobs and keep their history.
+
+    Stopping it leaves running jobs alone: it picks them up when it is started again.
+    """
+    if sys.platform != "linux":
+        raise Error("the broker runs on Linux; from here, set TAGWIRE_BROKER to use one elsewhere")
+    if failure_timeout < _SHORTEST_FAILURE_TIMEOUT:
+        bad_usage(f"--failure-timeout must be at least {_SHORTEST_FAILURE_TIMEOUT:g}: workers speak once a second")
+    if min(log_limit, trace_limit) < _SMALLEST_LIMIT:
+        bad_usage("--log-limit and --trace-limit must be at least 1KiB")
+    from tagwire_broker.daemon import serve
+
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s broker: %(message)s")
+    if metrics_port is None:
+        metrics_port = DEFAULT_PORT + 1 if port == DEFAULT_PORT else 0
+    serve(
+        Address.parse(str(Address(host.strip("[]"), port))),
+        metrics_port,
+        store or home() / "jobs.db",
+        Settings(failure_timeout, log_limit, trace_limit, keep_days, keep_jobs, keep_bytes),
+        lambda address: print(f"Broker listening on {address}", flush=True),
+    )

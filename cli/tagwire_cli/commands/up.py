@@ -1,0 +1,74 @@
+import os
+import signal
+import sys
+import time
+from typing import Annotated
+
+import typer
+
+from tagwire_broker.addresses import DEFAULT_PORT
+from tagwire_broker.limits import MAX_RANKS
+from tagwire_broker.settings import Settings
+from tagwire_cli.options import check_seconds
+from tagwire_dashboard.links import DEFAULT_PORT as DASHBOARD_PORT
+
+EXAMPLES = """
+tagwire up
+tagwire up --workers 4 --slots 8
+"""
+
+_CHECK_SECONDS = 0.5
+
+
+def command(
+    workers: Annotated[int, typer.Option(metavar="N", min=0, max=256, help="How many workers.")] = 2,
+    slots: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, max=MAX_RANKS, help="For each.  [default: its share of the cores, 2 or more]"),
+    ] = None,
+    broker_port: Annotated[int, typer.Option(metavar="PORT", min=0, max=65535, help="0 picks one.")] = DEFAULT_PORT,
+    dashboard_port: Annotated[
+        int, typer.Option(metavar="PORT", min=0, max=65535, help="0 picks one.")
+    ] = DASHBOARD_PORT,
+    failure_timeout: Annotated[
+        float,
+        typer.Option(metavar="SECONDS", callback=check_seconds, help="Give up a worker that is silent this long."),
+    ] = Settings().failure_timeout,
+) -> None:
+    """Start a broker, workers and the dashboard on this machine.
+
+    Ctrl-C stops them all, and any running job. The history and the queue are kept for next time.
+    """
+    from tagwire_cli.local_cluster import LocalCluster
+
+    slots = slots or max(2, (os.cpu_count() or 1) // max(1, workers))
+    broker_args = ("--failure-timeout", str(failure_timeout))
+    try:
+        _interrupt_once()
+        with LocalCluster(workers, slots, broker_port, dashboard_port, broker_args=broker_args) as cluster:
+            assert cluster.dashboard is not None
+            # A link lets its holder in, so it stays out of log files.
+            hint = f"{cluster.dashboard.url} (`tagwire link` prints the login link)"
+            print(f"Broker:     {cluster.address}, with {workers} x {slots} slots")
+            print(f"Dashboard:  {cluster.dashboard.link if sys.stdout.isatty() else hint}")
+            print(f"Ready. In another terminal: tagwire submit -n {max(1, workers) * slots} program.py", flush=True)
+            while True:
+                time.sleep(_CHECK_SECONDS)
+                cluster.check()
+    except KeyboardInterrupt:
+        print("Stopped.", file=sys.stderr)
+
+
+def _interrupt_once() -> None:
+    """The first signal starts the shutdown, which later ones must not cut short."""
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+
+    def interrupt(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in numbers:
+        signal.signal(number, interrupt)

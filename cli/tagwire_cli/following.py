@@ -1,0 +1,62 @@
+"""Shows a job's output and its end, for `submit`, `logs` and `wait`."""
+
+import contextlib
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import typer
+
+from tagwire_broker.client import Client
+from tagwire_broker.closing import closing_text
+from tagwire_broker.errors import Unreachable
+from tagwire_broker.models import Job, LogChunk
+from tagwire_broker.trace import TraceWriter
+from tagwire_cli.main import INTERRUPTED
+from tagwire_cli.output import say, shows_color
+from tagwire_worker.console import LinePrinter
+
+
+def connect(address: str | None) -> Client:
+    return Client(address, on_outage=lambda: say("the broker is not answering; waiting for it to come back"))
+
+
+@contextlib.contextmanager
+def leaving_it_running(job: Job) -> Iterator[None]:
+    """Whatever ends this command does not end the job, so it says how to come back."""
+    ways = f"  follow it:  tagwire logs -f {job.id}\n  cancel it:  tagwire cancel {job.id}"
+    try:
+        yield
+    except KeyboardInterrupt:
+        print(file=sys.stderr)
+        say(f"job {job.id} goes on without you\n{ways}")
+        raise typer.Exit(INTERRUPTED) from None
+    except Unreachable as error:
+        raise Unreachable(f"{error}\njob {job.id} may still be running\n{ways}") from None
+
+
+def print_output(chunks: Iterable[LogChunk], tag: bool) -> bool:
+    """Each chunk goes to the stream that the rank wrote it to. True if our own next words need a new line."""
+    printer = LinePrinter(tag)
+    for chunk in chunks:
+        file = sys.stdout if chunk.stream == "stdout" else sys.stderr
+        file.buffer.write(printer.render(chunk.rank, chunk.stream, chunk.data))
+        file.buffer.flush()
+    return bool(printer.end_line("stderr") or (printer.end_line("stdout") and sys.stdout.isatty()))
+
+
+def print_ending(client: Client, job: Job, mid_line: bool = False) -> None:
+    if text := closing_text(job, client.why(job.id), shows_color(sys.stderr)):
+        sys.stderr.write("\n" * mid_line + text)
+
+
+def open_trace(path: Path | None, name: str) -> contextlib.AbstractContextManager[TraceWriter | None]:
+    """Opened early, so that a bad path is known before any waiting."""
+    return contextlib.nullcontext() if path is None else TraceWriter(path, name)
+
+
+def fetch_trace(client: Client, job: Job, writer: TraceWriter) -> None:
+    for rank, events in client.trace(job.id):
+        if not events:
+            say(f"the middle of rank {rank}'s trace is missing: it went over the broker's --trace-limit")
+        writer.add(rank, events)

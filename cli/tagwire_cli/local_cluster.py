@@ -1,0 +1,126 @@
+"""A broker, workers and a dashboard on this machine, for `up` and `demo`."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from functools import partial
+from typing import Self
+
+from tagwire.errors import Error
+from tagwire_broker.addresses import DEFAULT_PORT
+from tagwire_broker.client import Client
+from tagwire_broker.home import find_token, home
+from tagwire_cli.preflight import why_no_ranks
+from tagwire_dashboard import Dashboard
+
+_PR_SET_PDEATHSIG = 1
+_START_SECONDS = 60.0
+_STOP_SECONDS = 10.0
+
+
+class LocalCluster:
+    """Entering it returns once every worker has joined. Its daemons do not outlive the thread that entered it.
+
+    With no `dashboard_port` there is no dashboard. With `quiet`, what the daemons log is shown only if one fails.
+    """
+
+    address: str
+    token: str
+
+    def __init__(
+        self,
+        workers: int = 2,
+        slots: int = 2,
+        broker_port: int = DEFAULT_PORT,
+        dashboard_port: int | None = None,
+        *,
+        broker_args: Sequence[str] = (),
+        quiet: bool = False,
+    ) -> None:
+        self.dashboard: Dashboard | None = None
+        self._wanted = workers
+        self._slots = slots
+        self._broker_args = ["--port", str(broker_port), *broker_args]
+        self._dashboard_port = dashboard_port
+        self._quiet = quiet
+        self._workers: list[subprocess.Popen[bytes]] = []
+
+    def __enter__(self) -> Self:
+        if why := why_no_ranks():
+            raise Error(why)
+        self.token = find_token(create=True)
+        with contextlib.ExitStack() as resources:
+            self._log = resources.enter_context(tempfile.TemporaryFile()) if self._quiet else None
+            self._broker = resources.enter_context(self._spawn("broker", *self._broker_args, stdout=subprocess.PIPE))
+            resources.callback(_stop, [self._broker], signal.SIGTERM)
+            self.address = self._read_address()
+            resources.callback(_stop, self._workers, signal.SIGTERM, signal.SIGINT)  # The second ends their jobs.
+            for number in range(self._wanted):
+                options = ("--broker", self.address, "--slots", str(self._slots), "--name", f"local-{number}")
+                self._workers.append(self._spawn("worker", *options))
+            if self._dashboard_port is not None:
+                dashboard = Dashboard(self.address, self.token, port=self._dashboard_port, home=home())
+                self.dashboard = resources.enter_context(dashboard)
+            self._await_workers()
+            self._resources = resources.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def check(self) -> None:
+        """Raises if the broker has gone. It reports a lost worker itself."""
+        for worker in self._workers:
+            worker.poll()
+        if self._broker.poll() is not None:
+            raise self._failure(f"the broker has stopped, with status {self._broker.returncode}")
+
+    def _spawn(self, *arguments: str, stdout: int = subprocess.DEVNULL) -> subprocess.Popen[bytes]:
+        die_with_us = partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, int(signal.SIGKILL))
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "tagwire_cli", *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=self._log,
+            start_new_session=True,  # So that Ctrl-C comes only to us, and we stop them in order.
+            preexec_fn=die_with_us,
+        )
+
+    def _read_address(self) -> str:
+        assert self._broker.stdout is not None
+        if words := self._broker.stdout.readline().split():
+            return os.fsdecode(words[-1])
+        self._broker.wait()
+        raise self._failure("the broker could not start")
+
+    def _await_workers(self) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        with Client(self.address, self.token, timeout=_START_SECONDS) as client:
+            while sum(each.state == "up" for each in client.workers()) < self._wanted:
+                if time.monotonic() > deadline or any(worker.poll() is not None for worker in self._workers):
+                    raise self._failure("a worker could not start")
+                time.sleep(0.05)
+
+    def _failure(self, what: str) -> Error:
+        if self._log is None:
+            return Error(what)
+        self._log.seek(0)
+        return Error("\n".join([f"{what}:", *self._log.read().decode(errors="replace").splitlines()[-10:]]))
+
+
+def _stop(processes: Sequence[subprocess.Popen[bytes]], *signals: signal.Signals) -> None:
+    for process in processes:
+        for number in signals:
+            process.send_signal(number)
+    deadline = time.monotonic() + _STOP_SECONDS
+    for process in processes:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(max(0.0, deadline - time.monotonic()))
+        process.kill()
+        process.wait()
