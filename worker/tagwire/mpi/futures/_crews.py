@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, Protocol
 
 from tagwire.errors import PeerFailed
 from tagwire.mpi import MPI
+from tagwire.mpi._comm.creation import child
+from tagwire.mpi._comm.predefined import WORLD
 from tagwire.runtime.channel import Channel
 
 _CALL, _RESULT = 0, 1
@@ -100,7 +102,7 @@ class Ranks:
         self.size = len(self._ranks)
 
     def assign(self, worker: int, task: Task) -> None:
-        self._channel.isend(_codec().pack(tuple(task)), self._ranks[worker], _CALL, is_object=True)
+        self._channel.isend(MPI.pickle._codec.pack(tuple(task)), self._ranks[worker], _CALL, is_object=True)
 
     def next_outcome(self) -> tuple[int, Outcome]:
         arrival = self._channel.irecv(None, _ANY_SOURCE, _RESULT)
@@ -112,7 +114,7 @@ class Ranks:
             return self._ranks.index(rank), Outcome(error=error, is_worker_lost=True)
         worker = self._ranks.index(self._channel.source_of(arrival))
         try:
-            result, failure, frames = _codec().unpack(arrival.buffer)
+            result, failure, frames = MPI.pickle._codec.unpack(arrival.buffer)
         except Exception as error:
             return worker, Outcome(error=error)
         if failure is not None:
@@ -134,7 +136,7 @@ class Ranks:
         if not arrival.is_object:
             return False
         try:
-            task = Task(*_codec().unpack(arrival.buffer))
+            task = Task(*MPI.pickle._codec.unpack(arrival.buffer))
         except Exception as error:
             outcome = Outcome(error=error)
         else:
@@ -150,10 +152,10 @@ class Ranks:
     def _team_comm(self, team: int) -> MPI.Intracomm:
         if team not in self._team_comms:
             members = [self._channel.members[rank] for rank in self._ranks[:team]]
-            self._team_comms[team] = _comm_over(self._channel.derive(members, "workers"))
+            self._team_comms[team] = child(MPI.Intracomm, WORLD, self._channel.derive(members, "workers"))
         return self._team_comms[team]
 
 
 def _pack_outcome(outcome: Outcome) -> Any:
     frames = "".join(traceback.format_exception(outcome.error)).rstrip() if outcome.error is not None else ""
-    return _codec().pack((outcome.result, outcome.error, frames))
+    return MPI.pickle._codec.pack((outcome.result, outcome.error, frames))

@@ -1,0 +1,85 @@
+"""Tests whose body runs on every rank of a real job.
+
+A module's tests share one job for each size and transport, and each gets a communicator of its own. A failure ends
+that job, and the tests after it start another.
+"""
+
+import faulthandler
+import importlib
+import inspect
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+import tagwire
+
+# Sizes that take each protocol: one slot, fragments, both sides of the eager limit, and several chunks.
+SIZES = [0, 1, 100, 5_000, 65_535, 65_536, 65_537, 3_000_001]
+LARGE = 1 << 20
+
+_TESTS = Path(__file__).parents[1]
+_PROGRAM = f"import sys; sys.path.insert(0, {str(_TESTS)!r}); from api import harness; harness.run_on_this_rank()"
+_SECONDS_FOR_EACH = 90
+_groups = defaultdict(list)
+_outcomes = {}
+
+
+def on_ranks(size, *flags):
+    """Makes `body(comm)` a test on each transport. With three ranks or more, that includes a job that mixes them."""
+
+    def decorate(body):
+        module = ".".join(Path(inspect.getfile(body)).relative_to(_TESTS).with_suffix("").parts)
+        group = (module, size, flags)
+        _groups[group].append(body.__name__)
+
+        @pytest.mark.timeout(600)
+        @pytest.mark.parametrize("route", ["auto", "zmq", "mixed"] if size > 2 else ["auto", "zmq"])
+        def test(request, run_job, route):
+            if (module, body.__name__, route) not in _outcomes:
+                selected = {item.name for item in request.session.items}
+                names = _groups[group][_groups[group].index(body.__name__) :]
+                _run(run_job, group, [name for name in names if f"{name}[{route}]" in selected], route)
+            if failure := _outcomes[module, body.__name__, route]:
+                pytest.fail(failure, pytrace=False)
+
+        test.body = body
+        return test
+
+    return decorate
+
+
+def _run(run_job, group, names, route):
+    module, size, flags = group
+    result = run_job(_PROGRAM, size, *flags, args=[module, *names], transport=route, timeout=500, check=False)
+    passed = [name for name in names if f"passed {name}" in result.lines]
+    _outcomes.update({(module, name, route): None for name in passed})
+    if result.status != 0 or passed != names:
+        culprit = names[min(len(passed), len(names) - 1)]
+        _outcomes[module, culprit, route] = f"the job ended with status {result.status}:\n{result.stderr}"
+
+
+def run_on_this_rank():
+    module, world = importlib.import_module(sys.argv[1]), tagwire.world()
+    for name in sys.argv[2:]:
+        faulthandler.dump_traceback_later(_SECONDS_FOR_EACH, exit=True)
+        getattr(module, name).body(world.dup())
+        world.barrier()
+        if world.rank == 0:
+            print("passed", name, flush=True)
+    faulthandler.cancel_dump_traceback_later()
+
+
+def pattern(nbytes, seed=0):
+    """Bytes in which a shifted or repeated part shows."""
+    import numpy as np
+
+    return np.random.default_rng([nbytes, seed]).bytes(nbytes)
+
+
+class Unloadable:
+    """Pickles, but raises ZeroDivisionError when it is unpickled."""
+
+    def __reduce__(self):
+        return divmod, (1, 0)

@@ -1,0 +1,84 @@
+"""Runs one schedule for each of many ranks in this process.
+
+A send completes only once it is matched, and its bytes are read only then, in a seeded order. So a schedule that
+relies on buffering hangs, and one that changes a buffer too early gives a wrong result.
+"""
+
+import random
+from collections import defaultdict, deque
+from types import SimpleNamespace
+
+from tagwire._collectives.bundles import joined, pieces_of
+
+
+class FakeChannel:
+    def __init__(self, network, rank, size):
+        self.rank, self.size = rank, size
+        self.messages_sent = self.bytes_sent = self.messages_received = self.bytes_received = 0
+        self._network = network
+
+    def begin_collective(self, operation, root=-1):
+        return operation, root
+
+    def isend(self, data, dest, tag, sync, internal, is_object):
+        return self._post((self.rank, dest, tag), 0, data=data, is_object=is_object)
+
+    def irecv(self, into, source, tag, mask, internal):
+        return self._post((source, self.rank, tag), 1, into=into, buffer=None)
+
+    def _post(self, route, side, **fields):
+        assert 0 <= min(route[:2]) <= max(route[:2]) < self.size
+        operation = SimpleNamespace(done=False, **fields)
+        queues = self._network.unmatched[route]
+        queues[side].append(operation)
+        if all(queues):
+            self._network.matched.append((route, queues[0].popleft(), queues[1].popleft()))
+        return operation
+
+
+class Network:
+    def __init__(self, size):
+        self.channels = [FakeChannel(self, rank, size) for rank in range(size)]
+        self.unmatched = defaultdict(lambda: (deque(), deque()))
+        self.matched = []
+        self._random = random.Random(size)
+
+    def run(self, schedule_for):
+        """Returns each rank's result."""
+        self._schedules = [schedule_for(channel) for channel in self.channels]
+        self._awaited = {rank: [] for rank in range(len(self.channels))}
+        self._results = [None] * len(self.channels)
+        for rank in range(len(self.channels)):
+            self._advance(rank)
+        while self.matched:
+            route, send, receive = self.matched.pop(self._random.randrange(len(self.matched)))
+            self._transfer(self.channels[route[0]], send, self.channels[route[1]], receive)
+            self._advance(route[0])
+            self._advance(route[1])
+        assert not self._awaited, f"ranks {list(self._awaited)} hang"
+        assert not any(map(any, self.unmatched.values())), "a message was left over"
+        return self._results
+
+    def _advance(self, rank):
+        while rank in self._awaited and all(operation.done for operation in self._awaited[rank]):
+            try:
+                self._awaited[rank] = next(self._schedules[rank])
+            except StopIteration as stop:
+                self._results[rank] = stop.value
+                del self._awaited[rank]
+
+    def _transfer(self, sender, send, receiver, receive):
+        assert sender.rank in self._awaited and receiver.rank in self._awaited, "a rank left before its message did"
+        data = joined(send.data)
+        sender.messages_sent += 1
+        sender.bytes_sent += len(data)
+        receiver.messages_received += 1
+        receiver.bytes_received += len(data)
+        if receive.into is None:
+            receive.buffer = data
+        else:
+            for piece in pieces_of(receive.into):
+                piece[:], data = data[: len(piece)], data[len(piece) :]
+            assert not data
+        send.done = receive.done = True
+        receive.is_object = send.is_object
