@@ -25,7 +25,7 @@ class Task(Daemon):
         self._first_failure: messages.RankExited | None = None
         self.job: str | None = None
         self._closing = False
-        self._deadline: Timer = self._await_broker("no broker answered")
+        self._deadline: Timer = self._await_broker(f"no broker answered at {settings.endpoint()}")
 
     @property
     def congested(self) -> bool:

@@ -19,7 +19,7 @@ _RECORD_OVERHEAD = 64
 
 
 class Spool:
-    """It never refuses a record; `full` asks the writer to hold off. In order, records are in the file, then in memory."""
+    """It never refuses a record; `full` asks the writer to hold off. The oldest records are those in the file."""
 
     def __init__(self, folder: Path | None, memory_bytes: int = MEMORY_BYTES, disk_bytes: int = DISK_BYTES) -> None:
         self.use_disk = False

@@ -204,6 +204,7 @@ class Crew:
         )
         rank.connection = connection
         connection.on_message = partial(self._heard, rank)
+        connection.on_close = partial(self._hung_up, rank)
         listener = rank.listener.fileno() if rank.listener else None
         stacks = self.inspector.open_stack_pipe(rank)
         try:
@@ -219,7 +220,7 @@ class Crew:
             case Failing() if rank.failing is None:
                 self._failing(rank, message)
             case Farewell():
-                rank.unreceived = message.unreceived
+                rank.farewell = message
             case Report():
                 self.inspector.reported(rank, message)
             case control.Revoke() | control.Vote():
@@ -228,6 +229,14 @@ class Crew:
                 self._site.send(TraceBatch(rank.job, rank.number, rank.trace_batches, message.events))
                 rank.trace_batches += 1
                 self._site.pause_if_congested(rank.connection)
+
+    def _hung_up(self, rank: Rank) -> None:
+        def blame(failing: Failing) -> None:
+            if rank.exit is None:
+                self._failing(rank, failing)
+
+        if failing := rank.disappearance():  # A wrapper that passes on the true status gets the time to do so.
+            self._timers.append(self._loop.call_later(_LINGER_SECONDS, blame, failing))
 
     def _failing(self, rank: Rank, failing: Failing) -> None:
         rank.failing = failing

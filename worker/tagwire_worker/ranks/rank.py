@@ -1,14 +1,13 @@
 """One rank, as its worker knows it."""
 
 import os
-import signal
 import socket
 import time
 from collections.abc import Callable
 from functools import partial
 
-from tagwire.runtime.control import Failing
-from tagwire.runtime.views import Envelope, Telemetry
+from tagwire.runtime.control import Failing, Farewell
+from tagwire.runtime.views import Telemetry
 from tagwire_worker.loop import Loop
 from tagwire_worker.messages import Output, ProcessState, RankExited, RankSnapshot, Stream
 from tagwire_worker.ranks import procfs
@@ -31,7 +30,7 @@ class Rank:
         self.connection: Connection | None = None
         self.failing: Failing | None = None
         self.failed_by_itself = False
-        self.unreceived: list[Envelope] = []
+        self.farewell: Farewell | None = None
         self.error = ""
         self.trace_batches = 0
         self.exit: RankExited | None = None
@@ -42,6 +41,15 @@ class Rank:
     @property
     def pid(self) -> int:
         return self.connection.pid if self.connection and not self.connection.closed else self.started_pid
+
+    def disappearance(self) -> Failing | None:
+        """The failure of a rank that has died under a wrapper, which might otherwise hide it."""
+        joined = self.connection
+        if joined is None or not joined.closed or joined.pid == self.started_pid or self.farewell or self.failing:
+            return None
+        return Failing(
+            1, f"its process, {joined.pid}, ended without leaving the job: it was killed, or called os._exit"
+        )
 
     def telemetry(self) -> Telemetry:
         return self._read(self.place)
@@ -74,19 +82,19 @@ class Rank:
 
     def conclude(self, code: int, stopping: bool) -> RankExited:
         """`code` is the process's, negative for a signal. What the rank said of its own failure counts for more."""
-        failing = self.failing or Failing(128 - code if code < 0 else code)
+        failing = self.failing or (None if code else self.disappearance()) or Failing(128 - code if code < 0 else code)
         killed = code < 0 and (self.failing is None or failing.status == 128 - code)
         self.exit = RankExited(
             self.job,
             self.number,
             failing.status,
-            signal=-code if killed and -code < signal.NSIG else None,
+            signal=-code if killed else None,
             traceback=failing.traceback,
             abort=failing.abort,
             stopped=stopping and not self.failed_by_itself,
             error=self.error,
             telemetry=self.telemetry() if self.connection else None,
-            unreceived=self.unreceived,
+            unreceived=self.farewell.unreceived if self.farewell else [],
         )
         self.hang_up()
         return self.exit

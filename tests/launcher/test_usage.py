@@ -1,0 +1,134 @@
+"""The command line of `tagwire run`, and what ranks find when they start."""
+
+import json
+import os
+import sys
+
+import pytest
+
+from support.processes import TAGWIRE, Process, tagwire
+from tagwire_cli.job_options import parse_size
+
+SHOW_ENVIRONMENT = "import json, os; print(json.dumps(dict(os.environ)))"
+THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+def environments(result):
+    return sorted(map(json.loads, result.lines), key=lambda env: env["TAGWIRE_RANK"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ("-n 0 true", "from 1 to"),
+        ("-n -3 true", "from 1 to"),
+        ("-n many true", "not many"),
+        ("true", "-n"),
+        ("-n 2", "no program"),
+        ("-n 2 -m", "no program"),
+        ("-n 2 missing.py", "no such file: missing.py"),
+        ("-n 2 python missing.py", "no such file: missing.py"),
+        ("-n 2 no-such-command", "no such command: no-such-command"),
+        ("-n 2 /etc/passwd", "not executable"),
+        ("-n 2 /etc", "is a folder"),
+        ("-n 2 --timeout 0 true", "positive number"),
+        ("-n 2 --timeout nan true", "positive number"),
+        ("-n 2 --eager-limit lots true", "not a size"),
+        ("-n 2 --receive-budget 4K true", "at least 1MiB"),
+        ("-n 2 --transport pigeon true", "pigeon"),
+        ("-n 2 -x NOT_SET_ANYWHERE true", "not set"),
+        ("-n 2 --frobnicate true", "--frobnicate"),
+    ],
+)
+def test_bad_usage_is_one_line(arguments, complaint):
+    result = tagwire("run", *arguments.split()).check(2)
+    assert result.stdout == ""
+    [line] = result.stderr.splitlines()
+    assert complaint in line
+
+
+@pytest.mark.parametrize(("text", "size"), [("0", 0), ("4096", 4096), ("64k", 65536), ("1.5MiB", 3 << 19)])
+def test_sizes(text, size):
+    assert parse_size(text) == size
+
+
+def test_whatever_follows_the_program_is_the_programs(run_job):
+    given = ["-n", "7", "--help", "--", "two words", "", "--timeout"]
+    result = run_job("import json, sys; print(json.dumps(sys.argv[1:]))", 1, args=given)
+    assert result.json() == given
+
+
+@pytest.mark.parametrize("form", ["prog.py", "-m prog", "python prog.py", "python3 -u -m prog", "python -O prog.py"])
+def test_forms_of_program(form, tmp_path):
+    (tmp_path / "prog.py").write_text("import sys, tagwire; print(__name__, tagwire.world().rank, sys.argv[1])")
+    result = tagwire("run", "-np", 2, *form.split(), "word", cwd=tmp_path, check=True)
+    assert sorted(result.lines) == ["__main__ 0 word", "__main__ 1 word"]
+
+
+def test_files_beside_the_program_do_not_replace_the_launchers_modules(tmp_path):
+    for name in ("worker", "broker", "rank", "keeper", "output", "command"):
+        (tmp_path / f"{name}.py").write_text(f"NAME = {name!r}")
+    (tmp_path / "é program.py").write_text("import rank, keeper, output; print(rank.NAME, keeper.NAME, output.NAME)")
+    assert tagwire("run", "-n", 1, "é program.py", cwd=tmp_path, check=True).lines == ["rank keeper output"]
+
+
+def test_ranks_are_told_their_places(run_job):
+    found = environments(run_job(SHOW_ENVIRONMENT, 3, transport="mixed"))
+    for prefix in ("TAGWIRE_", "OMPI_COMM_WORLD_"):
+        places = [
+            tuple(int(env[prefix + name]) for name in ("RANK", "SIZE", "LOCAL_RANK", "LOCAL_SIZE")) for env in found
+        ]
+        assert places == [(0, 3, 0, 2), (1, 3, 1, 2), (2, 3, 0, 1)]
+
+
+def test_variables_are_passed_on_but_not_the_token(run_job):
+    outer = {"KEPT": "as is", "TAGWIRE_TOKEN": "secret", "PYTHONPATH": "/mine"}
+    [env] = environments(run_job(SHOW_ENVIRONMENT, 1, "-x", "A=b=c", "-x", "KEPT", "-x", "EMPTY=", env=outer))
+    assert (env["A"], env["KEPT"], env["EMPTY"]) == ("b=c", "as is", "")
+    assert "TAGWIRE_TOKEN" not in env
+    assert env["PYTHONPATH"].endswith("_shim:/mine")
+
+
+def test_thread_counts_come_from_cores_per_rank(run_job):
+    unset = dict.fromkeys(THREADS)
+    ranks = min(len(os.sched_getaffinity(0)), 8)
+    one_core_each = {"preexec_fn": lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:ranks])}
+    for env in environments(run_job(SHOW_ENVIRONMENT, ranks, env=unset, **one_core_each)):
+        assert [env[name] for name in THREADS] == ["1"] * 3
+
+
+def test_the_users_thread_count_stands(run_job):
+    [env] = environments(run_job(SHOW_ENVIRONMENT, 1, env=dict.fromkeys(THREADS) | {"OMP_NUM_THREADS": "7"}))
+    assert [env.get(name) for name in THREADS] == ["7", None, None]
+
+
+def test_several_programs_with_folders_and_variables_of_their_own(tmp_path):
+    show = "import os, tagwire; print(tagwire.world().rank, os.environ['TAGWIRE_APPNUM'], os.getenv('V'), os.getcwd())"
+    (tmp_path / "inner").mkdir()
+    for folder in (tmp_path, tmp_path / "inner"):
+        (folder / "show.py").write_text(show)
+    driver = (
+        "from tagwire_cli.launcher import launch; from tagwire_worker.spec import *;"
+        "raise SystemExit(launch(JobSpec(programs=[Program(['show.py'], 1), Program(['show.py'], 2, {'V': 'v'}, 'inner')])))"
+    )
+    result = Process([sys.executable, "-c", driver], cwd=tmp_path).wait().check()
+    assert sorted(result.lines) == [f"0 0 None {tmp_path}", f"1 1 v {tmp_path}/inner", f"2 1 v {tmp_path}/inner"]
+
+
+def test_it_leaves_nothing_in_the_home_and_loads_nothing_heavy(tmp_path):
+    home = tmp_path / "home"
+    result = Process([sys.executable, "-X", "importtime", TAGWIRE, "run", "-n", 1, "true"], env={"TAGWIRE_HOME": home})
+    loaded = {line.rpartition("|")[2].strip() for line in result.wait().check().stderr.splitlines()}
+    assert "tagwire_worker.worker" in loaded
+    assert not loaded & {"asyncio", "fastapi", "numpy", "prometheus_client", "rich", "sqlite3", "typer", "zmq"}
+    assert not home.exists()
+
+
+def test_too_few_descriptors_is_a_clear_message():
+    result = Process(["sh", "-c", f"ulimit -n 48; exec {TAGWIRE} run -n 24 sleep 60"]).wait().check(125)
+    assert "ulimit -n" in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_a_low_soft_limit_on_descriptors_is_raised():
+    Process(["sh", "-c", f"ulimit -S -n 48; exec {TAGWIRE} run -n 24 true"]).wait().check()
