@@ -1,0 +1,67 @@
+"""MPI-style messaging that you can see into.
+
+    comm = tagwire.world()
+    if comm.rank == 0:
+        comm.send({"hello": 1}, dest=1, tag=7)
+    elif comm.rank == 1:
+        print(comm.recv(source=0, tag=7).data)
+
+The names in `__all__` and the package `tagwire.mpi` are public. Every other module is private.
+"""
+
+from tagwire._version import VERSION as __version__
+from tagwire.errors import Error, PeerFailed, Revoked, Timeout, Truncated
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tagwire._collectives.ops import BAND, BOR, BXOR, LAND, LOR, LXOR, MAX, MIN, PROD, SUM
+    from tagwire._comm import ANY_SOURCE, ANY_TAG, Comm, Probe, world
+    from tagwire._requests import Request, wait_all, wait_any
+    from tagwire.runtime.direct import Message
+
+__all__ = [
+    "ANY_SOURCE",
+    "ANY_TAG",
+    "BAND",
+    "BOR",
+    "BXOR",
+    "LAND",
+    "LOR",
+    "LXOR",
+    "MAX",
+    "MIN",
+    "PROD",
+    "SUM",
+    "Comm",
+    "Error",
+    "Message",
+    "PeerFailed",
+    "Probe",
+    "Request",
+    "Revoked",
+    "Timeout",
+    "Truncated",
+    "__version__",
+    "wait_all",
+    "wait_any",
+    "world",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        # The engine loads on first use: daemons and client commands import this package too, and may lack it.
+        if name not in __all__:
+            raise AttributeError(f"module 'tagwire' has no attribute {name!r}")
+        from tagwire.runtime import require_native
+
+        require_native()
+        from tagwire import _comm, _requests
+        from tagwire._collectives import ops
+
+        for module in (ops, _requests, _comm):
+            globals().update({public: getattr(module, public) for public in __all__ if hasattr(module, public)})
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,46 @@
+"""Compiles the engine: every .pyx file, and every .py file that has a .pxd beside it.
+
+Without Linux or a compiler the install still succeeds, with the client commands only.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+SOURCES = Path("worker")
+NATIVE = SOURCES / "tagwire/_native"
+CORES = os.cpu_count() or 1
+DIRECTIVES = {
+    "language_level": 3,
+    "annotation_typing": False,  # Annotations are for mypy; the .pxd files give the C types.
+    "infer_types": True,
+    "auto_pickle": False,
+    "cdivision": True,
+    "embedsignature": False,
+}
+
+
+def extensions() -> list[Extension]:
+    annotated = [path.with_suffix(".py") for path in SOURCES.rglob("*.pxd")]
+    sources = sorted([*SOURCES.rglob("*.pyx"), *filter(Path.exists, annotated)])
+    modules = [
+        Extension(
+            ".".join(source.relative_to(SOURCES).with_suffix("").parts),
+            [str(source)],
+            include_dirs=[str(NATIVE)],
+            depends=[str(NATIVE / "system.h")],
+            define_macros=[("CYTHON_WITHOUT_ASSERTIONS", None), ("CYTHON_CLINE_IN_TRACEBACK", "0")],
+            extra_compile_args=["-O2", "-g0", "-fwrapv", "-w"],
+        )
+        for source in sources
+    ]
+    compiled = cythonize(modules, include_path=[str(SOURCES)], build_dir="build/cython", compiler_directives=DIRECTIVES)
+    for module in compiled:
+        module.optional = True
+    return compiled
+
+
+setup(ext_modules=extensions() if sys.platform == "linux" else [], options={"build_ext": {"parallel": CORES}})

@@ -1,0 +1,147 @@
+"""Communicators: a group of ranks, and a space in which their messages match."""
+
+from __future__ import annotations
+
+import pickle
+from typing import Any, Self, cast
+
+from tagwire._collectives.api import Collectives
+from tagwire._requests import Request
+from tagwire.core.operation import Operation
+from tagwire.runtime import objects, process
+from tagwire.runtime.channel import Channel
+from tagwire.runtime.control import Decision
+from tagwire.runtime.direct import Message, NativeDirect
+
+ANY_SOURCE = -1
+ANY_TAG = -1
+
+
+class Probe:
+    """A message that is waiting: its `source`, `tag` and `nbytes`. A claimed one can be received only through this."""
+
+    def __init__(self, channel: Channel, operation: Operation) -> None:
+        self._channel = channel
+        self._operation = operation
+        self.source = channel.source_of(operation)
+        self.tag = operation.tag
+        self.nbytes = operation.nbytes
+
+    def recv(self) -> Message:
+        return self._receive(None)
+
+    def recv_into(self, buf: Any) -> Message:
+        return self._receive(_required(buf))
+
+    def __repr__(self) -> str:
+        return f"Probe(source={self.source}, tag={self.tag}, nbytes={self.nbytes})"
+
+    def _receive(self, into: Any) -> Message:
+        operation = self._channel.irecv_claimed(self._operation, into)
+        self._channel.complete(operation, "recv")
+        return cast(Message, Request(self._channel, operation, into).wait())
+
+
+class Comm(NativeDirect, Collectives):
+    """Get one from `tagwire.world()`, `dup()`, `split()` or `shrink()`. Every call is safe from any thread."""
+
+    def __init__(self, channel: Channel) -> None:
+        super().__init__(channel)
+        self._rank, self._size = channel.rank, channel.size
+
+    @property
+    def rank(self) -> int:
+        return self._rank
+
+    @property
+    def size(self) -> int:
+        return self._size
+
+    def isend(self, obj: object, dest: int, tag: int = 0, *, sync: bool = False) -> Request:
+        """Starts sending the object as it is now. It is delivered even if nobody waits for the request."""
+        return Request(self._channel, self._channel.isend(objects.pack(obj, True), dest, tag, sync, False, True))
+
+    def isend_buffer(self, buf: Any, dest: int, tag: int = 0, *, sync: bool = False) -> Request:
+        """Starts sending a buffer's bytes. Do not change them until the request is done."""
+        return Request(self._channel, self._channel.isend(buf, dest, tag, sync))
+
+    def irecv(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, *, mask: int | None = None) -> Request:
+        return Request(self._channel, self._channel.irecv(None, source, tag, mask))
+
+    def irecv_into(self, buf: Any, source: int = ANY_SOURCE, tag: int = ANY_TAG, *, mask: int | None = None) -> Request:
+        return Request(self._channel, self._channel.irecv(_required(buf), source, tag, mask), buf)
+
+    def sendrecv(self, obj: object, dest: int, source: int, tag: int = 0) -> Message:
+        """Sends to one rank while receiving from another, so that an exchange cannot deadlock."""
+        channel = self._channel
+        channel.check_source(source)
+        send = channel.isend(objects.pack(obj), dest, tag, False, False, True)
+        receive = channel.irecv(None, source, tag)
+        channel.complete_exchange(send, receive, "sendrecv")
+        return cast(Message, Request(channel, receive).wait())
+
+    def probe(
+        self,
+        source: int = ANY_SOURCE,
+        tag: int = ANY_TAG,
+        *,
+        mask: int | None = None,
+        claim: bool = False,
+        timeout: float | None = None,
+    ) -> Probe:
+        """Waits for a fitting message without receiving it. `claim` hides it from every other receive."""
+        operation = self._channel.probe(source, tag, mask, claim)
+        self._channel.complete(operation, "probe", timeout)
+        return Probe(self._channel, operation)
+
+    def iprobe(
+        self, source: int = ANY_SOURCE, tag: int = ANY_TAG, *, mask: int | None = None, claim: bool = False
+    ) -> Probe | None:
+        operation = self._channel.iprobe(source, tag, mask, claim)
+        return None if operation is None else Probe(self._channel, operation)
+
+    @property
+    def failed(self) -> frozenset[int]:
+        """The ranks of this communicator that are known to have died."""
+        return frozenset(self._channel.failed())
+
+    def revoke(self) -> None:
+        """Makes every rank's calls on this communicator raise Revoked, except `shrink` and `agree`."""
+        self._channel.revoke()
+
+    def shrink(self) -> Self:
+        """A new communicator of the living ranks, in their order. All of them must call it."""
+        decision = self._decide(0, "shrink")
+        survivors = [member for member in self._channel.members if member not in decision.absent]
+        return type(self)(self._channel.derive(survivors, ("shrink", decision.round)))
+
+    def agree(self, flag: int) -> int:
+        """The bitwise AND of the living ranks' flags, the same on each whoever dies. A bool gives a bool."""
+        agreed = self._decide(flag, "agree").flag
+        return bool(agreed) if isinstance(flag, bool) else agreed
+
+    def __reduce__(self) -> Any:
+        raise pickle.PicklingError("a Comm belongs to its rank, and cannot be sent or copied; dup() makes another")
+
+    def __repr__(self) -> str:
+        return f"<tagwire.Comm {self._channel.name}: rank {self.rank} of {self.size}>"
+
+    def _decide(self, flag: int, call: str) -> Decision:
+        operation = self._channel.agree(flag)
+        self._channel.complete(operation, call)
+        return cast(Decision, operation.result)
+
+
+_worlds: dict[Channel, Comm] = {}
+
+
+def world() -> Comm:
+    """The communicator of all the job's ranks. Outside a job it is a world of one."""
+    channel = process.world_channel()
+    return _worlds.get(channel) or _worlds.setdefault(channel, Comm(channel))
+
+
+def _required(buf: Any) -> Any:
+    if buf is None:
+        raise TypeError("None is not a buffer; recv() and irecv() allocate one")
+    return buf

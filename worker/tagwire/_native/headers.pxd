@@ -1,0 +1,65 @@
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
+
+from tagwire._native.buffers cimport Buffer
+
+cpdef enum:
+    VERSION = 1
+    PACKET_HEADER_BYTES = 40
+    FRAME_HEADER_BYTES = 32
+
+cpdef enum:  # Packet kinds.
+    EAGER = 1
+    SYNC = 2
+    REQUEST_TO_SEND = 3
+    CLEAR_TO_SEND = 4
+    DATA = 5
+    FINISH = 6
+    REFUSE = 7
+    CREDIT = 8
+    WANT_CREDIT = 9
+    LEAVING = 10
+
+cpdef enum:  # Packet flags.
+    FIRST = 1
+    LAST = 2
+    OBJECT = 4
+    SPECULATIVE = 8
+    COPIED = 16
+
+cpdef enum:  # The flag in a context, and the kinds of frame.
+    INTERNAL = 1
+    PACKETS = 1
+    ACK = 2
+    PROBE = 3
+    RESEND = 4
+
+
+cdef struct PacketHeader:
+    uint8_t version
+    uint8_t kind
+    uint16_t flags
+    uint32_t length
+    int64_t context
+    int64_t tag
+    int64_t size
+    int64_t number
+
+
+cdef class Packet:
+    cdef public int kind, flags
+    cdef public int64_t context, tag, size, number
+    cdef public Buffer payload
+    cdef public Py_ssize_t offset, length
+
+    cdef PacketHeader header(self, Py_ssize_t length, int flags) noexcept
+    cdef void load(self, const PacketHeader* header) noexcept
+    cpdef void encode(self, Buffer target, Py_ssize_t at, Py_ssize_t length, int flags) except *
+    cpdef bint decode(self, Buffer source, Py_ssize_t at) noexcept
+
+
+cdef class FrameHeader:
+    cdef public int kind
+    cdef public int64_t epoch, sender, incarnation, sequence, acknowledged
+
+    cpdef void encode(self, Buffer target) except *
+    cpdef bint decode(self, Buffer source) noexcept

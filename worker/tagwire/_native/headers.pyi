@@ -1,0 +1,48 @@
+from tagwire._native.buffers import Buffer
+
+VERSION: int
+PACKET_HEADER_BYTES: int
+FRAME_HEADER_BYTES: int
+EAGER: int
+SYNC: int
+REQUEST_TO_SEND: int
+CLEAR_TO_SEND: int
+DATA: int
+FINISH: int
+REFUSE: int
+CREDIT: int
+WANT_CREDIT: int
+LEAVING: int
+FIRST: int
+LAST: int
+OBJECT: int
+SPECULATIVE: int
+COPIED: int
+INTERNAL: int
+PACKETS: int
+ACK: int
+PROBE: int
+RESEND: int
+
+class Packet:
+    kind: int
+    flags: int
+    context: int
+    tag: int
+    size: int
+    number: int
+    payload: Buffer
+    offset: int
+    length: int
+    def encode(self, target: Buffer, at: int, length: int, flags: int) -> None: ...
+    def decode(self, source: Buffer, at: int) -> bool: ...
+
+class FrameHeader:
+    kind: int
+    epoch: int
+    sender: int
+    incarnation: int
+    sequence: int
+    acknowledged: int
+    def encode(self, target: Buffer) -> None: ...
+    def decode(self, source: Buffer) -> bool: ...

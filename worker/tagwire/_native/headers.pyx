@@ -1,0 +1,73 @@
+"""The fixed headers of packets and of ZeroMQ frames. docs/wire-protocol.md says what each field means."""
+
+import sys
+
+cimport cython
+
+if sys.byteorder != "little":
+    raise ImportError("tagwire's wire format is little-endian, and this machine is not")
+
+
+cdef struct RawFrameHeader:
+    uint8_t version
+    uint8_t kind
+    uint16_t epoch
+    uint32_t sender
+    int64_t incarnation
+    int64_t sequence
+    int64_t acknowledged
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(16)
+cdef class Packet:
+    """A header, and `length` bytes of `payload` from `offset`."""
+
+    cdef PacketHeader header(self, Py_ssize_t length, int flags) noexcept:
+        return PacketHeader(VERSION, self.kind, flags, length, self.context, self.tag, self.size, self.number)
+
+    cdef void load(self, const PacketHeader* header) noexcept:
+        self.kind, self.flags, self.length = header.kind, header.flags, header.length
+        self.context, self.tag, self.size, self.number = header.context, header.tag, header.size, header.number
+
+    cpdef void encode(self, Buffer target, Py_ssize_t at, Py_ssize_t length, int flags) except *:
+        """Writes the header of a fragment with that length and those flags."""
+        cdef PacketHeader header = self.header(length, flags)
+        if not 0 <= at <= target.nbytes - PACKET_HEADER_BYTES:
+            raise ValueError("no room for a packet header")
+        target.write(at, <char*>&header, PACKET_HEADER_BYTES)
+
+    cpdef bint decode(self, Buffer source, Py_ssize_t at) noexcept:
+        """Reads a header. False if there is no valid one."""
+        cdef PacketHeader header
+        if not 0 <= at <= source.nbytes - PACKET_HEADER_BYTES:
+            return False
+        source.read(at, <char*>&header, PACKET_HEADER_BYTES)
+        self.load(&header)
+        return (
+            header.version == VERSION
+            and EAGER <= header.kind <= LEAVING
+            and header.flags < 2 * COPIED
+            and (header.context | header.tag | header.size | header.number) >= 0
+        )
+
+
+@cython.final
+cdef class FrameHeader:
+    cpdef void encode(self, Buffer target) except *:
+        cdef RawFrameHeader raw = RawFrameHeader(
+            VERSION, self.kind, self.epoch, self.sender, self.incarnation, self.sequence, self.acknowledged
+        )
+        if target.nbytes < FRAME_HEADER_BYTES:
+            raise ValueError("no room for a frame header")
+        target.write(0, <char*>&raw, FRAME_HEADER_BYTES)
+
+    cpdef bint decode(self, Buffer source) noexcept:
+        cdef RawFrameHeader raw
+        if source.nbytes < FRAME_HEADER_BYTES:
+            return False
+        source.read(0, <char*>&raw, FRAME_HEADER_BYTES)
+        self.kind, self.epoch, self.sender = raw.kind, raw.epoch, raw.sender
+        self.incarnation, self.sequence, self.acknowledged = raw.incarnation, raw.sequence, raw.acknowledged
+        return raw.version == VERSION and PACKETS <= raw.kind <= RESEND and (raw.sequence | raw.acknowledged) >= 0

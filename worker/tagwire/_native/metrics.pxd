@@ -1,0 +1,67 @@
+from libc.stdint cimport int64_t
+
+from tagwire._native.buffers cimport Buffer
+
+# Places in a rank's telemetry, in 8-byte words. runtime/layout.py names them in the same order.
+cpdef enum:
+    MESSAGES = 0
+    BYTES = 18
+    TIMERS = 36
+    BYTE_STALLS = 45
+    ENVELOPE_STALLS = 46
+    RETRANSMISSIONS = 47
+    TRUNCATIONS = 48
+    BLOCKED_NS = 49
+    POLLS = 50
+    REFUSED_FRAMES = 51
+    REFUSED_CONNECTIONS = 52
+    QUEUE_DEPTH = 53
+    QUEUE_BYTES = 56
+    MATCH_EXPECTED = 59
+    MATCH_UNEXPECTED = 86
+    HANDSHAKE = 113
+    TIMER_LATENESS = 140
+    MATCH_SEARCH = 167
+    WAIT = 194
+    PEERS = 712
+
+cpdef enum:  # Labels.
+    EAGER = 0
+    SYNC = 1
+    RENDEZVOUS = 2
+    SHM = 0
+    ZMQ = 1
+    SELF = 2
+    POSTED = 0
+    UNEXPECTED = 1
+    SEND = 2
+    TIMEOUT_TIMER = 0
+    ACK_TIMER = 1
+    RETRANSMIT_TIMER = 2
+    ARMED = 0
+    FIRED = 1
+    CANCELLED = 2
+
+cpdef enum:  # The words of each peer.
+    MESSAGES_SENT = 0
+    BYTES_SENT = 1
+    MESSAGES_MATCHED = 2
+    PACKETS_SENT = 3
+    PACKETS_TAKEN = 4
+    PEER_WORDS = 5
+
+
+cdef class Metrics:
+    cdef Buffer memory
+    cdef int64_t* words
+    cdef unsigned searches
+
+    cpdef void add(self, int place, int64_t amount) noexcept
+    cpdef void add_for_peer(self, int peer, int word) noexcept
+    cpdef void queued(self, int queue, int64_t entries, int64_t nbytes) noexcept
+    cpdef void sent(self, int peer, int protocol, int transport, int64_t nbytes) noexcept
+    cpdef void matched(self, int peer, int protocol, int transport, int64_t nbytes) noexcept
+    cpdef void observe(self, int histogram, int64_t ns) noexcept
+    cpdef int64_t begin_search(self) noexcept
+    cpdef void end_search(self, int64_t began) noexcept
+    cpdef void publish_wait(self, bytes record, int64_t since) noexcept

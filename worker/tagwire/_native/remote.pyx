@@ -1,0 +1,129 @@
+"""Copies straight between the memory of two processes, where the kernel allows it."""
+
+import os
+
+cimport cython
+from libc.stdint cimport uint64_t
+
+from tagwire._native.buffers cimport Vector, iovec
+from tagwire._native.rings cimport Inbox
+from tagwire._native.system cimport load_acquire, store_release
+
+cdef extern from "<sys/uio.h>" nogil:
+    Py_ssize_t process_vm_readv(int, const iovec*, unsigned long, const iovec*, unsigned long, unsigned long)
+    Py_ssize_t process_vm_writev(int, const iovec*, unsigned long, const iovec*, unsigned long, unsigned long)
+
+cdef extern from "<sys/prctl.h>" nogil:
+    int prctl(int option, unsigned long argument, ...)
+    int PR_SET_PTRACER
+
+cdef enum:
+    UNTRIED, ALLOWED, REFUSED
+
+cdef enum:
+    RELEASE_GIL_FROM = 2 << 20
+    PIECES_IN_A_CALL = 256
+
+cdef struct Description:
+    void* address  # Of the bytes, or of a table of `pieces` iovecs.
+    Py_ssize_t pieces
+
+cdef uint64_t cookie
+
+
+def open_memory(Inbox inbox, int worker_pid):
+    """Lets the other ranks of this worker copy to and from this process."""
+    global cookie
+    prctl(PR_SET_PTRACER, worker_pid, 0, 0, 0)  # Yama admits the worker's descendants.
+    cookie = int.from_bytes(os.urandom(8), "little")
+    inbox.door.cookie, inbox.door.cookie_address = cookie, <uint64_t>&cookie
+    store_release(&inbox.door.pid, <int>os.getpid())
+
+
+cdef bint fetch(int pid, void* target, void* source, size_t length) noexcept nogil:
+    cdef iovec local = iovec(target, length), remote = iovec(source, length)
+    return process_vm_readv(pid, &local, 1, &remote, 1, 0) == <Py_ssize_t>length
+
+
+@cython.final
+cdef class RemoteMemory:
+    """The memory of the rank at the other end of a ring."""
+
+    def __init__(self, Ring ring):
+        self.ring = ring
+
+    cpdef Buffer describe(self, Buffer buffer):
+        """What the other rank needs in order to reach a buffer of ours."""
+        cdef Buffer description = Buffer.__new__(Buffer, sizeof(Description))
+        if type(buffer) is Vector:
+            (<Description*>description.address)[0] = Description((<Vector>buffer).pieces, (<Vector>buffer).count)
+        else:
+            (<Description*>description.address)[0] = Description(buffer.address, 0)
+        return description
+
+    cpdef bint reachable(self) noexcept:
+        """The cookie proves both the kernel's consent, and that the pid names that rank in our PID namespace."""
+        cdef Door* door = self.ring.other_door
+        cdef uint64_t found = 0
+        cdef bint proven
+        if self.verdict == UNTRIED:
+            proven = (
+                cookie and load_acquire(&door.pid)
+                and fetch(door.pid, &found, <void*>door.cookie_address, sizeof(found)) and found == door.cookie
+            )
+            self.verdict = ALLOWED if proven else REFUSED
+        return self.verdict == ALLOWED
+
+    cpdef bint copy(self, Buffer local, Buffer description, Py_ssize_t offset, Py_ssize_t length, bint outwards) except -1:
+        """Copies a range between the same offsets of both buffers. False if the kernel would not."""
+        cdef Description remote
+        cdef Buffer table
+        cdef iovec whole
+        cdef iovec* pieces = &whole
+        cdef int pid = self.ring.other_door.pid
+        cdef bint copied
+        if description.nbytes != sizeof(Description) or not self.reachable():
+            return False
+        description.read(0, <char*>&remote, sizeof(Description))
+        whole = iovec(remote.address, offset + length)
+        if remote.pieces:
+            table = Buffer.__new__(Buffer, remote.pieces * sizeof(iovec))
+            pieces = <iovec*>table.address
+            if not fetch(pid, pieces, remote.address, table.nbytes):
+                return False
+        if length < RELEASE_GIL_FROM:
+            return copy_pieces(pid, local, pieces, max(remote.pieces, 1), offset, offset + length, outwards)
+        with nogil:
+            copied = copy_pieces(pid, local, pieces, max(remote.pieces, 1), offset, offset + length, outwards)
+        return copied
+
+
+cdef bint copy_pieces(
+    int pid, Buffer local, iovec* pieces, Py_ssize_t count, Py_ssize_t offset, Py_ssize_t end, bint outwards
+) noexcept nogil:
+    cdef iovec[PIECES_IN_A_CALL] ours, theirs
+    cdef Py_ssize_t index = 0, piece_offset = 0, batched, at, moved, step
+    while offset < end:
+        if offset < piece_offset:  # The last call was cut short.
+            index = piece_offset = 0
+        batched, at = 0, offset
+        while at < end and batched < PIECES_IN_A_CALL:
+            while index < count and at >= piece_offset + <Py_ssize_t>pieces[index].iov_len:
+                piece_offset += pieces[index].iov_len
+                index += 1
+            if index == count:
+                return False
+            ours[batched] = local.piece_at(at)
+            step = min(<Py_ssize_t>ours[batched].iov_len, piece_offset + <Py_ssize_t>pieces[index].iov_len - at, end - at)
+            ours[batched].iov_len = step
+            theirs[batched] = iovec(<char*>pieces[index].iov_base + (at - piece_offset), step)
+            batched += 1
+            at += step
+        if outwards:
+            moved = process_vm_writev(pid, ours, batched, theirs, batched, 0)
+        else:
+            moved = process_vm_readv(pid, ours, batched, theirs, batched, 0)
+        if moved <= 0:
+            return False
+        offset += moved
+    return True

@@ -1,0 +1,67 @@
+from libc.stdint cimport int64_t, uint64_t
+
+from tagwire._native.buffers cimport Buffer
+from tagwire._native.headers cimport Packet, PacketHeader
+
+cdef enum:
+    INLINE_BYTES = 80
+    BITMAP_WORDS = 64
+
+# Words that different ranks write lie 128 bytes apart, because processors fetch cache lines in pairs.
+cdef struct Slot:
+    uint64_t stamp
+    PacketHeader header
+    char[INLINE_BYTES] small_payload
+
+cdef struct Tail:
+    uint64_t slots_taken
+    uint64_t bytes_taken
+    char[112] apart
+    uint64_t writer_wants_room
+
+cdef struct Door:
+    uint64_t asleep
+    int64_t pid
+    uint64_t cookie
+    uint64_t cookie_address
+    char[96] apart
+    uint64_t can_help
+    char[120] further_apart
+    uint64_t[BITMAP_WORDS] ready
+
+
+cdef class Ring:
+    cdef Buffer memory, lent
+    cdef Tail* tail
+    cdef Slot* slots
+    cdef char* area
+    cdef uint64_t slot_count, area_bytes, slots_done, bytes_done, slots_free_until, bytes_free_until
+    cdef Door* other_door
+    cdef int other_bell, ready_bit
+    cdef readonly Py_ssize_t fragment_bytes
+
+    cdef char* reserve(self, Py_ssize_t length) noexcept nogil
+    cdef void publish(self, PacketHeader header) noexcept nogil
+    cpdef bint put(self, Packet packet, Py_ssize_t length, int flags) noexcept
+    cpdef void notify(self) noexcept
+    cpdef bint reader_can_help(self, bint even_asleep) noexcept
+    cdef PacketHeader* peek(self) noexcept nogil
+    cdef char* payload(self) noexcept nogil
+    cpdef bint read(self, Packet packet) noexcept
+    cpdef void consume(self) noexcept
+    cdef void offer_room(self) noexcept nogil
+
+
+cdef class Inbox:
+    cdef Buffer memory
+    cdef Door* door
+    cdef readonly list rings
+    cdef void** ring_pointers
+    cdef int count, place, bell, cursor
+    cdef bint uses_bitmap
+
+    cdef bint ready(self) noexcept nogil
+    cpdef int next_ready(self) noexcept
+    cpdef void look_again(self, int place) noexcept
+    cdef bint arm(self) noexcept nogil
+    cdef void disarm(self) noexcept nogil

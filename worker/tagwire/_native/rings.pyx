@@ -1,0 +1,201 @@
+"""Slot rings in shared memory: one writer and one reader each, and a doorbell for a reader that sleeps.
+
+A slot holds a header and a small payload; larger payloads lie in the ring's area. The stamp is written last, so a
+writer that dies half-way leaves nothing that the reader would take.
+"""
+
+cimport cython
+from libc.stdlib cimport calloc, free
+
+from tagwire._native.buffers cimport choose
+from tagwire._native.system cimport (
+    exchange, fetch_and, fetch_or, full_fence, load_acquire, ring_bell, store_release,
+)
+
+cdef enum:
+    TAIL_BYTES = 256
+    LARGEST_FRAGMENT = 16 << 10
+    MOST_RINGS_POLLED = 8
+
+
+cdef inline void wake(Door* door, int bell) noexcept nogil:
+    if load_acquire(&door.asleep) and exchange(&door.asleep, 0):
+        ring_bell(bell)
+
+
+@cython.final
+cdef class Ring:
+    """One end of the ring from place `writer` to place `reader`. The other end is at `other`."""
+
+    def __init__(self, memory, layout, int writer, int reader, int other, int other_bell):
+        self.memory, self.lent = choose(memory, True), Buffer()
+        cdef char* start = self.memory.address + <Py_ssize_t>layout.ring(writer, reader)
+        self.slot_count, self.area_bytes = layout.slots, layout.area_bytes
+        self.tail, self.slots = <Tail*>start, <Slot*>(start + TAIL_BYTES)
+        self.area = <char*>(self.slots + self.slot_count)
+        self.slots_free_until, self.bytes_free_until = self.slot_count, self.area_bytes
+        self.fragment_bytes = min(<uint64_t>LARGEST_FRAGMENT, self.area_bytes // 4)
+        self.other_door, self.other_bell = <Door*>(self.memory.address + <Py_ssize_t>layout.door(other)), other_bell
+        self.ready_bit = writer if layout.places > MOST_RINGS_POLLED else -1
+
+    cdef char* reserve(self, Py_ssize_t length) noexcept nogil:
+        """Where the next packet's payload goes, or NULL if the ring is full."""
+        cdef uint64_t start = area_start(self, length)
+        cdef uint64_t end = start + area_span(length)
+        if self.slots_done == self.slots_free_until or end > self.bytes_free_until:
+            self.slots_free_until = load_acquire(&self.tail.slots_taken) + self.slot_count
+            self.bytes_free_until = load_acquire(&self.tail.bytes_taken) + self.area_bytes
+            if self.slots_done == self.slots_free_until or end > self.bytes_free_until:
+                return NULL
+        return payload_of(self, length)
+
+    cdef void publish(self, PacketHeader header) noexcept nogil:
+        cdef Slot* slot = current_slot(self)
+        slot.header = header
+        advance(self, header.length)
+        store_release(&slot.stamp, self.slots_done)
+
+    cpdef bint put(self, Packet packet, Py_ssize_t length, int flags) noexcept:
+        """Writes a fragment. If there is no room, the reader will ring once there is."""
+        cdef char* target = self.reserve(length)
+        if target == NULL:
+            exchange(&self.tail.writer_wants_room, 1)
+            target = self.reserve(length)
+            if target == NULL:
+                return False
+        if length:
+            packet.payload.read(packet.offset, target, length)
+        self.publish(packet.header(length, flags))
+        return True
+
+    cpdef void notify(self) noexcept:
+        cdef uint64_t* word
+        cdef uint64_t bit
+        full_fence()
+        if self.ready_bit >= 0:
+            word, bit = &self.other_door.ready[self.ready_bit // 64], 1ULL << self.ready_bit % 64
+            if not load_acquire(word) & bit:
+                fetch_or(word, bit)
+        wake(self.other_door, self.other_bell)
+
+    cpdef bint reader_can_help(self, bint even_asleep) noexcept:
+        """Whether the reader is in a blocking call, with a core of its own."""
+        return load_acquire(&self.other_door.can_help) and (even_asleep or not load_acquire(&self.other_door.asleep))
+
+    cdef PacketHeader* peek(self) noexcept nogil:
+        cdef Slot* slot = current_slot(self)
+        return &slot.header if load_acquire(&slot.stamp) == self.slots_done + 1 else NULL
+
+    cdef char* payload(self) noexcept nogil:
+        return payload_of(self, current_slot(self).header.length)
+
+    cpdef bint read(self, Packet packet) noexcept:
+        """Shows the next packet, whose payload is lent until `consume`."""
+        cdef PacketHeader* header = self.peek()
+        if header == NULL:
+            return False
+        packet.load(header)
+        self.lent.address, self.lent.nbytes = self.payload(), header.length
+        packet.payload, packet.offset = self.lent, 0
+        return True
+
+    cpdef void consume(self) noexcept:
+        advance(self, current_slot(self).header.length)
+        store_release(&self.tail.bytes_taken, self.bytes_done)
+        store_release(&self.tail.slots_taken, self.slots_done)
+        # Without a fence this can miss a wish made just now. The ring was full then, so another turn follows.
+        self.offer_room()
+
+    cdef void offer_room(self) noexcept nogil:
+        if load_acquire(&self.tail.writer_wants_room) and exchange(&self.tail.writer_wants_room, 0):
+            # A writer on its way to sleep would miss the flag, so this rings whether it sleeps or not.
+            ring_bell(self.other_bell)
+
+
+cdef inline Slot* current_slot(Ring ring) noexcept nogil:
+    return &ring.slots[ring.slots_done & (ring.slot_count - 1)]
+
+
+cdef inline uint64_t area_span(Py_ssize_t length) noexcept nogil:
+    return (length + 63) & ~63 if length > INLINE_BYTES else 0
+
+
+cdef inline uint64_t area_start(Ring ring, Py_ssize_t length) noexcept nogil:
+    """A payload never wraps round: one that would starts at the next turn."""
+    cdef uint64_t left = ring.area_bytes - (ring.bytes_done & (ring.area_bytes - 1))
+    return ring.bytes_done + (left if area_span(length) > left else 0)
+
+
+cdef inline char* payload_of(Ring ring, Py_ssize_t length) noexcept nogil:
+    if length <= INLINE_BYTES:
+        return current_slot(ring).small_payload
+    return ring.area + (area_start(ring, length) & (ring.area_bytes - 1))
+
+
+cdef inline void advance(Ring ring, Py_ssize_t length) noexcept nogil:
+    ring.bytes_done = area_start(ring, length) + area_span(length)
+    ring.slots_done += 1
+
+
+@cython.final
+cdef class Inbox:
+    """The reading ends of a rank's rings. With many of them, it polls one bitmap."""
+
+    def __init__(self, memory, layout, int place, bells):
+        self.memory = choose(memory, True)
+        self.door = <Door*>(self.memory.address + <Py_ssize_t>layout.door(place))
+        self.count, self.place, self.bell = layout.places, place, bells[place]
+        self.uses_bitmap = self.count > MOST_RINGS_POLLED
+        self.rings = [Ring(memory, layout, writer, place, writer, bells[writer]) for writer in range(self.count)]
+        self.ring_pointers = <void**>calloc(self.count, sizeof(void*))
+        if self.ring_pointers == NULL:
+            raise MemoryError
+        for writer in range(self.count):
+            self.ring_pointers[writer] = <void*>self.rings[writer]
+
+    def __dealloc__(self):
+        free(self.ring_pointers)
+
+    cdef bint ready(self) noexcept nogil:
+        cdef int index
+        if self.uses_bitmap:
+            for index in range((self.count + 63) // 64):
+                if load_acquire(&self.door.ready[index]):
+                    return True
+        else:
+            for index in range(self.count):
+                if (<Ring>self.ring_pointers[index]).peek() != NULL:
+                    return True
+        return False
+
+    cpdef int next_ready(self) noexcept:
+        """The next place in turn that may have written, or -1. Call `look_again` unless its ring is then emptied."""
+        cdef uint64_t* word
+        if not self.ready():
+            return -1
+        for _ in range(self.count):
+            self.cursor = self.cursor + 1 if self.cursor + 1 < self.count else 0
+            if self.uses_bitmap:
+                word = &self.door.ready[self.cursor // 64]
+                if load_acquire(word) >> self.cursor % 64 & 1:
+                    fetch_and(word, ~(1ULL << self.cursor % 64))
+                    return self.cursor
+            elif (<Ring>self.ring_pointers[self.cursor]).peek() != NULL:
+                return self.cursor
+        return -1
+
+    cpdef void look_again(self, int place) noexcept:
+        if self.uses_bitmap:
+            fetch_or(&self.door.ready[place // 64], 1ULL << place % 64)
+
+    cdef bint arm(self) noexcept nogil:
+        """Asks writers to ring. False if a packet is here already, so that the caller must not sleep."""
+        exchange(&self.door.asleep, 1)
+        full_fence()
+        if self.ready():
+            self.disarm()
+            return False
+        return True
+
+    cdef void disarm(self) noexcept nogil:
+        store_release(&self.door.asleep, 0)

@@ -1,0 +1,14 @@
+SEND: int
+RECEIVE: int
+PROBE: int
+CLAIM: int
+TASK: int
+SUCCEEDED: int
+TRUNCATED: int
+PEER_FAILED: int
+REVOKED: int
+RAISED: int
+ALIVE: int
+LEAVING: int
+LEFT: int
+DEAD: int

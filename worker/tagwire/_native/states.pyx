@@ -1,0 +1,1 @@
+"""Enumerations of the core, kept here so that compiled code sees constants."""

@@ -1,0 +1,61 @@
+/* Atomics and system calls that Cython has no words for. */
+#include <linux/futex.h>
+#include <poll.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define load_acquire(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
+#define store_release(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
+#define exchange(place, value) __atomic_exchange_n(place, value, __ATOMIC_SEQ_CST)
+#define fetch_or(place, value) __atomic_fetch_or(place, value, __ATOMIC_SEQ_CST)
+#define full_fence() __atomic_thread_fence(__ATOMIC_SEQ_CST)
+#define leading_zeros(value) __builtin_clzll(value)
+#define fetch_and(place, value) __atomic_fetch_and(place, value, __ATOMIC_SEQ_CST)
+
+static inline void relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ __volatile__("yield");
+#endif
+}
+
+static inline int64_t monotonic_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+static inline struct timespec as_timespec(int64_t ns) {
+    struct timespec span = {ns > 0 ? ns / 1000000000 : 0, ns > 0 ? ns % 1000000000 : 0};
+    return span;
+}
+
+/* Sleeps until a descriptor is readable; negative ones are ignored. Returns a bit for each that is. */
+static inline int await_readable(int first, int second, int third, int64_t ns) {
+    struct pollfd files[] = {{first, POLLIN, 0}, {second, POLLIN, 0}, {third, POLLIN, 0}};
+    struct timespec span = as_timespec(ns);
+    if (ppoll(files, 3, &span, NULL) <= 0) return 0;
+    return (files[0].revents != 0) | (files[1].revents != 0) << 1 | (files[2].revents != 0) << 2;
+}
+
+static inline void ring_bell(int eventfd) {
+    uint64_t one = 1;
+    (void)!write(eventfd, &one, sizeof one);
+}
+
+static inline void silence_bell(int eventfd) {
+    uint64_t count;
+    (void)!read(eventfd, &count, sizeof count);
+}
+
+static inline void await_change(uint32_t *word, uint32_t seen, int64_t ns) {
+    struct timespec span = as_timespec(ns);
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, seen, &span, NULL, 0);
+}
+
+static inline void announce_change(uint32_t *word) {
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT32_MAX, NULL, NULL, 0);
+}

@@ -1,0 +1,20 @@
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+
+cdef extern from "system.h" nogil:
+    uint64_t load_acquire(...)
+    void store_release(...)
+    uint64_t exchange(...)
+    void fetch_or(...)
+    void full_fence()
+    int leading_zeros(uint64_t value)
+    void fetch_and(...)
+    void relax()
+    int64_t monotonic_ns()
+    int await_readable(int first, int second, int third, int64_t ns)
+    void ring_bell(int eventfd)
+    void silence_bell(int eventfd)
+    void await_change(uint32_t* word, uint32_t seen, int64_t ns)
+    void announce_change(uint32_t* word)
+
+cdef extern from "<sched.h>" nogil:
+    int sched_yield()

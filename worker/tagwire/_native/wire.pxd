@@ -1,0 +1,9 @@
+from tagwire._native.buffers cimport Buffer
+
+
+cdef class Wire:
+    cdef public Buffer head, body
+
+    cpdef void send(self, int peer, Buffer head, Buffer body, Py_ssize_t offset, Py_ssize_t length) except *
+    cpdef bint receive(self) except -1
+    cpdef void disconnect(self, int peer) except *

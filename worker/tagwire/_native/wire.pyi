@@ -1,0 +1,16 @@
+from collections.abc import Sequence
+
+from tagwire._native.buffers import Buffer
+
+class Wire:
+    head: Buffer
+    body: Buffer
+    def send(self, peer: int, head: Buffer, body: Buffer | None, offset: int, length: int) -> None: ...
+    def receive(self) -> bool: ...
+    def disconnect(self, peer: int) -> None: ...
+
+class ZmqWire(Wire):
+    def __init__(
+        self, library: str, context: int, router: int, endpoints: Sequence[str], options: Sequence[tuple[int, bytes]]
+    ) -> None: ...
+    def close(self) -> None: ...

@@ -1,0 +1,224 @@
+"""The posted and unexpected queues. They know envelopes, and nothing of packets or sockets.
+
+Each queue keeps its entries in arrival order, and once it is deep, a hash index for each pattern in use: whether the
+source is fixed, and the tag mask. So a search costs as much as there are patterns, however deep the queue.
+"""
+
+from __future__ import annotations
+
+ANY_SOURCE = -1
+EVERY_BIT = 2**63 - 1
+SCANNED_DEPTH = 8
+SPREAD = 0x1E3779B97F4A7C15
+MOST_UNEXPECTED_INDEXES = 16
+
+
+class Entry:
+    """An envelope. A message's is exact; a receive's may have ANY_SOURCE as its peer, and any mask."""
+
+    context: int
+    peer: int
+    tag: int
+    mask: int
+    since: int
+    order: int
+    queued: bool
+    older: Entry | None
+    newer: Entry | None
+    links: Link | None
+
+    def __init__(self, context: int, peer: int, tag: int, mask: int = EVERY_BIT) -> None:
+        self.context = context
+        self.peer = peer
+        self.tag = tag
+        self.mask = mask
+
+    def wants(self, context: int, source: int, tag: int) -> bool:
+        return self.context == context and (self.peer < 0 or self.peer == source) and (self.tag ^ tag) & self.mask == 0
+
+
+class Link:
+    """An entry's place in one bucket, which is a circle that the index enters at the oldest."""
+
+    entry: Entry
+    index: Index
+    key: int
+    before: Link
+    after: Link
+    sibling: Link | None
+
+
+class Index:
+    def __init__(self, any_source: bool, mask: int) -> None:
+        self.any_source = any_source
+        self.mask = mask
+        self.buckets: dict[int, Link] = {}
+
+    def key(self, context: int, source: int, tag: int) -> int:
+        # Envelopes may collide, so whoever walks a bucket checks each entry.
+        return (tag & self.mask) + context + (0 if self.any_source else source * SPREAD)
+
+    def add(self, entry: Entry) -> None:
+        link = Link.__new__(Link)
+        link.entry = entry
+        link.index = self
+        link.key = self.key(entry.context, entry.peer, entry.tag)
+        link.sibling = entry.links
+        entry.links = link
+        oldest = self.buckets.setdefault(link.key, link)
+        link.before = link if oldest is link else oldest.before
+        link.after = oldest
+        link.before.after = link
+        oldest.before = link
+
+    def discard(self, link: Link) -> None:
+        key = link.key
+        if link.after is link:
+            del self.buckets[key]
+        elif self.buckets[key] is link:
+            self.buckets[key] = link.after
+        link.before.after = link.after
+        link.after.before = link.before
+        link.before = link.after = None  # type: ignore[assignment]  # Frees it now, and not when cycles are collected.
+
+
+class Queue:
+    def __init__(self) -> None:
+        self.oldest: Entry | None = None
+        self.newest: Entry | None = None
+        self.count = 0
+        self.added = 0
+        self.indexes: dict[int, Index] = {}
+
+    def entries(self, most: int = EVERY_BIT) -> list[Entry]:
+        found: list[Entry] = []
+        entry = self.oldest
+        while entry is not None and len(found) < most:
+            found.append(entry)
+            entry = entry.newer
+        return found
+
+    def remove(self, entry: Entry) -> None:
+        if entry.older is None:
+            self.oldest = entry.newer
+        else:
+            entry.older.newer = entry.newer
+        if entry.newer is None:
+            self.newest = entry.older
+        else:
+            entry.newer.older = entry.older
+        entry.older = entry.newer = None
+        entry.queued = False
+        self.count -= 1
+        self._unindex(entry)
+
+    def _insert(self, entry: Entry, older: Entry | None, newer: Entry | None) -> None:
+        entry.older = older
+        entry.newer = newer
+        if older is None:
+            self.oldest = entry
+        else:
+            older.newer = entry
+        if newer is None:
+            self.newest = entry
+        else:
+            newer.older = entry
+        entry.queued = True
+        entry.order = self.added
+        self.added += 1
+        self.count += 1
+
+    def _unindex(self, entry: Entry) -> None:
+        link = entry.links
+        entry.links = None
+        while link is not None:
+            index = link.index
+            index.discard(link)
+            if not index.buckets:
+                del self.indexes[self._pattern(index.any_source, index.mask)]
+            link = link.sibling
+
+    def _pattern(self, any_source: bool, mask: int) -> int:
+        return ~mask if any_source else mask
+
+
+class PostedQueue(Queue):
+    """Each receive lies in the index of its own pattern. An arrival asks them all, and takes the oldest answer."""
+
+    def add(self, receive: Entry) -> None:
+        self._insert(receive, self.newest, None)
+        if self.indexes:
+            self._index(receive)
+        elif self.count > SCANNED_DEPTH:
+            for entry in self.entries():
+                self._index(entry)
+
+    def find(self, context: int, source: int, tag: int) -> Entry | None:
+        entry = self.oldest
+        if entry is None or entry.wants(context, source, tag):
+            return entry
+        if not self.indexes:
+            while entry is not None and not entry.wants(context, source, tag):
+                entry = entry.newer
+            return entry
+        best = None
+        for index in self.indexes.values():
+            first = link = index.buckets.get(index.key(context, source, tag))
+            while link is not None and not link.entry.wants(context, source, tag):
+                link = None if link.after is first else link.after
+            if link is not None and (best is None or link.entry.order < best.order):
+                best = link.entry
+        return best
+
+    def _index(self, receive: Entry) -> None:
+        pattern = self._pattern(receive.peer < 0, receive.mask)
+        index = self.indexes.get(pattern)
+        if index is None:
+            index = self.indexes[pattern] = Index(receive.peer < 0, receive.mask)
+        index.add(receive)
+
+
+class UnexpectedQueue(Queue):
+    """Each message lies in every index. A pattern gets its index when a receive first needs it."""
+
+    def add(self, message: Entry) -> None:
+        self._insert(message, self.newest, None)
+        if self.indexes:
+            for index in self.indexes.values():
+                index.add(message)
+
+    def put_back(self, message: Entry) -> None:
+        """Makes a message the oldest. That is rare enough to pay for with fresh indexes."""
+        self._drop_indexes()
+        self._insert(message, None, self.oldest)
+
+    def find(self, wanted: Entry) -> Entry | None:
+        entry = self.oldest
+        if entry is None or wanted.wants(entry.context, entry.peer, entry.tag):
+            return entry
+        index = self._index_for(wanted.peer < 0, wanted.mask) if self.count > SCANNED_DEPTH else None
+        if index is None:
+            while entry is not None and not wanted.wants(entry.context, entry.peer, entry.tag):
+                entry = entry.newer
+            return entry
+        first = link = index.buckets.get(index.key(wanted.context, wanted.peer, wanted.tag))
+        while link is not None and not wanted.wants(link.entry.context, link.entry.peer, link.entry.tag):
+            link = None if link.after is first else link.after
+        return None if link is None else link.entry
+
+    def _index_for(self, any_source: bool, mask: int) -> Index | None:
+        """None once the indexes are used up: further patterns scan, until the queue has been empty."""
+        pattern = self._pattern(any_source, mask)
+        index = self.indexes.get(pattern)
+        if index is None and len(self.indexes) < MOST_UNEXPECTED_INDEXES:
+            index = self.indexes[pattern] = Index(any_source, mask)
+            entry = self.oldest
+            while entry is not None:
+                index.add(entry)
+                entry = entry.newer
+        return index
+
+    def _drop_indexes(self) -> None:
+        if self.indexes:
+            for entry in self.entries():
+                self._unindex(entry)

@@ -1,0 +1,28 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from tagwire._native cimport headers, metrics, states
+from tagwire._native.buffers cimport Buffer
+from tagwire._native.headers cimport Packet
+from tagwire._native.metrics cimport Metrics
+from tagwire.core.operation cimport Completions, Message, Operation
+from tagwire.core.peers cimport Peer, Peers
+
+
+cdef class Transfers:
+    cdef Peers peers
+    cdef Completions completions
+    cdef Metrics metrics
+    cdef list copies
+    cdef public list trace
+
+    cdef void begin(self, Peer peer, Message message, Operation receive, int64_t now)
+    cdef void describe(self, Operation receive, Message message) noexcept
+    @cython.locals(length=int64_t, target=Buffer)
+    cdef bint on_fragment(self, Peer peer, Message message, Packet packet, int64_t now) except -1
+    @cython.locals(message=Message, length=int64_t)
+    cdef void make_copies(self, int64_t now)
+    cdef void _provide_buffer(self, Operation receive)
+    @cython.locals(description=Buffer)
+    cdef void _request_data(self, Peer peer, Message message, int64_t length)
+    cdef void _finish_if_whole(self, Peer peer, Message message, int64_t now)

@@ -1,0 +1,37 @@
+from libc.stdint cimport int64_t
+
+from tagwire._native.buffers cimport Buffer
+from tagwire.core.operation cimport Operation, Scope
+from tagwire.runtime.driver cimport Driver
+
+cdef enum:
+    RECENT_COLLECTIVES = 8
+
+
+cdef class Channel:
+    cdef readonly int rank, size
+    cdef readonly int64_t context
+    cdef readonly tuple members
+    cdef public object name
+    cdef Driver driver
+    cdef object session
+    cdef Scope scope
+    cdef int64_t collectives, agreements
+    cdef int64_t[RECENT_COLLECTIVES] recent
+    cdef object __weakref__
+
+    cdef int world_rank(self, object rank, bint any_allowed) except -2
+    cdef Operation operation(self, int kind, int peer, int64_t tag, bint internal)
+    cdef Operation wanted(self, int kind, object source, object tag, object mask, bint internal)
+    cdef Operation post(self, Operation receive)
+    cdef void withdraw(self, Operation receive, Buffer target, str call) except *
+    cdef void put_back(self, Operation operation, Buffer data) except *
+    cpdef int64_t begin_collective(self, str operation, int root=*) except -1
+    cpdef Operation isend(self, object data, object dest, object tag, bint sync=*, bint internal=*, bint is_object=*)
+    cpdef Operation irecv(self, object into, object source, object tag, object mask=*, bint internal=*)
+    cpdef int source_of(self, Operation operation) except -2
+    cpdef void complete(self, Operation operation, str call, object timeout=*) except *
+
+
+cdef int64_t checked_tag(object tag, bint any_allowed) except -2
+cdef void check_timeout(object timeout) except *

@@ -1,0 +1,397 @@
+"""A communicator's access to the engine, on which both APIs and the collectives are built. channel.pyi documents it."""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.number cimport PyIndex_Check, PyNumber_Index
+
+from tagwire._native cimport headers, metrics, states
+from tagwire._native.buffers cimport choose
+from tagwire._native.system cimport sched_yield
+from tagwire.core.operation cimport Message
+from tagwire.core.peers cimport Peer
+from tagwire.runtime.background cimport Background
+from tagwire.runtime.waiters cimport AllWaiter, AnyWaiter, OneWaiter
+
+from tagwire.errors import Timeout
+from tagwire.runtime import collective_tags
+
+cdef int64_t EVERY_BIT = 0x7FFF_FFFF_FFFF_FFFF
+cdef dict CODES = collective_tags.CODES
+cdef int NUMBER_SHIFT = collective_tags.NUMBER_SHIFT, CODE_SHIFT = collective_tags.CODE_SHIFT
+
+# A process has one engine, and operations of all its channels can be waited for together.
+cdef Driver the_driver
+cdef Background the_background
+
+
+cdef int64_t whole_number(object value, str what) except? -2:
+    """Numbers beyond 64 bits come out as -2, which no caller accepts."""
+    cdef int overflow
+    if not PyIndex_Check(value):
+        raise TypeError(f"a {what} is an integer, not {value!r}")
+    cdef int64_t number = PyLong_AsLongLongAndOverflow(value, &overflow)
+    return -2 if overflow else number
+
+
+cdef int64_t checked_tag(object tag, bint any_allowed) except -2:
+    cdef int64_t number = whole_number(tag, "tag")
+    if number < -any_allowed:
+        raise ValueError(f"a tag runs from 0 to 2**63 - 1{', or is ANY_TAG' if any_allowed else ''}; {tag} does not")
+    return number
+
+
+cdef void check_timeout(object timeout) except *:
+    if timeout is not None and not <double>timeout >= 0:
+        raise ValueError(f"a timeout is None or a number of seconds from 0 up, not {timeout!r}")
+
+
+@cython.final
+cdef class Channel:
+    def __init__(self, session, int64_t context, members, name):
+        global the_driver, the_background
+        self.session, self.driver, self.context, self.name = session, session.driver, context, name
+        the_driver, the_background = session.driver, session.background
+        self.members = tuple(members)
+        self.rank, self.size = self.members.index(self.driver.engine.rank), len(self.members)
+        self.scope = Scope(context, self.members, self.rank)
+        session.channels[context] = self
+        cdef int64_t now = self.driver.begin_call()
+        try:
+            self.driver.engine.failures.open_scope(self.scope, now)
+        finally:
+            self.driver.end_call(now)
+
+    def derive(self, members, key):
+        from hashlib import blake2b
+
+        members = tuple([PyNumber_Index(member) + 0 for member in members])
+        digest = blake2b(repr((self.context, members, key)).encode(), digest_size=8).digest()
+        context = int.from_bytes(digest, "little") & EVERY_BIT & ~headers.INTERNAL
+        return Channel(self.session, context, members, f"comm-{context >> 47:04x}")
+
+    def recent_collectives(self):
+        first = max(1, self.collectives - RECENT_COLLECTIVES + 1)
+        return [self.recent[number % RECENT_COLLECTIVES] for number in range(first, self.collectives + 1)]
+
+    cpdef int64_t begin_collective(self, str operation, int root=-1) except -1:
+        cdef Operation refused
+        cdef int64_t code = CODES.get(operation, 0)
+        self.collectives += 1
+        cdef int64_t tag = (self.collectives << NUMBER_SHIFT | code << CODE_SHIFT | root + 1) & EVERY_BIT
+        self.recent[self.collectives % RECENT_COLLECTIVES] = tag
+        if self.driver.engine.failures.any and (self.scope.failed or self.is_revoked()):
+            refused = self.operation(states.TASK, -1, tag, True)
+            refused.failure = states.REVOKED if self.is_revoked() else states.PEER_FAILED
+            refused.culprit = self.members[self.scope.failed[0]] if self.scope.failed else -1
+            raise refused.error
+        return tag
+
+    cdef int world_rank(self, object rank, bint any_allowed) except -2:
+        cdef int64_t number = whole_number(rank, "rank")
+        if not -any_allowed <= number < self.size:
+            raise ValueError(f"rank {self.rank}: there is no rank {rank} in a communicator of size {self.size}")
+        return -1 if number < 0 else self.members[number]
+
+    cdef Operation operation(self, int kind, int peer, int64_t tag, bint internal):
+        cdef Operation operation = Operation.__new__(Operation)
+        operation.kind, operation.scope, operation.context = kind, self.scope, self.context | internal
+        operation.peer, operation.tag, operation.mask = peer, max(tag, 0), EVERY_BIT if tag >= 0 else 0
+        return operation
+
+    cdef Operation wanted(self, int kind, object source, object tag, object mask, bint internal):
+        cdef Operation receive = self.operation(kind, self.world_rank(source, True), checked_tag(tag, True), internal)
+        if mask is not None:
+            receive.mask &= PyNumber_Index(mask) & EVERY_BIT
+        return receive
+
+    cpdef Operation isend(self, data, dest, tag, bint sync=False, bint internal=False, bint is_object=False):
+        cdef Operation send = self.operation(states.SEND, self.world_rank(dest, False), checked_tag(tag, False), internal)
+        cdef Driver driver = self.driver
+        cdef Peer peer
+        send.buffer, send.sync, send.is_object = choose(data, False), sync, is_object
+        cdef int64_t now = driver.begin_call()
+        try:
+            peer = driver.engine.peers.get(send.peer)
+            if peer.route.queued or not peer.account(send.context).covers(send.buffer.nbytes):
+                driver.progress(None, now)  # Room or credit may have come.
+            driver.engine.send(send, now)
+        finally:
+            driver.end_call(now)
+        if driver.trace is not None:
+            driver.record_call(None, now)
+        return send
+
+    cpdef Operation irecv(self, into, source, tag, mask=None, bint internal=False):
+        return self.post(with_buffer(self.wanted(states.RECEIVE, source, tag, mask, internal), into))
+
+    def probe(self, source, tag, mask=None, bint claim=False):
+        return self.post(self.wanted(states.CLAIM if claim else states.PROBE, source, tag, mask, False))
+
+    cdef Operation post(self, Operation receive):
+        cdef int64_t now = self.driver.begin_call()
+        try:
+            self.driver.engine.receive(receive, now)
+        finally:
+            self.driver.end_call(now)
+        return receive
+
+    def iprobe(self, source, tag, mask=None, bint claim=False):
+        cdef Operation probe = self.wanted(states.CLAIM if claim else states.PROBE, source, tag, mask, False)
+        cdef bint busy = self.driver.poll()
+        cdef int64_t now = self.driver.begin_call()
+        try:
+            self.driver.engine.try_receive(probe, now)
+        finally:
+            self.driver.end_call(now)
+        if probe.failure:
+            raise probe.error
+        if probe.done:
+            return probe
+        polled_in_vain(busy)
+
+    def irecv_claimed(self, Operation probe not None, into):
+        cdef Operation receive = with_buffer(self.operation(states.RECEIVE, probe.peer, probe.tag, False), into)
+        if not isinstance(probe.result, Message):
+            raise ValueError("this message was not claimed, or has been received already")
+        message, probe.result = probe.result, None
+        cdef int64_t now = self.driver.begin_call()
+        try:
+            self.driver.engine.receiver.receive_claimed(message, receive, now)
+        finally:
+            self.driver.end_call(now)
+        return receive
+
+    cpdef int source_of(self, Operation operation) except -2:
+        return self.scope.ranks.get(operation.peer, -1)
+
+    cpdef void complete(self, Operation operation, str call, timeout=None) except *:
+        cdef Buffer target = operation.buffer
+        cdef bint receives = operation.kind != states.SEND and operation.kind != states.TASK
+        if operation.done:
+            if self.driver.trace is not None:
+                self.driver.record_call(call, self.driver.switch.backlog.now)
+        else:
+            try:
+                check_timeout(timeout)
+                if wait_one(operation, call, timeout):
+                    PyErr_CheckSignals()
+                elif receives and not cancel(operation):
+                    wait_one(operation, call, None)  # It has matched, and the timeout covers only that.
+            except BaseException:
+                if receives:
+                    self.withdraw(operation, target, call)
+                raise
+            if operation.cancelled or not operation.done:
+                raise Timeout(f"rank {self.rank}: {call} found no {describe_wanted(self, operation)} in {timeout} s")
+        if operation.failure:
+            raise operation.error
+
+    def check_source(self, source):
+        self.world_rank(source, True)
+
+    def complete_exchange(self, Operation send not None, Operation receive not None, str call):
+        cdef Buffer target = receive.buffer
+        try:
+            self.complete(send, call)
+        except BaseException:
+            self.withdraw(receive, target, call)
+            raise
+        self.complete(receive, call)
+
+    cdef void withdraw(self, Operation receive, Buffer target, str call) except *:
+        """Leaves things as if the receive had never been posted."""
+        if not cancel(receive):
+            finish_regardless(receive, call)
+            self.put_back(receive, receive.buffer if receive.allocates else target)
+
+    cdef void put_back(self, Operation operation, Buffer data) except *:
+        if operation.failure or operation.kind == states.PROBE or (operation.kind == states.RECEIVE and data is None):
+            return
+        cdef int64_t now = self.driver.begin_call()
+        try:
+            self.driver.engine.receiver.put_back(operation, data, now)
+        finally:
+            self.driver.end_call(now)
+
+    def run(self, schedule, str call):
+        cdef list operations
+        error = None
+        while True:
+            try:
+                operations = list(next(schedule) if error is None else schedule.throw(error))
+            except StopIteration as end:
+                return end.value
+            wait_all(operations, call, None)
+            error = first_error(operations)
+
+    def start(self, schedule):
+        cdef Task task = Task.__new__(Task)
+        task.schedule, task.operation, task.operations = schedule, self.operation(states.TASK, -1, 0, True), []
+        task.operation.result, task.running = task, self.session.schedules
+        task.advance(True)
+        return task.operation
+
+    def failed(self):
+        return list(self.scope.failed)
+
+    def acknowledge_failures(self, count):
+        self.scope.acknowledged = max(self.scope.acknowledged, min(count, len(self.scope.failed)))
+        return self.scope.acknowledged
+
+    def revoke(self):
+        self.session.revoke(self.context)
+
+    def is_revoked(self):
+        return self.driver.engine.failures.is_revoked(self.context)
+
+    def agree(self, flag):
+        cdef Operation decision = self.operation(states.TASK, -1, 0, False)
+        cdef int64_t checked_flag = PyNumber_Index(flag)
+        self.agreements += 1
+        known = [self.members[rank] for rank in self.scope.failed[:self.scope.acknowledged]]
+        self.session.vote(decision, self.agreements, self.members, checked_flag, known)
+        return decision
+
+
+cdef Operation with_buffer(Operation receive, object into):
+    receive.allocates = into is None
+    if into is not None:
+        receive.buffer = choose(into, True)
+    return receive
+
+
+cdef str describe_wanted(Channel channel, Operation receive):
+    source = "any rank" if receive.peer < 0 else f"rank {channel.source_of(receive)}"
+    if not receive.mask:
+        return f"message from {source}"
+    masked = "" if receive.mask == EVERY_BIT else f" under mask {<object>receive.mask:#x}"
+    return f"message from {source} with tag {receive.tag}{masked}"
+
+
+cdef object first_error(list operations):
+    cdef Operation operation
+    for operation in operations:
+        if operation.failure:
+            return operation.error
+
+
+@cython.final
+cdef class Task:
+    """A schedule that goes on by itself, each time that the operations it yielded are done."""
+
+    cdef object schedule
+    cdef Operation operation
+    cdef readonly list operations
+    cdef set running
+
+    def __call__(self):
+        self.advance(False)
+
+    cdef void advance(self, bint first) except *:
+        cdef Operation operation
+        while True:
+            for operation in self.operations:
+                if not operation.done:
+                    operation.watchers = [self]
+                    self.running.add(self)
+                    return
+            error = first_error(self.operations)
+            try:
+                self.operations = list(next(self.schedule) if error is None else self.schedule.throw(error))
+            except StopIteration as end:
+                self.end(states.SUCCEEDED, end.value)
+                return
+            except BaseException as raised:
+                self.end(states.RAISED, raised)
+                # A mistake in the call shows at the call, and a signal belongs to whoever is running.
+                if not isinstance(raised, Exception) or (first and isinstance(raised, (TypeError, ValueError))):
+                    raise
+                return
+
+    cdef void end(self, int failure, object result) except *:
+        self.running.discard(self)
+        self.operation.result = result
+        the_driver.enter()
+        the_driver.engine.completions.fail(self.operation, failure, -1)
+        the_driver.leave()
+
+
+cdef bint wait_one(Operation operation, str call, object timeout) except -1:
+    cdef OneWaiter waiter = OneWaiter.__new__(OneWaiter)
+    waiter.goal = operation
+    return the_driver.wait(waiter, call, timeout)
+
+
+cdef void finish_regardless(Operation operation, str call) except *:
+    """A matched message is on its way into memory that the caller is about to take back."""
+    while not operation.done:
+        try:
+            wait_one(operation, call, None)
+        except KeyboardInterrupt:
+            pass
+
+
+cpdef bint wait_all(operations, str call, timeout=None) except -1:
+    cdef AllWaiter waiter = AllWaiter.__new__(AllWaiter)
+    check_timeout(timeout)
+    waiter.operations = operations if type(operations) is list else list(operations)
+    return waiter.satisfied() or the_driver.wait(waiter, call, timeout)
+
+
+def wait_any(operations, str call, timeout=None):
+    cdef AnyWaiter waiter = AnyWaiter.__new__(AnyWaiter)
+    check_timeout(timeout)
+    waiter.operations, waiter.index, waiter.completions_seen = list(operations), -1, -1
+    if not waiter.operations:
+        raise ValueError(f"{call} needs at least one request")
+    waiter.engine = the_driver.engine
+    if not waiter.satisfied():
+        the_driver.wait(waiter, call, timeout)
+    return waiter.index
+
+
+def poll(operations):
+    if the_driver is None:
+        return
+    cdef bint busy = the_driver.poll()
+    for operation in operations:
+        if (<Operation?>operation).done:
+            return
+    polled_in_vain(busy)
+
+
+cdef void polled_in_vain(bint busy) noexcept:
+    the_driver.metrics.add(metrics.POLLS, 1)
+    if not busy:
+        with nogil:
+            sched_yield()
+
+
+cpdef bint cancel(Operation operation) except -1:
+    cdef int64_t now = the_driver.begin_call()
+    try:
+        return the_driver.engine.cancel(operation)
+    finally:
+        the_driver.end_call(now)
+
+
+def watch(Operation operation not None, callback):
+    def notify():
+        the_background.discard_awaited(operation)
+        callback()
+
+    if operation.done:
+        callback()
+        return None
+    operation.watchers = [*(operation.watchers or ()), notify]
+    the_background.add_awaited(operation)
+    return notify
+
+
+def unwatch(Operation operation not None, handle):
+    if operation.watchers and handle in operation.watchers:
+        operation.watchers.remove(handle)
+        if not operation.watchers:
+            operation.watchers = None
+            the_background.discard_awaited(operation)

@@ -1,0 +1,29 @@
+"""The tag of a collective's internal messages: its number, operation and root. Calls that disagree never match."""
+
+OPERATIONS = (
+    "collective",
+    "barrier",
+    "bcast",
+    "gather",
+    "scatter",
+    "allgather",
+    "alltoall",
+    "reduce",
+    "allreduce",
+    "reduce_scatter",
+    "scan",
+    "exscan",
+    "neighbor",
+    "dup",
+    "split",
+    "create",
+)
+CODES = {name: code for code, name in enumerate(OPERATIONS)}
+NUMBER_SHIFT = 28
+CODE_SHIFT = 22
+
+
+def decode(tag: int) -> tuple[int, str, int | None]:
+    code = (tag & (1 << NUMBER_SHIFT) - 1) >> CODE_SHIFT
+    root = (tag & (1 << CODE_SHIFT) - 1) - 1
+    return tag >> NUMBER_SHIFT, OPERATIONS[code if code < len(OPERATIONS) else 0], None if root < 0 else root

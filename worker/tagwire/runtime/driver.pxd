@@ -1,0 +1,43 @@
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+
+from tagwire._native.metrics cimport Metrics
+from tagwire._native.rings cimport Inbox
+from tagwire.core.engine cimport Engine
+from tagwire.core.operation cimport Operation
+from tagwire.runtime.waiters cimport Waiter
+from tagwire.transport.switch cimport Switch
+
+
+cdef class Driver:
+    cdef readonly Engine engine
+    cdef readonly Switch switch
+    cdef readonly dict waits
+    cdef public object describe_wait, send_trace
+    cdef public list trace
+    cdef Metrics metrics
+    cdef Inbox inbox
+    cdef int bell, wire_descriptor, nudge
+    cdef bint oversubscribed, has_leader, stirred
+    cdef unsigned long owner
+    cdef str closed_because
+    cdef int waiting, sleeping
+    cdef uint32_t news
+    cdef int64_t completions_told, sleeping_until, serial, published_serial, yield_again_at
+    # Shared with the background thread, which reads them without the GIL.
+    cdef uint64_t activity, overdue, resting, parked
+
+    cdef int enter(self) except -1
+    cdef void leave(self) noexcept
+    cdef int acquire(self) except -1
+    cdef void note_activity(self) noexcept
+    cdef void wake_sleepers(self) noexcept
+    cdef bint progress(self, Operation goal, int64_t now) except -1
+    cdef int64_t begin_call(self) except -1
+    cdef void end_call(self, int64_t now) except *
+    cpdef bint poll(self) except -1
+    cdef bint run_callbacks(self) except -1
+    cdef bint wait(self, Waiter waiter, str call, object timeout) except -1
+    cdef bint drive(self, Waiter waiter) except -1
+    cdef void spin(self, int64_t now, int64_t until) noexcept
+    cdef void sleep(self, Waiter waiter, int64_t now) except *
+    cdef void record_call(self, str call, int64_t since) except *

@@ -1,0 +1,275 @@
+"""The progress loop. A blocked caller drives the engine itself: it spins briefly, and then sleeps in the kernel.
+
+The engine's lock is a word that the GIL guards. All code under it is compiled, so no signal handler runs there, and
+other threads find it taken only during a long copy. Of several sleeping threads one leads and watches the
+descriptors; the others follow, and wake when there is news.
+"""
+
+import os
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.pythread cimport PyThread_get_thread_ident
+from posix.unistd cimport usleep
+
+from tagwire._native cimport metrics
+from tagwire._native.system cimport (
+    announce_change, await_change, await_readable, load_acquire, monotonic_ns, relax, ring_bell, sched_yield,
+    silence_bell, store_release,
+)
+from tagwire.core.wheel cimport Timer
+from tagwire.runtime.waiters cimport DrainWaiter
+
+from tagwire.errors import Error
+
+cdef enum:
+    SPIN_NS = 400_000
+    SPIN_WITH_GIL_NS = 5_000
+    SLOW_YIELD_NS = 1_000_000  # The core went to somebody who computes, and only a sleeper can take it back early.
+    NO_YIELDING_NS = 20_000_000
+    LONG_WAIT_NS = 20_000_000
+    LONGEST_SLEEP_NS = 100_000_000  # A signal that another thread caught does not end a sleep.
+    TRACE_BATCH = 2048
+
+cdef double LONGEST_TIMEOUT = 1e9
+
+
+@cython.final
+cdef class Driver:
+    def __init__(self, Engine engine, Switch switch, int bell, int wire_descriptor, bint oversubscribed):
+        self.engine, self.switch, self.metrics = engine, switch, engine.metrics
+        self.inbox = None if switch.shm is None else switch.shm.inbox
+        self.bell, self.wire_descriptor, self.oversubscribed = bell, wire_descriptor, oversubscribed
+        self.nudge = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+        self.waits = {}
+
+    def __enter__(self):
+        self.enter()
+        self.stirred = True
+        self.switch.backlog.now = monotonic_ns()
+        return self.switch.backlog.now
+
+    def __exit__(self, *exception):
+        self.end_call(monotonic_ns())
+
+    def drain(self):
+        cdef DrainWaiter waiter = DrainWaiter()
+        waiter.engine = self.engine
+        with self:
+            self.engine.begin_leaving()
+        self.wait(waiter, "exit", None)
+
+    def close(self, str reason, bint forked=False):
+        """Keeps the lock for good. This thread's calls raise from now on, and daemon threads stay where they are."""
+        if forked:
+            self.owner, self.resting, self.parked, self.sleeping = -1, False, False, 0
+        else:
+            self.acquire()
+        self.closed_because = reason
+
+    cdef int enter(self) except -1:
+        self.acquire()
+        self.note_activity()
+        return 0
+
+    cdef int acquire(self) except -1:
+        cdef unsigned long me = PyThread_get_thread_ident()
+        while self.owner:
+            if self.owner == me or self.owner == <unsigned long>-1:
+                raise Error(self.closed_because or "tagwire cannot be called from a __del__ that interrupts tagwire")
+            with nogil:
+                usleep(50)
+        self.owner = me
+        return 0
+
+    cdef void note_activity(self) noexcept:
+        self.activity += 1
+        if self.resting:
+            self.resting = False
+            if self.inbox is not None:
+                self.inbox.disarm()
+            ring_bell(self.nudge)
+
+    cdef void leave(self) noexcept:
+        self.owner = 0
+        if self.sleeping and (
+            self.stirred
+            or self.completions_told != self.engine.completions.count
+            or self.engine.wheel.earliest < self.sleeping_until
+        ):
+            self.wake_sleepers()
+        self.stirred, self.completions_told = False, self.engine.completions.count
+
+    cdef void wake_sleepers(self) noexcept:
+        self.news += 1
+        if self.has_leader:
+            ring_bell(self.bell)
+        if self.sleeping > self.has_leader:
+            announce_change(&self.news)
+
+    cdef bint progress(self, Operation goal, int64_t now) except -1:
+        cdef bint busy
+        self.overdue = False
+        busy = self.switch.progress(self.engine, goal, now)
+        # A sleeper may trust a descriptor whose edge this has just used up.
+        self.stirred |= busy
+        return busy
+
+    cdef int64_t begin_call(self) except -1:
+        """Takes the lock for a call that does not block, and returns the time."""
+        self.enter()
+        self.switch.backlog.now = monotonic_ns()
+        return self.switch.backlog.now
+
+    cdef void end_call(self, int64_t now) except *:
+        try:
+            if self.overdue:
+                self.progress(None, now)
+            else:
+                self.switch.settle(self.engine, now)
+        finally:
+            self.leave()
+
+    cpdef bint poll(self) except -1:
+        cdef int64_t now = self.begin_call()
+        cdef bint busy
+        try:
+            busy = self.progress(None, now)
+        finally:
+            self.leave()
+        return self.run_callbacks() or busy
+
+    cdef bint run_callbacks(self) except -1:
+        cdef list watched = self.engine.completions.watched
+        cdef Operation operation
+        cdef bint ran = False
+        while watched:
+            operation, ran = watched.pop(), True
+            callbacks, operation.watchers = operation.watchers, None
+            for callback in callbacks or ():
+                callback()
+        return ran
+
+    cdef bint wait(self, Waiter waiter, str call, object timeout) except -1:
+        """False if the timeout passed first."""
+        cdef double seconds = LONGEST_TIMEOUT if timeout is None else timeout
+        self.serial += 1
+        waiter.call, waiter.serial, waiter.since = call, self.serial, monotonic_ns()
+        if timeout is not None:
+            waiter.timer = Timer(metrics.TIMEOUT_TIMER)
+            self.enter()
+            self.engine.wheel.arm(waiter.timer, waiter.since + <int64_t>(min(seconds, LONGEST_TIMEOUT) * 1e9))
+            self.leave()
+        self.waiting += 1
+        if self.inbox is not None and not self.oversubscribed:
+            store_release(&self.inbox.door.can_help, 1)
+        try:
+            return self.drive(waiter)
+        finally:
+            self.waiting -= 1
+            if self.inbox is not None and not self.waiting:
+                store_release(&self.inbox.door.can_help, 0)
+            if self.published_serial == waiter.serial:
+                self.published_serial = 0
+                self.metrics.publish_wait(b"", 0)
+            if self.parked:
+                self.parked = False
+                ring_bell(self.nudge)
+            if self.sleeping and not self.has_leader:
+                self.wake_sleepers()
+            if waiter.timer is not None and waiter.timer.armed():
+                self.enter()
+                self.engine.wheel.cancel(waiter.timer)
+                self.leave()
+            if self.trace is not None:
+                self.record_call(call, waiter.since)
+
+    cdef bint drive(self, Waiter waiter) except -1:
+        cdef int64_t before, now = waiter.since, spin_until = now + SPIN_NS, shared_gil_at = now
+        cdef bint busy
+        while True:
+            self.enter()
+            try:
+                busy = self.progress(waiter.goal, now)
+            finally:
+                self.leave()
+            busy |= self.run_callbacks()
+            if waiter.satisfied():
+                return True
+            if waiter.timer is not None and waiter.timer.fired:
+                return False
+            if busy:
+                if now - shared_gil_at > SPIN_NS:
+                    shared_gil_at = now
+                    with nogil:
+                        pass
+            elif now < spin_until and now >= self.yield_again_at:
+                self.spin(now, min(spin_until, self.engine.wheel.earliest))
+            else:
+                self.sleep(waiter, now)
+            PyErr_CheckSignals()
+            before, now = now, monotonic_ns()
+            if waiter.call is not None:
+                self.metrics.add(metrics.BLOCKED_NS, now - before)
+            if busy:
+                spin_until = now + SPIN_NS
+
+    cdef void spin(self, int64_t now, int64_t until) noexcept:
+        """Returns when there may be something to do."""
+        cdef int64_t began = now
+        cdef uint64_t activity = self.activity
+        if self.oversubscribed or self.wire_descriptor >= 0:
+            # Another rank, or libzmq's thread, needs this core to produce what we wait for.
+            with nogil:
+                sched_yield()
+                now = monotonic_ns()
+            if now - began > SLOW_YIELD_NS:
+                self.yield_again_at = now + NO_YIELDING_NS
+            return
+        if self.inbox is None or self.switch.backlog.routes:
+            until = min(until, now + 1000)
+        while now < min(until, began + SPIN_WITH_GIL_NS):
+            if self.inbox is not None and self.inbox.ready():
+                return
+            relax()
+            now = monotonic_ns()
+        with nogil:
+            while now < until and not self.inbox.ready() and load_acquire(&self.activity) == activity:
+                sched_yield()
+                now = monotonic_ns()
+
+    cdef void sleep(self, Waiter waiter, int64_t now) except *:
+        cdef bint leads = not self.has_leader, is_long = now - waiter.since >= LONG_WAIT_NS
+        cdef int64_t until = min(self.engine.wheel.earliest, now + (LONGEST_SLEEP_NS if is_long else LONG_WAIT_NS))
+        cdef uint32_t news = self.news
+        if is_long and waiter.call is not None and not self.published_serial:
+            self.published_serial = waiter.serial
+            self.metrics.publish_wait(self.describe_wait(waiter), waiter.since)
+            return  # Other threads may have run meanwhile.
+        if leads and self.inbox is not None and not self.inbox.arm():
+            return
+        thread = PyThread_get_thread_ident()
+        self.waits[thread] = waiter
+        self.sleeping += 1
+        self.parked |= is_long and waiter.call is not None
+        waiter.asleep = True
+        if leads:
+            self.has_leader, self.sleeping_until = True, until
+        with nogil:
+            if not leads:
+                await_change(&self.news, news, until - now)
+            elif await_readable(self.bell, self.wire_descriptor, -1, until - now) & 1:
+                silence_bell(self.bell)
+        waiter.asleep = False
+        self.sleeping -= 1
+        del self.waits[thread]
+        if leads:
+            self.has_leader = False
+            if self.inbox is not None:
+                self.inbox.disarm()
+
+    cdef void record_call(self, str call, int64_t since) except *:
+        if call is not None:
+            self.trace.append(("call", since, monotonic_ns(), call, <unsigned long>PyThread_get_thread_ident()))
+        if len(self.trace) >= TRACE_BATCH:
+            self.send_trace()

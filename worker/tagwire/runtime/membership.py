@@ -1,0 +1,91 @@
+"""A rank's connection to its worker."""
+
+import _thread
+import faulthandler
+import os
+import socket
+
+import msgspec
+
+from tagwire._version import VERSION
+from tagwire.errors import Error
+from tagwire.runtime import control
+
+_decode = msgspec.msgpack.Decoder(control.ToRank).decode
+
+
+class Membership:
+    def __init__(self, connection: socket.socket, welcome: control.Welcome) -> None:
+        self._connection = connection
+        self._sending = _thread.allocate_lock()
+        self.welcome = welcome
+        memory, stacks, *rest = self._receive_descriptors(2 + len(welcome.local_ranks) + bool(welcome.endpoints))
+        places = len(welcome.local_ranks)
+        self.descriptors = control.Descriptors(memory, stacks, rest[:places], rest[-1] if welcome.endpoints else None)
+        faulthandler.register(control.STACK_SIGNAL, stacks, all_threads=True)
+
+    def tell(self, message: control.FromRank) -> None:
+        frame = control.frame(message)
+        with self._sending:
+            try:
+                self._connection.sendall(frame, socket.MSG_NOSIGNAL)
+            except ConnectionError:
+                return  # The listening thread ends the process.
+
+    def listen(self) -> control.ToRank | None:
+        """The worker's next message, or None once it is gone."""
+        return _receive(self._connection)
+
+    def disown(self) -> None:
+        """In a forked child, which must not keep the worker from noticing the rank's end."""
+        self._connection.close()
+
+    def _receive_descriptors(self, count: int) -> list[int]:
+        numbers: list[int] = []
+        while len(numbers) < count:
+            data, batch, flags, _ = socket.recv_fds(self._connection, 1, count - len(numbers))
+            if not data or flags & socket.MSG_CTRUNC:
+                raise Error(f"could not take {count} file descriptors from the worker; see ulimit -n")
+            numbers += batch
+        for number in numbers:
+            os.set_inheritable(number, False)
+        return numbers
+
+
+def claim(ticket: str) -> Membership | None:
+    """Asks the worker for the rank. None if this process is not the one."""
+    name, _, key = ticket.rpartition(":")
+    connection = socket.socket(socket.AF_UNIX)
+    connection.settimeout(None)
+    try:
+        connection.connect("\0" + name)
+        connection.sendall(control.frame(control.Hello(key, VERSION)))
+        answer = _receive(connection)
+    except ConnectionError:  # The variable was inherited from a job that is over.
+        answer = None
+    if isinstance(answer, control.Welcome):
+        return Membership(connection, answer)
+    connection.close()
+    if isinstance(answer, control.Refused) and answer.error:
+        raise Error(answer.error)
+    return None
+
+
+def _receive(connection: socket.socket) -> control.ToRank | None:
+    prefix = _receive_exactly(connection, control.LENGTH.size)
+    body = prefix and _receive_exactly(connection, control.LENGTH.unpack(prefix)[0])
+    message: control.ToRank | None = _decode(body) if body else None
+    return message
+
+
+def _receive_exactly(connection: socket.socket, count: int) -> bytes:
+    data = b""
+    while len(data) < count:
+        try:
+            more = connection.recv(count - len(data))
+        except ConnectionError:
+            more = b""
+        if not more:
+            return b""
+        data += more
+    return data

@@ -1,0 +1,2 @@
+cpdef object pack(object value, bint snapshot=*)
+cpdef object unpack(object data)

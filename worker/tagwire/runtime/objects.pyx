@@ -1,0 +1,99 @@
+"""Objects as messages: a pickle, with large arrays beside it in place of copied into it.
+
+A message with arrays is still one valid pickle, of a call `rebuild(pickle, array, ...)` whose arguments are aligned
+byte arrays. So anybody can load it, while `unpack` reads the arguments where they lie.
+"""
+
+import pickle
+import struct
+import sys
+from io import BytesIO
+
+cimport cython
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from libc.string cimport memcmp
+
+from tagwire._native.buffers cimport choose
+
+cdef enum:
+    OUT_OF_BAND_FROM = 4096
+    ALIGNMENT = 64
+
+cdef object dumps = pickle.dumps, loads = pickle.loads
+cdef bytes OPENING = pickle.PROTO + b"\x05" + pickle.GLOBAL + b"tagwire.runtime.objects\nrebuild\n" + pickle.MARK
+cdef bytes CLOSING = pickle.TUPLE + pickle.REDUCE + pickle.STOP
+# Before each argument: SHORT_BINBYTES, a length and that much padding; then this.
+cdef object ANNOUNCEMENT = struct.Struct("<ccQ")
+
+
+def rebuild(stream, *arrays):
+    return loads(stream, buffers=arrays)
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(4)
+cdef class Collector:
+    cdef list arrays
+    cdef bint saw_read_only
+
+    def __call__(self, buffer):
+        view = buffer.raw()
+        self.saw_read_only |= view.readonly
+        if view.nbytes < OUT_OF_BAND_FROM:
+            return True
+        if self.arrays is None:
+            self.arrays = []
+        self.arrays.append(view)
+        return False
+
+
+class WritablePickler(pickle.Pickler):
+    """The receiver's copy of a read-only array is its own, so it may as well be writable."""
+
+    def reducer_override(self, value):
+        numpy = sys.modules.get("numpy")
+        if numpy is not None and type(value) is numpy.ndarray and not value.flags.writeable:
+            return value.copy("K").__reduce_ex__(5)
+        return NotImplemented
+
+
+cpdef object pack(object value, bint snapshot=False):
+    """Bytes, or a list of buffers. With `snapshot`, later changes to the value do not reach the message."""
+    cdef Collector collector = Collector.__new__(Collector)
+    cdef Py_ssize_t offset = len(OPENING), padding
+    stream = dumps(value, 5, buffer_callback=collector)
+    if collector.saw_read_only:
+        collector, file = Collector.__new__(Collector), BytesIO()
+        WritablePickler(file, 5, buffer_callback=collector).dump(value)
+        stream = file.getvalue()
+    if collector.arrays is None:
+        return stream
+    pieces = [OPENING]
+    for argument in (stream, *collector.arrays):
+        padding = -(offset + 2 + ANNOUNCEMENT.size) & (ALIGNMENT - 1)
+        before = pickle.SHORT_BINBYTES + bytes([padding]) + bytes(padding)
+        before += ANNOUNCEMENT.pack(pickle.POP, pickle.BYTEARRAY8, len(argument))
+        pieces += before, argument
+        offset += len(before) + len(argument)
+    pieces.append(CLOSING)
+    return choose(pieces, False).copy(0, offset + len(CLOSING)) if snapshot else pieces
+
+
+cpdef object unpack(object data):
+    cdef Py_buffer start
+    cdef bint has_arrays
+    cdef Py_ssize_t offset = len(OPENING), length
+    PyObject_GetBuffer(data, &start, PyBUF_SIMPLE)
+    has_arrays = start.len > offset and memcmp(start.buf, <char*>OPENING, offset) == 0
+    PyBuffer_Release(&start)
+    if not has_arrays:
+        return loads(data)
+    view = memoryview(bytearray(data) if start.readonly else data).cast("B")
+    arguments = []
+    while view[offset] == pickle.SHORT_BINBYTES[0]:
+        offset += 2 + view[offset + 1]
+        length = ANNOUNCEMENT.unpack_from(view, offset)[2]
+        offset += ANNOUNCEMENT.size + length
+        arguments.append(view[offset - length : offset])
+    return rebuild(*arguments)

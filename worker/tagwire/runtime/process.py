@@ -1,0 +1,170 @@
+"""This process as a rank: joining its job, listening to its worker, failing, and leaving."""
+
+from __future__ import annotations
+
+import _thread
+import atexit
+import contextlib
+import os
+import signal
+import sys
+from typing import TYPE_CHECKING, NoReturn
+
+from tagwire.runtime import control, require_native, stacks, threads
+from tagwire.runtime.membership import Membership, claim
+from tagwire.runtime.views import RankView
+
+if TYPE_CHECKING:
+    from tagwire.runtime.channel import Channel
+    from tagwire.runtime.session import Session
+
+_LONGEST_TRACEBACK = 64 << 10
+
+
+class _Process:
+    def __init__(self) -> None:
+        self.lock = _thread.RLock()  # type: ignore[attr-defined]
+        self.asked = False
+        self.failed = False
+        self.left = False
+        self.membership: Membership | None = None
+        self.session: Session | None = None
+        self.early_news: list[control.ToRank] = []
+
+
+_process = _Process()
+
+
+def join() -> bool:
+    """Claims this process's rank, if it has one. The engine starts later, when the program first needs it."""
+    process = _process
+    with process.lock:
+        if not process.asked:
+            if ticket := os.environ.get(control.JOIN_VARIABLE):
+                process.membership = claim(ticket)
+            else:
+                from tagwire.runtime.foreign_launcher import refuse_foreign_launcher
+
+                refuse_foreign_launcher()
+            process.asked = True
+            if process.membership:
+                threads.start(lambda: _listen(process))
+                atexit.register(id, _AfterExitHandlers(process))
+        return process.membership is not None
+
+
+def world_channel() -> Channel:
+    return (_process.session or _start_session()).world
+
+
+def local_ranks() -> list[int]:
+    """The world ranks that run on this rank's worker."""
+    return list((_process.session or _start_session()).welcome.local_ranks)
+
+
+def report_failure(status: int, traceback: str = "", abort: bool = False) -> bool:
+    """Tells the worker, which need not wait for the process to end. False outside a job."""
+    if _process.membership is None:
+        return False
+    if not _process.failed:
+        _process.failed = True
+        _flush_output()
+        if len(traceback) > _LONGEST_TRACEBACK:
+            traceback = f"{traceback[: _LONGEST_TRACEBACK // 2]}\n[...]\n{traceback[-_LONGEST_TRACEBACK // 2 :]}"
+        _process.membership.tell(control.Failing(status, traceback.encode(errors="backslashreplace").decode(), abort))
+    return True
+
+
+def abort(status: int, reason: str = "") -> NoReturn:
+    """Ends the whole job at once."""
+    if not report_failure(status & 0xFF, reason, abort=True):
+        print(reason, file=sys.stderr)
+        _flush_output()
+    os._exit(status & 0xFF)
+
+
+def _start_session() -> Session:
+    require_native()
+    from tagwire.runtime.session import Session
+
+    process = _process
+    with process.lock:
+        if process.session is None:
+            started_by_us = process.asked
+            if join() and not started_by_us:
+                from tagwire.runtime.failing import watch_for_failure
+
+                watch_for_failure(report_failure)
+            session = Session(process.membership)
+            for news in process.early_news:
+                session.hear(news)
+            process.session = session
+        return process.session
+
+
+def _listen(process: _Process) -> None:
+    assert process.membership is not None
+    while (news := process.membership.listen()) is not None:
+        with process.lock:
+            if process.left:
+                continue
+            if isinstance(news, control.Inspect):
+                process.membership.tell(control.Report(news.nonce, _view(process.session)))
+            elif process.session:
+                process.session.hear(news)
+            else:
+                process.early_news.append(news)
+    # Without its worker, nobody would ever end this rank.
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _view(session: Session | None) -> RankView:
+    if session:
+        from tagwire.runtime.inspection import view
+
+        return view(session)
+    assert _process.membership is not None
+    zeros = [0] * _process.membership.welcome.size
+    program = stacks.program_threads(sys._current_frames(), {})
+    return RankView(program, [], [], [], [], [], 0, stacks.alarm_armed(), zeros, zeros)
+
+
+class _AfterExitHandlers:
+    """atexit lets go of its handlers' arguments after the last handler has run, whatever their order."""
+
+    def __init__(self, process: _Process) -> None:
+        self._process = process
+
+    def __del__(self) -> None:
+        process = self._process
+        if process is not _process or process.session is None:
+            return
+        _flush_output()
+        try:
+            if not process.failed:
+                process.session.driver.drain()
+        except KeyboardInterrupt:
+            os._exit(128 + signal.SIGINT)
+        with process.lock:
+            process.left = True
+        process.session.leave(drained=not process.failed)
+
+
+def _flush_output() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(AttributeError, OSError, ValueError):
+            stream.flush()
+
+
+def _become_a_stranger() -> None:
+    global _process
+    parent, _process = _process, _Process()
+    _process.asked = parent.asked
+    threads.own.clear()
+    if parent.membership:
+        parent.membership.disown()
+    if parent.session:
+        parent.session.driver.close("a forked child cannot use its parent's communicators", forked=True)
+
+
+os.register_at_fork(after_in_child=_become_a_stranger)

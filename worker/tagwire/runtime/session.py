@@ -1,0 +1,143 @@
+"""The running engine of one rank: put together from its Welcome, told of its peers' fates, and wound up."""
+
+import mmap
+import os
+import time
+import weakref
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from tagwire._native import headers
+from tagwire._native.metrics import Metrics
+from tagwire.core.engine import Engine
+from tagwire.core.operation import Operation
+from tagwire.core.wheel import TimerWheel
+from tagwire.runtime import control, inspection, threads
+from tagwire.runtime.background import Background
+from tagwire.runtime.channel import Channel
+from tagwire.runtime.driver import Driver
+from tagwire.runtime.layout import Layout
+from tagwire.runtime.membership import Membership
+from tagwire.runtime.views import TraceEvent
+from tagwire.transport.frames import FramedTransport, window_for
+from tagwire.transport.send_queue import Backlog
+from tagwire.transport.shm import ShmTransport
+from tagwire.transport.switch import Switch
+
+if TYPE_CHECKING:
+    from tagwire.transport.zmq import Sockets
+
+SINGLE_COPY_VARIABLE = "TAGWIRE_SINGLE_COPY"
+_ALONE = control.Welcome(job="", rank=0, size=1, local_ranks=[0])
+
+
+class Session:
+    def __init__(self, membership: Membership | None) -> None:
+        self._membership = membership
+        self.welcome = welcome = membership.welcome if membership else _ALONE
+        self._sockets: Sockets | None = None
+        self._votes: dict[tuple[int, int], Operation] = {}
+        self.channels: weakref.WeakValueDictionary[int, Channel] = weakref.WeakValueDictionary()
+        self.schedules: set[object] = set()
+
+        place = welcome.local_ranks.index(welcome.rank)
+        layout = Layout(len(welcome.local_ranks), welcome.size)
+        memory = mmap.mmap(membership.descriptors.memory if membership else -1, layout.total_bytes)
+        bells = membership.descriptors.doorbells if membership else [os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)]
+        telemetry = memoryview(memory)[layout.telemetry(place) :][: layout.telemetry_bytes]
+        counts = Metrics(welcome.size, telemetry)
+        now = time.monotonic_ns()
+        wheel, backlog = TimerWheel(counts, now), Backlog(counts, now)
+        shm = self._open_shared_memory(backlog, memory, layout, bells)
+        switch = Switch(welcome.rank, backlog, shm, self._open_sockets(backlog, wheel, counts))
+        engine = Engine(welcome.rank, welcome.size, switch, wheel, counts, welcome.eager_limit, welcome.receive_budget)
+
+        wire_descriptor = self._sockets.descriptor if self._sockets else -1
+        self.driver = Driver(engine, switch, bells[place], wire_descriptor, welcome.oversubscribed)
+        self.driver.describe_wait = lambda waiter: msgspec.msgpack.encode(inspection.own_wait(waiter))
+        if welcome.trace:
+            self.driver.trace = engine.sender.trace = engine.receiver.transfers.trace = []
+            self.driver.send_trace = self._send_trace
+        self.background = Background(self.driver)
+        self.world = Channel(self, 0, range(welcome.size), "world")
+        threads.start(self.background.run)
+
+    def hear(self, news: control.ToRank) -> None:
+        engine = self.driver.engine
+        with self.driver as now:
+            if isinstance(news, control.PeerLeft | control.PeerDied) and news.rank != engine.rank:
+                self.driver.switch.peer_ended(engine, news.rank, isinstance(news, control.PeerDied), now)
+            elif isinstance(news, control.Revoke):
+                engine.failures.revoke(news.context)
+            elif isinstance(news, control.Decision) and (decision := self._votes.pop((news.context, news.round), None)):
+                decision.result = news
+                engine.completions.finish(decision)
+
+    def revoke(self, context: int) -> None:
+        if self._membership:
+            self._membership.tell(control.Revoke(context))
+        self.hear(control.Revoke(context))
+
+    def vote(self, decision: Operation, round: int, members: Sequence[int], flag: int, known_failed: list[int]) -> None:
+        self._votes[decision.context, round] = decision
+        if self._membership and len(members) > 1:
+            self._membership.tell(control.Vote(decision.context, round, list(members), flag, known_failed))
+        else:
+            self.hear(control.Decision(decision.context, round, flag, []))
+
+    def leave(self, drained: bool) -> None:
+        assert self._membership is not None
+        self.driver.close("this rank has left its job, because its program has ended")
+        self._send_trace()
+        if drained:
+            self._membership.tell(control.Farewell(inspection.unreceived(self.driver.engine)))
+            if self._sockets and self.driver.switch.framed:
+                self.driver.switch.framed.acknowledge_all()
+                self._sockets.close()
+
+    def _open_shared_memory(
+        self, backlog: Backlog, memory: mmap.mmap, layout: Layout, bells: list[int]
+    ) -> ShmTransport | None:
+        welcome = self.welcome
+        if welcome.transport == "zmq" or layout.places == 1:
+            return None
+        from tagwire._native.remote import open_memory
+
+        single_copy = os.environ.get(SINGLE_COPY_VARIABLE) != "0"
+        shm = ShmTransport(backlog, memory, layout, welcome.local_ranks, welcome.rank, bells, single_copy)
+        if single_copy:
+            open_memory(shm.inbox, welcome.worker_pid)
+        return shm
+
+    def _open_sockets(self, backlog: Backlog, wheel: TimerWheel, counts: Metrics) -> FramedTransport | None:
+        welcome = self.welcome
+        if self._membership is None or (listener := self._membership.descriptors.listener) is None:
+            return None
+        from tagwire.transport.zmq import Sockets, incarnation_of
+
+        self._sockets = Sockets(listener, welcome.endpoints, welcome.secret, welcome.encrypt, counts)
+        threads.start(self._sockets.guard)
+        window = window_for(welcome.receive_budget, welcome.size)
+        incarnation = incarnation_of(welcome.secret)
+        return FramedTransport(backlog, wheel, self._sockets.wire, welcome.rank, welcome.size, incarnation, window)
+
+    def _send_trace(self) -> None:
+        records = self.driver.trace
+        if not records or self._membership is None:
+            return
+        batch = records[:]
+        del records[: len(batch)]
+        epoch = time.time_ns() - time.monotonic_ns()
+        events = []
+        for kind, start, *rest in batch:
+            if kind == "call":
+                end, call, thread = rest
+                events.append(TraceEvent(kind, call, epoch + start, epoch + end, thread))
+            else:
+                context, peer, tag, nbytes, number = rest
+                name = inspection.collective_of(tag).operation if context & headers.INTERNAL else kind
+                tag = -1 if context & headers.INTERNAL else tag
+                events.append(TraceEvent(kind, name, epoch + start, epoch + start, 0, peer, tag, nbytes, number))
+        self._membership.tell(control.Trace(events))

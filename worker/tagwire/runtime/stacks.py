@@ -1,0 +1,51 @@
+"""The program's own threads and frames, without tagwire's."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator, Mapping
+from types import FrameType
+
+from tagwire.runtime import threads
+from tagwire.runtime.views import Frame, ThreadView, Wait
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_DEEPEST = 40
+_LONGEST_TEXT = 300
+
+
+def program_frames(innermost: FrameType | None) -> Iterator[Frame]:
+    """Innermost first."""
+    import linecache
+
+    frame = innermost
+    while frame is not None:
+        file, line = frame.f_code.co_filename, frame.f_lineno or 0
+        if not file.startswith((_PACKAGE, "<frozen ")):
+            code = linecache.getline(file, line).strip()
+            yield Frame(_printable(file), line, _printable(frame.f_code.co_name), _printable(code))
+        frame = frame.f_back
+
+
+def program_threads(frames: Mapping[int, FrameType], waits: Mapping[int, Wait]) -> list[ThreadView]:
+    from itertools import islice
+
+    threading = sys.modules.get("threading")
+    known = {thread.ident: thread for thread in threading.enumerate()} if threading else {}
+    views = []
+    for ident in [*known, *frames.keys() - known.keys()]:
+        if ident in threads.own or ident not in frames:
+            continue
+        thread = known.get(ident)
+        name = thread.name if thread else "MainThread" if not views else f"thread {ident}"
+        stack = list(islice(program_frames(frames[ident]), _DEEPEST))[::-1]
+        views.append(ThreadView(_printable(name), bool(thread and thread.daemon), stack, waits.get(ident)))
+    return views
+
+
+def alarm_armed() -> bool:
+    return signal.getitimer(signal.ITIMER_REAL)[0] > 0
+
+
+def _printable(text: str) -> str:
+    return text[:_LONGEST_TEXT].encode(errors="replace").decode()

@@ -1,0 +1,27 @@
+"""tagwire's own threads, which the program should never notice."""
+
+import _thread
+import os
+import signal
+import sys
+from collections.abc import Callable
+
+own: set[int] = set()
+
+
+def start(work: Callable[[], None]) -> None:
+    """The thread is not in `threading.enumerate()`, takes no signals, and ends the process if it fails."""
+
+    def run() -> None:
+        try:
+            work()
+        except BaseException:
+            sys.__excepthook__(*sys.exc_info())  # type: ignore[arg-type]
+            sys.stderr.flush()
+            os._exit(125)
+
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    try:
+        own.add(_thread.start_new_thread(run, ()))
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)

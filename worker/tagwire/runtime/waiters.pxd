@@ -1,0 +1,35 @@
+from libc.stdint cimport int64_t
+
+from tagwire.core.engine cimport Engine
+from tagwire.core.operation cimport Operation
+from tagwire.core.wheel cimport Timer
+
+
+cdef class Waiter:
+    cdef readonly str call
+    cdef readonly int64_t since, serial
+    cdef readonly Timer timer
+    cdef readonly bint asleep
+    cdef Operation goal
+
+    cpdef bint satisfied(self) except -1
+
+
+cdef class OneWaiter(Waiter):
+    pass
+
+
+cdef class AllWaiter(Waiter):
+    cdef list operations
+    cdef Py_ssize_t finished
+
+
+cdef class AnyWaiter(Waiter):
+    cdef list operations
+    cdef Engine engine
+    cdef int64_t completions_seen
+    cdef Py_ssize_t index
+
+
+cdef class DrainWaiter(Waiter):
+    cdef Engine engine

@@ -1,0 +1,14 @@
+from typing import Literal
+
+from tagwire.core.operation import Operation
+from tagwire.core.wheel import Timer
+
+class Waiter:
+    mode: Literal["all", "any"]
+    call: str
+    since: int
+    serial: int
+    timer: Timer | None
+    asleep: bool
+    def satisfied(self) -> bool: ...
+    def unfinished(self) -> list[Operation]: ...

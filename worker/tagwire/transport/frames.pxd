@@ -1,0 +1,65 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from tagwire._native cimport headers, metrics
+from tagwire._native.buffers cimport Buffer
+from tagwire._native.headers cimport FrameHeader, Packet
+from tagwire._native.wire cimport Wire
+from tagwire.core.engine cimport Engine
+from tagwire.core.link cimport Frame, Link
+from tagwire.core.operation cimport Operation
+from tagwire.core.wheel cimport Timer, TimerWheel
+from tagwire.transport.send_queue cimport Backlog, QueuedRoute
+
+cdef int64_t HEAD_BYTES, IN_PLACE_FROM, FRAMES_IN_A_TURN
+
+
+cdef class FramedRoute(QueuedRoute):
+    cdef FramedTransport owner
+    cdef readonly int peer
+    cdef readonly Link link
+    cdef Timer ack_timer, probe_timer
+    cdef int64_t probe_delay, confirmed_at_arming
+    cdef bint hurried, closed
+
+    @cython.locals(length=int64_t, contiguous=int64_t, in_place=bint)
+    cpdef int64_t put(self, Packet packet, int flags) except -2
+    cpdef void commit(self)
+    cpdef bint delivered(self) except -1
+    cpdef void hurry(self)
+    cpdef void close(self)
+    cdef bint on_frame(self, FrameHeader header, int64_t nbytes) except -1
+    cdef void on_timer(self, int kind)
+    cdef void acknowledge(self)
+    @cython.locals(frame=Frame)
+    cdef void _emit(self, Buffer body, int64_t offset, int64_t length)
+    cdef void _transmit(self, Frame frame)
+    cdef void _signal(self, int kind, int64_t epoch)
+    cdef void _stamp(self, Buffer head, int kind, int64_t epoch, int64_t sequence)
+    cdef void _arm_probe(self, int64_t delay)
+
+
+cdef class _RouteTimer(Timer):
+    cdef FramedRoute route
+
+    cpdef void expire(self, int64_t now)
+
+
+cdef class FramedTransport:
+    cdef readonly Backlog backlog
+    cdef TimerWheel wheel
+    cdef readonly Wire wire
+    cdef readonly list routes
+    cdef readonly int64_t window, chunk_bytes
+    cdef int64_t filled
+    cdef Buffer head, bare_head
+    cdef FrameHeader outgoing, incoming
+    cdef Packet packet
+
+    @cython.locals(route=FramedRoute)
+    cpdef FramedRoute route_to(self, int rank)
+    cdef bint poll(self, Engine engine, Operation goal, int64_t now) except -1
+    @cython.locals(route=FramedRoute)
+    cpdef void acknowledge_all(self)
+    @cython.locals(at=int64_t, head=Buffer, body=Buffer, header=FrameHeader, packet=Packet)
+    cdef bint _take_frame(self, Engine engine, int64_t now) except -1

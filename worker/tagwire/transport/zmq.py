@@ -1,0 +1,113 @@
+"""A rank's ZeroMQ sockets, and who may connect to them."""
+
+import hashlib
+import hmac
+import os
+import struct
+import sys
+from collections.abc import Sequence
+
+import zmq
+from zmq.utils import z85
+
+from tagwire._native import metrics
+from tagwire._native.metrics import Metrics
+from tagwire._native.wire import ZmqWire
+from tagwire.transport.frames import LARGEST_CHUNK
+
+_LINGER_MS = 50  # Only the last acknowledgement depends on it, and the broker's word that we left stands in for that.
+_STALLED_MS = 5000  # After a partition, a new connection is quicker than TCP's own backoff.
+_HANDSHAKE_FAILED = (
+    zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
+)
+
+
+def derive(secret: bytes, purpose: bytes) -> bytes:
+    return hashlib.blake2s(purpose, key=secret).digest()
+
+
+def incarnation_of(secret: bytes) -> int:
+    return int.from_bytes(derive(secret, b"incarnation")[:7], "little")
+
+
+def _key_pair(secret: bytes, role: bytes) -> tuple[bytes, bytes]:
+    private: bytes = z85.encode(derive(secret, role))  # type: ignore[no-untyped-call]
+    return z85.decode(zmq.curve_public(private)), derive(secret, role)  # type: ignore[no-untyped-call]
+
+
+def dealer_options(secret: bytes, encrypt: bool, ipv6: bool) -> list[tuple[int, bytes]]:
+    numbers = {
+        zmq.SNDHWM: 0,  # The link's window bounds memory; a high-water mark would only count messages.
+        zmq.LINGER: _LINGER_MS,
+        zmq.IPV6: ipv6,
+        zmq.RECONNECT_IVL: 50,
+        zmq.RECONNECT_IVL_MAX: 1000,
+        zmq.TCP_MAXRT: _STALLED_MS,
+        zmq.CONNECT_TIMEOUT: _STALLED_MS,
+    }
+    options = [(int(option), struct.pack("i", value)) for option, value in numbers.items()]
+    options.append((zmq.MAXMSGSIZE, struct.pack("q", 4096)))  # Nothing but the handshake comes this way.
+    if not encrypt:
+        return [*options, (zmq.PLAIN_USERNAME, b"rank"), (zmq.PLAIN_PASSWORD, derive(secret, b"password"))]
+    public, private = _key_pair(secret, b"client")
+    server, _ = _key_pair(secret, b"server")
+    return [*options, (zmq.CURVE_SERVERKEY, server), (zmq.CURVE_PUBLICKEY, public), (zmq.CURVE_SECRETKEY, private)]
+
+
+class Sockets:
+    """A ROUTER on the listener that the worker bound. Somebody must run `guard`, or nobody gets in."""
+
+    def __init__(self, listener: int, endpoints: Sequence[str], secret: bytes, encrypt: bool, counts: Metrics) -> None:
+        self._metrics = counts
+        self._context = context = zmq.Context()
+        context.set(zmq.MAX_SOCKETS, len(endpoints) + 16)
+        context.setsockopt(zmq.LINGER, 0)
+        context.setsockopt(zmq.RCVHWM, 0)
+        self._zap = context.socket(zmq.REP)
+        self._zap.bind("inproc://zeromq.zap.01")
+
+        self._router = router = context.socket(zmq.ROUTER)
+        router.maxmsgsize = LARGEST_CHUNK + 4096
+        router.zap_domain = b"tagwire"
+        router.tcp_keepalive, router.tcp_keepalive_idle = 1, 60  # Frees connections whose other end gave up.
+        if encrypt:
+            router.curve_server = True
+            router.curve_secretkey = _key_pair(secret, b"server")[1]
+            self._credentials = [b"CURVE", _key_pair(secret, b"client")[0]]
+        else:
+            router.plain_server = True
+            self._credentials = [b"PLAIN", b"rank", derive(secret, b"password")]
+        self._monitor = router.get_monitor_socket(_HANDSHAKE_FAILED)
+        os.set_blocking(listener, False)
+        router.setsockopt(zmq.USE_FD, listener)
+        router.bind("tcp://127.0.0.1:0")  # With USE_FD the address is ignored.
+
+        self.descriptor: int = router.fileno()
+        library = sys.modules[zmq.backend.Socket.__module__].__file__
+        assert library is not None
+        options = dealer_options(secret, encrypt, any("[" in endpoint for endpoint in endpoints))
+        self.wire = ZmqWire(library, context.underlying, router.underlying, endpoints, options)
+
+    def guard(self) -> None:
+        """Answers ZAP requests and counts failed handshakes, until `close`."""
+        poller = zmq.Poller()
+        poller.register(self._zap, zmq.POLLIN)
+        poller.register(self._monitor, zmq.POLLIN)
+        try:
+            while True:
+                for socket, _ in poller.poll():
+                    request = socket.recv_multipart()
+                    if socket is self._monitor:
+                        self._metrics.add(metrics.REFUSED_CONNECTIONS, 1)
+                    else:
+                        admitted = hmac.compare_digest(b"\0".join(request[5:]), b"\0".join(self._credentials))
+                        socket.send_multipart([*request[:2], b"200" if admitted else b"400", b"", b"", b""])
+        except zmq.ContextTerminated:
+            self._zap.close()
+            self._monitor.close()
+
+    def close(self) -> None:
+        self.wire.close()
+        self._router.disable_monitor()
+        self._router.close()
+        self._context.term()
