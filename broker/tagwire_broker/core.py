@@ -91,10 +91,11 @@ class Broker:
             self.scheduler.drain(worker, now)
         elif isinstance(message, messages.Goodbye):
             self.scheduler.leave(worker, now)
-        elif (record := self.scheduler.records.get(message.job)) and (share := record.share_of(worker)):
+        elif part := self.scheduler.part(worker, message.job):
+            record, share = part
             match message:
                 case messages.Output() | messages.TraceBatch():
-                    self._archive.produced(message)
+                    self._archive.produced(record.id, message)
                 case messages.FetchBundle():
                     self._send_bundle(worker, record, message.offset)
                 case messages.Snapshot():
@@ -118,15 +119,14 @@ class Broker:
         self.scheduler.register(offer, now)
 
     def _note_exit(self, worker: str, exited: messages.RankExited) -> None:
-        if watch := self._watches.get(exited.job):
-            share = self.scheduler.records[exited.job].share_of(worker)
-            if share and not share.lost and exited.rank in share.ranks:
-                watch.take_exit(exited)
+        part = self.scheduler.part(worker, exited.job)
+        if part and exited.rank in part[1].ranks and (watch := self._watches.get(part[0].id)):
+            watch.take_exit(exited)
 
     def _send_bundle(self, worker: str, record: Record, offset: int) -> None:
         data = self._archive.bundle_part(record.spec.bundle, offset) if record.spec.bundle else b""
         if data:
-            self._send(worker, messages.BundleChunk(record.id, offset, data))
+            self._send(worker, messages.BundleChunk(record.attempt, offset, data))
         else:
             self._stop(record.id, Ending("start_failed", "its files are not in the store", OWN_FAILURE_STATUS))
 

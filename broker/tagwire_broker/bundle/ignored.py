@@ -6,21 +6,30 @@ import tempfile
 from pathlib import Path
 
 
-def ignored_paths(folder: Path) -> set[Path]:
+def ignored_paths(folder: Path, top: Path) -> set[Path]:
     """The ignored files and folders below `folder`; none where git is not installed.
 
-    Outside a repository, and in a folder that is itself ignored, the `.gitignore` files within it still count.
+    Outside a repository, `top` stands for its root. In a folder that is itself ignored, only its own rules count.
     """
     try:
-        if _may_be_in_repository(folder) and _git(folder, "check-ignore", "--quiet", ".").returncode == 1:
+        if _may_be_in_repository(folder) and not _is_ignored(folder):
             return _list_ignored(folder)
-        if not (folder / ".gitignore").is_file():
-            return set()
-        with tempfile.TemporaryDirectory() as repository:
-            _git(folder, "init", "--quiet", "--bare", "--template=", repository)
-            return _list_ignored(folder, f"--git-dir={repository}", "--work-tree=.")
+        for root in (top, folder):
+            if folder.is_relative_to(root) and (root / ".gitignore").is_file():
+                with tempfile.TemporaryDirectory() as repository:
+                    _git(folder, "init", "--quiet", "--bare", "--template=", repository)
+                    settings = (f"--git-dir={repository}", f"--work-tree={root}")
+                    if root == folder or not _is_ignored(folder, *settings):
+                        return _list_ignored(folder, *settings)
     except FileNotFoundError:
-        return set()
+        pass
+    return set()
+
+
+def _is_ignored(folder: Path, *settings: str) -> bool:
+    """Also true if git fails. A repository's root is never ignored, though a rule such as `*` matches it."""
+    status = _git(folder, *settings, "check-ignore", "--quiet", ".").returncode
+    return status != 1 and not (status == 0 and (folder / ".git").exists())
 
 
 def _may_be_in_repository(folder: Path) -> bool:

@@ -47,7 +47,7 @@ class Selection:
 
     def _add_modules(self, program: Path) -> None:
         """A folder without `__init__.py` may be anything, so it counts as a package only if shipped code names it."""
-        ignored = ignored_paths(program.parent)
+        ignored = ignored_paths(program.parent, self._roots[0])
         found = [program]
         unnamed = {}
         for path in _entries(program.parent, ignored):
@@ -70,7 +70,7 @@ class Selection:
         if path.is_file():
             self._add(name, path)
         elif path.is_dir():
-            ignored = ignored_paths(path)
+            ignored = ignored_paths(path, self._roots[0])
             files = list(_walk(path, ignored))
             if files:
                 self.left_out += sorted(each for each in ignored if not _NEVER_SHIPPED.intersection(each.parts))

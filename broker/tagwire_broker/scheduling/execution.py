@@ -51,7 +51,7 @@ class Execution:
         record = self.record
         hosts = [each.host for each in record.shares]
         self._emit(
-            Send(share.worker, Prepare(record.id, record.spec, share.ranks, self._listens, hosts, machine_ranks))
+            Send(share.worker, Prepare(record.attempt, record.spec, share.ranks, self._listens, hosts, machine_ranks))
         )
 
     def handle(self, share: Share, news: News) -> None:
@@ -78,13 +78,13 @@ class Execution:
             self.lose(share, f"worker {share.name} no longer knows the job")
             return
         if record.stop is not None:
-            self._emit(Send(share.worker, Stop(record.id, record.stop)))
+            self._emit(Send(share.worker, Stop(record.attempt, record.stop)))
         elif not record.launched:
             self.prepare(share, machine_ranks)
         elif report and not report.started:
             self._emit(Send(share.worker, self._start()))
         for notice in self._notices():
-            self._emit(Send(share.worker, TellRanks(record.id, notice)))
+            self._emit(Send(share.worker, TellRanks(record.attempt, notice)))
         for news in (report.prepared, *report.exits, *report.pending, report.done) if report else ():
             if news is not None:
                 self.handle(share, news)
@@ -96,7 +96,7 @@ class Execution:
         self._emit(Changed(record))
         if _HARDNESS.index(mode) > _HARDNESS.index(record.stop):
             record.stop = mode
-            self._broadcast(Stop(record.id, mode))
+            self._broadcast(Stop(record.attempt, mode))
 
     def lose(self, share: Share, why: str) -> None:
         if share.done:
@@ -121,7 +121,7 @@ class Execution:
 
     def _tell(self, notice: PeerLeft | PeerDied | Revoke | Decision) -> None:
         self._emit(Changed(self.record))
-        self._broadcast(TellRanks(self.record.id, notice))
+        self._broadcast(TellRanks(self.record.attempt, notice))
 
     def _notices(self) -> Iterator[PeerLeft | PeerDied | Revoke]:
         yield from map(PeerLeft, sorted(self._left))
@@ -144,7 +144,7 @@ class Execution:
         endpoints = [endpoint for share in shares for endpoint in share.endpoints or ()]
         hosts = {endpoint.removeprefix("tcp://").rpartition(":")[0] for endpoint in endpoints}
         encrypt = any(share.encrypt for share in shares) and not all(map(is_loopback, hosts))
-        return Start(self.record.id, endpoints, self.record.secret, encrypt)
+        return Start(self.record.attempt, endpoints, self.record.secret, encrypt)
 
     def _rank_ended(self, share: Share, news: RankFailing | RankExited) -> None:
         record = self.record
@@ -218,7 +218,7 @@ class Execution:
         key = (vote.context, vote.round)
         for decision in self.record.decisions:
             if (decision.context, decision.round) == key:
-                self._emit(Send(share.worker, TellRanks(self.record.id, decision)))
+                self._emit(Send(share.worker, TellRanks(self.record.attempt, decision)))
                 return
         if key not in self._ballots:
             self._ballots[key] = Ballot(vote)

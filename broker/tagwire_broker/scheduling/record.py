@@ -75,6 +75,7 @@ class Record(Struct, kw_only=True):
     submitted_at: float
     gathering: Gathering | None = None
     state: JobState = "queued"
+    requeued: int = 0
     started_at: float | None = None
     finished_at: float | None = None
     shares: list[Share] = []
@@ -91,6 +92,11 @@ class Record(Struct, kw_only=True):
     """What the ranks were doing when the broker stopped them."""
     revoked: list[int] = []
     decisions: list[Decision] = []
+
+    @property
+    def attempt(self) -> str:
+        """What workers call the job. It changes on a return to the queue, so late news of the old try is ignored."""
+        return f"{self.id}.{self.requeued}" if self.requeued else self.id
 
     def move_to(self, state: JobState) -> None:
         if state not in TRANSITIONS[self.state]:

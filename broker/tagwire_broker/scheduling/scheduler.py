@@ -10,7 +10,7 @@ from tagwire_broker.scheduling import endings, gathering
 from tagwire_broker.scheduling.execution import Execution, News
 from tagwire_broker.scheduling.instructions import Changed, Dismiss, Finished, Instruction, Removed, Send
 from tagwire_broker.scheduling.membership import Member, pack
-from tagwire_broker.scheduling.record import OWN_FAILURE_STATUS, Ending, Gathering, Record
+from tagwire_broker.scheduling.record import OWN_FAILURE_STATUS, Ending, Gathering, Record, Share
 from tagwire_worker.messages import Joining, Register, Registered, Rejected, Release, StopMode
 from tagwire_worker.spec import JobSpec
 
@@ -79,12 +79,12 @@ class Scheduler:
         self.members[worker] = member
         self.lost = deque((each for each in self.lost if each.name != offer.name), _LOST_WORKERS_KEPT)
         reports = {report.job: report for report in offer.jobs}
-        stale = [job for job in reports if not self._has_part(worker, job)]
+        stale = [job for job in reports if not self.part(worker, job)]
         self._emit(Send(worker, Registered(stale)))
         for job in list(member.busy):
             execution = self._executions[job]
             if share := execution.record.share_of(worker):
-                execution.resume(share, reports.get(job), self._machine_ranks(member))
+                execution.resume(share, reports.get(execution.record.attempt), self._machine_ranks(member))
                 self._review(execution, now)
         if offer.joining and stale:
             self._emit(Dismiss(worker, stale[0]))
@@ -93,8 +93,8 @@ class Scheduler:
         self._admit(now)
 
     def handle(self, worker: str, news: News, now: float) -> None:
-        execution = self._executions.get(news.job)
-        if execution and (share := execution.record.share_of(worker)):
+        if part := self.part(worker, news.job):
+            execution, share = self._executions[part[0].id], part[1]
             execution.handle(share, news)
             self._review(execution, now)
             if share.done:
@@ -127,6 +127,12 @@ class Scheduler:
             if record.state == "queued" and record.gathering and (ending := gathering.overdue(record.gathering, now)):
                 self._finish(record, ending, now)
         self._admit(now)
+
+    def part(self, worker: str, attempt: str) -> tuple[Record, Share] | None:
+        """The job that a worker speaks of and its share, unless the job has ended or gone on without it."""
+        record = self.records.get(attempt.partition(".")[0])
+        share = record.share_of(worker) if record and record.attempt == attempt else None
+        return (record, share) if record and share and not share.lost else None
 
     def view(self, record: Record, now: float) -> Job:
         return record.view(self._why_queued(record, now) if record.state == "queued" else "")
@@ -181,10 +187,6 @@ class Scheduler:
         neighbours = [each for each in self.members.values() if each.offer.machine == machine] if machine else [member]
         return sum(sum(each.busy.values()) for each in neighbours)
 
-    def _has_part(self, worker: str, job: str) -> bool:
-        share = self.records[job].share_of(worker) if job in self.records else None
-        return share is not None and not share.lost
-
     def _review(self, execution: Execution, now: float) -> None:
         record = execution.record
         for share in record.shares:
@@ -197,8 +199,9 @@ class Scheduler:
             self._finish(record, record.ending or endings.of_completion(record), now)
             return
         for share in record.shares:
-            self._emit(Send(share.worker, Release(record.id)))
+            self._emit(Send(share.worker, Release(record.attempt)))
         record.move_to("queued")
+        record.requeued += 1
         record.shares, record.ranks, record.started_at, record.stop = [], [], None, None
         self._emit(Changed(record))
 
@@ -212,7 +215,7 @@ class Scheduler:
             del self._gatherings[record.gathering.key]
             workers = [task.worker for task in record.gathering.tasks.values()]
         for worker in workers:
-            self._emit(Send(worker, Release(record.id, ending.exit_code, ending.reason)))
+            self._emit(Send(worker, Release(record.attempt, ending.exit_code, ending.reason)))
 
     def _remove(self, member: Member, why: str, now: float, *, orderly: bool) -> None:
         worker, joining = member.offer.worker, member.offer.joining

@@ -48,8 +48,8 @@ class Recorder(Archive):
         self._tally.count_wait((record.started_at or record.submitted_at) - record.submitted_at)
         log.info("job %s started on %s", record.id, ", ".join(share.name for share in record.shares))
 
-    def produced(self, message: Output | TraceBatch) -> None:
-        job, rank, number = message.job, message.rank, message.number
+    def produced(self, job: str, message: Output | TraceBatch) -> None:
+        rank, number = message.rank, message.number
         if not (0 <= rank < 1 << 32 and 0 <= number < 1 << 62):  # SQLite would refuse it, and all that follows.
             self._tally.refused_messages += 1
         elif isinstance(message, Output):

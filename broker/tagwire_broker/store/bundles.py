@@ -20,7 +20,8 @@ class Bundles:
         fresh = data if offset == stored else b""
         with self._database.transaction():
             self._sql.execute(
-                "INSERT INTO bundles VALUES (?1, ?2, ?3) ON CONFLICT (sha256) DO UPDATE SET stored = ?2, touched_at = ?3",
+                "INSERT INTO bundles VALUES (?1, ?2, ?3)"
+                " ON CONFLICT (sha256) DO UPDATE SET stored = ?2, touched_at = ?3",
                 (sha256, stored + len(fresh), now),
             )
             if fresh:

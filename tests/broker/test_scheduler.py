@@ -1,0 +1,464 @@
+"""The scheduler alone, with a fake clock and scripted workers."""
+
+import random
+
+import msgspec
+import pytest
+
+from tagwire.runtime.control import Decision, PeerDied, PeerLeft, Revoke, Vote
+from tagwire_broker.scheduling import endings
+from tagwire_broker.scheduling.instructions import Changed, Dismiss, Finished, Removed, Send
+from tagwire_broker.scheduling.membership import pack
+from tagwire_broker.scheduling.record import Record
+from tagwire_broker.scheduling.scheduler import SETTLING_SECONDS, Scheduler
+from tagwire_worker import messages as m
+from tagwire_worker.spec import JobOptions, JobSpec, Program
+
+TIMEOUT = 10
+TRACEBACK = 'Traceback (most recent call last):\n  File "p.py", line 1, in <module>\n    f()\nValueError: boom\n'
+
+
+def spec_of(size, **options):
+    return JobSpec(programs=[Program(["p.py"], size)], options=JobOptions(**options))
+
+
+class Rig:
+    """Stores records as the broker does, so that `restart` loses all else."""
+
+    def __init__(self, **slots):
+        self.now = 1000.0
+        self.random = random.Random(1)
+        self.scheduler = Scheduler(TIMEOUT, self.random.randbytes)
+        self.slots = slots
+        self.stored = {}
+        self.finished = {}
+        self.seen = []
+        for worker in slots:
+            self.register(worker)
+
+    def obey(self):
+        while self.scheduler.instructions:
+            self.seen.append(instruction := self.scheduler.instructions.popleft())
+            if isinstance(instruction, Changed) and instruction.record.finished_at is None:
+                self.stored[instruction.record.id] = msgspec.json.encode(instruction.record)
+            elif isinstance(instruction, Finished):
+                assert instruction.record.id not in self.finished
+                self.stored.pop(instruction.record.id, None)
+                self.finished[instruction.record.id] = instruction.record.view()
+
+    def register(self, worker, *jobs, **fields):
+        fields = {"slots": self.slots.get(worker, 1), "host": "127.0.0.1"} | fields
+        self.scheduler.register(m.Register(worker=worker, name=worker, version="", jobs=list(jobs), **fields), self.now)
+        self.obey()
+
+    def join(self, worker, index, count, ranks=1, jobs=()):
+        self.register(worker, *jobs, slots=ranks, joining=m.Joining("slurm-7", index, count, spec_of(ranks), 30))
+
+    def submit(self, size, **options):
+        record = self.scheduler.draft(spec_of(size, **options), self.now)
+        self.stored[record.id] = msgspec.json.encode(record)
+        self.scheduler.submit(record, self.now)
+        self.obey()
+        return record.id
+
+    def start(self, size, **options):
+        job = self.submit(size, **options)
+        self.prepare(job)
+        return job
+
+    def prepare(self, job):
+        for share in self.scheduler.records[job].shares:
+            self.say(share.worker, m.Prepared(job, [f"tcp://{share.host}:{9000 + rank}" for rank in share.ranks]))
+
+    def say(self, worker, *news):
+        for each in news:
+            self.scheduler.handle(worker, each, self.now)
+        self.obey()
+
+    def complete(self, job):
+        for share in self.scheduler.records[job].shares:
+            self.say(share.worker, *(m.RankExited(job, rank, 0) for rank in share.ranks), m.JobDone(job))
+
+    def cancel(self, job, mode="interrupt"):
+        self.scheduler.stop(job, endings.CANCELLED, mode, self.now)
+        self.obey()
+
+    def pass_time(self, seconds, silent=()):
+        self.now += seconds
+        for worker in self.scheduler.members.keys() - set(silent):
+            self.scheduler.heard(worker, self.now)
+        self.scheduler.tick(self.now)
+        self.obey()
+
+    def restart(self):
+        self.scheduler = Scheduler(TIMEOUT, self.random.randbytes)
+        self.scheduler.restore([msgspec.json.decode(each, type=Record) for each in self.stored.values()], self.now)
+        self.seen.clear()
+
+    def job(self, job):
+        return self.finished.get(job) or self.scheduler.view(self.scheduler.records[job], self.now)
+
+    def sent(self, worker, kind):
+        sends = [each.message for each in self.seen if isinstance(each, Send) and each.worker == worker]
+        return [message for message in sends if isinstance(message, kind)]
+
+    def told(self, worker):
+        return [each.message for each in self.sent(worker, m.TellRanks)]
+
+
+@pytest.mark.parametrize(
+    ("size", "expected"),
+    [(2, {"a": 2}), (3, {"b": 3}), (8, {"c": 8}), (10, {"c": 8, "a": 2}), (13, {"c": 8, "b": 4, "a": 1})],
+)
+def test_packing_uses_few_workers_and_the_tightest_fit(size, expected):
+    assert pack(size, {"a": 2, "b": 4, "c": 8}) == expected
+
+
+def test_first_come_first_served_and_each_says_why_it_waits():
+    rig = Rig(a=4, b=4)
+    running, large, small = rig.start(4), rig.submit(8), rig.submit(1)
+    assert rig.job(large).reason == "needs 8 slots, 4 free"
+    assert rig.job(small).reason == f"needs 1 slot, 4 free, but job {large} came first and needs 8"
+    rig.complete(running)
+    assert [rig.job(job).state for job in (running, large, small)] == ["succeeded", "running", "queued"]
+
+
+def test_a_job_that_the_cluster_cannot_hold_blocks_nothing_and_starts_when_it_can():
+    rig = Rig()
+    huge = rig.submit(8)
+    assert rig.job(huge).reason == "needs 8 slots; the cluster has no workers"
+    rig.register("a", slots=4)
+    assert rig.job(huge).reason == "needs 8 slots; the cluster has only 4"
+    rig.complete(rig.start(2))
+    rig.register("b", slots=4)
+    assert rig.job(huge).workers == ["a", "b"]
+
+
+def test_cancelling_the_head_of_the_queue_lets_the_next_start():
+    rig = Rig(a=2)
+    _, head, following = rig.start(1), rig.submit(2), rig.submit(1)
+    rig.cancel(head)
+    assert (rig.job(head).state, rig.job(head).exit_code, rig.job(following).state) == ("cancelled", 130, "running")
+
+
+def test_draining_and_silent_workers_get_no_jobs():
+    rig = Rig(a=1, b=1)
+    rig.scheduler.drain("a", rig.now)
+    rig.pass_time(4, silent=["b"])
+    job = rig.submit(1)
+    assert rig.job(job).state == "queued"
+    rig.pass_time(1)
+    assert rig.job(job).workers == ["b"]
+
+
+def test_the_first_failure_stands_and_the_job_ends_when_every_worker_is_done():
+    rig = Rig(a=1, b=1)
+    job = rig.start(2)
+    rig.say("b", m.RankFailing(job, 1, 1, TRACEBACK))
+    assert rig.sent("a", m.Stop) == [m.Stop(job, "terminate")]
+    rig.say("a", m.RankExited(job, 0, 7), m.JobDone(job))
+    assert rig.job(job).state == "running"
+    rig.say("b", m.RankExited(job, 1, 1, traceback=TRACEBACK), m.JobDone(job))
+    ended = rig.job(job)
+    assert (ended.cause, ended.exit_code, ended.reason) == ("exit", 1, "rank 1 raised ValueError: boom")
+    assert ended.traceback == TRACEBACK
+    assert rig.sent("a", m.Release) == [m.Release(job, 1, ended.reason)]
+
+
+def test_cancelling_again_only_grows_harder():
+    rig = Rig(a=1)
+    job = rig.start(1)
+    for mode in ("interrupt", "interrupt", "kill", "interrupt"):
+        rig.cancel(job, mode)
+    assert [stop.mode for stop in rig.sent("a", m.Stop)] == ["interrupt", "kill"]
+
+
+@pytest.mark.parametrize(
+    ("hosts", "wishes", "encrypted"),
+    [
+        (("127.0.0.1", "127.0.0.1"), (True, True), False),
+        (("10.0.0.1", "10.0.0.2"), (True, True), True),
+        (("10.0.0.1", "10.0.0.2"), (True, False), True),
+        (("10.0.0.1", "10.0.0.2"), (False, False), False),
+    ],
+)
+def test_traffic_that_leaves_loopback_is_encrypted_unless_every_worker_opts_out(hosts, wishes, encrypted):
+    rig = Rig()
+    for worker, host, wish in zip("ab", hosts, wishes, strict=True):
+        rig.register(worker, host=host, encrypt=wish)
+    rig.start(2)
+    assert rig.sent("a", m.Start) == rig.sent("b", m.Start)
+    assert rig.sent("a", m.Start)[0].encrypt is encrypted
+
+
+def test_each_job_has_its_own_secret():
+    rig = Rig(a=2)
+    rig.start(1), rig.start(1)
+    assert len({start.secret for start in rig.sent("a", m.Start) if len(start.secret) == 32}) == 2
+
+
+def test_a_lost_worker_is_named_and_fenced_when_it_returns():
+    rig = Rig(a=1, b=1)
+    job = rig.start(2)
+    rig.pass_time(TIMEOUT - 1, silent=["b"])
+    assert not rig.sent("a", m.Stop)
+    rig.pass_time(1, silent=["b"])
+    assert any(isinstance(each, Removed) and each.worker == "b" and each.lost for each in rig.seen)
+    rig.register("b", m.JobReport(job, [1], True, exits=[m.RankExited(job, 1, 0)]))
+    assert rig.sent("b", m.Registered)[-1].forget == [job]
+    rig.say("a", m.RankExited(job, 0, 143, 15, stopped=True), m.JobDone(job))
+    ended = rig.job(job)
+    assert (ended.cause, ended.exit_code) == ("worker_lost", 125)
+    assert ended.reason == "worker b was lost: not heard from for 10 s; it ran rank 1"
+    assert [rank.state for rank in ended.placement] == ["ended", "lost"]
+
+
+def test_a_job_that_loses_a_worker_before_it_starts_keeps_its_place_in_the_queue():
+    rig = Rig(a=1, b=1)
+    job, later = rig.submit(2), rig.submit(2)
+    rig.scheduler.leave("b", rig.now)
+    rig.say("a", m.JobDone(job))
+    assert rig.job(job).state == "queued"
+    rig.register("c")
+    rig.say("a", m.JobDone(job))  # Repeated, and about the first try.
+    assert (rig.job(job).workers, rig.job(later).state) == (["a", "c"], "queued")
+
+
+def test_a_restart_restarts_the_failure_clocks_and_takes_up_what_happened_meanwhile():
+    rig = Rig(a=1, b=1)
+    job, queued = rig.start(2), rig.submit(2)
+    rig.say("a", m.RankExited(job, 0, 0))
+    rig.now += 1000
+    rig.restart()
+    rig.pass_time(TIMEOUT - 1, silent="ab")
+    rig.register("b", m.JobReport(job, [1], True))
+    assert rig.told("b") == [PeerLeft(0)]
+    rig.register("a", m.JobReport(job, [0], True, exits=[m.RankExited(job, 0, 0)], done=m.JobDone(job)))
+    rig.say("b", m.RankExited(job, 1, 0), m.JobDone(job))
+    assert (rig.job(job).state, rig.job(queued).state) == ("succeeded", "running")
+
+
+def test_small_jobs_do_not_overtake_while_workers_come_back_from_a_restart():
+    rig = Rig()
+    large, small = rig.submit(4), rig.submit(1)
+    rig.restart()
+    rig.register("a", slots=2)
+    assert rig.job(small).state == "queued"
+    rig.pass_time(SETTLING_SECONDS)
+    assert (rig.job(large).state, rig.job(small).state) == ("queued", "running")
+
+
+@pytest.mark.parametrize(
+    ("exits", "state", "status", "lost"),
+    [
+        ([(137, 9), (0, None), (0, None)], "succeeded", 0, [0]),
+        ([(1, None), (137, 9), (0, None)], "succeeded", 0, [0, 1]),
+        ([(137, 9), (3, None), (0, None)], "failed", 3, [0, 1]),
+        ([(139, 11), (137, 9), (137, 9)], "failed", 139, [0, 1, 2]),
+    ],
+)
+def test_a_job_that_carries_on_succeeds_if_its_survivors_do(exits, state, status, lost):
+    rig = Rig(a=3)
+    job = rig.start(3, on_failure="continue")
+    rig.say("a", *(m.RankExited(job, rank, *how) for rank, how in enumerate(exits)), m.JobDone(job))
+    assert (rig.job(job).state, rig.job(job).exit_code, rig.job(job).lost_ranks) == (state, status, lost)
+    assert rig.told("a")[0] == PeerDied(0)
+    assert not rig.sent("a", m.Stop)
+
+
+def test_abort_ends_even_a_job_that_carries_on():
+    rig = Rig(a=2)
+    job = rig.start(2, on_failure="continue")
+    rig.say("a", m.RankFailing(job, 0, 5, abort=True), m.JobDone(job))
+    assert (rig.job(job).cause, rig.job(job).exit_code) == ("abort", 5)
+
+
+def vote(job, rank, flag, known=()):
+    return m.RankSaid(job, rank, Vote(4, 1, [0, 1, 2], flag, list(known)))
+
+
+def test_an_agreement_waits_for_every_member_to_vote_or_die():
+    rig = Rig(a=1, b=1, c=1)
+    job = rig.start(3, on_failure="continue")
+    rig.say("a", vote(job, 0, 0b110, known=[2]))
+    rig.say("b", vote(job, 1, 0b011))
+    assert rig.told("a") == []
+    rig.pass_time(TIMEOUT, silent=["c"])
+    assert rig.told("a") == rig.told("b") == [PeerDied(2), Decision(4, 1, 0b010, [2], [2])]
+
+
+def test_a_decision_that_one_worker_missed_is_the_same_after_a_restart():
+    rig = Rig(a=1, b=1, c=1)
+    job = rig.start(3, on_failure="continue")
+    rig.say("a", m.RankSaid(job, 0, Revoke(0)))
+    for rank, worker in enumerate("abc"):
+        rig.say(worker, vote(job, rank, 7 - rank))
+    decision = rig.told("a")[-1]
+    rig.restart()
+    rig.pass_time(0)
+    rig.register("a", m.JobReport(job, [0], True, exits=[m.RankExited(job, 0, 137, 9)]))
+    rig.seen.clear()
+    rig.register("b", m.JobReport(job, [1], True, pending=[vote(job, 1, 6)]))
+    assert decision == Decision(4, 1, 4, [])
+    assert rig.told("b") == [PeerDied(0), Revoke(0), decision]
+
+
+def test_votes_cast_before_a_restart_count_after_it():
+    rig = Rig(a=2, b=1)
+    job = rig.start(3, on_failure="continue")
+    rig.say("a", vote(job, 0, 1), vote(job, 1, 3))
+    rig.restart()
+    rig.register("b", m.JobReport(job, [2], True, pending=[vote(job, 2, 3)]))
+    assert rig.told("b") == []
+    rig.register("a", m.JobReport(job, [0, 1], True, pending=[vote(job, 0, 1), vote(job, 1, 3)]))
+    assert rig.told("b") == [Decision(4, 1, 1, [])]
+
+
+def test_tasks_join_in_any_order_and_their_slots_are_their_own():
+    rig = Rig()
+    other = rig.submit(1)
+    rig.join("second", 1, 2, ranks=3)
+    (job,) = rig.scheduler.records.keys() - {other}
+    assert rig.job(job).reason == "waits for task 0 of 2 to join"
+    rig.join("first", 0, 2, ranks=2)
+    assert [rig.sent(worker, m.Prepare)[0].ranks for worker in ("first", "second")] == [[0, 1], [2, 3, 4]]
+    rig.prepare(job)
+    rig.complete(job)
+    assert (rig.job(job).state, rig.job(other).state) == ("succeeded", "queued")
+
+
+def test_tasks_that_never_arrive_are_named():
+    rig = Rig()
+    rig.join("a", 1, 5)
+    rig.pass_time(30)
+    (release,) = rig.sent("a", m.Release)
+    assert (release.exit_code, release.reason) == (125, "tasks 0, 2-4 of 5 did not join within 30 s")
+    assert rig.job(release.job).cause == "task_missing"
+
+
+def test_tasks_that_do_not_fit_their_job_are_turned_away():
+    rig = Rig()
+    rig.join("a", 0, 2)
+    rig.join("miscounted", 1, 3)
+    rig.join("restarted", 0, 2)
+    rig.join("b", 1, 2)
+    rig.join("late", 1, 2)
+    assert {worker for worker in rig.scheduler.members if rig.sent(worker, m.Rejected)} == {"a", "miscounted", "late"}
+
+
+def test_a_task_that_missed_the_end_of_its_job_is_told():
+    rig = Rig()
+    rig.join("a", 0, 1)
+    (job,) = rig.scheduler.records
+    rig.prepare(job)
+    rig.complete(job)
+    rig.join("a", 0, 1, jobs=[m.JobReport(job, [0], True, done=m.JobDone(job))])
+    assert Dismiss("a", job) in rig.seen
+    assert not rig.scheduler.records
+
+
+class ModelWorker:
+    """Follows the protocol, and loses what is in flight whenever its session ends."""
+
+    def __init__(self, slots):
+        self.slots = slots
+        self.jobs = {}
+        self.inbox, self.outbox = [], []
+        self.connected = False
+
+    def reports(self):
+        return [
+            m.JobReport(name, job["ranks"], job["started"], job["prepared"], list(job["exits"]), job["done"])
+            for name, job in self.jobs.items()
+        ]
+
+    def obey(self, order, starts):
+        job = self.jobs.get(getattr(order, "job", None))
+        match order:
+            case m.Registered():
+                self.jobs = {name: job for name, job in self.jobs.items() if name not in order.forget}
+            case m.Prepare():
+                fresh = {"ranks": order.ranks, "started": False, "exits": [], "done": None}
+                self.outbox.append(m.Prepared(order.job, []))
+                self.jobs.setdefault(order.job, fresh | {"prepared": self.outbox[-1]})
+                assert sum(len(job["ranks"]) for job in self.jobs.values() if not job["done"]) <= self.slots
+            case m.Start() if not job["started"] and not job["done"]:
+                job["started"] = True
+                starts += [(order.job.partition(".")[0], rank) for rank in job["ranks"]]
+            case m.Stop():
+                self.outbox.append(m.JobDone(order.job))
+                if job:
+                    job["done"] = self.outbox[-1]
+            case m.Release():
+                self.jobs.pop(order.job, None)
+
+    def work(self, rng):
+        for name, job in self.jobs.items():
+            if job["started"] and not job["done"]:
+                rank = job["ranks"][len(job["exits"])]
+                job["exits"].append(m.RankExited(name, rank, int(rng.random() < 0.05)))
+                self.outbox.append(job["exits"][-1])
+                if len(job["exits"]) == len(job["ranks"]):
+                    job["done"] = m.JobDone(name)
+                    self.outbox.append(job["done"])
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_every_job_ends_and_no_rank_runs_twice_through_restarts_and_losses(seed):
+    rng = random.Random(seed)
+    workers = {name: ModelWorker(rng.randint(2, 4)) for name in "abc"}
+    rig = Rig()
+    jobs, starts = [], []
+
+    def route():
+        for each in rig.seen:
+            if isinstance(each, Send) and workers[each.worker].connected:
+                workers[each.worker].inbox.append(each.message)
+            elif isinstance(each, Removed):
+                workers[each.worker].connected = False
+        rig.seen.clear()
+
+    def step(name):
+        worker = workers[name]
+        if not worker.connected:
+            worker.inbox, worker.outbox, worker.connected = [], [], True
+            rig.register(name, *worker.reports(), slots=worker.slots)
+        elif worker.inbox and rng.random() < 0.7:
+            worker.obey(worker.inbox.pop(0), starts)
+        elif worker.outbox:
+            rig.say(name, worker.outbox.pop(0))
+        else:
+            worker.work(rng)
+        route()
+
+    for _ in range(400):
+        dice, name = rng.random(), rng.choice("abc")
+        if dice < 0.06:
+            jobs.append(rig.submit(rng.randint(1, 6), on_failure=rng.choice(["abort", "continue"])))
+        elif dice < 0.07 and jobs:
+            rig.cancel(rng.choice(jobs))
+        elif dice < 0.08:
+            rig.restart()
+            for worker in workers.values():
+                worker.connected = False
+        elif dice < 0.09:
+            workers[name].connected = False
+        elif dice < 0.10:
+            rig.pass_time(TIMEOUT, silent=[name])
+        route()
+        step(name)
+    for _ in range(3000):
+        if not rig.scheduler.records and all(each.connected and not each.inbox for each in workers.values()):
+            break
+        rig.pass_time(0.1)
+        route()
+        for name in workers:
+            step(name)
+
+    assert rig.finished.keys() == set(jobs)
+    assert len(starts) == len(set(starts))
+    assert not any(member.busy for member in rig.scheduler.members.values())
+    assert not any(worker.jobs for worker in workers.values())
+    for job in rig.finished.values():
+        if job.state == "succeeded":
+            assert all((job.id, rank) in starts for rank in range(job.ranks) if rank not in job.lost_ranks)

@@ -1,0 +1,215 @@
+import contextlib
+import sqlite3
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tagwire_broker.errors import AmbiguousJob, NoSuchJob, StoreError
+from tagwire_broker.models import Job
+from tagwire_broker.scheduling.record import Ending, Record
+from tagwire_broker.settings import Settings
+from tagwire_broker.store.bundles import SPARE_SECONDS
+from tagwire_broker.store.database import MIGRATIONS, Database
+from tagwire_broker.store.store import Store
+from tagwire_broker.store.streams import MARK, Piece
+from tagwire_worker.spec import Bundle, JobOptions, JobSpec, Program
+
+DAY = 86400
+
+
+def add(store, job, name="", **spec):
+    record = Record(id=job, spec=JobSpec(programs=[Program(["p.py"], 2)], name=name, **spec), submitted_at=0)
+    store.add(record, None)
+    return record
+
+
+def finish(store, record, when):
+    record.state, record.finished_at, record.ending = "succeeded", when, Ending(None, "", 0)
+    store.put(record.id, "job", record.view())
+    store.commit()
+
+
+def say(store, number, data, rank=0):
+    store.append(Piece("j", "log", rank, number, "stdout", 0.0, data))
+
+
+def chunks(store, rank=None, after=0):
+    found, at_end = store.streams.read("j", "log", rank, after)
+    return found if at_end else found + chunks(store, rank, found[-1].position)
+
+
+def ids(store):
+    return [job.id for job in store.page([], "", 1000, None).items]
+
+
+@pytest.fixture
+def open_store(tmp_path):
+    with contextlib.ExitStack() as stack:
+        yield lambda **options: stack.enter_context(contextlib.closing(Store(tmp_path / "db", Settings(**options))))
+
+
+def test_it_is_private_in_wal_mode_and_has_a_version(open_store, tmp_path):
+    open_store().close()
+    with contextlib.closing(sqlite3.connect(tmp_path / "db")) as sql:
+        assert sql.execute("SELECT * FROM pragma_journal_mode, pragma_user_version").fetchone() == ("wal", 1)
+    assert (tmp_path / "db").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("left_open", [False, True])
+def test_a_newer_store_is_refused_untouched(open_store, tmp_path, left_open):
+    open_store().close()
+    with contextlib.closing(sqlite3.connect(tmp_path / "db")) as newer:
+        newer.execute("PRAGMA user_version = 99")
+        if not left_open:  # Otherwise the version is still in the log, as after a crash.
+            newer.close()
+        before = {path: path.read_bytes() for path in tmp_path.glob("db*") if path.suffix == "" and "shm" not in path.name}
+        with pytest.raises(StoreError, match=r"version 99, from a newer tagwire.*up to version 1"):
+            open_store()
+        assert {path: path.read_bytes() for path in before} == before
+
+
+def test_other_files_are_refused(open_store, tmp_path):
+    (tmp_path / "db").write_text("my notes")
+    with pytest.raises(StoreError, match="not a tagwire job store"):
+        open_store()
+    (tmp_path / "db").unlink()
+    with contextlib.closing(sqlite3.connect(tmp_path / "db")) as sql:
+        sql.execute("CREATE TABLE theirs (x)")
+    with pytest.raises(StoreError, match="not a tagwire job store"):
+        open_store()
+
+
+def test_a_migration_is_applied_once_and_whole_or_not_at_all(open_store, tmp_path):
+    store = open_store()
+    add(store, "j")
+    store.close()
+    with pytest.raises(StoreError, match="no such table"):
+        Database(tmp_path / "db", [*MIGRATIONS, "ALTER TABLE jobs ADD owner TEXT; DROP TABLE absent"])
+    for _ in range(2):
+        with contextlib.closing(Database(tmp_path / "db", [*MIGRATIONS, "ALTER TABLE jobs ADD owner TEXT"])) as database:
+            assert database.sql.execute("SELECT id, owner FROM jobs").fetchall() == [("j", None)]
+            assert database.pragma("user_version") == len(MIGRATIONS) + 1
+
+
+def test_prefixes(open_store):
+    store = open_store()
+    add(store, "ab12"), add(store, "ab34")
+    assert store.complete_id("AB1") == store.complete_id("ab12") == "ab12"
+    with pytest.raises(AmbiguousJob, match="ab12, ab34"):
+        store.complete_id("ab")
+    for unknown in ("", " ", "%", "a_", "ab123", "' OR 1 --"):
+        with pytest.raises(NoSuchJob):
+            store.complete_id(unknown)
+
+
+def test_search_and_paging(open_store):
+    store = open_store()
+    records = [add(store, f"j{number}", f"{'Été 100%' if number % 2 else 'winter'} run") for number in range(7)]
+    finish(store, records[1], 1)
+    first = store.page([], "RUN éTÉ", 2, None)
+    second = store.page([], "RUN éTÉ", 2, int(first.next))
+    assert ([job.id for job in first.items + second.items], second.next) == (["j5", "j3", "j1"], None)
+    assert [job.id for job in store.page(["succeeded"], "%", 9, None).items] == ["j1"]
+    assert store.page([], "w_nter", 9, None).items == []
+
+
+def test_a_finished_job_keeps_no_secret(open_store, tmp_path):
+    store = open_store()
+    record = add(store, "j", options=JobOptions(env={"KEY": "hunter2hunter2"}))
+    assert store.unfinished() == [record]
+    finish(store, record, 1)
+    assert store.unfinished() == []
+    store.close()
+    assert b"hunter2" not in (tmp_path / "db").read_bytes()
+
+
+def test_repeated_output_is_dropped_across_a_restart_and_a_gap_is_marked(open_store):
+    store = open_store()
+    add(store, "j")
+    say(store, 0, b"\xff\n"), say(store, 1, b"b\n")
+    store.commit()
+    store.close()
+    store = open_store()
+    say(store, 1, b"b\n"), say(store, 2, b"c\n"), say(store, 9, b"z\n")
+    store.commit()
+    assert [MARK if each.source == MARK else each.data for each in chunks(store)] == [
+        *(b"\xff\n", b"b\n", b"c\n", MARK, b"z\n")
+    ]
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.lists(st.tuples(st.integers(1, 3000), st.booleans()), min_size=1, max_size=30))
+def test_a_capped_log_keeps_its_beginning_and_end_and_counts_the_rest(writes):
+    with contextlib.closing(Store(None, Settings(log_limit=2000))) as store:
+        add(store, "j")
+        say(store, 0, b"quiet\n", rank=1)
+        written = b""
+        for number, (size, commit) in enumerate(writes):
+            say(store, number, data := (b"%d\n" % number * size)[:size])
+            written += data
+            if commit:
+                store.commit()
+        store.commit()
+        found = chunks(store, 0)
+        assert [each.data for each in chunks(store, 1)] == [b"quiet\n"]
+    marks = [index for index, each in enumerate(found) if each.source == MARK]
+    if len(written) <= 2000:
+        assert b"".join(each.data for each in found) == written
+        return
+    (mark,) = marks
+    head, tail = (b"".join(each.data for each in part) for part in (found[:mark], found[mark + 1 :]))
+    assert written.startswith(head) and written.endswith(tail)
+    assert min(len(head), len(tail)) >= 500 and len(head) + len(tail) <= 2000
+    assert found[mark].data.startswith(b"[tagwire: %d bytes of rank 0" % (len(written) - len(head) - len(tail)))
+
+
+def test_a_reader_who_keeps_up_misses_nothing_of_a_capped_log(open_store):
+    store = open_store(log_limit=1024)
+    add(store, "j")
+    read = []
+    for number in range(100):
+        say(store, number, b"%099d\n" % number)
+        store.commit()
+        read += chunks(store, after=read[-1].position if read else 0)
+    assert [int(each.data) for each in read] == list(range(100))
+
+
+@pytest.mark.parametrize("lines", range(8))
+def test_tail(open_store, lines):
+    store = open_store()
+    add(store, "j")
+    for number, data in enumerate([b"1\n2\n3\n", b"\n", b"5\n6"]):
+        say(store, number, data)
+    store.commit()
+    after, skipped = store.streams.find_tail("j", None, 0, lines)
+    expected = b"1\n2\n3\n\n5\n6".splitlines(keepends=True)[-lines:] if lines else []
+    assert b"".join(each.data for each in chunks(store, after=after))[skipped:] == b"".join(expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "kept"),
+    [({}, 5), ({"keep_days": 7.5}, 2), ({"keep_jobs": 3}, 3), ({"keep_jobs": 0}, 0), ({"keep_bytes": 1_400_000}, 1)],
+)
+def test_pruning_takes_the_oldest_finished_jobs(open_store, options, kept):
+    store = open_store(**options)
+    add(store, "queued")
+    for day in range(5):
+        record = add(store, f"j{day}")
+        store.append(Piece(record.id, "log", 0, 0, "stdout", 0.0, bytes(1_000_000)))
+        finish(store, record, day * DAY + 1)
+    store.prune(10 * DAY)
+    assert ids(store) == [f"j{4 - age}" for age in range(kept)] + ["queued"]
+    assert (store.get("j0", "job", Job) is None) == (store.streams.read("j0", "log", None, 0)[0] == []) == (kept < 5)
+
+
+def test_a_bundle_resumes_and_stays_while_a_job_needs_it(open_store):
+    store = open_store()
+    offers = [(0, b"abc"), (0, b"abc"), (9, b"x"), (3, b"de")]
+    assert [store.bundles.add("hash", offset, data, 0) for offset, data in offers] == [3, 3, 3, 5]
+    record = add(store, "j", bundle=Bundle("hash", 5))
+    store.prune(SPARE_SECONDS + 1)
+    assert [store.bundles.read("hash", offset) for offset in (0, 1, 3, 5)] == [b"abc", b"bc", b"de", b""]
+    finish(store, record, 1)
+    store.prune(SPARE_SECONDS + 1)
+    assert store.bundles.stored("hash") == 0
