@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import sys
+import threading
 from typing import TYPE_CHECKING
 
 from tagwire.errors import Error
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from tagwire_broker.diagnosis import Diagnosis
     from tagwire_broker.models import Job
     from tagwire_broker.trace import TraceWriter
+    from tagwire_dashboard import Dashboard
     from tagwire_worker.worker import Worker
 
 
@@ -49,6 +51,8 @@ class _Launcher:
         self._console = Console(self._loop, spec.options.tag_output, self._resume_output, self._output_failed)
         self._workers: list[Worker] = []
         self._trace: TraceWriter | None = None
+        self._dashboard: Dashboard | None = None
+        self._lingering = False
         self._job = ""
         self._job_status: int | None = None
         self._own_status: int | None = None
@@ -92,8 +96,8 @@ class _Launcher:
         service = Service(self._loop, "127.0.0.1:0", token, on_finished=self._finished)
         self._cleanup.callback(service.close)
         self._submit(service.broker, workers)  # Nothing starts until the loop runs.
-        dashboard = self._cleanup.enter_context(Dashboard(str(service.address), token, port=port, job=self._job))
-        self._console.say(f"tagwire: dashboard at {dashboard.link}")
+        self._dashboard = Dashboard(str(service.address), token, port=port, job=self._job)
+        self._console.say(f"tagwire: dashboard at {self._dashboard.link}")
 
     def _handle_signals(self) -> None:
         self._loop.add_signal_handler(signal.SIGINT, self._interrupted, "interrupt", None)
@@ -119,9 +123,30 @@ class _Launcher:
         if not self._reader_left:
             color = os.isatty(2) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
             self._console.say(closing_text(job, report, color=color))
-        self._console.close(self._loop.stop)
+        if self._dashboard is not None and not self._cancelled and not self._reader_left and os.isatty(0) and os.isatty(2):
+            self._console.say("tagwire: the job is over, and the dashboard stays up until Ctrl-C")
+            self._lingering = True
+        else:
+            self._console.close(self._close)
+
+    def _close(self) -> None:
+        if self._dashboard is None:
+            self._loop.stop()
+            return
+
+        def close(dashboard: "Dashboard") -> None:  # Its last update to open pages needs the loop to answer.
+            try:
+                dashboard.close()
+            finally:
+                self._loop.call_soon_threadsafe(self._loop.stop)
+
+        threading.Thread(target=close, args=[self._dashboard], daemon=True).start()
 
     def _interrupted(self, mode: messages.StopMode, status: int | None) -> None:
+        if self._lingering:
+            self._lingering = False
+            self._console.close(self._close)
+            return
         if self._job_status is not None:  # Only output is left, and its reader is in no hurry.
             self._loop.stop()
             return

@@ -1,6 +1,7 @@
 """Which process is the rank."""
 
 import sys
+import textwrap
 
 from support.processes import TAGWIRE, tagwire
 
@@ -80,3 +81,22 @@ def test_a_malformed_greeting_does_not_disturb_the_job(run_job):
         print(tagwire.world().allreduce(1))
     """
     assert run_job(program).lines == ["2", "2"]
+
+
+def test_a_forked_rank_cannot_be_told_from_one_that_was_executed(tmp_path):
+    (tmp_path / "show.py").write_text(
+        textwrap.dedent("""
+        import gc, os, signal, sys
+        for s in (sys.stdin, sys.stdout, sys.stderr, sys.__stdout__):
+            print(s.name, s.mode, s.encoding, s.errors, s.line_buffering, s.write_through, s.seekable(), type(s.buffer))
+        print([signal.getsignal(number) for number in range(1, 32)], signal.pthread_sigmask(signal.SIG_BLOCK, ()))
+        print(sys.path, sys.argv, sys.orig_argv, sys.flags, gc.isenabled(), signal.set_wakeup_fd(-1))
+        print(len(os.listdir("/proc/self/fd")), open("/proc/self/cmdline").read().rstrip("\\0"), "numpy" in sys.modules)
+        """)
+    )
+    for unbuffered in ("1", ""):
+        forked, executed = (
+            tagwire("run", "-n", 1, "-x", f"PYTHONUNBUFFERED={unbuffered}", *how, "show.py", "a", cwd=tmp_path).check()
+            for how in ([], ["env", sys.executable, "-m", "tagwire._boot"])
+        )
+        assert forked.lines == executed.lines

@@ -148,7 +148,7 @@ def test_output_arrives_once_across_resets_and_restarts(make_cluster, tmp_path):
                 (tmp_path / "gate").touch()
             cluster.start_broker()
             wait_until(
-                lambda: [worker for worker in cluster.json("workers") if worker["state"] == "ready"], "the worker"
+                lambda: [worker for worker in cluster.json("workers") if worker["state"] == "up"], "the worker"
             )
         cluster.cli("wait", job)
     *lines, total = cluster.cli("logs", job).lines

@@ -76,7 +76,7 @@ class Job:
             self._order.ranks,
             self.crew.started,
             self._prepared,
-            [rank.exit for rank in self.crew.ended if rank.exit],
+            list(self.crew.ended),
             self.done,
             self.crew.relay.pending(),
             self.crew.relay.decisions(),

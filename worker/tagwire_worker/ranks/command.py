@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping
 
 import tagwire
+from tagwire_worker.spec import Program
 
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -31,6 +32,12 @@ def command_line(argv: list[str], env: Mapping[str, str], folder: str) -> list[s
     if program and is_python_program(program) and _is_our_python(find_command(argv[0], env, folder)):
         return [*BOOT, *program]
     return argv
+
+
+def can_be_forked(program: Program, env: Mapping[str, str], folder: str) -> bool:
+    """Whether an interpreter that was started in our folder, with the job's environment, is set up as this one's is."""
+    relative_path = not all(map(os.path.isabs, env["PYTHONPATH"].split(os.pathsep)))
+    return not program.env and not (relative_path and os.path.normpath(folder) != os.curdir)
 
 
 def find_command(name: str, env: Mapping[str, str], folder: str) -> str | None:

@@ -12,10 +12,11 @@ from tagwire.runtime.control import Descriptors, Failing, Farewell, FromRank, He
 from tagwire.runtime.segment import Segment
 from tagwire_worker.loop import Loop, Timer
 from tagwire_worker.machine import explain, usable_cores
-from tagwire_worker.messages import Output, Prepare, RankFailing, Start, StopMode, TraceBatch
+from tagwire_worker.messages import Output, Prepare, RankExited, RankFailing, Start, StopMode, TraceBatch
 from tagwire_worker.ranks import command, procfs
 from tagwire_worker.ranks.connection import Connection, Door
 from tagwire_worker.ranks.inspection import Inspector
+from tagwire_worker.ranks.plan import make_plan
 from tagwire_worker.ranks.processes import Processes
 from tagwire_worker.ranks.rank import Rank
 from tagwire_worker.ranks.relay import Relay
@@ -41,7 +42,7 @@ class Crew:
         ]
         self.relay = Relay(order.job, self.ranks)
         self.inspector = Inspector(site.loop, self.ranks, site.send)
-        self.ended: list[Rank] = []
+        self.ended: list[RankExited] = []
         self._start: Start | None = None
         self._door: Door | None = None
         self._processes: Processes | None = None
@@ -63,7 +64,7 @@ class Crew:
         try:
             capacity = len(self.ranks) + _SPARE_CONNECTIONS
             self._door = Door(self._loop, capacity, self._admit, self._site.count_refusal, self.processes_unstartable)
-            plan = [self._plan(rank, self._door.name, env, folder) for rank in self.ranks]
+            plan = make_plan(self._order, self.ranks, self._door.name, env, folder)
             self._processes = Processes(self._loop, self, plan, env, stdin)
         except (OSError, ValueError) as error:
             self.fail(f"cannot start the ranks: {explain(error)}")
@@ -108,10 +109,12 @@ class Crew:
         if code and rank.started_pid:
             with contextlib.suppress(OSError):
                 os.killpg(rank.started_pid, signal.SIGKILL)
-        self.ended.append(rank)
-        self._site.send(rank.conclude(code, bool(self._stopping)))
+        exited = rank.conclude(code, bool(self._stopping))
+        if not self._error:  # That is the cause, and `JobDone` will give it.
+            self.ended.append(exited)
+            self._site.send(exited)
         self.inspector.exited(rank)
-        self._site.ledger.vacate(rank.slot, rank.exit.telemetry if rank.exit else None)
+        self._site.ledger.vacate(rank.slot, exited.telemetry)
 
     def processes_unstartable(self, error: OSError) -> None:
         self.fail(f"cannot start the ranks: {explain(error)}")
@@ -135,20 +138,6 @@ class Crew:
         self.inspector.close()
         self._segment.close()
         self._on_gone(self._error)
-
-    def _plan(
-        self, rank: Rank, door: str, env: dict[str, str], folder: str
-    ) -> tuple[list[str], dict[str, str], str, bool]:
-        spec = self._order.spec
-        number = spec.program_number(rank.number)
-        program = spec.programs[number]
-        variables = command.with_shim(program.env) if "PYTHONPATH" in program.env else dict(program.env)
-        variables |= command.rank_variables(rank.job, rank.number, spec.size, rank.place, len(self.ranks), number)
-        variables[control.JOIN_VARIABLE] = f"{door}:{rank.key}"
-        folder = os.path.join(folder, program.cwd or "")
-        argv = command.command_line(program.argv, env | variables, folder)
-        rank.wrapped = argv[: len(command.BOOT)] != command.BOOT
-        return argv, variables, folder, rank.number == 0
 
     def _output(self, rank: Rank, message: Output) -> None:
         self._site.send(message)

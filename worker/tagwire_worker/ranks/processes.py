@@ -9,13 +9,15 @@ import socket
 import sys
 from typing import TYPE_CHECKING, Protocol
 
+import tagwire
 from tagwire_worker.loop import Loop
 
 if TYPE_CHECKING:
-    from tagwire_worker.ranks.keeper import Launch
+    from tagwire._keeper import Plan
 
-_KEEPER = os.path.join(os.path.dirname(__file__), "keeper.py")
+_KEEPER = os.path.join(os.path.dirname(tagwire.__file__), "_keeper.py")
 _CONTROL, _PLAN = 3, 4
+_ROOM_FOR_TITLES = " " * 256  # A forked rank writes its command line over the keeper's.
 
 
 class Watcher(Protocol):
@@ -32,7 +34,7 @@ class Watcher(Protocol):
 
 
 class Processes:
-    def __init__(self, loop: Loop, watcher: Watcher, plan: "list[Launch]", env: dict[str, str], stdin: bool) -> None:
+    def __init__(self, loop: Loop, watcher: Watcher, plan: "Plan", env: dict[str, str], stdin: bool) -> None:
         self._loop = loop
         self._watcher = watcher
         self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
@@ -98,5 +100,5 @@ def _spawn_keeper(control: int, plan: int, env: dict[str, str], stdin: bool) -> 
             clear_of_targets = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _PLAN + 1)
             stack.callback(os.close, clear_of_targets)
             actions.append((os.POSIX_SPAWN_DUP2, clear_of_targets, target))
-        argv = [sys.executable, _KEEPER, str(_CONTROL), str(_PLAN)]
+        argv = [sys.executable, _KEEPER, str(_CONTROL), str(_PLAN), _ROOM_FOR_TITLES]
         return os.posix_spawn(sys.executable, argv, env, file_actions=actions, setsid=True)

@@ -1,7 +1,9 @@
-"""The parent of a job's ranks on one worker: a script, run as `keeper.py CONTROL PLAN`, with two descriptors.
+"""The parent of a job's ranks on one worker: a script, run as `_keeper.py CONTROL PLAN`, with two descriptors.
 
 It adopts the ranks' orphans and kills everything beneath it once the ranks have ended or the control socket closes. So
 nothing outlives a worker, even one that got SIGKILL, and even a grandchild in a session of its own.
+
+Python ranks are forked from it once it has imported the engine, so that a job pays for that only once.
 
 It reads signal orders, `(place or None, number)`, and reports `(event, place, value)`, all in marshal's format.
 """
@@ -13,6 +15,8 @@ if __name__ == "__main__" and not sys.flags.safe_path:
 
 import contextlib
 import ctypes
+import gc
+import io
 import marshal
 import os
 import select
@@ -21,8 +25,12 @@ import socket
 import time
 from typing import NoReturn
 
-Launch = tuple[list[str], dict[str, str], str, bool]
-"""A rank's command, its additions to the environment, its folder, and whether it reads the keeper's stdin."""
+Launch = tuple[list[str], dict[str, str], str, bool, bool]
+"""A rank's command, additions to the environment and folder; whether it reads stdin; whether it may do without exec."""
+Plan = tuple[list[str], list[Launch]]
+"""Modules to import ahead, and the ranks."""
+
+BOOT = [sys.executable, "-m", "tagwire._boot"]
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -41,6 +49,7 @@ class Keeper:
     def __init__(self, control: socket.socket) -> None:
         self._control = control
         self._places: dict[int, int] = {}
+        self._alone = len(os.listdir("/proc/self/task")) == 1  # A site hook's threads would not survive a fork.
         self._wake_reader, self._wake_writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         self._poll = select.poll()
         self._poll.register(control, select.POLLIN)
@@ -50,13 +59,16 @@ class Keeper:
         for number in (signal.SIGCHLD, *_OUTLIVED_SIGNALS):
             signal.signal(number, lambda *_: None)
 
-    def start(self, plan: list[Launch]) -> None:
-        for place, launch in enumerate(plan):
+    def start(self, launches: list[Launch]) -> list[str] | None:
+        """Also returns in each forked rank, with the arguments for `tagwire._boot`."""
+        for place, launch in enumerate(launches):
             try:
-                self._start_rank(place, launch)
+                if self._start_rank(place, launch):
+                    return launch[0][len(BOOT) :]
             except OSError as error:
                 self._report("unstartable", place, error.errno)
-                return
+                break
+        return None
 
     def watch(self) -> None:
         while self._places:
@@ -73,40 +85,46 @@ class Keeper:
         while self._reap() and sum(_signal(pid, signal.SIGKILL) for pid in _children()):
             self._wait(1.0)
 
-    def _start_rank(self, place: int, launch: Launch) -> None:
+    def _start_rank(self, place: int, launch: Launch) -> bool:
+        """True in the rank."""
         stdout, stderr = os.pipe(), os.pipe()
         # A signal must wait until the child has dropped the keeper's handlers.
         signal.pthread_sigmask(signal.SIG_BLOCK, _OUTLIVED_SIGNALS)
         pid = os.fork()
-        if pid == 0:
+        if pid:
+            self._places[pid] = place
+            self._report("started", place, pid, stdout[0], stderr[0])
+        else:
             self._become_rank(place, launch, stdout[1], stderr[1])
-        signal.pthread_sigmask(signal.SIG_SETMASK, ())
-        self._places[pid] = place
-        self._report("started", place, pid, stdout[0], stderr[0])
         for descriptor in (*stdout, *stderr):
             os.close(descriptor)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        return not pid
 
-    def _become_rank(self, place: int, launch: Launch, stdout: int, stderr: int) -> NoReturn:
-        argv, variables, folder, reads_stdin = launch
-        status = 126
+    def _become_rank(self, place: int, launch: Launch, stdout: int, stderr: int) -> None:
+        argv, variables, folder, reads_stdin, may_fork = launch
         try:
             os.setsid()
             _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
             signal.set_wakeup_fd(-1)
-            for number in (signal.SIGCHLD, signal.SIGPIPE, signal.SIGXFSZ, *_OUTLIVED_SIGNALS):
+            for number in (signal.SIGCHLD, *_OUTLIVED_SIGNALS):
                 signal.signal(number, signal.SIG_DFL)
-            signal.pthread_sigmask(signal.SIG_SETMASK, ())
             if not reads_stdin:
-                os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+                with open(os.devnull, "rb") as nothing:
+                    os.dup2(nothing.fileno(), 0)
             os.dup2(stdout, 1)
             os.dup2(stderr, 2)
             os.chdir(folder)
-            os.execvpe(argv[0], argv, os.environ | variables)
+            os.environ.update(variables)
+            if not (may_fork and self._alone):
+                _execute(argv)
         except (OSError, ValueError) as error:
-            status = 127 if isinstance(error, FileNotFoundError) else 126
             self._report("failed", place, f"cannot run {argv[0][:1000]}: {getattr(error, 'strerror', error)}")
-        finally:
-            os._exit(status)
+            os._exit(127 if isinstance(error, FileNotFoundError) else 126)
+        self._control.close()
+        os.close(self._wake_reader)
+        os.close(self._wake_writer)
+        _look_newly_started(argv)
 
     def _wait(self, seconds: float | None) -> bool:
         """Sleeps until a child ends or an order comes. False once the worker has gone."""
@@ -162,13 +180,49 @@ def _children() -> list[int]:
     return found
 
 
-def main() -> None:
+def _execute(argv: list[str]) -> NoReturn:
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    os.execvp(argv[0], argv)
+
+
+def _look_newly_started(argv: list[str]) -> None:
+    """Leaves a forked rank as Python would have set it up, and shows `argv` to ps."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
+        old = getattr(sys, name)
+        raw = io.FileIO(descriptor, "w" if descriptor else "r", closefd=False)
+        raw.name = f"<{name}>"
+        buffer = io.BufferedReader(raw) if not descriptor else raw if old.write_through else io.BufferedWriter(raw)
+        by_line = not old.write_through and (name == "stderr" or raw.isatty())
+        new = io.TextIOWrapper(buffer, old.encoding, old.errors, "\n", by_line, old.write_through)
+        vars(new)["mode"] = old.mode
+        setattr(sys, name, new)
+        setattr(sys, f"__{name}__", new)
+    sys.orig_argv = list(argv)
+    with contextlib.suppress(OSError, ValueError), open("/proc/self/stat", "rb") as stat:
+        start, end = map(int, stat.read().rpartition(b")")[2].split()[45:47])
+        if 0 < start < end:
+            room = end - start
+            ctypes.memmove(start, os.fsencode("\0".join(argv))[: room - 1].ljust(room, b"\0"), room)
+
+
+def main() -> list[str]:
+    """Returns only in a forked rank."""
     control = socket.socket(fileno=int(sys.argv[1]))
     control.set_inheritable(False)
     with open(int(sys.argv[2]), "rb") as file:
-        plan = marshal.load(file)
+        modules, launches = marshal.load(file)
+    gc.disable()
+    for module in modules:
+        with contextlib.suppress(Exception):  # The ranks will say what is wrong.
+            __import__(module)
+    gc.freeze()  # Collections in the ranks would copy these pages.
+    gc.enable()
     keeper = Keeper(control)
-    keeper.start(plan)
+    if (arguments := keeper.start(launches)) is not None:
+        return arguments
     try:
         keeper.watch()
     finally:
@@ -177,4 +231,9 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    sys.argv[1:] = main()
+    from tagwire import _boot
+
+    if not sys.flags.safe_path:
+        sys.path.insert(0, os.getcwd())  # As -m would have.
+    sys.exit(_boot.main())
