@@ -38,7 +38,7 @@ def workers(site: CurrentSite) -> Response:
 @router.get("/jobs", **described(JobPage))
 def jobs(
     site: CurrentSite,
-    search: Annotated[str, Query(max_length=200, description="Text in the id, name or reason.")] = "",
+    search: Annotated[str, Query(max_length=200, description="Words in the id, name, reason or command.")] = "",
     state: Annotated[list[JobState] | None, Query()] = None,
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE_JOBS)] = 50,
     cursor: Annotated[str | None, Query(description="The `next` of the page before.")] = None,

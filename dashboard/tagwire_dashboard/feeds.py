@@ -1,5 +1,6 @@
 """What each view is told, round by round: only what has changed since it last heard."""
 
+import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from typing import Protocol
@@ -16,6 +17,8 @@ HISTORY_PAGE = 25
 TAIL_LINES = 500
 TAIL_BYTES = 256 * 1024
 LISTED_ENVELOPES = 300
+LOST_WORKER_SECONDS = 15 * 60
+DIAGNOSIS_SECONDS = 0.5
 
 News = AsyncIterator[tuple[str, object]]
 
@@ -39,7 +42,10 @@ def _overview(client: Client) -> Overview:
         *client.jobs(states=["succeeded", "failed", "cancelled"], limit=10).items,
     ]
     latest = {job.id: job for job in jobs}  # A job may move on between the three calls.
-    return Overview(client.cluster(), client.workers(), list(latest.values()))
+    cluster = client.cluster()
+    long_ago = cluster.now - LOST_WORKER_SECONDS
+    workers = [each for each in client.workers(lost=True) if each.state != "lost" or each.last_seen > long_ago]
+    return Overview(cluster, workers, list(latest.values()))
 
 
 class HistoryFeed:
@@ -63,6 +69,7 @@ class JobFeed:
         self._told: dict[str, object] = {}
         self._samples: list[Sample] = []
         self._cursor: int | None = None
+        self._asking_why: asyncio.Task[Diagnosis] | None = None
         self._rounds_since_end = 0
 
     async def news(self) -> News:
@@ -75,8 +82,8 @@ class JobFeed:
         if job.started_at is None or self._rounds_since_end > 1:
             return
 
-        diagnosis = abridged(await ask(client.why, job.id), self._rank)
-        if self._is_news("diagnosis", diagnosis):
+        diagnosis = await self._diagnosis()
+        if diagnosis and self._is_news("diagnosis", diagnosis):
             yield "diagnosis", diagnosis
 
         metrics = await ask(client.metrics, job.id)
@@ -91,7 +98,16 @@ class JobFeed:
         if page.chunks or self._cursor is None:
             yield "log", newest_output(page.chunks)
         self._cursor = page.next
-        self._rounds_since_end += job.finished
+        self._rounds_since_end += job.finished and page.finished and diagnosis is not None
+
+    async def _diagnosis(self) -> Diagnosis | None:
+        """A rank that does not answer delays the diagnosis. That joins a later round, and the rest goes on."""
+        asking = self._asking_why = self._asking_why or self._site.recent.start(self._site.client.why, self._id)
+        await asyncio.wait([asking], timeout=DIAGNOSIS_SECONDS)
+        if not asking.done():
+            return None
+        self._asking_why = None
+        return abridged(asking.result(), self._rank)
 
     def _is_news(self, name: str, value: object) -> bool:
         told, self._told[name] = self._told.get(name), value

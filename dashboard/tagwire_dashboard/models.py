@@ -47,6 +47,10 @@ class Example(Struct, frozen=True):
     source: str
 
 
+class Options(JobOptions, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A job's options. One that is misspelt is refused."""
+
+
 class Submission(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Give one of `example` and `script`. Submissions with the same `key` make one job."""
 
@@ -56,7 +60,7 @@ class Submission(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     name: Annotated[str, Meta(max_length=MAX_NAME_CHARACTERS)] = ""
     args: list[str] = []
     env: dict[str, str] = {}
-    options: JobOptions = JobOptions()
+    options: Options = Options()
     key: Annotated[str, Meta(min_length=1, max_length=64)] | None = None
 
 

@@ -16,14 +16,17 @@ class Recent:
         self._answers: dict[Hashable, asyncio.Task[Any]] = {}
 
     async def ask(self, question: Callable[..., T], *arguments: Hashable, **keywords: Hashable) -> T:
+        # One browser's leaving must not fail the others.
+        return await asyncio.shield(self.start(question, *arguments, **keywords))
+
+    def start(self, question: Callable[..., T], *arguments: Hashable, **keywords: Hashable) -> asyncio.Task[T]:
         """Calls `question` on a thread, unless the same call is under way or has only just returned."""
         key = (question, arguments, tuple(keywords.items()))
         task = self._answers.get(key)
         if task is None:
             task = self._answers[key] = asyncio.create_task(run_in_threadpool(question, *arguments, **keywords))
             task.add_done_callback(lambda done: self._expire(key, done))
-        answer: T = await asyncio.shield(task)  # One browser's leaving must not fail the others.
-        return answer
+        return task
 
     def forget(self) -> None:
         """For when the answers are known to have changed."""

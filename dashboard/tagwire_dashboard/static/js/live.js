@@ -4,7 +4,7 @@ import { call, parse } from "./api.js";
 import { h, patch } from "./dom.js";
 import { clock, sentence } from "./format.js";
 
-const SILENCE_MS = 6000; // The server speaks every second, or every few while it waits for the broker.
+const SILENCE_MS = 7000; // The server speaks every second, or every few while it waits for the broker.
 const RETRY_MS = 1500;
 
 const pulse = document.getElementById("pulse");

@@ -1,7 +1,7 @@
 // Who sent how much to whom, since the job began. The pointer or the arrow keys read a cell.
 
 import { h, patch } from "../dom.js";
-import { bytes, count } from "../format.js";
+import { bytes, count, plural } from "../format.js";
 import { CANVAS_FONT, channels, colour, onRestyle } from "../theme.js";
 import { card, toggle } from "../widgets.js";
 
@@ -28,7 +28,7 @@ export function heatMapPanel(signal) {
     if (picked) {
       const [row, column] = picked;
       const name = (cell) => (per === 1 ? cell : `${cell * per}-${Math.min((cell + 1) * per, size) - 1}`);
-      patch(readout, `${name(row)} to ${name(column)}: ${count(metrics.messages[row][column])} messages, ${bytes(metrics.bytes[row][column])}`);
+      patch(readout, `${name(row)} to ${name(column)}: ${plural(metrics.messages[row][column], "message")}, ${bytes(metrics.bytes[row][column])}`);
     } else patch(readout, scale ? [format(scale.low), h("i", { title: "Logarithmic scale" }), format(scale.high)] : "Nothing was sent");
   }
 

@@ -33,7 +33,7 @@ export function clusterView({ signal }) {
     patch(about, `tagwire ${cluster.version} · broker up ${duration(cluster.now - cluster.started_at)}`);
     trouble.hidden = !cluster.store_error;
     patch(trouble, h("p", { class: "cause" }, h("strong", {}, "The job store cannot be written"), cluster.store_error));
-    patch(stats, statCards(cluster, points.at(-1)));
+    patch(stats, statCards(state, points.at(-1)));
     patch(workers, state.workers.length ? state.workers.map((each) => worker(each, cluster.now)) : noWorkers());
     patch(jobs, state.jobs.length ? jobTable(state.jobs, cluster.now) : noJobsYet());
     const total = Object.values(cluster.jobs).reduce((sum, number) => sum + number, 0);
@@ -63,11 +63,12 @@ function withIdleness(samples, now) {
   return now - last > SAMPLE_GAP ? [...points, zero(last + 1), zero(now)] : points;
 }
 
-function statCards(cluster, latest) {
+function statCards({ cluster, workers }, latest) {
   const stat = (label, value, note, tone) =>
     h("dl", { class: "card stat", "data-tone": tone }, h("dt", {}, label), h("dd", { class: "value" }, value), h("dd", { class: "note" }, note));
-  const { up = 0, ...others } = cluster.workers;
-  const unwell = Object.entries(others).filter(([, number]) => number).map(([state, number]) => `${number} ${state}`);
+  const up = cluster.workers.up ?? 0;
+  const others = Map.groupBy(workers.filter(({ state }) => state !== "up"), ({ state }) => state);
+  const unwell = [...others].map(([state, some]) => `${some.length} ${state}`);
   const { running = 0, queued = 0, succeeded = 0, failed = 0 } = cluster.jobs;
   const stuck = cluster.deadlocked_jobs;
   return [
