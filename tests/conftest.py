@@ -15,6 +15,7 @@ def _own_environment(tmp_path_factory):
         for name in list(os.environ):
             if name.startswith(("TAGWIRE_", "SLURM_", "JOB_COMPLETION_INDEX")):
                 patch.delenv(name)
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Or each of thousands of processes compiles tagwire.
         patch.setenv("TAGWIRE_HOME", str(tmp_path_factory.mktemp("home")))
         yield
 
