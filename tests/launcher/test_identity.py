@@ -3,6 +3,8 @@
 import sys
 import textwrap
 
+import pytest
+
 from support.processes import TAGWIRE, tagwire
 
 SHOW = "import tagwire; comm = tagwire.world(); print('{}', comm.rank, comm.size)"
@@ -66,7 +68,7 @@ def test_a_nested_run_is_a_fresh_job(run_job, tmp_path):
 
 
 def test_ranks_do_not_share_random_numbers(run_job):
-    program = "import random, uuid, numpy; print(random.random(), numpy.random.random(), uuid.uuid4(), sep='\\n')"
+    program = "import random, uuid, numpy.random; print(random.random(), numpy.random.rand(), uuid.uuid4(), sep='\\n')"
     assert len(set(run_job(program, 3).lines)) == 9
 
 
@@ -84,6 +86,7 @@ def test_a_malformed_greeting_does_not_disturb_the_job(run_job):
 
 
 def test_a_forked_rank_cannot_be_told_from_one_that_was_executed(tmp_path):
+    (tmp_path / "which.py").write_text("import sys; print(sys.executable)")
     (tmp_path / "show.py").write_text(
         textwrap.dedent("""
         import gc, os, signal, sys
@@ -94,9 +97,29 @@ def test_a_forked_rank_cannot_be_told_from_one_that_was_executed(tmp_path):
         print(len(os.listdir("/proc/self/fd")), open("/proc/self/cmdline").read().rstrip("\\0"), "numpy" in sys.modules)
         """)
     )
+    python = tagwire("run", "-n", 1, "which.py", cwd=tmp_path, check=True).stdout.strip()
     for unbuffered in ("1", ""):
         forked, executed = (
             tagwire("run", "-n", 1, "-x", f"PYTHONUNBUFFERED={unbuffered}", *how, "show.py", "a", cwd=tmp_path).check()
-            for how in ([], ["env", sys.executable, "-m", "tagwire._boot"])
+            for how in ([], ["env", python, "-m", "tagwire._boot"])
         )
         assert forked.lines == executed.lines
+
+
+@pytest.mark.parametrize(
+    ("opening", "shared"),
+    [
+        ('"""A docstring."""; import json; import numpy as np; from mpi4py import MPI', True),
+        ("from numpy.linalg import norm", True),
+        ("import os; os.environ['OPENBLAS_NUM_THREADS'] = '2'; import numpy", False),
+        ("import settings, numpy", False),
+    ],
+)
+def test_numpy_is_imported_once_for_all_ranks_unless_the_program_might_configure_it(tmp_path, opening, shared):
+    (tmp_path / "settings.py").touch()
+    (tmp_path / "p.py").write_text(f"{opening}\nimport tagwire; print(tagwire.world().allreduce(1))")
+    variables = ["-x", "PYTHONPROFILEIMPORTTIME=1", "-x", "OMP_NUM_THREADS=1"]
+    result = tagwire("run", "-n", 3, *variables, "p.py", cwd=tmp_path).check()
+    assert result.lines == ["3"] * 3
+    for module in ["numpy.version", *["tagwire.mpi._environment"] * ("mpi4py" in opening)]:
+        assert result.stderr.count(f" {module}\n") == (1 if shared else 3)

@@ -3,7 +3,7 @@
 It adopts the ranks' orphans and kills everything beneath it once the ranks have ended or the control socket closes. So
 nothing outlives a worker, even one that got SIGKILL, and even a grandchild in a session of its own.
 
-Python ranks are forked from it once it has imported the engine, so that a job pays for that only once.
+Python ranks are forked from it once it has imported the plan's modules, so that a job pays for them only once.
 
 It reads signal orders, `(place or None, number)`, and reports `(event, place, value)`, all in marshal's format.
 """
@@ -200,6 +200,8 @@ def _look_newly_started(argv: list[str]) -> None:
         vars(new)["mode"] = old.mode
         setattr(sys, name, new)
         setattr(sys, f"__{name}__", new)
+    if "numpy.random" in sys.modules:  # NumPy 1 seeds it on import.
+        sys.modules["numpy.random"].seed()
     sys.orig_argv = list(argv)
     with contextlib.suppress(OSError, ValueError), open("/proc/self/stat", "rb") as stat:
         start, end = map(int, stat.read().rpartition(b")")[2].split()[45:47])

@@ -5,22 +5,23 @@ from typing import TYPE_CHECKING
 
 from tagwire.runtime.control import JOIN_VARIABLE
 from tagwire_worker.messages import Prepare
-from tagwire_worker.ranks import command
+from tagwire_worker.ranks import command, preloading
 from tagwire_worker.ranks.rank import Rank
 
 if TYPE_CHECKING:
     from tagwire._keeper import Launch, Plan
-
-# None of these may import NumPy: programs set its variables just before they import it themselves.
-_ENGINE = ["tagwire._boot", "tagwire.runtime.failing", "tagwire.runtime.process", "tagwire.runtime.session"]
-_NETWORK = ["zmq"]
 
 
 def make_plan(order: Prepare, ranks: list[Rank], door: str, env: dict[str, str], folder: str) -> "Plan":
     launches = [_launch(order, rank, door, env, folder) for rank in ranks]
     if not any(may_fork for *_, may_fork in launches):
         return [], launches
-    return _ENGINE + (_NETWORK if order.listen else []), launches
+    modules = preloading.ENGINE + (preloading.NETWORK if order.listen else [])
+    argv, _, start, _, _ = launches[0]
+    alike = all(each[0] == argv and each[2] == start and each[4] for each in launches)
+    if alike and len(launches) > 1:
+        modules += preloading.libraries(os.path.join(start, argv[len(command.BOOT)]), env)
+    return modules, launches
 
 
 def _launch(order: Prepare, rank: Rank, door: str, env: dict[str, str], folder: str) -> "Launch":

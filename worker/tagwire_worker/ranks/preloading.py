@@ -1,0 +1,60 @@
+"""Which modules a job's keeper imports ahead, once, for all the ranks that it forks."""
+
+import ast
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Mapping
+
+from tagwire_worker.ranks.command import THREAD_VARIABLES
+
+# None of these may import NumPy: programs set its variables just before they import it themselves.
+ENGINE = ["tagwire._boot", "tagwire.runtime.failing", "tagwire.runtime.process", "tagwire.runtime.session"]
+NETWORK = ["zmq", "hashlib"]
+
+_LIBRARIES = {
+    "numpy": ["numpy"],
+    "tagwire": ["tagwire._comm"],
+    "mpi4py.MPI": ["mpi4py", "tagwire.mpi._environment", "hashlib"],  # `MPI` itself would join the job.
+}
+_HARMLESS = {*sys.stdlib_module_names, "numpy", "tagwire", "mpi4py"}
+_LONGEST_SCRIPT = 128 << 10
+
+
+def libraries(script: str, env: Mapping[str, str]) -> list[str]:
+    """Those that the script imports before any code of its own could have configured them."""
+    wanted = set(_opening_imports(script))
+    if any(env.get(name, "1") != "1" for name in THREAD_VARIABLES):
+        wanted.discard("numpy")  # BLAS would start threads. And with cores to spare, ranks import it side by side.
+    return [module for name, modules in _LIBRARIES.items() if name in wanted for module in modules]
+
+
+def _opening_imports(script: str) -> Iterator[str]:
+    folder = os.path.dirname(os.path.realpath(script))
+    for statement in _statements(script):
+        match statement:
+            case ast.Expr(ast.Constant()):
+                continue
+            case ast.Import(aliases):
+                names = [alias.name for alias in aliases]
+            case ast.ImportFrom(str(module), aliases, 0):
+                names = [f"{module}.{alias.name}" for alias in aliases]
+            case _:
+                return
+        for name in names:
+            package = name.partition(".")[0]
+            is_the_users = any(os.path.exists(os.path.join(folder, package + end)) for end in ("", ".py"))
+            if package not in _HARMLESS or is_the_users:
+                return
+            yield from (package, ".".join(name.split(".")[:2]))
+
+
+def _statements(script: str) -> list[ast.stmt]:
+    """Whatever is wrong with the script, its ranks will say."""
+    try:
+        if not os.path.isfile(script) or os.path.getsize(script) > _LONGEST_SCRIPT:
+            return []
+        with open(script, "rb") as file, warnings.catch_warnings(action="ignore"):
+            return ast.parse(file.read()).body
+    except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
+        return []
