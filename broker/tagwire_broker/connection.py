@@ -8,7 +8,7 @@ import zmq
 from tagwire_broker.addresses import Address
 from tagwire_broker.errors import BrokerError, Rejected, Unauthorized, Unreachable
 from tagwire_broker.protocol import CLIENT_FRAME, ERRORS, OK
-from tagwire_worker.link.sockets import HANDSHAKE_EVENTS, Context, client_socket, handshake_outcome
+from tagwire_worker.link.sockets import HANDSHAKE_EVENTS, Context, client_socket, handshake_outcome, in_frames
 
 _REFUSALS_TO_BELIEVE = 3  # A broker that dies during a handshake looks like one that refuses it.
 
@@ -51,7 +51,7 @@ class Connection:
                 self._connected, sent = outcome == "accepted", False
                 refusals = 0 if self._connected else refusals + (outcome == "refused")
             if self._connected and not sent:
-                self._socket.send_multipart([CLIENT_FRAME, serial, request])
+                self._socket.send_multipart([CLIENT_FRAME, serial, *in_frames(request)])
                 deadline, sent = min(time.monotonic(), started + timeout + wait) + timeout + wait, True
             while self._socket.poll(0):
                 match self._socket.recv_multipart():

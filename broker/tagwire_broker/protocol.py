@@ -1,7 +1,8 @@
 """What a client asks of the broker.
 
-A request is the frames `CLIENT_FRAME, serial, request`, and its reply is `serial, outcome, body`, in MessagePack. The
-outcome is `OK` or the name of an error, whose body is its message. Any request may be repeated without harm.
+A request is the frames `CLIENT_FRAME, serial, *in_frames(request)`, and its reply is `serial, outcome, body`, in
+MessagePack. The outcome is `OK` or the name of an error, whose body is its message. Any request may be repeated without
+harm.
 """
 
 from typing import Annotated

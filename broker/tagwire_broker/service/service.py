@@ -83,13 +83,13 @@ class Service:
 
     def _receive(self, frames: list[bytes]) -> None:
         match frames:
-            case [route, kind, frame] if kind == LINK_FRAME:
-                self._hub.feed(route, frame)
+            case [route, kind, *parts] if kind == LINK_FRAME:
+                self._hub.feed(route, b"".join(parts))
                 self._tally.refused_messages += self._hub.malformed
                 self._hub.malformed = 0
-            case [route, kind, serial, body] if kind == CLIENT_FRAME and len(serial) <= _LONGEST_SERIAL:
+            case [route, kind, serial, *parts] if kind == CLIENT_FRAME and len(serial) <= _LONGEST_SERIAL:
                 self._commit()
-                self._reception.take(Caller(route, serial), body)
+                self._reception.take(Caller(route, serial), b"".join(parts))
             case _:
                 self._tally.refused_messages += 1
 

@@ -296,7 +296,7 @@ class Dialer:
         self._offer_room()
         for first, bodies in self._sequencer.due(self._loop.time()) or [(0, [])] * even_if_empty:
             packet = Packet(VERSION, self._session, self._epoch, first, bodies, self._sequencer.taken)
-            self._dealer.send([LINK_FRAME, _ENCODE(packet)])
+            self._dealer.send([LINK_FRAME, *sockets.in_frames(_ENCODE(packet))])
 
     def _complain(self, complaint: str) -> None:
         if complaint != self._complaint:

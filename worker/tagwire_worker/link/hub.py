@@ -7,7 +7,7 @@ import msgspec
 
 from tagwire._version import VERSION
 from tagwire_worker.link.ends import WorkerPeer
-from tagwire_worker.link.sequence import LINK_FRAME, Packet, Sequencer
+from tagwire_worker.link.sequence import LINK_FRAME, MAX_PACKET_BYTES, Packet, Sequencer
 from tagwire_worker.loop import Loop
 from tagwire_worker.messages import FromWorker, Register, ToWorker
 
@@ -40,10 +40,12 @@ class Hub:
         self._unflushed: dict[str, _Session] = {}
 
     def feed(self, route: bytes, frame: bytes) -> None:
-        """Takes the frame that followed `LINK_FRAME`."""
+        """Takes what followed `LINK_FRAME`."""
         try:
-            packet = _PACKETS.decode(frame)
+            packet = _PACKETS.decode(frame) if len(frame) <= MAX_PACKET_BYTES else None
         except _UNREADABLE:
+            packet = None
+        if packet is None:
             self.malformed += 1
             return
         if packet.version != VERSION:

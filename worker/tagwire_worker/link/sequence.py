@@ -6,9 +6,9 @@ from itertools import islice
 from msgspec import Struct
 
 LINK_FRAME = b"worker"
-"""The first of the two frames of every ZeroMQ message on the link. The second is a `Packet`."""
+"""The first frame of every ZeroMQ message on the link. The rest, joined, are a `Packet`."""
 HEARTBEAT_SECONDS = 1.0
-MAX_FRAME_BYTES = 64 << 20
+MAX_PACKET_BYTES = 64 << 20
 
 _PACKET_BYTES = 1 << 20
 _WINDOW_BYTES = 4 << 20

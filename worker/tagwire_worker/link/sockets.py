@@ -9,7 +9,7 @@ import zmq
 from zmq.utils import z85
 from zmq.utils.monitor import parse_monitor_message
 
-from tagwire_worker.link.sequence import MAX_FRAME_BYTES
+from tagwire_worker.link.sequence import MAX_PACKET_BYTES
 
 if TYPE_CHECKING:  # Clients import this module on systems that have no epoll.
     from tagwire_worker.loop import Loop
@@ -27,7 +27,16 @@ HANDSHAKE_EVENTS = (
 )
 """For `Socket.get_monitor_socket`, whose messages `handshake_outcome` reads."""
 
+FRAME_BYTES = 64 << 10
+"""The longest frame that the broker takes. libzmq would hold one for each stranger who has yet to be refused."""
+
+_CURVE_OVERHEAD = 64
+_HANDSHAKE_MILLISECONDS = 10_000
 _MESSAGES_AT_ONCE = 64
+
+
+def in_frames(body: bytes) -> list[bytes]:
+    return [body[start : start + FRAME_BYTES] for start in range(0, len(body) or 1, FRAME_BYTES)]
 
 
 def _key_pair(token: str, role: bytes) -> tuple[bytes, bytes]:
@@ -38,7 +47,6 @@ def _key_pair(token: str, role: bytes) -> tuple[bytes, bytes]:
 def _control_socket(context: Context, kind: int) -> Socket:
     socket = context.socket(kind)
     socket.linger = 0
-    socket.maxmsgsize = MAX_FRAME_BYTES
     socket.tcp_keepalive = 1
     socket.tcp_keepalive_idle = 60
     return socket
@@ -50,12 +58,15 @@ def client_socket(context: Context, token: str) -> Socket:
     socket.curve_serverkey = _key_pair(token, b"server")[0]
     socket.curve_publickey, socket.curve_secretkey = _key_pair(token, b"client")
     socket.reconnect_ivl_max = 1000
+    socket.maxmsgsize = MAX_PACKET_BYTES
     return socket
 
 
 def server_socket(context: Context, token: str) -> Socket:
     """A ROUTER, not yet bound. It admits nobody unless its context has a `Gatekeeper`."""
     socket = _control_socket(context, zmq.ROUTER)
+    socket.maxmsgsize = FRAME_BYTES + _CURVE_OVERHEAD
+    socket.handshake_ivl = _HANDSHAKE_MILLISECONDS
     socket.curve_server = True
     socket.curve_secretkey = _key_pair(token, b"server")[1]
     socket.zap_domain = b"tagwire"
