@@ -194,7 +194,7 @@ class Broker:
             record.deadlock = deadlock
             self._archive.changed(record)
         if deadlock and record.spec.options.on_deadlock == "abort":
-            self._stop(record.id, Ending("deadlock", deadlock, DEADLOCK_STATUS), report=report)
+            self._stop(record.id, Ending("deadlock", f"deadlock: {deadlock}", DEADLOCK_STATUS), report=report)
 
     def _finish(self, record: Record) -> None:
         if timer := self._timeouts.pop(record.id, None):

@@ -61,6 +61,7 @@ def build_app(only: str | None = None) -> typer.Typer:
             continue
         app.command(
             name,
+            short_help=module.command.__doc__.splitlines()[0],
             epilog=_epilog(getattr(module, "EXAMPLES", "")),
             context_settings={"allow_interspersed_args": not getattr(module, "TAKES_PROGRAM", False)},
         )(module.command)

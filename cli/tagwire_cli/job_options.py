@@ -151,6 +151,11 @@ class JobParser(argparse.ArgumentParser):
         given.name = given.name or program_name(program)
         return given, program, options
 
+    def flags(self) -> list[tuple[list[str], bool, str]]:
+        """Each public option's spellings, whether it takes a value, and its help."""
+        shown = (action for action in self._actions if action.help != argparse.SUPPRESS and action.dest != "help")
+        return [(list(action.option_strings), action.nargs != 0, action.help or "") for action in shown]
+
     def _split(self, argv: list[str]) -> tuple[list[str], list[str]]:
         with_value = {name for action in self._actions if action.nargs != 0 for name in action.option_strings}
         at = 0

@@ -21,7 +21,7 @@ tagwire join --job-key nightly-42 --index 0 --tasks 2 program.py
 """
 
 
-def _parser() -> JobParser:
+def make_parser() -> JobParser:
     parser = JobParser("join", "[OPTION...]", DESCRIPTION, EXAMPLES)
     add = parser.add_argument
     add("--local-ranks", type=whole_number(1), default=1, metavar="K", help="ranks in this task (default: 1)")
@@ -70,7 +70,7 @@ def _identify(given: argparse.Namespace) -> tuple[str, int, int]:
 
 
 def main(argv: list[str]) -> int:
-    parser = _parser()
+    parser = make_parser()
     given, program, options = parser.parse_job(argv)
     spec = JobSpec(programs=[Program(program, given.local_ranks)], name=given.name, options=options)
     try:
@@ -91,7 +91,9 @@ def _run_task(given: argparse.Namespace, joining: Joining, ports: range | None) 
     import contextlib
     import logging
 
-    from tagwire_broker import Client, home
+    from tagwire_broker import BrokerError, Client, home
+    from tagwire_broker.closing import closing_text
+    from tagwire_broker.scheduling.record import DEADLOCK_STATUS, TIMEOUT_STATUS
     from tagwire_broker.trace import TraceWriter
     from tagwire_cli import worker_options
     from tagwire_worker.console import fill_standard_descriptors
@@ -117,8 +119,13 @@ def _run_task(given: argparse.Namespace, joining: Joining, ports: range | None) 
     with TraceWriter(given.trace, given.name) if wants_trace else contextlib.nullcontext() as trace:
         task = Task(settings)
         status = task.run()
-        if trace is not None and task.job is not None:
-            with contextlib.closing(Client(given.broker)) as client:
+        if task.job is None or joining.index != 0 or not (trace or status in (DEADLOCK_STATUS, TIMEOUT_STATUS)):
+            return status
+        with Client(given.broker) as client:
+            if trace is not None:
                 for rank, events in client.trace(task.job):
                     trace.add(rank, events)
+            with contextlib.suppress(BrokerError):  # The reason has been shown, and the status is what counts.
+                if (job := client.job(task.job)).cause in ("deadlock", "timeout"):
+                    sys.stderr.write(closing_text(job, client.why(job.id)))
     return status

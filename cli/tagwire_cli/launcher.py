@@ -8,6 +8,7 @@ import threading
 from typing import TYPE_CHECKING
 
 from tagwire.errors import Error
+from tagwire_cli.output import shows_color
 from tagwire_cli.preflight import OWN_FAILURE, refusal
 from tagwire_worker import messages
 from tagwire_worker.addresses import Network
@@ -121,9 +122,9 @@ class _Launcher:
 
         self._job_status = OWN_FAILURE if job.exit_code is None else job.exit_code
         if not self._reader_left:
-            color = os.isatty(2) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-            self._console.say(closing_text(job, report, color=color))
-        if self._dashboard is not None and not self._cancelled and not self._reader_left and os.isatty(0) and os.isatty(2):
+            self._console.say(closing_text(job, report, color=shows_color(sys.stderr)))
+        attended = os.isatty(0) and os.isatty(2) and not self._cancelled and not self._reader_left
+        if self._dashboard is not None and attended:
             self._console.say("tagwire: the job is over, and the dashboard stays up until Ctrl-C")
             self._lingering = True
         else:

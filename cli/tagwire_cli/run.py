@@ -13,7 +13,7 @@ tagwire run -n 8 --dashboard --on-deadlock wait program.py
 """
 
 
-def main(argv: list[str]) -> int:
+def make_parser() -> JobParser:
     parser = JobParser("run", "-n N [OPTION...]", DESCRIPTION, EXAMPLES)
     add = parser.add_argument
     add("-n", "-np", "--ranks", type=whole_number(1), required=True, metavar="N", help="how many ranks")
@@ -21,7 +21,11 @@ def main(argv: list[str]) -> int:
     add("--dashboard", action="store_true", help="serve the dashboard while the job runs, and print its link")
     add("--dashboard-port", type=whole_number(0, 65535), metavar="PORT", help="(default: any free port)")
     add("--workers", type=whole_number(1), default=1, help=argparse.SUPPRESS)  # To mix transports on one machine.
-    given, program, options = parser.parse_job(argv)
+    return parser
+
+
+def main(argv: list[str]) -> int:
+    given, program, options = make_parser().parse_job(argv)
 
     from tagwire_cli.launcher import launch
 

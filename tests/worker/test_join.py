@@ -49,8 +49,9 @@ def test_every_task_exits_with_the_jobs_status(cluster):
 
 def test_a_deadlock_is_diagnosed(cluster):
     program = "import tagwire; comm = tagwire.world(); comm.recv(1 - comm.rank)"
-    for started in [task(cluster, "stuck", index, 2, program) for index in range(2)]:
-        assert "deadlock" in started.wait().check(123).stderr.lower()
+    first, second = (each.wait().check(123) for each in [task(cluster, "stuck", i, 2, program) for i in range(2)])
+    assert "deadlock" in second.stderr
+    assert "program.py:1" in first.stderr
 
 
 def test_a_task_that_never_arrives_is_named(cluster):

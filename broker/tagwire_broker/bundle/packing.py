@@ -30,9 +30,8 @@ class Bundle:
     """What git ignores within included folders."""
 
     def __init__(self, program: PurePosixPath, files: Mapping[PurePosixPath, Path | bytes]) -> None:
-        unmistakable = program.suffix == ".py" and not str(program).startswith(
-            "-"
-        )  # For an option, or a command on PATH.
+        # Other names could be taken for an option, or for a command on PATH.
+        unmistakable = program.suffix == ".py" and not str(program).startswith("-")
         self.program = str(program) if unmistakable else f"./{program}"
         self.names = sorted(map(str, files))
         self.left_out = []

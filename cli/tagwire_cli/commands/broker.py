@@ -77,7 +77,7 @@ def command(
         bad_usage("--log-limit and --trace-limit must be at least 1KiB")
     from tagwire_broker.daemon import serve
 
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s broker: %(message)s")
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s broker: %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     if metrics_port is None:
         metrics_port = DEFAULT_PORT + 1 if port == DEFAULT_PORT else 0
     serve(

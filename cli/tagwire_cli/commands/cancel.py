@@ -15,7 +15,7 @@ _PATIENCE_SECONDS = 20.0
 
 
 def command(
-    jobs: Annotated[list[str], typer.Argument(metavar="JOB...", help="Jobs' ids, or unique prefixes of them.")],
+    jobs: Annotated[list[str], typer.Argument(metavar="JOB", help="Jobs' ids, or unique prefixes of them.")],
     force: Annotated[bool, typer.Option("--force", help="Kill the ranks at once.")] = False,
     broker: BrokerOption = None,
 ) -> None:

@@ -25,7 +25,7 @@ def command(
         Path, typer.Argument(metavar="PROG.py", readable=False, help="The program that each rank runs.")
     ],
     ranks: options.RanksOption,
-    arguments: Annotated[list[str] | None, typer.Argument(metavar="[ARG]...", help="For the program.")] = None,
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="ARG", help="For the program.")] = None,
     name: Annotated[str, typer.Option("--name", metavar="NAME", show_default=False, help="How it is listed.")] = "",
     include: Annotated[
         list[Path] | None, typer.Option(metavar="PATH", help="Ship this file or folder too. May be repeated.")
