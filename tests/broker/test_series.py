@@ -38,7 +38,10 @@ def test_a_long_job_stays_bounded_and_keeps_its_totals_and_peaks():
 
 def test_missing_telemetry_gives_no_negative_rate():
     series = Series([Point(0.0)])
-    rates = [series.add(now, 1, seen).eager_messages for now, seen in [(1, {0: telemetry(5)}), (2, {}), (3, {0: telemetry(7)})]]
+    rates = [
+        series.add(now, 1, seen).eager_messages
+        for now, seen in [(1, {0: telemetry(5)}), (2, {}), (3, {0: telemetry(7)})]
+    ]
     assert rates == [5, 0, 2]
 
 

@@ -63,7 +63,9 @@ def test_a_newer_store_is_refused_untouched(open_store, tmp_path, left_open):
         newer.execute("PRAGMA user_version = 99")
         if not left_open:  # Otherwise the version is still in the log, as after a crash.
             newer.close()
-        before = {path: path.read_bytes() for path in tmp_path.glob("db*") if path.suffix == "" and "shm" not in path.name}
+        before = {
+            path: path.read_bytes() for path in tmp_path.glob("db*") if path.suffix == "" and "shm" not in path.name
+        }
         with pytest.raises(StoreError, match=r"version 99, from a newer tagwire.*up to version 1"):
             open_store()
         assert {path: path.read_bytes() for path in before} == before
@@ -87,7 +89,9 @@ def test_a_migration_is_applied_once_and_whole_or_not_at_all(open_store, tmp_pat
     with pytest.raises(StoreError, match="no such table"):
         Database(tmp_path / "db", [*MIGRATIONS, "ALTER TABLE jobs ADD owner TEXT; DROP TABLE absent"])
     for _ in range(2):
-        with contextlib.closing(Database(tmp_path / "db", [*MIGRATIONS, "ALTER TABLE jobs ADD owner TEXT"])) as database:
+        with contextlib.closing(
+            Database(tmp_path / "db", [*MIGRATIONS, "ALTER TABLE jobs ADD owner TEXT"])
+        ) as database:
             assert database.sql.execute("SELECT id, owner FROM jobs").fetchall() == [("j", None)]
             assert database.pragma("user_version") == len(MIGRATIONS) + 1
 
