@@ -70,8 +70,9 @@ def Init_thread(required: int = c.THREAD_MULTIPLE) -> int:
     if required not in _LEVELS.values():
         raise error(c.ERR_ARG, f"{required} is not a thread level")
     world = process.world_channel()
-    WORLD.open(world.derive(world.members, "MPI_COMM_WORLD"))
-    SELF.open(world.derive([world.rank], "MPI_COMM_SELF"))
+    WORLD.open(world)
+    SELF.open(world.derive([world.rank], SELF.name))
+    SELF.channel.name = SELF.name
     for comm in COMM_WORLD, COMM_SELF:
         comm._refer(comm._state)
         if _option("errors") in ("fatal", "abort", "default"):

@@ -34,8 +34,6 @@ class CommState(Labels):
 
     def open(self, channel: Channel) -> None:
         self.channel, self.usable = channel, True
-        if self.name:
-            channel.name = self.name
 
     @cached_property
     def members(self) -> list[int]:
