@@ -8,7 +8,8 @@ from playwright.sync_api import expect
 from support.browser import Tab
 from support.processes import free_port, wait_until
 from support.scripts import FOREVER, submit_script
-from tagwire_dashboard import Dashboard
+from tagwire_broker import Client
+from tagwire_dashboard import Dashboard, live
 
 HUGE_TAG = 2**63 - 1
 NEAR_MISS = f"""
@@ -60,7 +61,7 @@ def test_the_cluster_view_follows_a_job_from_queue_to_cancel(tab, dashboard, cli
 
 def test_an_example_is_submitted_by_keyboard_and_its_charts_outlast_it(tab, dashboard, client):
     page = tab.open(dashboard, "/submit")
-    page.get_by_role("radio", name="Ring").focus()
+    page.get_by_role("radio", name=re.compile("^Ring")).focus()
     page.keyboard.press("ArrowDown")
     expect(tab.region("Source")).to_contain_text("Waves on a pond")
     for _ in range(3):
@@ -114,6 +115,52 @@ def test_a_deadlock_is_explained_and_drawn(tab, dashboard, client):
     page.keyboard.press("ArrowRight")
     page.keyboard.press("ArrowRight")
     expect(tab.region("Rank to rank")).to_contain_text("0 to 1: 1 message, 300 B")
+
+
+def test_totals_show_the_rank_that_the_others_wait_for(tab, dashboard, client):
+    source = """
+        import time, tagwire
+        comm = tagwire.world()
+        comm.barrier()
+        if comm.rank == 0:
+            time.sleep(2)
+            comm.send_buffer(bytes(3 << 20), 1)
+        else:
+            comm.recv()
+    """
+    job = client.wait(submit_script(client, source, ranks=2), timeout=60)
+    tab.open(dashboard, f"/jobs/{job.id}")
+    ranks = tab.region("Ranks")
+    ranks.get_by_role("button", name="Totals").click()
+    expect(ranks.locator("tbody td:nth-child(2)").first).to_have_text("3 MiB")
+    expect(ranks.locator("tbody td:nth-child(3)").last).to_have_text("3 MiB")
+    slow, waiting = (int(text.rstrip("%")) for text in ranks.locator(".share").all_text_contents())
+    assert slow < waiting
+
+
+def test_among_64_ranks_the_one_to_blame_stands_out(tab, make_cluster):
+    source = """
+        import tagwire
+        comm = tagwire.world()
+        comm.recv(40) if comm.rank == 17 else comm.barrier()
+    """
+    cluster = make_cluster(workers=2, slots=32)
+    with Client(cluster.address, cluster.token) as client, Dashboard(cluster.address, cluster.token, port=0) as serving:
+        job = client.wait(submit_script(client, source, ranks=64), timeout=100)
+        page = tab.open(serving, f"/jobs/{job.id}")
+        expect(tab.region("Diagnosis")).to_contain_text("rank 17 skipped")
+        expect(tab.region("Wait-for graph").locator(".notable text")).to_have_text(["17"])
+        expect(tab.region("Ranks").locator(".tiles button")).to_have_count(64)
+        assert page.evaluate("document.documentElement.scrollWidth") == 1440
+        page.close()
+
+
+def test_a_page_over_the_limit_says_so_and_waits_its_turn(tab, dashboard, monkeypatch):
+    monkeypatch.setattr(live, "MAX_STREAMS", 0)
+    page = tab.open(dashboard)
+    expect(page.get_by_text("Too many pages")).to_be_visible()
+    monkeypatch.undo()
+    expect(tab.region("Workers")).to_contain_text("worker-0")
 
 
 def test_the_report_of_a_job_that_deadlocked_remains(tab, dashboard, client):

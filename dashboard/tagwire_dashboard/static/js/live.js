@@ -70,6 +70,7 @@ function tick() {
 
 function problem({ status, detail }) {
   if (status >= 500) return show("bad", "No broker", "The broker is out of reach.", `${sentence(detail)}. ${staleness()}`);
+  if (status === 429) return retryAfter("Too many pages.", sentence(detail));
   const { handlers } = subscription;
   unfollow();
   handlers.refused?.(detail);
@@ -83,8 +84,12 @@ function closed() {
 }
 
 function lost() {
+  retryAfter("Connection lost.", "The dashboard's server does not answer");
+}
+
+function retryAfter(headline, cause) {
   disconnect();
-  show("bad", "Offline", "Connection lost.", `The dashboard's server does not answer. ${staleness()}`);
+  show("bad", "Offline", headline, `${cause}. ${staleness()}`);
   timer = setTimeout(retry, RETRY_MS);
 }
 

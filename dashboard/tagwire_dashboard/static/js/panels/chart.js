@@ -8,6 +8,7 @@ import { card } from "../widgets.js";
 
 const BINARY_STEPS = Array.from({ length: 50 }, (_, power) => 2 ** power);
 const WHOLE_STEPS = Array.from({ length: 13 }, (_, power) => [1, 2, 5].map((digit) => digit * 10 ** power)).flat();
+const LABEL_OVERHANG = 14;
 const SPARSE = 12; // With fewer points than this, each is marked.
 
 /** `series` are `[label, colour name]`; charts of one `group` share their cursor. */
@@ -45,7 +46,7 @@ export function chart({ title, unit, tools, series, format, signal, idle, binary
         y: logarithmic ? { distr: 3, range: decades } : { range: (_, __, high) => [0, Math.max(high * 1.12, 1)] },
       },
       axes: [
-        { ...axis, size: 22, space: 76, grid: { show: false }, values: (_, times, __, ___, step) => times.map((time) => timeLabel(time, step)) },
+        { ...axis, size: 22, space: 76, grid: { show: false }, values: timeLabels },
         { ...axis, ...values, size: binary ? 68 : 50, grid: { stroke: () => colour("line"), width: 1 }, values: (_, splits) => splits.map(format) },
       ],
       series: [{}, ...series.map(([, name]) => line(name, !logarithmic))],
@@ -91,6 +92,10 @@ function powersOfTen(low, high) {
   const step = Math.max(1, Math.ceil((last - first) / 4));
   return Array.from({ length: Math.floor((last - first) / step) + 1 }, (_, index) => 10 ** (first + index * step));
 }
+
+/** One that the right edge would cut off is left out. */
+const timeLabels = (plot, times, _, __, step) =>
+  times.map((time) => (plot.bbox.width / uPlot.pxRatio - plot.valToPos(time, "x") < LABEL_OVERHANG ? "" : timeLabel(time, step)));
 
 function timeLabel(time, step) {
   if (step >= 86400) return new Date(time * 1000).toLocaleDateString(undefined, { month: "short", day: "numeric" });

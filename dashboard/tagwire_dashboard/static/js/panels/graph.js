@@ -6,6 +6,7 @@ import { card, empty, isFinished, rankState, toneOf } from "../widgets.js";
 const SIZE = 320;
 const MOST_NODES = 96;
 const MOST_BUBBLES = 20; // Beyond this, a rank is a dot with its number outside the circle.
+const MOST_NUMBERS = 32; // Beyond this, only every fourth dot has its number, and those that matter.
 const MOST_ARROWS = 400;
 const MOST_LABELS = 6;
 const MOST_ALTERNATIVES = 2; // A wait for any of more ranks than this points to one node in the middle.
@@ -26,12 +27,13 @@ export function graphPanel(select) {
       return patch(body, empty("No rank is waiting", "While a rank is blocked, an arrow leads from it to the rank that it waits for."));
     }
     const nodes = arrange(worthDrawing(reports, diagnosis));
+    const hubs = mostWaitedFor(diagnosis.graph);
     const states = [...new Set([...nodes.values()].map(({ report }) => rankState(report)))].sort();
     const bounds = `${-SIZE / 2} ${-SIZE * 0.46} ${SIZE} ${SIZE * 0.92}`;
     patch(note, nodes.size < reports.length ? `${nodes.size} of ${reports.length} ranks` : "arrow: waits for");
     patch(
       body,
-      svg("svg", { viewBox: bounds, role: "img", "aria-label": diagnosis.summary }, arrows(diagnosis.graph, nodes, rank), [...nodes.values()].map((each) => node(each, rank))),
+      svg("svg", { viewBox: bounds, role: "img", "aria-label": diagnosis.summary }, arrows(diagnosis.graph, nodes, rank), [...nodes.values()].map((each) => node(each, rank, hubs))),
       h("ul", { class: "legend" }, states.map((state) => h("li", { "data-tone": toneOf(state) }, state))),
     );
   }
@@ -46,6 +48,13 @@ function worthDrawing(reports, { findings, waited_for, deadlocked, graph }) {
   return reports.filter((report) => chosen.has(report.rank));
 }
 
+/** The few ranks that a good part of the others wait for. */
+function mostWaitedFor(edges) {
+  const waits = edges.filter((edge) => edge.peers.length <= MOST_ALTERNATIVES).flatMap((edge) => edge.peers);
+  const byRank = [...Map.groupBy(waits, (rank) => rank)];
+  return new Set(byRank.filter(([, all]) => all.length > Math.max(2, waits.length / 4)).map(([rank]) => rank));
+}
+
 function arrange(reports) {
   const count = reports.length;
   const dot = count > MOST_BUBBLES;
@@ -55,7 +64,8 @@ function arrange(reports) {
   return new Map(
     reports.map((report, index) => {
       const angle = start + (2 * Math.PI * index) / count;
-      return [report.rank, { report, dot, radius, x: orbit * Math.cos(angle), y: orbit * Math.sin(angle) }];
+      const numbered = count <= MOST_NUMBERS || index % 4 === 0;
+      return [report.rank, { report, dot, numbered, radius, x: orbit * Math.cos(angle), y: orbit * Math.sin(angle) }];
     }),
   );
 }
@@ -63,15 +73,16 @@ function arrange(reports) {
 const round = (value) => Math.round(value * 10) / 10;
 const pair = ({ x, y }) => `${round(x)} ${round(y)}`;
 
-function node({ report, dot, radius, x, y }, selected) {
-  const outward = dot ? 1.115 : 1;
-  const kind = ["node", dot && "dot", report.rank === selected && "selected"].filter(Boolean).join(" ");
+function node({ report, dot, numbered, radius, x, y }, selected, hubs) {
+  const notable = dot && (hubs.has(report.rank) || report.rank === selected);
+  const outward = dot ? 1.125 : 1;
+  const kind = ["node", dot && "dot", notable && "notable", report.rank === selected && "selected"].filter(Boolean).join(" ");
   return svg(
     "g",
     { class: kind, "data-rank": report.rank, "data-tone": toneOf(rankState(report)) },
     svg("title", {}, `Rank ${report.rank}: ${report.doing || report.state}`),
-    svg("circle", { cx: round(x), cy: round(y), r: radius }),
-    svg("text", { x: round(x * outward), y: round(y * outward) }, report.rank),
+    svg("circle", { cx: round(x), cy: round(y), r: notable ? 1.6 * radius : radius }),
+    (numbered || notable) && svg("text", { x: round(x * outward), y: round(y * outward) }, report.rank),
   );
 }
 
@@ -106,10 +117,10 @@ function bends(from, to) {
     const [across, along] = [(inward.y - from.y) * 0.6, (from.x - inward.x) * 0.6];
     return [{ x: inward.x + across, y: inward.y + along }, { x: inward.x - across, y: inward.y - along }];
   }
-  // Neighbours leave no room between them, so their arrow loops inward. Others bow to one side, apart from a reply.
+  // Neighbours leave no room between them, so their arrow loops inward. Bubbles' bow to one side, clear of a reply.
   const close = Math.hypot(dx, dy) < from.radius + to.radius + 30;
   if (close) return [from, to].map((end) => towards(end, CENTRE, end.radius + 30));
-  const bow = to === CENTRE ? 0 : 0.13;
+  const bow = to === CENTRE || to.dot ? 0 : 0.13;
   return [1 / 3, 2 / 3].map((part) => ({ x: from.x + dx * part + dy * bow, y: from.y + dy * part - dx * bow }));
 }
 

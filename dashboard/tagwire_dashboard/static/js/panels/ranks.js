@@ -1,17 +1,18 @@
-// Every rank as a tile under its worker, and what each group of ranks is doing.
+// Every rank as a tile under its worker, and either what each group of ranks is doing or each rank's totals.
 
 import { h, patch } from "../dom.js";
-import { duration, place } from "../format.js";
-import { badge, card, isFinished, rankState, scroller, table, toneOf } from "../widgets.js";
+import { bytes, count, duration, place, runTime } from "../format.js";
+import { badge, card, isFinished, rankState, scroller, table, toggle, toneOf } from "../widgets.js";
 
 const ARROWS = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
+const MOST_TOTALS = 256;
 
-const activity = ({ doing, where }) => [
-  doing,
+const activity = ({ doing, state, where }) => [
+  doing !== state && doing,
   where && h("div", { class: "where mono clamp", title: `${where.file}:${where.line}\n${where.code}` }, `${place(where)}  ${where.code}`),
 ];
 const DOING = [
-  ["Ranks", (group) => group.label.replace(/^ranks? /, "")],
+  ["Ranks", (group) => ranges(group.ranks)],
   ["State", (group) => badge(rankState(group))],
   ["Doing", activity, "prose"],
   ["For", (group) => duration(group.seconds), "number wide-only"],
@@ -22,9 +23,37 @@ const ENDINGS = [
   ["Outcome", (group) => group.outcome, "prose"],
 ];
 
+const TOTALS = [
+  ["Rank", (rank) => rank.rank],
+  ["Sent", (rank) => bytes(rank.bytes_sent), "number"],
+  ["Received", (rank) => bytes(rank.bytes_received), "number"],
+  ["Messages out", (rank) => count(rank.messages_sent), "number wide-only"],
+  ["Messages in", (rank) => count(rank.messages_received), "number wide-only"],
+  ["Time blocked", (rank) => share(rank.blocked), "prose"],
+];
+
+function share(part) {
+  const percent = `${Math.round(100 * Math.min(part, 1))}%`;
+  return h("div", { class: "share" }, h("i", { style: `--part: ${percent}` }), h("span", {}, percent));
+}
+
+/** The rank that is blocked least is the one that the others wait for, so a long list keeps those. */
+function totals(ranks, seconds) {
+  const kept = ranks.toSorted((a, b) => a.blocked_seconds - b.blocked_seconds).slice(0, MOST_TOTALS);
+  const rows = kept.sort((a, b) => a.rank - b.rank).map((rank) => ({ ...rank, blocked: rank.blocked_seconds / (seconds || 1) }));
+  const cut = kept.length < ranks.length && h("p", { class: "empty" }, `These are the ${MOST_TOTALS} ranks that were blocked least.`);
+  return h("div", { class: "totals" }, table(TOTALS, rows), cut);
+}
+
 export function rankPanel(select) {
   const body = scroller("ranks", "Ranks and what they are doing");
-  const note = h("span", { class: "unit" });
+  const note = h("span", { class: "unit wide-only" });
+  let latest = null;
+  let showing = "state";
+  const tabs = toggle("Ranks by", { state: "State", totals: "Totals" }, showing, (chosen) => {
+    showing = chosen;
+    update(latest);
+  });
 
   body.addEventListener("click", ({ target }) => target.matches("button") && select(Number(target.value)));
   body.addEventListener("keydown", (event) => {
@@ -34,7 +63,9 @@ export function rankPanel(select) {
     tiles[tiles.indexOf(event.target) + ARROWS[event.key]]?.focus();
   });
 
-  function update({ job, diagnosis, rank: selected }) {
+  function update(state) {
+    const { job, diagnosis, metrics, now, rank: selected } = (latest = state);
+    const chosen = ({ rank }) => selected === null || rank === selected;
     const reports = new Map(diagnosis?.ranks.map((report) => [report.rank, report]));
     const groups = (diagnosis?.groups ?? []).filter((group) => selected === null || group.ranks.includes(selected));
     const tile = ({ rank, state, pid }) => {
@@ -45,17 +76,17 @@ export function rankPanel(select) {
       return h("button", { value: rank, "data-tone": toneOf(shown), "aria-pressed": String(rank === selected), "aria-label": label, title: label, tabindex }, rank);
     };
     const byWorker = [...Map.groupBy(job.placement, (placed) => placed.worker)];
-    const placed = job.placement.filter(({ rank }) => selected === null || rank === selected);
+    const states = () => (groups.length ? table(DOING, groups) : table(ENDINGS, endings(job.placement.filter(chosen))));
     patch(
       body,
       h("div", { class: "tiles" }, byWorker.map(([worker, ranks]) => h("div", {}, h("h3", {}, worker), h("div", { class: "set" }, ranks.map(tile))))),
-      groups.length ? table(DOING, groups) : table(ENDINGS, endings(placed)),
+      showing === "state" ? states() : totals(metrics?.ranks.filter(chosen) ?? [], runTime(job, now)),
     );
     const hint = selected === null ? "Pick one to see its queues and output" : `Showing rank ${selected}; pick it again for all`;
     patch(note, isFinished(job) && groups.length && selected === null ? "As they were when the job ended" : hint);
   }
 
-  return { element: card("Ranks", note, body), watches: ["job", "diagnosis", "rank"], update };
+  return { element: card("Ranks", [note, tabs], body), watches: ["job", "diagnosis", "metrics", "rank"], update };
 }
 
 function outcome({ state, exit_code, signal }) {
@@ -75,5 +106,5 @@ function ranges(ranks) {
     if (runs.at(-1)?.[1] === rank - 1) runs.at(-1)[1] = rank;
     else runs.push([rank, rank]);
   }
-  return runs.map(([first, last]) => (first === last ? first : `${first}-${last}`)).join(", ");
+  return runs.map(([first, last], index) => [index > 0 && ", ", h("span", { class: "range" }, first === last ? first : `${first}-${last}`)]);
 }

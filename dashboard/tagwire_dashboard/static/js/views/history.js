@@ -18,7 +18,7 @@ export function historyView({ signal }) {
   let typing = null;
   const list = h("div", { class: "scroll jobs" });
   const pager = h("footer", { class: "pager", hidden: true });
-  const search = h("input", { type: "search", value: query.search, maxlength: 200, placeholder: "Search by name, id or reason", "aria-label": "Search jobs" });
+  const search = h("input", { type: "search", value: query.search, maxlength: 200, placeholder: "Search by name, id, reason or command", "aria-label": "Search jobs" });
 
   function draw({ now }) {
     const link = (text, cursor) => h("a", { class: "button", href: withQuery("/jobs", { ...query, cursor }) }, text);

@@ -18,7 +18,7 @@ import { badge, empty, jobState, setTitle } from "../widgets.js";
 export function jobView({ id, signal }) {
   setTitle("Job");
   const rank = /^\d{1,6}$/.test(parameter("rank")) ? Number(parameter("rank")) : null;
-  const state = { job: null, diagnosis: null, metrics: null, samples: [], rank };
+  const state = { job: null, diagnosis: null, metrics: null, samples: [], rank, now: null };
   const changed = new Set();
 
   const title = h("div", { class: "heading" });
@@ -40,13 +40,14 @@ export function jobView({ id, signal }) {
 
   function draw({ now }) {
     const { job } = state;
+    state.now = now;
     const started = job.started_at !== null;
     page.hidden = false;
     inside.hidden = !started;
     notStarted.hidden = started;
     if (changed.has("job")) {
       setTitle(`${job.name || job.id} (${jobState(job)})`);
-      patch(title, h("h1", {}, job.name || job.id), badge(jobState(job)), h("span", { class: "mono muted" }, job.id));
+      patch(title, h("h1", {}, job.name || job.id), badge(jobState(job)), h("span", { class: "mono muted wide-only" }, job.id));
       patch(notStarted, started ? null : beforeStart(job));
     }
     patch(facts, factList(state, now));
@@ -95,8 +96,10 @@ const beforeStart = (job) =>
     : empty("This job never started", "It has no ranks, charts or output.");
 
 function factList({ job, metrics }, now) {
-  const sent = (kind) =>
-    Object.entries(metrics?.totals ?? {}).reduce((sum, [name, value]) => (name.startsWith(`${kind}.sent.`) ? sum + value : sum), 0);
+  const sent = (kind, transport = "") =>
+    Object.entries(metrics?.totals ?? {})
+      .filter(([name]) => name.startsWith(`${kind}.sent.`) && name.endsWith(transport))
+      .reduce((sum, [, value]) => sum + value, 0);
   const fact = (label, value, attributes = {}) => h("div", {}, h("dt", {}, label), h("dd", attributes, value));
   const started = job.started_at !== null;
   return [
@@ -105,6 +108,7 @@ function factList({ job, metrics }, now) {
     started ? fact("Started", moment(job.started_at)) : fact("Submitted", moment(job.submitted_at)),
     started && fact("Duration", duration(runTime(job, now))),
     started && fact("Sent", `${count(sent("messages"))} messages, ${bytes(sent("bytes"))}`),
+    sent("bytes", ".zmq") > 0 && fact("Over ZeroMQ", bytes(sent("bytes", ".zmq"))),
     job.exit_code !== null && fact("Exit status", job.exit_code),
   ];
 }
