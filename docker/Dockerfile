@@ -36,7 +36,7 @@ USER root
 
 # The default base has no compiler, but one that a site brings for offline builds must.
 RUN compilers=$(dpkg-query -W -f '${Package}\n' 2> /dev/null | grep -E '^(gcc|g\+\+|cpp)(-[0-9]+)?$'); \
-    if [ -n "$compilers" ]; then apt-get purge -y $compilers; fi
+    if [ -n "$compilers" ]; then apt-get purge -y $compilers && apt-get clean; fi
 
 # A new volume takes its owner from the folder that it is first mounted on.
 RUN groupadd --gid 10001 tagwire \

@@ -58,7 +58,7 @@ tests:
           - exp_labels: { severity: critical, instance: b }
             exp_annotations:
               summary: A worker has stopped answering the broker
-              description: Its ranks are lost with it. `tagwire workers` names it.
+              description: Its ranks are lost with it. `tagwire workers --all` names it.
       - { alertname: TagwireWorkerDown, eval_time: 5m, exp_alerts: [] }
       - { alertname: TagwireWorkerDown, eval_time: 7m, exp_alerts: *down }
       - { alertname: TagwireWorkerDown, eval_time: 20m, exp_alerts: [] }

@@ -35,7 +35,7 @@ groups:
           severity: critical
         annotations:
           summary: A worker has stopped answering the broker
-          description: Its ranks are lost with it. `tagwire workers` names it.
+          description: Its ranks are lost with it. `tagwire workers --all` names it.
 
       - alert: TagwireTimersLate
         expr: |
