@@ -20,7 +20,7 @@ Record = dict[str, Any]
 class TraceWriter:
     """Each rank is a process, each call a slice, and each message an arrow. The file is whole once closed.
 
-    Both ends of an arrow derive its id by themselves, so nothing is remembered and batches may come in any order.
+    Both ends of an arrow derive its id by themselves, so no message is remembered and ranks may come in any order.
     Open the writer before the job starts.
     """
 
@@ -32,6 +32,9 @@ class TraceWriter:
             raise self._failure(error) from None
         self._error: OSError | None = None
         self._tracks: dict[int, dict[int, int]] = {}
+        self._unfinished: dict[tuple[int, int], TraceEvent] = {}
+        """The call that each track is blocked in."""
+        self._latest_ns = 0
         self._separator = b"\n"
         # Times are microseconds in a double, which could not hold nanoseconds since the epoch. None may be negative.
         self._origin_ns = time.time_ns() // 10**9 * 10**9 - _CLOCK_SKEW_NS
@@ -40,14 +43,12 @@ class TraceWriter:
 
     def add(self, rank: int, events: Iterable[TraceEvent]) -> None:
         """A write that fails is no reason to disturb the job: `close` raises it."""
-        lines = [msgspec.json.encode(record) for event in events for record in self._records(rank, event)]
-        if lines:
-            self._write(self._separator + b",\n".join(lines))
-            self._separator = b",\n"
+        self._append(record for event in events for record in self._records(rank, event))
 
     def close(self) -> None:
         if self._file.closed:
             return
+        self._append(self._unfinished_calls())
         self._write(b"\n]}\n")
         try:
             self._file.close()
@@ -61,6 +62,11 @@ class TraceWriter:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _append(self, records: Iterable[Record]) -> None:
+        if lines := [msgspec.json.encode(record) for record in records]:
+            self._write(self._separator + b",\n".join(lines))
+            self._separator = b",\n"
 
     def _write(self, data: bytes) -> None:
         if self._error is None:
@@ -80,12 +86,23 @@ class TraceWriter:
         tracks = self._tracks[rank]
         if event.thread not in tracks and len(tracks) < _TRACKS_FOR_A_RANK:
             track = tracks[event.thread] = len(tracks) + 1
-            yield {"ph": "M", "name": "thread_name", "pid": rank, "tid": track, "args": {"name": "thread"}}
-        place = {"pid": rank, "tid": tracks.get(event.thread, _TRACKS_FOR_A_RANK)}
-        if event.kind == "call":
+            name = "calls" if event.thread else "messages"
+            yield {"ph": "M", "name": "thread_name", "pid": rank, "tid": track, "args": {"name": name}}
+        track = tracks.get(event.thread, _TRACKS_FOR_A_RANK)
+        place = {"pid": rank, "tid": track}
+        self._latest_ns = max(self._latest_ns, event.end_ns)
+        if event.kind == "blocked":
+            self._unfinished[rank, track] = event
+        elif event.kind == "call":
+            self._unfinished.pop((rank, track), None)
             yield self._slice(event, "call", event.name, event.start_ns, max(event.end_ns - event.start_ns, 0)) | place
         else:
             yield from (record | place for record in self._message_end(rank, event))
+
+    def _unfinished_calls(self) -> Iterator[Record]:
+        for (rank, track), event in self._unfinished.items():
+            name, lasted = f"{event.name} (unfinished)", self._latest_ns - event.start_ns
+            yield self._slice(event, "call", name, event.start_ns, lasted) | {"pid": rank, "tid": track}
 
     def _message_end(self, rank: int, event: TraceEvent) -> Iterator[Record]:
         """An arrow needs a slice to hang on, and a message may come or go while its rank is in no call."""

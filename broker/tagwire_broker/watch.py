@@ -41,7 +41,7 @@ class Watch:
         self._on_round = on_round
         self._askers: list[Asker] = []
         self._answer: tuple[float, Diagnosis] | None = None
-        self._sample = Sample(record.id, int(loop.time() * 1000))  # Unlike the nonces from before a restart.
+        self._sample = Sample(record.attempt, int(loop.time() * 1000))  # Unlike the nonces from before a restart.
         self._awaited: set[str] = set()
         self._current: dict[int, RankSnapshot] = {}
         self._previous: list[RankSnapshot] = []
@@ -81,7 +81,7 @@ class Watch:
 
     def _begin(self) -> None:
         asked = bool(self._askers)
-        self._sample = Sample(self._record.id, self._sample.nonce + 1, asked or self._suspicious, asked)
+        self._sample = Sample(self._record.attempt, self._sample.nonce + 1, asked or self._suspicious, asked)
         self._current = {}
         self._after(_PATIENCE_SECONDS, self._complete)
         for share in self._record.shares:
@@ -109,7 +109,7 @@ class Watch:
         self.telemetry.update((each.rank, each.telemetry) for each in current if each.telemetry)
         was_inspected = self.diagnosis is not None
         self._suspicious = diagnosis.worth_inspecting(previous, current)
-        self.diagnosis = diagnosis.diagnose(self._record.spec.size, previous, current) if self._sample.inspect else None
+        self.diagnosis = self._diagnose(previous, current) if self._sample.inspect else None
         # A proof takes two inspections in a row that find the same waits.
         proof_may_follow = not (was_inspected and self._suspicious) and diagnosis.worth_inspecting(current, current)
         if self.diagnosis and self._sample.stacks and (self._confirming or not proof_may_follow):
@@ -120,6 +120,10 @@ class Watch:
             self._confirming = self._sample.stacks
             self._after(_CONFIRMING_SECONDS, self._begin)
         self._on_round(current, self.diagnosis)
+
+    def _diagnose(self, previous: list[RankSnapshot], current: list[RankSnapshot]) -> Diagnosis:
+        spec = self._record.spec
+        return diagnosis.diagnose(spec.size, previous, current, carries_on=spec.options.on_failure == "continue")
 
     def _tell_askers(self, report: Diagnosis) -> None:
         askers, self._askers = self._askers, []

@@ -93,6 +93,6 @@ def numbered(ranks):
     return found
 
 
-def look(*ranks, before=None):
+def look(*ranks, before=None, **options):
     """Diagnoses a job that looked the same in both rounds, unless it looked like `before`."""
-    return diagnose(len(ranks), numbered(ranks if before is None else before), numbered(ranks))
+    return diagnose(len(ranks), numbered(ranks if before is None else before), numbered(ranks), **options)

@@ -58,7 +58,11 @@ LOOKALIKES = {
     "an await": [live(awaited=[receive(1)]), blocked(receive(0))],
     "a packet in flight": [blocked(receive(1)), blocked(receive(0), sent={0: 1})],
     "a request to send in flight": [blocked(send(1), sent={1: 1}), blocked(receive(0))],
-    "a last packet from a rank that exited": [blocked(receive(1)), exited(sent={0: 1})],
+    "credit that a third rank's message may free": [
+        blocked(send(1, state="held")),
+        blocked(receive(0, 9), posted=[receive(0, 9), receive(2)]),
+        live(),
+    ],
     "a packet from a bystander": [blocked(receive(1)), blocked(receive(0)), live(sent={0: 1})],
     "a transfer under way": [blocked(send(1, state="moving")), blocked(receive(0, state="moving"))],
     "a stopped rank in the cycle": [blocked(receive(1)), silent("stopped", waiting=wait(receive(0)))],
@@ -72,6 +76,16 @@ LOOKALIKES = {
     "a collective with a dead member": [blocked(part(1, "barrier")), blocked(part(0, "barrier")), exited(1)],
     "a survivor that may revoke": [blocked(receive(1)), blocked(receive(0)), live(), exited(137)],
     "votes that await their decision": [blocked(AGREE), blocked(AGREE), exited(137)],
+    "a forwarder whose matched message is slow to come": [
+        blocked(part(1, "bcast", root=2)),
+        blocked(receive(0), schedules=1, sent={2: 1}),
+        silent("stopped"),
+    ],
+    "a daemon thread of a rank that is leaving": [
+        blocked(receive(1)),
+        live(wait(send(2), call="exit"), wait(receive(2), serial=2)),
+        live(),
+    ],
     "a blocked rank that will forward a broadcast": [
         blocked(part(1, "bcast", root=2)),
         blocked(receive(0), schedules=1, posted=[FORWARDED]),
@@ -109,9 +123,30 @@ def test_both_rounds_must_show_the_same_waits(before):
     assert look(blocked(receive(1)), blocked(receive(0)), before=before).verdict == "waiting"
 
 
+def test_in_a_job_that_carries_on_a_running_member_may_revoke():
+    cycle = blocked(receive(1)), blocked(receive(0))
+    report = look(*cycle, live(), carries_on=True)
+    assert report.verdict == "waiting"
+    assert "rank 2 could still revoke the communicator" in report.summary
+    assert look(*cycle, exited(), before=[*cycle, live()], carries_on=True).verdict == "waiting"
+    assert look(*cycle, exited(), carries_on=True).verdict == "deadlock"
+
+
+def test_packets_that_do_not_arrive_are_not_blamed_on_the_program():
+    report = look(blocked(part(1, "barrier"), sent={1: 1}), blocked(receive(0)))
+    assert (report.verdict, [finding.cause for finding in report.findings]) == ("waiting", ["stalled_link"])
+    assert report.summary == "packets from rank 0 to rank 1 have been sent, but are not arriving"
+
+
 def test_a_packet_taken_between_the_rounds_defers_the_proof():
     now = blocked(receive(1), taken={1: 1}), blocked(receive(0), sent={0: 1})
     assert look(*now, before=[blocked(receive(1)), now[1]]).verdict == "waiting"
+    assert look(*now).verdict == "deadlock"
+
+
+def test_the_last_packet_of_a_rank_that_exited_is_on_its_way_at_first_and_then_lost():
+    now = blocked(receive(1)), exited(sent={0: 1})
+    assert look(*now, before=[now[0], live()]).verdict == "waiting"
     assert look(*now).verdict == "deadlock"
 
 

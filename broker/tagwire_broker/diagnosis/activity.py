@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from tagwire.runtime.views import Envelope, Frame, Wait
 from tagwire_broker.diagnosis import words
 from tagwire_broker.diagnosis.picture import Picture, Rank
@@ -87,17 +89,22 @@ def groups(picture: Picture, ranks: Iterable[Rank], deadlocked: Iterable[int]) -
     alike: dict[object, dict[int, Doing]] = {}
     for rank in ranks:
         doing = activity(picture, rank)
-        call = (doing.wait.call, doing.where, _shape(doing.wait)) if doing.wait else doing.doing
+        call = (doing.wait.call, site(doing.where), _shape(doing.wait)) if doing.wait else doing.doing
         alike.setdefault((doing.state, rank.number in stuck, call), {})[rank.number] = doing
     found = []
     for members in alike.values():
         variants: dict[tuple[str, Frame | None], dict[int, Doing]] = {}
         for number, doing in members.items():
-            variants.setdefault((doing.doing, doing.where), {})[number] = doing
+            variants.setdefault((doing.doing, site(doing.where)), {})[number] = doing
         found += [
             _group(picture, each, stuck) for each in (variants.values() if len(variants) <= _VARIANTS else [members])
         ]
     return sorted(found, key=lambda group: group.ranks[0])
+
+
+def site(frame: Frame | None) -> Frame | None:
+    """Without the file's folder, as each worker unpacks a job's files in one of its own."""
+    return frame and replace(frame, file=frame.file.rpartition("/")[2])
 
 
 def _shape(wait: Wait) -> object:
@@ -115,7 +122,7 @@ def _group(picture: Picture, members: dict[int, Doing], stuck: set[int]) -> Grou
         words.ranks(members),
         first.state,
         text,
-        first.where if all(doing.where == first.where for doing in members.values()) else None,
+        first.where if all(site(doing.where) == site(first.where) for doing in members.values()) else None,
         max((wait.seconds for wait in waits.values() if wait.call != "poll"), default=None),
         not stuck.isdisjoint(members),
     )

@@ -23,13 +23,13 @@ def explain(picture: Picture, knot: Knot) -> list[Finding]:
     mismatches = list(collectives.mismatches(picture, knot))
     floods = list(_floods(picture, knot, roots))
     flooded = {number for finding in floods for number in finding.ranks}
-    skips = [] if mismatches else list(collectives.skips(picture, knot, roots - flooded))
-    explained = {number for finding in (*mismatches, *floods, *skips) for number in finding.ranks}
+    skips, unreached = ([], []) if mismatches else collectives.skips(picture, knot, roots - flooded)
+    explained = {number for finding in (*mismatches, *floods, *skips, *unreached) for number in finding.ranks}
     likely, possible = near_misses(picture, knot, roots - flooded)
     departures = list(_departures(picture, [each for each in abandoned if not (each[1].collective and explained)]))
     explained.update(number for finding in departures for number in finding.ranks)
     cycles = [_cycle(picture, knot, arrows, heart) for heart in hearts if explained.isdisjoint(heart)]
-    kinds = (mismatches, floods, likely, skips, departures, cycles, possible)
+    kinds = (mismatches, floods, likely, skips, departures, cycles, [] if likely or skips else unreached, possible)
     return [finding for findings in kinds for finding in _abridged(findings)]
 
 
@@ -104,7 +104,7 @@ def _floods(picture: Picture, knot: Knot, roots: set[int]) -> Iterator[Finding]:
     senders: dict[int, set[int]] = {}
     for number in sorted(roots):
         for need in knot.hopeless[number]:
-            if need.kind == "send" and need.peer is not None and _over_budget(need):
+            if need.kind == "send" and need.peer is not None and over_budget(need):
                 senders.setdefault(need.peer, set()).add(number)
             elif need.kind in ("receive", "probe"):
                 for peer in _peers(picture, number, need):
@@ -112,22 +112,27 @@ def _floods(picture: Picture, knot: Knot, roots: set[int]) -> Iterator[Finding]:
                     if view and any(send.peer == number and send.state == "held" for send in view.sends):
                         senders.setdefault(number, set()).add(peer)
     for number, flooding in senders.items():
-        receiver = picture.ranks[number]
-        held = words.plural(receiver.depths["unexpected"], "unreceived message")
-        if receiver.telemetry:
-            held += f" ({words.size(receiver.telemetry.gauges.get('queue_bytes.unexpected', 0))})"
-        wishes = knot.hopeless.get(number)
-        yield Finding(
-            "receive_budget",
-            sorted({number, *flooding}),
-            f"rank {number}'s receive budget is used up: it holds {held}, "
-            f"so {words.ranks(flooding)} cannot send it more",
-            [f"rank {number} does not receive them, as it {_wish(wishes[0])}"] if wishes else [],
-            "Receive the earlier messages first, send fewer ahead, or raise --receive-budget.",
-        )
+        yield flood(picture.ranks[number], flooding, knot.hopeless.get(number, []))
 
 
-def _over_budget(need: Envelope) -> bool:
+def flood(receiver: Rank, senders: set[int], wishes: list[Envelope]) -> Finding:
+    held = words.plural(receiver.depths["unexpected"], "unreceived message")
+    if receiver.telemetry:
+        held += f" ({words.size(receiver.telemetry.gauges.get('queue_bytes.unexpected', 0))})"
+    return Finding(
+        "receive_budget",
+        sorted({receiver.number, *senders}),
+        f"rank {receiver.number}'s receive budget is used up: it holds {held}, "
+        f"so {words.ranks(senders)} cannot send it more",
+        [
+            *(f"rank {receiver.number} does not receive them, as it {_wish(wish)}" for wish in wishes[:1]),
+            "the budget is shared among senders, and also bounds the number of messages, however small",
+        ],
+        "Receive the earlier messages first, send fewer ahead, or raise --receive-budget.",
+    )
+
+
+def over_budget(need: Envelope) -> bool:
     return need.state == "held" or need.out_of_credit
 
 

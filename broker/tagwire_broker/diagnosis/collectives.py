@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
-from tagwire.runtime.views import Collective
+from tagwire.runtime.views import Collective, Frame
 from tagwire_broker.diagnosis import words
-from tagwire_broker.diagnosis.activity import activity, sighting
+from tagwire_broker.diagnosis.activity import activity, sighting, site
 from tagwire_broker.diagnosis.picture import Picture
 from tagwire_broker.diagnosis.proof import Knot
 from tagwire_broker.diagnosis.report import Finding
 
 _SAME_ORDER = "Every rank of a communicator must call the same collectives, in the same order, with the same root."
+_CALL_FIRST = "A collective can wait for every rank, so no rank may wait for what others only do after it."
 
 
 def mismatches(picture: Picture, knot: Knot) -> Iterator[Finding]:
@@ -56,8 +57,13 @@ def _side(picture: Picture, context: int, call: Collective, ranks: list[int]) ->
         yield f"{words.ranks(numbers)} called {words.operation(call)}{where}"
 
 
-def skips(picture: Picture, knot: Knot, roots: set[int]) -> Iterator[Finding]:
-    """Collectives that a rank at the heart of the deadlock waits in, and that someone will never enter."""
+def skips(picture: Picture, knot: Knot, roots: set[int]) -> tuple[list[Finding], list[Finding]]:
+    """Collectives that a rank at the heart of the deadlock waits in, and that someone will never enter.
+
+    First those that a rank has passed by, then those that it is held up before, which often have a deeper cause.
+    """
+    skipped: list[Finding] = []
+    unreached: list[Finding] = []
     entered = {
         (need.context, need.collective): None
         for number in sorted(roots)
@@ -71,17 +77,28 @@ def skips(picture: Picture, knot: Knot, roots: set[int]) -> Iterator[Finding]:
             continue
         inside = [rank for rank in picture.ranks if rank.wait_in(context, call)]
         waiting, numbers = [rank.number for rank in inside], [rank.number for rank in missing]
+        where = next((wait.where for rank in inside if (wait := rank.wait_in(context, call))), None)
+        behind = all(_precedes(site(activity(picture, rank).where), site(where)) for rank in missing)
+        verbs = ("has not reached it", "have not reached it") if behind else ("skipped it", "skipped it")
+        instead = words.ranks_that(numbers, *verbs)
         if all(rank.exited or rank.leaving for rank in missing):
             instead = f"{words.ranks(numbers)} exited without calling it"
         elif len(missing) == 1:
-            instead = f"{words.ranks(numbers)} skipped it and is in {activity(picture, missing[0]).doing}"
-        else:
-            instead = f"{words.ranks(numbers)} skipped it"
-        yield Finding(
+            instead += f" and is in {activity(picture, missing[0]).doing}"
+        finding = Finding(
             "collective_skipped",
             sorted({*waiting, *numbers}),
             f"{words.ranks_that(waiting, 'waits', 'wait')} in {words.operation(call)} on {picture.comm_name(context)}, "
             f"but {instead}",
             [*sighting(picture, inside), *sighting(picture, missing)],
-            _SAME_ORDER,
+            _CALL_FIRST if behind else _SAME_ORDER,
         )
+        (unreached if behind else skipped).append(finding)
+    return skipped, unreached
+
+
+def _precedes(first: Frame | None, second: Frame | None) -> bool:
+    """On an earlier line of the same function."""
+    if first is None or second is None:
+        return False
+    return (first.file, first.function) == (second.file, second.function) and first.line < second.line

@@ -119,7 +119,10 @@ class Rank:
 
 
 class Picture:
-    def __init__(self, size: int, previous: Iterable[RankSnapshot], current: Iterable[RankSnapshot]) -> None:
+    def __init__(
+        self, size: int, previous: Iterable[RankSnapshot], current: Iterable[RankSnapshot], carries_on: bool = False
+    ) -> None:
+        self.carries_on = carries_on
         before, now = ({snapshot.rank: snapshot for snapshot in each} for each in (previous, current))
         self.ranks = [Rank(number, size, before.get(number), now.get(number)) for number in range(size)]
         self.dead = {rank.number for rank in self.ranks if rank.dead}
@@ -225,6 +228,8 @@ def _loopholes(snapshot: RankSnapshot | None) -> list[str]:
         found.append("is polling, and may give up")
     if view.alarm_armed:
         found.append("has an alarm armed")
+    if getattr(view, "child_may_signal", False):
+        found.append("handles a signal that its child process may send")
     return found
 
 

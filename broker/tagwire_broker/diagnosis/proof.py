@@ -56,6 +56,7 @@ class _Search:
         self._picture = picture
         self._waits = waits
         self._strict = strict
+        self._flooded = {peer for rank in picture.ranks for peer in _held_for(picture, rank)}
         self._free = {rank.number for rank in picture.ranks if rank.number not in waits and not rank.ended}
 
     def run(self) -> Knot:
@@ -86,16 +87,39 @@ class _Search:
 
     def _ends(self, wait: Wait, helpers: list[Helpers]) -> bool:
         if wait.mode == "any":
-            # A list that was cut may have lost the one operation that can finish.
-            return not helpers or len(helpers) == LISTED_ENVELOPES or any(map(self._possible, helpers))
+            return not helpers or any(map(self._possible, helpers))
         return all(map(self._possible, helpers)) or any(map(self._picture.will_raise, wait.needs))
 
     def _forwarding_helpers(self, rank: Rank) -> list[Helpers]:
         if rank.view is None or LISTED_ENVELOPES in (len(rank.view.posted), len(rank.view.sends)):
             return [None]
+        # A receive that has matched is in no queue, and shows only as traffic on its link.
+        if self._strict and not all(_quiet(rank, peer) for peer in self._picture.ranks if not peer.ended):
+            return [None]
         return [self._helpers(rank, None, each) for each in (*rank.view.posted, *rank.view.sends) if each.collective]
 
     def _helpers(self, rank: Rank, wait: Wait | None, need: Envelope) -> Helpers:
+        helpers = self._partners(rank, wait, need)
+        receiver = self._short_of_credit(rank, need)
+        if helpers is None or receiver is None or receiver.view is None:
+            return helpers
+        # Any message that meets one of the receiver's posted receives may free credit, which is then lent on.
+        if len(receiver.view.posted) == LISTED_ENVELOPES:
+            return helpers | {each.number for each in self._picture.ranks}
+        for posted in receiver.view.posted:
+            senders = self._partners(receiver, None, posted)
+            if senders is None:
+                return None
+            helpers |= senders
+        return helpers
+
+    def _short_of_credit(self, rank: Rank, need: Envelope) -> Rank | None:
+        """The receiver whose budget holds back this send, or a send that this receive might be waiting for."""
+        if need.kind == "send":
+            return self._picture.ranks[need.peer] if need.state == "held" and need.peer is not None else None
+        return rank if rank.number in self._flooded else None
+
+    def _partners(self, rank: Rank, wait: Wait | None, need: Envelope) -> Helpers:
         if need.state == "moving" or self._picture.will_raise(need):
             return None
         helpers: set[int] = set()
@@ -109,14 +133,24 @@ class _Search:
                 continue
             if peer.dead or _completes_unasked(wait, need, peer) or (self._strict and not _quiet(rank, peer)):
                 return None
-            if not peer.leaving or peer.loopholes:
+            if not peer.leaving or peer.loopholes or len(peer.waits) > 1:
                 helpers.add(peer.number)
             if need.collective:
                 helpers.add(~peer.number)
-        if self._picture.dead:
-            # After a death, a survivor that revokes the communicator is the usual way out.
+        if self._picture.dead or (self._strict and self._picture.carries_on):
+            # Any member that can act may revoke the communicator, and one that has only just ended may have done so.
+            if self._strict and any(member.ended and not member.ended_earlier for member in members):
+                return None
             helpers.update(member.number for member in members)
         return frozenset(helpers)
+
+
+def _held_for(picture: Picture, rank: Rank) -> Iterable[int | None]:
+    """The ranks for which it may be holding sends."""
+    sends = rank.view.sends if rank.view else []
+    if len(sends) == LISTED_ENVELOPES:
+        return range(len(picture.ranks))
+    return [send.peer for send in sends if send.state == "held"]
 
 
 def _completes_unasked(wait: Wait | None, need: Envelope, peer: Rank) -> bool:
@@ -127,6 +161,8 @@ def _completes_unasked(wait: Wait | None, need: Envelope, peer: Rank) -> bool:
 
 def _quiet(rank: Rank, peer: Rank) -> bool:
     """Nothing is on its way between the two. What was sent to a rank that has exited can have no effect."""
+    if peer.exited and peer.ended_earlier:
+        return True  # The rank has been told so since, and has closed the link: what has not come by now is lost.
     if not (rank.packets and rank.earlier and peer.packets):
         return False
     if peer.packets.sent[rank.number] != rank.earlier.taken[peer.number]:

@@ -25,6 +25,7 @@ Cause = Literal[
     "slow_rank",
     "stopped_rank",
     "unresponsive_rank",
+    "stalled_link",
     "unproven",
 ]
 

@@ -14,13 +14,17 @@ from tagwire_worker.messages import RankSnapshot
 _RANKS_WITH_STACKS = 3
 
 
-def diagnose(size: int, previous: Iterable[RankSnapshot], current: Iterable[RankSnapshot]) -> Diagnosis:
+def diagnose(
+    size: int, previous: Iterable[RankSnapshot], current: Iterable[RankSnapshot], *, carries_on: bool = False
+) -> Diagnosis:
     """What a running job of `size` ranks is doing. A rank may be missing from either round.
 
     `current` must have been asked for after `previous` was complete. Whatever a rank had told the broker by the first
     round, such as a vote or a revocation, has then reached the others by the second.
+
+    A job that `carries_on` after failures is written to revoke communicators, which frees whoever waits in them.
     """
-    picture = Picture(size, previous, current)
+    picture = Picture(size, previous, current, carries_on)
     knot = proof.prove(picture)
     awaited = waiting.bottlenecks(picture)
     verdict: Verdict = "running"

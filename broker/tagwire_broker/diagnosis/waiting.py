@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tagwire_broker.diagnosis import causes, graph, proof, words
-from tagwire_broker.diagnosis.activity import activity
+from tagwire_broker.diagnosis.activity import activity, site
 from tagwire_broker.diagnosis.picture import Picture, Rank
 from tagwire_broker.diagnosis.report import Cause, Finding
 
@@ -25,11 +25,47 @@ def bottlenecks(picture: Picture) -> dict[int, list[int]]:
 def explain(picture: Picture, awaited: dict[int, list[int]]) -> tuple[list[Finding], list[int]]:
     """The findings, and the ranks whose stacks are worth showing."""
     knot = proof.suspect(picture)
+    if stalled := [link for number in knot.ranks for link in _stalled_links(picture, picture.ranks[number])]:
+        return [_stalled(stalled), *_holdups(picture, awaited)], list(awaited)
     suspicions = causes.explain(picture, knot)
     loose = [number for number in knot.ranks if picture.ranks[number].loopholes]
     if suspicions:
         suspicions.insert(0, _unproven(picture, suspicions[0], loose))
-    return [*suspicions, *_holdups(picture, awaited)], [*awaited, *loose]
+    return [*suspicions, *_holdups(picture, awaited), *_floods(picture, awaited)], [*awaited, *loose]
+
+
+def _floods(picture: Picture, awaited: dict[int, list[int]]) -> Iterator[Finding]:
+    """Slow receivers that hold their senders back."""
+    senders: dict[int, set[int]] = {}
+    for rank in picture.ranks:
+        for need in (need for wait in rank.stalls for need in wait.needs):
+            if need.peer is not None and need.peer in awaited and causes.over_budget(need):
+                senders.setdefault(need.peer, set()).add(rank.number)
+    for number in list(senders)[:_NAMED_RANKS]:
+        yield causes.flood(picture.ranks[number], senders[number], [])
+
+
+def _stalled_links(picture: Picture, receiver: Rank) -> Iterator[tuple[int, int]]:
+    """From the ranks whose packets have been on their way since the round before, with none of them taken in."""
+    if not (receiver.unmoved and receiver.packets and receiver.earlier):
+        return
+    for sender in picture.ranks:
+        if sender.view and sender.earlier:
+            taken = receiver.packets.taken[sender.number]
+            transferring = any(send.peer == receiver.number and send.state == "moving" for send in sender.view.sends)
+            overdue = receiver.earlier.taken[sender.number] == taken < sender.earlier.sent[receiver.number]
+            if overdue and not transferring:
+                yield sender.number, receiver.number
+
+
+def _stalled(links: list[tuple[int, int]]) -> Finding:
+    ways = [f"from rank {sender} to rank {receiver}" for sender, receiver in sorted(links)]
+    return Finding(
+        "stalled_link",
+        sorted({number for link in links for number in link}),
+        f"packets {words.listing(ways)} have been sent, but are not arriving",
+        advice="If this lasts, check the network between their workers: firewalls, --advertise and --port-range.",
+    )
 
 
 def _unproven(picture: Picture, likely: Finding, loose: list[int]) -> Finding:
@@ -41,6 +77,9 @@ def _unproven(picture: Picture, likely: Finding, loose: list[int]) -> Finding:
         f"{'each of ' if numbers[1:] else ''}{words.ranks(numbers)} {loophole}"
         for loophole, numbers in ways_out.items()
     ]
+    running = [rank.number for rank in picture.ranks if not rank.stalls and not rank.ended]
+    if picture.carries_on and running and not reasons:
+        reasons.append(f"{words.ranks(running)} could still revoke the communicator (--on-failure continue)")
     return Finding(
         "unproven",
         loose or likely.ranks,
@@ -63,7 +102,7 @@ def _holdups(picture: Picture, awaited: dict[int, list[int]]) -> Iterator[Findin
 def _holdup(picture: Picture, ranks: list[Rank], waiters: set[int]) -> Finding:
     numbers = [rank.number for rank in ranks]
     doing = activity(picture, ranks[0])
-    places = {activity(picture, rank).where for rank in ranks}
+    places = {site(activity(picture, rank).where) for rank in ranks}
     at = f" at {words.place(doing.where)}" if doing.where and len(places) == 1 else ""
     be, have = ("is", "has") if len(ranks) == 1 else ("are", "have")
     cause: Cause = "slow_rank"

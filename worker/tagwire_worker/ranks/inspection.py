@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -103,7 +104,7 @@ class Inspector:
             return False
         self._stacks[rank.place] = b""
         with contextlib.suppress(OSError):
-            os.kill(rank.pid, STACK_SIGNAL)
+            os.kill(_thread_to_signal(rank.pid), STACK_SIGNAL)
         return True
 
     def _read_stack(self, place: int, reader: int) -> None:
@@ -122,6 +123,25 @@ class Inspector:
             stack = self._stacks[rank.place] if view is None and rank.place in round_.signalled else b""
             snapshots.append(replace(rank.snapshot(), view=view, stack=stack.decode(errors="replace")))
         self._send(Snapshot(round_.request.job, round_.request.nonce, snapshots))
+
+
+def _thread_to_signal(pid: int) -> int:
+    """A signal would cut short a system call that the program sleeps in, so tagwire's listening thread takes it then.
+
+    A program that runs must take it itself: its stack is only safe to read while it is paused.
+    """
+    stat = procfs.stat(pid)
+    if stat is not None and not stat.busy:
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            blocked = _blocked_signals(pid, thread)
+            if blocked >> (signal.SIGINT - 1) & 1 and not blocked >> (STACK_SIGNAL - 1) & 1:
+                return int(thread)
+    return pid
+
+
+def _blocked_signals(pid: int, thread: str) -> int:
+    with open(f"/proc/{pid}/task/{thread}/status", "rb") as status:
+        return next((int(line[7:], 16) for line in status if line.startswith(b"SigBlk:")), 0)
 
 
 def _could_answer(rank: Rank) -> bool:
