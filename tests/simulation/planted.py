@@ -1,0 +1,72 @@
+"""Bugs that the simulator must catch. Each replaces one function of the interpreted engine, or of the diagnosis."""
+
+from tagwire.core.credit import Account
+from tagwire.core.engine import Engine
+from tagwire.core.failures import Failures
+from tagwire.core.link import Link
+from tagwire.core.matching import UnexpectedQueue
+from tagwire.core.transfers import Transfers
+from tagwire_broker.diagnosis import proof
+
+BUGS = {}
+
+
+def bug(owner, name):
+    """The decorated function takes the place of `owner.name`, and gets the original as its first argument."""
+
+    def register(faulty):
+        original = getattr(owner, name)
+        BUGS[faulty.__name__] = lambda: setattr(owner, name, lambda *arguments: faulty(original, *arguments))
+
+    return register
+
+
+@bug(Link, "accept")
+def repeated_frame_accepted(original, link, sequence, nbytes):
+    return sequence == link.received or original(link, sequence, nbytes)
+
+
+@bug(Link, "begin_round")
+def only_one_retransmission(original, link, epoch):
+    return link.epoch == 0 and original(link, epoch)
+
+
+@bug(UnexpectedQueue, "find")
+def newest_message_matched(_, queue, wanted):
+    return next((each for each in reversed(queue.entries()) if wanted.wants(each.context, each.peer, each.tag)), None)
+
+
+@bug(Account, "spend")
+def envelopes_free_of_charge(_, account, nbytes):
+    account.bytes -= nbytes
+
+
+@bug(Transfers, "on_fragment")
+def fragments_overlap(original, transfers, peer, message, packet, now):
+    message.cursor = max(0, message.cursor - 1)
+    return original(transfers, peer, message, packet, now)
+
+
+@bug(Engine, "drained")
+def exit_without_acknowledgement(_, engine):
+    return not any(peer.state == 0 and (peer.held_count or peer.unanswered) for peer in engine.peers.known)
+
+
+@bug(Failures, "dooms")
+def receive_from_the_dead(*_):
+    return False
+
+
+@bug(proof, "_quiet")
+def diagnosis_ignores_packets_in_flight(*_):
+    return True
+
+
+@bug(proof._Search, "_forwarding_helpers")
+def diagnosis_forgets_forwarding(*_):
+    return []
+
+
+@bug(proof, "_completes_unasked")
+def diagnosis_trusts_sync_sends(original, wait, need, peer):
+    return original(wait, need, peer) or (need.kind == "send" and peer.exited)

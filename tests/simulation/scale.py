@@ -1,0 +1,47 @@
+"""How connections and memory for each rank grow with the size of a job."""
+
+import tracemalloc
+from random import Random
+
+from simulation.scenario import Await, Receive, Scenario, Send
+from simulation.world import World
+from tagwire.runtime.control import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET
+
+
+def solver(size):
+    """A halo exchange in a ring, then a dissemination barrier, with each rank on a worker of its own, under loss."""
+    programs = []
+    for rank in range(size):
+        halo = [(1, 8192), (-1, 8192)]
+        barrier = [(1 << power, 8) for power in range((size - 1).bit_length())]
+        program = []
+        for tag, (step, nbytes) in enumerate(halo + barrier):
+            program += [
+                Send(2 * tag, 0, (rank + step) % size, tag, nbytes),
+                Receive(2 * tag + 1, 0, (rank - step) % size, tag),
+                Await((2 * tag, 2 * tag + 1)),
+            ]
+        programs.append(program)
+    workers = [[rank] for rank in range(size)]
+    return Scenario(size, DEFAULT_RECEIVE_BUDGET, DEFAULT_EAGER_LIMIT, workers, programs, loss=0.05, calm_from=10**9)
+
+
+def measure(size):
+    """The most connections of any rank, and the bytes that a rank's engine holds on average at the end."""
+    scenario = solver(size)
+    tracemalloc.start()
+    with World(scenario, Random(size)) as world:
+        world.run(rounds=0)
+        for node in world.nodes:
+            node.program = None
+        world.ledger = world.network.wires = world.up = world.down = None
+        held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    return max(len(node.wire.connected) for node in world.nodes), held // size
+
+
+def print_growth(sizes):
+    print("ranks  connections of a rank  KiB for a rank")
+    for size in sizes:
+        connections, nbytes = measure(size)
+        print(f"{size:5}  {connections:21}  {nbytes / 1024:14.0f}", flush=True)

@@ -1,0 +1,58 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+from simulation.scale import measure
+from simulation.world import World
+from support.processes import Process
+
+SEEDS_IN_A_TEST = 100
+PLANTED = {
+    "repeated_frame_accepted": ("exactly once", "intact"),
+    "only_one_retransmission": ("completion",),
+    "newest_message_matched": ("order",),
+    "envelopes_free_of_charge": ("memory",),
+    "fragments_overlap": ("intact",),
+    "exit_without_acknowledgement": ("completion",),
+    "receive_from_the_dead": ("completion",),
+    "diagnosis_ignores_packets_in_flight": ("false alarm",),
+    "diagnosis_forgets_forwarding": ("false alarm",),
+    "diagnosis_trusts_sync_sends": ("missed deadlock",),
+}
+
+
+def simulate(seed):
+    with World.from_seed(seed) as world:
+        try:
+            world.run()
+        except Exception as error:
+            error.add_note(f"Replay it in tests/ with: python -m simulation --replay {seed}")
+            raise
+    return world
+
+
+@pytest.mark.parametrize("first", range(0, 500, SEEDS_IN_A_TEST))
+def test_seeds(first):
+    stuck = [bool(simulate(seed).stuck) for seed in range(first, first + SEEDS_IN_A_TEST)]
+    assert 0 < sum(stuck) < SEEDS_IN_A_TEST // 2
+
+
+def test_a_seed_always_runs_the_same_way():
+    def history(seed):
+        world = simulate(seed)
+        return world.clock.now, world.network.frames, list(world.ledger.received.items()), world.stuck
+
+    assert all(history(seed) == history(seed) for seed in range(30))
+
+
+def test_connections_grow_with_the_logarithm_of_the_size():
+    assert measure(64)[0] == 2 * 6 - 1
+
+
+@pytest.mark.parametrize("bug", PLANTED)
+def test_a_planted_bug_is_caught(bug):
+    command = [sys.executable, "-m", "simulation", "--plant", bug, "--seeds", 3000]
+    with Process(command, cwd=Path(__file__).parents[1]) as process:
+        result = process.wait(110).check(1)
+    assert result.stdout.split(": ")[1] in PLANTED[bug], result
