@@ -11,6 +11,7 @@ from tagwire.mpi._comm.topologies import *
 from tagwire.mpi._constants import *
 from tagwire.mpi._data.buffer import *
 from tagwire.mpi._data.datatype import *
+from tagwire.mpi._data.datatype import BY_CLASS as _BY_CLASS
 from tagwire.mpi._data.datatype import BY_CODE as _BY_CODE
 from tagwire.mpi._data.memory import *
 from tagwire.mpi._data.op import *
@@ -32,7 +33,10 @@ Exception = _errors.MPIError
 
 # Private in mpi4py, but used by many packages.
 _typedict = _BY_CODE
-_typedict_c = {code: _typedict[code] for code in "?bhilqBHILQfdgFDG"}
+_typedict_c = {code: each for code, each in _typedict.items() if code in "?bhilqBHILQfdgFDG" or code[1:].isdigit()}
+_typedict_f = {"l": LOGICAL, "i": INTEGER, "r": REAL, "s": REAL, "d": DOUBLE_PRECISION, "c": COMPLEX}
+_typedict_f["z"] = DOUBLE_COMPLEX
+_typedict_f.update((f"{each.name[4].lower()}{size}", each) for (_, size), each in _BY_CLASS.items())
 _addressof = _unsupported.Missing("_addressof", "C libraries that call MPI")
 
 
@@ -48,11 +52,11 @@ def _sizeof(arg: object) -> int:
 
 
 def _typecode(datatype: Datatype) -> str | None:
-    return datatype.typechar if datatype and datatype.is_predefined and datatype.typechar != "V" else None
+    return None if datatype.typechar in ("", "V") else datatype.tocode()
 
 
 def _typealign(datatype: Datatype) -> int | None:
-    return datatype._layout.alignment if datatype and datatype.is_predefined else None
+    return datatype._layout.alignment if datatype and (datatype.is_predefined or _typecode(datatype)) else None
 
 
 # Reprs and pickles name this module, so that the private ones can move.

@@ -1,10 +1,15 @@
-"""Checks of the integer lists that many calls take."""
+"""Checks of the integers, and lists of them, that many calls take."""
 
 from collections.abc import Iterable
 from operator import index
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+
+def integer(value: Any) -> int:
+    """mpi4py cuts a float down to an integer, and programs lean on that with calls such as `Split(rank / 2)`."""
+    return int(value) if hasattr(value, "__float__") and not getattr(value, "ndim", 0) else index(value)
 
 
 def exactly(length: int, values: Iterable[T]) -> list[T]:
@@ -15,7 +20,7 @@ def exactly(length: int, values: Iterable[T]) -> list[T]:
 
 
 def integers(values: Iterable[Any], length: int | None = None) -> list[int]:
-    items = [index(value) for value in values]
+    items = list(map(index, values))
     return items if length is None else exactly(length, items)
 
 

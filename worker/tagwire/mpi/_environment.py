@@ -40,6 +40,8 @@ _LEVELS = {
 }
 _FLAGS = dict.fromkeys(("1", "y", "yes", "on", "true"), True) | dict.fromkeys(("0", "n", "no", "off", "false"), False)
 
+_EPOCH = time.perf_counter()
+
 _main_thread: int | None = None
 _level = c.THREAD_SINGLE
 
@@ -77,7 +79,7 @@ def Init_thread(required: int = c.THREAD_MULTIPLE) -> int:
         comm._refer(comm._state)
         if _option("errors") in ("fatal", "abort", "default"):
             comm.Set_errhandler(ERRORS_ARE_FATAL)
-    describe_job(world.size)
+    describe_job(world.size, list(_LEVELS)[required])
     _main_thread, _level = threading.get_ident(), required
     return required
 
@@ -130,8 +132,8 @@ def Get_processor_name() -> str:
 
 
 def Wtime() -> float:
-    """Seconds since some moment in the past."""
-    return time.perf_counter()
+    """Seconds since this module was imported."""
+    return time.perf_counter() - _EPOCH
 
 
 def Wtick() -> float:

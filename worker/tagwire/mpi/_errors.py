@@ -34,7 +34,11 @@ _MEANINGS = {
     c.ERR_REVOKED: "the communicator is revoked",
     c.ERR_TRUNCATE: "message truncated",
     c.ERR_TYPE: "invalid datatype",
-    **{code: f"invalid {_NAMES[code][4:].lower()}" for code in (c.ERR_BUFFER, c.ERR_COUNT, c.ERR_TAG, c.ERR_RANK)},
+    c.ERR_INTERN: "internal error",
+    **{
+        getattr(c, f"ERR_{name}"): f"invalid {name.lower().replace('_', ' ')}"
+        for name in "BUFFER COUNT TAG RANK REQUEST ROOT GROUP TOPOLOGY KEYVAL INFO INFO_KEY INFO_VALUE".split()  # noqa: SIM905
+    },
 }
 _ENGINE_CLASSES = {Truncated: c.ERR_TRUNCATE, PeerFailed: c.ERR_PROC_FAILED, Revoked: c.ERR_REVOKED}
 

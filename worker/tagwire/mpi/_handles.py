@@ -47,16 +47,21 @@ class Handle(Generic[State]):
         if kind:
             cls._family = Family(cls, kind, invalid)
 
-    def __new__(cls, handle: Any = None, /) -> Self:
+    def __new__(cls, handle: Any = None, /, **named: Any) -> Self:
+        """The argument may be given by the family's name, as in `Group(group=other)`."""
         self = super().__new__(cls)
+        if named:
+            handle = named.pop(cls._family.name.lower(), handle)
+        if named:
+            raise TypeError(f"{cls.__name__}() got an unexpected keyword argument {next(iter(named))!r}")
         if handle is not None:
             self._share(cls._expect(handle))
         return self
 
     @classmethod
     def _of(cls, state: State | None) -> Self:
-        """A handle on `state`, made without the constructor that a user's subclass may have replaced."""
-        self = Handle.__new__(cls)
+        """A handle on `state`. As in mpi4py, a subclass's `__new__` runs, and its `__init__` does not."""
+        self = cls.__new__(cls)
         self._refer(state)
         return self
 
@@ -164,7 +169,7 @@ class Handle(Generic[State]):
     @classmethod
     def fromhandle(cls, handle: int) -> Self:
         if index(handle) - 1 not in cls._family.handles:
-            raise ValueError(f"{handle} is not the handle of any {cls._family.name}")
+            raise error(cls._family.invalid, f"{handle} is not the handle of any {cls._family.name}")
         return cls.fromint(handle - 1)
 
     def _plain_class(self) -> type[Any]:

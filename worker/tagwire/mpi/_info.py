@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 from tagwire.mpi import _constants as c
@@ -128,11 +129,14 @@ def hints_of(info: Info | None) -> dict[str, str]:
     return {} if info is None else dict(Info._expect(info).items())
 
 
-def describe_job(size: int) -> None:
+def describe_job(size: int, level: str) -> None:
     """Fills INFO_ENV."""
     host = os.uname()
     command, *arguments = sys.argv or [sys.executable]
     INFO_ENV._live().update(command=command, maxprocs=str(size), host=host.nodename, arch=host.machine)
+    INFO_ENV._live().update(soft=str(size), thread_level=f"MPI_THREAD_{level.upper()}")
+    with suppress(OSError):
+        INFO_ENV._live()["wdir"] = os.getcwd()
     if arguments:
         INFO_ENV._live()["argv"] = " ".join(arguments)[: c.MAX_INFO_VAL]
 

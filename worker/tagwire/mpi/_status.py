@@ -1,11 +1,10 @@
 """Status: the envelope and size of a received message."""
 
 from array import array
-from operator import index
 from typing import Any, Self
 
 from tagwire.mpi import _constants as c
-from tagwire.mpi._arguments import integers
+from tagwire.mpi._arguments import integer, integers
 from tagwire.mpi._data.datatype import Datatype
 from tagwire.mpi._data.predefined import BYTE
 from tagwire.mpi._errors import error
@@ -44,19 +43,19 @@ class Status:
         return self.source
 
     def Set_source(self, source: int) -> None:
-        self.source = index(source)
+        self.source = integer(source)
 
     def Get_tag(self) -> int:
         return self.tag
 
     def Set_tag(self, tag: int) -> None:
-        self.tag = index(tag)
+        self.tag = integer(tag)
 
     def Get_error(self) -> int:
         return self.error
 
     def Set_error(self, error: int) -> None:
-        self.error = index(error)
+        self.error = integer(error)
 
     def Is_cancelled(self) -> bool:
         return self.cancelled
@@ -76,9 +75,9 @@ class Status:
         return c.UNDEFINED if elements is None else elements
 
     def Set_elements(self, datatype: Datatype, count: int) -> None:
-        if index(count) < 0:
+        if integer(count) < 0:
             raise error(c.ERR_COUNT, f"{count} is negative")
-        self.count = Datatype._state_of(datatype).layout.bytes_of(index(count))
+        self.count = Datatype._state_of(datatype).layout.bytes_of(integer(count))
 
     def py2f(self) -> list[int]:
         return [self.source, self.tag, self.error, int(self.cancelled), *divmod(self.count, 1 << _WORD)[::-1]]

@@ -2,24 +2,24 @@
 
 import os
 from collections.abc import Callable
-from operator import index
 from typing import Any, NoReturn
 
 from tagwire.errors import Error, Truncated
 from tagwire.mpi import _constants as c
+from tagwire.mpi._arguments import integer
 from tagwire.mpi._attributes import Labelled
 from tagwire.mpi._comm.predefined import WORLD
-from tagwire.mpi._comm.state import CommState
+from tagwire.mpi._comm.state import LARGEST_TAG, CommState
 from tagwire.mpi._errhandler import Errhandler
 from tagwire.mpi._errors import error, last_used_code
 from tagwire.mpi._group import Group, compare
-from tagwire.mpi._info import Info, hints_of
+from tagwire.mpi._info import Info
 from tagwire.mpi._status import Status
 from tagwire.runtime import process
 from tagwire.runtime.direct import MpiDirect
 
 _JOB_ATTRIBUTES: dict[int, Callable[[], int]] = {
-    c.TAG_UB: lambda: 2**31 - 1,
+    c.TAG_UB: lambda: LARGEST_TAG,
     c.IO: lambda: c.ANY_SOURCE,
     c.WTIME_IS_GLOBAL: lambda: 0,
     c.APPNUM: lambda: int(os.environ.get("TAGWIRE_APPNUM", "0")),
@@ -48,10 +48,10 @@ class CommBase(Labelled[CommState], MpiDirect):
         raise self._live().translate(cause) from None
 
     def Get_size(self) -> int:
-        return self._live().channel.size
+        return (self._channel or self._live().channel).size
 
     def Get_rank(self) -> int:
-        return self._live().channel.rank
+        return (self._channel or self._live().channel).rank
 
     def Get_group(self) -> Group:
         return Group._of(self._live().members)
@@ -85,11 +85,20 @@ class CommBase(Labelled[CommState], MpiDirect):
         return Info.Create(self._live().hints)
 
     def Set_info(self, info: Info) -> None:
-        self._live().hints.update(hints_of(info))
+        self._live().hints.update(Info._state_of(info))
 
-    size = property(Get_size)
-    rank = property(Get_rank)
-    group = property(Get_group)
+    @property
+    def size(self) -> int:
+        return self.Get_size()
+
+    @property
+    def rank(self) -> int:
+        return self.Get_rank()
+
+    @property
+    def group(self) -> Group:
+        return self.Get_group()
+
     is_inter = property(Is_inter)
     is_intra = property(Is_intra)
     topology = property(Get_topology)
@@ -119,7 +128,7 @@ class CommBase(Labelled[CommState], MpiDirect):
 
     def Abort(self, errorcode: int = 0) -> NoReturn:
         """Ends the whole job, with `errorcode` as its exit status."""
-        process.abort(index(errorcode) % 256, f"MPI Abort was called with error code {errorcode}")
+        process.abort(integer(errorcode) % 256, f"MPI Abort was called with error code {errorcode}")
 
     def Free(self) -> None:
         """Operations that are under way carry on."""

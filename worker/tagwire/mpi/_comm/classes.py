@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from math import prod
-from operator import index as as_integer
 from typing import Any, Self
 
 from tagwire.mpi import _constants as c
-from tagwire.mpi._arguments import integers
+from tagwire.mpi._arguments import integer, integers
 from tagwire.mpi._comm import arranging
 from tagwire.mpi._comm.arranging import Weights
 from tagwire.mpi._comm.base import CommBase
@@ -97,7 +96,7 @@ class Intracomm(Comm):
         comm = self._live()
         if tag < 0:
             raise comm.error(c.ERR_TAG, f"{tag} is negative")
-        return _of_group(Intracomm, comm, group, as_integer(tag))
+        return _of_group(Intracomm, comm, group, integer(tag))
 
     @classmethod
     def Create_from_group(
@@ -212,9 +211,10 @@ class Cartcomm(Topocomm):
 
     def Shift(self, direction: int, disp: int) -> tuple[int, int]:
         """The ranks to receive from and send to when data moves by `disp` along a dimension."""
+        direction = integer(direction)
         if not 0 <= direction < self.Get_dim():
             raise self._live().error(c.ERR_DIMS, f"a grid of shape {self.dims} has no dimension {direction}")
-        return self._grid.step(direction, -as_integer(disp)), self._grid.step(direction, as_integer(disp))
+        return self._grid.step(direction, -integer(disp)), self._grid.step(direction, integer(disp))
 
     def Sub(self, remain_dims: Sequence[bool]) -> "Cartcomm":
         comm = self._live()
@@ -269,7 +269,7 @@ class Distgraphcomm(Topocomm):
 def _checked_rank(comm: CommState, rank: int) -> int:
     if not 0 <= rank < comm.channel.size:
         raise comm.no_such_rank(rank)
-    return as_integer(rank)
+    return integer(rank)
 
 
 _BY_TOPOLOGY: dict[type, type[Comm]] = {Grid: Cartcomm, Graph: Graphcomm, DistributedGraph: Distgraphcomm}

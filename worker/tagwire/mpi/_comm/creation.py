@@ -1,11 +1,11 @@
 """Making communicators from a communicator."""
 
-from operator import index
 from typing import Any, Self, TypeVar
 
 from tagwire._collectives import groups
 from tagwire.errors import Error
 from tagwire.mpi import _constants as c
+from tagwire.mpi._arguments import integer
 from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._group import Group
@@ -60,7 +60,7 @@ class Creation(CommBase):
         except Error as cause:
             raise comm.translate(cause) from None
         state = duplicate._live()
-        state.hints, state.has_job_attributes = hints, comm.has_job_attributes
+        state.hints, state.has_job_attributes, state.members = hints, comm.has_job_attributes, comm.members
         return self._copy_attributes(duplicate)
 
     def Clone(self) -> Self:
@@ -83,10 +83,10 @@ class Creation(CommBase):
 
     def Split(self, color: int = 0, key: int = 0) -> Any:
         """The ranks of equal `color`, in the order of `key`. A color of UNDEFINED gives a null communicator."""
-        comm = self._live()
-        if index(color) < 0 and color != c.UNDEFINED:
+        comm, color = self._live(), integer(color)
+        if color < 0 and color != c.UNDEFINED:
             raise comm.error(c.ERR_ARG, f"a color is UNDEFINED or not negative, and this one is {color}")
-        splitting = groups.split(comm.channel, None if color == c.UNDEFINED else index(color), index(key))
+        splitting = groups.split(comm.channel, None if color == c.UNDEFINED else color, integer(key))
         return child(self._part_class(), comm, comm.run(splitting, "Split"))
 
     def Split_type(self, split_type: int, key: int = 0, info: Info = INFO_NULL) -> Any:

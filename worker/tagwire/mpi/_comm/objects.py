@@ -18,17 +18,16 @@ class ObjectCollectives(CommBase):
 
     def bcast(self, obj: Any, root: int = 0) -> Any:
         comm = self._live()
-        comm.is_root(root)
-        return comm.run(objects.bcast(comm.channel, obj, root, pickle._codec), "bcast")
+        return comm.run(objects.bcast(comm.channel, obj, comm.root(root), pickle._codec), "bcast")
 
     def gather(self, sendobj: Any, root: int = 0) -> list[Any] | None:
         comm = self._live()
-        comm.is_root(root)
-        return comm.run(objects.gather(comm.channel, sendobj, root, pickle._codec), "gather")
+        return comm.run(objects.gather(comm.channel, sendobj, comm.root(root), pickle._codec), "gather")
 
     def scatter(self, sendobj: Iterable[Any] | None, root: int = 0) -> Any:
         comm = self._live()
-        outgoing = self._one_each(sendobj) if comm.is_root(root) else None
+        root = comm.root(root)
+        outgoing = self._one_each(sendobj) if root == comm.channel.rank else None
         return comm.run(objects.scatter(comm.channel, outgoing, root, pickle._codec), "scatter")
 
     def allgather(self, sendobj: Any) -> list[Any]:
@@ -41,8 +40,7 @@ class ObjectCollectives(CommBase):
 
     def reduce(self, sendobj: Any, op: Function = SUM, root: int = 0) -> Any:
         comm = self._live()
-        comm.is_root(root)
-        return comm.run(folds.reduce(comm.channel, sendobj, _function(op), root, pickle._codec), "reduce")
+        return comm.run(folds.reduce(comm.channel, sendobj, _function(op), comm.root(root), pickle._codec), "reduce")
 
     def allreduce(self, sendobj: Any, op: Function = SUM) -> Any:
         comm = self._live()

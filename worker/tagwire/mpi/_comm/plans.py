@@ -10,6 +10,7 @@ from tagwire._collectives import buffers, reductions
 from tagwire.mpi import _constants as c
 from tagwire.mpi._arguments import integers
 from tagwire.mpi._comm.state import CommState, Schedule
+from tagwire.mpi._data.memory import IN_PLACE
 from tagwire.mpi._data.op import Op, check_alike
 from tagwire.mpi._data.regions import Region, Scattered
 from tagwire.mpi._data.specs import BufSpec, Items, blocks_of, is_in_place, items_of, region_of, typed_blocks_of
@@ -18,9 +19,13 @@ Plan = tuple[Any, ...]
 """An algorithm, and its arguments after the channel."""
 Algorithm = Callable[..., Schedule[None]]
 
+_MAY_NEED_PACKING = frozenset([list, Scattered])
+
 
 def schedule(comm: CommState, plan: Plan) -> Schedule[None]:
     algorithm: Algorithm = plan[0]
+    if _MAY_NEED_PACKING.isdisjoint(map(type, plan)):
+        return algorithm(comm.channel, *plan[1:])
     results: list[tuple[Scattered, memoryview]] = []
     arguments = [_flat(argument, results) for argument in plan[1:]]
     running = algorithm(comm.channel, *arguments)
@@ -30,7 +35,7 @@ def schedule(comm: CommState, plan: Plan) -> Schedule[None]:
 def _flat(argument: Any, results: list[tuple[Scattered, memoryview]]) -> Any:
     """Receive buffers are packed too, since they may be the input or be filled only in part."""
     if type(argument) is list:
-        return [_flat(item, results) for item in argument]
+        return [_flat(item, results) if type(item) is Scattered else item for item in argument]
     if type(argument) is not Scattered:
         return argument
     copy = argument.pack()
@@ -52,11 +57,13 @@ def _own(comm: CommState, spec: BufSpec, writable: bool, may_be_in_place: bool =
     if may_be_in_place:
         return None
     if spec is None:
-        return region_of(spec, writable)
+        raise TypeError("expected a buffer: only the root may pass None, which stands for IN_PLACE")
     raise comm.error(c.ERR_ARG, "only the root may pass IN_PLACE")
 
 
 def _equal_blocks(comm: CommState, spec: BufSpec, writable: bool) -> Region:
+    if spec is IN_PLACE:
+        raise comm.error(c.ERR_ARG, "IN_PLACE stands for this rank's own block, not for the buffer of all blocks")
     return items_of(spec, writable, comm.channel.size).region
 
 
@@ -72,31 +79,36 @@ def barrier(comm: CommState) -> Plan:
 
 
 def bcast(comm: CommState, buf: BufSpec, root: int) -> Plan:
-    return buffers.bcast, region_of(buf, not comm.is_root(root)), root
+    root = comm.root(root)
+    return buffers.bcast, region_of(buf, root != comm.channel.rank), root
 
 
 def gather(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> Plan:
-    is_root = comm.is_root(root)
+    root = comm.root(root)
+    is_root = root == comm.channel.rank
     send, recv = _own(comm, sendbuf, False, is_root), _equal_blocks(comm, recvbuf, True) if is_root else None
     _check_fit(comm, send, recv, receives=comm.channel.size)
     return buffers.gather, send, recv, root
 
 
 def gatherv(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> Plan:
-    is_root = comm.is_root(root)
+    root = comm.root(root)
+    is_root = root == comm.channel.rank
     blocks = blocks_of(recvbuf, True, comm.channel.size) if is_root else None
     return buffers.gatherv, _own(comm, sendbuf, False, is_root), blocks, root
 
 
 def scatter(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> Plan:
-    is_root = comm.is_root(root)
+    root = comm.root(root)
+    is_root = root == comm.channel.rank
     send, recv = _equal_blocks(comm, sendbuf, False) if is_root else None, _own(comm, recvbuf, True, is_root)
     _check_fit(comm, send, recv, sends=comm.channel.size)
     return buffers.scatter, send, recv, root
 
 
 def scatterv(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> Plan:
-    is_root = comm.is_root(root)
+    root = comm.root(root)
+    is_root = root == comm.channel.rank
     blocks = blocks_of(sendbuf, False, comm.channel.size) if is_root else None
     return buffers.scatterv, blocks, _own(comm, recvbuf, True, is_root), root
 
@@ -148,7 +160,8 @@ def _reduction(algorithm: Algorithm, sendbuf: BufSpec, recvbuf: BufSpec, op: Op)
 
 
 def reduce(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, op: Op, root: int) -> Plan:
-    if comm.is_root(root):
+    root = comm.root(root)
+    if root == comm.channel.rank:
         return *_reduction(reductions.reduce, sendbuf, recvbuf, op), root
     if is_in_place(sendbuf):
         raise comm.error(c.ERR_ARG, "only the root may pass IN_PLACE")
@@ -185,7 +198,7 @@ def reduce_scatter(
     recv, size, in_place = items_of(recvbuf, True), comm.channel.size, is_in_place(sendbuf)
     if recvcounts is None:
         if in_place:
-            raise ValueError("Reduce_scatter needs recvcounts with IN_PLACE")
+            raise TypeError("Reduce_scatter needs recvcounts with IN_PLACE")
         recvcounts = _everyones(comm, recv.length)
     counts = integers(recvcounts, size)
     if min(counts) < 0:

@@ -1,11 +1,13 @@
 """Receives, probes and exchanges. `Recv` and `recv` are compiled, and come here for their hard cases.
 
-An object is received whatever its size, so the lower-case methods have no use for their `buf`.
+An object is received whatever its size, so the lower-case methods need no `buf`.
 """
 
+import warnings
 from typing import Any
 
 from tagwire.core.operation import Operation
+from tagwire.mpi._arguments import is_integer
 from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._comm.buffered import together
 from tagwire.mpi._comm.state import CommState
@@ -20,11 +22,12 @@ from tagwire.mpi._comm.transfers import (
     receive,
     send,
 )
-from tagwire.mpi._constants import ANY_SOURCE, ANY_TAG
+from tagwire.mpi._constants import ANY_SOURCE, ANY_TAG, PROC_NULL
+from tagwire.mpi._data.memory import bytes_of
 from tagwire.mpi._data.regions import snapshot
 from tagwire.mpi._data.specs import BufSpec
 from tagwire.mpi._errors import MPIError
-from tagwire.mpi._requests.endings import Exchange
+from tagwire.mpi._requests.endings import Exchange, ObjectCopied
 from tagwire.mpi._requests.message import Message
 from tagwire.mpi._requests.persistent import Prequest, persistent
 from tagwire.mpi._requests.request import Request, request_for
@@ -52,14 +55,14 @@ class Receives(CommBase):
 
     def _recv(self, buf: Any, source: int, tag: int, status: Status | None) -> Any:
         comm = self._live()
-        comm.check_source(source, tag)
         check_status(status)
-        return complete_receive(comm, receive(comm, None, source, tag), "recv", status)
+        if buf is not None and source != PROC_NULL:
+            warnings.warn("the 'buf' argument is deprecated: recv finds the room itself", UserWarning, stacklevel=2)
+        return complete_receive(comm, _receive_object(comm, buf, source, tag), "recv", status)
 
     def irecv(self, buf: Any = None, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Request:
         comm = self._live()
-        comm.check_source(source, tag)
-        return request_for(comm, *receive(comm, None, source, tag))
+        return request_for(comm, *_receive_object(comm, buf, source, tag))
 
     def Probe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Status | None = None) -> bool:
         return probe(self._live(), source, tag, status, False, "Probe") is not None
@@ -138,6 +141,14 @@ class Receives(CommBase):
         check_status(status)
         sending = send(comm, pickled(comm, sendobj, dest, sendtag, False), dest, sendtag, False, True)
         return _finish(comm, sending, receive(comm, None, source, recvtag), "sendrecv", status)
+
+
+def _receive_object(comm: CommState, buf: Any, source: int, tag: int) -> Started:
+    comm.check_source(source, tag)
+    if buf is None or is_integer(buf) or source == PROC_NULL:
+        return receive(comm, None, source, tag)
+    ending = ObjectCopied(bytes_of(buf, writable=True))
+    return receive(comm, None, source, tag)[0], ending
 
 
 def _finish(comm: CommState, sending: Operation, receiving: Started, call: str, status: Status | None) -> Any:

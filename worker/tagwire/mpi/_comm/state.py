@@ -16,6 +16,8 @@ from tagwire.runtime.channel import Channel
 T = TypeVar("T")
 Schedule = Generator[Sequence[Operation], None, T]
 
+LARGEST_TAG = 2**31 - 1
+
 
 class CommState(Labels):
     channel: Channel
@@ -52,19 +54,23 @@ class CommState(Labels):
     def check_destination(self, dest: int, tag: int) -> None:
         if not 0 <= dest < self.channel.size and dest != c.PROC_NULL:
             raise self.no_such_rank(dest)
-        if tag < 0:
-            raise self.error(c.ERR_TAG, f"a message's tag cannot be negative, and this one is {tag}")
+        if not 0 <= tag <= LARGEST_TAG:
+            raise self._bad_tag(tag)
 
     def check_source(self, source: int, tag: int) -> None:
         if not c.PROC_NULL <= source < self.channel.size:
             raise self.no_such_rank(source)
-        if tag < c.ANY_TAG:
-            raise self.error(c.ERR_TAG, f"{tag} is negative, and not ANY_TAG")
+        if not c.ANY_TAG <= tag <= LARGEST_TAG:
+            raise self._bad_tag(tag)
 
-    def is_root(self, root: int) -> bool:
+    def _bad_tag(self, tag: int) -> Exception:
+        problem = f"a tag is from 0 to {LARGEST_TAG}, and this one is {tag}"
+        return self.error(c.ERR_TAG, problem) if tag < 0 else OverflowError(problem)
+
+    def root(self, root: int) -> int:
         if not 0 <= root < self.channel.size:
             raise self.no_such_rank(root, c.ERR_ROOT)
-        return bool(root == self.channel.rank)
+        return int(root)
 
     def no_such_rank(self, rank: int, code: int = c.ERR_RANK) -> MPIError:
         return self.error(code, f"a communicator of size {self.channel.size} has no rank {rank}")

@@ -5,7 +5,7 @@ from math import isqrt, prod
 from typing import TypeVar
 
 from tagwire.mpi import _constants as c
-from tagwire.mpi._arguments import integers, is_integer
+from tagwire.mpi._arguments import integer, integers, is_integer
 from tagwire.mpi._errors import error
 
 __all__ = ["Compute_dims"]
@@ -78,9 +78,11 @@ class DistributedGraph(Topology):
 
 def Compute_dims(nnodes: int, dims: int | Sequence[int]) -> list[int]:
     """A grid of `nnodes` that is as near a cube as can be. `dims` is its rank, or its shape with 0 for any length."""
+    nnodes = integer(nnodes)
     shape = [0] * dims if is_integer(dims) else integers(dims)  # type: ignore[operator, arg-type]
     fixed = prod(length for length in shape if length)
-    choices = _factorings(nnodes // fixed, shape.count(0), nnodes) if nnodes > 0 and not nnodes % fixed else ()
+    fits = nnodes > 0 and fixed > 0 and not nnodes % fixed
+    choices = _factorings(nnodes // fixed, shape.count(0), nnodes) if fits else ()
     best = min(choices, key=lambda factors: (max(factors, default=0) - min(factors, default=0), factors), default=None)
     if best is None or min(shape, default=0) < 0:
         raise error(c.ERR_DIMS, f"{nnodes} ranks cannot fill a grid of shape {shape}")

@@ -28,14 +28,15 @@ def pickled(comm: CommState, obj: Any, dest: int, tag: int, snapshot: bool) -> A
 
 def incoming(comm: CommState, buf: BufSpec, source: int, tag: int) -> Region:
     comm.check_source(source, tag)
-    return EMPTY if source == c.PROC_NULL else region_of(buf, True)
+    return EMPTY if source == c.PROC_NULL else region_of(buf, True, at_most=True)
 
 
 def send(comm: CommState, data: Any, dest: int, tag: int, sync: bool = False, is_object: bool = False) -> Operation:
     if dest == c.PROC_NULL:
         return comm.finished()
     try:
-        return comm.channel.isend(data.pack() if type(data) is Scattered else data, dest, tag, sync, False, is_object)
+        flat = data.pack() if type(data) is Scattered else data
+        return comm.channel.isend(flat, int(dest), int(tag), sync, False, is_object)
     except Error as cause:
         raise comm.translate(cause) from None
 
@@ -45,13 +46,13 @@ def receive(comm: CommState, into: Region | None, source: int, tag: int, claimed
     if source == c.PROC_NULL:
         return comm.finished(), NOBODY
     ending = OBJECT if into is None else RECEIVED
-    if isinstance(into, Scattered):
+    if type(into) is Scattered:
         ending = unpacking = Unpacking(into)
         into = unpacking.room
     try:
         if claimed is not None:
             return comm.channel.irecv_claimed(claimed, into), ending
-        return comm.channel.irecv(into, source, tag), ending
+        return comm.channel.irecv(into, int(source), int(tag)), ending
     except Error as cause:
         raise comm.translate(cause) from None
 
@@ -88,10 +89,10 @@ def probe(comm: CommState, source: int, tag: int, status: Status | None, claim: 
     found: Operation | None
     try:
         if call:
-            found = comm.channel.probe(source, tag, None, claim)
+            found = comm.channel.probe(int(source), int(tag), None, claim)
             comm.channel.complete(found, call)
         else:
-            found = comm.channel.iprobe(source, tag, None, claim)
+            found = comm.channel.iprobe(int(source), int(tag), None, claim)
     except Error as cause:
         raise comm.translate(cause) from None
     if found is not None:

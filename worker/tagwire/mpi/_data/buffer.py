@@ -4,7 +4,17 @@ from operator import index
 from typing import Any, Literal
 
 from tagwire.mpi import _constants as c
-from tagwire.mpi._data.memory import EMPTY, BottomType, address_of, bytes_of, uninitialised, view_at
+from tagwire.mpi._arguments import integer, is_integer
+from tagwire.mpi._data.memory import (
+    BOTTOM,
+    EMPTY,
+    BottomType,
+    InPlaceType,
+    address_of,
+    bytes_of,
+    uninitialised,
+    view_at,
+)
 from tagwire.mpi._errors import error
 from tagwire.mpi._info import INFO_NULL, Info
 from tagwire.runtime.direct import Exporter
@@ -22,7 +32,7 @@ class buffer(Exporter):
 
     def __new__(cls, buf: Any = None, /) -> "buffer":
         self = super().__new__(cls)
-        self._view, self._owner = EMPTY if buf is None else bytes_of(buf), buf
+        self._view, self._owner = EMPTY if buf is None or buf is BOTTOM else bytes_of(buf), buf
         return self
 
     @staticmethod
@@ -65,7 +75,7 @@ class buffer(Exporter):
         return view
 
     def tobytes(self, order: Literal["C", "F", "A"] | None = None) -> bytes:
-        return self._view.tobytes(order)
+        return self._view.tobytes()
 
     def toreadonly(self) -> "buffer":
         return _over(self._view.toreadonly(), self._owner)
@@ -83,10 +93,10 @@ class buffer(Exporter):
         if self.readonly:
             raise TypeError("buffer is read-only")
         if not isinstance(item, slice):
-            self._view[index(item)] = value
+            self._view[index(item)] = _byte(value)
             return
         target = self._slice(item)
-        source = bytes([value]) * len(target) if isinstance(value, int) else bytes_of(value)
+        source = bytes([_byte(value)]) * len(target) if is_integer(value) else bytes_of(value)
         if len(source) != len(target):
             raise ValueError(f"slice length {len(target)} does not match buffer length {len(source)}")
         target[:] = source
@@ -100,6 +110,12 @@ class buffer(Exporter):
         return self._view[item]
 
 
+def _byte(value: int) -> int:
+    if not 0 <= index(value) < 256:
+        raise OverflowError(f"a byte is from 0 to 255, not {value}")
+    return index(value)
+
+
 def _over(view: memoryview, owner: object) -> buffer:
     made = buffer()
     made._view, made._owner = view, owner
@@ -111,7 +127,8 @@ memory = buffer
 
 def Alloc_mem(size: int, info: Info = INFO_NULL) -> buffer:
     """Memory that lasts until `Free_mem`, even if the program keeps only its address."""
-    if index(size) < 0:
+    size = integer(size)
+    if size < 0:
         raise error(c.ERR_ARG, f"cannot allocate {size} bytes")
     try:
         view = uninitialised(size)
@@ -133,14 +150,14 @@ _allocations: dict[int, memoryview] = {}
 
 
 def Get_address(location: Any) -> int:
-    if location is None or isinstance(location, BottomType):
-        return 0
+    if location is None or isinstance(location, BottomType | InPlaceType):
+        return int(location or 0)
     return location.address if isinstance(location, buffer) else address_of(bytes_of(location))
 
 
 def Aint_add(base: int, disp: int) -> int:
-    return index(base) + index(disp)
+    return integer(base) + integer(disp)
 
 
 def Aint_diff(addr1: int, addr2: int) -> int:
-    return index(addr1) - index(addr2)
+    return integer(addr1) - integer(addr2)

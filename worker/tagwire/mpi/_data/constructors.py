@@ -1,11 +1,10 @@
 """The constructors of derived datatypes. Each records its arguments, for decoding and pickling."""
 
 from collections.abc import Sequence
-from operator import index
 from typing import Any, Self
 
 from tagwire.mpi import _constants as c
-from tagwire.mpi._arguments import exactly, integers, one_or_each
+from tagwire.mpi._arguments import exactly, integer, integers, one_or_each
 from tagwire.mpi._attributes import Labelled, Labels
 from tagwire.mpi._data import arrays
 from tagwire.mpi._data.layout import Block, Layout, combine, resize, row
@@ -19,6 +18,8 @@ class TypeState(Labels):
     predefined = False
     code = ""
     """The character that stands for it in NumPy and `struct`, if it is a single value."""
+    is_sized = False
+    """Whether it stands for a number of bytes, as INT32_T does, and not for a type of C's."""
 
     def __init__(
         self, layout: Layout, combiner: str, parts: Sequence["TypeState"] = (), /, **arguments: int | list[int]
@@ -31,6 +32,14 @@ class TypeState(Labels):
 
 
 class Constructors(Labelled[TypeState]):
+    _tile = 0
+    """The size of an item, if the type is committed and items are used where they lie. Otherwise 0."""
+
+    def _refer(self, state: TypeState | None) -> None:
+        self._state = state
+        is_plain = state is not None and state.committed and state.layout.tiles(2) and not state.layout.true_lb
+        self._tile = self._layout.size if is_plain else 0
+
     def _derive(self, layout: Layout, combiner: str, /, **arguments: Any) -> Self:
         return self._of(TypeState(layout, combiner, [self._live()], **arguments))
 
@@ -40,8 +49,9 @@ class Constructors(Labelled[TypeState]):
 
     def Dup(self) -> Self:
         original, duplicate = self._live(), self._derive(self._layout, "DUP")
-        duplicate._live().committed = original.committed
-        duplicate._live().code = original.code
+        state = duplicate._live()
+        state.committed, state.code, state.is_sized = original.committed, original.code, original.is_sized
+        duplicate._refer(state)
         return self._copy_attributes(duplicate)
 
     Create_dup = Dup
@@ -52,11 +62,11 @@ class Constructors(Labelled[TypeState]):
 
     def Create_vector(self, count: int, blocklength: int, stride: int) -> Self:
         """`count` blocks, whose starts are `stride` items apart."""
-        return self._vector("VECTOR", _count(count), _length(blocklength), index(stride), self._layout.extent)
+        return self._vector("VECTOR", _count(count), _length(blocklength), integer(stride), self._layout.extent)
 
     def Create_hvector(self, count: int, blocklength: int, stride: int) -> Self:
         """`count` blocks, whose starts are `stride` bytes apart."""
-        return self._vector("HVECTOR", _count(count), _length(blocklength), index(stride), 1)
+        return self._vector("HVECTOR", _count(count), _length(blocklength), integer(stride), 1)
 
     def _vector(self, combiner: str, count: int, blocklength: int, stride: int, unit: int) -> Self:
         layout = combine([Block(0, count, stride * unit, combine([row(self._layout, blocklength)]))])
@@ -99,7 +109,7 @@ class Constructors(Labelled[TypeState]):
             "sizes": shape,
             "subsizes": integers(subsizes, len(shape)),
             "starts": integers(starts, len(shape)),
-            "order": index(order),
+            "order": integer(order),
         }
         return self._derive(arrays.subarray(self._layout, **arguments), "SUBARRAY", **arguments)
 
@@ -116,30 +126,30 @@ class Constructors(Labelled[TypeState]):
         """One rank's share of an array of shape `gsizes`, dealt out over a process grid of shape `psizes`."""
         shape = integers(gsizes)
         arguments: dict[str, Any] = {
-            "size": index(size),
-            "rank": index(rank),
+            "size": integer(size),
+            "rank": integer(rank),
             "gsizes": shape,
             "distribs": integers(distribs, len(shape)),
             "dargs": integers(dargs, len(shape)),
             "psizes": integers(psizes, len(shape)),
-            "order": index(order),
+            "order": integer(order),
         }
         return self._derive(arrays.darray(self._layout, **arguments), "DARRAY", **arguments)
 
     def Create_resized(self, lb: int, extent: int) -> Self:
-        lb, extent = index(lb), index(extent)
+        lb, extent = integer(lb), integer(extent)
         return self._derive(resize(self._layout, lb, extent), "RESIZED", lb=lb, extent=extent)
 
     Resized = Create_resized
 
 
 def _count(count: int) -> int:
-    if index(count) < 0:
+    if integer(count) < 0:
         raise error(c.ERR_COUNT, f"{count} is negative")
-    return index(count)
+    return integer(count)
 
 
 def _length(blocklength: int) -> int:
-    if index(blocklength) < 0:
+    if integer(blocklength) < 0:
         raise error(c.ERR_ARG, f"the block length {blocklength} is negative")
-    return index(blocklength)
+    return integer(blocklength)

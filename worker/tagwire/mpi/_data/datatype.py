@@ -6,6 +6,7 @@ from operator import index
 from typing import Any, Self
 
 from tagwire.mpi import _constants as c
+from tagwire.mpi._arguments import integer
 from tagwire.mpi._data.constructors import Constructors, TypeState
 from tagwire.mpi._data.layout import Layout
 from tagwire.mpi._data.memory import bytes_of
@@ -42,7 +43,11 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
 
     def Commit(self) -> Self:
         self._live().committed = True
+        self._refer(self._state)
         return self
+
+    def _is_builtin(self) -> bool:
+        return self._state is None or self._state.predefined
 
     def _committed(self) -> Layout:
         state = self._live()
@@ -91,8 +96,8 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
         parts = [Datatype._of(part) for part in state.parts]
         arguments: dict[str, Any] = {k: v.copy() if isinstance(v, list) else v for k, v in state.arguments.items()}
         if state.combiner == "STRUCT":
-            return Datatype._of(None), "STRUCT", arguments | {"datatypes": parts}
-        return parts[0] if parts else Datatype._of(None), state.combiner, arguments
+            arguments["datatypes"] = parts
+        return parts[0] if len(parts) == 1 else Datatype._of(None), state.combiner, arguments
 
     size = property(Get_size)
     lb = property(lambda self: self._layout.lb)
@@ -130,14 +135,13 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
         """A code that `fromcode` takes back to this type, or else to one like it."""
         if self.typechar in ("", "V"):
             raise ValueError("cannot map this datatype to a character code or type string")
-        return next((code for code in (self.typestr, self.typechar) if BY_CODE.get(code) == self), self.typechar)
+        return self.typestr if self._live().is_sized else self.typechar
 
     @classmethod
     def fromcode(cls, code: str) -> "Datatype":
-        try:
-            return type_for(text_of(code))
-        except KeyError:
-            raise ValueError(f"cannot map code {code!r} to MPI datatype") from None
+        if code not in BY_CODE:
+            raise ValueError(f"cannot map code {code!r} to MPI datatype")
+        return BY_CODE[code]
 
     @classmethod
     def Match_size(cls, typeclass: int, size: int) -> Self:
@@ -172,13 +176,14 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
                 raise error(c.ERR_ARG, f"no Fortran {name.lower()} type has {wanted}")
             like = BY_CLASS[typeclass, sizes[0] * parts]._live()
             state = _f90_types[key] = TypeState(like.layout, f"F90_{name}", **wanted)
-            state.code, state.committed, state.predefined = like.code, True, True
+            state.code = like.code
+            state.committed = state.predefined = state.is_sized = True
         return cls._of(_f90_types[key])
 
     def Pack_size(self, count: int, comm: Any) -> int:
-        if index(count) < 0:
+        if count < 0:
             raise error(c.ERR_COUNT, f"{count} is negative")
-        return index(count) * self._layout.size
+        return integer(count) * self._layout.size
 
     def Pack(self, inbuf: Any, outbuf: Any, position: int, comm: Any) -> int:
         """Packs the items that fill `inbuf` into `outbuf` at `position`, and returns the position after them."""
@@ -250,6 +255,8 @@ def type_for(code: str) -> Datatype:
         if code.startswith(tuple(_FOREIGN)):
             raise BufferError(f"the format {code!r} has non-native byte order")
         datatype = BY_CODE.get(code.lstrip(_NATIVE))
+    if code == "O":
+        raise KeyError("cannot map 'O' to MPI datatype: send an array of objects with the lower-case methods")
     if datatype is None:
         raise KeyError(f"cannot map {code!r} to MPI datatype: give one, as in [buffer, MPI.BYTE]")
     return datatype

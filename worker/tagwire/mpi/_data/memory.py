@@ -1,7 +1,6 @@
 """Flat byte views of whatever holds memory: buffers, DLPack tensors and bare addresses."""
 
 import os
-from pickle import PickleBuffer
 from typing import Any, Self
 
 __all__ = ["BOTTOM", "BUFFER_AUTOMATIC", "IN_PLACE", "BottomType", "BufferAutomaticType", "InPlaceType"]
@@ -55,12 +54,25 @@ def view_of(holder: Any, writable: bool) -> tuple[memoryview, str]:
     except (TypeError, ValueError):
         flat, code = _foreign_view(holder, writable)
     else:
-        if not shaped.contiguous:
-            raise BufferError("the buffer is not contiguous: copy it, or describe it with a derived datatype")
-        flat, code = PickleBuffer(shaped).raw(), shaped.format
+        code = shaped.format
+        try:
+            flat = shaped.cast("B")
+        except TypeError:
+            flat = _flattened(shaped)
     if writable and flat.readonly:
         raise BufferError(f"the buffer, a {type(holder).__name__}, is not writable")
     return flat, code
+
+
+def _flattened(shaped: memoryview) -> memoryview:
+    """For what `cast` refuses. PickleBuffer would do, but the garbage collector crashes on one over a memoryview."""
+    if not shaped.nbytes:
+        return EMPTY.toreadonly() if shaped.readonly else EMPTY
+    if not shaped.f_contiguous:
+        raise BufferError("the buffer is not contiguous: copy it, or describe it with a derived datatype")
+    import numpy as np
+
+    return np.asarray(shaped).T.data.cast("B")
 
 
 def bytes_of(holder: Any, writable: bool = False) -> memoryview:
@@ -106,6 +118,12 @@ def surroundings(holder: Any, view: memoryview) -> tuple[memoryview, int]:
     except (TypeError, BufferError):
         return view, 0
     return whole, address_of(view) - address_of(whole)
+
+
+def room_after(holder: Any, view: memoryview) -> int:
+    """The bytes from the start of `view` to the end of the array that it is a slice of."""
+    whole, start = surroundings(holder, view)
+    return len(whole) - start
 
 
 def _foreign_view(holder: Any, writable: bool) -> tuple[memoryview, str]:

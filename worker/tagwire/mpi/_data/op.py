@@ -1,5 +1,6 @@
 """Op: the predefined and user-defined reduction operations."""
 
+import operator
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -7,7 +8,8 @@ from tagwire._collectives import ops
 from tagwire._collectives.reductions import Reduction
 from tagwire.mpi import _constants as c
 from tagwire.mpi._data import reducers
-from tagwire.mpi._data.datatype import Datatype
+from tagwire.mpi._data.constructors import TypeState
+from tagwire.mpi._data.datatype import BY_CODE, Datatype
 from tagwire.mpi._data.regions import Scattered, packed
 from tagwire.mpi._data.specs import BufSpec, Items, items_of
 from tagwire.mpi._handles import Handle
@@ -40,8 +42,10 @@ class OpState:
         self.on_objects = on_objects
         self.name = name
         self.ufunc = ufunc
+        self.by_type: dict[TypeState, Reduction] = {}
+        """The reductions made so far, of predefined datatypes."""
         self.by_code: dict[str, Reduction] = {}
-        """The reductions made so far, by the format of a buffer that needs no datatype."""
+        """The same, by the format of a buffer that needs no datatype."""
 
 
 class Op(Handle[OpState], kind="Op", invalid=c.ERR_OP):
@@ -85,11 +89,12 @@ class Op(Handle[OpState], kind="Op", invalid=c.ERR_OP):
         state, items = self._live(), datatype._live()
         if state.user_function:
             return reducers.user(state.user_function, items)
-        how = state.by_code.get(items.code)
-        if how is None or Datatype.fromcode(items.code) != datatype:
+        how = state.by_type.get(items)
+        if how is None:
             how = reducers.predefined(state.name, state.ufunc, items)
-            if items.code and Datatype.fromcode(items.code) == datatype:
-                state.by_code[items.code] = how
+            if items.predefined:
+                state.by_type[items] = how
+                state.by_code.update((code, how) for code, each in BY_CODE.items() if each == datatype)
         return how
 
     def _recipe(self) -> tuple[Any, tuple[Any, ...]]:
@@ -98,7 +103,7 @@ class Op(Handle[OpState], kind="Op", invalid=c.ERR_OP):
 
 def check_alike(send: Items, recv: Items, count: int) -> None:
     """A reduction's operand must be `count` items of the result's datatype."""
-    if send.datatype != recv.datatype:
+    if send.datatype._state is not recv.datatype._state:
         names = [items.datatype.name or "a derived type" for items in (send, recv)]
         raise ValueError(f"mismatch in send and receive MPI datatypes: {names[0]} and {names[1]}")
     if send.length != count:
@@ -113,12 +118,10 @@ def _on_objects(name: str, function: Callable[[Any, Any], Any]) -> Op:
     return Op._define(name, OpState(function, name))
 
 
-def _locating(choose: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+def _locating(better: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def combine(x: Any, y: Any) -> tuple[Any, Any]:
         (u, i), (v, j) = x, y
-        if u == v:
-            return (v, j) if j < i else (u, i)
-        return (u, i) if choose(u, v) is u else (v, j)
+        return (v, j) if not better(u, v) and (better(v, u) or j < i) else (u, i)
 
     return combine
 
@@ -126,7 +129,7 @@ def _locating(choose: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
 OP_NULL = Op._define("OP_NULL", None)
 MAX, MIN, SUM, PROD = map(_native, (ops.MAX, ops.MIN, ops.SUM, ops.PROD))
 LAND, BAND, LOR, BOR, LXOR, BXOR = map(_native, (ops.LAND, ops.BAND, ops.LOR, ops.BOR, ops.LXOR, ops.BXOR))
-MAXLOC = _on_objects("MAXLOC", _locating(max))
-MINLOC = _on_objects("MINLOC", _locating(min))
+MAXLOC = _on_objects("MAXLOC", _locating(operator.gt))
+MINLOC = _on_objects("MINLOC", _locating(operator.lt))
 REPLACE = _on_objects("REPLACE", lambda x, y: y)
 NO_OP = _on_objects("NO_OP", lambda x, y: x)

@@ -16,6 +16,7 @@ _WIDE = "l" if _LONG == 8 else "q"
 def _named(name: str, layout: _layout.Layout, code: str = "", mpi_name: str = "") -> Datatype:
     state = _TypeState(layout, "NAMED")
     state.name, state.code, state.committed, state.predefined = f"MPI_{mpi_name or name}", code, True, True
+    state.is_sized = name == "C_BOOL" or (name != "FLOAT16_T" and any(map(str.isdigit, name)))
     return Datatype._define(name, state)
 
 

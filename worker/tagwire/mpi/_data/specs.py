@@ -1,15 +1,20 @@
 """Buffer specifications: a buffer alone, or a list of it with counts, displacements and datatypes."""
 
 from itertools import accumulate
-from operator import index
+from operator import add, index
 from typing import Any, NamedTuple
 
 from tagwire.mpi._arguments import exactly, integers, is_integer, one_or_each
-from tagwire.mpi._data.datatype import Datatype, type_for
-from tagwire.mpi._data.memory import EMPTY, BottomType, InPlaceType, view_of
+from tagwire.mpi._data.datatype import BY_CODE, Datatype, type_for
+from tagwire.mpi._data.memory import EMPTY, BottomType, InPlaceType, room_after, view_of
 from tagwire.mpi._data.regions import Region, locate
 
 BufSpec = Any
+
+_SEQUENCES = (list, tuple)
+_NO_MEMORY = (type(None), BottomType, InPlaceType)
+_NO_BUFFERS = _SEQUENCES + _NO_MEMORY
+_new = tuple.__new__  # a third of the time that a NamedTuple's own constructor takes
 
 
 class Items(NamedTuple):
@@ -20,25 +25,32 @@ class Items(NamedTuple):
 
 
 def is_in_place(spec: BufSpec) -> bool:
-    if isinstance(spec, list | tuple) and spec:
+    if isinstance(spec, _SEQUENCES) and spec:
         return isinstance(spec[0], InPlaceType)
     return spec is None or isinstance(spec, InPlaceType)
 
 
-def region_of(spec: BufSpec, writable: bool) -> Region:
-    """For calls that need no datatype: a bare buffer is sent as it is, whatever its items are."""
-    if isinstance(spec, list | tuple | int) or spec is None:
-        return items_of(spec, writable).region
+def region_of(spec: BufSpec, writable: bool, at_most: bool = False) -> Region:
+    """For calls that need no datatype. With `at_most`, the count may overstate the room, as a receive's may."""
+    if isinstance(spec, _NO_BUFFERS):
+        return items_of(spec, writable, 1, at_most).region
     view, code = view_of(spec, writable)
-    if code == "O":
-        raise KeyError("cannot map 'O' to MPI datatype: send an array of objects with the lower-case methods")
+    if code not in BY_CODE:
+        type_for(code)
     return view
 
 
-def items_of(spec: BufSpec, writable: bool, blocks: int = 1) -> Items:
+def items_of(spec: BufSpec, writable: bool, blocks: int = 1, at_most: bool = False) -> Items:
     """`[buffer, count, displacement, datatype]`, in which the count is that of each of `blocks` blocks."""
     holder, count, displacement, typespec = _fields(spec)
     view, datatype = _open(holder, typespec, writable)
+    if view is not None and displacement is None and (tile := datatype._tile * blocks):
+        if count is None and not len(view) % tile:
+            return _new(Items, (view, len(view) // tile, datatype))
+        if type(count) is int and 0 <= count * tile <= len(view):
+            return _new(Items, (view[: count * tile], count, datatype))
+    if isinstance(count, list | tuple):
+        count, displacement = exactly(2, count)
     start = 0 if displacement is None else index(displacement)
     if start < 0:
         raise ValueError(f"message: negative displacement {start}")
@@ -54,6 +66,8 @@ def items_of(spec: BufSpec, writable: bool, blocks: int = 1) -> Items:
     if count and holder is None:
         raise ValueError(f"message: buffer is None but count is {count}")
     layout = datatype._committed()
+    if at_most and view is not None and datatype._tile:
+        count = min(count, room_after(holder, view) // datatype._tile - start)
     return Items(locate(holder, view, start * layout.extent, count * blocks, layout, writable), count, datatype)
 
 
@@ -69,14 +83,18 @@ def blocks_of(spec: BufSpec, writable: bool, blocks: int) -> list[Region]:
         displacements = [0, *accumulate(counts)][:blocks]
     elif is_integer(displacements):
         displacements = [block * displacements for block in range(blocks)]
-    layout = datatype._committed()
-    places = zip(integers(displacements, blocks), counts, strict=True)
+    layout, starts = datatype._committed(), integers(displacements, blocks)
+    if view is not None and (tile := datatype._tile) and min(starts + counts, default=0) >= 0:
+        ends = list(map(add, starts, counts))
+        if max(ends, default=0) * tile <= len(view):
+            return [view[start * tile : end * tile] for start, end in zip(starts, ends, strict=True)]
+    places = zip(starts, counts, strict=True)
     return [locate(holder, view, start * layout.extent, count, layout, writable) for start, count in places]
 
 
 def typed_blocks_of(spec: BufSpec, writable: bool, blocks: int) -> list[Region]:
     """`[buffer, counts, displacements, datatypes]`, with displacements counted in bytes."""
-    if not isinstance(spec, list | tuple):
+    if not isinstance(spec, _SEQUENCES):
         raise TypeError("message: expecting a list or tuple, such as [buffer, counts, displacements, datatypes]")
     if not 2 <= len(spec) <= 4:
         raise ValueError(f"message: expecting 2 to 4 items, got {len(spec)}")
@@ -97,11 +115,13 @@ def typed_blocks_of(spec: BufSpec, writable: bool, blocks: int) -> list[Region]:
 
 def _fields(spec: BufSpec) -> tuple[Any, Any, Any, Any]:
     """The buffer, count, displacement and type, with None for those left out."""
-    if not isinstance(spec, list | tuple):
+    if spec is None:
+        raise TypeError("expected a buffer, not None; a message without data is [None, MPI.BYTE]")
+    if not isinstance(spec, _SEQUENCES):
         return spec, None, None, None
     if len(spec) == 2:
         holder, amount = spec
-        if isinstance(amount, Datatype | str):
+        if isinstance(amount, (Datatype, str)):
             return holder, None, None, amount
         typespec = None
     elif len(spec) == 3:
@@ -115,7 +135,7 @@ def _fields(spec: BufSpec) -> tuple[Any, Any, Any, Any]:
 
 
 def _open(holder: Any, typespec: Any, writable: bool) -> tuple[memoryview | None, Datatype]:
-    if holder is None or isinstance(holder, BottomType | InPlaceType):
+    if isinstance(holder, _NO_MEMORY):
         view, code = None, "B"
     else:
         view, code = view_of(holder, writable)

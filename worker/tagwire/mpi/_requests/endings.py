@@ -58,6 +58,20 @@ class ObjectReceived(Received):
         return pickle._codec.unpack(operation.buffer) if _has_message(operation) and operation.nbytes else None
 
 
+class ObjectCopied(ObjectReceived):
+    """An object receive that was given a buffer. That gets the pickle, if it fits, for programs that call `Wait`."""
+
+    has_effects = True
+
+    def __init__(self, room: memoryview) -> None:
+        self._room: memoryview | None = room
+
+    def settle(self, operation: Operation) -> None:
+        room, self._room = self._room, None
+        if room is not None and _has_message(operation) and 0 < operation.nbytes <= len(room):
+            room[: operation.nbytes] = operation.buffer
+
+
 class Unpacking(Received):
     """A receive into a datatype with gaps, by way of `room`."""
 

@@ -79,6 +79,11 @@ class Grequest(Request):
         request._operation, request._ending = request._state, callbacks
         return request
 
+    def _share(self, other: Self) -> None:
+        if other and not isinstance(other._ending, _Callbacks):
+            raise TypeError("expected a generalized request")
+        super()._share(other)
+
     def _plain_class(self) -> type[Any]:
         return Grequest
 
@@ -92,4 +97,4 @@ class Grequest(Request):
             raise error(c.ERR_REQUEST, "this generalized request is null, or already complete")
         callbacks.completed, callbacks.result = True, obj
         loopback = _loopback()
-        loopback.complete(loopback.isend(b"", 0, callbacks.tag), "Complete")
+        loopback.complete(loopback.isend(b"", 0, callbacks.tag, sync=True), "Complete")

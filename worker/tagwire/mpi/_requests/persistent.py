@@ -6,6 +6,7 @@ from typing import Any, Self
 from tagwire.core.operation import Operation
 from tagwire.mpi import _constants as c
 from tagwire.mpi._comm.state import CommState
+from tagwire.mpi._errors import error
 from tagwire.mpi._requests.endings import SENT, Ending
 from tagwire.mpi._requests.request import Request
 from tagwire.mpi._unsupported import lacking
@@ -59,8 +60,9 @@ class Prequest(Request):
 
     @classmethod
     def Startall(cls, requests: Sequence["Prequest"]) -> None:
-        if not all(isinstance(request, Prequest) for request in requests):
-            raise TypeError("expected a sequence of MPI.Prequest objects")
+        for request in requests:
+            if not isinstance(cls._expect(request), Prequest):
+                raise error(c.ERR_REQUEST, "only a persistent request can be started")
         for request in requests:
             request.Start()
 

@@ -1,7 +1,7 @@
 """Request, with the calls that wait for or test several at once."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 from tagwire.core.operation import Operation
 from tagwire.mpi import _constants as c
@@ -20,6 +20,11 @@ Statuses = list[Status] | None
 
 class Request(SingleRequest, kind="Request", invalid=c.ERR_REQUEST):
     """A call that finishes later. Null and inactive requests in a list are passed over."""
+
+    def __new__(cls, request: "Request | None" = None) -> Self:
+        # Only a persistent request's own class follows its starts.
+        kind = request._plain_class() if cls is Request and hasattr(request, "Startall") else cls  # type: ignore[union-attr]
+        return super().__new__(kind, request)
 
     @classmethod
     def Waitall(cls, requests: Requests, statuses: Statuses = None) -> bool:
