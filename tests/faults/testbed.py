@@ -54,6 +54,11 @@ class Testbed:
         return Traffic(self.client, self._folder, ranks, *args, **options)
 
 
+def memory_of(pid, field="VmRSS"):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) << 10 for line in lines if line.startswith(field))
+
+
 def submit_program(client, name, ranks, *args, **options):
     spec = JobSpec(ranks=ranks, command=[name, *map(str, args)], options=JobOptions(**options))
     return client.submit(spec, Bundle.of_files({name: (PROGRAMS / name).read_bytes()})).id
