@@ -11,6 +11,7 @@ from tagwire_broker import diagnosis
 from tagwire_broker.archive import Archive
 from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_broker.models import Job
+from tagwire_broker.reachability import Reachability
 from tagwire_broker.scheduling.endings import CANCELLED
 from tagwire_broker.scheduling.instructions import Changed, Dismiss, Finished, Launched, Removed, Send
 from tagwire_broker.scheduling.record import DEADLOCK_STATUS, OWN_FAILURE_STATUS, TIMEOUT_STATUS, Ending, Record
@@ -43,6 +44,8 @@ class Broker:
         self._peers: dict[str, WorkerPeer] = {}
         self._workers: dict[WorkerPeer, str] = {}
         self._watches: dict[str, Watch] = {}
+        self._reachability: dict[str, Reachability] = {}
+        self._failure_timeout = failure_timeout
         self._timeouts: dict[str, Timer] = {}
         self._ticked_at = time.time()
 
@@ -101,6 +104,10 @@ class Broker:
                 case messages.Snapshot():
                     if watch := self._watches.get(record.id):
                         watch.take_snapshot(share, message)
+                case messages.Probed():
+                    routes = self._reachability.get(record.id)
+                    if routes and (ending := routes.take_answer(share, message, self._loop.time())):
+                        self._stop(record.id, ending, report=Diagnosis("waiting", ending.reason))
                 case _:
                     if isinstance(message, messages.RankExited):
                         self._note_exit(worker, message)
@@ -172,6 +179,8 @@ class Broker:
 
     def _watch(self, record: Record) -> None:
         self._watches[record.id] = Watch(self._loop, record, self._send, partial(self._take_round, record))
+        if len(record.shares) > 1:
+            self._reachability[record.id] = Reachability(record, self._failure_timeout)
         if (timeout := record.spec.options.timeout) and record.started_at:
             remaining = record.started_at + timeout - time.time()
             self._timeouts[record.id] = self._loop.call_later(remaining, self._time_out, record, timeout)
@@ -184,6 +193,9 @@ class Broker:
         if record.state != "running":
             return
         self._archive.measured(record, self._watches[record.id].telemetry)
+        if routes := self._reachability.get(record.id):
+            for worker, order in routes.take_round(snapshots, self._loop.time()):
+                self._send(worker, order)
         for snapshot in snapshots:
             rank = record.ranks[snapshot.rank]
             if snapshot.pid and rank.pid != snapshot.pid:
@@ -199,6 +211,7 @@ class Broker:
     def _finish(self, record: Record) -> None:
         if timer := self._timeouts.pop(record.id, None):
             timer.cancel()
+        self._reachability.pop(record.id, None)
         watch = self._watches.pop(record.id, None)
         job = record.view()
         ran_its_course = watch is not None and record.stop is None

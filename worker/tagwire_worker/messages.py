@@ -16,6 +16,7 @@ from tagwire.runtime.views import Envelope, RankView, Telemetry, TraceEvent
 from tagwire_worker.spec import MAX_RANKS, JobSpec
 
 BUNDLE_CHUNK_BYTES = 1 << 20
+PROBE_SECONDS = 0.9
 
 Stream = Literal["stdout", "stderr"]
 StopMode = Literal["interrupt", "terminate", "kill"]
@@ -102,12 +103,21 @@ class RankSnapshot(Struct, frozen=True):
     status: int | None = None
     """Once it has exited."""
     slot: int = 0
+    listening: bool = False
+    """It has an endpoint, and has joined the job and not left it."""
 
 
 class Snapshot(_Message, frozen=True):
     job: str
     nonce: int
     ranks: list[RankSnapshot]
+
+
+class Probed(_Message, frozen=True):
+    job: str
+    rank: int
+    error: str = ""
+    """Empty if the rank's endpoint took the connection."""
 
 
 class RankSaid(_Message, frozen=True):
@@ -235,6 +245,14 @@ class Sample(_Message, frozen=True):
     """Signal the ranks that give no view, for their stacks."""
 
 
+class Probe(_Message, frozen=True):
+    """Asks whether the endpoint of a rank elsewhere takes a TCP connection within `PROBE_SECONDS`."""
+
+    job: str
+    rank: int
+    endpoint: str
+
+
 class TellRanks(_Message, frozen=True):
     """For each of the job's ranks on this worker; a decision, for those that voted."""
 
@@ -258,10 +276,11 @@ FromWorker = (
     | TraceBatch
     | RankSaid
     | Snapshot
+    | Probed
     | RankFailing
     | RankExited
     | JobDone
     | Draining
     | Goodbye
 )
-ToWorker = Registered | Rejected | Prepare | BundleChunk | Start | Stop | Sample | TellRanks | Release
+ToWorker = Registered | Rejected | Prepare | BundleChunk | Start | Stop | Sample | Probe | TellRanks | Release

@@ -9,6 +9,7 @@ from tagwire_worker import messages
 from tagwire_worker.job import Job
 from tagwire_worker.machine import machine_id, usable_cores
 from tagwire_worker.messages import JobDone, Joining, Prepare, Register, Release, StopMode, ToWorker
+from tagwire_worker.probing import probe
 from tagwire_worker.site import Site
 
 JobOrder = messages.BundleChunk | messages.Start | messages.Stop | messages.Sample | messages.TellRanks | Release
@@ -62,6 +63,8 @@ class Worker:
                 self._prepare(message)
             case messages.Rejected():
                 self.stop_jobs("kill")
+            case messages.Probe():
+                probe(self._site, message)
             case _ if message.job in self.jobs:
                 self._order(self.jobs[message.job], message)
             case messages.Stop():
