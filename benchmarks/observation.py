@@ -1,22 +1,27 @@
 """How much do an open job page and a scrape every second slow a busy job?
 
-    python benchmarks/observation.py [--pairs 20] [--seconds 3] [--browser /usr/bin/chromium]
+    python benchmarks/observation.py [--pairs 20] [--seconds 2] [--browser CHROMIUM]
 
 One job keeps every core busy, computing and exchanging messages. It is watched and left alone by turns, so that drift
-in the machine's speed cancels out. By default the page's stream is read as a browser on another machine would read
-it. With --browser, Chromium also draws the page on the job's own cores.
+in the machine's speed cancels out. The broker, the dashboard and Prometheus (from the PATH) share the job's cores. By
+default the page's stream is read as a browser on another machine would read it. With --browser, Chromium also draws
+the page on those cores.
 """
 
 import argparse
 import contextlib
 import json
 import os
+import signal
+import socket
 import statistics
+import subprocess
 import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from itertools import pairwise
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 import httpx
@@ -51,39 +56,62 @@ if comm.rank == 0:
 """
 
 
+class Prometheus:
+    """A real one, which scrapes the worker and the broker every second. It is stopped between its turns."""
+
+    def __init__(self, dashboard: str, folder: Path, stack: contextlib.ExitStack) -> None:
+        jobs = [
+            {
+                "job_name": role,
+                "http_sd_configs": [{"url": f"{dashboard}/prometheus/targets?role={role}", "refresh_interval": "5s"}],
+            }
+            for role in ("worker", "broker")
+        ]
+        config = folder / "prometheus.json"
+        config.write_text(json.dumps({"global": {"scrape_interval": "1s"}, "scrape_configs": jobs}))
+        with socket.create_server(("127.0.0.1", 0)) as spare:
+            self._address = f"127.0.0.1:{spare.getsockname()[1]}"
+        flags = [f"--config.file={config}", f"--storage.tsdb.path={folder}/tsdb", "--log.level=error"]
+        self._process = stack.enter_context(
+            subprocess.Popen(["prometheus", *flags, f"--web.listen-address={self._address}"])
+        )
+        stack.callback(self._process.kill)
+        deadline = time.monotonic() + 60
+        while self.scrapes() < 1:
+            assert time.monotonic() < deadline, "Prometheus has not scraped both targets"
+            time.sleep(0.5)
+        self._process.send_signal(signal.SIGSTOP)
+
+    def scrapes(self) -> int:
+        """Of the target with the fewest."""
+        query = {"query": "min(sum_over_time(up[1d])) and count(up) == 2"}
+        with contextlib.suppress(httpx.HTTPError, IndexError):
+            reply = httpx.get(f"http://{self._address}/api/v1/query", params=query, trust_env=False)
+            return int(reply.raise_for_status().json()["data"]["result"][0]["value"][1])
+        return 0
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        self._process.send_signal(signal.SIGCONT)
+        yield
+        self._process.send_signal(signal.SIGSTOP)
+
+
 @contextlib.contextmanager
-def repeating(steps: Iterator[object]) -> Iterator[None]:
-    """Draws from `steps` on a thread while the block runs."""
+def open_stream(http: httpx.Client, job: str) -> Iterator[None]:
     stop = threading.Event()
-    taken = []
 
-    def draw() -> None:
-        for step in steps:
-            taken.append(step is not None)
-            if stop.is_set():
-                return
+    def read() -> bytes:
+        with http.stream("GET", f"/api/v1/live/jobs/{job}") as reply:
+            return b"".join(takewhile(lambda _: not stop.is_set(), reply.raise_for_status().iter_bytes()))
 
-    thread = threading.Thread(target=draw)
-    thread.start()
-    yield
-    stop.set()
-    thread.join()
-    assert any(taken), "the observer saw nothing"
-
-
-def scrapes(http: httpx.Client) -> Iterator[object]:
-    while True:
-        for role in ("worker", "broker"):
-            for group in http.get("/prometheus/targets", params={"role": role}).json():
-                yield http.get(f"http://{group['targets'][0]}/metrics").raise_for_status()
-        for _ in range(4):
-            time.sleep(0.25)
-            yield None
-
-
-def events(http: httpx.Client, job: str) -> Iterator[object]:
-    with http.stream("GET", f"/api/v1/live/jobs/{job}") as reply:
-        yield from reply.raise_for_status().iter_bytes()
+    with ThreadPoolExecutor(1) as thread:
+        reading = thread.submit(read)
+        try:
+            yield
+        finally:
+            stop.set()
+    assert b"event: diagnosis" in reading.result(), "the page saw nothing"
 
 
 @contextlib.contextmanager
@@ -101,6 +129,7 @@ def measure(options: argparse.Namespace, folder: Path, stack: contextlib.ExitSta
     client = stack.enter_context(Client(cluster.address, cluster.token))
     http = stack.enter_context(httpx.Client(base_url=cluster.dashboard.url, trust_env=False))
     http.get(cluster.dashboard.link)
+    prometheus = Prometheus(cluster.dashboard.url, folder, stack)
     page = None
     if options.browser:
         from playwright.sync_api import sync_playwright
@@ -120,13 +149,15 @@ def measure(options: argparse.Namespace, folder: Path, stack: contextlib.ExitSta
         with contextlib.ExitStack() as observers:
             if turn % 2:
                 url = f"{cluster.dashboard.url}/jobs/{job}"
-                observers.enter_context(open_page(page, url) if page else repeating(events(http, job)))
-                observers.enter_context(repeating(scrapes(http)))
+                observers.enter_context(open_page(page, url) if page else open_stream(http, job))
+                observers.enter_context(prometheus.running())
             time.sleep(SETTLE_SECONDS)
             start = time.monotonic()
             time.sleep(options.seconds)
             turns.append((start, time.monotonic()))
 
+    with prometheus.running():
+        assert prometheus.scrapes() >= options.pairs * int(options.seconds), "Prometheus missed its scrapes"
     marks_file.touch()
     ended = client.wait(job, timeout=30)
     assert ended.state == "succeeded", ended.reason
@@ -138,7 +169,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--ranks", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--pairs", type=int, default=20, help="turns in which the job is watched (at least 2)")
-    parser.add_argument("--seconds", type=float, default=3, help="the length of a turn")
+    parser.add_argument("--seconds", type=float, default=2, help="the length of a turn")
     parser.add_argument("--browser", metavar="CHROMIUM")
     options = parser.parse_args()
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tagwire_broker import Client
 from tagwire_broker.diagnosis.report import Diagnosis, RankReport
-from tagwire_broker.models import JobState, LogChunk, Sample
+from tagwire_broker.models import JobMetrics, JobState, LogChunk, Sample
 from tagwire_dashboard.models import NewOutput, Output, Overview, SampleChange
 from tagwire_dashboard.site import Site
 
@@ -19,6 +19,7 @@ TAIL_BYTES = 256 * 1024
 LISTED_ENVELOPES = 300
 LOST_WORKER_SECONDS = 15 * 60
 DIAGNOSIS_SECONDS = 0.5
+MOST_ADDED_SAMPLES = 60
 
 News = AsyncIterator[tuple[str, object]]
 
@@ -68,6 +69,7 @@ class JobFeed:
         self._rank = rank
         self._told: dict[str, object] = {}
         self._samples: list[Sample] = []
+        self._added_samples = 0
         self._cursor: int | None = None
         self._asking_why: asyncio.Task[Diagnosis] | None = None
         self._rounds_since_end = 0
@@ -86,7 +88,7 @@ class JobFeed:
         if diagnosis and self._is_news("diagnosis", diagnosis):
             yield "diagnosis", diagnosis
 
-        metrics = await ask(client.metrics, job.id)
+        metrics = await self._metrics()
         if metrics.samples != self._samples or "metrics" not in self._told:
             yield "samples", change_between(self._samples, metrics.samples)
             self._samples = metrics.samples
@@ -99,6 +101,13 @@ class JobFeed:
             yield "log", newest_output(page.chunks)
         self._cursor = page.next
         self._rounds_since_end += job.finished and page.finished and diagnosis is not None
+
+    async def _metrics(self) -> JobMetrics:
+        """Asks for new samples only, and now and then for all, since the broker thins the old ones."""
+        kept = self._samples if self._added_samples < MOST_ADDED_SAMPLES else []
+        metrics = await self._site.recent.ask(self._site.client.metrics, self._id, kept[-1].time if kept else 0.0)
+        self._added_samples = self._added_samples + len(metrics.samples) if kept else 0
+        return replace(metrics, samples=kept + metrics.samples)
 
     async def _diagnosis(self) -> Diagnosis | None:
         """A rank that does not answer delays the diagnosis. That joins a later round, and the rest goes on."""

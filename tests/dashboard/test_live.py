@@ -86,6 +86,19 @@ def test_output_arrives_once_and_in_order_to_the_end(api, client):
     assert text.split() == [str(n) for n in range(30)]
 
 
+def test_the_samples_of_a_stream_add_up_to_those_of_the_job(api, client, monkeypatch):
+    monkeypatch.setattr(feeds, "MOST_ADDED_SAMPLES", 1)
+    job = submit_script(client, "import time, tagwire; tagwire.world(); time.sleep(4)")
+    shown = []
+    with events(api, f"/jobs/{job}") as stream:
+        for name, data in stream:
+            if name == "samples":
+                shown[data["keep"] :] = data["add"]
+            if client.job(job).finished and shown == api.get(f"/jobs/{job}/metrics").json()["samples"]:
+                break
+    assert len(shown) > 2
+
+
 def test_a_browser_that_stops_reading_is_owed_nothing(api, client, dashboard, cluster, monkeypatch):
     """Its stream stands still while the job floods, and others are served."""
     rounds = []
