@@ -60,7 +60,9 @@ def main() -> int:
                 f"{report['idle'] / MIB:9.0f} {report['peak'] / MIB:9.0f} {report['seconds']:9.1f} s",
                 flush=True,
             )
-    print(f"{'A peak was over' if over else 'Every peak was within'} the budget of {DEFAULT_RECEIVE_BUDGET // MIB} MiB.")
+    print(
+        f"{'A peak was over' if over else 'Every peak was within'} the budget of {DEFAULT_RECEIVE_BUDGET // MIB} MiB."
+    )
     return over
 
 

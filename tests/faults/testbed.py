@@ -23,6 +23,8 @@ class Testbed:
         self._hosts = hosts
         self._broker_args = ["--host", "0.0.0.0", *(["--failure-timeout", failure_timeout] if failure_timeout else [])]
         self.workers = {}
+        self.daemons = []
+        """Those that have been killed too."""
 
     def __enter__(self):
         with contextlib.ExitStack() as stack:
@@ -40,6 +42,7 @@ class Testbed:
 
     def start_broker(self):
         self.broker = self.cluster.spawn("broker", "--port", BROKER_PORT, "--metrics-port", 0, *self._broker_args)
+        self.daemons.append(self.broker)
         self.broker.wait_for("Broker listening")
 
     def start_workers(self, slots, *args):
@@ -48,6 +51,7 @@ class Testbed:
             with self.network.hosts[number].entered():
                 self.workers[number] = self.cluster.spawn("worker", "--name", f"host-{number}", "--slots", count, *args)
         for number in slots:
+            self.daemons.append(self.workers[number])
             self.workers[number].wait_for("connected to the broker")
 
     def traffic(self, ranks, *args, **options):
@@ -84,7 +88,9 @@ class Traffic:
     def advance(self, rounds=2, ranks=None, timeout=60):
         """Waits until the ranks have done that many more rounds."""
         goals = {rank: self.state(rank)["rounds"] + rounds for rank in ranks or range(self.ranks)}
-        wait_until(lambda: all(self.state(rank)["rounds"] >= goal for rank, goal in goals.items()), self._story, timeout)
+        wait_until(
+            lambda: all(self.state(rank)["rounds"] >= goal for rank, goal in goals.items()), self._story, timeout
+        )
 
     def finish(self, lost=()):
         """Stops the job, and checks that it succeeded and that every line of its output came once and in order."""
