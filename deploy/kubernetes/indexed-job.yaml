@@ -49,6 +49,9 @@ spec:
               valueFrom: { fieldRef: { fieldPath: status.podIP } }
           ports:
             - { name: http, containerPort: 7702 }
+          readinessProbe: # No liveness probe: restarting one task would end the whole job.
+            httpGet: { path: /healthz, port: http }
+            timeoutSeconds: 5
           resources:
             requests: { cpu: "2", memory: 1Gi }
           securityContext:

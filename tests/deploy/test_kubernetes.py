@@ -1,5 +1,6 @@
 """The manifests, on a real API server and controllers. There is no kubelet: the pods' commands run as processes."""
 
+import base64
 import contextlib
 import json
 import re
@@ -123,8 +124,11 @@ def test_services_select_their_pods(kubectl, pods):
         assert {port["targetPort"] for port in service["spec"]["ports"]} == listening
 
 
-def test_the_pods_commands_pass_their_probes_and_run_the_indexed_job(pods, tmp_path):
-    (tmp_path / "token").write_text("from-the-secret\n")
+def test_the_pods_commands_pass_their_probes_and_run_the_indexed_job(kubectl, pods, tmp_path):
+    kubectl("create", "secret", "generic", "tagwire-token", "--from-literal=token=from-the-secret").check()
+    (mounted,) = {each["secret"]["secretName"] for pod in pods for each in pod["spec"]["volumes"] if "secret" in each}
+    for name, content in kubectl("get", "secret", mounted, "-o", "json").json()["data"].items():
+        (tmp_path / name).write_bytes(base64.b64decode(content))
     shared = {port: free_port() for port in (7700, 7701, 7780)}
     tasks = []
     with contextlib.ExitStack() as stack:
@@ -134,12 +138,13 @@ def test_the_pods_commands_pass_their_probes_and_run_the_indexed_job(pods, tmp_p
             with contextlib.suppress(httpx.TransportError):
                 return http.get(url).is_success
 
-        for pod in sorted(pods, key=component):
+        for pod in sorted(pods, key=lambda pod: (component(pod) == "task", component(pod))):
             ports = shared | {7702: free_port()}
             process = stack.enter_context(as_the_kubelet_would(pod, tmp_path, ports))
             if component(pod) == "task":
                 tasks.append(process)
-                continue
+            if len(tasks) == 3:
+                continue  # The last task starts the job, which may be over before a probe.
             (container,) = pod["spec"]["containers"]
             probe = container["readinessProbe"]["httpGet"]
             port = next(each["containerPort"] for each in container["ports"] if each["name"] == probe["port"])
