@@ -105,9 +105,9 @@ class Broker:
                     if watch := self._watches.get(record.id):
                         watch.take_snapshot(share, message)
                 case messages.Probed():
-                    routes = self._reachability.get(record.id)
-                    if routes and (ending := routes.take_answer(share, message, self._loop.time())):
-                        self._stop(record.id, ending, report=Diagnosis("waiting", ending.reason))
+                    if routes := self._reachability.get(record.id):
+                        routes.take_answer(share, message, self._loop.time())
+                        self._stop_if_cut_off(record.id, routes)
                 case _:
                     if isinstance(message, messages.RankExited):
                         self._note_exit(worker, message)
@@ -179,7 +179,7 @@ class Broker:
 
     def _watch(self, record: Record) -> None:
         self._watches[record.id] = Watch(self._loop, record, self._send, partial(self._take_round, record))
-        if len(record.shares) > 1:
+        if any(share.endpoints for share in record.shares):
             self._reachability[record.id] = Reachability(record, self._failure_timeout)
         if (timeout := record.spec.options.timeout) and record.started_at:
             remaining = record.started_at + timeout - time.time()
@@ -193,9 +193,6 @@ class Broker:
         if record.state != "running":
             return
         self._archive.measured(record, self._watches[record.id].telemetry)
-        if routes := self._reachability.get(record.id):
-            for worker, order in routes.take_round(snapshots, self._loop.time()):
-                self._send(worker, order)
         for snapshot in snapshots:
             rank = record.ranks[snapshot.rank]
             if snapshot.pid and rank.pid != snapshot.pid:
@@ -207,6 +204,14 @@ class Broker:
             self._archive.changed(record)
         if deadlock and record.spec.options.on_deadlock == "abort":
             self._stop(record.id, Ending("deadlock", f"deadlock: {deadlock}", DEADLOCK_STATUS), report=report)
+        elif routes := self._reachability.get(record.id):
+            for worker, order in routes.take_round(snapshots, self._loop.time()):
+                self._send(worker, order)
+            self._stop_if_cut_off(record.id, routes)
+
+    def _stop_if_cut_off(self, job: str, routes: Reachability) -> None:
+        if routes.ending:  # The ranks' own waits would only blame the program.
+            self._stop(job, routes.ending, report=Diagnosis("waiting", routes.ending.reason))
 
     def _finish(self, record: Record) -> None:
         if timer := self._timeouts.pop(record.id, None):

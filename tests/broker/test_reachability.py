@@ -3,17 +3,18 @@
 import pytest
 
 from support.scheduling import spec_of
-from tagwire.runtime.views import Telemetry
+from tagwire.runtime.views import Telemetry, Wait
 from tagwire_broker.reachability import Reachability
 from tagwire_broker.scheduling.record import Record, Share
 from tagwire_worker.messages import Probed, RankSnapshot
 
 TIMEOUT = 12
+WAIT = Wait("recv", 1, "all", [], False, 1.0, None)
 
 
-def snapshot(rank, sent, taken, process="sleeping", listening=True, engine=True):
-    telemetry = Telemetry({"blocked_ns": int(engine)}, {}, {}, [], [], [], sent, taken, None)
-    return RankSnapshot(rank, process, telemetry=telemetry, listening=listening)
+def snapshot(rank, sent, taken, process="sleeping", listening=True, engine=True, waiting=False, **fields):
+    telemetry = Telemetry({"blocked_ns": int(engine)}, {}, {}, [], [], [], sent, taken, WAIT if waiting else None)
+    return RankSnapshot(rank, process, telemetry=telemetry, listening=listening, **fields)
 
 
 def play(is_cut, taken=lambda _: 0, seconds=300, **receiver):
@@ -29,8 +30,9 @@ def play(is_cut, taken=lambda _: 0, seconds=300, **receiver):
         for worker, probe in routes.take_round(ranks, now):
             probes += 1
             answer = Probed("j", probe.rank, "timed out" if is_cut(now, worker) else "")
-            if ending := routes.take_answer(shares[worker], answer, now + 0.9):
-                return now + 0.9, ending.reason, probes
+            routes.take_answer(shares[worker], answer, now + 0.9)
+        if routes.ending:
+            return now + 0.9, routes.ending.reason, probes
     return None, "", probes
 
 
@@ -59,3 +61,9 @@ def test_traffic_that_moves_is_not_probed():
 @pytest.mark.parametrize("receiver", [{"process": "stopped"}, {"listening": False}, {"engine": False}])
 def test_a_rank_that_would_not_accept_proves_nothing(receiver):
     assert play(lambda _, worker: worker == "a", **receiver)[0] is None
+
+
+def test_a_rank_without_descriptors_is_named_only_if_it_waits_in_vain():
+    assert "rank 1 cannot connect" in play(lambda *_: False, exhausted_descriptors=64, waiting=True)[1]
+    assert play(lambda *_: False, exhausted_descriptors=64)[0] is None
+    assert play(lambda *_: False, taken=lambda now: now, exhausted_descriptors=64, waiting=True)[0] is None

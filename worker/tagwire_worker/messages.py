@@ -105,6 +105,8 @@ class RankSnapshot(Struct, frozen=True):
     slot: int = 0
     listening: bool = False
     """It has an endpoint, and has joined the job and not left it."""
+    exhausted_descriptors: int = 0
+    """Its limit on open files, if it listens and has reached that."""
 
 
 class Snapshot(_Message, frozen=True):

@@ -1,6 +1,7 @@
 """What /proc says of a process."""
 
 import os
+import resource
 from collections.abc import Container
 
 from msgspec import Struct
@@ -52,3 +53,14 @@ def handles_signal(pid: int, number: int) -> bool:
             return any(line.startswith(b"SigCgt:") and int(line[7:], 16) >> (number - 1) & 1 for line in file)
     except OSError:
         return False
+
+
+def exhausted_descriptors(pid: int) -> int:
+    """The process's limit on open files if it can open no more, or else 0."""
+    try:
+        limit = resource.prlimit(pid, resource.RLIMIT_NOFILE)[0]
+        # The highest number is the last to be given out. Looking at it first spares a long listing.
+        full = os.path.lexists(f"/proc/{pid}/fd/{limit - 1}") and len(os.listdir(f"/proc/{pid}/fd")) >= limit
+    except OSError:
+        return 0
+    return limit if full else 0

@@ -66,6 +66,7 @@ class Rank:
     def snapshot(self) -> RankSnapshot:
         joined = self.connection is not None
         connected = self.connection is not None and not self.connection.closed
+        listening = self.listener is not None and connected and not (self.farewell or self.failing)
         stat = None if self.exit else procfs.stat(self.pid)
         if stat is not None:
             self._cpu_seconds = stat.cpu_seconds
@@ -79,7 +80,8 @@ class Rank:
             self.exit.telemetry if self.exit else self.telemetry() if joined else None,
             status=self.exit.status if self.exit else None,
             slot=self.slot,
-            listening=bool(self.listener) and connected and not (self.farewell or self.failing),
+            listening=listening,
+            exhausted_descriptors=procfs.exhausted_descriptors(self.pid) if listening else 0,
         )
 
     def conclude(self, code: int, stopping: bool) -> RankExited:
