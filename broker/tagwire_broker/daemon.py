@@ -16,6 +16,7 @@ from tagwire_broker.metrics import BrokerMetrics
 from tagwire_broker.service import Service
 from tagwire_broker.settings import Settings
 from tagwire_worker.loop import Loop
+from tagwire_worker.machine import explain
 
 log = logging.getLogger("tagwire.broker")
 
@@ -44,7 +45,8 @@ def serve(
         try:
             metrics = BrokerMetrics(service.statistics, address.host, metrics_port)
         except (Error, OSError) as error:
-            raise BrokerError(f"the broker cannot serve /metrics ({error}); choose another --metrics-port") from None
+            problem = f"the broker cannot serve /metrics on {Address(address.host, metrics_port)}: {explain(error)}"
+            raise BrokerError(f"{problem}; choose another port with --metrics-port") from None
         resources.callback(metrics.close)
         service.desk.metrics_address = str(Address(_own_address() if everywhere else address.host, metrics.port))
         bound = Address.parse(service.address)

@@ -23,7 +23,12 @@ def _dispatch(arguments: list[str]) -> int:
         return int(import_module(f"tagwire_cli.{name}").main(arguments[1:]))
     from tagwire_cli.app import build_app
 
-    return int(build_app(name)(arguments, prog_name="tagwire"))
+    try:
+        return int(build_app(name)(arguments, prog_name="tagwire"))
+    except SystemExit as leaving:
+        if isinstance(leaving.__context__, BrokenPipeError):  # Typer's status for it, 1, would pass for the job's.
+            raise leaving.__context__ from None
+        raise
 
 
 def main() -> NoReturn:

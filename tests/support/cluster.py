@@ -4,6 +4,7 @@ from pathlib import Path
 
 from support.jobs import write_program
 from support.processes import TAGWIRE, Process, free_port, tagwire, wait_until
+from tagwire_broker import Client
 
 
 class Cluster:
@@ -59,6 +60,9 @@ class Cluster:
 
     def json(self, *args):
         return self.cli(*args, "--json").json()
+
+    def client(self, **options):
+        return Client(self.address, self.token, **{"timeout": 30} | options)
 
     def submit(self, source, n=2, *flags, args=()):
         program = write_program(self.folder, source)

@@ -145,6 +145,11 @@ def is_alive(pid):
     return process_state(pid) not in (None, "Z", "X")
 
 
+def peak_memory(pid):
+    [line] = [line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("VmHWM")]
+    return int(line.split()[1]) << 10
+
+
 def owned_by(owner):
     """The command lines, by pid, of live processes that have `owner` in `OWNER_VARIABLE`."""
     mark = f"{OWNER_VARIABLE}={owner}\0".encode()

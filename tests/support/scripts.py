@@ -2,11 +2,31 @@
 
 from textwrap import dedent
 
+from support.processes import wait_until
 from tagwire_broker import Bundle, JobOptions, JobSpec
 
 FOREVER = "import time; print('started', flush=True); time.sleep(600)"
+GATED = """
+    import os, sys, time
+    print("ready", os.getpid())
+    while not os.path.exists(sys.argv[1]):
+        time.sleep(0.01)
+    print("through")
+"""
 
 
-def submit_script(client, source, ranks=1, name="script", **options):
-    spec = JobSpec(ranks=ranks, command=["script.py"], name=name, options=JobOptions(**options))
+def submit_script(client, source, ranks=1, name="script", args=(), **options):
+    spec = JobSpec(ranks=ranks, command=["script.py", *map(str, args)], name=name, options=JobOptions(**options))
     return client.submit(spec, Bundle.of_files({"script.py": dedent(source).encode()})).id
+
+
+def output_of(client, job, rank=None):
+    """Waits for the job's end."""
+    return b"".join(chunk.data for chunk in client.follow(job, rank))
+
+
+def await_output(client, job, text, count=1):
+    def logged():
+        return b"".join(chunk.data for chunk in client.logs(job).chunks).count(text.encode()) >= count
+
+    wait_until(logged, lambda: f"{text!r} from {client.job(job)}")

@@ -8,28 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from support.processes import Process, free_port, is_alive, wait_until
+from support.processes import Process, free_port, is_alive, peak_memory, wait_until
 from support.proxy import Proxy
+from support.scripts import GATED
 from tagwire._version import VERSION
-
-GATED = """
-    import os, sys, time
-    print("ready", os.getpid())
-    while not os.path.exists(sys.argv[1]):
-        time.sleep(0.01)
-    print("through")
-"""
 
 
 def start_gated(cluster, gate, ranks=1):
     job = cluster.submit(GATED, ranks, args=[gate])
     cluster.wait_for_output(job, "ready", ranks)
     return job, [int(line.split()[1]) for line in cluster.cli("logs", job).lines]
-
-
-def peak_memory(pid):
-    [line] = [line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("VmHWM")]
-    return int(line.split()[1]) << 10
 
 
 def test_a_worker_may_start_before_its_broker(make_cluster):

@@ -13,22 +13,28 @@ from zmq.utils.monitor import parse_monitor_message
 from tagwire_broker.addresses import Address
 from tagwire_broker.errors import BrokerError
 from tagwire_broker.service.tally import Tally
-from tagwire_worker.link.sockets import Context, Gatekeeper, Watched, server_socket
+from tagwire_worker.link.sockets import Context, Gatekeeper, Socket, Watched, server_socket
 from tagwire_worker.loop import Loop
 
 log = logging.getLogger("tagwire.broker")
 
-_REFUSALS = zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL | zmq.EVENT_HANDSHAKE_FAILED_AUTH
+_EVENTS = zmq.EVENT_ACCEPTED | zmq.EVENT_ACCEPT_FAILED | zmq.EVENT_DISCONNECTED
 _QUIET_SECONDS = 60.0
 _BACKLOG = 1024
 
 
 class Listener:
+    """A connection that ends before it has delivered a message counts as refused.
+
+    libzmq's events for failed handshakes would leave out those that it drops for a frame that is too long.
+    """
+
     def __init__(
         self, loop: Loop, address: Address, token: str, tally: Tally, receive: Callable[[list[bytes]], object]
     ) -> None:
         self._loop = loop
         self._tally = tally
+        self._heard_on: set[int] = set()
         self._warned_at: dict[str, float] = {}
         with contextlib.ExitStack() as resources:
             try:
@@ -36,7 +42,7 @@ class Listener:
                 resources.callback(context.destroy, 0)
                 resources.callback(Gatekeeper(loop, context, token).close)
                 router = server_socket(context, token)
-                events = router.get_monitor_socket(_REFUSALS | zmq.EVENT_ACCEPT_FAILED)
+                events = router.get_monitor_socket(_EVENTS)
                 resources.callback(Watched(loop, events, self._note).close)
                 router.backlog = _BACKLOG
                 router.ipv6 = ":" in address.host
@@ -45,7 +51,7 @@ class Listener:
             except (zmq.ZMQError, OSError) as error:
                 raise BrokerError(f"the broker cannot listen on {address}: {_explain(error)}") from None
             self.address = Address(address.host, int(router.get_string(zmq.LAST_ENDPOINT).rpartition(":")[2]))
-            self._router = Watched(loop, router, receive)
+            self._router = Watched(loop, router, receive, self._next_message)
             self._resources = resources.pop_all()
 
     def send(self, frames: list[bytes]) -> None:
@@ -57,13 +63,21 @@ class Listener:
         self._router.close()
         self._resources.close()
 
+    def _next_message(self, router: Socket) -> list[bytes]:
+        route, *rest = router.recv_multipart(zmq.DONTWAIT, copy=False)
+        self._heard_on.add(int(route.get(zmq.SRCFD)))
+        return [route.bytes, *(frame.bytes for frame in rest)]
+
     def _note(self, frames: list[bytes]) -> None:
         event = parse_monitor_message(frames)
-        if event["event"] != zmq.EVENT_ACCEPT_FAILED:
+        if event["event"] == zmq.EVENT_ACCEPT_FAILED:
+            if event["value"] in (errno.EMFILE, errno.ENFILE):
+                self._warn("cannot accept connections: too many open files; raise the limit with `ulimit -n`")
+        elif event["event"] == zmq.EVENT_ACCEPTED:
+            self._heard_on.discard(event["value"])
+        elif event["value"] not in self._heard_on:
             self._tally.refused_connections += 1
             self._warn("refused a connection that does not have the cluster's token")
-        elif event["value"] in (errno.EMFILE, errno.ENFILE):
-            self._warn("cannot accept connections: too many open files; raise the limit with `ulimit -n`")
 
     def _warn(self, text: str) -> None:
         if self._loop.time() - self._warned_at.get(text, -math.inf) > _QUIET_SECONDS:

@@ -82,11 +82,22 @@ def handshake_outcome(frames: list[bytes]) -> Handshake:
     return "closed" if event == zmq.EVENT_DISCONNECTED else "refused"
 
 
+def _next_message(socket: Socket) -> list[bytes]:
+    return socket.recv_multipart(zmq.DONTWAIT)
+
+
 class Watched:
     """A socket in a loop. Send through this: ZeroMQ's descriptor is edge-triggered, and a send can swallow an edge."""
 
-    def __init__(self, loop: "Loop", socket: Socket, receive: Callable[[list[bytes]], object]) -> None:
+    def __init__(
+        self,
+        loop: "Loop",
+        socket: Socket,
+        receive: Callable[[list[bytes]], object],
+        next_message: Callable[[Socket], list[bytes]] = _next_message,
+    ) -> None:
         self.socket = socket
+        self._next_message = next_message
         self._loop = loop
         self._receive = receive
         self._descriptor = socket.fileno()
@@ -123,7 +134,7 @@ class Watched:
             if self.socket.closed:
                 return
             try:
-                frames = self.socket.recv_multipart(zmq.DONTWAIT)
+                frames = self._next_message(self.socket)
             except zmq.Again:
                 return
             self._read_soon()  # First, so that neither an exception nor the bound above strands a message.

@@ -1,0 +1,57 @@
+"""The typed Python client."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import tagwire
+from support.scripts import FOREVER, output_of, submit_script
+from tagwire_broker import JobOptions, JobSpec, Rejected
+
+
+def test_threads_share_one_client(client):
+    with ThreadPoolExecutor(6) as pool:
+        outputs = pool.map(lambda number: output_of(client, submit_script(client, f"print({number})")), range(12))
+        assert list(map(int, outputs)) == list(range(12))
+
+
+def test_a_wait_that_times_out_leaves_the_job_alone(client):
+    job = submit_script(client, FOREVER)
+    with pytest.raises(tagwire.Timeout):
+        client.wait(job, 0.1)
+    assert client.job(job).state == "running"
+    client.cancel(job, force=True)
+    assert client.wait(job).exit_code == 130
+
+
+def test_a_job_without_a_bundle_runs_what_the_workers_have(client, tmp_path):
+    job = client.submit(JobSpec(ranks=1, command=["sh", "-c", "echo $A; pwd"], env={"A": "b"}, directory=str(tmp_path)))
+    assert output_of(client, job.id).decode().splitlines() == ["b", str(tmp_path)]
+    missing = client.wait(client.submit(JobSpec(ranks=1, command=["no-such-command"])).id)
+    assert (missing.cause, missing.exit_code) == ("start_failed", 127)
+
+
+def test_the_longest_line_crosses_whole(client):
+    job = submit_script(client, "print('x' * 3_000_000)")
+    assert output_of(client, job) == b"x" * 3_000_000 + b"\n"
+
+
+@pytest.mark.parametrize(
+    ("fields", "complaint"),
+    [
+        ({"ranks": 0}, "from 1 to 4096 ranks"),
+        ({"command": []}, "no program"),
+        ({"command": ["a\0b"]}, "NUL"),
+        ({"name": "n" * 201}, "at most 200 characters"),
+        ({"name": "\udcff"}, "not valid UTF-8"),
+        ({"env": {"A": "v" * (1 << 20)}}, "over the limit"),
+        ({"env": {"A": "v" * (3 << 20)}}, "over the limit"),
+        ({"options": JobOptions(timeout=float("nan"))}, "positive number"),
+        ({"options": JobOptions(receive_budget=1)}, "receive_budget"),
+    ],
+)
+def test_a_bad_submission_is_refused_and_makes_no_job(client, fields, complaint):
+    before = client.cluster().jobs
+    with pytest.raises(Rejected, match=complaint):
+        client.submit(JobSpec(**{"ranks": 1, "command": ["true"]} | fields))
+    assert client.cluster().jobs == before
