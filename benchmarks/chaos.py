@@ -2,13 +2,12 @@
 
     sudo python benchmarks/chaos.py [--minutes 20] [--pause 0.5] [--seed 0]
 
-It needs root, iproute2 and nftables, and touches only network namespaces of its own. tests/faults/chaos.py has the plan.
+It needs root, iproute2 and nftables, and touches only network namespaces of its own. See tests/faults/chaos.py.
 """
 
 import argparse
 import contextlib
 import io
-import os
 import sys
 import tempfile
 import time
@@ -40,8 +39,6 @@ def main() -> int:
     args = parser.parse_args()
     if why := why_unavailable():
         parser.error(why)
-    for name in [name for name in os.environ if name.startswith("TAGWIRE_")]:  # Keeps away from your own cluster.
-        del os.environ[name]
     began, logs = time.monotonic(), io.StringIO()
     with tempfile.TemporaryDirectory() as folder:
         chaos = Chaos(folder, args.seed, args.pause, args.failure_timeout, partial(print, file=sys.stdout, flush=True))

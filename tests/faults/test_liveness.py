@@ -76,7 +76,8 @@ def test_agreements_stay_unanimous_across_the_brokers_deaths(cluster, client, tm
         import os, random, tagwire
         comm, history = tagwire.world(), []
         while not history or history[-1] & 1:
-            history.append(comm.agree(0xFFFF & ~(2 << random.randrange(15)) & ~os.path.exists({str(tmp_path / "stop")!r})))
+            stop = int(os.path.exists({str(tmp_path / "stop")!r}))
+            history.append(comm.agree(0xFFFF & ~(2 << random.randrange(15)) & ~stop))
             if len(history) % 20 == 0 and comm.rank == 0:
                 open({str(tmp_path / "alive")!r}, "w").close()
         assert comm.allgather(history) == [history] * 4

@@ -32,6 +32,7 @@ class Testbed:
             stack.enter_context(self.network.head.entered())
             self.cluster = stack.enter_context(contextlib.closing(Cluster(self._folder)))
             self.cluster.env["TAGWIRE_BROKER"] = self.address = f"{self.network.head.address}:{BROKER_PORT}"
+            self.cluster.env |= {"TAGWIRE_TOKEN": None, "TAGWIRE_TOKEN_FILE": None}
             self.start_broker()
             self.client = stack.enter_context(Client(self.address, self.cluster.token, timeout=30))
             self._stack = stack.pop_all()

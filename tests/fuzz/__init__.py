@@ -1,0 +1,1 @@
+"""Fuzzers for the parsers of frames, packets and control messages."""
