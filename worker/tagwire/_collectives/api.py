@@ -6,7 +6,7 @@ import numbers
 from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING, Any, Self
 
-from tagwire._collectives import buffers, folds, groups, objects
+from tagwire._collectives import folds, groups, objects, steps
 from tagwire._collectives.ops import SUM
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class Collectives:
 
     def barrier(self) -> None:
         """Returns once every rank has called it."""
-        self._channel.run(buffers.barrier(self._channel), "barrier")
+        steps.run_barrier(self._channel)
 
     def bcast(self, obj: Any = None, root: int = 0) -> Any:
         """Returns the root's `obj` on every rank."""

@@ -5,7 +5,8 @@ from typing import Any
 
 from tagwire._collectives import reductions
 from tagwire._collectives.ops import ufunc_of
-from tagwire._collectives.schedule import Call, Schedule
+from tagwire._collectives.schedule import Schedule
+from tagwire._collectives.steps import Call
 
 
 class ArrayOperand:

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 
 from tagwire._collectives import patterns
 from tagwire._collectives.bundles import joined
-from tagwire._collectives.patterns import LARGE_BLOCK, others
-from tagwire._collectives.schedule import NOTHING, Call, Schedule, even_spans, scratch
+from tagwire._collectives.patterns import LARGE_BLOCK
+from tagwire._collectives.schedule import Schedule, even_spans, scratch
+from tagwire._collectives.steps import Call, send_down
+from tagwire._collectives.steps import barrier as barrier
 from tagwire._collectives.trees import place
 from tagwire.errors import Truncated
 
@@ -20,26 +22,12 @@ Blocks = Sequence[memoryview]
 _TINY_BLOCK = 256
 
 
-def barrier(channel: Channel) -> Schedule[None]:
-    call = Call(channel, "barrier")
-    if call.size == 2:
-        yield call.send(NOTHING, 1 - call.rank), call.receive(NOTHING, 1 - call.rank)
-        return
-    node = place(call.rank, call.size, 0)
-    if node.children:
-        yield [call.receive(NOTHING, child.head) for child in node.children]
-    if node.parent is not None:
-        yield call.send(NOTHING, node.parent), call.receive(NOTHING, node.parent)
-    if node.children:
-        yield [call.send(NOTHING, child.head) for child in node.children]
-
-
 def bcast(channel: Channel, buffer: memoryview, root: int) -> Schedule[None]:
     call = Call(channel, "bcast", root)
     if patterns.worth_scattering(call, len(buffer)):
         yield from patterns.scatter_and_share(call, [buffer])
     else:
-        yield from patterns.send_down(call, buffer)
+        yield from send_down(call, buffer)
 
 
 def gather(channel: Channel, send: memoryview | None, recv: memoryview | None, root: int) -> Schedule[None]:
@@ -128,7 +116,7 @@ def alltoallv(channel: Channel, send_blocks: Blocks | None, recv_blocks: Blocks)
 
 
 def _exchange_blocks(call: Call, outgoing: Blocks, incoming: Blocks) -> Schedule[None]:
-    peers = others(call)
+    peers = call.others()
     sends = [call.send(outgoing[rank], rank) for rank in peers]
     yield sends + [call.receive(incoming[rank], rank) for rank in reversed(peers)]
     _keep(call, outgoing[call.rank], incoming[call.rank])

@@ -13,7 +13,8 @@ from tagwire._collectives.arrays import ArrayOperand
 from tagwire._collectives.bundles import Payload
 from tagwire._collectives.failures import Failure
 from tagwire._collectives.objects import DEFAULT, Codec, spread
-from tagwire._collectives.schedule import Call, Schedule, received
+from tagwire._collectives.schedule import Schedule, received
+from tagwire._collectives.steps import Call
 from tagwire._collectives.trees import place
 
 if TYPE_CHECKING:

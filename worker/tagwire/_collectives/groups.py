@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from tagwire._collectives.objects import DEFAULT
 from tagwire._collectives.patterns import share_payloads
-from tagwire._collectives.schedule import Call, Schedule
+from tagwire._collectives.schedule import Schedule
+from tagwire._collectives.steps import Call
 
 if TYPE_CHECKING:
     from tagwire.runtime.channel import Channel

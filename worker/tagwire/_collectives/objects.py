@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tagwire._collectives import patterns
 from tagwire._collectives.bundles import Payload, bundle, joined, length_of, pieces_of, unbundle
-from tagwire._collectives.schedule import NOTHING, Call, Schedule, checked_root, received, scratch
+from tagwire._collectives.schedule import NOTHING, Schedule, received, scratch
+from tagwire._collectives.steps import Call, checked_root
 from tagwire._collectives.trees import place
 from tagwire.runtime.objects import pack, unpack
 
@@ -99,7 +100,7 @@ def allgather(channel: Channel, obj: Any, codec: Codec = DEFAULT) -> Schedule[li
 def alltoall(channel: Channel, objs: Iterable[Any], codec: Codec = DEFAULT) -> Schedule[list[Any]]:
     outgoing = _pack_one_each(channel, objs, codec, "alltoall")
     call = Call(channel, "alltoall")
-    dests = sources = patterns.others(call)
+    dests = sources = call.others()
     incoming = list(outgoing)
     if call.size > patterns.FEW_RANKS:
         # No pickle is empty, so an empty payload can stand for one that follows directly.

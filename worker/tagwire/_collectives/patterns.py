@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from tagwire._collectives.bundles import Payload, bundle, cut, unbundle
-from tagwire._collectives.schedule import Call, Schedule, even_spans, received
-from tagwire._collectives.trees import RADIX, place
+from tagwire._collectives.schedule import Schedule, even_spans, received
+from tagwire._collectives.steps import Call
+from tagwire._collectives.trees import RADIX
 
 LARGE_BLOCK = 32 << 10
 """From this many bytes for each rank, bandwidth matters more than the number of messages."""
@@ -13,23 +14,9 @@ FEW_RANKS = 16
 """Up to this many ranks, an all-to-all is faster direct than relayed."""
 
 
-def others(call: Call) -> list[int]:
-    """Every other rank, starting with the next, so that ranks do not all turn to the same one."""
-    return [*range(call.rank + 1, call.size), *range(call.rank)]
-
-
 def worth_scattering(call: Call, nbytes: int) -> bool:
     """Whether a broadcast should go by `scatter_and_share`."""
     return call.size > 2 and nbytes >= max(8 * LARGE_BLOCK, call.size * 1024)
-
-
-def send_down(call: Call, buffer: memoryview) -> Schedule[None]:
-    """Broadcasts along the tree."""
-    node = place(call.rank, call.size, call.root)
-    if node.parent is not None:
-        yield (call.receive(buffer, node.parent),)
-    if node.children:
-        yield [call.send(buffer, child.head) for child in node.children]
 
 
 def scatter_and_share(call: Call, pieces: Sequence[memoryview]) -> Schedule[None]:
@@ -98,7 +85,7 @@ def collect_blocks(call: Call, own: memoryview | None, blocks: Sequence[memoryvi
     if call.rank != call.root:
         yield (call.send(own, call.root),)
     elif blocks is not None:
-        yield [call.receive(blocks[rank], rank) for rank in others(call)]
+        yield [call.receive(blocks[rank], rank) for rank in call.others()]
 
 
 def deal_blocks(call: Call, blocks: Sequence[memoryview] | None, own: memoryview | None) -> Schedule[None]:
@@ -106,4 +93,4 @@ def deal_blocks(call: Call, blocks: Sequence[memoryview] | None, own: memoryview
     if call.rank != call.root:
         yield (call.receive(own, call.root),)
     elif blocks is not None:
-        yield [call.send(blocks[rank], rank) for rank in others(call)]
+        yield [call.send(blocks[rank], rank) for rank in call.others()]

@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tagwire._collectives import patterns
 from tagwire._collectives.bundles import joined
-from tagwire._collectives.patterns import LARGE_BLOCK, others
-from tagwire._collectives.schedule import Call, Schedule, even_spans, scratch
-from tagwire._collectives.trees import RADIX, place
+from tagwire._collectives.patterns import LARGE_BLOCK
+from tagwire._collectives.schedule import Schedule, even_spans, scratch
+from tagwire._collectives.steps import Call, fold_up, short_allreduce
+from tagwire._collectives.trees import RADIX
+from tagwire._native.arithmetic import Kernel
 
 if TYPE_CHECKING:
     from tagwire.runtime.channel import Channel
@@ -31,6 +33,7 @@ class Reduction(NamedTuple):
 
     itemsize: int
     combine: Callable[[memoryview, memoryview, memoryview], None]
+    kernel: Kernel | None = None
 
 
 @cache
@@ -45,7 +48,7 @@ def elementwise(ufunc: Any, dtype: Any) -> Reduction:
     def combine(left: memoryview, right: memoryview, out: memoryview) -> None:
         ufunc(view(left, dtype), view(right, dtype), out=view(out, dtype), casting="unsafe")
 
-    return Reduction(dtype.itemsize, combine)
+    return Reduction(dtype.itemsize, combine, Kernel.find(ufunc.__name__, dtype.str))
 
 
 def accumulating(function: Callable[[memoryview, memoryview], object], itemsize: int) -> Reduction:
@@ -70,17 +73,18 @@ def reduce(
     if len(own) >= LARGE and call.size > 1:
         yield from reduce_large(call, own, out, how)
     else:
-        yield from _fold_up(call, own, out, how)
+        yield from fold_up(call, own, out, how)
 
 
 def allreduce(channel: Channel, send: memoryview | None, recv: memoryview, how: Reduction) -> Schedule[None]:
-    call = Call(channel, "allreduce")
     own = recv if send is None else send
-    if len(own) >= LARGE and call.size > 1:
-        yield from allreduce_large(call, own, recv, how)
-    else:
-        yield from _fold_up(call, own, recv, how)
-        yield from patterns.send_down(call, recv)
+    if len(own) < LARGE or channel.size == 1:
+        return short_allreduce(channel, own, recv, how)
+    return _allreduce_in_spans(channel, own, recv, how)
+
+
+def _allreduce_in_spans(channel: Channel, own: memoryview, out: memoryview, how: Reduction) -> Schedule[None]:
+    yield from allreduce_large(Call(channel, "allreduce"), own, out, how)
 
 
 def reduce_scatter(
@@ -95,11 +99,11 @@ def reduce_scatter(
         yield from _fold_own_span(call, joined(own) if send is None else own, spans, out, how)
     elif call.rank == 0:
         total = scratch(len(own))
-        yield from _fold_up(call, own, total, how)
+        yield from fold_up(call, own, total, how)
         yield from patterns.deal_blocks(call, [total[span] for span in spans], None)
         out[:] = total[spans[0]]
     else:
-        yield from _fold_up(call, own, None, how)
+        yield from fold_up(call, own, None, how)
         yield from patterns.deal_blocks(call, None, out)
 
 
@@ -158,27 +162,6 @@ def allreduce_large(call: Call, own: memoryview, out: memoryview, how: Reduction
     yield from patterns.share_blocks(call, blocks)
 
 
-def _fold_up(call: Call, own: memoryview, out: memoryview | None, how: Reduction) -> Schedule[None]:
-    """Reduces along the tree. The root's `out` gets the result; another rank's may serve as scratch."""
-    node = place(call.rank, call.size, call.root)
-    if node.children:
-        length = len(own)
-        room = scratch(length * len(node.children))
-        operands = [room[i * length : (i + 1) * length] for i in range(len(node.children))]
-        yield [call.receive(operand, child.head) for operand, child in zip(operands, node.children, strict=True)]
-        total = operands[0]
-        operands.insert(node.before, own)
-        own = operands[0]
-        if length:
-            for operand in operands[1:]:
-                how.combine(own, operand, total)
-                own = total
-    if node.parent is not None:
-        yield (call.send(own, node.parent),)
-    elif out is not None and out is not own and own:
-        out[:] = own
-
-
 def _fold_in_spans(call: Call, own: memoryview, out: memoryview, how: Reduction) -> Schedule[list[memoryview]]:
     """Leaves each rank with a part of the result in `out`. Returns every rank's part."""
     if call.size > RADIX and len(own) < call.size * LARGE_BLOCK:
@@ -196,7 +179,7 @@ def _fold_own_span(
 
     Later ranks are folded onto its own operand and earlier ranks apart from it, which keeps rank order.
     """
-    peers = others(call)
+    peers = call.others()
     sends = [call.send(chunk, rank) for rank in reversed(peers) for chunk in _chunks(own[spans[rank]], how, _CHUNK)]
     results = _chunks(out, how, _CHUNK)
     room = scratch(2 * len(results[0]) if results else 0)

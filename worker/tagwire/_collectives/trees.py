@@ -27,6 +27,7 @@ class Node(NamedTuple):
     start: int
     stop: int
     children: tuple[Subtree, ...]
+    heads: tuple[int, ...]
     before: int
 
 
@@ -43,7 +44,9 @@ def place(rank: int, size: int, root: int) -> Node:
         elif inner.head == rank:
             parent, own = current.head, inner
         current = inner
-    return Node(parent, own.start, own.stop, tuple(sorted(children)), sum(child.head < rank for child in children))
+    children.sort()
+    heads = tuple(child.head for child in children)
+    return Node(parent, own.start, own.stop, tuple(children), heads, sum(head < rank for head in heads))
 
 
 def _divide(tree: Subtree) -> list[Subtree]:

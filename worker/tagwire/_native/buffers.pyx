@@ -223,7 +223,7 @@ cdef int export(object data, Py_buffer* view, bint writable) except -1:
 cdef Buffer choose_single(object data, bint writable):
     cdef Exported exported
     cdef iovec block
-    if type(data) is Buffer:
+    if isinstance(data, Buffer):
         return <Buffer>data
     exported = Exported.__new__(Exported)
     export(data, &exported.view, writable)

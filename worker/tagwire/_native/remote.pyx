@@ -4,10 +4,11 @@ import os
 
 cimport cython
 from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
 from tagwire._native.buffers cimport Vector, iovec
 from tagwire._native.rings cimport Inbox
-from tagwire._native.system cimport load_acquire, store_release
+from tagwire._native.system cimport kernel_copy_crawls, load_acquire, store_release
 
 cdef extern from "<sys/uio.h>" nogil:
     Py_ssize_t process_vm_readv(int, const iovec*, unsigned long, const iovec*, unsigned long, unsigned long)
@@ -23,12 +24,16 @@ cdef enum:
 cdef enum:
     RELEASE_GIL_FROM = 2 << 20
     PIECES_IN_A_CALL = 256
+    PAGE = 4096
+    DETOUR_FROM = 16 << 10
+    DETOUR_BYTES = 128 << 10
 
 cdef struct Description:
     void* address  # Of the bytes, or of a table of `pieces` iovecs.
     Py_ssize_t pieces
 
 cdef uint64_t cookie
+cdef char[DETOUR_BYTES + PAGE] detour  # The engine's lock guards it.
 
 
 def open_memory(Inbox inbox, int worker_pid):
@@ -98,6 +103,31 @@ cdef class RemoteMemory:
         return copied
 
 
+cdef Py_ssize_t move(int pid, iovec* ours, iovec* theirs, Py_ssize_t count, bint outwards) noexcept nogil:
+    if outwards:
+        return process_vm_writev(pid, ours, count, theirs, count, 0)
+    return process_vm_readv(pid, ours, count, theirs, count, 0)
+
+
+cdef bint needs_detour(iovec ours, iovec theirs, bint outwards) noexcept nogil:
+    if outwards:
+        return kernel_copy_crawls(theirs.iov_base, ours.iov_base)
+    return kernel_copy_crawls(ours.iov_base, theirs.iov_base)
+
+
+cdef Py_ssize_t move_by_detour(int pid, iovec ours, iovec theirs, bint outwards) noexcept nogil:
+    """Moves a part, through memory that lies half a page away from both ends."""
+    cdef size_t shift = (<size_t>theirs.iov_base - <size_t>&detour[0] + PAGE // 2) % PAGE
+    cdef iovec through = iovec(&detour[shift], min(ours.iov_len, <size_t>DETOUR_BYTES))
+    theirs.iov_len = through.iov_len
+    if outwards:
+        memcpy(through.iov_base, ours.iov_base, through.iov_len)
+    cdef Py_ssize_t moved = move(pid, &through, &theirs, 1, outwards)
+    if moved > 0 and not outwards:
+        memcpy(ours.iov_base, through.iov_base, moved)
+    return moved
+
+
 cdef bint copy_pieces(
     int pid, Buffer local, iovec* pieces, Py_ssize_t count, Py_ssize_t offset, Py_ssize_t end, bint outwards
 ) noexcept nogil:
@@ -119,10 +149,10 @@ cdef bint copy_pieces(
             theirs[batched] = iovec(<char*>pieces[index].iov_base + (at - piece_offset), step)
             batched += 1
             at += step
-        if outwards:
-            moved = process_vm_writev(pid, ours, batched, theirs, batched, 0)
+        if ours[0].iov_len >= DETOUR_FROM and needs_detour(ours[0], theirs[0], outwards):
+            moved = move_by_detour(pid, ours[0], theirs[0], outwards)
         else:
-            moved = process_vm_readv(pid, ours, batched, theirs, batched, 0)
+            moved = move(pid, ours, theirs, batched, outwards)
         if moved <= 0:
             return False
         offset += moved

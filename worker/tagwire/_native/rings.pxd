@@ -49,7 +49,7 @@ cdef class Ring:
     cdef char* payload(self) noexcept nogil
     cpdef bint read(self, Packet packet) noexcept
     cpdef void consume(self) noexcept
-    cdef void offer_room(self) noexcept nogil
+    cdef void offer_room(self, uint64_t freed_area) noexcept nogil
 
 
 cdef class Inbox:

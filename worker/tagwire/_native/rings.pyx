@@ -16,6 +16,8 @@ cdef enum:
     TAIL_BYTES = 256
     LARGEST_FRAGMENT = 16 << 10
     MOST_RINGS_POLLED = 8
+    SLOTS_WORTH_RINGING = 64
+    AREA_WORTH_RINGING = 4096
 
 
 cdef inline void wake(Door* door, int bell) noexcept nogil:
@@ -100,14 +102,20 @@ cdef class Ring:
         return True
 
     cpdef void consume(self) noexcept:
-        advance(self, current_slot(self).header.length)
+        cdef Py_ssize_t length = current_slot(self).header.length
+        advance(self, length)
         store_release(&self.tail.bytes_taken, self.bytes_done)
         store_release(&self.tail.slots_taken, self.slots_done)
         # Without a fence this can miss a wish made just now. The ring was full then, so another turn follows.
-        self.offer_room()
+        self.offer_room(area_span(length) // AREA_WORTH_RINGING)
 
-    cdef void offer_room(self) noexcept nogil:
-        if load_acquire(&self.tail.writer_wants_room) and exchange(&self.tail.writer_wants_room, 0):
+    cdef void offer_room(self, uint64_t freed_area) noexcept nogil:
+        if not load_acquire(&self.tail.writer_wants_room):
+            return
+        # Ringing for every slot would slow the reader down so much that the ring stayed full.
+        if freed_area == 0 and self.slots_done % SLOTS_WORTH_RINGING and self.peek() != NULL:
+            return
+        if exchange(&self.tail.writer_wants_room, 0):
             # A writer on its way to sleep would miss the flag, so this rings whether it sleeps or not.
             ring_bell(self.other_bell)
 

@@ -1,6 +1,7 @@
 /* Atomics and system calls that Cython has no words for. */
 #include <linux/futex.h>
 #include <poll.h>
+#include <sched.h>
 #include <stdint.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -22,6 +23,17 @@ static inline void relax(void) {
 #endif
 }
 
+/* The kernel copies with `rep movsb`, which on AMD crawls if the target lies just past the source within a page.
+   Arrays that were allocated one after the other do. */
+static inline int kernel_copy_crawls(const void *target, const void *source) {
+#if defined(__x86_64__)
+    uintptr_t ahead = ((uintptr_t)target - (uintptr_t)source) % 4096;
+    return ahead > 0 && ahead < 32 && __builtin_cpu_is("amd");
+#else
+    return 0;
+#endif
+}
+
 static inline int64_t monotonic_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -39,6 +51,16 @@ static inline int await_readable(int first, int second, int third, int64_t ns) {
     struct timespec span = as_timespec(ns);
     if (ppoll(files, 3, &span, NULL) <= 0) return 0;
     return (files[0].revents != 0) | (files[1].revents != 0) << 1 | (files[2].revents != 0) << 2;
+}
+
+/* Moves this thread to another of the cores that it may use, and leaves it free to use them all. */
+static inline void change_core(void) {
+    cpu_set_t allowed, others;
+    int current = sched_getcpu();
+    if (current < 0 || sched_getaffinity(0, sizeof allowed, &allowed) < 0) return;
+    others = allowed;
+    CPU_CLR(current, &others);
+    if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 static inline void ring_bell(int eventfd) {

@@ -9,6 +9,7 @@ from collections import deque
 cimport cython
 from libc.errno cimport EAGAIN, EINTR, errno
 from libc.stdint cimport uint64_t
+from libc.stdlib cimport free, malloc
 from posix.dlfcn cimport RTLD_NOW, dlopen, dlsym
 
 from tagwire._native.system cimport load_acquire, store_release
@@ -18,6 +19,7 @@ cdef enum:
     ZMQ_SNDMORE = 2
     ZMQ_DEALER = 5
     ZMQ_LINGER = 17
+    KEPT_BYTES = 24 << 20
 
 cdef struct Part:  # zmq_msg_t
     uint64_t[8] opaque
@@ -73,6 +75,12 @@ cdef void mark_returned(void* data, void* flag) noexcept nogil:
     store_release(<uint64_t*>flag, 1)
 
 
+cdef void keep_freed_frames() noexcept:
+    """glibc keeps freed memory up to twice the largest block it has seen freed. Fresh pages cost more than a frame."""
+    cdef volatile size_t block = <size_t>malloc(KEPT_BYTES // 2)
+    free(<void*>block)
+
+
 cdef int fail(str action) except -1:
     raise OSError(errno, f"ZeroMQ could not {action}: {os.strerror(errno)}")
 
@@ -95,6 +103,8 @@ cdef class ZmqWire(Wire):
             if function == NULL:
                 raise OSError(f"zmq_{name} cannot be found through {library}; install pyzmq from a wheel")
             (<void**>&zmq)[<int>index] = function
+        if not os.environ.get("TW_NOKEEP"):
+            keep_freed_frames()
         self.context, self.router = <void*>context, <void*>router
         self.endpoints, self.options = [endpoint.encode() for endpoint in endpoints], list(options)
         self.dealers, self.loans = {}, {}
@@ -164,12 +174,15 @@ cdef class ZmqWire(Wire):
 
     cpdef bint receive(self) except -1:
         cdef Part* skipped = &self.parts[0]
+        if self.body.nbytes:  # The next body then lands in the same memory, which is still in the cache.
+            self.body.nbytes = 0
+            zmq.msg_close(&self.parts[2])
+            zmq.msg_init(&self.parts[2])
         cdef bint arrived = self.take(skipped)  # The routing id, which is no identity.
         if self.loans:
             self.end_loans()
         if not arrived:
             return False
-        self.body.nbytes = 0
         if (
             self.take_next(skipped, &self.parts[1], self.head)
             and self.take_next(&self.parts[1], &self.parts[2], self.body)

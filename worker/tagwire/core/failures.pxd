@@ -15,12 +15,12 @@ cdef class Failures:
     cdef Receiver receiver
     cdef Completions completions
     cdef TimerWheel wheel
-    cdef readonly dict scopes, closed
-    cdef readonly list dead
+    cdef readonly dict closed
+    cdef readonly list dead, scopes
+    cdef Py_ssize_t scopes_at_last_count
     cdef readonly bint any
 
     cpdef void open_scope(self, Scope scope, int64_t now)
-    cpdef void forget_scope(self, int64_t context)
     cpdef bint rejects(self, Operation operation) except -1
     cpdef bint dooms(self, Operation receive) except -1
     cdef void refuse(self, Message message)

@@ -1,5 +1,7 @@
 """What ends when a peer's process ends or a communicator is revoked, so that no call waits in vain."""
 
+import weakref
+
 from tagwire._native import headers, metrics, states
 from tagwire.core.operation import Completions, Message, Operation, Scope
 from tagwire.core.peers import Peer, Peers
@@ -21,19 +23,20 @@ class Failures:
         self.receiver = receiver
         self.completions = completions
         self.wheel = wheel
-        self.scopes: dict[int, Scope] = {}
+        self.scopes: list[weakref.ref[Scope]] = []
+        self.scopes_at_last_count = 0
         self.dead: list[int] = []
         self.closed: dict[int, int] = {}
         """The contexts that carry no more messages, each with the dead rank that closed it, or REVOKER."""
         self.any = False
 
     def open_scope(self, scope: Scope, now: int) -> None:
-        self.scopes[scope.context] = scope
+        if len(self.scopes) > 2 * self.scopes_at_last_count:
+            self.scopes = [each for each in self.scopes if each() is not None]
+            self.scopes_at_last_count = len(self.scopes)
+        self.scopes.append(weakref.ref(scope))
         for rank in self.dead:
             self._tell_scope(scope, rank, now)
-
-    def forget_scope(self, context: int) -> None:
-        self.scopes.pop(context, None)
 
     def rejects(self, operation: Operation) -> bool:
         """Fails an operation on a closed context."""
@@ -79,8 +82,10 @@ class Failures:
         self._lose(peer)
         for send in self.sender.pending(peer):
             self.sender.end(send, states.PEER_FAILED, peer.rank)
-        for scope in list(self.scopes.values()):
-            self._tell_scope(scope, peer.rank, now)
+        for each in self.scopes:
+            scope = each()
+            if scope is not None:
+                self._tell_scope(scope, peer.rank, now)
         for receive in self._posted():
             if receive.peer == peer.rank or (receive.peer < 0 and peer.rank in receive.scope.ranks):
                 self.receiver.withdraw(receive)

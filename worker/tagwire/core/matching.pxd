@@ -55,6 +55,8 @@ cdef class PostedQueue(Queue):
 
 
 cdef class UnexpectedQueue(Queue):
+    cdef int64_t most_links
+
     @cython.locals(index=Index)
     cpdef void add(self, Entry message)
     cpdef void put_back(self, Entry message)

@@ -181,8 +181,15 @@ class PostedQueue(Queue):
 class UnexpectedQueue(Queue):
     """Each message lies in every index. A pattern gets its index when a receive first needs it."""
 
+    def __init__(self, most_links: int = EVERY_BIT) -> None:
+        Queue.__init__(self)
+        self.most_links = most_links
+        """Bounds the memory of all indexes together, though one is always allowed."""
+
     def add(self, message: Entry) -> None:
         self._insert(message, self.newest, None)
+        if len(self.indexes) > 1 and self.count * len(self.indexes) > self.most_links:
+            self._drop_indexes()
         if self.indexes:
             for index in self.indexes.values():
                 index.add(message)
@@ -207,10 +214,11 @@ class UnexpectedQueue(Queue):
         return None if link is None else link.entry
 
     def _index_for(self, any_source: bool, mask: int) -> Index | None:
-        """None once the indexes are used up: further patterns scan, until the queue has been empty."""
+        """None once the indexes are used up: further patterns scan."""
         pattern = self._pattern(any_source, mask)
         index = self.indexes.get(pattern)
-        if index is None and len(self.indexes) < MOST_UNEXPECTED_INDEXES:
+        affordable = max(1, self.most_links // self.count)
+        if index is None and len(self.indexes) < min(affordable, MOST_UNEXPECTED_INDEXES):
             index = self.indexes[pattern] = Index(any_source, mask)
             entry = self.oldest
             while entry is not None:

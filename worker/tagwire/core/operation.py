@@ -50,7 +50,7 @@ class Operation(Entry):
 
     @property
     def error(self) -> BaseException | None:
-        # Built on demand: an exception's constructor is Python code, in which a signal handler could interrupt the engine.
+        # Built on demand: an exception's constructor is Python code, where a signal could interrupt the engine.
         if self.failure == states.SUCCEEDED:
             return None
         if self.failure == states.RAISED:

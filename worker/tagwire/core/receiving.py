@@ -9,6 +9,9 @@ from tagwire.core.operation import Completions, Message, Operation
 from tagwire.core.peers import Peer, Peers
 from tagwire.core.transfers import Transfers
 
+BUDGET_FOR_EACH_LINK = 560
+"""A place in an index takes about 180 bytes, and indexes may take a third of the budget."""
+
 
 class Receiver:
     def __init__(self, peers: Peers, completions: Completions, counts: Metrics, budget: int) -> None:
@@ -17,7 +20,7 @@ class Receiver:
         self.metrics = counts
         self.budget = budget
         self.posted = PostedQueue()
-        self.unexpected = UnexpectedQueue()
+        self.unexpected = UnexpectedQueue(budget // BUDGET_FOR_EACH_LINK)
         self.transfers = Transfers(peers, completions, counts)
 
     def match(self, receive: Operation, now: int) -> bool:

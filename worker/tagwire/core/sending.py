@@ -7,6 +7,7 @@ from tagwire.core.operation import Completions, Operation
 from tagwire.core.peers import Peer, Peers
 
 LISTED_UNRECEIVED = 100
+SENT_ALONG_IN_COLLECTIVES = 128 << 10
 
 
 class Sender:
@@ -94,12 +95,12 @@ class Sender:
             self.end(send, states.SUCCEEDED, 0)
 
     def on_peer_leaving(self, peer: Peer) -> None:
-        """It receives nothing more. Sync sends stay, because they promise a match: diagnosis will name them."""
+        """It receives nothing more. Unmatched sync sends stay, as they promise a match: diagnosis names them."""
         for send in self.pending(peer):
             if send.queued:
                 self._unhold(peer, send)
                 self._send_in_vain(peer, send)
-            elif not send.sync:
+            elif not send.sync or send.moving:
                 self.end(send, states.SUCCEEDED, 0)
 
     def pending(self, peer: Peer) -> list[Operation]:
@@ -128,7 +129,9 @@ class Sender:
         packet = peer.packet(headers.SYNC, number, send.tag, send.nbytes)
         packet.context = send.context
         packet.flags = headers.OBJECT if send.is_object else 0
-        if affordable and (small or send.nbytes <= peer.route.speculative_limit):
+        # Large parts of a collective tend to come before their receive, and would be copied twice.
+        limit = min(peer.route.speculative_limit, SENT_ALONG_IN_COLLECTIVES if account.lane else send.nbytes)
+        if affordable and (small or send.nbytes <= limit):
             account.spend(send.nbytes)
             packet.payload = send.buffer
             packet.length = send.nbytes

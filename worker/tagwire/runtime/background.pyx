@@ -11,6 +11,7 @@ from tagwire._native.system cimport await_readable, load_acquire, monotonic_ns, 
 
 cdef enum:
     TICK_NS = 4_000_000
+    CROWDED_TICK_NS = 25_000_000  # Where ranks share cores, a few quiet milliseconds only mean that others ran.
     LONGEST_REST_NS = 1_000_000_000
 
 
@@ -53,9 +54,10 @@ cdef class Background(Waiter):
 
     cdef void await_absence(self) noexcept nogil:
         cdef uint64_t seen
+        cdef int64_t tick = CROWDED_TICK_NS if self.driver.oversubscribed else TICK_NS
         while not load_acquire(&self.wanted):
             seen = load_acquire(&self.driver.activity)
-            if await_readable(self.driver.nudge, -1, -1, LONGEST_REST_NS if self.driver.parked else TICK_NS):
+            if await_readable(self.driver.nudge, -1, -1, LONGEST_REST_NS if self.driver.parked else tick):
                 silence_bell(self.driver.nudge)
             elif load_acquire(&self.driver.activity) == seen and not load_acquire(&self.driver.waiting):
                 return

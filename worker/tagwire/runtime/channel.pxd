@@ -16,6 +16,8 @@ cdef class Channel:
     cdef Driver driver
     cdef object session
     cdef Scope scope
+    cdef bint shares_memory
+    cdef int running  # Calls of `run` under way. Their schedules may wait by themselves.
     cdef int64_t collectives, agreements
     cdef int64_t[RECENT_COLLECTIVES] recent
     cdef object __weakref__

@@ -3,6 +3,8 @@
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_DECREF
 from cpython.number cimport PyIndex_Check, PyNumber_Index
 
 from tagwire._native cimport headers, metrics, states
@@ -15,6 +17,10 @@ from tagwire.runtime.waiters cimport AllWaiter, AnyWaiter, OneWaiter
 
 from tagwire.errors import Timeout
 from tagwire.runtime import collective_tags
+
+cdef extern from "Python.h":
+    int PYGEN_RETURN
+    int PyIter_Send(object iterator, object value, PyObject** outcome) except -1
 
 cdef int64_t EVERY_BIT = 0x7FFF_FFFF_FFFF_FFFF
 cdef dict CODES = collective_tags.CODES
@@ -55,6 +61,8 @@ cdef class Channel:
         self.members = tuple(members)
         self.rank, self.size = self.members.index(self.driver.engine.rank), len(self.members)
         self.scope = Scope(context, self.members, self.rank)
+        shm = self.driver.switch.shm
+        self.shares_memory = shm is not None and set(shm.local_ranks).issuperset(self.members)
         session.channels[context] = self
         cdef int64_t now = self.driver.begin_call()
         try:
@@ -216,12 +224,22 @@ cdef class Channel:
 
     def run(self, schedule, str call):
         cdef list operations
+        cdef PyObject* outcome
         error = None
         while True:
+            self.running += 1
             try:
-                operations = list(next(schedule) if error is None else schedule.throw(error))
+                if error is not None:
+                    step = schedule.throw(error)
+                elif PyIter_Send(schedule, None, &outcome) == PYGEN_RETURN:  # Spares a StopIteration.
+                    return taken(outcome)
+                else:
+                    step = taken(outcome)
             except StopIteration as end:
                 return end.value
+            finally:
+                self.running -= 1
+            operations = list(step)
             wait_all(operations, call, None)
             error = first_error(operations)
 
@@ -252,6 +270,12 @@ cdef class Channel:
         known = [self.members[rank] for rank in self.scope.failed[:self.scope.acknowledged]]
         self.session.vote(decision, self.agreements, self.members, checked_flag, known)
         return decision
+
+
+cdef inline object taken(PyObject* reference):
+    value = <object>reference
+    Py_DECREF(value)
+    return value
 
 
 cdef Operation with_buffer(Operation receive, object into):

@@ -20,9 +20,9 @@ cdef class Driver:
     cdef bint oversubscribed, has_leader, stirred
     cdef unsigned long owner
     cdef str closed_because
-    cdef int waiting, sleeping
+    cdef int waiting, sleeping, crowded_yields
     cdef uint32_t news
-    cdef int64_t completions_told, sleeping_until, serial, published_serial, yield_again_at
+    cdef int64_t completions_told, sleeping_until, serial, published_serial, yield_again_at, change_core_at, spin_ns
     # Shared with the background thread, which reads them without the GIL.
     cdef uint64_t activity, overdue, resting, parked
 
@@ -38,6 +38,8 @@ cdef class Driver:
     cdef bint run_callbacks(self) except -1
     cdef bint wait(self, Waiter waiter, str call, object timeout) except -1
     cdef bint drive(self, Waiter waiter) except -1
+    cdef int64_t yield_core(self, int64_t began) noexcept
+    cdef void avoid_crowding(self, int64_t began, int64_t now) noexcept nogil
     cdef void spin(self, int64_t now, int64_t until) noexcept
     cdef void sleep(self, Waiter waiter, int64_t now) except *
     cdef void record_call(self, str call, int64_t since) except *

@@ -14,8 +14,8 @@ from posix.unistd cimport usleep
 
 from tagwire._native cimport metrics
 from tagwire._native.system cimport (
-    announce_change, await_change, await_readable, load_acquire, monotonic_ns, relax, ring_bell, sched_yield,
-    silence_bell, store_release,
+    announce_change, await_change, await_readable, change_core, load_acquire, monotonic_ns, relax, ring_bell,
+    sched_yield, silence_bell, store_release,
 )
 from tagwire.core.wheel cimport Timer
 from tagwire.runtime.waiters cimport DrainWaiter
@@ -24,9 +24,12 @@ from tagwire.errors import Error
 
 cdef enum:
     SPIN_NS = 400_000
+    WIRE_SPIN_NS = 120_000  # Longer would only take the core from libzmq's thread while it moves bulk data.
     SPIN_WITH_GIL_NS = 5_000
     SLOW_YIELD_NS = 1_000_000  # The core went to somebody who computes, and only a sleeper can take it back early.
     NO_YIELDING_NS = 20_000_000
+    SWITCHED_NS = 8_000  # A yield that took longer gave the core to somebody else.
+    SETTLING_NS = 2_000_000
     LONG_WAIT_NS = 20_000_000
     LONGEST_SLEEP_NS = 100_000_000  # A signal that another thread caught does not end a sleep.
     TRACE_BATCH = 2048
@@ -40,6 +43,7 @@ cdef class Driver:
         self.engine, self.switch, self.metrics = engine, switch, engine.metrics
         self.inbox = None if switch.shm is None else switch.shm.inbox
         self.bell, self.wire_descriptor, self.oversubscribed = bell, wire_descriptor, oversubscribed
+        self.spin_ns = SPIN_NS if wire_descriptor < 0 else 0 if oversubscribed else WIRE_SPIN_NS
         self.nudge = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self.waits = {}
 
@@ -185,7 +189,7 @@ cdef class Driver:
                 self.record_call(call, waiter.since)
 
     cdef bint drive(self, Waiter waiter) except -1:
-        cdef int64_t before, now = waiter.since, spin_until = now + SPIN_NS, shared_gil_at = now
+        cdef int64_t before, now = waiter.since, spin_until = now + self.spin_ns, shared_gil_at = now
         cdef bint busy
         while True:
             self.enter()
@@ -212,7 +216,24 @@ cdef class Driver:
             if waiter.call is not None:
                 self.metrics.add(metrics.BLOCKED_NS, now - before)
             if busy:
-                spin_until = now + SPIN_NS
+                spin_until = now + self.spin_ns
+
+    cdef int64_t yield_core(self, int64_t began) noexcept:
+        """Returns the time."""
+        cdef int64_t now
+        with nogil:
+            sched_yield()
+            now = monotonic_ns()
+        if now - began > SLOW_YIELD_NS:
+            self.yield_again_at = now + NO_YIELDING_NS
+        return now
+
+    cdef void avoid_crowding(self, int64_t began, int64_t now) noexcept nogil:
+        """The kernel likes to wake a rank on its waker's core, where the two then take turns though others are idle."""
+        self.crowded_yields = self.crowded_yields + 1 if now - began > SWITCHED_NS else 0
+        if self.crowded_yields >= 3 and now >= self.change_core_at:
+            self.crowded_yields, self.change_core_at = 0, now + SETTLING_NS
+            change_core()
 
     cdef void spin(self, int64_t now, int64_t until) noexcept:
         """Returns when there may be something to do."""
@@ -220,11 +241,7 @@ cdef class Driver:
         cdef uint64_t activity = self.activity
         if self.oversubscribed or self.wire_descriptor >= 0:
             # Another rank, or libzmq's thread, needs this core to produce what we wait for.
-            with nogil:
-                sched_yield()
-                now = monotonic_ns()
-            if now - began > SLOW_YIELD_NS:
-                self.yield_again_at = now + NO_YIELDING_NS
+            self.yield_core(now)
             return
         if self.inbox is None or self.switch.backlog.routes:
             until = min(until, now + 1000)
@@ -236,7 +253,8 @@ cdef class Driver:
         with nogil:
             while now < until and not self.inbox.ready() and load_acquire(&self.activity) == activity:
                 sched_yield()
-                now = monotonic_ns()
+                began, now = now, monotonic_ns()
+                self.avoid_crowding(began, now)
 
     cdef void sleep(self, Waiter waiter, int64_t now) except *:
         cdef bint leads = not self.has_leader, is_long = now - waiter.since >= LONG_WAIT_NS

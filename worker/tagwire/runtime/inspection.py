@@ -35,10 +35,12 @@ def view(session: Session) -> RankView:
         # A thread that wakes meanwhile waits for the lock, so queues, waits and counts are of one instant.
         frames = sys._current_frames()
         asleep = {ident: waiter for ident, waiter in dict(driver.waits).items() if waiter.call}
+        # A non-blocking collective may be between two steps on one of our threads, say in a slow reduction.
+        stepping = any(all(step.done for step in task.operations) for task in list(session.schedules))
         waits = {
             ident: _wait(waiter, _needs(waiter.unfinished()), frames.get(ident))
             for ident, waiter in asleep.items()
-            if not waiter.satisfied() and not engine.completions.watched
+            if not (waiter.satisfied() or engine.completions.watched or stepping)
         }
         posted = [_envelope(entry) for entry in engine.receiver.posted.entries(LISTED_ENVELOPES)]
         unexpected = [_envelope(entry) for entry in engine.receiver.unexpected.entries(LISTED_ENVELOPES)]
@@ -63,6 +65,7 @@ def view(session: Session) -> RankView:
         alarm_armed=stacks.alarm_armed(),
         packets_sent=telemetry.packets_sent,
         packets_taken=telemetry.packets_taken,
+        child_may_signal=stacks.child_may_signal(),
     )
 
 

@@ -69,6 +69,8 @@ def report_failure(status: int, traceback: str = "", abort: bool = False) -> boo
     if not _process.failed:
         _process.failed = True
         _flush_output()
+        if _process.session:
+            _process.session.send_trace()
         if len(traceback) > _LONGEST_TRACEBACK:
             traceback = f"{traceback[: _LONGEST_TRACEBACK // 2]}\n[...]\n{traceback[-_LONGEST_TRACEBACK // 2 :]}"
         _process.membership.tell(control.Failing(status, traceback.encode(errors="backslashreplace").decode(), abort))
@@ -104,6 +106,7 @@ def _start_session() -> Session:
 
 def _listen(process: _Process) -> None:
     assert process.membership is not None
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {control.STACK_SIGNAL})  # So that it need not interrupt the program.
     while (news := process.membership.listen()) is not None:
         with process.lock:
             if process.left:
@@ -122,6 +125,7 @@ def _view(session: Session | None) -> RankView:
     if session:
         from tagwire.runtime.inspection import view
 
+        session.send_trace()
         return view(session)
     assert _process.membership is not None
     zeros = [0] * _process.membership.welcome.size

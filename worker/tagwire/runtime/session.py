@@ -1,11 +1,12 @@
 """The running engine of one rank: put together from its Welcome, told of its peers' fates, and wound up."""
 
+import _thread
 import mmap
 import os
 import time
 import weakref
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -21,6 +22,7 @@ from tagwire.runtime.driver import Driver
 from tagwire.runtime.layout import Layout
 from tagwire.runtime.membership import Membership
 from tagwire.runtime.views import TraceEvent
+from tagwire.runtime.waiters import Waiter
 from tagwire.transport.frames import FramedTransport, window_for
 from tagwire.transport.send_queue import Backlog
 from tagwire.transport.shm import ShmTransport
@@ -38,9 +40,10 @@ class Session:
         self._membership = membership
         self.welcome = welcome = membership.welcome if membership else _ALONE
         self._sockets: Sockets | None = None
+        self._tracing = _thread.RLock()  # type: ignore[attr-defined]
         self._votes: dict[tuple[int, int], Operation] = {}
         self.channels: weakref.WeakValueDictionary[int, Channel] = weakref.WeakValueDictionary()
-        self.schedules: set[object] = set()
+        self.schedules: set[Any] = set()
 
         place = welcome.local_ranks.index(welcome.rank)
         layout = Layout(len(welcome.local_ranks), welcome.size)
@@ -56,10 +59,10 @@ class Session:
 
         wire_descriptor = self._sockets.descriptor if self._sockets else -1
         self.driver = Driver(engine, switch, bells[place], wire_descriptor, welcome.oversubscribed)
-        self.driver.describe_wait = lambda waiter: msgspec.msgpack.encode(inspection.own_wait(waiter))
+        self.driver.describe_wait = self._describe_wait
         if welcome.trace:
             self.driver.trace = engine.sender.trace = engine.receiver.transfers.trace = []
-            self.driver.send_trace = self._send_trace
+            self.driver.send_trace = self.send_trace
         self.background = Background(self.driver)
         self.world = Channel(self, 0, range(welcome.size), "world")
         threads.start(self.background.run)
@@ -90,7 +93,7 @@ class Session:
     def leave(self, drained: bool) -> None:
         assert self._membership is not None
         self.driver.close("this rank has left its job, because its program has ended")
-        self._send_trace()
+        self.send_trace()
         if drained:
             self._membership.tell(control.Farewell(inspection.unreceived(self.driver.engine)))
             if self._sockets and self.driver.switch.framed:
@@ -123,6 +126,16 @@ class Session:
         incarnation = incarnation_of(welcome.secret)
         return FramedTransport(backlog, wheel, self._sockets.wire, welcome.rank, welcome.size, incarnation, window)
 
+    def _describe_wait(self, waiter: Waiter) -> bytes:
+        if self.driver.trace is not None:  # The job may be ended in this call, and its trace should show that.
+            self.driver.trace.append(("blocked", waiter.since, time.monotonic_ns(), waiter.call, _thread.get_ident()))
+            self.send_trace()
+        return msgspec.msgpack.encode(inspection.own_wait(waiter))
+
+    def send_trace(self) -> None:
+        with self._tracing:
+            self._send_trace()
+
     def _send_trace(self) -> None:
         records = self.driver.trace
         if not records or self._membership is None:
@@ -132,7 +145,7 @@ class Session:
         epoch = time.time_ns() - time.monotonic_ns()
         events = []
         for kind, start, *rest in batch:
-            if kind == "call":
+            if kind in ("call", "blocked"):
                 end, call, thread = rest
                 events.append(TraceEvent(kind, call, epoch + start, epoch + end, thread))
             else:

@@ -47,5 +47,15 @@ def alarm_armed() -> bool:
     return signal.getitimer(signal.ITIMER_REAL)[0] > 0
 
 
+def child_may_signal() -> bool:
+    if not any(callable(signal.getsignal(number)) for number in (signal.SIGCHLD, signal.SIGUSR1, signal.SIGUSR2)):
+        return False
+    try:
+        os.waitid(os.P_ALL, 0, os.WSTOPPED | os.WNOHANG | os.WNOWAIT)  # Without WEXITED, zombies do not count.
+    except ChildProcessError:
+        return False
+    return True
+
+
 def _printable(text: str) -> str:
     return text[:_LONGEST_TEXT].encode(errors="replace").decode()

@@ -92,6 +92,8 @@ class RankView(Struct, frozen=True):
     packets_sent: list[int]
     packets_taken: list[int]
     """As in `Telemetry`, but read at the same instant as the waits and queues above."""
+    child_may_signal: bool = False
+    """The program handles SIGCHLD, SIGUSR1 or SIGUSR2, and has a child process that still runs."""
 
 
 class Histogram(Struct, frozen=True):
@@ -119,7 +121,8 @@ class Telemetry(Struct, frozen=True):
 class TraceEvent(Struct, frozen=True, array_like=True):
     """A call, or one end of a message. Both ends of a message have the same sender, receiver and `number`."""
 
-    kind: Literal["call", "send", "receive"]
+    kind: Literal["call", "blocked", "send", "receive"]
+    """`blocked` is a call that has lasted, and is followed by its `call` if it ever ends."""
     name: str
     start_ns: int
     """Since the Unix epoch."""

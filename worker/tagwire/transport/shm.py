@@ -12,13 +12,15 @@ from tagwire.core.operation import Operation
 from tagwire.transport.send_queue import Backlog, QueuedRoute
 
 PACKETS_IN_A_TURN = 64
+FRAGMENTS_SENT_ALONG = 8
+"""Half a ring. Up to there, two overlapping copies are quicker than one by the kernel."""
 SHARED_COPY_FROM = 64 << 10
 WORTH_A_WAKING_FROM = 1 << 20
 
 
 class ShmRoute(QueuedRoute):
     def __init__(self, backlog: Backlog, outgoing: Ring, incoming: Ring, single_copy: bool) -> None:
-        QueuedRoute.__init__(self, backlog, metrics.SHM, -1)
+        QueuedRoute.__init__(self, backlog, metrics.SHM, FRAGMENTS_SENT_ALONG * outgoing.fragment_bytes)
         self.outgoing = outgoing
         self.incoming = incoming
         self.remote = RemoteMemory(outgoing)

@@ -1,0 +1,213 @@
+"""The plain cases of the calls that programs make most. The subclass has the others, under names with an underscore.
+
+Whatever needs a closer look goes there, which also gives the errors that mpi4py would.
+"""
+
+from cpython.buffer cimport PyBuffer_IsContiguous, PyObject_CheckBuffer, PyObject_GetBuffer, PyBUF_FORMAT, PyBUF_STRIDES
+from libc.stdint cimport int64_t
+from libc.string cimport strcmp
+
+from tagwire._collectives.steps cimport run_short_allreduce, run_short_bcast
+from tagwire._native cimport states
+from tagwire._native.buffers cimport Buffer, Exported
+from tagwire.core.operation cimport Operation
+from tagwire.runtime.channel cimport Channel
+from tagwire.runtime.direct cimport envelope_of, plain, receive_object, send_object
+from tagwire.runtime.shortcut cimport ANY, Envelope, receive_direct, send_direct
+
+from tagwire.errors import Error
+
+cdef enum:
+    LARGEST_TAG = 0x7FFF_FFFF
+    SHORT = 4096
+
+cdef bint default_pickle = True
+cdef object IN_PLACE, SUM, Datatype, send_request, receive_request
+
+
+def use_default_pickle(bint default):
+    global default_pickle
+    default_pickle = default
+
+
+def introduce(in_place, default_op, datatype_class, request_for_send, request_for_receive):
+    global IN_PLACE, SUM, Datatype, send_request, receive_request
+    IN_PLACE, SUM, Datatype = in_place, default_op, datatype_class
+    send_request, receive_request = request_for_send, request_for_receive
+
+
+cdef inline bint is_plain_send(Channel channel, dest, tag) noexcept:
+    return channel is not None and 0 <= plain(dest) < channel.size and 0 <= plain(tag) <= LARGEST_TAG
+
+
+cdef inline bint is_plain_receive(Channel channel, source, tag, status) noexcept:
+    return (
+        channel is not None and ANY <= plain(source) < channel.size and ANY <= plain(tag) <= LARGEST_TAG
+        and (status is None or hasattr(status, "_fill"))
+    )
+
+
+cdef inline bint is_native(const char* format) noexcept:
+    if format == NULL or not format[0]:
+        return False
+    format += format[0] == b"Z"
+    return format[0] != b"O" and format[0] and not format[1]
+
+
+cdef Exported plain_array(data, bint writable):
+    cdef Exported array
+    if not PyObject_CheckBuffer(data) or data is IN_PLACE:
+        return None
+    array = Exported.__new__(Exported)
+    try:
+        PyObject_GetBuffer(data, &array.view, PyBUF_STRIDES | PyBUF_FORMAT)
+    except Exception:
+        return None
+    if (writable and array.view.readonly) or not is_native(array.view.format):
+        return None
+    array.address, array.nbytes = <char*>array.view.buf, array.view.len
+    return array if PyBuffer_IsContiguous(&array.view, b"C") else None
+
+
+cdef inline bint is_typed(spec) noexcept:
+    return type(spec) is list or type(spec) is tuple
+
+
+cdef Exported plain_buffer(spec, bint writable):
+    """`array`, `[array, datatype]` or `[array, count, datatype]`, where the datatype has no gaps. Otherwise None."""
+    if not is_typed(spec):
+        return plain_array(spec, writable)
+    if not 2 <= len(spec) <= 3 or type(spec[-1]) is not Datatype:
+        return None
+    cdef int64_t tile = spec[-1]._tile, count
+    cdef Exported array = plain_array(spec[0], writable)
+    if array is None or tile <= 0:
+        return None
+    if len(spec) == 2:
+        return None if array.nbytes % tile else array
+    count = plain(spec[1])
+    if not 0 <= count <= array.nbytes // tile:
+        return None
+    array.nbytes = count * tile
+    return array
+
+
+cdef object known_reduction(op, sendbuf, Exported own, recvbuf, Exported out):
+    """How `op` combines these buffers, if they are alike and it has met their datatype before."""
+    if type(op) is not type(SUM) or op._state is None or own.nbytes != out.nbytes:
+        return None
+    if is_typed(sendbuf) != is_typed(recvbuf):
+        return None
+    if is_typed(recvbuf):
+        return op._state.by_type.get(recvbuf[-1]._state) if sendbuf[-1] is recvbuf[-1] else None
+    if strcmp(own.view.format, out.view.format):
+        return None
+    return op._state.by_code.get(out.view.format.decode("ascii"))
+
+
+cdef class MpiDirect:
+    cdef public Channel _channel
+
+    def Send(self, buf, dest, tag=0):
+        cdef Channel channel = self._channel
+        cdef Buffer data = plain_buffer(buf, False) if is_plain_send(channel, dest, tag) else None
+        if data is None:
+            return self._Send(buf, dest, tag)
+        try:
+            if not send_direct(channel, 0, data.address, data.nbytes, dest, tag, 0):
+                channel.complete(channel.isend(data, dest, tag), "Send")
+        except Error as error:
+            self._fail(error, None)
+
+    def Recv(self, buf, source=ANY, tag=ANY, status=None):
+        cdef Channel channel = self._channel
+        cdef Buffer room = plain_buffer(buf, True) if is_plain_receive(channel, source, tag, status) else None
+        cdef Envelope envelope
+        cdef Operation receive = None
+        if room is None:
+            return self._Recv(buf, source, tag, status)
+        try:
+            if not receive_direct(channel, 0, room.address, room.nbytes, source, tag, &envelope):
+                receive = channel.irecv(room, source, tag)
+                channel.complete(receive, "Recv")
+                if status is not None:
+                    envelope = envelope_of(channel, receive)
+        except Error as error:
+            if status is not None and receive is not None and receive.failure == states.TRUNCATED:
+                status._fill(channel.source_of(receive), receive.tag, receive.capacity)
+            self._fail(error, status)
+        if status is not None:
+            status._fill(envelope.source, envelope.tag, envelope.nbytes)
+
+    def Isend(self, buf, dest, tag=0):
+        cdef Channel channel = self._channel
+        cdef Buffer data = plain_buffer(buf, False) if is_plain_send(channel, dest, tag) else None
+        if data is None:
+            return self._Isend(buf, dest, tag)
+        try:
+            return send_request(self._state, channel.isend(data, dest, tag))
+        except Error as error:
+            self._fail(error, None)
+
+    def Irecv(self, buf, source=ANY, tag=ANY):
+        cdef Channel channel = self._channel
+        cdef Buffer room = plain_buffer(buf, True) if is_plain_receive(channel, source, tag, None) else None
+        if room is None:
+            return self._Irecv(buf, source, tag)
+        try:
+            return receive_request(self._state, channel.irecv(room, source, tag))
+        except Error as error:
+            self._fail(error, None)
+
+    def send(self, obj, dest, tag=0):
+        if not (default_pickle and is_plain_send(self._channel, dest, tag)):
+            return self._send(obj, dest, tag)
+        try:
+            send_object(self._channel, obj, dest, tag, False, "send")
+        except Error as error:
+            self._fail(error, None)
+
+    def recv(self, buf=None, source=ANY, tag=ANY, status=None):
+        cdef Envelope envelope
+        if not (default_pickle and buf is None and is_plain_receive(self._channel, source, tag, status)):
+            return self._recv(buf, source, tag, status)
+        try:
+            value = receive_object(self._channel, source, tag, None, None, True, &envelope)
+        except Error as error:
+            return self._fail(error, status)
+        if status is not None:
+            status._fill(envelope.source, envelope.tag, envelope.nbytes)
+        return value
+
+    def Barrier(self):
+        if self._channel is None:
+            return self._Barrier()
+        try:
+            run_short_allreduce(self._channel, None, None, None, "Barrier")
+        except Error as error:
+            self._fail(error, None)
+
+    def Bcast(self, buf, root=0):
+        cdef Channel channel = self._channel
+        cdef Buffer data = plain_buffer(buf, root != channel.rank) if is_plain_send(channel, root, 0) else None
+        if data is None or data.nbytes > SHORT:
+            return self._Bcast(buf, root)
+        try:
+            run_short_bcast(channel, data, root, "Bcast")
+        except Error as error:
+            self._fail(error, None)
+
+    def Allreduce(self, sendbuf, recvbuf, op=...):
+        op = SUM if op is ... else op
+        operand = recvbuf if sendbuf is IN_PLACE else sendbuf
+        cdef Exported out = plain_buffer(recvbuf, True)
+        cdef Exported own = out if operand is recvbuf else plain_buffer(operand, False)
+        how = None
+        if self._channel is not None and out is not None and own is not None and out.nbytes <= SHORT:
+            how = known_reduction(op, operand, own, recvbuf, out)
+        if how is None:
+            return self._Allreduce(sendbuf, recvbuf, op)
+        try:
+            run_short_allreduce(self._channel, own, out, how, "Allreduce")
+        except Error as error:
+            self._fail(error, None)
