@@ -1,10 +1,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from tagwire.core.operation import Operation
-from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._data.op import Op
 from tagwire.mpi._data.specs import BufSpec
+from tagwire.mpi._requests.endings import Ending
 from tagwire.mpi._requests.request import Request
 from tagwire.mpi._status import Status
 from tagwire.runtime.channel import Channel
@@ -23,10 +22,6 @@ class MpiDirect:
 
 def use_default_pickle(default: bool) -> None: ...
 def introduce(
-    in_place: object,
-    default_op: Op,
-    datatype_class: type,
-    request_for_send: Callable[[CommState, Operation], Request],
-    request_for_receive: Callable[[CommState, Operation], Request],
+    in_place: object, default_op: Op, datatype_class: type, request_maker: Callable[..., Request], received: Ending
 ) -> None:
     """Hands over what this module cannot import, because it is defined on top of it."""

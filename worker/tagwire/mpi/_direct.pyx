@@ -22,7 +22,7 @@ cdef enum:
     SHORT = 4096
 
 cdef bint default_pickle = True
-cdef object IN_PLACE, SUM, Datatype, send_request, receive_request
+cdef object IN_PLACE, SUM, Datatype, request_for, RECEIVED
 
 
 def use_default_pickle(bint default):
@@ -30,10 +30,10 @@ def use_default_pickle(bint default):
     default_pickle = default
 
 
-def introduce(in_place, default_op, datatype_class, request_for_send, request_for_receive):
-    global IN_PLACE, SUM, Datatype, send_request, receive_request
+def introduce(in_place, default_op, datatype_class, request_maker, received):
+    global IN_PLACE, SUM, Datatype, request_for, RECEIVED
     IN_PLACE, SUM, Datatype = in_place, default_op, datatype_class
-    send_request, receive_request = request_for_send, request_for_receive
+    request_for, RECEIVED = request_maker, received
 
 
 cdef inline bint is_plain_send(Channel channel, dest, tag) noexcept:
@@ -145,7 +145,7 @@ cdef class MpiDirect:
         if data is None:
             return self._Isend(buf, dest, tag)
         try:
-            return send_request(self._state, channel.isend(data, dest, tag))
+            return request_for(self._state, channel.isend(data, dest, tag))
         except Error as error:
             self._fail(error, None)
 
@@ -155,7 +155,7 @@ cdef class MpiDirect:
         if room is None:
             return self._Irecv(buf, source, tag)
         try:
-            return receive_request(self._state, channel.irecv(room, source, tag))
+            return request_for(self._state, channel.irecv(room, source, tag), RECEIVED)
         except Error as error:
             self._fail(error, None)
 

@@ -141,6 +141,7 @@ cdef class NativeDirect:
         return message(buf, &envelope)
 
 
+@cython.no_gc  # The collector would clear `_view` while it is still exported.
 cdef class Exporter:
     """Lets a Python class offer the buffer protocol, which it cannot do by itself before Python 3.12."""
 

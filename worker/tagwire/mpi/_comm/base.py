@@ -10,13 +10,13 @@ from tagwire.mpi._arguments import integer
 from tagwire.mpi._attributes import Labelled
 from tagwire.mpi._comm.predefined import WORLD
 from tagwire.mpi._comm.state import LARGEST_TAG, CommState
+from tagwire.mpi._direct import MpiDirect
 from tagwire.mpi._errhandler import Errhandler
 from tagwire.mpi._errors import error, last_used_code
 from tagwire.mpi._group import Group, compare
 from tagwire.mpi._info import Info
 from tagwire.mpi._status import Status
 from tagwire.runtime import process
-from tagwire.runtime.direct import MpiDirect
 
 _JOB_ATTRIBUTES: dict[int, Callable[[], int]] = {
     c.TAG_UB: lambda: LARGEST_TAG,
@@ -42,7 +42,7 @@ class CommBase(Labelled[CommState], MpiDirect):
         raise error(c.ERR_COMM, "this communicator is null, or has been freed")
 
     def _fail(self, cause: Error, status: Status | None) -> NoReturn:
-        """Called by the compiled sends and receives."""
+        """Called by the compiled calls."""
         if status is not None and isinstance(cause, Truncated):
             status.count = cause.nbytes
         raise self._live().translate(cause) from None

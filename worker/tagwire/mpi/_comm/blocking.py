@@ -1,12 +1,10 @@
-"""The blocking collectives on buffers."""
+"""The blocking collectives on buffers. Compiled calls come here for their hard cases."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tagwire._collectives import buffers, reductions
 from tagwire.mpi._comm import plans
 from tagwire.mpi._comm.base import CommBase
-from tagwire.mpi._data.memory import IN_PLACE
 from tagwire.mpi._data.op import SUM, Op
 from tagwire.mpi._data.specs import BufSpec
 
@@ -16,27 +14,13 @@ class BlockingCollectives(CommBase):
         comm = self._live()
         comm.run(plans.schedule(comm, plan(comm, *arguments)), call)
 
-    def Barrier(self) -> None:
-        comm = self._live()
-        comm.run(buffers.barrier(comm.channel), "Barrier")
+    def _Barrier(self) -> None:
+        self._run("Barrier", plans.barrier)
 
-    def Allreduce(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM) -> None:
-        # Solvers call this in their inner loop, so bare arrays of a type that `op` has met before skip the plan.
-        try:
-            result = memoryview(recvbuf)
-            operand = result if sendbuf is IN_PLACE else memoryview(sendbuf)
-            how = op._state.by_code[result.format]  # type: ignore[union-attr]
-            send, recv = None if operand is result else operand.cast("B"), result.cast("B")
-            is_plain = operand.format == result.format and operand.nbytes == len(recv) and not recv.readonly
-        except (AttributeError, KeyError, TypeError, ValueError):
-            is_plain = False
-        if is_plain:
-            comm = self._live()
-            comm.run(reductions.allreduce(comm.channel, send, recv, how), "Allreduce")
-        else:
-            self._run("Allreduce", plans.allreduce, sendbuf, recvbuf, op)
+    def _Allreduce(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op) -> None:
+        self._run("Allreduce", plans.allreduce, sendbuf, recvbuf, op)
 
-    def Bcast(self, buf: BufSpec, root: int = 0) -> None:
+    def _Bcast(self, buf: BufSpec, root: int) -> None:
         self._run("Bcast", plans.bcast, buf, root)
 
     def Gather(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> None:

@@ -21,10 +21,16 @@ from tagwire.mpi._comm.recovery import Recovery
 from tagwire.mpi._comm.sends import Sends
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._comm.topologies import DistributedGraph, Graph, Grid, Topology
+from tagwire.mpi._data.datatype import Datatype
+from tagwire.mpi._data.memory import IN_PLACE
+from tagwire.mpi._data.op import SUM
+from tagwire.mpi._direct import introduce
 from tagwire.mpi._errhandler import Errhandler
 from tagwire.mpi._errors import text_of
 from tagwire.mpi._group import Group
 from tagwire.mpi._info import INFO_NULL, Info
+from tagwire.mpi._requests.endings import RECEIVED
+from tagwire.mpi._requests.request import request_for
 from tagwire.mpi._unsupported import lacking
 
 __all__ = [
@@ -277,3 +283,6 @@ _BY_TOPOLOGY: dict[type, type[Comm]] = {Grid: Cartcomm, Graph: Graphcomm, Distri
 COMM_WORLD = Intracomm._define("COMM_WORLD", WORLD)
 COMM_SELF = Intracomm._define("COMM_SELF", SELF)
 COMM_NULL = Comm._define("COMM_NULL", None)
+
+
+introduce(IN_PLACE, SUM, Datatype, request_for, RECEIVED)

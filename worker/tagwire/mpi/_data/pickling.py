@@ -8,7 +8,8 @@ from typing import Any
 
 from tagwire._collectives.objects import DEFAULT, Codec
 from tagwire.mpi._data.buffer import buffer
-from tagwire.runtime import direct, objects
+from tagwire.mpi._direct import use_default_pickle
+from tagwire.runtime import objects
 
 __all__ = ["Pickle", "pickle"]
 
@@ -44,7 +45,7 @@ class Pickle:
         is_default = (self._dumps, self._loads, self._protocol) == (standard.dumps, standard.loads, 5)
         self._codec = DEFAULT if is_default else Codec(self._to_bytes, lambda data: self.loads(bytes(data)))
         if self._governs:
-            direct.use_default_pickle(is_default)
+            use_default_pickle(is_default)
 
     @property
     def THRESHOLD(self) -> int:
