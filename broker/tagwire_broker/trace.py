@@ -3,7 +3,8 @@
 import os
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any, Self
+from functools import lru_cache
+from typing import Self
 
 import msgspec
 
@@ -13,8 +14,6 @@ from tagwire.runtime.views import TraceEvent
 _TRACKS_FOR_A_RANK = 1024
 """A rank's further threads share its last track."""
 _CLOCK_SKEW_NS = 3600 * 10**9
-
-Record = dict[str, Any]
 
 
 class TraceWriter:
@@ -63,9 +62,9 @@ class TraceWriter:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _append(self, records: Iterable[Record]) -> None:
-        if lines := [msgspec.json.encode(record) for record in records]:
-            self._write(self._separator + b",\n".join(lines))
+    def _append(self, records: Iterable[str]) -> None:
+        if lines := ",\n".join(records):
+            self._write(self._separator + lines.encode())
             self._separator = b",\n"
 
     def _write(self, data: bytes) -> None:
@@ -78,52 +77,54 @@ class TraceWriter:
     def _failure(self, error: OSError) -> Error:
         return Error(f"cannot write the trace to {os.fspath(self._path)}: {error.strerror}")
 
-    def _records(self, rank: int, event: TraceEvent) -> Iterator[Record]:
+    def _records(self, rank: int, event: TraceEvent) -> Iterator[str]:
+        """Formatted directly, since a traced job can only go as fast as this."""
         if rank not in self._tracks:
             self._tracks[rank] = {}
-            yield {"ph": "M", "name": "process_name", "pid": rank, "args": {"name": f"rank {rank}"}}
-            yield {"ph": "M", "name": "process_sort_index", "pid": rank, "args": {"sort_index": rank}}
+            yield f'{{"ph":"M","name":"process_name","pid":{rank},"args":{{"name":"rank {rank}"}}}}'
+            yield f'{{"ph":"M","name":"process_sort_index","pid":{rank},"args":{{"sort_index":{rank}}}}}'
         tracks = self._tracks[rank]
         if event.thread not in tracks and len(tracks) < _TRACKS_FOR_A_RANK:
             track = tracks[event.thread] = len(tracks) + 1
             name = "calls" if event.thread else "messages"
-            yield {"ph": "M", "name": "thread_name", "pid": rank, "tid": track, "args": {"name": name}}
+            yield f'{{"ph":"M","name":"thread_name","pid":{rank},"tid":{track},"args":{{"name":"{name}"}}}}'
         track = tracks.get(event.thread, _TRACKS_FOR_A_RANK)
-        place = {"pid": rank, "tid": track}
         self._latest_ns = max(self._latest_ns, event.end_ns)
         if event.kind == "blocked":
             self._unfinished[rank, track] = event
         elif event.kind == "call":
             self._unfinished.pop((rank, track), None)
-            yield self._slice(event, "call", event.name, event.start_ns, max(event.end_ns - event.start_ns, 0)) | place
+            yield self._call(rank, track, event.name, event.start_ns, event.end_ns)
         else:
-            yield from (record | place for record in self._message_end(rank, event))
+            yield self._message_end(rank, track, event)
 
-    def _unfinished_calls(self) -> Iterator[Record]:
+    def _unfinished_calls(self) -> Iterator[str]:
         for (rank, track), event in self._unfinished.items():
-            name, lasted = f"{event.name} (unfinished)", self._latest_ns - event.start_ns
-            yield self._slice(event, "call", name, event.start_ns, lasted) | {"pid": rank, "tid": track}
+            yield self._call(rank, track, f"{event.name} (unfinished)", event.start_ns, self._latest_ns)
 
-    def _message_end(self, rank: int, event: TraceEvent) -> Iterator[Record]:
+    def _call(self, rank: int, track: int, name: str, start_ns: int, end_ns: int) -> str:
+        place, lasted = self._place(rank, track, start_ns), max(end_ns - start_ns, 0) / 1000
+        return f'{{"ph":"X","cat":"call","name":{_quoted(name)},{place},"dur":{lasted:.3f}}}'
+
+    def _message_end(self, rank: int, track: int, event: TraceEvent) -> str:
         """An arrow needs a slice to hang on, and a message may come or go while its rank is in no call."""
-        sent = event.kind == "send"
-        source, dest = (rank, event.peer) if sent else (event.peer, rank)
-        instant = event.start_ns if sent else event.end_ns - 1
-        yield self._slice(event, "message", f"to rank {dest}" if sent else f"from rank {source}", instant, 1)
+        if event.kind == "send":
+            source, dest, instant, way, end = rank, event.peer, event.start_ns, "to", '"ph":"s"'
+        else:
+            source, dest, instant, way, end = event.peer, rank, event.end_ns - 1, "from", '"ph":"f","bp":"e"'
+        place = self._place(rank, track, instant)
+        which = f'"tag":{event.tag}' if event.tag >= 0 else f'"collective":{_quoted(event.name)}'
         arrow = f"0x{source:04x}{dest:04x}{event.number & 0xFFFFFFFF:08x}"
-        end = {"ph": "s"} if sent else {"ph": "f", "bp": "e"}
-        yield {**end, "cat": "message", "name": "message", "id": arrow, "ts": self._microseconds(instant)}
+        return (
+            f'{{"ph":"X","cat":"message","name":"{way} rank {event.peer}",{place},"dur":0.001,'
+            f'"args":{{{which},"bytes":{event.nbytes}}}}},\n'
+            f'{{{end},"cat":"message","name":"message","id":"{arrow}",{place}}}'
+        )
 
-    def _slice(self, event: TraceEvent, category: str, name: str, start_ns: int, nanoseconds: int) -> Record:
-        details = {"peer": event.peer, "tag": event.tag, "bytes": event.nbytes if event.peer >= 0 else -1}
-        return {
-            "ph": "X",
-            "cat": category,
-            "name": name,
-            "ts": self._microseconds(start_ns),
-            "dur": nanoseconds / 1000,
-            "args": {key: value for key, value in details.items() if value >= 0},
-        }
+    def _place(self, rank: int, track: int, unix_ns: int) -> str:
+        return f'"pid":{rank},"tid":{track},"ts":{max(unix_ns - self._origin_ns, 0) / 1000:.3f}'
 
-    def _microseconds(self, unix_ns: int) -> float:
-        return max(unix_ns - self._origin_ns, 0) / 1000
+
+@lru_cache
+def _quoted(name: str) -> str:
+    return msgspec.json.encode(name).decode()

@@ -52,7 +52,6 @@ def test_only_the_info_series_names_the_job_and_the_name_stays_text(address):
 def test_paths_and_formats(address):
     assert fetch(f"http://{address}/healthz") == b"ok\n"
     assert b"tagwire_queue_depth" in gzip.decompress(fetch(f"http://{address}/metrics", **{"Accept-Encoding": "gzip"}))
-    assert fetch(f"http://{address}/metrics", Accept="application/openmetrics-text; version=1.0.0").endswith(b"# EOF\n")
     with pytest.raises(urllib.error.HTTPError, match="404"):
         fetch(f"http://{address}/")
 

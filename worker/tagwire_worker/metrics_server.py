@@ -5,6 +5,7 @@ import socket
 import sys
 import threading
 from collections.abc import Sequence
+from functools import lru_cache
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from itertools import accumulate
@@ -12,17 +13,40 @@ from socketserver import ThreadingTCPServer
 from typing import Any, Self
 
 from prometheus_client import CollectorRegistry, ProcessCollector
-from prometheus_client.exposition import choose_encoder, gzip_accepted
+from prometheus_client.exposition import gzip_accepted
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 MAX_CONNECTIONS = 64
 IDLE_SECONDS = 10
+_TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
+_ESCAPES = str.maketrans({"\\": r"\\", "\n": r"\n", '"': r"\""})
 
 
 def buckets(bounds: Sequence[float], counts: list[int]) -> list[tuple[str, float]]:
     """Prometheus's cumulative buckets, from counts that end with the overflow."""
-    return list(zip([*map(floatToGoString, bounds), "+Inf"], accumulate(counts), strict=True))
+    return list(zip(_bucket_labels(tuple(bounds)), accumulate(counts), strict=True))
+
+
+@lru_cache
+def _bucket_labels(bounds: tuple[float, ...]) -> list[str]:
+    return [*map(floatToGoString, bounds), "+Inf"]
+
+
+def exposition(registry: CollectorRegistry) -> bytes:
+    """The text format. The library's encoder checks and escapes every label each time, on the ranks' cores."""
+    lines = []
+    for family in registry.collect():
+        name = f"{family.name}_total" if family.type == "counter" else family.name
+        lines.append(f"# HELP {name} {family.documentation}\n# TYPE {name} {family.type}\n")
+        lines += [f"{_series(each.name, *each.labels.items())} {float(each.value)}\n" for each in family.samples]
+    return "".join(lines).encode(errors="replace")
+
+
+@lru_cache(maxsize=1 << 16)
+def _series(name: str, *labels: tuple[str, str]) -> str:
+    listed = ",".join(f'{label}="{value.translate(_ESCAPES)}"' for label, value in sorted(labels))
+    return f"{name}{{{listed}}}" if labels else name
 
 
 class MetricsServer:
@@ -97,8 +121,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         path = self.path.partition("?")[0]
         if path == "/metrics":
-            encode, content_type = choose_encoder(self.headers.get("Accept", ""))
-            self._answer(HTTPStatus.OK, encode(self.server.registry), content_type)
+            self._answer(HTTPStatus.OK, exposition(self.server.registry), _TEXT_FORMAT)
         elif path == "/healthz":
             self._answer(HTTPStatus.OK, b"ok\n")
         else:
