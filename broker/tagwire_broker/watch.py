@@ -14,6 +14,8 @@ ROUND_SECONDS = 1.0
 _CONFIRMING_SECONDS = 0.2
 _PATIENCE_SECONDS = 2.0
 _FRESH_SECONDS = 0.9
+_REST_FACTOR = 20
+"""Diagnosing a job of hundreds of ranks that merely waits must not take up the broker."""
 
 Asker = Callable[[Diagnosis], object]
 
@@ -47,6 +49,7 @@ class Watch:
         self._previous: list[RankSnapshot] = []
         self._suspicious = False
         self._confirming = False
+        self._resting_until = 0.0
         self._timer = loop.call_later(ROUND_SECONDS, self._begin)
 
     def ask(self, asker: Asker) -> None:
@@ -108,8 +111,12 @@ class Watch:
         self._previous = current
         self.telemetry.update((each.rank, each.telemetry) for each in current if each.telemetry)
         was_inspected = self.diagnosis is not None
-        self._suspicious = diagnosis.worth_inspecting(previous, current)
+        began = self._loop.time()
         self.diagnosis = self._diagnose(previous, current) if self._sample.inspect else None
+        if was_inspected and self.diagnosis and self.diagnosis.verdict == "waiting":
+            self._resting_until = began + _REST_FACTOR * (self._loop.time() - began)
+        rested = self._loop.time() + ROUND_SECONDS >= self._resting_until
+        self._suspicious = rested and diagnosis.worth_inspecting(previous, current)
         # A proof takes two inspections in a row that find the same waits.
         proof_may_follow = not (was_inspected and self._suspicious) and diagnosis.worth_inspecting(current, current)
         if self.diagnosis and self._sample.stacks and (self._confirming or not proof_may_follow):

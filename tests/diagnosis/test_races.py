@@ -19,6 +19,7 @@ def counted(*arguments, diagnose=diagnosis.diagnose, **options):
     return report
 
 watch.ROUND_SECONDS = watch._CONFIRMING_SECONDS = 0.001
+watch._REST_FACTOR = 0
 diagnosis.diagnose, diagnosis.worth_inspecting = counted, lambda *_: True
 main()
 """

@@ -1,6 +1,7 @@
 """`python -m simulation`, from the tests folder. See docs/simulator.md."""
 
 import argparse
+import gc
 import math
 import sys
 import time
@@ -39,6 +40,8 @@ def main():
 def explore(seeds, deadline):
     from simulation.world import World
 
+    gc.freeze()
+    gc.set_threshold(50_000)  # A world is one big cycle, and looking for it early is wasted time.
     began, totals, causes = time.process_time(), Counter(), Counter()
     for seed in seeds:
         with World.from_seed(seed) as world:

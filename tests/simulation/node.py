@@ -41,6 +41,7 @@ class Node:
         self._words = memoryview(memory).cast("q")
         self._window = window_for(scenario.budget, scenario.size)
         self._wakes = set()
+        self._decoded = b"", None
         wheel = TimerWheel(self.counts, 0, resolution=24, turn=5)  # A short turn, so that timers outlast it.
         backlog = Backlog(self.counts, 0)
         self.wire = FakeWire(world.network, rank, self.nudge)
@@ -58,7 +59,10 @@ class Node:
         self.program = Program(self, scenario.programs[rank])
 
     def telemetry(self):
-        return decode_telemetry(self.counts.snapshot())
+        block = self.counts.snapshot()
+        if block != self._decoded[0]:
+            self._decoded = block, decode_telemetry(block)
+        return self._decoded[1]
 
     def nudge(self):
         self.wake_at(self.clock.now + REACTION_NS)

@@ -43,13 +43,16 @@ class Program:
         self._receives = []
         self._serial = 0
         self._posts = 0
+        self._completions_seen = 0
         self._computing = False
         self._steps = self._run(steps)
 
     def advance(self):
         """True if it made a call."""
-        self._book_receives()
-        acted = self._advance_tasks()
+        if self._completions_seen != self.engine.completions.count:
+            self._completions_seen = self.engine.completions.count
+            self._book_receives()
+        acted = bool(self.tasks) and self._advance_tasks()
         if self._computing or (self.blocked and not self._released(self.blocked)):
             return acted
         self.blocked = None

@@ -3,9 +3,11 @@
 import tracemalloc
 from random import Random
 
-from simulation.scenario import Await, Receive, Scenario, Send
+from simulation.scenario import Await, Compute, Receive, Scenario, Send
 from simulation.world import World
 from tagwire.runtime.control import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET
+
+PAUSE_NS = 100 * 10**9
 
 
 def solver(size):
@@ -21,23 +23,25 @@ def solver(size):
                 Receive(2 * tag + 1, 0, (rank - step) % size, tag),
                 Await((2 * tag, 2 * tag + 1)),
             ]
-        programs.append(program)
+        programs.append([*program, Compute(PAUSE_NS, frozen=False)])
     workers = [[rank] for rank in range(size)]
     return Scenario(size, DEFAULT_RECEIVE_BUDGET, DEFAULT_EAGER_LIMIT, workers, programs, loss=0.05, calm_from=10**9)
 
 
 def measure(size):
-    """The most connections of any rank, and the bytes that a rank's engine holds on average at the end."""
-    scenario = solver(size)
+    """The most connections of any rank, and the mean bytes that a rank holds, once all have done their exchanges."""
+    scenario, found = solver(size), []
+
+    def take_stock():
+        found.append(max(len(node.wire.connected) for node in world.nodes))
+        found.append(tracemalloc.get_traced_memory()[0] // size)
+        tracemalloc.stop()
+
     tracemalloc.start()
     with World(scenario, Random(size)) as world:
+        world.clock.at(PAUSE_NS, take_stock)
         world.run(rounds=0)
-        for node in world.nodes:
-            node.program = None
-        world.ledger = world.network.wires = world.up = world.down = None
-        held = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
-    return max(len(node.wire.connected) for node in world.nodes), held // size
+    return found
 
 
 def print_growth(sizes):

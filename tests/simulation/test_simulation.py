@@ -8,6 +8,12 @@ from simulation.world import World
 from support.processes import Process
 
 SEEDS_IN_A_TEST = 100
+FOUND_BUGS = {
+    3841: [0],  # A sync send had matched when its receiver exited.
+    11868: [],  # A rank revoked, and exited between two rounds of the diagnosis.
+    27561: [],  # A broadcast's root exited between two rounds, with its data still on the way to a forwarder.
+}
+"""With the ranks that are stuck in the end."""
 PLANTED = {
     "repeated_frame_accepted": ("exactly once", "intact"),
     "only_one_retransmission": ("completion",),
@@ -36,6 +42,11 @@ def simulate(seed):
 def test_seeds(first):
     stuck = [bool(simulate(seed).stuck) for seed in range(first, first + SEEDS_IN_A_TEST)]
     assert 0 < sum(stuck) < SEEDS_IN_A_TEST // 2
+
+
+@pytest.mark.parametrize("seed", FOUND_BUGS)
+def test_a_seed_that_once_found_a_bug(seed):
+    assert simulate(seed).stuck == FOUND_BUGS[seed]
 
 
 def test_a_seed_always_runs_the_same_way():

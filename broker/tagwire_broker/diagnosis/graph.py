@@ -14,12 +14,14 @@ Arrows = Mapping[int, Iterable[int]]
 
 def awaited(picture: Picture, rank: Rank, need: Envelope) -> list[int]:
     """Whom an operation waits for. For a collective that is whoever has not joined it, not a neighbour in its tree."""
+    if need.collective and (absent := picture.absent(need.context, need.collective)):
+        return absent
+    if need.peer is not None and need.kind != "agree":
+        return [need.peer]
     others = [number for number in picture.members(need.context) if number != rank.number]
     if need.kind == "agree":
         return [number for number in others if not picture.ranks[number].is_voting(need.context)]
-    if need.collective and (absent := picture.absent(need.context, need.collective)):
-        return absent
-    return (others or [rank.number]) if need.peer is None else [need.peer]
+    return others or [rank.number]
 
 
 def edges(picture: Picture, knot: Knot) -> list[Edge]:

@@ -131,12 +131,18 @@ class Picture:
             for comm in rank.view.comms if rank.view else ():
                 self._comms.setdefault(comm.context, {})[rank.number] = comm
         self._collectives: dict[int, dict[int, dict[int, Collective]]] = {}
+        self._members: dict[int, list[Rank]] = {}
         self._absent: dict[tuple[int, Collective], list[int]] = {}
 
     def members(self, context: int) -> list[int]:
         """Everyone, for a communicator that no rank has described."""
         comm = self._comm(context)
         return comm.members if comm else list(range(len(self.ranks)))
+
+    def member_ranks(self, context: int) -> list[Rank]:
+        if context not in self._members:
+            self._members[context] = [self.ranks[number] for number in self.members(context)]
+        return self._members[context]
 
     def comm_name(self, context: int) -> str:
         comm = self._comm(context)
@@ -228,7 +234,7 @@ def _loopholes(snapshot: RankSnapshot | None) -> list[str]:
         found.append("is polling, and may give up")
     if view.alarm_armed:
         found.append("has an alarm armed")
-    if getattr(view, "child_may_signal", False):
+    if view.child_may_signal:
         found.append("handles a signal that its child process may send")
     return found
 

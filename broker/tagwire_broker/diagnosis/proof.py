@@ -68,15 +68,23 @@ class _Search:
             for number, waits in self._waits.items()
         }
         forwarders = {~rank.number: self._forwarding_helpers(rank) for rank in self._picture.ranks if rank.forwards}
-        while True:
-            freed = {number for number, waits in pending.items() if any(self._ends(*wait) for wait in waits)}
-            freed |= {actor for actor, helpers in forwarders.items() if any(map(self._possible, helpers))}
-            if not freed:
-                break
-            self._free |= freed
-            for actor in freed:
-                (forwarders if actor < 0 else pending).pop(actor)
-        return Knot({number: list(self._hopeless(waits)) for number, waits in pending.items()})
+        unchecked = {*pending, *forwarders}
+        dependents: dict[int, list[int]] = {}
+        while unchecked:
+            actor = unchecked.pop()
+            if actor < 0:
+                hopes, ends = forwarders[actor], any(map(self._possible, forwarders[actor]))
+            else:
+                hopes = [helpers for _, needs in pending[actor] for helpers in needs]
+                ends = any(self._ends(*wait) for wait in pending[actor])
+            if ends:
+                self._free.add(actor)
+                unchecked |= set(dependents.pop(actor, ())) - self._free
+            else:
+                for helper in set().union(*filter(None, hopes)) - self._free:
+                    dependents.setdefault(helper, []).append(actor)
+        stuck = (number for number in pending if number not in self._free)
+        return Knot({number: list(self._hopeless(pending[number])) for number in stuck})
 
     def _hopeless(self, waits: list[tuple[Wait, list[Helpers]]]) -> Iterable[Envelope]:
         for wait, helpers in waits:
@@ -94,7 +102,8 @@ class _Search:
         if rank.view is None or LISTED_ENVELOPES in (len(rank.view.posted), len(rank.view.sends)):
             return [None]
         # A receive that has matched is in no queue, and shows only as traffic on its link.
-        if self._strict and not all(_quiet(rank, peer) for peer in self._picture.ranks if not peer.ended):
+        peers = (peer for peer in self._picture.ranks if not peer.ended_earlier)
+        if self._strict and not all(_quiet(rank, peer) for peer in peers):
             return [None]
         return [self._helpers(rank, None, each) for each in (*rank.view.posted, *rank.view.sends) if each.collective]
 
@@ -123,7 +132,7 @@ class _Search:
         if need.state == "moving" or self._picture.will_raise(need):
             return None
         helpers: set[int] = set()
-        members = [self._picture.ranks[number] for number in self._picture.members(need.context)]
+        members = self._picture.member_ranks(need.context)
         if need.kind == "agree":
             if all(member.ended or member.is_voting(need.context) for member in members):
                 return None
