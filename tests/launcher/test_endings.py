@@ -191,3 +191,18 @@ def test_survivors_carry_on(run_job):
     result = run_job(program, 4, "--on-failure", "continue", transport="mixed")
     assert result.lines == ["1 3 5"] * 3
     assert "rank 1" in result.stderr
+
+
+@pytest.mark.parametrize(("ending", "status"), [("os._exit(3)", 0), ("sys.exit(3)", 3)])
+def test_after_a_death_a_rank_that_vanishes_is_lost_too_and_one_that_fails_fails_the_job(run_job, ending, status):
+    program = f"""
+        import os, sys, time, tagwire
+        comm = tagwire.world()
+        if comm.rank == 1:
+            os.kill(os.getpid(), 9)
+        while not comm.failed:
+            time.sleep(0.01)
+        if comm.rank == 2:
+            {ending}
+    """
+    run_job(program, 3, "--on-failure", "continue", check=False).check(status)

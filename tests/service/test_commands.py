@@ -2,6 +2,7 @@
 
 import json
 import os
+import pkgutil
 import pty
 import re
 import signal
@@ -13,7 +14,7 @@ from support.jobs import write_program
 from support.processes import TAGWIRE, Process, free_port, tagwire
 from support.scripts import FOREVER, submit_script
 from tagwire._version import VERSION
-from tagwire_cli.app import COMMANDS
+from tagwire_cli import commands
 
 COUNTING = "import os\nfor i in range(3): print(os.environ['TAGWIRE_RANK'], i)"
 
@@ -79,7 +80,7 @@ def test_with_no_broker_it_says_where_it_looked_and_how_to_start_one(tmp_path, t
 def test_version_and_help():
     assert tagwire("--version", check=True).stdout == f"tagwire {VERSION}\n"
     listed = re.findall(r"^  ([a-z]+)  ", tagwire("--help", check=True).stdout, re.MULTILINE)
-    assert listed == list(COMMANDS)
+    assert set(listed) == {module.name for module in pkgutil.iter_modules(commands.__path__)}
     for name in listed:
         assert re.search(r"examples:\n.*tagwire ", tagwire(name, "--help", check=True).stdout, re.IGNORECASE), name
 

@@ -61,6 +61,7 @@ class RankFailing(_Message, frozen=True):
     status: int
     traceback: str = ""
     abort: bool = False
+    vanished: bool = False
 
 
 class RankExited(_Message, frozen=True):
@@ -78,6 +79,8 @@ class RankExited(_Message, frozen=True):
     """Why the program could not be started."""
     telemetry: Telemetry | None = None
     unreceived: list[Envelope] = []
+    vanished: bool = False
+    """It had joined, and ended without a word: it was killed, or called os._exit."""
 
 
 class JobDone(_Message, frozen=True):

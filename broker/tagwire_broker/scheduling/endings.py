@@ -37,7 +37,7 @@ def of_failure(failure: RankFailing | RankExited) -> Ending:
         return Ending("exit", f"rank {rank} raised {exception}", status, rank)
     if isinstance(failure, RankExited) and failure.signal:
         return Ending("signal", f"rank {rank} was killed by {_signal_name(failure.signal)}", status, rank)
-    return Ending("exit", f"rank {rank} exited with status {status}", status, rank)
+    return Ending("exit", f"rank {rank} exited with status {status}", status, rank, failure.vanished)
 
 
 def of_lost_worker(why: str, ranks: Iterable[int]) -> Ending:
@@ -45,11 +45,11 @@ def of_lost_worker(why: str, ranks: Iterable[int]) -> Ending:
 
 
 def of_completion(record: Record) -> Ending:
-    """For a job that nothing stopped. A rank that outlives a death is a survivor, and its own failure is the job's."""
+    """For a job that nothing stopped. It fails if a rank that outlived a death then reports a failure of its own."""
     if not record.deaths:
         return Ending(None, "every rank exited with status 0", 0)
     for death in record.deaths[1:]:
-        if death.cause == "exit":
+        if death.cause == "exit" and not death.vanished:
             return death
     if not any(rank.state == "exited" for rank in record.ranks):
         return record.deaths[0]

@@ -32,6 +32,8 @@ class Ending(Struct, frozen=True):
     reason: str
     exit_code: int
     rank: int | None = None
+    vanished: bool = False
+    """The rank ended without a word, as a killed one does."""
 
     @property
     def state(self) -> JobState:

@@ -207,6 +207,7 @@ class Crew:
     def _heard(self, rank: Rank, message: FromRank) -> None:
         match message:
             case Failing() if rank.failing is None:
+                rank.reported_failure = True
                 self._failing(rank, message)
             case Farewell():
                 rank.farewell = message
@@ -233,5 +234,6 @@ class Crew:
             return
         rank.failed_by_itself = True
         rank.drain_output()
-        self._site.send(RankFailing(rank.job, rank.number, failing.status, failing.traceback, failing.abort))
+        details = (failing.status, failing.traceback, failing.abort, rank.vanished)
+        self._site.send(RankFailing(rank.job, rank.number, *details))
         self._timers.append(self._loop.call_later(_LINGER_SECONDS, self._processes.signal, signal.SIGKILL, rank.place))

@@ -30,6 +30,7 @@ class Rank:
         self.connection: Connection | None = None
         self.failing: Failing | None = None
         self.failed_by_itself = False
+        self.reported_failure = False
         self.farewell: Farewell | None = None
         self.error = ""
         self.trace_batches = 0
@@ -41,6 +42,11 @@ class Rank:
     @property
     def pid(self) -> int:
         return self.connection.pid if self.connection and not self.connection.closed else self.started_pid
+
+    @property
+    def vanished(self) -> bool:
+        """For a rank that has ended."""
+        return self.connection is not None and not (self.reported_failure or self.farewell)
 
     def disappearance(self) -> Failing | None:
         """The failure of a rank that has died under a wrapper, which might otherwise hide it."""
@@ -99,6 +105,7 @@ class Rank:
             error=self.error,
             telemetry=self.telemetry() if self.connection else None,
             unreceived=self.farewell.unreceived if self.farewell else [],
+            vanished=self.vanished,
         )
         self.hang_up()
         return self.exit
