@@ -1,0 +1,147 @@
+"""How quick and how frugal are the broker and its workers?
+
+    python benchmarks/service.py [latency] [queue] [history] [idle]
+
+Each case starts a cluster of its own: a broker and two workers of two slots. With no argument, all four run.
+"""
+
+import argparse
+import contextlib
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from tagwire_broker import Bundle, Client, JobSpec
+
+TAGWIRE = str(Path(sys.executable).with_name("tagwire"))
+PROGRAM = "import tagwire\ncomm = tagwire.world()\nprint(comm.rank, comm.allreduce(1))\n"
+MIB = 1 << 20
+
+
+@contextlib.contextmanager
+def cluster() -> Iterator[tuple[Client, dict[str, int]]]:
+    """A client, and the daemons' process ids by name."""
+    with contextlib.ExitStack() as stack:
+        for name in [name for name in os.environ if name.startswith("TAGWIRE_")]:
+            del os.environ[name]
+        os.environ["TAGWIRE_HOME"] = stack.enter_context(tempfile.TemporaryDirectory())
+
+        def start(*words: str) -> subprocess.Popen[bytes]:
+            daemon = subprocess.Popen([TAGWIRE, *words], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+            stack.enter_context(daemon)
+            stack.callback(daemon.kill)
+            return daemon
+
+        broker = start("broker", "--port", "0")
+        assert broker.stdout is not None
+        broker.stdout.readline()
+        pids = {"broker": broker.pid} | {f"worker {n}": start("worker", "--slots", "2").pid for n in range(2)}
+        client = stack.enter_context(Client(timeout=30))
+        while len(client.workers()) < 2:
+            time.sleep(0.05)
+        yield client, pids
+
+
+def resident_mib(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / MIB
+
+
+def cpu_seconds(pid: int) -> float:
+    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
+def spread(seconds: list[float]) -> str:
+    return f"median {statistics.median(seconds):.3f} s, {min(seconds):.3f} to {max(seconds):.3f} s, {len(seconds)} runs"
+
+
+def seconds_to_first_line(*words: str) -> float:
+    started = time.perf_counter()
+    with subprocess.Popen([TAGWIRE, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as command:
+        assert command.stdout is not None
+        first = command.stdout.readline()
+        elapsed = time.perf_counter() - started
+        _, errors = command.communicate()
+    assert first and command.returncode == 0, errors.decode()
+    return elapsed
+
+
+def latency() -> None:
+    """From starting `tagwire submit` to its first line, which four ranks print after an allreduce."""
+    with cluster(), tempfile.TemporaryDirectory() as folder:
+        program = Path(folder, "program.py")
+        program.write_text(PROGRAM)
+        times = [seconds_to_first_line("submit", "-n", "4", str(program)) for _ in range(16)]
+    print("submit to first output, 4 ranks:", spread(times[1:]))
+
+
+def queue(count: int = 1000) -> None:
+    """Jobs pile up behind one that holds every slot, and then drain."""
+    bundle = Bundle.of_files({"job.py": b"import sys; print(sys.argv[1])"})
+    with cluster() as (client, pids):
+        blocker = client.submit(JobSpec(ranks=4, command=["sleep", "3600"])).id
+        started = time.perf_counter()
+        jobs = [client.submit(JobSpec(ranks=1, command=["job.py", str(n)]), bundle).id for n in range(count)]
+        assert client.cluster().jobs["queued"] == count
+        print(f"{count} jobs queued in {time.perf_counter() - started:.1f} s")
+        memory = []
+        started = time.perf_counter()
+        client.cancel(blocker, force=True)
+        for job in [*jobs[:: count // 5], jobs[-1]]:
+            client.wait(job)
+            memory.append(resident_mib(pids["broker"]))
+        elapsed = time.perf_counter() - started
+        right = sum(
+            [chunk.data for chunk in client.follow(job)] == [b"%d\n" % n] and client.job(job).state == "succeeded"
+            for n, job in enumerate(jobs)
+        )
+    print(f"drained in {elapsed:.1f} s; {right} of {count} succeeded with the right output")
+    print("the broker's memory as they drain, MiB:", *(f"{each:.1f}" for each in memory))
+
+
+def history(count: int = 10_000) -> None:
+    """The history is of jobs that were cancelled in the queue, which is quicker to make."""
+    with cluster() as (client, pids):
+        memory = []
+        for number in range(1, count + 1):
+            client.cancel(client.submit(JobSpec(ranks=5, command=["program.py", str(number)])).id)
+            if number % (count // 5) == 0:
+                memory.append(resident_mib(pids["broker"]))
+        assert client.cluster().jobs["cancelled"] == count
+        for words in (["jobs"], ["jobs", "--search", "1234"], ["jobs", "--json"], ["jobs", "--all"]):
+            times = []
+            for _ in range(7):
+                started = time.perf_counter()
+                subprocess.run([TAGWIRE, *words], check=True, capture_output=True)
+                times.append(time.perf_counter() - started)
+            print(f"`tagwire {' '.join(words)}` with {count} in the history:", spread(times))
+    print("the broker's memory as the history grows, MiB:", *(f"{each:.1f}" for each in memory))
+
+
+def idle(seconds: float = 15.0) -> None:
+    with cluster() as (client, pids):
+        client.wait(client.submit(JobSpec(ranks=4, command=["true"])).id)
+        time.sleep(2)
+        before = {name: cpu_seconds(pid) for name, pid in pids.items()}
+        time.sleep(seconds)
+        for name, pid in pids.items():
+            print(f"idle {name}: {100 * (cpu_seconds(pid) - before[name]) / seconds:.2f}% of a core")
+
+
+def main() -> None:
+    cases = {case.__name__: case for case in (latency, queue, history, idle)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cases", nargs="*", metavar="CASE")
+    chosen = parser.parse_args().cases or list(cases)
+    if unknown := set(chosen) - cases.keys():
+        parser.error(f"no such case: {', '.join(sorted(unknown))}")
+    for name in chosen:
+        cases[name]()
+
+
+if __name__ == "__main__":
+    main()
