@@ -6,6 +6,8 @@ writer that dies half-way leaves nothing that the reader would take.
 
 cimport cython
 from libc.stdlib cimport calloc, free
+from posix.mman cimport madvise
+from posix.unistd cimport _SC_PAGESIZE, sysconf
 
 from tagwire._native.buffers cimport choose
 from tagwire._native.system cimport (
@@ -13,6 +15,7 @@ from tagwire._native.system cimport (
 )
 
 cdef enum:
+    MADV_POPULATE_WRITE = 23
     TAIL_BYTES = 256
     LARGEST_FRAGMENT = 16 << 10
     MOST_RINGS_POLLED = 8
@@ -39,6 +42,11 @@ cdef class Ring:
         self.fragment_bytes = min(<uint64_t>LARGEST_FRAGMENT, self.area_bytes // 4)
         self.other_door, self.other_bell = <Door*>(self.memory.address + <Py_ssize_t>layout.door(other)), other_bell
         self.ready_bit = writer if layout.places > MOST_RINGS_POLLED else -1
+
+    cpdef void map_slots(self) noexcept:
+        """One call, in place of a page fault on every 32nd message of the first turn. Old kernels refuse it."""
+        cdef size_t start = <size_t>self.tail & ~<size_t>(sysconf(_SC_PAGESIZE) - 1)
+        madvise(<void*>start, <size_t>self.area - start, MADV_POPULATE_WRITE)
 
     cdef char* reserve(self, Py_ssize_t length) noexcept nogil:
         """Where the next packet's payload goes, or NULL if the ring is full."""

@@ -103,8 +103,7 @@ cdef class ZmqWire(Wire):
             if function == NULL:
                 raise OSError(f"zmq_{name} cannot be found through {library}; install pyzmq from a wheel")
             (<void**>&zmq)[<int>index] = function
-        if not os.environ.get("TW_NOKEEP"):
-            keep_freed_frames()
+        keep_freed_frames()
         self.context, self.router = <void*>context, <void*>router
         self.endpoints, self.options = [endpoint.encode() for endpoint in endpoints], list(options)
         self.dealers, self.loans = {}, {}

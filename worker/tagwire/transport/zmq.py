@@ -17,9 +17,7 @@ from tagwire.transport.frames import LARGEST_CHUNK
 
 _LINGER_MS = 50  # Only the last acknowledgement depends on it, and the broker's word that we left stands in for that.
 _STALLED_MS = 5000  # After a partition, a new connection is quicker than TCP's own backoff.
-_HANDSHAKE_FAILED = (
-    zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
-)
+_WATCHED = zmq.EVENT_ACCEPTED | zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED
 
 
 def derive(secret: bytes, purpose: bytes) -> bytes:
@@ -59,6 +57,7 @@ class Sockets:
 
     def __init__(self, listener: int, endpoints: Sequence[str], secret: bytes, encrypt: bool, counts: Metrics) -> None:
         self._metrics = counts
+        self._in_handshake: set[int] = set()
         self._context = context = zmq.Context()
         context.set(zmq.MAX_SOCKETS, len(endpoints) + 16)
         context.setsockopt(zmq.LINGER, 0)
@@ -77,7 +76,7 @@ class Sockets:
         else:
             router.plain_server = True
             self._credentials = [b"PLAIN", b"rank", derive(secret, b"password")]
-        self._monitor = router.get_monitor_socket(_HANDSHAKE_FAILED)
+        self._monitor = router.get_monitor_socket(_WATCHED)
         os.set_blocking(listener, False)
         router.setsockopt(zmq.USE_FD, listener)
         router.bind("tcp://127.0.0.1:0")  # With USE_FD the address is ignored.
@@ -98,13 +97,23 @@ class Sockets:
                 for socket, _ in poller.poll():
                     request = socket.recv_multipart()
                     if socket is self._monitor:
-                        self._metrics.add(metrics.REFUSED_CONNECTIONS, 1)
+                        self._count_refusal(*struct.unpack("=HI", request[0]))
                     else:
                         admitted = hmac.compare_digest(b"\0".join(request[5:]), b"\0".join(self._credentials))
                         socket.send_multipart([*request[:2], b"200" if admitted else b"400", b"", b"", b""])
         except zmq.ContextTerminated:
             self._zap.close()
             self._monitor.close()
+
+    def _count_refusal(self, event: int, descriptor: int) -> None:
+        """libzmq reports no failed handshake for a stranger who does not speak ZMTP, only the connection's end."""
+        if event == zmq.EVENT_ACCEPTED:
+            self._in_handshake.add(descriptor)
+        elif event == zmq.EVENT_HANDSHAKE_SUCCEEDED:  # It does not say whose.
+            self._in_handshake.clear()
+        elif descriptor in self._in_handshake:
+            self._in_handshake.remove(descriptor)
+            self._metrics.add(metrics.REFUSED_CONNECTIONS, 1)
 
     def close(self) -> None:
         self.wire.close()
