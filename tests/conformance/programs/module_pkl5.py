@@ -1,9 +1,11 @@
-"""mpi4py.util.pkl5."""
+"""mpi4py.util.pkl5 and mpi4py.util.sync."""
+
+import time
 
 import numpy as np
 from mpi4py import MPI
-from mpi4py.util import pkl5
-from recording import case, main
+from mpi4py.util import pkl5, sync
+from recording import case, main, outcome
 
 RANKS = (1, 3)
 comm = pkl5.Intracomm(MPI.COMM_WORLD)
@@ -73,7 +75,7 @@ def collectives():
 
 @case
 def wrong_length():
-    return comm.alltoall([None] * (size + 1))
+    return outcome(comm.alltoall, [None] * (size + 1))
 
 
 @case
@@ -85,6 +87,16 @@ def own_pickler():
         return comm.sendrecv(rank, right, source=left), MPI.COMM_WORLD.sendrecv(rank, right, source=left)
     finally:
         pkl5.pickle.__init__()
+
+
+@case
+def sequential_blocks():
+    with sync.Sequential(MPI.COMM_WORLD, tag=7):
+        began = time.monotonic()
+        time.sleep(0.01)
+        ended = time.monotonic()
+    moments = [moment for span in comm.allgather((began, ended)) for moment in span]
+    return moments == sorted(moments), comm.Iprobe()
 
 
 main()

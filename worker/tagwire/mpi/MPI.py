@@ -33,7 +33,8 @@ Exception = _errors.MPIError
 
 # Private in mpi4py, but used by many packages.
 _typedict = _BY_CODE
-_typedict_c = {code: each for code, each in _typedict.items() if code in "?bhilqBHILQfdgFDG" or code[1:].isdigit()}
+_typedict_c = {code: _typedict[code] for code in "?bhilqBHILQfdgFDG"}
+_typedict_c.update((code, each) for code, each in _typedict.items() if code[0] in "biufc" and code[1:].isdigit())
 _typedict_f = {"l": LOGICAL, "i": INTEGER, "r": REAL, "s": REAL, "d": DOUBLE_PRECISION, "c": COMPLEX}
 _typedict_f["z"] = DOUBLE_COMPLEX
 _typedict_f.update((f"{each.name[4].lower()}{size}", each) for (_, size), each in _BY_CLASS.items())

@@ -3,13 +3,17 @@
 import os
 import threading
 import time
+import warnings
+from collections.abc import Collection
+from typing import Any, TypeVar, cast
 
 import tagwire.mpi
 from tagwire._version import VERSION
 from tagwire.mpi import _constants as c
 from tagwire.mpi._comm.classes import COMM_SELF, COMM_WORLD
 from tagwire.mpi._comm.predefined import SELF, WORLD
-from tagwire.mpi._errhandler import ERRORS_ARE_FATAL
+from tagwire.mpi._comm.state import CommState
+from tagwire.mpi._errhandler import ERRORS_ABORT, ERRORS_ARE_FATAL, ERRORS_RETURN
 from tagwire.mpi._errors import error
 from tagwire.mpi._info import describe_job
 from tagwire.runtime import process
@@ -32,12 +36,15 @@ __all__ = [
     "get_vendor",
 ]
 
+T = TypeVar("T")
+
 _LEVELS = {
     "single": c.THREAD_SINGLE,
     "funneled": c.THREAD_FUNNELED,
     "serialized": c.THREAD_SERIALIZED,
     "multiple": c.THREAD_MULTIPLE,
 }
+_POLICIES = {"exception": ERRORS_RETURN, "default": ERRORS_ARE_FATAL, "abort": ERRORS_ABORT, "fatal": ERRORS_ARE_FATAL}
 _FLAGS = dict.fromkeys(("1", "y", "yes", "on", "true"), True) | dict.fromkeys(("0", "n", "no", "off", "false"), False)
 
 _EPOCH = time.perf_counter()
@@ -49,15 +56,27 @@ _level = c.THREAD_SINGLE
 def _option(name: str) -> object:
     """An attribute of `rc`, unless the environment overrides it."""
     if text := os.environ.get(f"MPI4PY_RC_{name.upper()}", "").lower():
-        setattr(tagwire.mpi.rc, name, _FLAGS.get(text, text))
+        is_size = name == "irecv_bufsz" and text.isdecimal()
+        setattr(tagwire.mpi.rc, name, int(text) if is_size else _FLAGS.get(text, text))
     value = getattr(tagwire.mpi.rc, name)
     return _FLAGS.get(value, value) if isinstance(value, str) else value
 
 
+def _choice(name: str, allowed: Collection[T], default: T) -> T:
+    value: Any = _option(name)
+    if value in tuple(allowed):
+        return cast(T, value)
+    warnings.warn(f"mpi4py.rc.{name}: unexpected value {value!r}", RuntimeWarning, stacklevel=2)
+    return default
+
+
 def initialize_on_import() -> None:
-    if _option("initialize"):
-        level = _LEVELS.get(str(_option("thread_level")), c.THREAD_MULTIPLE)
-        Init_thread(level if _option("threads") else c.THREAD_SINGLE)
+    initialize, threads = (_choice(name, (True, False), True) for name in ("initialize", "threads"))
+    level = _LEVELS[_choice("thread_level", _LEVELS, "multiple")]
+    for name in ("finalize", "fast_reduce", "recv_mprobe", "irecv_bufsz"):
+        _option(name)  # they change nothing here, but programs read them back
+    if initialize:
+        Init_thread(level if threads else c.THREAD_SINGLE)
 
 
 def Init() -> None:
@@ -75,10 +94,11 @@ def Init_thread(required: int = c.THREAD_MULTIPLE) -> int:
     WORLD.open(world)
     SELF.open(world.derive([world.rank], SELF.name))
     SELF.channel.name = SELF.name
+    policy = _choice("errors", _POLICIES, "exception")
+    CommState.first_reaction = None if policy == "default" else _POLICIES[policy]._live()
     for comm in COMM_WORLD, COMM_SELF:
         comm._refer(comm._state)
-        if _option("errors") in ("fatal", "abort", "default"):
-            comm.Set_errhandler(ERRORS_ARE_FATAL)
+        comm.Set_errhandler(_POLICIES[policy])
     describe_job(world.size, list(_LEVELS)[required])
     _main_thread, _level = threading.get_ident(), required
     return required
@@ -120,7 +140,8 @@ def Get_abi_version() -> tuple[int, int]:
 
 
 def Get_library_version() -> str:
-    return f"tagwire {VERSION}"
+    # Tools such as mpi-pytest search this text for a name that they know, to choose the options for mpiexec.
+    return f"tagwire {VERSION}, whose mpiexec takes OpenMPI-style options"
 
 
 def get_vendor() -> tuple[str, tuple[int, ...]]:

@@ -27,7 +27,7 @@ class Status:
     cancelled: bool = False
 
     def __new__(cls, status: "Status | None" = None) -> Self:
-        self = super().__new__(cls)
+        self = object.__new__(cls)
         if status is not None:
             check_status(status)
             self.__setstate__({name: getattr(status, name) for name in _FIELDS})

@@ -71,7 +71,7 @@ def send(comm: CommState, copy: Any, dest: int, tag: int, is_object: bool = Fals
     own = _outboxes.get(comm)
     outbox = own if own is not None and own.attached is not None else _process_outbox
     outbox.add(transfers.send(comm, copy, dest, tag, False, is_object))
-    return comm.finished()
+    return comm.finished
 
 
 def Attach_buffer(buf: Any) -> None:

@@ -18,14 +18,14 @@ C = TypeVar("C", bound=CommBase)
 
 
 def child(cls: type[C], parent: CommState, channel: Channel | None, topology: object = None) -> C:
-    """A new communicator with its parent's error handler. Without a channel, a null one."""
+    """A new communicator with the error handler that `rc.errors` asks for. Without a channel, a null one."""
     if channel is None:
         return cls._of(None)
     state = CommState()
     state.open(channel)
-    state.topology, state.reaction = topology, parent.reaction
+    state.topology, state.reaction = topology, CommState.first_reaction or parent.reaction
     made = cls._of(state)
-    if parent.plain_handle is not None:
+    if parent.plain_handle is not None and CommState.first_reaction is None:
         state.plain_handle = made._plain_copy()
     return made
 
@@ -71,7 +71,7 @@ class Creation(CommBase):
 
     def Idup(self, info: Info | None = None) -> tuple[Self, Request]:
         comm = self._live()
-        return self.Dup(info), request_for(comm, comm.finished())
+        return self.Dup(info), request_for(comm, comm.finished)
 
     def Idup_with_info(self, info: Info) -> tuple[Self, Request]:
         return self.Idup(info)

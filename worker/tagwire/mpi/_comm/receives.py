@@ -26,6 +26,7 @@ from tagwire.mpi._constants import ANY_SOURCE, ANY_TAG, PROC_NULL
 from tagwire.mpi._data.memory import bytes_of
 from tagwire.mpi._data.regions import snapshot
 from tagwire.mpi._data.specs import BufSpec
+from tagwire.mpi._direct import MpiDirect
 from tagwire.mpi._errors import MPIError
 from tagwire.mpi._requests.endings import Exchange, ObjectCopied
 from tagwire.mpi._requests.message import Message
@@ -41,9 +42,14 @@ class Receives(CommBase):
     def _Recv(self, buf: BufSpec, source: int, tag: int, status: Status | None) -> None:
         comm = self._live()
         check_status(status)
-        complete_receive(comm, receive(comm, incoming(comm, buf, source, tag), source, tag), "Recv", status)
+        into = incoming(comm, buf, source, tag)
+        if type(into) is memoryview and source != PROC_NULL:
+            self._channel = comm.channel  # a copy that was made before Init has none yet
+            MpiDirect.Recv(self, into, int(source), int(tag), status)
+        else:
+            complete_receive(comm, receive(comm, into, source, tag), "Recv", status)
 
-    def Irecv(self, buf: BufSpec, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Request:
+    def _Irecv(self, buf: BufSpec, source: int, tag: int) -> Request:
         comm = self._live()
         operation, ending = receive(comm, incoming(comm, buf, source, tag), source, tag)
         return request_for(comm, operation, ending)

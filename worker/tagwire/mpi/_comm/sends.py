@@ -1,4 +1,4 @@
-"""Sends of buffers and objects, in every mode. `Send` and `send` are compiled, and come here for their hard cases.
+"""Sends of buffers and objects, in every mode. Compiled calls come here for their hard cases.
 
 A ready send is a standard send.
 """
@@ -10,8 +10,10 @@ from tagwire.mpi._comm import buffered
 from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._comm.transfers import complete, outgoing, pickled, send
-from tagwire.mpi._data.regions import snapshot
+from tagwire.mpi._constants import PROC_NULL
+from tagwire.mpi._data.regions import packed, snapshot
 from tagwire.mpi._data.specs import BufSpec
+from tagwire.mpi._direct import MpiDirect
 from tagwire.mpi._requests.endings import SENT
 from tagwire.mpi._requests.persistent import Prequest, persistent
 from tagwire.mpi._requests.request import Request, request_for
@@ -27,7 +29,11 @@ class Sends(CommBase):
         return comm, send(comm, pickled(comm, obj, dest, tag, copy), dest, tag, sync, True)
 
     def _Send(self, buf: BufSpec, dest: int, tag: int) -> None:
-        complete(*self._post(buf, dest, tag, False), "Send")
+        comm = self._live()
+        data = packed(outgoing(comm, buf, dest, tag))
+        if dest != PROC_NULL:
+            self._channel = comm.channel  # a copy that was made before Init has none yet
+            MpiDirect.Send(self, data, int(dest), int(tag))
 
     def Rsend(self, buf: BufSpec, dest: int, tag: int = 0) -> None:
         complete(*self._post(buf, dest, tag, False), "Rsend")
@@ -40,11 +46,11 @@ class Sends(CommBase):
         """Copies the message and returns, however long it is."""
         self.Ibsend(buf, dest, tag)
 
-    def Isend(self, buf: BufSpec, dest: int, tag: int = 0) -> Request:
+    def _Isend(self, buf: BufSpec, dest: int, tag: int) -> Request:
         comm = self._live()
         return request_for(comm, send(comm, outgoing(comm, buf, dest, tag), dest, tag))
 
-    Irsend = Isend
+    Irsend = CommBase.Isend
 
     def Issend(self, buf: BufSpec, dest: int, tag: int = 0) -> Request:
         return request_for(*self._post(buf, dest, tag, True))

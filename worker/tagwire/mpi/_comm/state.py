@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from tagwire.core.operation import Operation
 from tagwire.errors import Error
@@ -26,6 +26,8 @@ class CommState(Labels):
     has_job_attributes = False
     topology: Any = None
     reaction: Reaction = staticmethod(ERRORS_RETURN._live())
+    first_reaction: ClassVar[Reaction | None] = None
+    """That of every new communicator. If None, each inherits its parent's."""
     plain_handle: Any = None
     """What an error handler is given."""
 
@@ -93,6 +95,7 @@ class CommState(Labels):
         except Error as cause:
             raise self.translate(cause) from None
 
+    @cached_property
     def finished(self) -> Operation:
         """An operation with nothing to wait for."""
         return self.channel.start(_nothing())

@@ -33,7 +33,7 @@ def incoming(comm: CommState, buf: BufSpec, source: int, tag: int) -> Region:
 
 def send(comm: CommState, data: Any, dest: int, tag: int, sync: bool = False, is_object: bool = False) -> Operation:
     if dest == c.PROC_NULL:
-        return comm.finished()
+        return comm.finished
     try:
         flat = data.pack() if type(data) is Scattered else data
         return comm.channel.isend(flat, int(dest), int(tag), sync, False, is_object)
@@ -44,7 +44,7 @@ def send(comm: CommState, data: Any, dest: int, tag: int, sync: bool = False, is
 def receive(comm: CommState, into: Region | None, source: int, tag: int, claimed: Operation | None = None) -> Started:
     """Without `into`, receives an object."""
     if source == c.PROC_NULL:
-        return comm.finished(), NOBODY
+        return comm.finished, NOBODY
     ending = OBJECT if into is None else RECEIVED
     if type(into) is Scattered:
         ending = unpacking = Unpacking(into)
@@ -81,9 +81,10 @@ def complete_receive(comm: CommState, started: Started, call: str, status: Statu
 def probe(comm: CommState, source: int, tag: int, status: Status | None, claim: bool, call: str) -> Operation | None:
     """Blocks if given the name of a `call`. The caller deals with PROC_NULL's lack of a message."""
     comm.check_source(source, tag)
-    check_status(status)
+    if status is not None:
+        check_status(status)
     if source == c.PROC_NULL:
-        nobody = comm.finished()
+        nobody = comm.finished
         NOBODY.describe(comm, nobody, status)
         return nobody
     found: Operation | None

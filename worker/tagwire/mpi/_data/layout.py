@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Basic(NamedTuple):
@@ -26,7 +26,7 @@ class Block(NamedTuple):
 
 
 class Layout:
-    """One item of a datatype. Layouts never change once built."""
+    """One item of a datatype. Its places never change once built."""
 
     basic: Basic | None = None
     blocks: tuple[Block, ...] = ()
@@ -36,6 +36,8 @@ class Layout:
     """Whether the bounds were set, here or in a part, and so do not follow from the data."""
     dense = True
     """Whether the data is one run of bytes, in order."""
+    last_moves: Any = None
+    """How `packing` copied the latest count of items. Loops use one count again and again."""
 
     def tiles(self, count: int) -> bool:
         """Whether the data of `count` items is one run of bytes, which needs no packing."""

@@ -7,6 +7,8 @@ __all__ = ["BOTTOM", "BUFFER_AUTOMATIC", "IN_PLACE", "BottomType", "BufferAutoma
 
 EMPTY = memoryview(bytearray())
 
+_QUICKER_TO_CLEAR = 8192
+
 
 class _Marker(int):
     """A special address that stands in for a buffer."""
@@ -103,6 +105,8 @@ def view_at(address: int, nbytes: int, readonly: bool = False, owner: object = N
 
 
 def uninitialised(nbytes: int) -> memoryview:
+    if 0 < nbytes <= _QUICKER_TO_CLEAR:
+        return memoryview(bytearray(nbytes))
     import numpy as np
 
     return np.empty(nbytes, np.uint8).data

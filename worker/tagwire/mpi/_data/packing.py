@@ -29,38 +29,51 @@ class Index(NamedTuple):
     offsets: NDArray[np.intp]
 
 
+Grid = tuple[tuple[int, ...], "np.dtype[Any]", int, tuple[int, ...]]
+"""The shape, type, offset and strides of an array."""
+
+_WORDS = {nbytes: np.dtype(f"u{nbytes}") for nbytes in (1, 2, 4, 8)}
+
 _routes: WeakKeyDictionary[Layout, list[Piece] | Index] = WeakKeyDictionary()
 
 
 def copy(layout: Layout, count: int, memory: memoryview, packed: memoryview, *, unpack: bool) -> None:
     """`memory` is exactly `layout.span(count)`, and `packed` holds `count` whole items."""
+    known_count, moves, index = layout.last_moves or (0, (), None)
+    if known_count != count:
+        _, moves, index = layout.last_moves = count, *_moves(layout, count)
+    for (shape, word, offset, strides), (packed_shape, _, packed_offset, packed_strides) in moves:
+        spread: Any = np.ndarray(shape, word, memory, offset, strides)
+        tight: Any = np.ndarray(packed_shape, word, packed, packed_offset, packed_strides)
+        if unpack:
+            spread[index] = tight
+        else:
+            tight[...] = spread[index]
+
+
+def _moves(layout: Layout, count: int) -> tuple[list[tuple[Grid, Grid]], Any]:
+    """Each grid in memory with its grid in the packed bytes, and the index that selects from the former."""
     route = _routes.get(layout)
     if route is None:
         route = _routes[layout] = _route(layout)
     origin = -layout.span(count)[0]
     if isinstance(route, Index):
         starts = layout.true_ub - layout.true_lb - route.unit + 1
-        spread = _grid(memory, origin + layout.true_lb, route.unit, [count, starts], [layout.extent, 1])
-        tight = _grid(packed, 0, route.unit, [count, len(route.offsets)], [layout.size, route.unit])
-        if unpack:
-            spread[:, route.offsets] = tight
-        else:
-            tight[...] = spread[:, route.offsets]
-        return
+        spread = _grid(origin + layout.true_lb, route.unit, (count, starts), (layout.extent, 1))
+        tight = _grid(0, route.unit, (count, len(route.offsets)), (layout.size, route.unit))
+        return [(spread, tight)], (slice(None), route.offsets)
+    moves = []
     for piece in route:
         shape, strides, packed_strides = zip((count, layout.extent, layout.size), *piece.axes, strict=True)
-        spread = _grid(memory, origin + piece.offset, piece.nbytes, shape, strides)
-        tight = _grid(packed, piece.packed_offset, piece.nbytes, shape, packed_strides)
-        if unpack:
-            spread[...] = tight
-        else:
-            tight[...] = spread
+        spread = _grid(origin + piece.offset, piece.nbytes, shape, strides)
+        moves.append((spread, _grid(piece.packed_offset, piece.nbytes, shape, packed_strides)))
+    return moves, ...
 
 
-def _grid(memory: memoryview, offset: int, nbytes: int, shape: Any, strides: Any) -> NDArray[Any]:
-    if nbytes in (1, 2, 4, 8):
-        return np.ndarray(shape, f"u{nbytes}", memory, offset, strides)
-    return np.ndarray((*shape, nbytes), "u1", memory, offset, (*strides, 1))
+def _grid(offset: int, nbytes: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> Grid:
+    if nbytes in _WORDS:
+        return shape, _WORDS[nbytes], offset, strides
+    return (*shape, nbytes), _WORDS[1], offset, (*strides, 1)
 
 
 def _route(layout: Layout) -> list[Piece] | Index:

@@ -1,11 +1,21 @@
 """The memory that some items of a datatype occupy, in the form that the engine takes: flat bytes."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from tagwire.mpi import _constants as c
 from tagwire.mpi._data.layout import Layout
 from tagwire.mpi._data.memory import EMPTY, surroundings, uninitialised, view_at
 from tagwire.mpi._errors import error
+
+
+@cache
+def _copier() -> Callable[..., None]:
+    """Imported late, since it needs NumPy."""
+    from tagwire.mpi._data.packing import copy
+
+    return copy
 
 
 class Scattered:
@@ -27,21 +37,17 @@ class Scattered:
         return [Scattered(self.layout, each, self.memory[at + start : at + end], self.writable) for at in shifts]
 
     def pack(self) -> memoryview:
-        from tagwire.mpi._data import packing
-
         packed = uninitialised(len(self))
-        packing.copy(self.layout, self.count, self.memory, packed, unpack=False)
+        _copier()(self.layout, self.count, self.memory, packed, unpack=False)
         return packed
 
     def unpack(self, packed: memoryview) -> None:
         """If `packed` is short, the rest of the items keep their values."""
-        from tagwire.mpi._data import packing
-
         if len(packed) < len(self):
             whole = self.pack()
             whole[: len(packed)] = packed
             packed = whole
-        packing.copy(self.layout, self.count, self.memory, packed, unpack=True)
+        _copier()(self.layout, self.count, self.memory, packed, unpack=True)
 
 
 Region = memoryview | Scattered

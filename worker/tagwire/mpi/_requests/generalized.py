@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 from itertools import count
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from tagwire.core.operation import Operation
 from tagwire.mpi import _constants as c
@@ -34,6 +34,7 @@ def _loopback() -> Channel:
 class _Callbacks(Ending):
     has_effects = True
     completed = False
+    is_freed = False
     result: Any = None
 
     def __init__(self, query: Callback, free: Callback, cancel: Callback, args: Any, kwargs: Any) -> None:
@@ -87,6 +88,15 @@ class Grequest(Request):
     def _plain_class(self) -> type[Any]:
         return Grequest
 
+    def Free(self) -> None:
+        """The free function runs now, or else when a copy of this handle completes the request."""
+        self._live()
+        callbacks = cast(_Callbacks, self._ending)
+        self._retire()
+        callbacks.is_freed = True
+        if callbacks.completed:
+            callbacks.dispose()
+
     def Complete(self) -> None:
         self.complete()
 
@@ -97,4 +107,6 @@ class Grequest(Request):
             raise error(c.ERR_REQUEST, "this generalized request is null, or already complete")
         callbacks.completed, callbacks.result = True, obj
         loopback = _loopback()
-        loopback.complete(loopback.isend(b"", 0, callbacks.tag, sync=True), "Complete")
+        loopback.complete(loopback.isend(b"", 0, callbacks.tag), "Complete")
+        if callbacks.is_freed:
+            callbacks.dispose()

@@ -50,7 +50,7 @@ class Prequest(Request):
         return Prequest
 
     def _retire(self) -> None:
-        self._operation = None
+        self._live().operation = None
 
     def Start(self) -> None:
         state = self._live()
@@ -61,7 +61,8 @@ class Prequest(Request):
     @classmethod
     def Startall(cls, requests: Sequence["Prequest"]) -> None:
         for request in requests:
-            if not isinstance(cls._expect(request), Prequest):
+            if not isinstance(request, Prequest):
+                cls._expect(request)
                 raise error(c.ERR_REQUEST, "only a persistent request can be started")
         for request in requests:
             request.Start()

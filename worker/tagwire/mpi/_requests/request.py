@@ -139,7 +139,8 @@ def request_for(comm: CommState, operation: Operation, ending: Ending = SENT) ->
 
 
 def _operations(requests: Requests) -> list[Operation]:
-    len(requests)  # an iterator would be used up here, and its requests never finished
+    if not hasattr(requests, "__getitem__"):  # an iterator would be used up here, and its requests never finished
+        raise TypeError(f"expected a sequence of MPI.Request objects, not {type(requests).__name__}")
     try:
         return [operation for request in requests if (operation := request._operation) is not None]
     except AttributeError:
@@ -195,7 +196,8 @@ def _statuses_for(requests: Requests, statuses: Statuses) -> Sequence[Status | N
     if len(statuses) < len(requests):
         statuses.extend(Status() for _ in range(len(requests) - len(statuses)))
     for status in statuses:
-        check_status(status)
+        if not isinstance(status, Status):
+            raise TypeError(f"expected a list of MPI.Status objects, and found a {type(status).__name__}")
     return statuses[: len(requests)]
 
 

@@ -42,6 +42,9 @@ class SingleRequest(Handle[Any]):
         if operation is None:
             self._report(status)
             return None
+        if status is None and operation.error is None and not ending.has_effects:
+            self._retire()
+            return ending.value(operation) if load else None
         try:
             self._report(status)
         finally:
@@ -53,22 +56,34 @@ class SingleRequest(Handle[Any]):
 
     def _retire(self) -> None:
         self._operation = None
-        self._release()
+        if self._simple:
+            self._state = None
+        else:
+            self._release()
 
     def _block(self, status: Status | None, call: str) -> None:
-        check_status(status)
+        if status is not None:
+            check_status(status)
         operation = self._operation
         if operation is not None and not operation.done:
             channel.wait_all((operation,), call)
 
     def _poll(self, status: Status | None) -> bool:
-        check_status(status)
+        if status is not None:
+            check_status(status)
         operation = self._operation
         if operation is not None and not operation.done:
             channel.poll((operation,))
         return operation is None or operation.done
 
     def Wait(self, status: Status | None = None) -> bool:
+        operation = self._operation
+        if status is None and self._simple and operation is not None:
+            if not operation.done:
+                channel.wait_all((operation,), "Wait")
+            if operation.error is None:
+                self._state = self._operation = None
+                return True
         self._block(status, "Wait")
         self._conclude(status, False)
         return True

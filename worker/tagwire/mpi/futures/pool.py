@@ -181,6 +181,8 @@ class MPICommExecutor:
         self._dispatcher: Dispatcher | None = None
 
     def __enter__(self) -> MPIPoolExecutor | None:
+        if self._executor is not None:
+            raise RuntimeError("this MPICommExecutor's block has been entered already")
         if _world.pool is not None and _world.pool.dispatcher is not None and self._comm == MPI.COMM_WORLD:
             if self._root != 0:
                 raise ValueError("the root must be 0: the other ranks are already workers of rank 0")

@@ -1,0 +1,128 @@
+"""What all MPI objects share: construction, equality, truth, pickling and conversion to integers."""
+
+import copy
+import operator
+import pickle
+import weakref
+
+from mpi4py import MPI
+from recording import case, main, outcome
+
+RANKS = (1,)
+
+FAMILIES = ["Comm", "Group", "Info", "Datatype", "Op", "Errhandler", "Request", "Message", "Win", "File"]
+CONSTANTS = ["COMM_WORLD", "COMM_SELF", "GROUP_EMPTY", "INFO_ENV", "INT", "SUM", "ERRORS_RETURN", "MESSAGE_NO_PROC"]
+CONSTANTS += [f"{family.upper()}_NULL" for family in FAMILIES]
+
+
+def made():
+    world = MPI.COMM_WORLD
+    comms = [world.Dup(), world.Create_cart([1]), world.Create_graph([1], [0])]
+    others = [world.group, MPI.Info.Create({"a": "b"}), MPI.INT.Create_contiguous(2), MPI.Op.Create(max)]
+    return [*comms, *others, world.Recv_init(bytearray(1))]
+
+
+def round_trip(handle):
+    return pickle.loads(pickle.dumps(handle))
+
+
+@case
+def null_handles():
+    results = {}
+    for family in FAMILIES:
+        cls, null = getattr(MPI, family), getattr(MPI, f"{family.upper()}_NULL")
+        results[family] = bool(cls()), cls() == null, cls() != null, cls(null) is null, cls().free(), outcome(cls, 1)
+    return results
+
+
+@case
+def comparisons():
+    handles = [getattr(MPI, name) for name in CONSTANTS] + made() + [MPI.Status()]
+    return [
+        (bool(each), type(each)(each) == each, [each == other for other in handles].count(True), each == 0)
+        for each in handles
+    ], [(outcome(hash, each), outcome(operator.lt, each, each)) for each in handles]
+
+
+@case
+def constants_survive_pickling():
+    results = {}
+    for name in CONSTANTS:
+        constant = getattr(MPI, name)
+        twin = round_trip(type(constant)(constant))
+        same = [call(constant) is constant for call in (round_trip, copy.copy, copy.deepcopy)]
+        results[name] = same, twin == constant, twin is constant, type(twin), weakref.ref(constant)() is constant
+    return results
+
+
+@case
+def other_objects_pickle_by_value_or_not_at_all():
+    status = MPI.Status()
+    status.tag, status.count = 3, 8
+    return [outcome(lambda each=each: type(round_trip(each))) for each in made()], round_trip(status)
+
+
+@case
+def markers():
+    return [
+        (repr(each), round_trip(each) is each, type(each)() == each, type(each))
+        for each in (MPI.BOTTOM, MPI.IN_PLACE, MPI.BUFFER_AUTOMATIC)
+    ], int(MPI.BOTTOM)
+
+
+@case
+def conversions():
+    results = []
+    for each in [getattr(MPI, name) for name in CONSTANTS if name != "MESSAGE_NO_PROC"] + made():
+        cls = type(each)
+        twins = [cls.f2py(each.py2f()), cls.fromhandle(each.handle), cls.fromint(each.toint())]
+        results.append(([twin == each for twin in twins], type(twins[1]), MPI._handleof(each) == each.handle))
+    return results, MPI.COMM_WORLD.py2f(), MPI._sizeof(MPI.Comm), outcome(MPI.Comm.fromhandle, 0)
+
+
+@case
+def freeing():
+    results = []
+    for name in [name for name in CONSTANTS if name != "ERRORS_RETURN"]:  # Open MPI would crash at exit
+        constant = getattr(MPI, name)
+        twin = type(constant)(constant)
+        results.append((constant.free(), twin.free(), bool(constant), bool(twin)))
+    return results, [(each.free(), bool(each)) for each in made()], outcome(MPI.SUM.Free)
+
+
+@case
+def subclasses_make_their_own_kind():
+    datatype, group, info, op = (type("Mine", (base,), {}) for base in (MPI.Datatype, MPI.Group, MPI.Info, MPI.Op))
+    whole = group(MPI.COMM_WORLD.group)
+    results = [datatype(MPI.INT).Dup(), datatype(MPI.INT).Create_vector(1, 1, 1), datatype.Create_struct([], [], [])]
+    results += [whole.Incl([0]), whole.Dup(), group.Union(whole, whole), info.Create().Dup(), op.Create(max)]
+    return [type(each) for each in results]
+
+
+@case
+def constructors_take_keywords():
+    constants = {name: getattr(MPI, f"{name.upper()}_NULL") for name in FAMILIES}
+    same = [getattr(MPI, name)(**{name.lower(): null}) == null for name, null in constants.items()]
+    persistent = MPI.COMM_SELF.Recv_init(bytearray(1))
+    return same, outcome(lambda: MPI.Group(comm=None)), outcome(MPI.Grequest, persistent)
+
+
+@case
+def a_subclass_is_made_by_its_own_new():
+    class Marked(MPI.Intracomm):
+        def __new__(cls, comm=None):
+            self = super().__new__(cls, comm)
+            self.mark = "new"
+            return self
+
+        def __init__(self, comm=None):
+            self.mark = "init"
+
+        def Get_rank(self):
+            return 7
+
+    comm = Marked(MPI.COMM_WORLD)
+    return comm.mark, comm.Dup().mark, comm.rank
+
+
+main()

@@ -1,0 +1,65 @@
+"""Runs each program in programs/ on tagwire and on the real mpi4py, and compares what every rank recorded."""
+
+import ast
+import json
+import re
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from conformance import oracle
+from support.processes import Process
+
+PROGRAMS = Path(__file__).with_name("programs")
+
+
+def runs():
+    """Each size that a program lists in RANKS, and its largest again across two workers."""
+    for program in sorted(PROGRAMS.glob("*.py")):
+        if listed := re.search(r"^RANKS = (.*)", program.read_text(), re.MULTILINE):
+            sizes = ast.literal_eval(listed[1])
+            for size, transport in [(size, "auto") for size in sizes] + [(max(sizes), "mixed")] * (max(sizes) > 1):
+                yield pytest.param(program, size, transport, id=f"{program.stem}-{size}-{transport}")
+
+
+def recorded(folder, size):
+    return {
+        f"{name} on rank {rank}": value
+        for rank in range(size)
+        for name, value in json.loads((folder / f"{rank}.json").read_text()).items()
+    }
+
+
+def differences(ours, theirs, place):
+    if type(ours) is type(theirs) is list and len(ours) == len(theirs):
+        ours, theirs = dict(enumerate(ours)), dict(enumerate(theirs))
+    if type(ours) is type(theirs) is dict and ours.keys() == theirs.keys():
+        for key in ours:
+            yield from differences(ours[key], theirs[key], f"{place}[{key}]")
+    elif ours != theirs:
+        yield f"{place}: tagwire gave {ours!r:.300}, mpi4py gave {theirs!r:.300}"
+
+
+@pytest.fixture(scope="module")
+def expected(tmp_path_factory):
+    @cache
+    def run(program, size):
+        folder = tmp_path_factory.mktemp("mpi4py")
+        with Process(oracle.command(size, program, folder), env=oracle.ENVIRONMENT) as process:
+            result = process.wait(100).check()
+        # A case that fails on both systems would pass while it compared nothing. Expected errors use `outcome`.
+        assert "Traceback" not in result.stderr, result.stderr
+        return recorded(folder, size)
+
+    return run
+
+
+@pytest.mark.timeout(600)  # the first may have to install the oracle
+@pytest.mark.parametrize(("program", "size", "route"), list(runs()))
+def test_results_equal_mpi4pys(program, size, route, expected, run_job, tmp_path):
+    theirs = expected(program, size)
+    result = run_job(program, size, args=[tmp_path], transport=route, timeout=100)
+    found = list(differences(recorded(tmp_path, size), theirs, ""))
+    assert theirs
+    assert not found, "\n".join([*found[:40], result.stderr[-4000:]])
