@@ -17,7 +17,6 @@ def test_a_deadlock_left_to_look_at_and_the_job_queued_behind_it(cluster):
     assert (status["state"], len(status["workers"])) == ("running", 2)
     assert report["deadlocked"] == [0, 1, 2, 3]
     assert [(edge["rank"], edge["peers"]) for edge in report["graph"]] == [(0, [1]), (1, [2]), (2, [3]), (3, [0])]
-    assert [group["label"] for group in report["groups"]] == ["ranks 0-3"]
     first = report["ranks"][0]
     assert (first["state"], first["call"], first["where"]["line"]) == ("blocked", "recv", 4 + RING.startswith("\n"))
     assert [(entry["queue"], entry["envelope"]["tag"]) for entry in first["pending"]] == [
@@ -33,6 +32,13 @@ def test_a_deadlock_left_to_look_at_and_the_job_queued_behind_it(cluster):
     cluster.cli("cancel", job)
     cluster.cli("wait", behind)
     assert cluster.json("why", behind)["verdict"] == "finished"
+
+
+def test_ranks_on_different_workers_are_grouped(cluster):
+    job = cluster.submit("import tagwire\ntagwire.world().recv(tag=3)", 4)
+    cluster.cli("wait", job, check=False)
+    (group,) = cluster.json("why", job)["groups"]
+    assert (group["label"], group["where"]["line"]) == ("ranks 0-3", 2)
 
 
 def test_the_report_is_stored_with_the_job(cluster):

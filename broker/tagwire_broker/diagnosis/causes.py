@@ -111,6 +111,10 @@ def _floods(picture: Picture, knot: Knot, roots: set[int]) -> Iterator[Finding]:
                     view = picture.ranks[peer].view
                     if view and any(send.peer == number and send.state == "held" for send in view.sends):
                         senders.setdefault(number, set()).add(peer)
+    for sender, needs in knot.hopeless.items():
+        for need in filter(over_budget, needs):
+            if need.peer in senders:
+                senders[need.peer].add(sender)
     for number, flooding in senders.items():
         yield flood(picture.ranks[number], flooding, knot.hopeless.get(number, []))
 
