@@ -59,7 +59,7 @@ _COUNTERS = (
         "Sends that found the receiver's budget used up.",
         (("credit", ("bytes", "envelopes")),),
     ),
-    _Family("retransmissions", "retransmissions", "Retransmissions after a missing acknowledgement."),
+    _Family("retransmissions", "retransmissions", "Frames sent again, because their receiver reported a gap."),
     _Family("truncations", "truncations", "Messages that did not fit the receive's buffer."),
     _Family("blocked_seconds", "blocked_ns", "Time spent waiting in blocking calls.", divisor=1e9),
     _Family("empty_polls", "polls", "Calls of test or iprobe that found nothing."),
