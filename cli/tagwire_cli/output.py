@@ -36,7 +36,9 @@ def print_json(value: object) -> None:
 
 def plain(text: object) -> str:
     """On one line, with nothing that a terminal would obey or that the output's encoding lacks."""
-    escaped = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(text))
+    escaped = str(text)
+    if not escaped.isprintable():
+        escaped = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in escaped)
     return escaped.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)
 
 
@@ -46,8 +48,7 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> No
         _print_for_terminal(headings, cells)
         return
     widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
-    for row in (headings, *cells):
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (headings, *cells)))
 
 
 def _print_for_terminal(headings: Sequence[str], cells: list[list[str]]) -> None:

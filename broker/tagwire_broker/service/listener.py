@@ -8,12 +8,11 @@ import socket
 from collections.abc import Callable
 
 import zmq
-from zmq.utils.monitor import parse_monitor_message
 
 from tagwire_broker.addresses import Address
 from tagwire_broker.errors import BrokerError
 from tagwire_broker.service.tally import Tally
-from tagwire_worker.link.sockets import Context, Gatekeeper, Socket, Watched, server_socket
+from tagwire_worker.link.sockets import Context, Gatekeeper, Socket, Watched, read_event, server_socket
 from tagwire_worker.loop import Loop
 
 log = logging.getLogger("tagwire.broker")
@@ -69,13 +68,13 @@ class Listener:
         return [route.bytes, *(frame.bytes for frame in rest)]
 
     def _note(self, frames: list[bytes]) -> None:
-        event = parse_monitor_message(frames)
-        if event["event"] == zmq.EVENT_ACCEPT_FAILED:
-            if event["value"] in (errno.EMFILE, errno.ENFILE):
+        event, value = read_event(frames)
+        if event == zmq.EVENT_ACCEPT_FAILED:
+            if value in (errno.EMFILE, errno.ENFILE):
                 self._warn("cannot accept connections: too many open files; raise the limit with `ulimit -n`")
-        elif event["event"] == zmq.EVENT_ACCEPTED:
-            self._heard_on.discard(event["value"])
-        elif event["value"] not in self._heard_on:
+        elif event == zmq.EVENT_ACCEPTED:
+            self._heard_on.discard(value)
+        elif value not in self._heard_on:
             self._tally.refused_connections += 1
             self._warn("refused a connection that does not have the cluster's token")
 

@@ -2,12 +2,12 @@
 
 import hashlib
 import hmac
+import struct
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal
 
 import zmq
 from zmq.utils import z85
-from zmq.utils.monitor import parse_monitor_message
 
 from tagwire_worker.link.sequence import MAX_PACKET_BYTES
 
@@ -74,9 +74,15 @@ def server_socket(context: Context, token: str) -> Socket:
     return socket
 
 
+def read_event(frames: list[bytes]) -> tuple[int, int]:
+    """A monitor's event and its value. pyzmq's own reader imports asyncio, which would slow every command."""
+    event, value = struct.unpack("=Hi", frames[0])
+    return event, value
+
+
 def handshake_outcome(frames: list[bytes]) -> Handshake:
     """A server cannot read the greeting of a client with another token and hangs up, so any failure is `refused`."""
-    event = parse_monitor_message(frames)["event"]
+    event, _ = read_event(frames)
     if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
         return "accepted"
     return "closed" if event == zmq.EVENT_DISCONNECTED else "refused"

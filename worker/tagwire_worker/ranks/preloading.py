@@ -10,7 +10,7 @@ from tagwire_worker.ranks.command import THREAD_VARIABLES
 
 # None of these may import NumPy: programs set its variables just before they import it themselves.
 ENGINE = ["tagwire._boot", "tagwire.runtime.failing", "tagwire.runtime.process", "tagwire.runtime.session"]
-NETWORK = ["zmq", "hashlib"]
+NETWORK = ["tagwire.transport.zmq"]
 
 _LIBRARIES = {
     "numpy": ["numpy"],
