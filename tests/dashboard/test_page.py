@@ -148,7 +148,7 @@ def test_among_64_ranks_the_one_to_blame_stands_out(tab, make_cluster):
     with Client(cluster.address, cluster.token) as client, Dashboard(cluster.address, cluster.token, port=0) as serving:
         job = client.wait(submit_script(client, source, ranks=64), timeout=100)
         page = tab.open(serving, f"/jobs/{job.id}")
-        expect(tab.region("Diagnosis")).to_contain_text("rank 17 skipped")
+        expect(tab.region("Diagnosis")).to_contain_text(re.compile("Deadlock.*barrier.*rank 17"))
         expect(tab.region("Wait-for graph").locator(".notable text")).to_have_text(["17"])
         expect(tab.region("Ranks").locator(".tiles button")).to_have_count(64)
         assert page.evaluate("document.documentElement.scrollWidth") == 1440

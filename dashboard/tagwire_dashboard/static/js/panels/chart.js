@@ -35,7 +35,7 @@ export function chart({ title, unit, tools, series, format, signal, idle, binary
     const decades = (_, low, high) => (low ? [10 ** Math.floor(Math.log10(low) - 0.01), 10 ** Math.ceil(Math.log10(high) + 0.01)] : [1e-6, 1e-3]);
     const values = logarithmic
       ? { splits: (_, __, low, high) => powersOfTen(low, high), filter: (_, splits) => splits }
-      : { incrs: binary ? BINARY_STEPS : WHOLE_STEPS, space: tall ? 36 : 26 };
+      : { incrs: binary ? BINARY_STEPS : WHOLE_STEPS, space: tall ? 28 : 22 };
     return {
       ...size,
       padding: [8, 12, 0, 0],
@@ -47,7 +47,7 @@ export function chart({ title, unit, tools, series, format, signal, idle, binary
       },
       axes: [
         { ...axis, size: 22, space: 76, grid: { show: false }, values: timeLabels },
-        { ...axis, ...values, size: binary ? 68 : 50, grid: { stroke: () => colour("line"), width: 1 }, values: (_, splits) => splits.map(format) },
+        { ...axis, ...values, size: binary ? 74 : 54, grid: { stroke: () => colour("line"), width: 1 }, values: (_, splits) => splits.map(format) },
       ],
       series: [{}, ...series.map(([, name]) => line(name, !logarithmic))],
       hooks: { setCursor: [drawLegend] },

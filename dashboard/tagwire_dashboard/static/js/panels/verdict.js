@@ -5,6 +5,7 @@ import { bytes, plural, sentence } from "../format.js";
 import { isFinished, toneOf } from "../widgets.js";
 
 const MOST_UNRECEIVED = 50;
+const LONG_WAIT_SECONDS = 5;
 
 export function verdictPanel() {
   const element = h("section", { class: "verdict", "aria-label": "Diagnosis" });
@@ -17,7 +18,8 @@ export function verdictPanel() {
     const [first, ...others] = diagnosis?.findings ?? [];
     // Ranks wait for each other all the time. Only a job in trouble gets more than a line, so the page holds still.
     const serious = deadlock || isFinished(job);
-    element.dataset.tone = serious || !live ? toneOf(word) : "quiet";
+    const lasting = live && word === "waiting" && diagnosis.groups.some((group) => group.seconds > LONG_WAIT_SECONDS);
+    element.dataset.tone = serious || lasting || !live ? toneOf(word) : "quiet";
     patch(
       element,
       h("p", { class: "cause" }, h("strong", {}, sentence(word)), sentence(withoutLeading(word, cause))),
@@ -32,7 +34,7 @@ export function verdictPanel() {
   return { element, watches: ["job", "diagnosis"], update };
 }
 
-const withoutLeading = (word, text) => text.replace(new RegExp(`^${word}: `, "i"), "");
+const withoutLeading = (word, text) => text.replace(new RegExp(`^${word}(: |$)`, "i"), "");
 
 const details = (summary, ...body) => h("details", {}, h("summary", {}, summary), body);
 
