@@ -23,14 +23,19 @@ ENVIRONMENT = {
 def home():
     if given := os.environ.get("MPI4PY_ORACLE"):
         return Path(given)
+    return environment(PINS)
+
+
+def environment(pins):
+    """The folder of a virtual environment with these packages and NumPy, made on first use."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tagwire")
     cache.mkdir(parents=True, exist_ok=True)
-    folder = cache / "-".join([sys.implementation.cache_tag, *PINS]).replace("==", "")
+    folder = cache / "-".join([sys.implementation.cache_tag, *pins]).replace("==", "")
     with open(cache / "oracle.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "ready").exists():
             subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
-            subprocess.run([folder / "bin/python", "-m", "pip", "install", "--quiet", *PINS, "numpy"], check=True)
+            subprocess.run([folder / "bin/python", "-m", "pip", "install", "--quiet", *pins, "numpy"], check=True)
             (folder / "ready").touch()
     return folder
 
