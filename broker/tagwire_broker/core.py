@@ -25,6 +25,7 @@ from tagwire_worker.messages import FromWorker, RankSnapshot, StopMode, ToWorker
 from tagwire_worker.spec import JobSpec
 
 _STALL_SECONDS = 2.0
+_GRACE_SECONDS = 2.5  # A partition begins up to a heartbeat after the last word, and redialling takes a second.
 
 
 class Broker:
@@ -37,7 +38,7 @@ class Broker:
         archive: Archive | None = None,
         failure_timeout: float = Settings().failure_timeout,
     ) -> None:
-        self.scheduler = Scheduler(failure_timeout, os.urandom)
+        self.scheduler = Scheduler(failure_timeout + _GRACE_SECONDS, os.urandom)
         self._loop = loop
         self._on_finished = on_finished
         self._archive = archive or Archive()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 class Settings(NamedTuple):
     failure_timeout: float = 12.0
-    """Seconds of silence after which a worker is lost."""
+    """The longest partition, in seconds, that is forgiven."""
     log_limit: int = 16 << 20
     """Bytes kept of each rank's output: the first half of this, and the latest."""
     trace_limit: int = 128 << 20

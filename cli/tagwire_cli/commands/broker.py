@@ -47,7 +47,7 @@ def command(
     ] = None,
     failure_timeout: Annotated[
         float,
-        typer.Option(metavar="SECONDS", callback=check_seconds, help="Give up a worker that is silent this long."),
+        typer.Option(metavar="SECONDS", callback=check_seconds, help="Give up a worker that is cut off for longer."),
     ] = _DEFAULTS.failure_timeout,
     log_limit: Annotated[
         int, _size("--log-limit", "Output kept of each rank: its beginning and its end.  [default: 16MiB]")

@@ -32,7 +32,7 @@ def command(
     ] = DASHBOARD_PORT,
     failure_timeout: Annotated[
         float,
-        typer.Option(metavar="SECONDS", callback=check_seconds, help="Give up a worker that is silent this long."),
+        typer.Option(metavar="SECONDS", callback=check_seconds, help="Give up a worker that is cut off for longer."),
     ] = Settings().failure_timeout,
 ) -> None:
     """Start a broker, workers and the dashboard on this machine.

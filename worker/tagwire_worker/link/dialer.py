@@ -37,6 +37,7 @@ _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _WINDOW_BYTES = 4 << 20
 _SILENT_SECONDS = 3.0
 _RETRY_SECONDS = 0.25
+_CONNECT_MILLISECONDS = 1100  # The kernel repeats its first packet after a second, and then ever more slowly.
 _REFUSALS_BELIEVED = 3  # A reset in mid-handshake looks just like a wrong token.
 
 # The first byte of a spooled record says whether a new session must repeat it. `Register` stands in for the others.
@@ -171,6 +172,7 @@ class Dialer:
         dealer = sockets.client_socket(self._context, token)
         dealer.reconnect_ivl_max = 0
         dealer.reconnect_ivl = int(_RETRY_SECONDS * 1000)
+        dealer.connect_timeout = _CONNECT_MILLISECONDS
         dealer.immediate = True  # What was queued for a broken connection is dropped with it, not delivered late.
         monitor = dealer.get_monitor_socket(sockets.HANDSHAKE_EVENTS, f"inproc://monitor-{os.urandom(8).hex()}")
         self._dealer = sockets.Watched(self._loop, dealer, self._receive)
