@@ -6,6 +6,7 @@ import sys
 
 from tagwire.errors import Error
 from tagwire.runtime.foreign_launcher import TASKS_VARIABLE, find_task
+from tagwire_broker.limits import MAX_RANKS
 from tagwire_cli.job_options import JobParser, checked, parse_seconds, whole_number
 from tagwire_cli.preflight import OWN_FAILURE, refusal
 from tagwire_worker.addresses import parse_host, parse_port_range
@@ -24,7 +25,7 @@ tagwire join --job-key nightly-42 --index 0 --tasks 2 program.py
 def make_parser() -> JobParser:
     parser = JobParser("join", "[OPTION...]", DESCRIPTION, EXAMPLES)
     add = parser.add_argument
-    add("--local-ranks", type=whole_number(1), default=1, metavar="K", help="ranks in this task (default: 1)")
+    add("--local-ranks", type=whole_number(1, MAX_RANKS), default=1, metavar="K", help="how many here (default: 1)")
     add("--index", type=whole_number(0), metavar="I", help="this task's number, from 0 (default: the scheduler's)")
     add("--tasks", type=whole_number(1), metavar="N", help=f"how many tasks (default: Slurm's, or ${TASKS_VARIABLE})")
     add(

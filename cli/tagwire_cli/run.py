@@ -2,6 +2,7 @@
 
 import argparse
 
+from tagwire_broker.limits import MAX_RANKS
 from tagwire_cli.job_options import JobParser, whole_number
 from tagwire_worker.spec import JobSpec, Program
 
@@ -16,7 +17,7 @@ tagwire run -n 8 --dashboard --on-deadlock wait program.py
 def make_parser() -> JobParser:
     parser = JobParser("run", "-n N [OPTION...]", DESCRIPTION, EXAMPLES)
     add = parser.add_argument
-    add("-n", "-np", "--ranks", type=whole_number(1), required=True, metavar="N", help="how many ranks")
+    add("-n", "-np", "--ranks", type=whole_number(1, MAX_RANKS), required=True, metavar="N", help="how many ranks")
     add("--trace", metavar="FILE", help="write a timeline of calls that Perfetto opens")
     add("--dashboard", action="store_true", help="serve the dashboard while the job runs, and print its link")
     add("--dashboard-port", type=whole_number(0, 65535), metavar="PORT", help="(default: any free port)")
