@@ -1,12 +1,24 @@
 """The typed Python client."""
 
+import re
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 import tagwire
+from support.processes import Process
 from support.scripts import FOREVER, output_of, submit_script
 from tagwire_broker import JobOptions, JobSpec, Rejected
+
+
+def test_the_example_in_the_docs(cluster, tmp_path):
+    page = (Path(__file__).parents[2] / "docs/client.md").read_text()
+    [example] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    (tmp_path / "program.py").write_text("import sys; print(sys.argv[1])")
+    result = Process([sys.executable, "-c", example], env=cluster.env, cwd=tmp_path).wait().check()
+    assert sorted(result.lines) == [*(f"{rank} an argument" for rank in range(4)), "succeeded"]
 
 
 def test_threads_share_one_client(client):
