@@ -99,7 +99,10 @@ def _frame(frame: Frame) -> tuple[tuple[str, str], str]:
 
 
 def _pending(rank: RankReport) -> Iterator[str]:
-    """What the rank's queues hold besides the operations that its call waits for, which are shown already."""
+    """What the rank's queues hold besides the operations that its call waits for, which are shown already.
+
+    A collective's own messages would only bury the program's.
+    """
     waited = {(need.kind, need.context, need.peer, need.tag, need.collective) for need in rank.needs}
     for queue, verb in (("unexpected", "holds unreceived"), ("posted", "has posted"), ("send", "has yet to finish")):
         listed = [entry for entry in rank.pending if entry.queue == queue]
@@ -108,6 +111,7 @@ def _pending(rank: RankReport) -> Iterator[str]:
             for entry in listed
             for each in [entry.envelope]
             if (each.kind, each.context, each.peer, each.tag, each.collective) not in waited
+            and not (each.collective and queue == "unexpected")
         )
         shown = list(counts.items())[:_ENTRIES_FOR_A_RANK]
         for text, count in shown:
