@@ -33,7 +33,3 @@ class PeerFailed(Error):
 
 class Revoked(Error):
     """Some rank has revoked the communicator."""
-
-
-class ProtocolError(Error):
-    """A peer sent something that the wire protocol does not allow."""
