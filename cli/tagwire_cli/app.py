@@ -53,12 +53,7 @@ def build_app(only: str | None = None) -> typer.Typer:
     )
     app.callback(result_callback=_exit_with)(_root)
     for name in [only] if only in COMMANDS else COMMANDS:
-        try:
-            module = import_module(f"tagwire_cli.commands.{name}")
-        except ModuleNotFoundError as error:
-            if error.name != f"tagwire_cli.commands.{name}":
-                raise
-            continue
+        module = import_module(f"tagwire_cli.commands.{name}")
         app.command(
             name,
             short_help=module.command.__doc__.splitlines()[0],

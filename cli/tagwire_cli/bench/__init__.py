@@ -1,0 +1,1 @@
+"""What `tagwire bench` runs, and how it starts it."""
