@@ -21,8 +21,9 @@ def test_inside_a_job_every_mpi4py_module_is_ours(run_job):
         mpi4py.rc.initialize = False
         from mpi4py import MPI
         assert sys.modules["mpi4py.MPI"] is MPI and not MPI.Is_initialized()
+        assert MPI.Exception.__module__ == MPI.Intracomm.__module__ == "mpi4py.MPI"
         for name in ["", ".MPI", ".futures", ".futures.pool", ".util", ".util.pkl5", ".util.dtlib", ".util.pool",
-                     ".typing", ".run", ".bench"]:
+                     ".util.sync", ".typing", ".run", ".bench"]:
             module = importlib.import_module("mpi4py" + name)
             assert module is sys.modules["tagwire.mpi" + name] and module.__name__ == "tagwire.mpi" + name
         try:

@@ -144,6 +144,33 @@ def vector_specifications():
 
 
 @case
+def ranks_may_describe_one_buffer_differently():
+    results = []
+    for length in (4, 1024, 2000, 40_000):
+        pairs, gaps = MPI.INT.Create_contiguous(2).Commit(), MPI.INT.Create_resized(0, 8).Commit()
+        data, wide, total = mine(length), mine(2 * length), blank(length)
+        forms = [data, [wide, gaps], [data, pairs], [data, (length, 0), "i"], MPI.buffer(data)]
+        comm.Bcast(forms[rank % 5], root)
+        operands = [(data, total), ([data, "i"], [total, "i"]), ([data, MPI.INT], total), (data, [total, MPI.INT])]
+        comm.Allreduce(*operands[rank % 4])
+        (comm.Barrier if rank % 2 else comm.barrier)()
+        results.append((data[-2:], wide[-2:], total[-2:]))
+    return results
+
+
+@case
+def room_may_exceed_the_data():
+    """The standard forbids it, but Open MPI lets it pass, and programs do it."""
+    whole, parts, part = blank(3 * size), blank(3 * size), blank(5)
+    comm.Gather(mine(2), whole, root)
+    comm.Gatherv(mine(1), [parts, [3] * size], root)
+    comm.Scatterv([mine(2 * size), [2] * size], part, root)
+    text = bytearray(b"short") if rank == root else bytearray(64)
+    comm.Bcast(text, root)
+    return whole, parts, part, text[:5]
+
+
+@case
 def columns_through_a_resized_type():
     matrix, column, back = mine(3 * size).reshape(3, size), blank(3), blank(3 * size)
     columns = MPI.INT.Create_vector(3, 1, size).Create_resized(0, 4).Commit()

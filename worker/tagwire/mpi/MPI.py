@@ -2,6 +2,7 @@
 
 # ruff: noqa: F403, F405
 import struct as _struct
+import sys as _sys
 from typing import Any as _Any
 
 from tagwire.mpi import _environment, _errors, _handles, _unsupported
@@ -60,8 +61,9 @@ def _typealign(datatype: Datatype) -> int | None:
     return datatype._layout.alignment if datatype and (datatype.is_predefined or _typecode(datatype)) else None
 
 
-# Reprs and pickles name this module, so that the private ones can move.
+# Reprs and pickles name this module, as the program knows it, so that the private ones can move.
+_NAME = "mpi4py.MPI" if _sys.modules.get("mpi4py") is _sys.modules[__package__] else __name__
 for _public in [_value for _name, _value in globals().items() if isinstance(_value, type) and _name[0] != "_"]:
-    _public.__module__ = __name__
+    _public.__module__ = _NAME
 
 _environment.initialize_on_import()

@@ -31,6 +31,7 @@ _MEANINGS = {
     c.ERR_OP: "invalid operation",
     c.ERR_PENDING: "the request has not finished",
     c.ERR_PROC_FAILED: "a rank has died",
+    c.ERR_PROC_FAILED_PENDING: "a rank has died, and the receive from any source is still posted",
     c.ERR_REVOKED: "the communicator is revoked",
     c.ERR_TRUNCATE: "message truncated",
     c.ERR_TYPE: "invalid datatype",

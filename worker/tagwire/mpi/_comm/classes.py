@@ -102,7 +102,8 @@ class Intracomm(Comm):
         comm = self._live()
         if tag < 0:
             raise comm.error(c.ERR_TAG, f"{tag} is negative")
-        return _of_group(Intracomm, comm, group, integer(tag))
+        made: Intracomm = _of_group(Intracomm, comm, group, integer(tag))
+        return made
 
     @classmethod
     def Create_from_group(

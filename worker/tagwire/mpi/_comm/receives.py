@@ -101,7 +101,8 @@ class Receives(CommBase):
         recvtag: int = ANY_TAG,
         status: Status | None = None,
     ) -> None:
-        check_status(status)
+        if status is not None:
+            check_status(status)
         _finish(*self._exchange(sendbuf, dest, sendtag, recvbuf, source, recvtag, False), "Sendrecv", status)
 
     def Sendrecv_replace(
@@ -163,7 +164,8 @@ def _finish(comm: CommState, sending: Operation, receiving: Started, call: str, 
     except MPIError:
         channel.wait_all([sending], call)  # the program is about to get its send buffer back
         raise
-    complete(comm, sending, call)
+    if not sending.done or sending.failure:
+        complete(comm, sending, call)
     return value
 
 

@@ -73,8 +73,10 @@ def complete_receive(comm: CommState, started: Started, call: str, status: Statu
             ending.settle(operation)
             ending.describe(comm, operation, status)
         raise comm.translate(cause) from None
-    ending.settle(operation)
-    ending.describe(comm, operation, status)
+    if ending.has_effects:
+        ending.settle(operation)
+    if status is not None:
+        ending.describe(comm, operation, status)
     return ending.value(operation)
 
 

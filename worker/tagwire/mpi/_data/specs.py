@@ -26,8 +26,8 @@ class Items(NamedTuple):
 
 def is_in_place(spec: BufSpec) -> bool:
     if isinstance(spec, _SEQUENCES) and spec:
-        return isinstance(spec[0], InPlaceType)
-    return spec is None or isinstance(spec, InPlaceType)
+        return type(spec[0]) is InPlaceType
+    return spec is None or type(spec) is InPlaceType
 
 
 def region_of(spec: BufSpec, writable: bool, at_most: bool = False) -> Region:
@@ -42,8 +42,13 @@ def region_of(spec: BufSpec, writable: bool, at_most: bool = False) -> Region:
 
 def items_of(spec: BufSpec, writable: bool, blocks: int = 1, at_most: bool = False) -> Items:
     """`[buffer, count, displacement, datatype]`, in which the count is that of each of `blocks` blocks."""
-    holder, count, displacement, typespec = _fields(spec)
-    view, datatype = _open(holder, typespec, writable)
+    if isinstance(spec, _NO_BUFFERS):
+        holder, count, displacement, typespec = _fields(spec)
+        view, datatype = _open(holder, typespec, writable)
+    else:
+        holder, count, displacement = spec, None, None
+        view, code = view_of(spec, writable)
+        datatype = BY_CODE[code] if code in BY_CODE else type_for(code)
     if view is not None and displacement is None and (tile := datatype._tile * blocks):
         if count is None and not len(view) % tile:
             return _new(Items, (view, len(view) // tile, datatype))

@@ -1,6 +1,6 @@
 """What remains to be done when a request's operation has finished."""
 
-from typing import Any
+from typing import Any, cast
 
 from tagwire.core.operation import Operation
 from tagwire.errors import Truncated
@@ -69,7 +69,7 @@ class ObjectCopied(ObjectReceived):
     def settle(self, operation: Operation) -> None:
         room, self._room = self._room, None
         if room is not None and _has_message(operation) and 0 < operation.nbytes <= len(room):
-            room[: operation.nbytes] = operation.buffer
+            room[: operation.nbytes] = cast(bytes, operation.buffer)
 
 
 class Unpacking(Received):
@@ -107,10 +107,10 @@ class Exchange(Ending):
 
 
 def _has_message(operation: Operation) -> bool:
-    return operation.done and not operation.cancelled and isinstance(operation.error, Truncated | None)
+    return operation.done and not operation.cancelled and (not operation.failure or type(operation.error) is Truncated)
 
 
-SENT = Ending()
+SENT: Ending = Ending()
 NOBODY = Nobody()
 RECEIVED = Received()
 OBJECT = ObjectReceived()

@@ -33,7 +33,7 @@ class Request(SingleRequest, kind="Request", invalid=c.ERR_REQUEST):
             rest = []
             for request in requests:
                 operation = request._operation
-                if request._simple and operation is not None and operation.error is None:
+                if request._simple and operation is not None and not operation.failure:
                     request._state = request._operation = None
                 else:
                     rest.append(request)

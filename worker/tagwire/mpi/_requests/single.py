@@ -3,12 +3,19 @@
 from typing import Any, Self
 
 from tagwire.core.operation import Operation
+from tagwire.errors import PeerFailed
 from tagwire.mpi import _constants as c
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._handles import Handle
-from tagwire.mpi._requests.endings import SENT, Ending
+from tagwire.mpi._requests.endings import SENT, Ending, Received
 from tagwire.mpi._status import Status, check_status
 from tagwire.runtime import channel
+
+
+def _was_interrupted(receive: Operation) -> bool:
+    """Whether a death ended a wildcard receive that had matched nothing, and that can be posted again."""
+    has_room = receive.allocates or receive.buffer is not None
+    return receive.peer == c.ANY_SOURCE and has_room and isinstance(receive.error, PeerFailed)
 
 
 class SingleRequest(Handle[Any]):
@@ -42,9 +49,11 @@ class SingleRequest(Handle[Any]):
         if operation is None:
             self._report(status)
             return None
-        if status is None and operation.error is None and not ending.has_effects:
+        if status is None and not operation.failure and not ending.has_effects:
             self._retire()
             return ending.value(operation) if load else None
+        if isinstance(ending, Received) and _was_interrupted(operation):
+            raise self._stay_pending(operation)
         try:
             self._report(status)
         finally:
@@ -53,6 +62,12 @@ class SingleRequest(Handle[Any]):
         if operation.error is not None:
             raise self._comm.translate(operation.error)
         return ending.value(operation) if load else None
+
+    def _stay_pending(self, failed: Operation) -> BaseException:
+        """In ULFM, a death interrupts the wait for a wildcard receive, and leaves the receive posted."""
+        into = None if failed.allocates else failed.buffer
+        self._operation = self._comm.channel.irecv(into, c.ANY_SOURCE, failed.tag if failed.mask else c.ANY_TAG)
+        return self._comm.error(c.ERR_PROC_FAILED_PENDING, str(failed.error))
 
     def _retire(self) -> None:
         self._operation = None
@@ -81,7 +96,7 @@ class SingleRequest(Handle[Any]):
         if status is None and self._simple and operation is not None:
             if not operation.done:
                 channel.wait_all((operation,), "Wait")
-            if operation.error is None:
+            if not operation.failure:
                 self._state = self._operation = None
                 return True
         self._block(status, "Wait")

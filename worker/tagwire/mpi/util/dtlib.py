@@ -63,9 +63,9 @@ def to_numpy_dtype(datatype: MPI.Datatype) -> np.dtype[Any]:
     if combiner == "DUP":
         return item
     if combiner == "CONTIGUOUS":
-        return np.dtype((item, (given["count"],)))
+        return _array(item, [given["count"]])
     if combiner == "SUBARRAY" and given["sizes"] == given["subsizes"]:
-        return np.dtype((item, tuple(given["sizes"][:: 1 if given["order"] == MPI.ORDER_C else -1])))
+        return _array(item, given["sizes"][:: 1 if given["order"] == MPI.ORDER_C else -1])
     if combiner == "RESIZED" and given["lb"] == 0 and item.fields and item.names:
         formats, offsets = map(list, zip(*(item.fields[name][:2] for name in item.names), strict=True))
         return _record(formats, offsets, given["extent"])
@@ -82,6 +82,11 @@ def _predefined(datatype: MPI.Datatype) -> np.dtype[Any]:
         return np.dtype(_PAIRS[datatype.Get_name()], align=True)
     code = datatype.tocode()
     return np.dtype("U1" if code in "uw" else code)
+
+
+def _array(item: np.dtype[Any], shape: list[int]) -> np.dtype[Any]:
+    array: np.dtype[Any] = np.dtype((item, tuple(shape)))
+    return array
 
 
 def _record(formats: Sequence[Any], offsets: Sequence[int], itemsize: int) -> np.dtype[Any]:

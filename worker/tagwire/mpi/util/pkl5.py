@@ -109,7 +109,7 @@ class Comm(MPI.Comm):
     def allgather(self, sendobj: Any) -> list[Any]:
         return super().allgather(_Parcel(sendobj))
 
-    def alltoall(self, sendobj: Iterable[Any]) -> list[Any]:
+    def alltoall(self, sendobj: Iterable[Any] | None) -> list[Any]:
         return super().alltoall(_parcels(sendobj))
 
 

@@ -32,6 +32,8 @@ class Sequential:
 
 
 class _OnWindows:
+    _needs_windows = True
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         Missing(f"Win, which {type(self).__name__} needs,", "one-sided communication")()
 

@@ -1,0 +1,195 @@
+"""What the real mpi4py cannot be compared with: where tagwire does more, does less, or ends the job."""
+
+import os
+from textwrap import dedent
+
+import pytest
+
+PRELUDE = """
+import os, signal, threading, time, warnings
+import numpy as np
+from mpi4py import MPI
+
+comm = MPI.COMM_WORLD
+rank = comm.rank
+
+def error_class(call, *args):
+    try:
+        call(*args)
+    except MPI.Exception as error:
+        return error.Get_error_class()
+    return MPI.SUCCESS
+
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+def learn_of(count):
+    while comm.Get_failed().size < count:
+        time.sleep(0.005)
+"""
+
+
+@pytest.fixture
+def run(run_job):
+    """Runs a program, and returns the ranks that reached its end."""
+
+    def run(body, size, *flags, **options):
+        return sorted(map(int, run_job(f"{PRELUDE}{dedent(body)}\nprint(rank)", size, *flags, **options).lines))
+
+    return run
+
+
+def test_irecv_takes_an_object_of_any_size(run):
+    body = """
+    requests = [comm.irecv(source=1 - rank), comm.irecv(bytearray(8), 1 - rank), comm.irecv(8, 1 - rank)]
+    for _ in requests:
+        comm.send(list(range(300_000)), 1 - rank)
+    assert MPI.Request.waitall(requests) == [list(range(300_000))] * 3
+    """
+    assert run(body, 2) == [0, 1]
+
+
+def test_an_object_over_2_gib_passes_through_a_collective(run):
+    body = """
+    large = None
+    if rank == 0:
+        large = np.zeros((1 << 31) + 5, "B")
+        large[[0, -1]] = 3, 7
+    large = comm.bcast({"array": large})["array"]
+    assert (len(large), large[0], large[-1]) == ((1 << 31) + 5, 3, 7)
+    """
+    assert run(body, 2) == [0, 1]
+
+
+def test_threads_use_one_communicator_at_once(run):
+    body = """
+    def talk(tag, own, totals):
+        for step in range(200):
+            into = np.zeros(2, "i")
+            request = comm.Irecv([into, MPI.INT], 1 - rank, tag)
+            comm.Send(np.array([tag, step], "i"), 1 - rank, tag)
+            request.Wait()
+            totals[tag] += own.allreduce(int(into.sum()))
+
+    totals = [0] * 4
+    threads = [threading.Thread(target=talk, args=(tag, comm.Dup(), totals)) for tag in range(4)]
+    [thread.start() for thread in threads], [thread.join() for thread in threads]
+    assert totals == [2 * (200 * tag + sum(range(200))) for tag in range(4)]
+    """
+    assert run(body, 2) == [0, 1]
+
+
+def test_what_is_out_of_scope_names_itself(run):
+    body = """
+    from mpi4py.util import sync
+    calls = {"Win.Create": MPI.Win.Create, "File.Open": MPI.File.Open, "Spawn": comm.Spawn, "Open_port": MPI.Open_port,
+             "Create_intercomm": comm.Create_intercomm, "Merge": MPI.Intercomm().Merge, "Counter": sync.Counter}
+    for name, call in calls.items():
+        try:
+            call(comm)
+        except NotImplementedError as error:
+            assert name in str(error), error
+        else:
+            raise AssertionError(name)
+    """
+    assert run(body, 1) == [0]
+
+
+def test_a_count_beyond_the_buffer_touches_no_other_memory(run):
+    body = """
+    small = np.zeros(2, "i")
+    assert error_class(comm.Send, [small, 1 << 20, MPI.INT], 0) == MPI.ERR_BUFFER
+    assert error_class(comm.Bcast, [small, 3, MPI.INT]) == MPI.ERR_BUFFER
+    assert error_class(comm.Sendrecv, np.ones(3, "i"), 0, 0, [small, 100, MPI.INT]) == MPI.ERR_TRUNCATE
+    """
+    assert run(body, 1) == [0]
+
+
+@pytest.mark.parametrize(
+    ("failure", "status", "text"),
+    [
+        ("1 / 0", 1, "ZeroDivisionError"),
+        ("comm.Abort(9)", 9, "error code 9"),
+        ("comm.Set_errhandler(MPI.ERRORS_ARE_FATAL); error_class(comm.send, 0, 5)", 6, "has no rank 5"),
+    ],
+)
+def test_one_ranks_failure_ends_the_job(run_job, failure, status, text):
+    result = run_job(f"{PRELUDE}\nif rank:\n    {failure}\ncomm.recv()", 2, check=False)
+    assert result.status == status and text in result.stderr
+
+
+def test_options_come_from_the_environment_and_a_bad_one_warns(run_job):
+    program = """
+    import mpi4py
+    from mpi4py import MPI
+    comm = MPI.COMM_WORLD
+    comm.Set_errhandler(MPI.ERRORS_ABORT)
+    print(comm.Dup().Get_errhandler() == MPI.ERRORS_ABORT, mpi4py.rc.irecv_bufsz, MPI.Query_thread())
+    """
+    options = {"ERRORS": "default", "IRECV_BUFSZ": "1", "THREAD_LEVEL": "several"}
+    result = run_job(program, 1, env=os.environ | {f"MPI4PY_RC_{name}": value for name, value in options.items()})
+    assert result.lines == ["True 1 3"] and "thread_level: unexpected value 'several'" in result.stderr
+
+
+def test_a_handle_copied_before_init_works_after_it(run_job):
+    program = """
+    import mpi4py
+    mpi4py.rc.initialize = False
+    from mpi4py import MPI
+    comm, into = MPI.Intracomm(MPI.COMM_WORLD), bytearray(2)
+    MPI.Init()
+    MPI.Intracomm(comm).Send(b"hi", 0)
+    comm.Recv(into)
+    print(into.decode())
+    """
+    assert run_job(program, 1).lines == ["hi"]
+
+
+@pytest.mark.parametrize("route", ["auto", "mixed"])
+def test_survivors_carry_on_under_ulfms_names(run, route):
+    body = """
+    data, total = np.ones(1), np.zeros(1)
+    comm.Barrier()
+    comm.Agree(1)
+    if rank == 1:
+        die()
+    learn_of(1)
+    assert comm.Get_failed().Translate_ranks() == [1]
+    calls = [(comm.Recv, data, 1), (comm.Ssend, data, 1), (comm.recv, None, 1), (comm.Probe, 1), (comm.Barrier,)]
+    calls += [(comm.Allreduce, data, total), (comm.bcast, 0), (lambda: comm.Irecv(data, 1).Wait(),), (comm.Agree, 1)]
+    assert [error_class(*call) for call in calls] == [MPI.ERR_PROC_FAILED] * len(calls)
+    assert (comm.Ack_failed(0), comm.Ack_failed(), comm.Agree(0b110 | rank)) == (0, 1, 0b110)
+    if rank == 0:
+        comm.Revoke()
+    assert error_class(comm.recv) == MPI.ERR_REVOKED and comm.Is_revoked()
+    shrunk, request = comm.Ishrink()
+    request.Wait()
+    assert shrunk.allgather(rank) == comm.Shrink().allgather(rank) == [0, 2, 3] and not shrunk.Is_revoked()
+    """
+    assert run(body, 4, "--on-failure", "continue", transport=route) == [0, 2, 3]
+
+
+@pytest.mark.parametrize("start", ["comm.Irecv(into)", "comm.Irecv([into, 1, gaps], tag=3)", "persistent()"])
+def test_a_wildcard_request_outlives_a_death(run, start):
+    body = f"""
+    def persistent():
+        request = comm.Recv_init(into)
+        request.Start()
+        return request
+
+    into, gaps = np.zeros(3), MPI.DOUBLE.Create_vector(2, 1, 2).Commit()
+    request = {start} if rank == 0 else None
+    comm.Agree(1)
+    if rank == 1:
+        die()
+    if rank == 0:
+        assert error_class(request.Wait) == MPI.ERR_PROC_FAILED_PENDING and request
+        comm.Ack_failed()
+        comm.send("go on", 2)
+        request.Wait()
+        assert into[0] == 5
+    else:
+        comm.recv(source=0)
+        comm.Send(np.array([5.0]), 0, 3)
+    """
+    assert run(body, 3, "--on-failure", "continue") == [0, 2]
