@@ -107,6 +107,25 @@ def test_a_death_half_way_through_a_copy_corrupts_nothing(survivors, route, sing
     assert survivors(program, 6, route, env={"TAGWIRE_SINGLE_COPY": single_copy}) == [0, 4]
 
 
+def test_a_message_that_died_with_its_sender_raises_and_is_not_passed_over(survivors, transport):
+    program = """
+        if comm.rank == 1:
+            comm.send("first", 0)
+            comm.isend(bytes(8 << 20), 0)
+            comm.send("third", 0)
+            comm.send(None, 0, 1, sync=True)
+            die()
+        comm.recv(1, 1)
+        while not comm.failed:
+            time.sleep(0.005)
+        assert comm.recv(1, 0).data == "first"
+        assert culprit(comm.recv, 1, 0) == 1
+        assert comm.recv(1, 0).data == "third"
+        assert culprit(comm.recv, 1, 0) == 1
+    """
+    assert survivors(program, 2, transport) == [0]
+
+
 @pytest.mark.parametrize("route", ["auto", "mixed"])
 def test_ranks_that_die_inside_shrink_and_agree_leave_one_answer(survivors, route):
     program = """

@@ -111,4 +111,5 @@ class Traffic:
 
     def _story(self):
         states = [self.state(rank) for rank in range(self.ranks)]
-        return f"traffic: {states}\n{self._client.job(self.id)}\n{self._client.why(self.id)}"
+        last_lines = b"".join(chunk.data for chunk in self._client.logs(self.id, tail=20).chunks).decode()
+        return f"traffic: {states}\n{self._client.job(self.id)}\n{self._client.why(self.id).summary}\n{last_lines}"

@@ -54,8 +54,7 @@ def check(message, round_, number):
     data = memoryview(message.data)
     found, wanted = HEADER.unpack_from(data), (round_, number, zlib.crc32(data[HEADER.size :]))
     if found != wanted:
-        print(f"from rank {message.source}: (round, number, checksum) is {found}, not {wanted}", flush=True)
-        raise SystemExit(3)
+        raise AssertionError(f"from rank {message.source}: (round, number, checksum) is {found}, not {wanted}")
     state["messages"] += 1
     state["bytes"] += len(data)
 
