@@ -15,7 +15,7 @@ LONG = 50_003
 
 
 def groups(comm):
-    """This rank's communicator in each of several divisions, which together have 1, 2, 3, 4, 6, 7, 8, 9 and 10 ranks."""
+    """This rank's communicator in several divisions, which together have 1, 2, 3, 4, 6, 7, 8, 9 and 10 ranks."""
     return [comm.split(comm.rank < first) for first in (1, 2, 3, 4, 10)]
 
 

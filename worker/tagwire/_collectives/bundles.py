@@ -15,7 +15,7 @@ _LENGTH_BYTES = 8
 
 
 def pieces_of(payload: Payload) -> list[memoryview]:
-    views = map(memoryview, payload) if isinstance(payload, list) else [memoryview(payload)]
+    views = [memoryview(piece) for piece in (payload if isinstance(payload, list) else [payload])]
     return [view.cast("B") for view in views if view.nbytes]
 
 

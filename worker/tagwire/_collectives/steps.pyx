@@ -170,15 +170,15 @@ cdef void deliver(Buffer result, out) except *:
 
 
 cdef void run_short_allreduce(Channel channel, Buffer own, Buffer out, how, str name) except *:
+    cdef int64_t began = channel.driver.begin_traced_call()
     channel.running += 1
     try:
         rest = begin_allreduce(channel, NOTHING if own is None else own, NOTHING if out is None else out, how)
+        if rest is not None:
+            channel.run_steps(rest, name)
     finally:
         channel.running -= 1
-    if rest is not None:
-        channel.run(rest, name)
-    elif channel.driver.trace is not None:
-        channel.driver.record_call(name, channel.driver.switch.backlog.now)
+        channel.driver.end_traced_call(name, began)
 
 
 cdef void run_short_bcast(Channel channel, Buffer data, root, str name) except *:

@@ -40,7 +40,7 @@ cdef class Ring:
     cdef int other_bell, ready_bit
     cdef readonly Py_ssize_t fragment_bytes
 
-    cpdef void map_slots(self) noexcept
+    cdef void map_slots(self) noexcept nogil
     cdef char* reserve(self, Py_ssize_t length) noexcept nogil
     cdef void publish(self, PacketHeader header) noexcept nogil
     cpdef bint put(self, Packet packet, Py_ssize_t length, int flags) noexcept

@@ -19,6 +19,7 @@ cdef enum:
     TAIL_BYTES = 256
     LARGEST_FRAGMENT = 16 << 10
     MOST_RINGS_POLLED = 8
+    SLOTS_OF_A_BUSY_RING = 16
     SLOTS_WORTH_RINGING = 64
     AREA_WORTH_RINGING = 4096
 
@@ -43,7 +44,7 @@ cdef class Ring:
         self.other_door, self.other_bell = <Door*>(self.memory.address + <Py_ssize_t>layout.door(other)), other_bell
         self.ready_bit = writer if layout.places > MOST_RINGS_POLLED else -1
 
-    cpdef void map_slots(self) noexcept:
+    cdef void map_slots(self) noexcept nogil:
         """One call, in place of a page fault on every 32nd message of the first turn. Old kernels refuse it."""
         cdef size_t start = <size_t>self.tail & ~<size_t>(sysconf(_SC_PAGESIZE) - 1)
         madvise(<void*>start, <size_t>self.area - start, MADV_POPULATE_WRITE)
@@ -64,6 +65,8 @@ cdef class Ring:
         slot.header = header
         advance(self, header.length)
         store_release(&slot.stamp, self.slots_done)
+        if self.slots_done == SLOTS_OF_A_BUSY_RING:
+            self.map_slots()
 
     cpdef bint put(self, Packet packet, Py_ssize_t length, int flags) noexcept:
         """Writes a fragment. If there is no room, the reader will ring once there is."""

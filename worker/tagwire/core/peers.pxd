@@ -32,7 +32,7 @@ cdef class Peer:
     cdef readonly Account user, internal
     cdef Metrics metrics
     cdef bint told_of_leaving
-    cdef readonly int64_t messages, held_count
+    cdef readonly int64_t messages, last_announced, held_count
     cdef readonly tuple held
     cdef readonly dict unanswered, arriving
 

@@ -60,6 +60,7 @@ class Peer:
         self.state = states.ALIVE
         self.told_of_leaving = False
         self.messages = 0
+        self.last_announced = 0
         self.held: tuple[OrderedDict[Operation, None], ...] = (OrderedDict(), OrderedDict())
         """For each lane, the sends that wait for envelope credit."""
         self.held_count = 0

@@ -48,6 +48,9 @@ class Receiver:
 
     def on_announcement(self, peer: Peer, packet: Packet, now: int) -> bool:
         """The first packet of a message. False if it is malformed."""
+        if packet.number <= peer.last_announced:
+            return False
+        peer.last_announced = packet.number
         message = self.read_envelope(peer, packet)
         if not message.announced_only:
             if packet.length > packet.size or (packet.size > self.budget and peer.rank != self.peers.rank):

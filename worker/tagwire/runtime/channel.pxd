@@ -26,6 +26,7 @@ cdef class Channel:
     cdef Operation operation(self, int kind, int peer, int64_t tag, bint internal)
     cdef Operation wanted(self, int kind, object source, object tag, object mask, bint internal)
     cdef Operation post(self, Operation receive)
+    cdef object run_steps(self, schedule, str call)
     cdef void withdraw(self, Operation receive, Buffer target, str call) except *
     cdef void put_back(self, Operation operation, Buffer data) except *
     cpdef int64_t begin_collective(self, str operation, int root=*) except -1

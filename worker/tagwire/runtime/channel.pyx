@@ -200,12 +200,20 @@ cdef class Channel:
 
     def complete_exchange(self, Operation send not None, Operation receive not None, str call):
         cdef Buffer target = receive.buffer
+        cdef int64_t began = self.driver.begin_traced_call()
         try:
-            self.complete(send, call)
+            wait_in_step([send], call)
+            if send.failure:
+                raise send.error
+            wait_in_step([receive], call)
+            PyErr_CheckSignals()
         except BaseException:
             self.withdraw(receive, target, call)
             raise
-        self.complete(receive, call)
+        finally:
+            self.driver.end_traced_call(call, began)
+        if receive.failure:
+            raise receive.error
 
     cdef void withdraw(self, Operation receive, Buffer target, str call) except *:
         """Leaves things as if the receive had never been posted."""
@@ -223,6 +231,13 @@ cdef class Channel:
             self.driver.end_call(now)
 
     def run(self, schedule, str call):
+        cdef int64_t began = self.driver.begin_traced_call()
+        try:
+            return self.run_steps(schedule, call)
+        finally:
+            self.driver.end_traced_call(call, began)
+
+    cdef object run_steps(self, schedule, str call):
         cdef list operations
         cdef PyObject* outcome
         error = None
@@ -240,7 +255,7 @@ cdef class Channel:
             finally:
                 self.running -= 1
             operations = list(step)
-            wait_all(operations, call, None)
+            wait_in_step(operations, call)
             error = first_error(operations)
 
     def start(self, schedule):
@@ -361,6 +376,13 @@ cpdef bint wait_all(operations, str call, timeout=None) except -1:
     check_timeout(timeout)
     waiter.operations = operations if type(operations) is list else list(operations)
     return waiter.satisfied() or the_driver.wait(waiter, call, timeout)
+
+
+cdef void wait_in_step(list operations, str call) except *:
+    cdef AllWaiter waiter = AllWaiter.__new__(AllWaiter)
+    waiter.operations, waiter.is_one_step = operations, True
+    if not waiter.satisfied():
+        the_driver.wait(waiter, call, None)
 
 
 def wait_any(operations, str call, timeout=None):

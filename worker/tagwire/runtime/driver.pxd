@@ -42,4 +42,6 @@ cdef class Driver:
     cdef void avoid_crowding(self, int64_t began, int64_t now) noexcept nogil
     cdef void spin(self, int64_t now, int64_t until) noexcept
     cdef void sleep(self, Waiter waiter, int64_t now) except *
+    cdef int64_t begin_traced_call(self) noexcept
+    cdef void end_traced_call(self, str call, int64_t began) except *
     cdef void record_call(self, str call, int64_t since) except *

@@ -185,7 +185,7 @@ cdef class Driver:
                 self.enter()
                 self.engine.wheel.cancel(waiter.timer)
                 self.leave()
-            if self.trace is not None:
+            if self.trace is not None and not waiter.is_one_step:
                 self.record_call(call, waiter.since)
 
     cdef bint drive(self, Waiter waiter) except -1:
@@ -285,6 +285,13 @@ cdef class Driver:
             self.has_leader = False
             if self.inbox is not None:
                 self.inbox.disarm()
+
+    cdef int64_t begin_traced_call(self) noexcept:
+        return 0 if self.trace is None else monotonic_ns()
+
+    cdef void end_traced_call(self, str call, int64_t began) except *:
+        if began:
+            self.record_call(call, began)
 
     cdef void record_call(self, str call, int64_t since) except *:
         if call is not None:

@@ -23,7 +23,7 @@ _LONGEST_TRACEBACK = 64 << 10
 
 class _Process:
     def __init__(self) -> None:
-        self.lock = _thread.RLock()  # type: ignore[attr-defined]
+        self.lock = _thread.RLock()
         self.asked = False
         self.failed = False
         self.left = False

@@ -40,7 +40,7 @@ class Session:
         self._membership = membership
         self.welcome = welcome = membership.welcome if membership else _ALONE
         self._sockets: Sockets | None = None
-        self._tracing = _thread.RLock()  # type: ignore[attr-defined]
+        self._tracing = _thread.RLock()
         self._votes: dict[tuple[int, int], Operation] = {}
         self.channels: weakref.WeakValueDictionary[int, Channel] = weakref.WeakValueDictionary()
         self.schedules: set[Any] = set()

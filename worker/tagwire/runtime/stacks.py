@@ -32,7 +32,7 @@ def program_threads(frames: Mapping[int, FrameType], waits: Mapping[int, Wait]) 
 
     threading = sys.modules.get("threading")
     known = {thread.ident: thread for thread in threading.enumerate()} if threading else {}
-    views = []
+    views: list[ThreadView] = []
     for ident in [*known, *frames.keys() - known.keys()]:
         if ident in threads.own or ident not in frames:
             continue

@@ -16,7 +16,7 @@ def start(work: Callable[[], None]) -> None:
         try:
             work()
         except BaseException:
-            sys.__excepthook__(*sys.exc_info())  # type: ignore[arg-type]
+            sys.__excepthook__(*sys.exc_info())
             sys.stderr.flush()
             os._exit(125)
 

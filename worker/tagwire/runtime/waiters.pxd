@@ -6,6 +6,7 @@ from tagwire.core.wheel cimport Timer
 
 
 cdef class Waiter:
+    cdef bint is_one_step  # Of a call that appears in the trace as a whole.
     cdef readonly str call
     cdef readonly int64_t since, serial
     cdef readonly Timer timer

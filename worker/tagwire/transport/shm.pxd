@@ -35,5 +35,3 @@ cdef class ShmTransport:
     cdef bint poll(self, Engine engine, Operation goal, int64_t now) except -1
     @cython.locals(route=ShmRoute)
     cdef void take_all_from(self, Engine engine, int rank, int64_t now)
-    @cython.locals(route=ShmRoute)
-    cdef ShmRoute route_to(self, int rank)

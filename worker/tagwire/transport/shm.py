@@ -69,12 +69,6 @@ class ShmTransport:
         }
         self.packet = Packet()
 
-    def route_to(self, rank: int) -> ShmRoute:
-        route = self.routes[rank]
-        route.outgoing.map_slots()
-        route.incoming.map_slots()
-        return route
-
     def poll(self, engine: Engine, goal: Operation | None, now: int) -> bool:
         """Gives each ring a turn, and stops early once `goal` is done: its successors may then go the direct way."""
         busy = False

@@ -41,7 +41,7 @@ class Switch(Router):
         if rank == self.rank:
             return self.loopback
         if self.shm is not None and rank in self.shm.routes:
-            return self.shm.route_to(rank)
+            return self.shm.routes[rank]
         assert self.framed is not None
         return self.framed.route_to(rank)
 

@@ -29,8 +29,8 @@ def incarnation_of(secret: bytes) -> int:
 
 
 def _key_pair(secret: bytes, role: bytes) -> tuple[bytes, bytes]:
-    private: bytes = z85.encode(derive(secret, role))  # type: ignore[no-untyped-call]
-    return z85.decode(zmq.curve_public(private)), derive(secret, role)  # type: ignore[no-untyped-call]
+    private: bytes = z85.encode(derive(secret, role))
+    return z85.decode(zmq.curve_public(private)), derive(secret, role)
 
 
 def dealer_options(secret: bytes, encrypt: bool, ipv6: bool) -> list[tuple[int, bytes]]:
