@@ -27,7 +27,7 @@ CASES = {
     "envelopes": (1, 400_000, 280, "--isend --own-tags --probes"),
     "many-small": (63, 10_000_000, 8, ""),
     "many-eager": (63, 327_680, 32 << 10, ""),
-    "many-envelopes": (63, 400_000, 280, "--isend --own-tags --probes"),
+    "many-envelopes": (63, 240_000, 280, "--isend --own-tags --probes"),
 }
 
 

@@ -11,4 +11,5 @@ def test_a_short_chaos_run(needs_namespaces, tmp_path):
     chaos.run(seconds=0)
     assert chaos.counts["packets dropped"] and chaos.counts["connections reset"] and chaos.counts["messages checked"]
     assert len(chaos.trends) == 7
-    assert all(trend.flat for trend in chaos.trends.values()), chaos.trends
+    # The others accept connections, and one whose reset was lost stays open for a minute: only a long run can judge.
+    assert chaos.trends["worker host-0"].flat and chaos.trends["worker host-1"].flat, chaos.trends

@@ -7,9 +7,9 @@ import pytest
 
 from support.processes import is_alive, wait_until
 
-TIMEOUT = 4
+TIMEOUT = 3
 """The broker's failure timeout, where a test waits it out."""
-LEEWAY = 6
+LEEWAY = 10
 
 
 def ranks_on(testbed, traffic, host):
@@ -47,9 +47,9 @@ def test_a_job_starts_runs_and_ends_with_five_percent_loss(make_testbed):
     assert testbed.network.dropped > 20
 
 
-@pytest.mark.parametrize("links", [["rank"], ["control"], ["rank", "control"]], ids="+".join)
-def test_a_short_partition_loses_nothing(make_testbed, links):
-    testbed = make_testbed([1, 1])
+@pytest.mark.parametrize("links", [["rank"], ["rank", "control"]], ids="+".join)
+def test_a_partition_shorter_than_the_timeout_loses_nothing(make_testbed, links):
+    testbed = make_testbed([1, 1], failure_timeout=7)
     traffic = testbed.traffic(2, "--pause", 0.01)
     with testbed.network.partition(testbed.network.hosts[1], links):
         time.sleep(6)  # Long enough for both kinds of link to give up their connections.

@@ -126,6 +126,22 @@ def test_a_message_that_died_with_its_sender_raises_and_is_not_passed_over(survi
     assert survivors(program, 2, transport) == [0]
 
 
+def test_a_wildcard_learns_of_a_death_before_it_passes_the_messages_that_were_lost(survivors, transport):
+    program = """
+        if comm.rank == 1:
+            for message in (bytes(8 << 20), "whole", bytes(8 << 20), "whole too"):
+                comm.isend(message, 0)
+            comm.send(None, 0, 1, sync=True)
+            die()
+        comm.recv(1, 1)
+        while not comm.failed:
+            time.sleep(0.005)
+        assert culprit(comm.recv) == 1
+        assert [comm.recv().data, comm.recv().data, comm.iprobe()] == ["whole", "whole too", None]
+    """
+    assert survivors(program, 2, transport) == [0]
+
+
 @pytest.mark.parametrize("route", ["auto", "mixed"])
 def test_ranks_that_die_inside_shrink_and_agree_leave_one_answer(survivors, route):
     program = """

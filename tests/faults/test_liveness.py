@@ -11,7 +11,9 @@ from support.processes import is_alive, wait_until
 from support.scripts import submit_script
 from tagwire_broker import Client
 
-TIMEOUT = 3
+TIMEOUT = 2
+SILENCE = 6
+"""Seconds: more than the broker forgives of a worker."""
 
 
 @pytest.fixture
@@ -28,7 +30,7 @@ def client(cluster):
 def test_a_dead_worker_is_named_and_its_successor_serves(cluster, client):
     doomed = Traffic(client, cluster.folder, 4, "--pause", 0.01)
     cluster.workers[1].kill()
-    job = client.wait(doomed.id, TIMEOUT + 10)
+    job = client.wait(doomed.id, SILENCE + 10)
     assert (job.state, job.cause, job.exit_code) == ("failed", "worker_lost", 125)
     assert "worker-1" in job.reason and "worker-0" not in job.reason
     assert not any(map(is_alive, doomed.pids))
@@ -49,12 +51,12 @@ def test_survivors_carry_on_without_a_frozen_worker_which_ends_its_ranks_on_waki
 
 
 def test_a_rank_that_holds_the_gil_or_is_stopped_is_not_dead(cluster, client):
-    holding = submit_program(client, "hold_gil.py", 3, 3 * TIMEOUT, transport="zmq")
+    holding = submit_program(client, "hold_gil.py", 3, SILENCE, transport="zmq")
     job = client.wait(holding, 60)
     assert job.state == "succeeded", job
     traffic = Traffic(client, cluster.folder, 3, "--mix", "rendezvous")
     os.kill(traffic.pids[2], signal.SIGSTOP)
-    time.sleep(2 * TIMEOUT)
+    time.sleep(SILENCE)
     os.kill(traffic.pids[2], signal.SIGCONT)
     traffic.finish()
 
@@ -62,7 +64,7 @@ def test_a_rank_that_holds_the_gil_or_is_stopped_is_not_dead(cluster, client):
 def test_jobs_run_on_without_the_broker_and_a_death_meanwhile_is_made_known(cluster, client):
     traffic = Traffic(client, cluster.folder, 4, "--pause", 0.01, on_failure="continue")
     cluster.broker.kill()
-    back_at = time.monotonic() + TIMEOUT + 1
+    back_at = time.monotonic() + SILENCE
     while time.monotonic() < back_at:
         traffic.advance()
     os.kill(traffic.pids[1], signal.SIGKILL)
