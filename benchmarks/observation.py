@@ -123,8 +123,15 @@ def open_page(page, url: str) -> Iterator[None]:
     page.goto("about:blank")
 
 
-def measure(options: argparse.Namespace, folder: Path, stack: contextlib.ExitStack) -> list[float]:
-    """The job's speed in each turn. It is watched in every second one, and the first and the last are not."""
+def daemons_cpu() -> float:
+    """Seconds used by this process, which holds the dashboard, and its children: the broker, worker and Prometheus."""
+    children = Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
+    fields = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in children]
+    return time.process_time() + sum(int(each[11]) + int(each[12]) for each in fields) / os.sysconf("SC_CLK_TCK")
+
+
+def measure(options: argparse.Namespace, folder: Path, stack: contextlib.ExitStack) -> tuple[list[float], list[float]]:
+    """The job's speed and the daemons' load in each turn. The odd turns are watched, and the last is not."""
     cluster = stack.enter_context(LocalCluster(1, options.ranks, 0, 0, quiet=True))
     client = stack.enter_context(Client(cluster.address, cluster.token))
     http = stack.enter_context(httpx.Client(base_url=cluster.dashboard.url, trust_env=False))
@@ -144,7 +151,7 @@ def measure(options: argparse.Namespace, folder: Path, stack: contextlib.ExitSta
     job = client.submit(spec, Bundle.of_files({"busy.py": PROGRAM})).id
     next(client.follow(job))
 
-    turns = []
+    turns, loads = [], []
     for turn in range(2 * options.pairs + 1):
         with contextlib.ExitStack() as observers:
             if turn % 2:
@@ -152,9 +159,10 @@ def measure(options: argparse.Namespace, folder: Path, stack: contextlib.ExitSta
                 observers.enter_context(open_page(page, url) if page else open_stream(http, job))
                 observers.enter_context(prometheus.running())
             time.sleep(SETTLE_SECONDS)
-            start = time.monotonic()
+            start, used = time.monotonic(), daemons_cpu()
             time.sleep(options.seconds)
             turns.append((start, time.monotonic()))
+            loads.append((daemons_cpu() - used) / options.seconds)
 
     with prometheus.running():
         assert prometheus.scrapes() >= options.pairs * int(options.seconds), "Prometheus missed its scrapes"
@@ -162,7 +170,7 @@ def measure(options: argparse.Namespace, folder: Path, stack: contextlib.ExitSta
     ended = client.wait(job, timeout=30)
     assert ended.state == "succeeded", ended.reason
     marks = json.loads(marks_file.read_text())
-    return [np.diff(np.interp(turn, marks, range(len(marks)))).item() / (turn[1] - turn[0]) for turn in turns]
+    return [np.diff(np.interp(turn, marks, range(len(marks)))).item() / (turn[1] - turn[0]) for turn in turns], loads
 
 
 def main() -> None:
@@ -175,7 +183,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         os.environ["TAGWIRE_HOME"] = folder
-        speeds = measure(options, Path(folder), stack)
+        speeds, loads = measure(options, Path(folder), stack)
 
     alone, watched = speeds[::2], speeds[1::2]
     losses = [100 * (1 - speed / statistics.mean(near)) for speed, near in zip(watched, pairwise(alone), strict=True)]
@@ -183,6 +191,8 @@ def main() -> None:
     print(f"alone    {statistics.mean(alone) * 201 * options.ranks:10,.0f} messages/s")
     print(f"watched  {statistics.mean(watched) * 201 * options.ranks:10,.0f} messages/s")
     print(f"slowdown {statistics.mean(losses):10.1f} %, standard error {error:.1f} (target: under 3 %)")
+    added = statistics.mean(loads[1::2]) - statistics.mean(loads[::2])
+    print(f"daemons  {1000 * added:10.1f} ms more CPU each second")
 
 
 if __name__ == "__main__":
