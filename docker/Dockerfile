@@ -23,10 +23,11 @@ RUN python3 -m venv /opt/build && python3 -m venv /opt/tagwire \
          && /opt/tagwire/bin/pip install -r /pins/requirements.txt; \
        fi
 
-# tagwire also installs without its compiled modules, as a client. Here that would be a failure.
 COPY . /source
-RUN /opt/build/bin/pip wheel --no-build-isolation --no-deps --wheel-dir /dist /source \
-    && /opt/tagwire/bin/pip install /dist/tagwire-*.whl \
+RUN /opt/build/bin/pip wheel --no-build-isolation --no-deps --wheel-dir /dist /source
+
+# tagwire also installs without its compiled modules, as a client. Here that would be a failure.
+RUN /opt/tagwire/bin/pip install /dist/tagwire-*.whl \
     && rm -f /opt/tagwire/pip.conf \
     && /opt/tagwire/bin/python -c "import tagwire.runtime; tagwire.runtime.require_native()"
 
