@@ -79,7 +79,7 @@ def test_a_job_has_every_call_and_an_arrow_for_every_message(run_job, tmp_path, 
     run_job(RING, 4, "--trace", str(tmp_path / "t.json"), transport=transport)
     events = events_in(tmp_path / "t.json")
     calls = Counter((event["pid"], event["name"]) for event in events if event.get("cat") == "call")
-    assert all(calls[rank, "recv"] == 20 and calls[rank, "barrier"] for rank in range(4))
+    assert all((calls[rank, "recv"], calls[rank, "barrier"]) == (20, 1) for rank in range(4))
     assert not any("unfinished" in name for _, name in calls)
     assert all(start["ts"] <= end["ts"] for start, end in arrows_in(events))
     sends = [event for event in events if event["name"].startswith("to rank") and event["args"].get("tag") == 5]
