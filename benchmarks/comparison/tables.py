@@ -1,0 +1,210 @@
+"""Writes the tables of docs/performance.md, each between `<!-- NAME -->` and `<!-- end -->`."""
+
+import re
+from dataclasses import dataclass
+
+LEVEL = 1.15
+"""Figures closer than this differ by less than runs on a small virtual machine do."""
+MEMORY_TARGET_MIB = 60
+TIMES = "\N{MULTIPLICATION SIGN}"
+
+
+def number(value):
+    return f"{float(f'{value:.3g}'):,.{2 if value < 9.995 else 1 if value < 99.95 else 0}f}"
+
+
+def size_text(size):
+    size = int(size)
+    return f"{size >> 20} MiB" if size >= 1 << 20 else f"{size >> 10} KiB" if size >= 1 << 10 else f"{size} B"
+
+
+def time_text(seconds, _point=None):
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{number(seconds * scale)} {unit}"
+
+
+def verdict(ours, theirs, words=("faster", "slower")):
+    """Of two costs, the smaller being the better."""
+    if max(ours, theirs) < LEVEL * min(ours, theirs):
+        return "level"
+    ratio = max(ours, theirs) / min(ours, theirs)
+    factor = f"{ratio:.1f}" if ratio < 10 else f"{float(f'{ratio:.2g}'):,.0f}"
+    return f"{factor}{TIMES} {words[0]}" if ours < theirs else f"**{factor}{TIMES} {words[1]}**"
+
+
+def markdown(headings, rows, text_columns=0):
+    rule = ["---", *["--:"] * (len(headings) - 1 - text_columns), *["---"] * text_columns]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, rule, *rows))
+
+
+@dataclass
+class Row:
+    label: str
+    point: str
+    costs: dict
+    """By system."""
+    show: object = time_text
+
+    def cell(self, system):
+        return self.show(self.costs[system], self.point) if system in self.costs else "no result"
+
+    def against(self, ours, peers, words=("faster", "slower")):
+        theirs = [self.costs[peer] for peer in peers if peer in self.costs]
+        return verdict(self.costs[ours], min(theirs), words) if theirs and ours in self.costs else ""
+
+
+def rows_of(section, case, label=str, show=time_text):
+    systems = section["medians"].get(case, {})
+    points = dict.fromkeys(point for figures in systems.values() for point in figures)
+    return [
+        Row(label(point), point, {name: figures[point] for name, figures in systems.items() if point in figures}, show)
+        for point in points
+    ]
+
+
+def comparison(heading, rows, systems, yardsticks, words=("faster", "slower")):
+    """`yardsticks` gives each last column's heading, and the peers of which the best is set against `systems[0]`."""
+    body = [
+        [row.label, *map(row.cell, systems), *(row.against(systems[0], peers, words) for peers in yardsticks.values())]
+        for row in rows
+    ]
+    return markdown([heading, *systems, *yardsticks], body)
+
+
+MPIS = ["Open MPI", "MPICH"]
+AGAINST_MPIS = {"Against the better MPI": MPIS}
+AGAINST_TCP = {"Against Open MPI": ["Open MPI TCP"], "Against the better pyzmq": ["pyzmq", "pyzmq polling"]}
+
+
+def _bandwidth(seconds, size):
+    return f"{number(int(size) / seconds / 1e6)} MB/s"
+
+
+def _rate(seconds, _point):
+    return f"{number(1e-6 / seconds)} M/s"
+
+
+def _pair_rows(section):
+    return {
+        "Latency": rows_of(section, "latency", size_text),
+        "Bandwidth": rows_of(section, "bandwidth", size_text, _bandwidth),
+        "Stream": rows_of(section, "stream", show=_rate),
+        "Object latency": rows_of(section, "object"),
+    }
+
+
+def _matching_rows(section):
+    cases = {
+        "Unexpected, by source and tag": "exact",
+        "Unexpected, `ANY_SOURCE`": "wildcard",
+        "Unexpected, the first `ANY_SOURCE`": "first wildcard",
+        "Posted, round trip": "posted",
+    }
+    return {title: rows_of(section, case, lambda depth: f"{int(depth):,} deep") for title, case in cases.items()}
+
+
+def _ranks_label(section):
+    return lambda ranks: f"{ranks} ranks" + " (oversubscribed)" * (int(ranks) > section["cores"])
+
+
+def _collective_rows(section):
+    cases = ("barrier", "allreduce 8 B", "allreduce 1 MiB", "bcast 1 MiB", "alltoall 1 KiB")
+    return {case[0].upper() + case[1:]: rows_of(section, case, _ranks_label(section)) for case in cases}
+
+
+def _each(groups, systems, yardsticks):
+    return "\n\n".join(comparison(title, rows, systems, yardsticks) for title, rows in groups.items())
+
+
+def _memory(section):
+    def show(mebibytes, _point):
+        return f"{mebibytes:.0f} MiB"
+
+    cases = {"Peak resident": "resident", "Proportional": "proportional"}
+    groups = {title: rows_of(section, case, _ranks_label(section), show) for title, case in cases.items()}
+    largest = max(row.costs.get("tagwire", 0) for row in groups["Peak resident"])
+    met = "meets" if largest < MEMORY_TARGET_MIB else "**misses**"
+    parts = [
+        comparison(title, rows, ["tagwire", *MPIS], AGAINST_MPIS, ("less", "more")) for title, rows in groups.items()
+    ]
+    return "\n\n".join([f"tagwire {met} its target of under {MEMORY_TARGET_MIB} MiB resident in each rank.", *parts])
+
+
+def _start_rows(section):
+    return rows_of(section, "start", _ranks_label(section))
+
+
+def _overheads(section):
+    starts = _start_rows(section)
+    idle = rows_of(section, "idle", show=lambda share, _point: f"{share:.1%}")
+    systems = ["tagwire", *MPIS]
+    return "\n\n".join(
+        [comparison("Start to exit", starts, systems, AGAINST_MPIS), comparison("CPU of a rank", idle, systems, {})]
+    )
+
+
+def _encryption(section):
+    groups = {title: rows for title, rows in _pair_rows(section).items() if rows}
+    return _each(groups, ["encrypted", "not encrypted"], {"Encrypted is": ["not encrypted"]})
+
+
+def _scoreboard(results):
+    """Counts every row, so that nobody chooses which losses to show."""
+    areas = [
+        ("Shared memory", "the better MPI", _pair_rows(results["shm"]), MPIS),
+        ("ZeroMQ", "Open MPI on TCP", _pair_rows(results["zmq"]), ["Open MPI TCP"]),
+        ("ZeroMQ", "the better pyzmq", _pair_rows(results["zmq"]), ["pyzmq", "pyzmq polling"]),
+        ("Matching", "the better MPI", _matching_rows(results["matching"]), MPIS),
+        ("Collectives", "the better MPI", _collective_rows(results["collectives"]), MPIS),
+        ("Start-up", "the better MPI", {"Start to exit": _start_rows(results["overheads"])}, MPIS),
+    ]
+    body = []
+    for area, name, groups, peers in areas:
+        ranked = sorted(
+            (row.costs["tagwire"] / min(theirs), f"{row.against('tagwire', peers)}: {title}, {row.label}")
+            for title, rows in groups.items()
+            for row in rows
+            if "tagwire" in row.costs and (theirs := [row.costs[peer] for peer in peers if peer in row.costs])
+        )
+        wins = [text for ratio, text in ranked if ratio <= 1 / LEVEL]
+        losses = [text for ratio, text in ranked if ratio >= LEVEL]
+        counts = (len(wins), len(ranked) - len(wins) - len(losses), len(losses))
+        extremes = (wins[0] if wins else "none", losses[-1] if losses else "none")
+        body.append([f"{area}, against {name}", *map(str, counts), *extremes])
+    return markdown(["Cases", "Faster", "Level", "Slower", "Largest win", "Largest loss"], body, text_columns=2)
+
+
+def _conditions(results):
+    settings = {}
+    for name, section in results.items():
+        settings.setdefault(f"{section['machine']}; rounds: {section['rounds']}", []).append(name)
+    lines = [
+        f"- Machine{f' for {each}' * (len(settings) > 1)}: {setting}."
+        for setting, each in ((setting, ", ".join(names)) for setting, names in settings.items())
+    ]
+    for name, section in results.items():
+        if section["problems"]:
+            problems = "; ".join(f"{job}: {problem}" for job, problem in section["problems"].items())
+            lines.append(f"- Jobs of `{name}` that did not finish: {problems}.")
+    return "\n".join(lines)
+
+
+def fill(page, results):
+    ours = ["tagwire", "tagwire native"]
+    blocks = {
+        "scoreboard": _scoreboard(results),
+        "shm": _each(_pair_rows(results["shm"]), [*ours, *MPIS], AGAINST_MPIS),
+        "zmq": _each(_pair_rows(results["zmq"]), [*ours, "Open MPI TCP", "pyzmq", "pyzmq polling"], AGAINST_TCP),
+        "matching": _each(_matching_rows(results["matching"]), ["tagwire", *MPIS], AGAINST_MPIS),
+        "collectives": _each(_collective_rows(results["collectives"]), ["tagwire", *MPIS], AGAINST_MPIS),
+        "encryption": _encryption(results["encryption"]),
+        "memory": _memory(results["collectives"]),
+        "overheads": _overheads(results["overheads"]),
+        "conditions": _conditions(results),
+    }
+    for name, text in blocks.items():
+        found = re.search(rf"<!-- {name} -->\n(.*?)<!-- end -->", page, re.DOTALL)
+        if found is None:
+            raise ValueError(f"the page has no <!-- {name} --> followed by <!-- end -->")
+        page = f"{page[: found.start(1)]}\n{text}\n\n{page[found.end(1) :]}"
+    return page
