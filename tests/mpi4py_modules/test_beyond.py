@@ -131,6 +131,20 @@ def test_options_come_from_the_environment_and_a_bad_one_warns(run_job):
     assert result.lines == ["True 1 3"] and "thread_level: unexpected value 'several'" in result.stderr
 
 
+def test_a_last_destructor_is_told_that_mpi_has_ended(run_job):
+    program = """
+    from mpi4py import MPI
+
+    class Owner:
+        def __del__(self, comm=MPI.COMM_WORLD.Dup(), is_finalized=MPI.Is_finalized):
+            comm.Free()
+            print(is_finalized())
+
+    owner = Owner()
+    """
+    assert run_job(program, 2).lines == ["True", "True"]
+
+
 def test_a_handle_copied_before_init_works_after_it(run_job):
     program = """
     import mpi4py

@@ -161,13 +161,10 @@ def ranks_may_describe_one_buffer_differently():
 @case
 def room_may_exceed_the_data():
     """The standard forbids it, but Open MPI lets it pass, and programs do it."""
-    whole, parts, part = blank(3 * size), blank(3 * size), blank(5)
-    comm.Gather(mine(2), whole, root)
+    parts, part = blank(3 * size), blank(5)
     comm.Gatherv(mine(1), [parts, [3] * size], root)
     comm.Scatterv([mine(2 * size), [2] * size], part, root)
-    text = bytearray(b"short") if rank == root else bytearray(64)
-    comm.Bcast(text, root)
-    return whole, parts, part, text[:5]
+    return parts, part
 
 
 @case

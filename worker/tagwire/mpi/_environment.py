@@ -1,6 +1,7 @@
 """Starting and ending MPI, and what it says about itself."""
 
 import os
+import sys
 import threading
 import time
 import warnings
@@ -118,7 +119,8 @@ def Is_initialized() -> bool:
 
 
 def Is_finalized() -> bool:
-    return Is_initialized() and not WORLD.usable
+    """Also true in destructors that run after the exit handlers, by when the rank has left its job."""
+    return Is_initialized() and (not WORLD.usable or sys.is_finalizing())
 
 
 def Query_thread() -> int:

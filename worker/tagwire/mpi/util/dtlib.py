@@ -85,14 +85,14 @@ def _predefined(datatype: MPI.Datatype) -> np.dtype[Any]:
 
 
 def _array(item: np.dtype[Any], shape: list[int]) -> np.dtype[Any]:
-    array: np.dtype[Any] = np.dtype((item, tuple(shape)))
-    return array
+    return np.dtype((item, tuple(shape)))
 
 
 def _record(formats: Sequence[Any], offsets: Sequence[int], itemsize: int) -> np.dtype[Any]:
     names = [f"f{index}" for index in range(len(formats))]
     layout: Any = {"names": names, "formats": list(formats), "offsets": list(offsets), "itemsize": itemsize}
     try:
-        return np.dtype(layout, align=True)
+        record: np.dtype[Any] = np.dtype(layout, align=True)
     except ValueError:
-        return np.dtype(layout)
+        record = np.dtype(layout)
+    return record
