@@ -8,7 +8,8 @@ from recording import main, seeded
 
 RANKS = (1,)
 
-BASICS = [MPI.SIGNED_CHAR, MPI.SHORT, MPI.INT, MPI.DOUBLE, MPI.C_DOUBLE_COMPLEX, MPI.DOUBLE_INT]
+# No complex type: Open MPI 5.0 misplaces its values in some layouts with gaps, where MPICH agrees with us.
+BASICS = [MPI.SIGNED_CHAR, MPI.SHORT, MPI.INT, MPI.DOUBLE, MPI.LONG_LONG, MPI.DOUBLE_INT]
 ALIGNMENT = 8
 
 
@@ -71,8 +72,6 @@ def nest(rng, depth):
         return inner.Create_hindexed(lengths, [start * rounded(inner.extent) for start in apart(rng, lengths)])
     if kind == "block":
         return inner.Create_indexed_block(length, apart(rng, [length] * rng.choice([count, 20])))
-    if inner == MPI.C_DOUBLE_COMPLEX:  # Open MPI 5.0 unpacks it without its gaps once resized, which MPICH does not
-        return inner.Dup()
     return inner.Create_resized(inner.lb - ALIGNMENT, inner.extent + ALIGNMENT * count)
 
 
