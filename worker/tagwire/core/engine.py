@@ -38,7 +38,9 @@ class Engine:
     def try_receive(self, receive: Operation, now: int) -> bool:
         """False if it would have to wait for a message."""
         if self.failures.any:
-            return self.failures.rejects(receive) or self.receiver.match(receive, now) or self.failures.dooms(receive)
+            if self.failures.rejects(receive) or self.failures.meets_loss(receive):
+                return True
+            return self.receiver.match(receive, now) or self.failures.dooms(receive)
         return self.receiver.match(receive, now)
 
     def cancel(self, operation: Operation) -> bool:

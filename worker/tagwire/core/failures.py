@@ -60,6 +60,20 @@ class Failures:
         scope.acknowledged += 1
         return True
 
+    def meets_loss(self, receive: Operation) -> bool:
+        """Fails a receive whose next message died with its sender, so that a later one is not taken for it."""
+        while True:
+            message: Message | None = self.receiver.unexpected.find(receive)  # type: ignore[assignment]
+            if message is None or not (message.announced_only or message.missing):
+                return False
+            if self.peers.get(message.peer).state != states.DEAD:
+                return False
+            if receive.peer >= 0:
+                self.receiver.drop(message)
+            if self.dooms(receive):
+                return True
+            self.receiver.drop(message)  # A wildcard that has learned of the death.
+
     def refuse(self, message: Message) -> None:
         """Only a receiver knows that it will never touch the sender's buffer, so it is the one to end the send."""
         culprit = self.closed[message.context]
@@ -123,10 +137,10 @@ class Failures:
                 self.sender.end(send, self._failure(culprit), culprit)
 
     def _lose(self, peer: Peer) -> None:
-        """Messages that arrived whole stay."""
+        """Messages that arrived whole stay. So do a dead rank's others, to mark their places for `meets_loss`."""
         peer.route.close()
         for message in self._unexpected():
-            if message.peer == peer.rank and (message.announced_only or message.missing):
+            if peer.state == states.LEFT and message.peer == peer.rank and (message.announced_only or message.missing):
                 self.receiver.drop(message)
         for message in peer.arriving.values():
             if message.receive is not None:

@@ -120,16 +120,28 @@ cdef class MpiDirect:
             self._fail(error, None)
 
     def Recv(self, buf, source=ANY, tag=ANY, status=None):
-        cdef Channel channel = self._channel
-        cdef Buffer room = plain_buffer(buf, True) if is_plain_receive(channel, source, tag, status) else None
-        cdef Envelope envelope
-        cdef Operation receive = None
+        cdef Buffer room = plain_buffer(buf, True) if is_plain_receive(self._channel, source, tag, status) else None
         if room is None:
             return self._Recv(buf, source, tag, status)
+        self.receive_into(room, source, tag, status, "Recv")
+
+    def Sendrecv(self, sendbuf, dest, sendtag=0, recvbuf=None, source=ANY, recvtag=ANY, status=None):
+        cdef Channel channel = self._channel
+        cdef Buffer data = None, room = None
+        if is_plain_send(channel, dest, sendtag) and is_plain_receive(channel, source, recvtag, status):
+            data, room = plain_buffer(sendbuf, False), plain_buffer(recvbuf, True)
+        if data is None or room is None or not send_direct(channel, 0, data.address, data.nbytes, dest, sendtag, 0):
+            return self._Sendrecv(sendbuf, dest, sendtag, recvbuf, source, recvtag, status)
+        self.receive_into(room, source, recvtag, status, "Sendrecv")
+
+    cdef void receive_into(self, Buffer room, source, tag, status, str call) except *:
+        cdef Channel channel = self._channel
+        cdef Envelope envelope
+        cdef Operation receive = None
         try:
             if not receive_direct(channel, 0, room.address, room.nbytes, source, tag, &envelope):
                 receive = channel.irecv(room, source, tag)
-                channel.complete(receive, "Recv")
+                channel.complete(receive, call)
                 if status is not None:
                     envelope = envelope_of(channel, receive)
         except Error as error:
@@ -142,12 +154,18 @@ cdef class MpiDirect:
     def Isend(self, buf, dest, tag=0):
         cdef Channel channel = self._channel
         cdef Buffer data = plain_buffer(buf, False) if is_plain_send(channel, dest, tag) else None
+        cdef Operation send
         if data is None:
             return self._Isend(buf, dest, tag)
         try:
-            return request_for(self._state, channel.isend(data, dest, tag))
+            if send_direct(channel, 0, data.address, data.nbytes, dest, tag, 0):
+                send = channel.operation(states.SEND, channel.members[dest], tag, False)
+                send.nbytes, send.done = data.nbytes, True
+            else:
+                send = channel.isend(data, dest, tag)
         except Error as error:
             self._fail(error, None)
+        return request_for(self._state, send)
 
     def Irecv(self, buf, source=ANY, tag=ANY):
         cdef Channel channel = self._channel

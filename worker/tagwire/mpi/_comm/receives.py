@@ -91,18 +91,17 @@ class Receives(CommBase):
         data, into = outgoing(comm, sendbuf, dest, sendtag), incoming(comm, recvbuf, source, recvtag)
         return comm, send(comm, snapshot(data) if copy else data, dest, sendtag), receive(comm, into, source, recvtag)
 
-    def Sendrecv(
+    def _Sendrecv(
         self,
         sendbuf: BufSpec,
         dest: int,
-        sendtag: int = 0,
-        recvbuf: BufSpec = None,
-        source: int = ANY_SOURCE,
-        recvtag: int = ANY_TAG,
-        status: Status | None = None,
+        sendtag: int,
+        recvbuf: BufSpec,
+        source: int,
+        recvtag: int,
+        status: Status | None,
     ) -> None:
-        if status is not None:
-            check_status(status)
+        check_status(status)
         _finish(*self._exchange(sendbuf, dest, sendtag, recvbuf, source, recvtag, False), "Sendrecv", status)
 
     def Sendrecv_replace(
