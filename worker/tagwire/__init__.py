@@ -16,8 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tagwire._collectives.ops import BAND, BOR, BXOR, LAND, LOR, LXOR, MAX, MIN, PROD, SUM
     from tagwire._comm import ANY_SOURCE, ANY_TAG, Comm, Probe, world
-    from tagwire._requests import Request, wait_all, wait_any
-    from tagwire.runtime.direct import Message
+    from tagwire.runtime.requests import Message, Request, wait_all, wait_any
 
 __all__ = [
     "ANY_SOURCE",
@@ -56,10 +55,11 @@ if not TYPE_CHECKING:
         from tagwire.runtime import require_native
 
         require_native()
-        from tagwire import _comm, _requests
+        from tagwire import _comm
         from tagwire._collectives import ops
+        from tagwire.runtime import requests
 
-        for module in (ops, _requests, _comm):
+        for module in (ops, requests, _comm):
             globals().update({public: getattr(module, public) for public in __all__ if hasattr(module, public)})
         return globals()[name]
 

@@ -6,12 +6,12 @@ import pickle
 from typing import Any, Self, cast
 
 from tagwire._collectives.api import Collectives
-from tagwire._requests import Request
 from tagwire.core.operation import Operation
 from tagwire.runtime import objects, process
 from tagwire.runtime.channel import Channel
 from tagwire.runtime.control import Decision
-from tagwire.runtime.direct import Message, NativeDirect
+from tagwire.runtime.direct import NativeDirect
+from tagwire.runtime.requests import Message, new_request
 
 ANY_SOURCE = -1
 ANY_TAG = -1
@@ -31,7 +31,9 @@ class Probe:
         return self._receive(None)
 
     def recv_into(self, buf: Any) -> Message:
-        return self._receive(_required(buf))
+        if buf is None:
+            raise TypeError("recv_into needs a buffer; recv() allocates one")
+        return self._receive(buf)
 
     def __repr__(self) -> str:
         return f"Probe(source={self.source}, tag={self.tag}, nbytes={self.nbytes})"
@@ -39,7 +41,7 @@ class Probe:
     def _receive(self, into: Any) -> Message:
         operation = self._channel.irecv_claimed(self._operation, into)
         self._channel.complete(operation, "recv")
-        return cast(Message, Request(self._channel, operation, into).wait())
+        return cast(Message, new_request(self._channel, operation, into).wait())
 
 
 class Comm(NativeDirect, Collectives):
@@ -57,20 +59,6 @@ class Comm(NativeDirect, Collectives):
     def size(self) -> int:
         return self._size
 
-    def isend(self, obj: object, dest: int, tag: int = 0, *, sync: bool = False) -> Request:
-        """Starts sending the object as it is now. It is delivered even if nobody waits for the request."""
-        return Request(self._channel, self._channel.isend(objects.pack(obj, True), dest, tag, sync, False, True))
-
-    def isend_buffer(self, buf: Any, dest: int, tag: int = 0, *, sync: bool = False) -> Request:
-        """Starts sending a buffer's bytes. Do not change them until the request is done."""
-        return Request(self._channel, self._channel.isend(buf, dest, tag, sync))
-
-    def irecv(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, *, mask: int | None = None) -> Request:
-        return Request(self._channel, self._channel.irecv(None, source, tag, mask))
-
-    def irecv_into(self, buf: Any, source: int = ANY_SOURCE, tag: int = ANY_TAG, *, mask: int | None = None) -> Request:
-        return Request(self._channel, self._channel.irecv(_required(buf), source, tag, mask), buf)
-
     def sendrecv(self, obj: object, dest: int, source: int, tag: int = 0) -> Message:
         """Sends to one rank while receiving from another, so that an exchange cannot deadlock."""
         channel = self._channel
@@ -78,7 +66,7 @@ class Comm(NativeDirect, Collectives):
         send = channel.isend(objects.pack(obj), dest, tag, False, False, True)
         receive = channel.irecv(None, source, tag)
         channel.complete_exchange(send, receive, "sendrecv")
-        return cast(Message, Request(channel, receive).wait())
+        return cast(Message, new_request(channel, receive, None).wait())
 
     def probe(
         self,
@@ -139,9 +127,3 @@ def world() -> Comm:
     """The communicator of all the job's ranks. Outside a job it is a world of one."""
     channel = process.world_channel()
     return _worlds.get(channel) or _worlds.setdefault(channel, Comm(channel))
-
-
-def _required(buf: Any) -> Any:
-    if buf is None:
-        raise TypeError("None is not a buffer; recv() and irecv() allocate one")
-    return buf

@@ -9,8 +9,8 @@ from tagwire.core.operation import Completions, Message, Operation
 from tagwire.core.peers import Peer, Peers
 from tagwire.core.transfers import Transfers
 
-BUDGET_FOR_EACH_LINK = 560
-"""A place in an index takes about 180 bytes, and indexes may take a third of the budget."""
+BUDGET_FOR_EACH_LINK = 900
+"""A place in an index takes about 180 bytes, and indexes may take a fifth of the budget."""
 
 
 class Receiver:

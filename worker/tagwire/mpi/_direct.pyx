@@ -12,7 +12,7 @@ from tagwire._native cimport states
 from tagwire._native.buffers cimport Buffer, Exported
 from tagwire.core.operation cimport Operation
 from tagwire.runtime.channel cimport Channel
-from tagwire.runtime.direct cimport envelope_of, plain, receive_object, send_object
+from tagwire.runtime.direct cimport envelope_of, plain, receive_object, send_object, sent_directly
 from tagwire.runtime.shortcut cimport ANY, Envelope, receive_direct, send_direct
 
 from tagwire.errors import Error
@@ -159,8 +159,7 @@ cdef class MpiDirect:
             return self._Isend(buf, dest, tag)
         try:
             if send_direct(channel, 0, data.address, data.nbytes, dest, tag, 0):
-                send = channel.operation(states.SEND, channel.members[dest], tag, False)
-                send.nbytes, send.done = data.nbytes, True
+                send = sent_directly(channel, dest, tag)
             else:
                 send = channel.isend(data, dest, tag)
         except Error as error:

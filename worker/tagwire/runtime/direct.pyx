@@ -1,4 +1,4 @@
-"""Blocking sends and receives. Each tries the direct path first."""
+"""Sends and receives, which try the direct path first where they can."""
 
 cimport cython
 from cpython.buffer cimport PyBuffer_IsContiguous, PyBuffer_Release, PyObject_CheckBuffer, PyObject_GetBuffer
@@ -9,6 +9,7 @@ from tagwire._native cimport headers, states
 from tagwire._native.buffers cimport choose, export
 from tagwire.core.peers cimport Peer
 from tagwire.runtime.objects cimport pack, unpack
+from tagwire.runtime.requests cimport Message, new_message, new_request
 from tagwire.runtime.shortcut cimport ANY, Arrival, await_direct, receive_direct, send_direct, take_direct
 
 
@@ -29,11 +30,15 @@ cdef bint send_buffer_direct(Channel channel, object data, object dest, object t
         PyBuffer_Release(&view)
 
 
+cdef bint send_pickle_direct(Channel channel, object data, object dest, object tag) except -1:
+    return type(data) is bytes and send_direct(
+        channel, 0, <bytes>data, len(<bytes>data), plain(dest), plain(tag), headers.OBJECT
+    )
+
+
 cdef void send_object(Channel channel, object value, object dest, object tag, bint sync, str call) except *:
     data = pack(value, False)
-    if sync or type(data) is not bytes or not send_direct(
-        channel, 0, <bytes>data, len(<bytes>data), plain(dest), plain(tag), headers.OBJECT
-    ):
+    if sync or not send_pickle_direct(channel, data, dest, tag):
         channel.complete(channel.isend(data, dest, tag, sync, False, True), call)
 
 
@@ -74,29 +79,14 @@ cdef void put_back(Channel channel, Envelope* envelope, object data) except *:
     channel.put_back(receive, choose(data, False))
 
 
-@cython.final
-@cython.freelist(8)
-cdef class Message:
-    """A received message: its `data`, `source`, `tag` and size in bytes, `nbytes`."""
-
-    cdef readonly object data
-    cdef readonly int source
-    cdef readonly int64_t tag, nbytes
-
-    def __init__(self, data, source, tag, nbytes):
-        self.data, self.source, self.tag, self.nbytes = data, source, tag, nbytes
-
-    def __repr__(self):
-        return f"Message(data={self.data!r}, source={self.source}, tag={self.tag}, nbytes={self.nbytes})"
-
-    def __reduce__(self):
-        return Message, (self.data, self.source, self.tag, self.nbytes)
-
-
 cdef Message message(object data, Envelope* envelope):
-    cdef Message made = Message.__new__(Message)
-    made.data, made.source, made.tag, made.nbytes = data, envelope.source, envelope.tag, envelope.nbytes
-    return made
+    return new_message(data, envelope.source, envelope.tag, envelope.nbytes)
+
+
+cdef Operation sent_directly(Channel channel, dest, tag):
+    cdef Operation send = channel.operation(states.SEND, channel.members[dest], tag, False)
+    send.done = True
+    return send
 
 
 cdef class NativeDirect:
@@ -139,6 +129,29 @@ cdef class NativeDirect:
         self._channel.complete(receive, "recv_into", timeout)
         envelope = envelope_of(self._channel, receive)
         return message(buf, &envelope)
+
+    def isend(self, obj, dest, tag=0, *, bint sync=False):
+        """Starts sending the object as it is now. It is delivered even if nobody waits for the request."""
+        cdef Channel channel = self._channel
+        data = pack(obj, True)
+        if not sync and send_pickle_direct(channel, data, dest, tag):
+            return new_request(channel, sent_directly(channel, dest, tag), None)
+        return new_request(channel, channel.isend(data, dest, tag, sync, False, True), None)
+
+    def isend_buffer(self, buf, dest, tag=0, *, bint sync=False):
+        """Starts sending a buffer's bytes. Do not change them until the request is done."""
+        cdef Channel channel = self._channel
+        if not sync and send_buffer_direct(channel, buf, dest, tag):
+            return new_request(channel, sent_directly(channel, dest, tag), None)
+        return new_request(channel, channel.isend(buf, dest, tag, sync), None)
+
+    def irecv(self, source=ANY, tag=ANY, *, mask=None):
+        return new_request(self._channel, self._channel.irecv(None, source, tag, mask), None)
+
+    def irecv_into(self, buf, source=ANY, tag=ANY, *, mask=None):
+        if buf is None:
+            raise TypeError("irecv_into needs a buffer; irecv() allocates one")
+        return new_request(self._channel, self._channel.irecv(buf, source, tag, mask), buf)
 
 
 @cython.no_gc  # The collector would clear `_view` while it is still exported.

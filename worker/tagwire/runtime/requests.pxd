@@ -1,0 +1,24 @@
+from libc.stdint cimport int64_t
+
+from tagwire.core.operation cimport Operation
+from tagwire.runtime.channel cimport Channel
+
+
+cdef class Message:
+    cdef readonly object data
+    cdef readonly int source
+    cdef readonly int64_t tag, nbytes
+
+
+cdef class Request:
+    cdef Channel channel
+    cdef Operation operation
+    cdef object into
+    cdef Message message
+    cdef object __weakref__
+
+    cdef Message result(self)
+
+
+cdef Message new_message(object data, int source, int64_t tag, int64_t nbytes)
+cpdef Request new_request(Channel channel, Operation operation, object into)

@@ -1,0 +1,130 @@
+"""Received messages, sends and receives that are under way, and ways to wait for them."""
+
+import pickle
+
+cimport cython
+
+from tagwire._native cimport states
+from tagwire.runtime.objects cimport unpack
+
+from tagwire.errors import Timeout
+from tagwire.runtime import channel as channels
+
+
+@cython.final
+@cython.freelist(8)
+cdef class Message:
+    """A received message: its `data`, `source`, `tag` and size in bytes, `nbytes`."""
+
+    def __init__(self, data, source, tag, nbytes):
+        self.data, self.source, self.tag, self.nbytes = data, source, tag, nbytes
+
+    def __repr__(self):
+        return f"Message(data={self.data!r}, source={self.source}, tag={self.tag}, nbytes={self.nbytes})"
+
+    def __reduce__(self):
+        return Message, (self.data, self.source, self.tag, self.nbytes)
+
+
+cdef Message new_message(object data, int source, int64_t tag, int64_t nbytes):
+    cdef Message made = Message.__new__(Message)
+    made.data, made.source, made.tag, made.nbytes = data, source, tag, nbytes
+    return made
+
+
+@cython.final
+cdef class Request:
+    """A send or receive that goes on by itself. Its buffer belongs to tagwire until it is done."""
+
+    def __init__(self):
+        raise TypeError("a Request comes from isend, isend_buffer, irecv or irecv_into")
+
+    def wait(self, timeout=None):
+        """A receive's Message; None for a send, or if cancelled. After a Timeout the request is still live."""
+        if not channels.wait_all([self.operation], "wait", timeout):
+            raise timed_out(f"the request was not done in {timeout} s", self)
+        return self.result()
+
+    def test(self):
+        """Whether `wait` would return, or raise, at once."""
+        if not self.operation.done:
+            channels.poll([self.operation])
+        return self.operation.done
+
+    def cancel(self):
+        """Withdraws a receive that has not matched, or a send whose envelope has not left. False if too late."""
+        return channels.cancel(self.operation)
+
+    def __await__(self):
+        if not self.operation.done:
+            import asyncio
+
+            loop, done = asyncio.get_running_loop(), asyncio.Event()
+
+            def wake():
+                try:
+                    loop.call_soon_threadsafe(done.set)
+                except RuntimeError:  # The loop has been closed.
+                    pass
+
+            handle = channels.watch(self.operation, wake)
+            try:
+                yield from done.wait().__await__()
+            finally:
+                channels.unwatch(self.operation, handle)
+        return self.result()
+
+    def __reduce__(self):
+        raise pickle.PicklingError("a Request belongs to its rank, and cannot be sent or copied")
+
+    def __repr__(self):
+        state = "cancelled" if self.operation.cancelled else "done" if self.operation.done else "pending"
+        return f"<tagwire.Request: {'send' if self.operation.kind == states.SEND else 'receive'}, {state}>"
+
+    cdef Message result(self):
+        cdef Operation operation = self.operation
+        if operation.failure:
+            raise operation.error
+        if self.message is None and operation.kind == states.RECEIVE and not operation.cancelled:
+            data = self.into
+            if operation.buffer is not None:
+                data = unpack(operation.buffer) if operation.is_object else bytes(operation.buffer)
+            if self.message is None:  # Another thread may have been quicker.
+                self.message = new_message(data, self.channel.source_of(operation), operation.tag, operation.nbytes)
+                operation.buffer = None
+        return self.message
+
+
+cpdef Request new_request(Channel channel, Operation operation, object into):
+    cdef Request request = Request.__new__(Request)
+    request.channel, request.operation, request.into = channel, operation, into
+    return request
+
+
+def wait_all(requests, timeout=None):
+    """The results of all the requests, in their order. Once all are done, raises the first one's error, if any."""
+    cdef list listed = list(requests), operations = operations_of(listed)
+    if not channels.wait_all(operations, "wait_all", timeout):
+        pending = len([operation for operation in operations if not operation.done])
+        raise timed_out(f"{pending} of {len(listed)} requests were not done in {timeout} s", listed[0])
+    return [(<Request>request).result() for request in listed]
+
+
+def wait_any(requests, timeout=None):
+    """The index and result of the first request in the list that is done. Take it out before the next call."""
+    cdef list listed = list(requests)
+    index = channels.wait_any(operations_of(listed), "wait_any", timeout)
+    if index < 0:
+        raise timed_out(f"none of {len(listed)} requests was done in {timeout} s", listed[0])
+    return index, (<Request>listed[index]).result()
+
+
+cdef list operations_of(list requests):
+    for request in requests:
+        if type(request) is not Request:
+            raise TypeError(f"expected requests, but got {request!r}")
+    return [(<Request>request).operation for request in requests]
+
+
+cdef object timed_out(str what, Request request):
+    return Timeout(f"rank {request.channel.rank}: {what}; waiting again, or cancel(), is still possible")
