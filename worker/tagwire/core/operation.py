@@ -97,7 +97,8 @@ class Completions:
 
     def finish(self, operation: Operation) -> None:
         operation.done = True
-        if not operation.allocates:
+        # A wildcard that has learned of a death may be posted again.
+        if not operation.allocates and not (operation.failure == states.PEER_FAILED and operation.peer < 0):
             operation.buffer = None
         self.count += 1
         if operation.watchers is not None:

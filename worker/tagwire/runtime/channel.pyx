@@ -29,6 +29,7 @@ cdef int NUMBER_SHIFT = collective_tags.NUMBER_SHIFT, CODE_SHIFT = collective_ta
 # A process has one engine, and operations of all its channels can be waited for together.
 cdef Driver the_driver
 cdef Background the_background
+cdef unsigned polls_in_vain
 
 
 cdef int64_t whole_number(object value, str what) except? -2:
@@ -408,8 +409,11 @@ def poll(operations):
 
 
 cdef void polled_in_vain(bint busy) noexcept:
+    global polls_in_vain
     the_driver.metrics.add(metrics.POLLS, 1)
-    if not busy:
+    polls_in_vain += 1
+    # A yield costs more than a poll, so a rank with a core of its own gives way only now and then.
+    if not busy and (the_driver.oversubscribed or the_driver.wire_descriptor >= 0 or polls_in_vain % 16 == 0):
         with nogil:
             sched_yield()
 
