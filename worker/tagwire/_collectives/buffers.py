@@ -12,6 +12,7 @@ from tagwire._collectives.schedule import Schedule, even_spans, scratch
 from tagwire._collectives.steps import Call, send_down
 from tagwire._collectives.steps import barrier as barrier
 from tagwire._collectives.trees import place
+from tagwire.core.operation import Operation
 from tagwire.errors import Truncated
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 Blocks = Sequence[memoryview]
 
 _TINY_BLOCK = 256
+_SHORT_BLOCK = 4096
 
 
 def bcast(channel: Channel, buffer: memoryview, root: int) -> Schedule[None]:
@@ -97,7 +99,10 @@ def allgatherv(channel: Channel, send: memoryview | None, blocks: Blocks) -> Sch
     call = Call(channel, "allgather")
     if send is not None:
         _keep(call, send, blocks[call.rank])
-    yield from patterns.share_blocks(call, blocks)
+    if call.is_close_knit() and max(map(len, blocks)) <= _SHORT_BLOCK:
+        yield _exchange(call, [blocks[call.rank]] * call.size, blocks)
+    else:
+        yield from patterns.share_blocks(call, blocks)
 
 
 def alltoall(channel: Channel, send: memoryview | None, recv: memoryview) -> Schedule[None]:
@@ -116,10 +121,14 @@ def alltoallv(channel: Channel, send_blocks: Blocks | None, recv_blocks: Blocks)
 
 
 def _exchange_blocks(call: Call, outgoing: Blocks, incoming: Blocks) -> Schedule[None]:
+    yield _exchange(call, outgoing, incoming)
+    _keep(call, outgoing[call.rank], incoming[call.rank])
+
+
+def _exchange(call: Call, outgoing: Blocks, incoming: Blocks) -> list[Operation]:
     peers = call.others()
     sends = [call.send(outgoing[rank], rank) for rank in peers]
-    yield sends + [call.receive(incoming[rank], rank) for rank in reversed(peers)]
-    _keep(call, outgoing[call.rank], incoming[call.rank])
+    return sends + [call.receive(incoming[rank], rank) for rank in reversed(peers)]
 
 
 def neighbor_exchange(
@@ -127,8 +136,8 @@ def neighbor_exchange(
 ) -> Schedule[None]:
     """Negative ranks are skipped. Messages between two ranks pair up in the order of the lists."""
     call = Call(channel, "neighbor")
-    arrivals = [call.receive(block, rank) for rank, block in receives if rank >= 0]
-    yield arrivals + [call.send(block, rank) for rank, block in sends if rank >= 0]
+    departures = [call.send(block, rank) for rank, block in sends if rank >= 0]
+    yield departures + [call.receive(block, rank) for rank, block in receives if rank >= 0]
 
 
 def _blocks(call: Call, whole: memoryview) -> list[memoryview]:

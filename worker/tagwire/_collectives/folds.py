@@ -107,8 +107,8 @@ class _Fold:
         if list(offers.values()) != [signature] * len(node.children):
             signature = _MIXED
         if node.parent is not None:
-            verdict = call.receive(None, node.parent)
-            yield verdict, call.send(signature, node.parent)
+            question, verdict = call.send(signature, node.parent), call.receive(None, node.parent)
+            yield question, verdict
             signature = bytes(received(verdict))
         yield [call.send(signature, rank) for rank in offers]
         return signature != _MIXED

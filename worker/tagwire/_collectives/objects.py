@@ -123,8 +123,8 @@ def neighbor_exchange(
     """A negative rank is sent nothing, and gives None."""
     outgoing = [(rank, codec.pack(obj)) for rank, obj in sends if rank >= 0]
     call = Call(channel, "neighbor")
-    arrivals = [call.receive(None, rank) if rank >= 0 else None for rank in sources]
     departures = [call.send(payload, rank, True) for rank, payload in outgoing]
+    arrivals = [call.receive(None, rank) if rank >= 0 else None for rank in sources]
     yield departures + [arrival for arrival in arrivals if arrival is not None]
     return [None if arrival is None else codec.unpack(received(arrival)) for arrival in arrivals]
 

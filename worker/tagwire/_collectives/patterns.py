@@ -60,8 +60,9 @@ def share_payloads(call: Call, own: Payload) -> Schedule[list[Payload]]:
     """Like `share_blocks`, for lengths that only their owners know. Returns each rank's payload."""
     rank, size, ahead = call.rank, call.size, [own]
     for ((distance, count),) in _doubling_steps(size, 2):
+        departure = call.send(bundle(ahead[:count]), (rank - distance) % size)
         arrival = call.receive(None, (rank + distance) % size)
-        yield arrival, call.send(bundle(ahead[:count]), (rank - distance) % size)
+        yield departure, arrival
         ahead += unbundle(received(arrival), count)
     return ahead[size - rank :] + ahead[: size - rank]
 
@@ -73,8 +74,9 @@ def relay_payloads(call: Call, payloads: Sequence[Payload]) -> Schedule[list[Pay
     for bit in range((size - 1).bit_length()):
         hop = 1 << bit
         moving = [distance for distance in range(size) if distance & hop]
+        departure = call.send(bundle([by_distance[distance] for distance in moving]), (rank + hop) % size)
         arrival = call.receive(None, (rank - hop) % size)
-        yield arrival, call.send(bundle([by_distance[distance] for distance in moving]), (rank + hop) % size)
+        yield departure, arrival
         for distance, payload in zip(moving, unbundle(received(arrival), len(moving)), strict=True):
             by_distance[distance] = payload
     return [by_distance[rank - source] for source in range(size)]

@@ -12,17 +12,18 @@ from tagwire._native cimport headers
 from tagwire._native.arithmetic cimport Kernel
 from tagwire._native.buffers cimport choose
 from tagwire.core.operation cimport Operation
-from tagwire.runtime.shortcut cimport Envelope, receive_direct, send_direct
+from tagwire.runtime.shortcut cimport Arrival, Envelope, await_direct, receive_direct, send_direct, take_direct
 
 from tagwire._collectives.trees import place
 
 cdef enum:
     LONGEST_FOR_A_KERNEL = 4096
+    LONGEST_TAKEN = 16 << 10  # Anything longer comes in fragments, so waiting for it here would be in vain.
     MOST_CLOSE_KNIT = 8
     MOST_BYTES_TO_EACH_OTHER = 4096
 
-cdef Operation SENT = Operation.__new__(Operation)
-SENT.done = True
+cdef Operation OVER = Operation.__new__(Operation)
+OVER.done = True
 cdef Buffer NOTHING = Buffer()
 cdef list RANKS_OF_SIZE = [tuple(range(size)) for size in range(MOST_CLOSE_KNIT + 1)]
 
@@ -60,10 +61,18 @@ cdef class Call:
         if self.direct is not None and not isinstance(data, (list, tuple)):
             data = whole = choose(data, False)
             if send_direct(self.direct, headers.INTERNAL, whole.address, whole.nbytes, dest, self.tag_number, flags):
-                return SENT
+                return OVER
         return self.channel.isend(data, dest, self.tag, False, True, is_object)
 
-    cpdef object receive(self, into, int source):
+    def receive(self, into, int source):
+        cdef Operation arrived = None
+        if self.direct is not None and into is None:
+            arrived = self.take_any(source)
+        elif self.direct is not None and not isinstance(into, list) and self.take(choose(into, True), source):
+            arrived = OVER
+        return self.post(into, source) if arrived is None else arrived
+
+    cdef object post(self, into, int source):
         return self.channel.irecv(into, source, self.tag, None, True)
 
     def others(self):
@@ -73,17 +82,31 @@ cdef class Call:
     cdef bint take(self, Buffer into, int source) except -1:
         """Receives at once, if the direct path can."""
         cdef Envelope envelope
-        return self.direct is not None and receive_direct(
+        return self.direct is not None and into.nbytes <= LONGEST_TAKEN and receive_direct(
             self.direct, headers.INTERNAL, into.address, into.nbytes, source, self.tag_number, &envelope
         )
 
-    cdef bint is_close_knit(self) noexcept:
+    cdef Operation take_any(self, int source):
+        """Like `take`, into memory of its own."""
+        cdef Arrival arrival
+        cdef Envelope envelope
+        peer = await_direct(self.direct, headers.INTERNAL, source, self.tag_number, &arrival)
+        if peer is None:
+            return None
+        cdef Operation receive = Operation.__new__(Operation)
+        receive.buffer = Buffer.__new__(Buffer, arrival.header.size)
+        receive.buffer.write(0, arrival.payload, arrival.header.size)
+        take_direct(self.direct, peer, source, &arrival, &envelope)
+        receive.is_object, receive.done = envelope.is_object, True
+        return receive
+
+    cpdef bint is_close_knit(self) noexcept:
         """Whether a message from each rank to each other costs little. All ranks give the same answer."""
         return self.size == 2 or (self.size <= MOST_CLOSE_KNIT and self.direct is not None and self.direct.shares_memory)
 
     cdef list send_to_each(self, tuple ranks, data):
         """Returns the sends that are not over yet."""
-        return [send for rank in ranks if rank != self.rank and (send := self.send(data, rank)) is not SENT]
+        return [send for rank in ranks if rank != self.rank and (send := self.send(data, rank)) is not OVER]
 
 
 @cython.final
@@ -123,7 +146,7 @@ cdef class Fold:
 
     def rest(self):
         while self.folded < len(self.ranks):
-            yield (self.call.receive(memoryview(self.arrival), self.ranks[self.folded]),)
+            yield (self.call.post(memoryview(self.arrival), self.ranks[self.folded]),)
             self.add(self.arrival)
             self.advance()
 
@@ -202,7 +225,7 @@ def short_allreduce(channel, own, out, how):
 def send_down(Call call not None, buffer):
     node = place(call.rank, call.size, call.root)
     if node.parent is not None and not call.take(choose(buffer, True), node.parent):
-        yield (call.receive(buffer, node.parent),)
+        yield (call.post(buffer, node.parent),)
     sends = call.send_to_each(node.heads, buffer)
     if sends:
         yield sends
