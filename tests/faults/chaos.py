@@ -1,8 +1,7 @@
 """One job runs from start to end while short ones come and go beside it, each meeting a fault in bad weather.
 
-host-0: three ranks of the steady job       never killed or given up
-host-1: its fourth, and two of a short job  likewise
-host-2: the short job's other two           killed, and cut off until it is given up
+host-0 and host-1 have the steady job's four ranks and two of each short job's, and are never killed or given up.
+host-2 has the short job's other two.
 """
 
 import contextlib
