@@ -14,11 +14,11 @@ from tagwire_broker.models import Job
 from tagwire_broker.reachability import Reachability
 from tagwire_broker.scheduling.endings import CANCELLED
 from tagwire_broker.scheduling.instructions import Changed, Dismiss, Finished, Launched, Removed, Send
-from tagwire_broker.scheduling.record import DEADLOCK_STATUS, OWN_FAILURE_STATUS, TIMEOUT_STATUS, Ending, Record
+from tagwire_broker.scheduling.record import Ending, Record
 from tagwire_broker.scheduling.scheduler import Scheduler
 from tagwire_broker.settings import Settings
 from tagwire_broker.watch import Asker, Watch
-from tagwire_worker import messages
+from tagwire_worker import messages, statuses
 from tagwire_worker.link.ends import WorkerPeer
 from tagwire_worker.loop import Loop, Timer
 from tagwire_worker.messages import FromWorker, RankSnapshot, StopMode, ToWorker
@@ -136,7 +136,7 @@ class Broker:
         if data:
             self._send(worker, messages.BundleChunk(record.attempt, offset, data))
         else:
-            self._stop(record.id, Ending("start_failed", "its files are not in the store", OWN_FAILURE_STATUS))
+            self._stop(record.id, Ending("start_failed", "its files are not in the store", statuses.OWN_FAILURE))
 
     def _send(self, worker: str, message: ToWorker) -> None:
         if peer := self._peers.get(worker):
@@ -175,7 +175,7 @@ class Broker:
     def _dismissal(self, name: str) -> messages.Release:
         job = self._archive.job(name)
         if job is None or job.exit_code is None:
-            return messages.Release(name, OWN_FAILURE_STATUS, "the broker has given this task up")
+            return messages.Release(name, statuses.OWN_FAILURE, "the broker has given this task up")
         return messages.Release(name, job.exit_code, job.reason)
 
     def _watch(self, record: Record) -> None:
@@ -187,7 +187,7 @@ class Broker:
             self._timeouts[record.id] = self._loop.call_later(remaining, self._time_out, record, timeout)
 
     def _time_out(self, record: Record, timeout: float) -> None:
-        ending = Ending("timeout", f"timed out after {timeout:g} s", TIMEOUT_STATUS)
+        ending = Ending("timeout", f"timed out after {timeout:g} s", statuses.TIMEOUT)
         self.why(record, lambda report: self._stop(record.id, ending, report=report))
 
     def _take_round(self, record: Record, snapshots: list[RankSnapshot], report: Diagnosis | None) -> None:
@@ -204,7 +204,7 @@ class Broker:
             record.deadlock = deadlock
             self._archive.changed(record)
         if deadlock and record.spec.options.on_deadlock == "abort":
-            self._stop(record.id, Ending("deadlock", f"deadlock: {deadlock}", DEADLOCK_STATUS), report=report)
+            self._stop(record.id, Ending("deadlock", f"deadlock: {deadlock}", statuses.DEADLOCK), report=report)
         elif routes := self._reachability.get(record.id):
             for worker, order in routes.take_round(snapshots, self._loop.time()):
                 self._send(worker, order)

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from tagwire_broker.scheduling.record import OWN_FAILURE_STATUS, Ending, Record, Share
+from tagwire_broker.scheduling.record import Ending, Record, Share
+from tagwire_worker import statuses
 from tagwire_worker.messages import PROBE_SECONDS, Probe, Probed, RankSnapshot
 
 _FEWEST_FAILURES = 3
@@ -79,7 +80,7 @@ class Reachability:
             f"{self._endpoints[answer.rank].removeprefix('tcp://')} ({answer.error[:200]}); "
             "check the network, its firewalls, --advertise and --port-range"
         )
-        self.ending = Ending("worker_lost", reason, OWN_FAILURE_STATUS)
+        self.ending = Ending("worker_lost", reason, statuses.OWN_FAILURE)
 
     def _check_descriptors(self, stalled: list[tuple[RankSnapshot, RankSnapshot]], now: float) -> None:
         """libzmq retries for ever when it has none for a connection. A receiver in a call would take what came."""
@@ -92,7 +93,7 @@ class Reachability:
                     f"rank {rank} cannot connect to its peers: it has used all of its {limits[rank]} file "
                     "descriptors; close some files, or raise the limit with `ulimit -n`"
                 )
-                self.ending = Ending("start_failed", reason, OWN_FAILURE_STATUS)
+                self.ending = Ending("start_failed", reason, statuses.OWN_FAILURE)
 
     def _in_flight(self, ranks: dict[int, RankSnapshot]) -> Iterator[tuple[tuple[int, int], int]]:
         """Senders and receivers with packets between them, and how many have been taken."""

@@ -12,9 +12,9 @@ from tagwire_broker.closing import closing_text
 from tagwire_broker.errors import Unreachable
 from tagwire_broker.models import Job, LogChunk
 from tagwire_broker.trace import TraceWriter
-from tagwire_cli.main import INTERRUPTED
 from tagwire_cli.output import say, shows_color
 from tagwire_worker.console import LinePrinter
+from tagwire_worker.statuses import CANCELLED
 
 
 def connect(address: str | None) -> Client:
@@ -30,7 +30,7 @@ def leaving_it_running(job: Job) -> Iterator[None]:
     except KeyboardInterrupt:
         print(file=sys.stderr)
         say(f"job {job.id} goes on without you\n{ways}")
-        raise typer.Exit(INTERRUPTED) from None
+        raise typer.Exit(CANCELLED) from None
     except Unreachable as error:
         raise Unreachable(f"{error}\njob {job.id} may still be running\n{ways}") from None
 

@@ -5,12 +5,13 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable
-from typing import NoReturn, TypeVar
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
-from tagwire.runtime.control import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET, MIN_RECEIVE_BUDGET
-from tagwire_worker.spec import MAX_RANKS, JobOptions
+from tagwire_worker.statuses import BAD_USAGE
 
-BAD_USAGE = 2
+if TYPE_CHECKING:
+    from tagwire_worker.spec import JobOptions
+
 PROGRAM_USAGE = "(PROG.py | -m MODULE | COMMAND) [ARG...]"
 
 T = TypeVar("T")
@@ -62,7 +63,7 @@ def checked(parse: Callable[[str], T]) -> Callable[[str], T]:
     return convert
 
 
-def whole_number(least: int, most: int = MAX_RANKS) -> Callable[[str], int]:
+def whole_number(least: int, most: int) -> Callable[[str], int]:
     def convert(text: str) -> int:
         if not (text.isdecimal() and least <= int(text) <= most):
             raise argparse.ArgumentTypeError(f"must be a whole number from {least} to {most}, not {text}")
@@ -94,14 +95,12 @@ class JobParser(argparse.ArgumentParser):
         add(
             "--eager-limit",
             type=checked(parse_size),
-            default=DEFAULT_EAGER_LIMIT,
             metavar="BYTES",
             help="messages of this size or more wait for their receive (default: 64KiB)",
         )
         add(
             "--receive-budget",
             type=checked(parse_size),
-            default=DEFAULT_RECEIVE_BUDGET,
             metavar="BYTES",
             help="each rank's memory for messages not yet received (default: 256MiB)",
         )
@@ -125,31 +124,37 @@ class JobParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(BAD_USAGE, f"{self.prog}: {message}\n")
 
-    def parse_job(self, argv: list[str]) -> tuple[argparse.Namespace, list[str], JobOptions]:
-        """All the options, the program's command line, and the job options among the first."""
+    def parse_job(self, argv: list[str]) -> tuple[argparse.Namespace, list[str]]:
+        """The options, and the program's command line."""
         ours, program = self._split(argv)
         given = self.parse_args(ours)
         if program in ([], ["-m"]):
             self.error(f"no program to run; give {PROGRAM_USAGE}")
-        if given.receive_budget < MIN_RECEIVE_BUDGET:
-            self.error(f"--receive-budget must be at least {MIN_RECEIVE_BUDGET >> 20}MiB")
         try:
-            env = parse_env(given.env)
+            given.env = parse_env(given.env)
         except ValueError as error:
             self.error(str(error))
-        options = JobOptions(
+        given.name = given.name or program_name(program)
+        return given, program
+
+    def job_options(self, given: argparse.Namespace) -> "JobOptions":
+        """Apart from `parse_job`, because it imports msgspec."""
+        from tagwire.runtime.control import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET, MIN_RECEIVE_BUDGET
+        from tagwire_worker.spec import JobOptions
+
+        if given.receive_budget is not None and given.receive_budget < MIN_RECEIVE_BUDGET:
+            self.error(f"--receive-budget must be at least {MIN_RECEIVE_BUDGET >> 20}MiB")
+        return JobOptions(
             transport=given.transport,
-            eager_limit=given.eager_limit,
-            receive_budget=given.receive_budget,
+            eager_limit=DEFAULT_EAGER_LIMIT if given.eager_limit is None else given.eager_limit,
+            receive_budget=given.receive_budget or DEFAULT_RECEIVE_BUDGET,
             timeout=given.timeout,
-            env=env,
+            env=given.env,
             tag_output=given.tag_output,
             on_failure=given.on_failure,
             on_deadlock=given.on_deadlock,
-            trace=bool(getattr(given, "trace", None)),
+            trace=bool(given.trace),
         )
-        given.name = given.name or program_name(program)
-        return given, program, options
 
     def flags(self) -> list[tuple[list[str], bool, str]]:
         """Each public option's spellings, whether it takes a value, and its help."""

@@ -4,14 +4,14 @@ import argparse
 import os
 import sys
 
-from tagwire.errors import Error
 from tagwire.runtime.foreign_launcher import TASKS_VARIABLE, find_task
 from tagwire_broker.limits import MAX_RANKS
 from tagwire_cli.job_options import JobParser, checked, parse_seconds, whole_number
-from tagwire_cli.preflight import OWN_FAILURE, refusal
+from tagwire_cli.preflight import refusal
 from tagwire_worker.addresses import parse_host, parse_port_range
 from tagwire_worker.messages import Joining
 from tagwire_worker.spec import JobSpec, Program
+from tagwire_worker.statuses import DEADLOCK, TIMEOUT
 
 KEY_VARIABLE = "TAGWIRE_JOB_KEY"
 DESCRIPTION = "Run one task of a Slurm or Kubernetes job, as ranks of a job on a standing broker."
@@ -21,13 +21,25 @@ srun -N 4 --ntasks-per-node 1 tagwire join --local-ranks 16 program.py
 tagwire join --job-key nightly-42 --index 0 --tasks 2 program.py
 """
 
+_MOST_TASKS = 65535
+
 
 def make_parser() -> JobParser:
     parser = JobParser("join", "[OPTION...]", DESCRIPTION, EXAMPLES)
     add = parser.add_argument
     add("--local-ranks", type=whole_number(1, MAX_RANKS), default=1, metavar="K", help="how many here (default: 1)")
-    add("--index", type=whole_number(0), metavar="I", help="this task's number, from 0 (default: the scheduler's)")
-    add("--tasks", type=whole_number(1), metavar="N", help=f"how many tasks (default: Slurm's, or ${TASKS_VARIABLE})")
+    add(
+        "--index",
+        type=whole_number(0, _MOST_TASKS),
+        metavar="I",
+        help="this task's number, from 0 (default: the scheduler's)",
+    )
+    add(
+        "--tasks",
+        type=whole_number(1, _MOST_TASKS),
+        metavar="N",
+        help=f"how many tasks (default: Slurm's, or ${TASKS_VARIABLE})",
+    )
     add(
         "--job-key",
         metavar="KEY",
@@ -72,8 +84,8 @@ def _identify(given: argparse.Namespace) -> tuple[str, int, int]:
 
 def main(argv: list[str]) -> int:
     parser = make_parser()
-    given, program, options = parser.parse_job(argv)
-    spec = JobSpec(programs=[Program(program, given.local_ranks)], name=given.name, options=options)
+    given, program = parser.parse_job(argv)
+    spec = JobSpec(programs=[Program(program, given.local_ranks)], name=given.name, options=parser.job_options(given))
     try:
         joining = Joining(*_identify(given), spec, given.wait)
         ports = parse_port_range(given.port_range, given.local_ranks) if given.port_range else None
@@ -81,11 +93,7 @@ def main(argv: list[str]) -> int:
         parser.error(str(error))
     if (status := refusal(spec)) is not None:
         return status
-    try:
-        return _run_task(given, joining, ports)
-    except (Error, OSError) as error:
-        print(f"tagwire: {error}", file=sys.stderr)
-        return OWN_FAILURE
+    return _run_task(given, joining, ports)
 
 
 def _run_task(given: argparse.Namespace, joining: Joining, ports: range | None) -> int:
@@ -94,11 +102,10 @@ def _run_task(given: argparse.Namespace, joining: Joining, ports: range | None) 
 
     from tagwire_broker import BrokerError, Client, home
     from tagwire_broker.closing import closing_text
-    from tagwire_broker.scheduling.record import DEADLOCK_STATUS, TIMEOUT_STATUS
     from tagwire_broker.trace import TraceWriter
     from tagwire_cli import worker_options
-    from tagwire_worker.console import fill_standard_descriptors
     from tagwire_worker.daemon import Settings
+    from tagwire_worker.machine import fill_standard_descriptors
     from tagwire_worker.task import Task
 
     fill_standard_descriptors()
@@ -120,7 +127,7 @@ def _run_task(given: argparse.Namespace, joining: Joining, ports: range | None) 
     with TraceWriter(given.trace, given.name) if wants_trace else contextlib.nullcontext() as trace:
         task = Task(settings)
         status = task.run()
-        if task.job is None or joining.index != 0 or not (trace or status in (DEADLOCK_STATUS, TIMEOUT_STATUS)):
+        if task.job is None or joining.index != 0 or not (trace or status in (DEADLOCK, TIMEOUT)):
             return status
         with Client(given.broker) as client:
             if trace is not None:

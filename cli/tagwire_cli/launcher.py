@@ -1,6 +1,7 @@
 """Runs one job on a broker and workers embedded in this process."""
 
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -9,14 +10,15 @@ from typing import TYPE_CHECKING
 
 from tagwire.errors import Error
 from tagwire_cli.output import shows_color
-from tagwire_cli.preflight import OWN_FAILURE, refusal
+from tagwire_cli.preflight import refusal
 from tagwire_worker import messages
 from tagwire_worker.addresses import Network
-from tagwire_worker.console import Console, fill_standard_descriptors
+from tagwire_worker.console import Console
 from tagwire_worker.link.direct import DirectLink
 from tagwire_worker.link.ends import WorkerPeer
 from tagwire_worker.loop import Loop
 from tagwire_worker.spec import JobSpec
+from tagwire_worker.statuses import BROKEN_PIPE, OWN_FAILURE
 
 if TYPE_CHECKING:
     from tagwire_broker.core import Broker
@@ -24,28 +26,37 @@ if TYPE_CHECKING:
     from tagwire_broker.models import Job
     from tagwire_broker.trace import TraceWriter
     from tagwire_dashboard import Dashboard
+    from tagwire_worker.ranks.keeper import Keeper
     from tagwire_worker.worker import Worker
 
 
-def launch(spec: JobSpec, *, workers: int = 1, trace: str | None = None, dashboard_port: int | None = None) -> int:
+def launch(
+    spec: JobSpec,
+    *,
+    workers: int = 1,
+    trace: str | None = None,
+    dashboard_port: int | None = None,
+    keeper: "Keeper | None" = None,
+) -> int:
     """Shows the job's output and how it ended, and returns the exit status. Call it from the main thread."""
     if (status := refusal(spec)) is not None:
         return status
-    from tagwire_worker.machine import explain, raise_descriptor_limit
+    from tagwire_worker.machine import explain, fill_standard_descriptors, raise_descriptor_limit
 
     fill_standard_descriptors()
     raise_descriptor_limit()
     try:
         with contextlib.ExitStack() as cleanup:
-            return _Launcher(spec, cleanup).run(min(workers, spec.size), trace, dashboard_port)
+            return _Launcher(spec, keeper, cleanup).run(min(workers, spec.size), trace, dashboard_port)
     except (Error, OSError) as error:
         print(f"tagwire: {explain(error)}", file=sys.stderr)
         return OWN_FAILURE
 
 
 class _Launcher:
-    def __init__(self, spec: JobSpec, cleanup: contextlib.ExitStack) -> None:
+    def __init__(self, spec: JobSpec, keeper: "Keeper | None", cleanup: contextlib.ExitStack) -> None:
         self._spec = spec
+        self._keeper = keeper
         self._cleanup = cleanup
         self._loop = Loop()
         cleanup.callback(self._loop.close)
@@ -71,6 +82,8 @@ class _Launcher:
             self._submit(Broker(self._loop, on_finished=self._finished), workers)
         else:
             self._submit_with_dashboard(workers, dashboard_port)
+        gc.freeze()  # What is loaded by now stays, so collections and the exit need not look at it.
+        gc.enable()
         self._loop.run_forever()
         assert self._job_status is not None
         return self._own_status or self._job_status
@@ -85,7 +98,8 @@ class _Launcher:
             link = DirectLink(self._loop, self._worker_said, lambda: self._console.congested)
             slots = len(range(number, self._spec.size, workers))
             name = os.uname().nodename + (f"-{number}" if workers > 1 else "")
-            self._workers.append(Worker(Site(self._loop, link, Network(), slots, shares_stdin=True), name))
+            site = Site(self._loop, link, Network(), slots, shares_stdin=True, early_keeper=self._keeper)
+            self._workers.append(Worker(site, name))
             link.open(self._workers[-1])
         self._job = broker.submit(self._spec)
 
@@ -160,7 +174,7 @@ class _Launcher:
             if self._job_status is not None:
                 return
             self._reader_left = True
-            self._own_status = self._own_status or 128 + signal.SIGPIPE
+            self._own_status = self._own_status or BROKEN_PIPE
         else:
             self._own_status = self._own_status or OWN_FAILURE
             with contextlib.suppress(OSError):

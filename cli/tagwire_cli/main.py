@@ -7,11 +7,7 @@ from typing import NoReturn
 
 from tagwire.errors import Error
 from tagwire_broker.errors import AmbiguousJob, NoSuchJob, Rejected
-
-BAD_USAGE = 2
-OWN_FAILURE = 125
-INTERRUPTED = 130
-BROKEN_PIPE = 141
+from tagwire_worker.statuses import BAD_USAGE, BROKEN_PIPE, CANCELLED, OWN_FAILURE
 
 _LAUNCHERS = ("run", "join")
 """These parse their own arguments: loading typer would slow the start of every job."""
@@ -44,4 +40,4 @@ def main() -> NoReturn:
         print(f"tagwire: {error}", file=sys.stderr)
         sys.exit(BAD_USAGE if isinstance(error, Rejected | NoSuchJob | AmbiguousJob) else OWN_FAILURE)
     except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
+        sys.exit(CANCELLED)

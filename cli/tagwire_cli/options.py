@@ -12,7 +12,7 @@ from tagwire.runtime.control import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET,
 from tagwire_broker.limits import MAX_RANKS
 from tagwire_broker.models import JobOptions
 from tagwire_cli import job_options as parsing
-from tagwire_cli.main import BAD_USAGE
+from tagwire_worker.statuses import BAD_USAGE
 
 
 class Transport(StrEnum):

@@ -2,14 +2,15 @@
 
 import os
 import sys
+from typing import TYPE_CHECKING
 
-from tagwire_cli.job_options import BAD_USAGE
-from tagwire_worker.spec import JobSpec, Program
+from tagwire_worker.statuses import BAD_USAGE, OWN_FAILURE
 
-OWN_FAILURE = 125
+if TYPE_CHECKING:
+    from tagwire_worker.spec import JobSpec, Program
 
 
-def refusal(spec: JobSpec) -> int | None:
+def refusal(spec: "JobSpec") -> int | None:
     """The status to exit with, having printed why; None if the job can start."""
     if why := why_no_ranks():
         print(f"tagwire: {why}", file=sys.stderr)
@@ -34,7 +35,7 @@ def why_no_ranks() -> str | None:
     return None
 
 
-def _why_missing(program: Program, env: dict[str, str]) -> str | None:
+def _why_missing(program: "Program", env: dict[str, str]) -> str | None:
     from tagwire_worker.ranks import command
 
     env = command.with_our_path(env)
@@ -42,7 +43,7 @@ def _why_missing(program: Program, env: dict[str, str]) -> str | None:
     if not os.path.isdir(folder):
         return f"no such folder: {folder}"
     argv = command.command_line(program.argv, env, folder)
-    if argv[: len(command.BOOT)] == command.BOOT:
+    if command.is_the_rank(argv):
         script = argv[len(command.BOOT)]
         return None if script == "-m" or os.path.exists(os.path.join(folder, script)) else f"no such file: {script}"
     if command.find_command(argv[0], env, folder):

@@ -1,10 +1,12 @@
 """`tagwire run`."""
 
 import argparse
+import contextlib
+import gc
 
 from tagwire_broker.limits import MAX_RANKS
 from tagwire_cli.job_options import JobParser, whole_number
-from tagwire_worker.spec import JobSpec, Program
+from tagwire_cli.preflight import why_no_ranks
 
 DESCRIPTION = "Run a job on this machine, with nothing to set up."
 EXAMPLES = """
@@ -21,15 +23,25 @@ def make_parser() -> JobParser:
     add("--trace", metavar="FILE", help="write a timeline of calls that Perfetto opens")
     add("--dashboard", action="store_true", help="serve the dashboard while the job runs, and print its link")
     add("--dashboard-port", type=whole_number(0, 65535), metavar="PORT", help="(default: any free port)")
-    add("--workers", type=whole_number(1), default=1, help=argparse.SUPPRESS)  # To mix transports on one machine.
+    # Tests use it to mix transports on one machine.
+    add("--workers", type=whole_number(1, MAX_RANKS), default=1, help=argparse.SUPPRESS)
     return parser
 
 
 def main(argv: list[str]) -> int:
-    given, program, options = make_parser().parse_job(argv)
+    gc.disable()  # Imports make many objects and no garbage.
+    parser = make_parser()
+    given, program = parser.parse_job(argv)
+    with contextlib.ExitStack() as cleanup:
+        keeper = None
+        if given.workers == 1 and not why_no_ranks():
+            from tagwire_worker.ranks.keeper import head_start
 
-    from tagwire_cli.launcher import launch
+            keeper = cleanup.enter_context(head_start(program, given.ranks, given.env, given.transport == "zmq"))
 
-    spec = JobSpec(programs=[Program(program, given.ranks)], name=given.name, options=options)
-    dashboard_port = given.dashboard_port or (0 if given.dashboard else given.dashboard_port)
-    return launch(spec, workers=given.workers, trace=given.trace, dashboard_port=dashboard_port)
+        from tagwire_cli.launcher import launch
+        from tagwire_worker.spec import JobSpec, Program
+
+        spec = JobSpec(programs=[Program(program, given.ranks)], name=given.name, options=parser.job_options(given))
+        port = given.dashboard_port or (0 if given.dashboard else given.dashboard_port)
+        return launch(spec, workers=given.workers, trace=given.trace, dashboard_port=port, keeper=keeper)

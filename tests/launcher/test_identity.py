@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from support.processes import TAGWIRE, tagwire
+from support.processes import TAGWIRE, Process, tagwire
 
 SHOW = "import tagwire; comm = tagwire.world(); print('{}', comm.rank, comm.size)"
 
@@ -123,3 +123,19 @@ def test_numpy_is_imported_once_for_all_ranks_unless_the_program_might_configure
     assert result.lines == ["3"] * 3
     for module in ["numpy.version", *["tagwire.mpi._environment"] * ("mpi4py" in opening)]:
         assert result.stderr.count(f" {module}\n") == (1 if shared else 3)
+
+
+@pytest.mark.parametrize("flags", [[], ["--transport", "zmq"]])
+def test_the_keeper_starts_once_and_before_the_launcher_has_loaded_its_worker(tmp_path, flags):
+    (tmp_path / "p.py").write_text("from mpi4py import MPI")
+    (tmp_path / "launch.py").write_text(
+        textwrap.dedent("""
+        import sys
+        from tagwire_cli.main import main
+
+        sys.addaudithook(lambda event, _: event == "os.posix_spawn" and print("spawned", "msgspec" in sys.modules))
+        main()
+        """)
+    )
+    result = Process([sys.executable, "launch.py", "run", "-n", 2, *flags, "p.py"], cwd=tmp_path).wait().check()
+    assert result.lines == ["spawned False"]

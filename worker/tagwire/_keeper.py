@@ -3,9 +3,10 @@
 It adopts the ranks' orphans and kills everything beneath it once the ranks have ended or the control socket closes. So
 nothing outlives a worker, even one that got SIGKILL, and even a grandchild in a session of its own.
 
-Python ranks are forked from it once it has imported the plan's modules, so that a job pays for them only once.
+Python ranks are forked from it once it has imported their modules, so that a job pays for them only once.
 
-It reads signal orders, `(place or None, number)`, and reports `(event, place, value)`, all in marshal's format.
+On CONTROL it reads those modules' names, then a word that PLAN holds the ranks' launches, then signal orders,
+`(place or None, number)`. It reports `(event, place, value)`. All are in marshal's format.
 """
 
 import sys
@@ -27,8 +28,6 @@ from typing import NoReturn
 
 Launch = tuple[list[str], dict[str, str], str, bool, bool]
 """A rank's command, additions to the environment and folder; whether it reads stdin; whether it may do without exec."""
-Plan = tuple[list[str], list[Launch]]
-"""Modules to import ahead, and the ranks."""
 
 BOOT = [sys.executable, "-m", "tagwire._boot"]
 
@@ -214,14 +213,16 @@ def main() -> list[str]:
     """Returns only in a forked rank."""
     control = socket.socket(fileno=int(sys.argv[1]))
     control.set_inheritable(False)
-    with open(int(sys.argv[2]), "rb") as file:
-        modules, launches = marshal.load(file)
     gc.disable()
-    for module in modules:
+    for module in marshal.loads(control.recv(4096)):
         with contextlib.suppress(Exception):  # The ranks will say what is wrong.
             __import__(module)
     gc.freeze()  # Collections in the ranks would copy these pages.
     gc.enable()
+    if not control.recv(256):
+        os._exit(0)
+    with open(int(sys.argv[2]), "rb") as file:
+        launches = marshal.load(file)
     keeper = Keeper(control)
     if (arguments := keeper.start(launches)) is not None:
         return arguments

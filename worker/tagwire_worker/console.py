@@ -2,7 +2,6 @@
 
 import os
 import select
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -117,12 +116,3 @@ class Console:
 
 def _one_file() -> bool:
     return os.path.sameopenfile(1, 2)
-
-
-def fill_standard_descriptors() -> None:
-    """If one is closed, the next file to be opened would take its place."""
-    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
-        os.set_inheritable(descriptor, True)
-    os.close(descriptor)
-    sys.stdout = sys.stdout or open(1, "w", closefd=False)  # noqa: SIM115
-    sys.stderr = sys.stderr or open(2, "w", closefd=False)  # noqa: SIM115

@@ -16,11 +16,11 @@ from tagwire_worker.machine import explain, raise_descriptor_limit
 from tagwire_worker.messages import FromWorker, Goodbye, Joining, Register, Rejected, ToWorker
 from tagwire_worker.metrics import WorkerMetrics
 from tagwire_worker.site import Site
+from tagwire_worker.statuses import OWN_FAILURE
 from tagwire_worker.worker import Worker
 
 log = logging.getLogger("tagwire.worker")
 
-OWN_FAILURE = 125
 _GOODBYE_SECONDS = 1.0
 
 

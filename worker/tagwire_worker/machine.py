@@ -6,6 +6,7 @@ import functools
 import math
 import os
 import resource
+import sys
 
 _WANTED_DESCRIPTORS = 65536
 
@@ -29,6 +30,15 @@ def raise_descriptor_limit() -> None:
     """The usual soft limit of 1,024 is too low for a large job. Ranks inherit the new one."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _WANTED_DESCRIPTORS)), hard))
+
+
+def fill_standard_descriptors() -> None:
+    """If one is closed, the next file to be opened would take its place."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+    sys.stdout = sys.stdout or open(1, "w", closefd=False)  # noqa: SIM115
+    sys.stderr = sys.stderr or open(2, "w", closefd=False)  # noqa: SIM115
 
 
 def explain(error: Exception) -> str:

@@ -6,6 +6,7 @@ from tagwire_worker.addresses import Network
 from tagwire_worker.link.ends import Uplink
 from tagwire_worker.loop import Loop
 from tagwire_worker.messages import FromWorker
+from tagwire_worker.ranks.keeper import Keeper
 from tagwire_worker.slots import SlotLedger
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ class Site:
         *,
         folders: "JobFolders | None" = None,
         shares_stdin: bool = False,
+        early_keeper: Keeper | None = None,
     ) -> None:
         self.loop = loop
         self.uplink = uplink
@@ -37,7 +39,13 @@ class Site:
         self.ledger = SlotLedger(slots)
         self.refused_connections = 0
         self.shares_stdin = shares_stdin
+        self._early_keeper = early_keeper
         self._paused: set[Source] = set()
+
+    def keeper(self, env: dict[str, str], modules: list[str], stdin: bool) -> Keeper:
+        """The one that was given a head start, if it was set up just so."""
+        early, self._early_keeper = self._early_keeper, None
+        return early if early is not None and early.setup == (env, modules, stdin) else Keeper(env, modules, stdin)
 
     def send(self, message: FromWorker) -> None:
         self.uplink.send(message)

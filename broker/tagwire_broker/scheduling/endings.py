@@ -3,10 +3,11 @@
 import signal
 from collections.abc import Iterable
 
-from tagwire_broker.scheduling.record import CANCELLED_STATUS, OWN_FAILURE_STATUS, Ending, Record
+from tagwire_broker.scheduling.record import Ending, Record
+from tagwire_worker import statuses
 from tagwire_worker.messages import RankExited, RankFailing
 
-CANCELLED = Ending("cancelled", "cancelled", CANCELLED_STATUS)
+CANCELLED = Ending("cancelled", "cancelled", statuses.CANCELLED)
 
 _LONGEST_EXCEPTION = 300
 _MOST_SPANS = 12
@@ -41,7 +42,7 @@ def of_failure(failure: RankFailing | RankExited) -> Ending:
 
 
 def of_lost_worker(why: str, ranks: Iterable[int]) -> Ending:
-    return Ending("worker_lost", f"{why}; it ran {numbered('rank', ranks)}", OWN_FAILURE_STATUS)
+    return Ending("worker_lost", f"{why}; it ran {numbered('rank', ranks)}", statuses.OWN_FAILURE)
 
 
 def of_completion(record: Record) -> Ending:

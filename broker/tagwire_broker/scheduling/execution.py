@@ -11,7 +11,8 @@ from tagwire_broker.models import RankState
 from tagwire_broker.scheduling import endings
 from tagwire_broker.scheduling.agreement import REMEMBERED_DECISIONS, Ballot
 from tagwire_broker.scheduling.instructions import Changed, Emit, Launched, Send
-from tagwire_broker.scheduling.record import OWN_FAILURE_STATUS, Ending, Record, Share
+from tagwire_broker.scheduling.record import Ending, Record, Share
+from tagwire_worker import statuses
 from tagwire_worker.messages import (
     JobDone,
     JobReport,
@@ -205,7 +206,7 @@ class Execution:
         share.done = True
         self._emit(Changed(self.record))
         if error:
-            self.stop(Ending("start_failed", f"worker {share.name}: {error}", OWN_FAILURE_STATUS))
+            self.stop(Ending("start_failed", f"worker {share.name}: {error}", statuses.OWN_FAILURE))
         for rank in self._still_running(share):
             self._set_state(rank, "ended")
 

@@ -3,7 +3,8 @@
 from msgspec import structs
 
 from tagwire_broker.scheduling.endings import numbered
-from tagwire_broker.scheduling.record import OWN_FAILURE_STATUS, Ending, Gathering, Record, Task
+from tagwire_broker.scheduling.record import Ending, Gathering, Record, Task
+from tagwire_worker import statuses
 from tagwire_worker.messages import Joining
 
 
@@ -37,4 +38,4 @@ def overdue(gathering: Gathering, now: float) -> Ending | None:
     if now - gathering.since < gathering.wait_seconds:
         return None
     reason = f"{missing(gathering)} did not join within {gathering.wait_seconds:g} s"
-    return Ending("task_missing", reason, OWN_FAILURE_STATUS)
+    return Ending("task_missing", reason, statuses.OWN_FAILURE)

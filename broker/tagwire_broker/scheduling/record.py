@@ -10,11 +10,9 @@ from tagwire_broker.limits import MAX_NAME_CHARACTERS
 from tagwire_broker.models import Cause, Job, JobOptions, JobState, Rank
 from tagwire_worker.messages import StopMode
 from tagwire_worker.spec import JobSpec, Program
+from tagwire_worker.statuses import OWN_FAILURE
 
-DEADLOCK_STATUS = 123
-TIMEOUT_STATUS = 124
-OWN_FAILURE_STATUS = 125
-CANCELLED_STATUS = 130
+OWN_FAILURE_STATUS = OWN_FAILURE
 
 TRANSITIONS: dict[JobState, set[JobState]] = {
     "queued": {"running", "cancelled", "failed"},  # It fails when a task never joins.

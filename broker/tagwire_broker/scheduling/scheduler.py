@@ -10,7 +10,8 @@ from tagwire_broker.scheduling import endings, gathering
 from tagwire_broker.scheduling.execution import Execution, News
 from tagwire_broker.scheduling.instructions import Changed, Dismiss, Finished, Instruction, Removed, Send
 from tagwire_broker.scheduling.membership import Member, pack
-from tagwire_broker.scheduling.record import OWN_FAILURE_STATUS, Ending, Gathering, Record, Share
+from tagwire_broker.scheduling.record import Ending, Gathering, Record, Share
+from tagwire_worker import statuses
 from tagwire_worker.messages import Joining, Register, Registered, Rejected, Release, StopMode
 from tagwire_worker.spec import JobSpec
 
@@ -234,7 +235,7 @@ class Scheduler:
             emptied = record.gathering.tasks and not tasks
             record.gathering.tasks = tasks
             if emptied:
-                self._finish(record, Ending("worker_lost", why, OWN_FAILURE_STATUS), now)
+                self._finish(record, Ending("worker_lost", why, statuses.OWN_FAILURE), now)
 
     def _join(self, worker: str, joining: Joining, now: float) -> None:
         if joining.index >= joining.count:

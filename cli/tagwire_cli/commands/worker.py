@@ -58,10 +58,9 @@ def command(
 
     from tagwire_cli import worker_options
     from tagwire_worker import addresses
-    from tagwire_worker.console import fill_standard_descriptors
     from tagwire_worker.daemon import Daemon, Settings
     from tagwire_worker.folders import JobFolders
-    from tagwire_worker.machine import usable_cores
+    from tagwire_worker.machine import fill_standard_descriptors, usable_cores
 
     slots = slots or usable_cores()
     try:

@@ -3,9 +3,13 @@
 import os
 import sys
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import tagwire
-from tagwire_worker.spec import Program
+from tagwire_worker.machine import usable_cores
+
+if TYPE_CHECKING:
+    from tagwire_worker.spec import Program
 
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -25,7 +29,6 @@ def is_python_program(argv: list[str]) -> bool:
 
 
 def command_line(argv: list[str], env: Mapping[str, str], folder: str) -> list[str]:
-    """It starts with `BOOT` if the started process is itself the rank."""
     if is_python_program(argv):
         return [*BOOT, *_located(argv, env, folder)]
     program = argv[2:] if argv[1:2] == ["-u"] else argv[1:]
@@ -34,7 +37,12 @@ def command_line(argv: list[str], env: Mapping[str, str], folder: str) -> list[s
     return argv
 
 
-def can_be_forked(program: Program, env: Mapping[str, str], folder: str) -> bool:
+def is_the_rank(command: list[str]) -> bool:
+    """Whether the started process is itself the rank, and not a wrapper."""
+    return command[: len(BOOT)] == BOOT
+
+
+def can_be_forked(program: "Program", env: Mapping[str, str], folder: str) -> bool:
     """Whether an interpreter that was started in our folder, with the job's environment, is set up as this one's is."""
     relative_path = not all(map(os.path.isabs, env["PYTHONPATH"].split(os.pathsep)))
     return not program.env and not (relative_path and os.path.normpath(folder) != os.curdir)
@@ -62,7 +70,7 @@ def _is_our_python(path: str | None) -> bool:
     )
 
 
-def job_environment(exports: Mapping[str, str], threads: int) -> dict[str, str]:
+def job_environment(exports: Mapping[str, str], machine_ranks: int) -> dict[str, str]:
     env = dict(os.environ)
     env.pop("TAGWIRE_TOKEN", None)  # A program that prints its environment would put it in the logs.
     env.update(exports)
@@ -70,7 +78,7 @@ def job_environment(exports: Mapping[str, str], threads: int) -> dict[str, str]:
     # The libraries fall back on OMP_NUM_THREADS, so setting their own variables would override the user's choice.
     if "OMP_NUM_THREADS" not in env:
         for name in THREAD_VARIABLES:
-            env.setdefault(name, str(threads))
+            env.setdefault(name, str(max(1, usable_cores() // machine_ranks)))
     return with_shim(with_our_path(env))
 
 

@@ -13,10 +13,10 @@ from tagwire.runtime.segment import Segment
 from tagwire_worker.loop import Loop, Timer
 from tagwire_worker.machine import explain, usable_cores
 from tagwire_worker.messages import Output, Prepare, RankExited, RankFailing, Start, StopMode, TraceBatch
-from tagwire_worker.ranks import command, procfs
+from tagwire_worker.ranks import command, preloading, procfs
 from tagwire_worker.ranks.connection import Connection, Door
 from tagwire_worker.ranks.inspection import Inspector
-from tagwire_worker.ranks.plan import make_plan
+from tagwire_worker.ranks.plan import launch_of
 from tagwire_worker.ranks.processes import Processes
 from tagwire_worker.ranks.rank import Rank
 from tagwire_worker.ranks.relay import Relay
@@ -59,13 +59,15 @@ class Crew:
     def start(self, order: Start, folder: str) -> None:
         self._start = order
         spec = self._order.spec
-        env = command.job_environment(spec.options.env, max(1, usable_cores() // self._machine_ranks))
+        env = command.job_environment(spec.options.env, self._machine_ranks)
         stdin = self._site.shares_stdin and self.ranks[0].number == 0
         try:
             capacity = len(self.ranks) + _SPARE_CONNECTIONS
             self._door = Door(self._loop, capacity, self._admit, self._site.count_refusal, self.processes_unstartable)
-            plan = make_plan(self._order, self.ranks, self._door.name, env, folder)
-            self._processes = Processes(self._loop, self, plan, env, stdin)
+            launches = [launch_of(self._order, rank, self._door.name, env, folder) for rank in self.ranks]
+            keeper = self._site.keeper(env, preloading.modules(launches, env, self._order.listen), stdin)
+            keeper.start(launches)
+            self._processes = Processes(self._loop, self, keeper)
         except (OSError, ValueError) as error:
             self.fail(f"cannot start the ranks: {explain(error)}")
 

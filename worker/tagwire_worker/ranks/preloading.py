@@ -5,12 +5,16 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
-from tagwire_worker.ranks.command import THREAD_VARIABLES
+from tagwire_worker.ranks.command import BOOT, THREAD_VARIABLES
+
+if TYPE_CHECKING:
+    from tagwire._keeper import Launch
 
 # None of these may import NumPy: programs set its variables just before they import it themselves.
-ENGINE = ["tagwire._boot", "tagwire.runtime.failing", "tagwire.runtime.process", "tagwire.runtime.session"]
-NETWORK = ["tagwire.transport.zmq"]
+_ENGINE = ["tagwire._boot", "tagwire.runtime.failing", "tagwire.runtime.process", "tagwire.runtime.session"]
+_NETWORK = ["tagwire.transport.zmq"]
 
 _LIBRARIES = {
     "numpy": ["numpy"],
@@ -21,12 +25,22 @@ _HARMLESS = {*sys.stdlib_module_names, "numpy", "tagwire", "mpi4py"}
 _LONGEST_SCRIPT = 128 << 10
 
 
-def libraries(script: str, env: Mapping[str, str]) -> list[str]:
+def modules(launches: "list[Launch]", env: Mapping[str, str], listens: bool) -> list[str]:
+    if not any(may_fork for *_, may_fork in launches):
+        return []
+    wanted = _ENGINE + (_NETWORK if listens else [])
+    argv, _, folder, _, _ = launches[0]
+    if all(each[0] == argv and each[2] == folder and each[4] for each in launches):
+        wanted += _libraries(os.path.join(folder, argv[len(BOOT)]), env)
+    return wanted
+
+
+def _libraries(script: str, env: Mapping[str, str]) -> list[str]:
     """Those that the script imports before any code of its own could have configured them."""
     wanted = set(_opening_imports(script))
     if any(env.get(name, "1") != "1" for name in THREAD_VARIABLES):
         wanted.discard("numpy")  # BLAS would start threads. And with cores to spare, ranks import it side by side.
-    return [module for name, modules in _LIBRARIES.items() if name in wanted for module in modules]
+    return [module for name, parts in _LIBRARIES.items() if name in wanted for module in parts]
 
 
 def _opening_imports(script: str) -> Iterator[str]:

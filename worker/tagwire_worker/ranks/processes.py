@@ -2,22 +2,13 @@
 
 import contextlib
 import errno
-import fcntl
 import marshal
 import os
 import socket
-import sys
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
-import tagwire
 from tagwire_worker.loop import Loop
-
-if TYPE_CHECKING:
-    from tagwire._keeper import Plan
-
-_KEEPER = os.path.join(os.path.dirname(tagwire.__file__), "_keeper.py")
-_CONTROL, _PLAN = 3, 4
-_ROOM_FOR_TITLES = " " * 256  # A forked rank writes its command line over the keeper's.
+from tagwire_worker.ranks.keeper import Keeper
 
 
 class Watcher(Protocol):
@@ -34,14 +25,10 @@ class Watcher(Protocol):
 
 
 class Processes:
-    def __init__(self, loop: Loop, watcher: Watcher, plan: "Plan", env: dict[str, str], stdin: bool) -> None:
+    def __init__(self, loop: Loop, watcher: Watcher, keeper: Keeper) -> None:
         self._loop = loop
         self._watcher = watcher
-        self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        with theirs, open(os.memfd_create("tagwire-plan"), "w+b") as file:
-            marshal.dump(plan, file)
-            file.seek(0)
-            self.keeper_pid = _spawn_keeper(theirs.fileno(), file.fileno(), env, stdin)
+        self._control, self.keeper_pid = keeper.control, keeper.pid
         self._control.setblocking(False)
         loop.add_reader(self._control.fileno(), self.read_reports)
 
@@ -89,16 +76,3 @@ class Processes:
         with contextlib.suppress(ChildProcessError):
             os.waitpid(self.keeper_pid, 0)
         self._watcher.processes_gone()
-
-
-def _spawn_keeper(control: int, plan: int, env: dict[str, str], stdin: bool) -> int:
-    with contextlib.ExitStack() as stack:
-        actions: list[tuple[object, ...]] = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-        if not stdin:
-            actions.append((os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0))
-        for descriptor, target in ((control, _CONTROL), (plan, _PLAN)):
-            clear_of_targets = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _PLAN + 1)
-            stack.callback(os.close, clear_of_targets)
-            actions.append((os.POSIX_SPAWN_DUP2, clear_of_targets, target))
-        argv = [sys.executable, _KEEPER, str(_CONTROL), str(_PLAN), _ROOM_FOR_TITLES]
-        return os.posix_spawn(sys.executable, argv, env, file_actions=actions, setsid=True)

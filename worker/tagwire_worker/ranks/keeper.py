@@ -1,0 +1,90 @@
+"""Starts a job's keeper. This module is quick to import, so that a launcher can do that before anything else."""
+
+import contextlib
+import fcntl
+import marshal
+import os
+import signal
+import socket
+import sys
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+import tagwire
+from tagwire_worker.machine import fill_standard_descriptors, raise_descriptor_limit
+from tagwire_worker.ranks import command, preloading
+
+if TYPE_CHECKING:
+    from tagwire._keeper import Launch
+
+_SCRIPT = os.path.join(os.path.dirname(tagwire.__file__), "_keeper.py")
+_CONTROL, _PLAN = 3, 4
+_ROOM_FOR_TITLES = " " * 256  # A forked rank writes its command line over the keeper's.
+
+
+class Keeper:
+    """It imports `modules` at once, and then waits to be told which ranks to start."""
+
+    def __init__(self, env: dict[str, str], modules: list[str], stdin: bool) -> None:
+        self.setup = (env, modules, stdin)
+        with contextlib.ExitStack() as resources:
+            self.control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+            resources.enter_context(self.control)
+            with theirs:
+                self._plan = resources.enter_context(open(os.memfd_create("tagwire-plan"), "w+b"))
+                self.control.send(marshal.dumps(modules))
+                self.pid = _spawn(theirs.fileno(), self._plan.fileno(), env, stdin)
+            resources.pop_all()
+
+    def start(self, launches: "list[Launch]") -> None:
+        """From here on, `control` and the process are the caller's."""
+        try:
+            marshal.dump(launches, self._plan)
+            self._plan.seek(0)
+        except BaseException:
+            self.dismiss()
+            raise
+        self._plan.close()
+        with contextlib.suppress(ConnectionError):  # It has died, as reading `control` will show.
+            self.control.send(b"start")
+
+    def dismiss(self) -> None:
+        """Does nothing once it has been started."""
+        if not self._plan.closed:
+            os.kill(self.pid, signal.SIGKILL)
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(self.pid, 0)
+            self.control.close()
+            self._plan.close()
+
+
+@contextlib.contextmanager
+def head_start(argv: list[str], ranks: int, exports: Mapping[str, str], listens: bool) -> Iterator[Keeper | None]:
+    """The keeper that a lone worker will want for this program, so that its imports overlap the launcher's."""
+    fill_standard_descriptors()
+    raise_descriptor_limit()
+    env = command.job_environment(exports, ranks)
+    argv = command.command_line(argv, env, os.curdir)
+    modules = preloading.modules([(argv, {}, os.curdir, True, command.is_the_rank(argv))] * ranks, env, listens)
+    try:
+        keeper = Keeper(env, modules, stdin=True)
+    except (OSError, ValueError):  # The worker will meet the same trouble, and explain it.
+        keeper = None
+    try:
+        yield keeper
+    finally:
+        if keeper is not None:
+            keeper.dismiss()
+
+
+def _spawn(control: int, plan: int, env: dict[str, str], stdin: bool) -> int:
+    with contextlib.ExitStack() as stack:
+        actions: list[tuple[object, ...]] = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+        if not stdin:
+            actions.append((os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0))
+        for descriptor, target in ((control, _CONTROL), (plan, _PLAN)):
+            clear_of_targets = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _PLAN + 1)
+            stack.callback(os.close, clear_of_targets)
+            actions.append((os.POSIX_SPAWN_DUP2, clear_of_targets, target))
+        argv = [sys.executable, _SCRIPT, str(_CONTROL), str(_PLAN), _ROOM_FOR_TITLES]
+        return os.posix_spawn(sys.executable, argv, env, file_actions=actions, setsid=True)
