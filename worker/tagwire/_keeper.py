@@ -103,7 +103,7 @@ class Keeper:
     def _become_rank(self, place: int, launch: Launch, stdout: int, stderr: int) -> None:
         argv, variables, folder, reads_stdin, may_fork = launch
         try:
-            os.setsid()
+            os.setpgid(0, 0)  # A session each would make them separate scheduling groups, which cannot yield to others.
             _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
             signal.set_wakeup_fd(-1)
             for number in (signal.SIGCHLD, *_OUTLIVED_SIGNALS):
