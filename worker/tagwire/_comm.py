@@ -10,7 +10,7 @@ from tagwire.core.operation import Operation
 from tagwire.runtime import objects, process
 from tagwire.runtime.channel import Channel
 from tagwire.runtime.control import Decision
-from tagwire.runtime.direct import NativeDirect
+from tagwire.runtime.direct import NativeDirect, receive_claimed
 from tagwire.runtime.requests import Message, new_request
 
 ANY_SOURCE = -1
@@ -28,20 +28,15 @@ class Probe:
         self.nbytes = operation.nbytes
 
     def recv(self) -> Message:
-        return self._receive(None)
+        return receive_claimed(self._channel, self._operation, None)
 
     def recv_into(self, buf: Any) -> Message:
         if buf is None:
             raise TypeError("recv_into needs a buffer; recv() allocates one")
-        return self._receive(buf)
+        return receive_claimed(self._channel, self._operation, buf)
 
     def __repr__(self) -> str:
         return f"Probe(source={self.source}, tag={self.tag}, nbytes={self.nbytes})"
-
-    def _receive(self, into: Any) -> Message:
-        operation = self._channel.irecv_claimed(self._operation, into)
-        self._channel.complete(operation, "recv")
-        return cast(Message, new_request(self._channel, operation, into).wait())
 
 
 class Comm(NativeDirect, Collectives):

@@ -90,7 +90,9 @@ class Engine:
             return message is None or self.receiver.transfers.on_fragment(peer, message, packet, now)
         if kind == headers.CLEAR_TO_SEND:
             return self.sender.on_clear_to_send(peer, packet, now)
-        if kind in (headers.FINISH, headers.REFUSE):
+        if kind == headers.REFUSE and not packet.number and packet.context & headers.INTERNAL:
+            self.failures.close(packet.context, packet.tag)
+        elif kind in (headers.FINISH, headers.REFUSE):
             self.sender.on_finish(peer, packet, now)
         elif kind == headers.CREDIT:
             self.sender.on_credit(peer, packet, now)

@@ -128,6 +128,11 @@ class Failures:
                 self.refuse(message)
         for peer in self.peers.known:
             self.end_unanswerable(peer)
+            if culprit != REVOKER and context in [send.context for send in self.sender.pending(peer)]:
+                # A peer that learned of the death sooner may never have made this communicator.
+                notice = peer.packet(headers.REFUSE, 0, culprit, states.PEER_FAILED)
+                notice.context = context
+                peer.send(notice)
 
     def end_unanswerable(self, peer: Peer) -> None:
         """Fails the sends on closed contexts that the peer will not refuse: it has not seen them, or is gone."""

@@ -131,7 +131,8 @@ class Sender:
         packet.flags = headers.OBJECT if send.is_object else 0
         # Large parts of a collective tend to come before their receive, and would be copied twice.
         limit = min(peer.route.speculative_limit, SENT_ALONG_IN_COLLECTIVES if account.lane else send.nbytes)
-        if affordable and (small or send.nbytes <= limit):
+        leaves_room_for_small = 4 * (account.bytes - send.nbytes) >= account.budget.bytes_each
+        if affordable and (small or (send.nbytes <= limit and leaves_room_for_small)):
             account.spend(send.nbytes)
             packet.payload = send.buffer
             packet.length = send.nbytes

@@ -1,7 +1,10 @@
 from typing import Any
 
+from tagwire.core.operation import Operation
 from tagwire.runtime.channel import Channel
 from tagwire.runtime.requests import Message, Request
+
+def receive_claimed(channel: Channel, probe: Operation, into: Any | None) -> Message: ...
 
 class NativeDirect:
     _channel: Channel

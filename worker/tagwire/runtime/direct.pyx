@@ -55,6 +55,10 @@ cdef object receive_object(Channel channel, source, tag, mask, timeout, bint alw
         receive = channel.irecv(None, source, tag, mask)
         channel.complete(receive, "recv", timeout)
         data, envelope[0] = receive.buffer, envelope_of(channel, receive)
+    return load(channel, data, always_load, envelope)
+
+
+cdef object load(Channel channel, object data, bint always_load, Envelope* envelope):
     try:
         if always_load and not envelope.nbytes:  # mpi4py reads an empty message as None.
             value = None
@@ -65,12 +69,17 @@ cdef object receive_object(Channel channel, source, tag, mask, timeout, bint alw
     except BaseException:
         put_back(channel, envelope, data)
         raise
+    put_back_if_interrupted(channel, envelope, data)
+    return value
+
+
+cdef inline void put_back_if_interrupted(Channel channel, Envelope* envelope, object data) except *:
+    """Python would run a pending signal's handler just after the call, and the caller would never see its result."""
     try:
         PyErr_CheckSignals()
     except BaseException:
         put_back(channel, envelope, data)
         raise
-    return value
 
 
 cdef void put_back(Channel channel, Envelope* envelope, object data) except *:
@@ -87,6 +96,16 @@ cdef Operation sent_directly(Channel channel, dest, tag):
     cdef Operation send = channel.operation(states.SEND, channel.members[dest], tag, False)
     send.done = True
     return send
+
+
+def receive_claimed(Channel channel not None, Operation probe, into):
+    cdef Operation receive = channel.irecv_claimed(probe, into)
+    channel.complete(receive, "recv")
+    cdef Envelope envelope = envelope_of(channel, receive)
+    if into is None:
+        return message(load(channel, receive.buffer, False, &envelope), &envelope)
+    put_back_if_interrupted(channel, &envelope, into)
+    return message(into, &envelope)
 
 
 cdef class NativeDirect:
@@ -122,12 +141,14 @@ cdef class NativeDirect:
                 if PyBuffer_IsContiguous(&view, b"C") and receive_direct(
                     self._channel, 0, <char*>view.buf, view.len, plain(source), plain(tag), &envelope
                 ):
+                    put_back_if_interrupted(self._channel, &envelope, buf)
                     return message(buf, &envelope)
             finally:
                 PyBuffer_Release(&view)
         receive = self._channel.irecv(buf, source, tag, mask)
         self._channel.complete(receive, "recv_into", timeout)
         envelope = envelope_of(self._channel, receive)
+        put_back_if_interrupted(self._channel, &envelope, buf)
         return message(buf, &envelope)
 
     def isend(self, obj, dest, tag=0, *, bint sync=False):

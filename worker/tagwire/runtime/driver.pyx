@@ -22,6 +22,10 @@ from tagwire.runtime.waiters cimport DrainWaiter
 
 from tagwire.errors import Error
 
+cdef extern from "Python.h":
+    int PyGC_Disable()
+    int PyGC_Enable()
+
 cdef enum:
     SPIN_NS = 400_000
     WIRE_SPIN_NS = 120_000  # Longer would only take the core from libzmq's thread while it moves bulk data.
@@ -35,6 +39,21 @@ cdef enum:
     TRACE_BATCH = 2048
 
 cdef double LONGEST_TIMEOUT = 1e9
+
+# Python 3.11 collects garbage in any allocation, which would run the program's finalizers under the lock.
+cdef bint collector_paused = False
+
+
+cdef inline void pause_collector() noexcept:
+    global collector_paused
+    collector_paused = PyGC_Disable()
+
+
+cdef inline void resume_collector() noexcept:
+    global collector_paused
+    if collector_paused:
+        collector_paused = False
+        PyGC_Enable()
 
 
 @cython.final
@@ -69,6 +88,7 @@ cdef class Driver:
             self.owner, self.resting, self.parked, self.sleeping = -1, False, False, 0
         else:
             self.acquire()
+        resume_collector()
         self.closed_because = reason
 
     cdef int enter(self) except -1:
@@ -84,6 +104,7 @@ cdef class Driver:
             with nogil:
                 usleep(50)
         self.owner = me
+        pause_collector()
         return 0
 
     cdef void note_activity(self) noexcept:
@@ -96,6 +117,7 @@ cdef class Driver:
 
     cdef void leave(self) noexcept:
         self.owner = 0
+        resume_collector()
         if self.sleeping and (
             self.stirred
             or self.completions_told != self.engine.completions.count
