@@ -21,12 +21,19 @@ cdef enum:
     ALIGNED_FROM = 1024
     HUGE_PAGE = 2 << 20
     RELEASE_GIL_FROM = 4 << 20
+    KEPT_BYTES = 24 << 20
     SPARE_BLOCKS = 2
     LARGEST_SPARE = 128 << 20
 
 # Fresh memory costs more in page faults than the copy into it, so the last large blocks are kept for the next message.
 cdef iovec[SPARE_BLOCKS] spares
 cdef int next_spare = 0
+
+
+def keep_freed_memory():
+    """The same for smaller blocks and libzmq's frames: glibc keeps twice the largest block that it has seen freed."""
+    cdef volatile size_t block = <size_t>malloc(KEPT_BYTES // 2)
+    free(<void*>block)
 
 
 cdef iovec allocate(size_t nbytes) noexcept:

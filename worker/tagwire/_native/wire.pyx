@@ -9,7 +9,6 @@ from collections import deque
 cimport cython
 from libc.errno cimport EAGAIN, EINTR, errno
 from libc.stdint cimport uint64_t
-from libc.stdlib cimport free, malloc
 from posix.dlfcn cimport RTLD_NOW, dlopen, dlsym
 
 from tagwire._native.system cimport load_acquire, store_release
@@ -19,7 +18,6 @@ cdef enum:
     ZMQ_SNDMORE = 2
     ZMQ_DEALER = 5
     ZMQ_LINGER = 17
-    KEPT_BYTES = 24 << 20
 
 cdef struct Part:  # zmq_msg_t
     uint64_t[8] opaque
@@ -75,12 +73,6 @@ cdef void mark_returned(void* data, void* flag) noexcept nogil:
     store_release(<uint64_t*>flag, 1)
 
 
-cdef void keep_freed_frames() noexcept:
-    """glibc keeps freed memory up to twice the largest block it has seen freed. Fresh pages cost more than a frame."""
-    cdef volatile size_t block = <size_t>malloc(KEPT_BYTES // 2)
-    free(<void*>block)
-
-
 cdef int fail(str action) except -1:
     raise OSError(errno, f"ZeroMQ could not {action}: {os.strerror(errno)}")
 
@@ -103,7 +95,6 @@ cdef class ZmqWire(Wire):
             if function == NULL:
                 raise OSError(f"zmq_{name} cannot be found through {library}; install pyzmq from a wheel")
             (<void**>&zmq)[<int>index] = function
-        keep_freed_frames()
         self.context, self.router = <void*>context, <void*>router
         self.endpoints, self.options = [endpoint.encode() for endpoint in endpoints], list(options)
         self.dealers, self.loans = {}, {}

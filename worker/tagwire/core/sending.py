@@ -7,7 +7,7 @@ from tagwire.core.operation import Completions, Operation
 from tagwire.core.peers import Peer, Peers
 
 LISTED_UNRECEIVED = 100
-SENT_ALONG_IN_COLLECTIVES = 128 << 10
+SENT_ALONG_IN_COLLECTIVES = 64 << 10
 
 
 class Sender:

@@ -22,7 +22,7 @@ cdef class Driver:
     cdef str closed_because
     cdef int waiting, sleeping, crowded_yields
     cdef uint32_t news
-    cdef int64_t completions_told, sleeping_until, serial, published_serial, yield_again_at, change_core_at, spin_ns
+    cdef int64_t completions_told, sleeping_until, serial, published_serial, yield_again_at, yield_pause, change_core_at, spin_ns
     # Shared with the background thread, which reads them without the GIL.
     cdef uint64_t activity, overdue, resting, parked
 

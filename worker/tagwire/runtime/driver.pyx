@@ -31,7 +31,8 @@ cdef enum:
     WIRE_SPIN_NS = 120_000  # Longer would only take the core from libzmq's thread while it moves bulk data.
     SPIN_WITH_GIL_NS = 5_000
     SLOW_YIELD_NS = 1_000_000  # The core went to somebody who computes, and only a sleeper can take it back early.
-    NO_YIELDING_NS = 20_000_000
+    SHORTEST_PAUSE_NS = 50_000
+    LONGEST_PAUSE_NS = 20_000_000
     SWITCHED_NS = 8_000  # A yield that took longer gave the core to somebody else.
     SETTLING_NS = 2_000_000
     LONG_WAIT_NS = 20_000_000
@@ -247,7 +248,11 @@ cdef class Driver:
             sched_yield()
             now = monotonic_ns()
         if now - began > SLOW_YIELD_NS:
-            self.yield_again_at = now + NO_YIELDING_NS
+            # Once may be chance. The pause grows only while it keeps happening.
+            self.yield_pause = min(max(4 * self.yield_pause, <int64_t>SHORTEST_PAUSE_NS), <int64_t>LONGEST_PAUSE_NS)
+            self.yield_again_at = now + self.yield_pause
+        else:
+            self.yield_pause -= self.yield_pause // 8
         return now
 
     cdef void avoid_crowding(self, int64_t began, int64_t now) noexcept nogil:

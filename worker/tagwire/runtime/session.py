@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from tagwire._native import headers
+from tagwire._native.buffers import keep_freed_memory
 from tagwire._native.metrics import Metrics
 from tagwire.core.engine import Engine
 from tagwire.core.operation import Operation
@@ -45,6 +46,8 @@ class Session:
         self.channels: weakref.WeakValueDictionary[int, Channel] = weakref.WeakValueDictionary()
         self.schedules: set[Any] = set()
 
+        if welcome.size > 1:
+            keep_freed_memory()
         place = welcome.local_ranks.index(welcome.rank)
         layout = Layout(len(welcome.local_ranks), welcome.size)
         memory = mmap.mmap(membership.descriptors.memory if membership else -1, layout.total_bytes)
