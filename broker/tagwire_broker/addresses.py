@@ -3,12 +3,9 @@
 from typing import NamedTuple
 
 from tagwire_broker.errors import Rejected
+from tagwire_worker.addresses import is_loopback
 
 DEFAULT_PORT = 7700
-
-
-def is_loopback(host: str) -> bool:
-    return host.strip("[]") in ("localhost", "::1") or (host.startswith("127.") and host.replace(".", "").isdigit())
 
 
 class Address(NamedTuple):

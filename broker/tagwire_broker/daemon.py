@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import resource
 import signal
 import socket
 from collections.abc import Callable
@@ -16,12 +15,11 @@ from tagwire_broker.metrics import BrokerMetrics
 from tagwire_broker.service import Service
 from tagwire_broker.settings import Settings
 from tagwire_worker.loop import Loop
-from tagwire_worker.machine import explain
+from tagwire_worker.machine import explain, raise_descriptor_limit
 
 log = logging.getLogger("tagwire.broker")
 
 _FEWEST_DESCRIPTORS = 64
-_MOST_DESCRIPTORS = 1 << 16
 _SHORTEST_GOOD_TOKEN = 20
 _EVERY_INTERFACE = ("0.0.0.0", "::")
 
@@ -60,15 +58,11 @@ def serve(
 
 
 def _claim_descriptors() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    allowed = _MOST_DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _MOST_DESCRIPTORS)
-    if allowed < _FEWEST_DESCRIPTORS:
+    if (allowed := raise_descriptor_limit()) < _FEWEST_DESCRIPTORS:
         raise BrokerError(
             f"too few file descriptors: the limit on open files is {allowed}, and the broker needs "
             f"{_FEWEST_DESCRIPTORS}, then one for each worker and client; raise it with `ulimit -n`"
         )
-    if 0 <= soft < allowed:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
 
 
 def _own_address() -> str:

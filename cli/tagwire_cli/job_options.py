@@ -128,7 +128,7 @@ class JobParser(argparse.ArgumentParser):
         """The options, and the program's command line."""
         ours, program = self._split(argv)
         given = self.parse_args(ours)
-        if program in ([], ["-m"]):
+        if program in ([], ["-m"]) or not program[0]:
             self.error(f"no program to run; give {PROGRAM_USAGE}")
         try:
             given.env = parse_env(given.env)

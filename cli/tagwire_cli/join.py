@@ -4,6 +4,8 @@ import argparse
 import os
 import sys
 
+import msgspec
+
 from tagwire.runtime.foreign_launcher import TASKS_VARIABLE, find_task
 from tagwire_broker.limits import MAX_RANKS
 from tagwire_cli.job_options import JobParser, checked, parse_seconds, whole_number
@@ -89,6 +91,9 @@ def main(argv: list[str]) -> int:
     try:
         joining = Joining(*_identify(given), spec, given.wait)
         ports = parse_port_range(given.port_range, given.local_ranks) if given.port_range else None
+        msgspec.msgpack.encode(joining)
+    except UnicodeEncodeError:
+        parser.error("a name, argument or variable is not valid UTF-8, so it cannot be sent to the broker")
     except ValueError as error:
         parser.error(str(error))
     if (status := refusal(spec)) is not None:

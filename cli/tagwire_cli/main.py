@@ -37,7 +37,8 @@ def main() -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits.
         sys.exit(BROKEN_PIPE)
     except (Error, OSError) as error:
-        print(f"tagwire: {error}", file=sys.stderr)
+        of_a_file = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
+        print(f"tagwire: {of_a_file or error}", file=sys.stderr)
         sys.exit(BAD_USAGE if isinstance(error, Rejected | NoSuchJob | AmbiguousJob) else OWN_FAILURE)
     except KeyboardInterrupt:
         sys.exit(CANCELLED)

@@ -14,6 +14,8 @@ from tagwire_broker.models import JobOptions
 from tagwire_cli import job_options as parsing
 from tagwire_worker.statuses import BAD_USAGE
 
+_SHORTEST_FAILURE_TIMEOUT = 2
+
 
 class Transport(StrEnum):
     auto = "auto"
@@ -54,6 +56,18 @@ def check_seconds(seconds: float | None) -> float | None:
     return seconds
 
 
+def _check_failure_timeout(seconds: float) -> float:
+    if not _SHORTEST_FAILURE_TIMEOUT <= seconds < math.inf:
+        bad_usage(f"--failure-timeout must be at least {_SHORTEST_FAILURE_TIMEOUT}: workers speak once a second")
+    return seconds
+
+
+FailureTimeoutOption = Annotated[
+    float,
+    typer.Option(
+        metavar="SECONDS", callback=_check_failure_timeout, help="Give up a worker that is cut off for longer."
+    ),
+]
 RanksOption = Annotated[
     int, typer.Option("-n", "-np", "--ranks", metavar="N", callback=_check_ranks, help="How many ranks.")
 ]

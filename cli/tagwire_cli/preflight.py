@@ -44,8 +44,11 @@ def _why_missing(program: "Program", env: dict[str, str]) -> str | None:
         return f"no such folder: {folder}"
     argv = command.command_line(program.argv, env, folder)
     if command.is_the_rank(argv):
-        script = argv[len(command.BOOT)]
-        return None if script == "-m" or os.path.exists(os.path.join(folder, script)) else f"no such file: {script}"
+        script, *arguments = argv[len(command.BOOT) :]
+        if script == "-m":
+            missing = _is_no_module(arguments[0].partition(".")[0], command.with_shim(env), folder)
+            return f"no such module: {arguments[0]}" if missing else None
+        return None if os.path.exists(os.path.join(folder, script)) else f"no such file: {script}"
     if command.find_command(argv[0], env, folder):
         return None
     path = os.path.join(folder, argv[0])
@@ -58,3 +61,16 @@ def _why_missing(program: "Program", env: dict[str, str]) -> str | None:
             else f"{argv[0]} is not executable"
         )
     return f"no such {'file' if os.sep in argv[0] else 'command'}: {argv[0]}"
+
+
+def _is_no_module(package: str, env: dict[str, str], folder: str) -> bool:
+    """Imports nothing, so it can judge only a top-level name. In doubt, the ranks find out."""
+    from importlib.machinery import PathFinder
+    from importlib.util import find_spec
+
+    if any(env.get(name) != os.environ.get(name) for name in ("PYTHONHOME", "PYTHONUSERBASE", "HOME")):
+        return False
+    places = [os.path.join(folder, place) for place in ("", *env["PYTHONPATH"].split(os.pathsep))]
+    if any(PathFinder.find_spec(name, places) for name in (package, "sitecustomize")):
+        return False
+    return package not in sys.modules and not (package and find_spec(package))

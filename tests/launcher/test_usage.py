@@ -27,6 +27,8 @@ def environments(result):
         ("-n 2", "no program"),
         ("-n 2 -m", "no program"),
         ("-n 2 missing.py", "no such file: missing.py"),
+        ("-n 2 -m missing.module", "no such module: missing.module"),
+        ("-n 2 python -m missing", "no such module: missing"),
         ("-n 2 python missing.py", "no such file: missing.py"),
         ("-n 2 no-such-command", "no such command: no-such-command"),
         ("-n 2 /etc/passwd", "not executable"),
@@ -45,6 +47,17 @@ def test_bad_usage_is_one_line(arguments, complaint):
     assert result.stdout == ""
     [line] = result.stderr.splitlines()
     assert complaint in line
+
+
+def test_an_empty_program_is_no_program():
+    assert "no program" in tagwire("run", "-n", 2, "").check(2).stderr
+
+
+@pytest.mark.parametrize("flags", [["-m", "src.found"], ["-x", "PYTHONPATH=src", "-m", "found"]])
+def test_a_module_is_looked_for_where_the_ranks_would(tmp_path, flags):
+    (tmp_path / "src").mkdir()
+    (tmp_path / "src" / "found.py").write_text("print(__name__)")
+    assert tagwire("run", "-n", 1, *flags, cwd=tmp_path).check().lines == ["__main__"]
 
 
 @pytest.mark.parametrize(("text", "size"), [("0", 0), ("4096", 4096), ("64k", 65536), ("1.5MiB", 3 << 19)])

@@ -67,3 +67,9 @@ def test_a_bad_submission_is_refused_and_makes_no_job(client, fields, complaint)
     with pytest.raises(Rejected, match=complaint):
         client.submit(JobSpec(**{"ranks": 1, "command": ["true"]} | fields))
     assert client.cluster().jobs == before
+
+
+def test_a_missing_folder_is_not_blamed_on_the_command(cluster):
+    with cluster.client() as client:
+        job = client.submit(JobSpec(ranks=1, command=["true"], directory="/no/such/folder"))
+        assert "cannot enter /no/such/folder" in client.wait(job.id).reason

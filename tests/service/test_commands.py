@@ -112,3 +112,18 @@ def test_commands_beside_up_need_no_flags_and_the_history_outlasts_it(tmp_path):
             [job] = json.load(reply)["items"]
         assert (job["state"], job["cause"]) == ("failed", "worker_lost")
         assert tagwire("logs", job["id"], env=env, check=True).lines == ["started"] * 4
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "complaint"),
+    [
+        (["worker", "--name", "caf\udce9"], 2, "printable"),
+        (["worker", "--name", "two\nlines"], 2, "one line"),
+        (["worker", "--work-dir", "/dev/null/work"], 125, "tagwire: /dev/null/work: Not a directory"),
+        (["join", "--index", 0, "--tasks", 1, "--job-key", "key", "echo", "caf\udce9"], 2, "UTF-8"),
+        (["up", "--failure-timeout", 1], 2, "at least 2"),
+    ],
+)
+def test_a_daemon_refuses_bad_settings_in_one_line(arguments, status, complaint):
+    [line] = tagwire(*arguments).check(status).stderr.splitlines()
+    assert complaint in line

@@ -106,3 +106,14 @@ def test_variables_reach_the_ranks_and_no_reply(cluster, client):
     shown = cluster.cli("status", "--json", job.id).stdout + cluster.broker.stderr
     assert "hush-hush" not in shown
     assert "terces" not in shown
+
+
+def test_an_included_folder_is_there_even_if_it_is_empty(cluster, tmp_path):
+    (tmp_path / "main.py").write_text("import os; print(os.listdir('results'))")
+    (tmp_path / "results").mkdir()
+    result = cluster.cli("submit", "-n", 1, "--include", "results", "main.py", cwd=tmp_path)
+    assert result.lines == ["[]"]
+
+
+def test_naming_the_interpreter_is_explained(cluster):
+    assert "leave out `python3`" in cluster.cli("submit", "-n", 1, "python3", "main.py", check=False).check(2).stderr

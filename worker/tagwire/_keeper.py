@@ -118,7 +118,8 @@ class Keeper:
             if not (may_fork and self._alone):
                 _execute(argv)
         except (OSError, ValueError) as error:
-            self._report("failed", place, f"cannot run {argv[0][:1000]}: {getattr(error, 'strerror', error)}")
+            step = f"enter {folder}" if getattr(error, "filename", None) == folder != argv[0] else f"run {argv[0]}"
+            self._report("failed", place, f"cannot {step[:1000]}: {getattr(error, 'strerror', error)}")
             os._exit(127 if isinstance(error, FileNotFoundError) else 126)
         self._control.close()
         os.close(self._wake_reader)

@@ -9,7 +9,7 @@ _EVERY_INTERFACE = "0.0.0.0"
 
 
 def is_loopback(host: str) -> bool:
-    return host == "localhost" or host.startswith("127.")
+    return host.strip("[]") in ("localhost", "::1") or (host.startswith("127.") and host.replace(".", "").isdigit())
 
 
 def address_towards(host: str) -> str:

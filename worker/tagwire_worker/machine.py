@@ -26,10 +26,12 @@ def machine_id() -> str:
     return os.uname().nodename
 
 
-def raise_descriptor_limit() -> None:
-    """The usual soft limit of 1,024 is too low for a large job. Ranks inherit the new one."""
+def raise_descriptor_limit() -> int:
+    """The usual soft limit of 1,024 is too low for a large job. Returns the new one, which ranks inherit."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _WANTED_DESCRIPTORS)), hard))
+    raised = max(soft, min(hard, _WANTED_DESCRIPTORS))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (raised, hard))
+    return raised
 
 
 def fill_standard_descriptors() -> None:

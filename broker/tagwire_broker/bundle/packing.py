@@ -29,7 +29,9 @@ class Bundle:
     left_out: list[Path]
     """What git ignores within included folders."""
 
-    def __init__(self, program: PurePosixPath, files: Mapping[PurePosixPath, Path | bytes]) -> None:
+    def __init__(
+        self, program: PurePosixPath, files: Mapping[PurePosixPath, Path | bytes], folders: Iterable[PurePosixPath] = ()
+    ) -> None:
         # Other names could be taken for an option, or for a command on PATH.
         unmistakable = program.suffix == ".py" and not str(program).startswith("-")
         self.program = str(program) if unmistakable else f"./{program}"
@@ -44,6 +46,10 @@ class Bundle:
             gzip.GzipFile("", "wb", 1, self._archive, mtime=0) as compressed,
             tarfile.open(fileobj=compressed, mode="w", encoding="utf-8") as archive,
         ):
+            for name in sorted(set(folders) - files.keys()):
+                folder = tarfile.TarInfo(str(name))
+                folder.type = tarfile.DIRTYPE
+                archive.addfile(folder)
             for name in sorted(files):
                 _add(archive, name, files[name])
         self.nbytes = self._archive.tell()
@@ -57,7 +63,7 @@ class Bundle:
         """The program, the modules and packages beside it, and the included files and folders."""
         try:
             selection = Selection(Path(program), map(Path, include))
-            bundle = cls(selection.program, selection.files)
+            bundle = cls(selection.program, selection.files, selection.empty_folders)
         except OSError as error:
             raise Rejected(f"cannot bundle {error.filename or program}: {error.strerror or error}") from None
         bundle.left_out = selection.left_out

@@ -24,6 +24,7 @@ class Selection:
         if not program.is_file():
             raise Rejected(f"{program}: {'is a folder, not a program' if program.is_dir() else 'no such program'}")
         self.files: dict[PurePosixPath, Path] = {}
+        self.empty_folders: list[PurePosixPath] = []
         self.left_out: list[Path] = []
         """What git ignores within included folders."""
         source = program.resolve() if program.is_symlink() else Path(os.path.abspath(program))
@@ -74,7 +75,11 @@ class Selection:
             files = list(_walk(path, ignored))
             if files:
                 self.left_out += sorted(each for each in ignored if not _NEVER_SHIPPED.intersection(each.parts))
-            for file in files or _walk(path, set()):  # A folder of nothing but ignored files is meant as it is.
+            else:  # A folder of nothing but ignored files is meant as it is.
+                files = list(_walk(path, set()))
+            if not files:
+                self.empty_folders.append(name)
+            for file in files:
                 self._add(name / file.relative_to(path).as_posix(), file)
         else:
             raise Rejected(f"cannot include {given}: no such file or folder")

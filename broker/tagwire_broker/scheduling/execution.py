@@ -6,13 +6,13 @@ from typing import get_args
 from msgspec import structs
 
 from tagwire.runtime.control import Decision, PeerDied, PeerLeft, Revoke, Vote
-from tagwire_broker.addresses import is_loopback
 from tagwire_broker.models import RankState
 from tagwire_broker.scheduling import endings
 from tagwire_broker.scheduling.agreement import REMEMBERED_DECISIONS, Ballot
 from tagwire_broker.scheduling.instructions import Changed, Emit, Launched, Send
 from tagwire_broker.scheduling.record import Ending, Record, Share
 from tagwire_worker import statuses
+from tagwire_worker.addresses import is_loopback
 from tagwire_worker.messages import (
     JobDone,
     JobReport,

@@ -9,7 +9,7 @@ from tagwire.errors import Error
 from tagwire_broker.addresses import DEFAULT_PORT, Address
 from tagwire_broker.home import home
 from tagwire_broker.settings import Settings
-from tagwire_cli.options import bad_usage, check_seconds, parse_size
+from tagwire_cli.options import FailureTimeoutOption, bad_usage, parse_size
 
 EXAMPLES = """
 tagwire broker                      for workers and clients on this machine
@@ -18,7 +18,6 @@ tagwire broker --keep-days 7 --log-limit 64MiB
 """
 
 _DEFAULTS = Settings()
-_SHORTEST_FAILURE_TIMEOUT = 2.0
 _SMALLEST_LIMIT = 1 << 10
 
 
@@ -45,10 +44,7 @@ def command(
     store: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The job store.  [default: $TAGWIRE_HOME/jobs.db]")
     ] = None,
-    failure_timeout: Annotated[
-        float,
-        typer.Option(metavar="SECONDS", callback=check_seconds, help="Give up a worker that is cut off for longer."),
-    ] = _DEFAULTS.failure_timeout,
+    failure_timeout: FailureTimeoutOption = _DEFAULTS.failure_timeout,
     log_limit: Annotated[
         int, _size("--log-limit", "Output kept of each rank: its beginning and its end.  [default: 16MiB]")
     ] = _DEFAULTS.log_limit,
@@ -71,8 +67,6 @@ def command(
     """
     if sys.platform != "linux":
         raise Error("the broker runs on Linux; from here, set TAGWIRE_BROKER to use one elsewhere")
-    if failure_timeout < _SHORTEST_FAILURE_TIMEOUT:
-        bad_usage(f"--failure-timeout must be at least {_SHORTEST_FAILURE_TIMEOUT:g}: workers speak once a second")
     if min(log_limit, trace_limit) < _SMALLEST_LIMIT:
         bad_usage("--log-limit and --trace-limit must be at least 1KiB")
     from tagwire_broker.daemon import serve

@@ -1,4 +1,5 @@
 import contextlib
+import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -57,6 +58,8 @@ def command(
     from tagwire_broker.bundle import Bundle
     from tagwire_cli import following
 
+    if re.fullmatch(r"python[\d.]*", program.name) and arguments:
+        options.bad_usage(f"leave out `{program}`: give the program itself, which the workers run with their Python")
     job_options = options.job_options(
         transport=transport,
         eager_limit=eager_limit,

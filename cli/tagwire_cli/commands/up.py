@@ -9,7 +9,7 @@ import typer
 from tagwire_broker.addresses import DEFAULT_PORT
 from tagwire_broker.limits import MAX_RANKS
 from tagwire_broker.settings import Settings
-from tagwire_cli.options import check_seconds
+from tagwire_cli.options import FailureTimeoutOption
 from tagwire_dashboard.links import DEFAULT_PORT as DASHBOARD_PORT
 
 EXAMPLES = """
@@ -17,6 +17,7 @@ tagwire up
 tagwire up --workers 4 --slots 8
 """
 
+_DEFAULTS = Settings()
 _CHECK_SECONDS = 0.5
 
 
@@ -30,10 +31,7 @@ def command(
     dashboard_port: Annotated[
         int, typer.Option(metavar="PORT", min=0, max=65535, help="0 picks one.")
     ] = DASHBOARD_PORT,
-    failure_timeout: Annotated[
-        float,
-        typer.Option(metavar="SECONDS", callback=check_seconds, help="Give up a worker that is cut off for longer."),
-    ] = Settings().failure_timeout,
+    failure_timeout: FailureTimeoutOption = _DEFAULTS.failure_timeout,
 ) -> None:
     """Start a broker, workers and the dashboard on this machine.
 

@@ -8,6 +8,7 @@ import typer
 
 from tagwire.errors import Error
 from tagwire_broker import home
+from tagwire_broker.limits import MAX_NAME_CHARACTERS
 from tagwire_cli.options import BrokerOption, bad_usage
 from tagwire_worker.spec import MAX_RANKS
 
@@ -62,6 +63,8 @@ def command(
     from tagwire_worker.folders import JobFolders
     from tagwire_worker.machine import fill_standard_descriptors, usable_cores
 
+    if name and not (name.isprintable() and len(name) <= MAX_NAME_CHARACTERS):
+        bad_usage(f"--name must be one line of at most {MAX_NAME_CHARACTERS} printable characters")
     slots = slots or usable_cores()
     try:
         ports = addresses.parse_port_range(port_range, slots) if port_range else None

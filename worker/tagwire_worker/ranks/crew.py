@@ -126,7 +126,7 @@ class Crew:
         for rank in self.ranks:
             if rank.exit is None and self._processes is not None:
                 if not self._stopping:
-                    self._error = "the process that watched over the ranks has died"
+                    self._error = "the process that watched over the ranks has died; any last words are on stderr there"
                     self._stopping.add("kill")
                 self.process_exited(rank.place, -signal.SIGKILL)
             rank.exit = rank.exit or rank.conclude(-signal.SIGKILL, stopping=True)
