@@ -107,7 +107,7 @@ CASES = {
     "one receive too many": Case(
         2,
         "for _ in range(2 + rank):\n    comm.recv(0) if rank else comm.send(1, 1)",
-        ["rank 1 waits for a message from rank 0, which has exited", "rank 0 sent rank 1 2 messages in all"],
+        ["rank 1 waits for a message from rank 0, which has exited", "rank 0 sent 2 messages to rank 1"],
         transport="zmq",
     ),
     "a farm whose workers have gone": Case(3, "rank or comm.recv()", ["every other rank of world has exited"]),
@@ -224,6 +224,19 @@ def test_messages_never_received_are_listed(run_job, transport):
     assert "250 messages were never received" in result.stderr
     assert "messages with tag 5" in result.stderr
     assert "rank 0 to rank 2: 1 message with tag 6 (1 MiB)" in result.stderr
+
+
+def test_a_claimed_message_is_not_mistaken_for_a_later_one(run_job):
+    body = "[comm.probe(0, 5, claim=True), comm.recv(0, 6)] if rank else [comm.send(1, 1, tag) for tag in (5, 6)]"
+    result = run_job(NATIVE + body, 2)
+    assert "rank 0 to rank 1: 1 message" in result.stderr
+    assert "tag 6" not in result.stderr
+
+
+def test_two_roots_that_both_finish_are_pointed_out(run_job):
+    result = run_job(NATIVE + "comm.bcast(rank, root=rank)\ncomm.sendrecv(None, 1 - rank, 1 - rank)", 2)
+    assert "rank 0 to rank 1: 1 message of bcast" in result.stderr
+    assert "with another root" in result.stderr
 
 
 def test_a_tidy_job_says_nothing(run_job):

@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from diagnosis.building import HERE, blocked, exited, live, look, message, part, receive, send, silent, wait
-from tagwire.runtime.views import Collective, CommView, Frame
+from tagwire.runtime.views import Collective, CommView, Frame, ThreadView
 from tagwire_broker.diagnosis import Diagnosis, finished, render
 
 FLOODED = {"queue_depth.unexpected": 4000, "queue_bytes.unexpected": 1 << 20}
@@ -208,6 +208,24 @@ Current thread 0x00007f00 (most recent call first):
     assert report.summary == "rank 0 waits for rank 1, which is in native code that holds the GIL at café.py:9"
     (stack,) = report.stacks
     assert [(frame.function, frame.line) for frame in stack.frames] == [("<module>", 20), ("crunch", 9)]
+
+
+def test_a_rank_inside_a_library_is_placed_at_the_line_that_called_it():
+    start = Frame("/usr/lib/python3.12/threading.py", 1030, "_bootstrap")
+    inner = Frame("/opt/env/lib/python3.12/site-packages/numpy/linalg/_linalg.py", 410, "solve")
+
+    def report(*stack):
+        return look(blocked(receive(1)), live(threads=[ThreadView("solver", False, list(stack), None)]))
+
+    assert report(start, HERE, inner).summary == "rank 0 waits for rank 1, which is busy at solver.py:12"
+    assert report(start, HERE, inner).stacks[0].frames == [HERE, inner]
+    assert report(start, inner).ranks[1].where == inner
+
+
+def test_a_mismatch_that_buffering_let_pass_is_mentioned():
+    report = look(*(blocked(receive(1 - rank), entered=[Collective(1, "bcast", rank)]) for rank in range(2)))
+    assert [finding.cause for finding in report.findings] == ["receive_cycle", "collective_mismatch"]
+    assert report.findings[1].evidence[0] == "rank 0 called bcast with root 0, and went on"
 
 
 def test_the_whole_text():

@@ -9,7 +9,7 @@ from tagwire.runtime.views import Envelope, Frame, Wait
 from tagwire_broker.diagnosis import words
 from tagwire_broker.diagnosis.picture import Picture, Rank
 from tagwire_broker.diagnosis.report import Activity, Group, Pending, Queue, RankReport
-from tagwire_broker.diagnosis.stacks import stacks_of
+from tagwire_broker.diagnosis.stacks import program_line
 
 _VARIANTS = 4
 """Ranks in the same call are told apart by peer, tag or line only if that makes at most this many groups."""
@@ -36,8 +36,8 @@ def activity(picture: Picture, rank: Rank) -> Doing:
         return Doing("computing" if wait.call == "poll" else "blocked", describe(picture, wait), wait.where, wait)
     if not rank.now.joined:
         return Doing("starting", "has not joined the job yet")
-    where = next((stack.frames[-1] for stack in stacks_of(rank)), None)
-    return Doing("computing", "in native code that holds the GIL" if rank.now.stack else "computing", where)
+    doing = "in native code that holds the GIL" if rank.now.stack else "computing"
+    return Doing("computing", doing, program_line(rank.now))
 
 
 def describe(picture: Picture, wait: Wait, who: str | None = None, which: str | None = None) -> str:

@@ -29,7 +29,9 @@ def explain(picture: Picture, knot: Knot) -> list[Finding]:
     departures = list(_departures(picture, [each for each in abandoned if not (each[1].collective and explained)]))
     explained.update(number for finding in departures for number in finding.ranks)
     cycles = [_cycle(picture, knot, arrows, heart) for heart in hearts if explained.isdisjoint(heart)]
-    kinds = (mismatches, floods, likely, skips, departures, cycles, [] if likely or skips else unreached, possible)
+    unreached = [] if likely or skips else unreached
+    passed = list(collectives.passed_mismatches(picture, knot))
+    kinds = (mismatches, floods, likely, skips, departures, cycles, unreached, passed, possible)
     return [finding for findings in kinds for finding in _abridged(findings)]
 
 
@@ -96,8 +98,9 @@ def _departures(picture: Picture, abandoned: list[tuple[Rank, Envelope]]) -> Ite
 
 def _tally(rank: Rank, peer: Rank, need: Envelope) -> Iterator[str]:
     if need.kind != "send" and peer.telemetry:
-        sent = words.plural(peer.telemetry.messages_sent[rank.number], "message")
-        yield f"rank {peer.number} sent rank {rank.number} {sent} in all"
+        count = peer.telemetry.messages_sent[rank.number]
+        sent = words.plural(count, "message") if count else "nothing"
+        yield f"rank {peer.number} sent {sent} to rank {rank.number}{', collectives included' if count else ''}"
 
 
 def _floods(picture: Picture, knot: Knot, roots: set[int]) -> Iterator[Finding]:

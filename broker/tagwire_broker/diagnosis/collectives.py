@@ -1,5 +1,6 @@
 """Collectives that the ranks of a communicator did not all enter alike."""
 
+import math
 from collections.abc import Iterator
 
 from tagwire.runtime.views import Collective, Frame
@@ -21,13 +22,25 @@ def mismatches(picture: Picture, knot: Knot) -> Iterator[Finding]:
             if need.collective:
                 furthest[need.context] = max(furthest.get(need.context, 0), need.collective.number)
     for context, limit in furthest.items():
-        for number, calls in sorted(picture.collectives(context).items()):
-            sides: dict[Collective, list[int]] = {}
-            for rank, call in sorted(calls.items()):
-                sides.setdefault(call, []).append(rank)
-            if number <= limit and len(sides) > 1:
-                yield _mismatch(picture, context, number, sides)
-                break
+        yield from _first_mismatch(picture, context, limit)
+
+
+def passed_mismatches(picture: Picture, knot: Knot) -> Iterator[Finding]:
+    """Disagreements that buffering let pass, on communicators where stuck ranks now wait for plain messages."""
+    needs = [need for needs in knot.hopeless.values() for need in needs]
+    contexts = {need.context for need in needs} - {need.context for need in needs if need.collective}
+    for context in [] if picture.dead else sorted(contexts):
+        yield from _first_mismatch(picture, context, math.inf)
+
+
+def _first_mismatch(picture: Picture, context: int, limit: float) -> Iterator[Finding]:
+    for number, calls in sorted(picture.collectives(context).items()):
+        sides: dict[Collective, list[int]] = {}
+        for rank, call in sorted(calls.items()):
+            sides.setdefault(call, []).append(rank)
+        if number <= limit and len(sides) > 1:
+            yield _mismatch(picture, context, number, sides)
+            return
 
 
 def _mismatch(picture: Picture, context: int, number: int, sides: dict[Collective, list[int]]) -> Finding:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tagwire.runtime.layout import QUEUES
-from tagwire.runtime.views import Collective, CommView, Envelope, Frame, Wait
+from tagwire.runtime.views import Collective, CommView, Envelope, Wait
 from tagwire_broker.diagnosis import words
+from tagwire_broker.diagnosis.stacks import program_line
 from tagwire_worker.messages import RankSnapshot
 
 LASTING_SECONDS = 1.0
@@ -76,7 +77,7 @@ class Rank:
                 return [Wait("await", -1, "any", self.view.awaited, False, seconds, None)]
         elif self.polling:
             needs = [need for need in (*self.view.posted, *self.view.sends) if need.state != "moving"]
-            return self.waits or [Wait("poll", -1, "any", needs, False, 0.0, self.where)]
+            return self.waits or [Wait("poll", -1, "any", needs, False, 0.0, program_line(self.now))]
         return []
 
     def _awaited_earlier(self) -> bool:
@@ -93,11 +94,6 @@ class Rank:
     def forwards(self) -> bool:
         """Non-blocking collectives may advance in it, whatever its program does."""
         return not self.ended and (self.view is None or self.view.schedules > 0)
-
-    @property
-    def where(self) -> Frame | None:
-        stacks = [thread.stack for thread in self.view.threads if thread.stack] if self.view else []
-        return stacks[0][-1] if stacks else None
 
     @property
     def depths(self) -> dict[str, int]:
@@ -150,7 +146,7 @@ class Picture:
             return comm.name
         if context == 0:
             return "world"
-        return f"communicator {context & 0xFFFF:04x}"
+        return f"comm-{context >> 47:04x}"
 
     def _comm(self, context: int) -> CommView | None:
         return next(iter(self._comms.get(context, {}).values()), None)

@@ -148,3 +148,5 @@ def _unreceived(page: _Page, unreceived: Sequence[Unreceived]) -> None:
             line += f"{words.plural(each.count, 'message')} {which} ({words.size(each.nbytes)})"
         lines.append(line)
     page.entries(lines)
+    if any(each.collective for each in unreceived):
+        page.line("  ", ("A rank skipped a collective, or entered it as another operation or with another root.", "36"))

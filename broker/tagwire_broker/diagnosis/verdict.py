@@ -46,7 +46,7 @@ def diagnose(
         activity.groups(picture, picture.ranks, knot.ranks),
         ranks,
         graph.edges(picture, knot),
-        [stack for number in shown[:_RANKS_WITH_STACKS] for stack in stacks_of(picture.ranks[number])],
+        [stack for number in shown[:_RANKS_WITH_STACKS] for stack in stacks_of(picture.ranks[number].now)],
     )
 
 
