@@ -4,10 +4,11 @@ from tagwire_broker.diagnosis import Unreceived, never_received, render_unreceiv
 from tagwire_worker.messages import RankExited
 
 
-def pair(sent, matched, *, arrived=(), unsent=()):
+def pair(sent, matched, *, arrived=(), unsent=(), held=0):
+    receiver = telemetry(matched={0: matched}, gauges={"queue_depth.unexpected": held})
     return [
         RankExited("job", 0, 0, telemetry=telemetry(messages={1: sent}), unreceived=list(unsent)),
-        RankExited("job", 1, 0, telemetry=telemetry(matched={0: matched}), unreceived=list(arrived)),
+        RankExited("job", 1, 0, telemetry=receiver, unreceived=list(arrived)),
     ]
 
 
@@ -26,9 +27,20 @@ def test_counters_make_up_for_what_the_farewells_leave_out():
     ]
 
 
-def test_a_send_that_both_sides_list_counts_once():
+def test_a_message_that_arrived_and_its_like_that_was_sent_in_vain_both_count():
     arrived = [message(0, 3, 1 << 20, "rendezvous")]
-    assert never_received(pair(2, 0, arrived=arrived, unsent=[send(1, 3)] * 2)) == [Unreceived(0, 1, 2, 3, 2 << 20)]
+    assert never_received(pair(2, 0, arrived=arrived, unsent=[send(1, 3)])) == [Unreceived(0, 1, 2, 3, 2 << 20)]
+
+
+def test_messages_that_came_as_their_receiver_left_are_the_latest_sent():
+    latest = [send(1, tag, 8, state="moving") for tag in range(5)]
+    found = never_received(pair(5, 2, arrived=[message(0, 2, 8)], unsent=[send(1, 4, 8), *latest]))
+    assert found == [Unreceived(0, 1, 1, tag, 8) for tag in (2, 3, 4)]
+    assert never_received(pair(5, 5, unsent=latest)) == []
+
+
+def test_no_tag_is_guessed_for_messages_that_the_receiver_held_and_did_not_list():
+    assert never_received(pair(5, 4, unsent=[send(1, 7, state="moving")], held=1)) == [Unreceived(0, 1, 1)]
 
 
 def test_a_collective_is_named():

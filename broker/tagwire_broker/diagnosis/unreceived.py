@@ -1,7 +1,8 @@
 """The messages of a finished job that nobody received."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
 from tagwire.runtime.views import Envelope
 from tagwire_broker.diagnosis.report import Unreceived
@@ -9,22 +10,50 @@ from tagwire_worker.messages import RankExited
 
 LISTED = 1000
 
+_Key = tuple[int | None, str | None, int]
+
+
+@dataclass
+class _Traces:
+    """What two ranks' farewells say about the messages from one to the other."""
+
+    arrived: list[Envelope] = field(default_factory=list)
+    in_vain: list[Envelope] = field(default_factory=list)
+    """Sent when the receiver was known to have left."""
+    latest: list[Envelope] = field(default_factory=list)
+    """The last few that were sent, whatever became of them."""
+
 
 def never_received(exits: Iterable[RankExited]) -> list[Unreceived]:
-    """The ranks' counters give exact numbers for each pair; their farewells give tags and sizes for the oldest."""
+    """The ranks' counters give exact numbers for each pair; their farewells give tags and sizes for some."""
     ranks = {each.rank: each for each in exits}
-    known: dict[tuple[int, int], tuple[list[Envelope], list[Envelope]]] = {}
+    traces: defaultdict[tuple[int | None, int | None], _Traces] = defaultdict(_Traces)
     for rank in ranks.values():
         for envelope in rank.unreceived:
-            if envelope.peer is not None and envelope.kind == "message":
-                known.setdefault((envelope.peer, rank.rank), ([], []))[0].append(envelope)
-            elif envelope.peer is not None and envelope.kind == "send":
-                known.setdefault((rank.rank, envelope.peer), ([], []))[1].append(envelope)
-    missing = dict(_missing(ranks))
+            if envelope.kind == "message":
+                traces[envelope.peer, rank.rank].arrived.append(envelope)
+            elif envelope.state == "moving":
+                traces[rank.rank, envelope.peer].latest.append(envelope)
+            else:
+                traces[rank.rank, envelope.peer].in_vain.append(envelope)
     found: list[Unreceived] = []
-    for pair in sorted(known.keys() | missing.keys())[:LISTED]:
-        found += _between(*pair, missing.get(pair, 0), *known.get(pair, ([], [])))
+    for (source, dest), missing in sorted(_missing(ranks))[:LISTED]:
+        known = traces[source, dest]
+        # Messages arrive in order, so those that came too late to be seen are the last that were sent.
+        late = missing - len(known.arrived) if _lists_all_it_holds(ranks[dest]) else 0
+        unseen = max(known.in_vain, known.latest[-late:] if late > 0 else [], key=len)
+        found += _between(source, dest, missing, Counter(map(_key, [*known.arrived, *unseen])))
     return found[:LISTED]
+
+
+def _lists_all_it_holds(rank: RankExited) -> bool:
+    if rank.telemetry is None:
+        return True
+    # A claimed message has been matched, is in no queue, and has not been received.
+    latencies = (rank.telemetry.histograms.get(name) for name in ("match_expected", "match_unexpected"))
+    claimed = sum(sum(each.counts) for each in latencies if each) - sum(rank.telemetry.messages_matched)
+    held = rank.telemetry.gauges.get("queue_depth.unexpected", 0) + max(claimed, 0)
+    return held <= sum(envelope.kind == "message" for envelope in rank.unreceived)
 
 
 def _missing(ranks: dict[int, RankExited]) -> Iterator[tuple[tuple[int, int], int]]:
@@ -36,10 +65,7 @@ def _missing(ranks: dict[int, RankExited]) -> Iterator[tuple[tuple[int, int], in
                     yield (source, dest), sent - matched
 
 
-def _between(source: int, dest: int, missing: int, arrived: list[Envelope], unsent: list[Envelope]) -> list[Unreceived]:
-    # A send that waited for its receive is known to both sides.
-    announced = Counter(_key(envelope) for envelope in arrived if envelope.protocol in ("sync", "rendezvous"))
-    listed = Counter(map(_key, arrived)) + (Counter(map(_key, unsent)) - announced)
+def _between(source: int, dest: int, missing: int, listed: Counter[_Key]) -> list[Unreceived]:
     totals: dict[tuple[int | None, str | None], tuple[int, int]] = {}
     for (tag, collective, nbytes), count in listed.items():
         earlier, size = totals.get((tag, collective), (0, 0))
@@ -50,5 +76,5 @@ def _between(source: int, dest: int, missing: int, arrived: list[Envelope], unse
     return found
 
 
-def _key(envelope: Envelope) -> tuple[int | None, str | None, int]:
+def _key(envelope: Envelope) -> _Key:
     return envelope.tag, envelope.collective.operation if envelope.collective else None, envelope.nbytes or 0
