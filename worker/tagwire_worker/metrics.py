@@ -42,7 +42,7 @@ _QUEUE = (("queue", layout.QUEUES),)
 _TRAFFIC = (("direction", layout.DIRECTIONS), ("protocol", layout.PROTOCOLS), ("transport", layout.TRANSPORTS))
 _GAUGES = (
     _Family("queue_depth", "queue_depth", "Entries in a rank's queue.", _QUEUE),
-    _Family("queue_bytes", "queue_bytes", "Bytes that the entries of a rank's queue stand for.", _QUEUE),
+    _Family("queue_bytes", "queue_bytes", "Bytes of the buffers and messages in a rank's queue.", _QUEUE),
 )
 _COUNTERS = (
     _Family("messages", "messages", "Messages, those of collectives included.", _TRAFFIC),
