@@ -5,9 +5,10 @@ from collections.abc import Callable
 from tagwire.runtime.views import Telemetry
 from tagwire_broker import diagnosis
 from tagwire_broker.diagnosis.report import Diagnosis
-from tagwire_broker.scheduling.record import OWN_FAILURE_STATUS, Record, Share
+from tagwire_broker.scheduling.record import Record, Share
 from tagwire_worker.loop import Loop
 from tagwire_worker.messages import RankExited, RankSnapshot, Sample, Snapshot
+from tagwire_worker.statuses import OWN_FAILURE
 
 ROUND_SECONDS = 1.0
 
@@ -101,7 +102,7 @@ class Watch:
             "exited",
             joined=rank in self.telemetry,
             telemetry=self.telemetry.get(rank),
-            status=OWN_FAILURE_STATUS if status is None else status,
+            status=OWN_FAILURE if status is None else status,
         )
 
     def _complete(self) -> None:
