@@ -1,5 +1,6 @@
 """Every collective, in its blocking, non-blocking and persistent forms, and every operation."""
 
+import itertools
 import operator
 
 import numpy as np
@@ -336,6 +337,18 @@ def bad_arguments():
         outcome(MPI.COMM_NULL.Barrier),
         size > 1 and outcome(comm.Allgather, data, blank(4 * size + 1)),
     ]
+
+
+@case
+def short_reductions_again_and_again():
+    """The first of a kind takes another path than the later ones, and ranks need not take the same."""
+    comm, results = MPI.COMM_WORLD, []
+    for code, count, root, op in itertools.product("ildF", (0, 1, 700), range(comm.size), (MPI.SUM, MPI.PROD)):
+        own, total = (np.arange(count) % 3 + comm.rank).astype(code), np.zeros(count, code)
+        comm.Reduce([own, count] if comm.rank == 1 else own, total, op, root)
+        comm.Reduce(MPI.IN_PLACE if comm.rank == root else own, own if comm.rank == root else None, op=op, root=root)
+        results.append((total[-2:], own[-2:]))
+    return results
 
 
 main()

@@ -125,4 +125,82 @@ def a_subclass_is_made_by_its_own_new():
     return comm.mark, comm.Dup().mark, comm.rank
 
 
+@case
+def a_subclass_may_have_private_names_of_its_own():
+    names = ["_state", "_channel", "_comm", "_send", "_recv", "_run", "_start", "_post", "_fail", "_release", "_fill"]
+    names += ["_operation", "_layout", "_shape", "_grid", "_items", "_poll", "_live", "_of", "_Send", "_Barrier"]
+
+    def wrapped(handle):
+        mine = type("Mine", (type(handle),), dict.fromkeys(names, "the class's"))(handle)
+        for name in names:
+            setattr(mine, name, "its own")
+        return mine
+
+    comm, status = wrapped(MPI.COMM_SELF.Create_cart([1])), wrapped(MPI.Status())
+    datatype, room = wrapped(MPI.BYTE.Create_vector(2, 1, 2)).Commit(), bytearray(2)
+    request = wrapped(comm.Irecv(room, 0))
+    comm.Send([b"abc", 1, datatype], 0, 4)
+    results = [request.Wait(status), status, room, comm.Dup().dims, comm.sendrecv(1, 0), comm.Ibarrier().Wait()]
+    return results, {getattr(each, name) for each in (comm, status, datatype, request) for name in names}
+
+
+@case
+def an_overridden_method_is_not_called_by_its_siblings():
+    def refuse(*arguments):
+        raise AssertionError
+
+    comm = type("Mine", (MPI.Intracomm,), dict.fromkeys(["Dup", "Ibsend", "ibsend", "Free"], refuse))(MPI.COMM_SELF)
+    MPI.Attach_buffer(bytearray(4096))
+    sent = comm.bsend(1, 0), comm.recv(), comm.Bsend(b"a", 0), comm.Recv(bytearray(1))
+    MPI.Detach_buffer()
+    return sent, comm.Clone().Disconnect(), comm.Idup()[1].Wait(), type(comm.Dup_with_info(MPI.INFO_NULL))
+
+
+@case
+def requests_convert_to_the_class_that_is_asked():
+    persistent, null = MPI.COMM_SELF.Recv_init(bytearray(1)), MPI.REQUEST_NULL.py2f()
+    made = [MPI.Request(persistent), MPI.Request.f2py(persistent.py2f()), MPI.Request.fromhandle(persistent.handle)]
+    return [type(each) for each in [*made, MPI.Prequest.f2py(null), MPI.Grequest.f2py(null)]]
+
+
+@case
+def a_subclass_follows_a_persistent_request():
+    persistent = MPI.COMM_SELF.Recv_init(bytearray(1), 0, 6)
+    copy = type("Mine", (MPI.Request,), {})(persistent)
+    results = []
+    for waiter in copy, persistent:
+        persistent.Start()
+        results.append(copy.Test())
+        MPI.COMM_SELF.Send(b"a", 0, 6)
+        results += [waiter.Wait(), bool(waiter), MPI.Request.Waitany([copy, persistent])]
+    return results
+
+
+@case
+def a_status_is_c_integers():
+    status = MPI.Status()
+    memory = status.tomemory()
+    status.source, memory[MPI.F_TAG] = True, 9
+    refused = [outcome(setattr, status, "tag", value) for value in ("a", None, 2**40)]
+    return status, refused, memory[MPI.F_SOURCE], memory.format, memory.nbytes == MPI._sizeof(status)
+
+
+@case
+def arguments_that_must_be_communicators():
+    calls = [
+        lambda comm: MPI.INT.Pack_size(1, comm),
+        lambda comm: MPI.BYTE.Pack(b"a", bytearray(1), 0, comm),
+        lambda comm: MPI.BYTE.Unpack(b"a", 0, bytearray(1), comm),
+    ]
+    results = [outcome(call, comm) for call in calls for comm in (MPI.COMM_SELF, MPI.COMM_NULL, None)]
+    return results, outcome(MPI.Message.Iprobe, None), MPI.Comm.Get_parent() is MPI.Comm.Get_parent()
+
+
+@case
+def arguments_out_of_range():
+    group = MPI.COMM_SELF.group
+    ranges = [outcome(group.Range_incl, [triple]) for triple in ((0, -1, 1), (0, 0, 0))]
+    return ranges, [outcome(MPI.Pcontrol, level) for level in (1, 5, None)], outcome(MPI.COMM_SELF.Dup_with_info, None)
+
+
 main()

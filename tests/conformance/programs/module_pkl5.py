@@ -1,5 +1,6 @@
 """mpi4py.util.pkl5 and mpi4py.util.sync."""
 
+import pickle
 import time
 
 import numpy as np
@@ -97,6 +98,23 @@ def sequential_blocks():
         ended = time.monotonic()
     moments = [moment for span in comm.allgather((began, ended)) for moment in span]
     return moments == sorted(moments), comm.Iprobe()
+
+
+@case
+def each_object_is_pickled_once():
+    calls = []
+
+    def dumps(*args, **kwargs):
+        calls.append("dumps")
+        return pickle.dumps(*args, **kwargs)
+
+    comm = pkl5.Intracomm(MPI.COMM_SELF)
+    pkl5.pickle.__init__(dumps, pickle.loads)
+    MPI.Attach_buffer(bytearray(4096))
+    received = comm.bsend(1, 0), comm.recv()
+    MPI.Detach_buffer()
+    pkl5.pickle.__init__()
+    return received, calls
 
 
 main()

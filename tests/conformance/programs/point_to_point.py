@@ -259,4 +259,12 @@ def bad_arguments():
     )
 
 
+@case
+def a_replaced_loads_is_given_an_mpi_buffer():
+    MPI.pickle.__init__(str.encode, lambda data: (type(data), data.tobytes()))
+    results = MPI.COMM_SELF.sendrecv("one", 0), MPI.COMM_WORLD.bcast("two")
+    MPI.pickle.__init__()
+    return results
+
+
 main()

@@ -58,7 +58,7 @@ def _typecode(datatype: Datatype) -> str | None:
 
 
 def _typealign(datatype: Datatype) -> int | None:
-    return datatype._layout.alignment if datatype and (datatype.is_predefined or _typecode(datatype)) else None
+    return datatype._layout_.alignment if datatype and (datatype.is_predefined or _typecode(datatype)) else None
 
 
 # Reprs and pickles name this module, as the program knows it, so that the private ones can move.

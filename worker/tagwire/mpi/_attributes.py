@@ -34,10 +34,10 @@ _numbers = count(100)  # above the predefined keys
 
 class Labelled(Handle[State]):
     def Get_name(self) -> str:
-        return f"MPI_{self._family.name.upper()}_NULL" if self._state is None else self._state.name
+        return f"MPI_{self._family_.name.upper()}_NULL" if self._state_ is None else self._state_.name
 
     def Set_name(self, name: str) -> None:
-        self._live().name = text_of(name)[: c.MAX_OBJECT_NAME - 1]
+        self._live_().name = text_of(name)[: c.MAX_OBJECT_NAME - 1]
 
     @property
     def name(self) -> str:
@@ -53,59 +53,59 @@ class Labelled(Handle[State]):
     ) -> int:
         """`copy_fn` gives a duplicate's value, or NotImplemented for none; True hands the same value on."""
         keyval = next(_numbers)
-        _keyvals[keyval] = Keyval(cls._family, copy_fn, delete_fn, nopython)
+        _keyvals[keyval] = Keyval(cls._family_, copy_fn, delete_fn, nopython)
         return keyval
 
     @classmethod
     def Free_keyval(cls, keyval: int) -> int:
-        cls._keyval(keyval)
+        cls._keyval_(keyval)
         del _keyvals[keyval]
         return c.KEYVAL_INVALID
 
     def Get_attr(self, keyval: int) -> Any:
-        if entry := self._live().attributes.get(keyval):
+        if entry := self._live_().attributes.get(keyval):
             return entry[1]
-        self._keyval(keyval)
+        self._keyval_(keyval)
         return None
 
     def Set_attr(self, keyval: int, attrval: Any) -> None:
-        key = self._keyval(keyval)
+        key = self._keyval_(keyval)
         value = index(attrval) if key.integers_only else attrval
         self.Delete_attr(keyval)
-        self._live().attributes[keyval] = key, value
+        self._live_().attributes[keyval] = key, value
 
     def Delete_attr(self, keyval: int) -> None:
-        attributes = self._live().attributes
+        attributes = self._live_().attributes
         if keyval not in attributes:
-            self._keyval(keyval)
+            self._keyval_(keyval)
             return
         key, value = attributes[keyval]
         if key.delete:
-            call_back(key.delete, self._plain_copy(), keyval, value)
+            call_back(key.delete, self._plain_copy_(), keyval, value)
         attributes.pop(keyval, None)
 
     @classmethod
-    def _keyval(cls, keyval: int) -> Keyval:
+    def _keyval_(cls, keyval: int) -> Keyval:
         key = _keyvals.get(index(keyval))
-        if key is None or key.family is not cls._family:
-            raise error(c.ERR_KEYVAL, f"{keyval} is not a live keyval from {cls._family.name}.Create_keyval")
+        if key is None or key.family is not cls._family_:
+            raise error(c.ERR_KEYVAL, f"{keyval} is not a live keyval from {cls._family_.name}.Create_keyval")
         return key
 
-    def _copy_attributes(self, duplicate: Self) -> Self:
-        for keyval, (key, value) in list(self._live().attributes.items()):
+    def _copy_attributes_(self, duplicate: Self) -> Self:
+        for keyval, (key, value) in list(self._live_().attributes.items()):
             if callable(key.copy):
-                value = call_back(key.copy, self._plain_copy(), keyval, value)
+                value = call_back(key.copy, self._plain_copy_(), keyval, value)
             if key.copy and value is not NotImplemented:
-                duplicate._live().attributes[keyval] = key, value
+                duplicate._live_().attributes[keyval] = key, value
         return duplicate
 
-    def _delete_attributes(self) -> None:
-        attributes = self._live().attributes
+    def _delete_attributes_(self) -> None:
+        attributes = self._live_().attributes
         while attributes:
             self.Delete_attr(next(reversed(attributes)))
 
     def Free(self) -> None:
         """Deletes the attributes, frees the object, and makes this handle null."""
-        self._refuse_builtin()
-        self._delete_attributes()
-        self._release()
+        self._refuse_builtin_()
+        self._delete_attributes_()
+        self._release_()

@@ -1,9 +1,10 @@
-"""The plain cases of the calls that programs make most. The subclass has the others, under names with an underscore.
+"""The plain cases of the calls that programs make most. The subclass has the others, as `_Send_` and so on.
 
 Whatever needs a closer look goes there, which also gives the errors that mpi4py would.
 """
 
-from cpython.buffer cimport PyBuffer_IsContiguous, PyObject_CheckBuffer, PyObject_GetBuffer, PyBUF_FORMAT, PyBUF_STRIDES
+from cpython.buffer cimport PyBuffer_FillInfo, PyBuffer_IsContiguous, PyObject_CheckBuffer, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_FORMAT, PyBUF_STRIDES
 from libc.stdint cimport int64_t
 from libc.string cimport strcmp
 
@@ -15,6 +16,7 @@ from tagwire.runtime.channel cimport Channel
 from tagwire.runtime.direct cimport envelope_of, plain, receive_object, send_object, sent_directly
 from tagwire.runtime.shortcut cimport ANY, Envelope, receive_direct, send_direct
 
+from tagwire._collectives.steps import Call, fold_up
 from tagwire.errors import Error
 
 cdef enum:
@@ -36,6 +38,34 @@ def introduce(in_place, default_op, datatype_class, request_maker, received):
     request_for, RECEIVED = request_maker, received
 
 
+cdef class StatusFields:
+    """In the order that Fortran's status has them."""
+
+    cdef public int source, tag, error
+    cdef public bint cancelled
+    cdef public int64_t count
+
+    def __cinit__(self):
+        self.source = self.tag = ANY
+
+    cpdef void _fill_(self, int source, int64_t tag, int64_t nbytes) except *:
+        self.source, self.tag, self.count, self.cancelled = source, <int>min(tag, LARGEST_TAG), nbytes, False
+
+    def tomemory(self):
+        """A live view of the fields as C integers, in the order of `py2f`."""
+        cdef StatusMemory memory = StatusMemory.__new__(StatusMemory)
+        memory.status = self
+        return memoryview(memory).cast("i")
+
+
+cdef class StatusMemory:
+    cdef StatusFields status
+
+    def __getbuffer__(self, Py_buffer* buffer, int flags):
+        cdef char* start = <char*>&self.status.source
+        PyBuffer_FillInfo(buffer, self, start, <char*>(&self.status.count + 1) - start, False, flags)
+
+
 cdef inline bint is_plain_send(Channel channel, dest, tag) noexcept:
     return channel is not None and 0 <= plain(dest) < channel.size and 0 <= plain(tag) <= LARGEST_TAG
 
@@ -43,7 +73,7 @@ cdef inline bint is_plain_send(Channel channel, dest, tag) noexcept:
 cdef inline bint is_plain_receive(Channel channel, source, tag, status) noexcept:
     return (
         channel is not None and ANY <= plain(source) < channel.size and ANY <= plain(tag) <= LARGEST_TAG
-        and (status is None or hasattr(status, "_fill"))
+        and (status is None or isinstance(status, StatusFields))
     )
 
 
@@ -79,7 +109,7 @@ cdef Exported plain_buffer(spec, bint writable):
         return plain_array(spec, writable)
     if not 2 <= len(spec) <= 3 or type(spec[-1]) is not Datatype:
         return None
-    cdef int64_t tile = spec[-1]._tile, count
+    cdef int64_t tile = spec[-1]._tile_, count
     cdef Exported array = plain_array(spec[0], writable)
     if array is None or tile <= 0:
         return None
@@ -94,48 +124,48 @@ cdef Exported plain_buffer(spec, bint writable):
 
 cdef object known_reduction(op, sendbuf, Exported own, recvbuf, Exported out):
     """How `op` combines these buffers, if they are alike and it has met their datatype before."""
-    if type(op) is not type(SUM) or op._state is None or own.nbytes != out.nbytes:
+    if type(op) is not type(SUM) or op._state_ is None or own.nbytes != out.nbytes:
         return None
     if is_typed(sendbuf) != is_typed(recvbuf):
         return None
     if is_typed(recvbuf):
-        return op._state.by_type.get(recvbuf[-1]._state) if sendbuf[-1] is recvbuf[-1] else None
+        return op._state_.by_type.get(recvbuf[-1]._state_) if sendbuf[-1] is recvbuf[-1] else None
     if strcmp(own.view.format, out.view.format):
         return None
-    return op._state.by_code.get(out.view.format.decode("ascii"))
+    return op._state_.by_code.get(out.view.format.decode("ascii"))
 
 
 cdef class MpiDirect:
-    cdef public Channel _channel
+    cdef public Channel _channel_
 
     def Send(self, buf, dest, tag=0):
-        cdef Channel channel = self._channel
+        cdef Channel channel = self._channel_
         cdef Buffer data = plain_buffer(buf, False) if is_plain_send(channel, dest, tag) else None
         if data is None:
-            return self._Send(buf, dest, tag)
+            return self._Send_(buf, dest, tag)
         try:
             if not send_direct(channel, 0, data.address, data.nbytes, dest, tag, 0):
                 channel.complete(channel.isend(data, dest, tag), "Send")
         except Error as error:
-            self._fail(error, None)
+            self._fail_(error, None)
 
     def Recv(self, buf, source=ANY, tag=ANY, status=None):
-        cdef Buffer room = plain_buffer(buf, True) if is_plain_receive(self._channel, source, tag, status) else None
+        cdef Buffer room = plain_buffer(buf, True) if is_plain_receive(self._channel_, source, tag, status) else None
         if room is None:
-            return self._Recv(buf, source, tag, status)
+            return self._Recv_(buf, source, tag, status)
         self.receive_into(room, source, tag, status, "Recv")
 
     def Sendrecv(self, sendbuf, dest, sendtag=0, recvbuf=None, source=ANY, recvtag=ANY, status=None):
-        cdef Channel channel = self._channel
+        cdef Channel channel = self._channel_
         cdef Buffer data = None, room = None
         if is_plain_send(channel, dest, sendtag) and is_plain_receive(channel, source, recvtag, status):
             data, room = plain_buffer(sendbuf, False), plain_buffer(recvbuf, True)
         if data is None or room is None or not send_direct(channel, 0, data.address, data.nbytes, dest, sendtag, 0):
-            return self._Sendrecv(sendbuf, dest, sendtag, recvbuf, source, recvtag, status)
+            return self._Sendrecv_(sendbuf, dest, sendtag, recvbuf, source, recvtag, status)
         self.receive_into(room, source, recvtag, status, "Sendrecv")
 
     cdef void receive_into(self, Buffer room, source, tag, status, str call) except *:
-        cdef Channel channel = self._channel
+        cdef Channel channel = self._channel_
         cdef Envelope envelope
         cdef Operation receive = None
         try:
@@ -146,73 +176,73 @@ cdef class MpiDirect:
                     envelope = envelope_of(channel, receive)
         except Error as error:
             if status is not None and receive is not None and receive.failure == states.TRUNCATED:
-                status._fill(channel.source_of(receive), receive.tag, receive.capacity)
-            self._fail(error, status)
+                (<StatusFields>status)._fill_(channel.source_of(receive), receive.tag, receive.capacity)
+            self._fail_(error, status)
         if status is not None:
-            status._fill(envelope.source, envelope.tag, envelope.nbytes)
+            (<StatusFields>status)._fill_(envelope.source, envelope.tag, envelope.nbytes)
 
     def Isend(self, buf, dest, tag=0):
-        cdef Channel channel = self._channel
+        cdef Channel channel = self._channel_
         cdef Buffer data = plain_buffer(buf, False) if is_plain_send(channel, dest, tag) else None
         cdef Operation send
         if data is None:
-            return self._Isend(buf, dest, tag)
+            return self._Isend_(buf, dest, tag)
         try:
             if send_direct(channel, 0, data.address, data.nbytes, dest, tag, 0):
                 send = sent_directly(channel, dest, tag)
             else:
                 send = channel.isend(data, dest, tag)
         except Error as error:
-            self._fail(error, None)
-        return request_for(self._state, send)
+            self._fail_(error, None)
+        return request_for(self._state_, send)
 
     def Irecv(self, buf, source=ANY, tag=ANY):
-        cdef Channel channel = self._channel
+        cdef Channel channel = self._channel_
         cdef Buffer room = plain_buffer(buf, True) if is_plain_receive(channel, source, tag, None) else None
         if room is None:
-            return self._Irecv(buf, source, tag)
+            return self._Irecv_(buf, source, tag)
         try:
-            return request_for(self._state, channel.irecv(room, source, tag), RECEIVED)
+            return request_for(self._state_, channel.irecv(room, source, tag), RECEIVED)
         except Error as error:
-            self._fail(error, None)
+            self._fail_(error, None)
 
     def send(self, obj, dest, tag=0):
-        if not (default_pickle and is_plain_send(self._channel, dest, tag)):
-            return self._send(obj, dest, tag)
+        if not (default_pickle and is_plain_send(self._channel_, dest, tag)):
+            return self._send_(obj, dest, tag)
         try:
-            send_object(self._channel, obj, dest, tag, False, "send")
+            send_object(self._channel_, obj, dest, tag, False, "send")
         except Error as error:
-            self._fail(error, None)
+            self._fail_(error, None)
 
     def recv(self, buf=None, source=ANY, tag=ANY, status=None):
         cdef Envelope envelope
-        if not (default_pickle and buf is None and is_plain_receive(self._channel, source, tag, status)):
-            return self._recv(buf, source, tag, status)
+        if not (default_pickle and buf is None and is_plain_receive(self._channel_, source, tag, status)):
+            return self._recv_(buf, source, tag, status)
         try:
-            value = receive_object(self._channel, source, tag, None, None, True, &envelope)
+            value = receive_object(self._channel_, source, tag, None, None, True, &envelope)
         except Error as error:
-            return self._fail(error, status)
+            return self._fail_(error, status)
         if status is not None:
-            status._fill(envelope.source, envelope.tag, envelope.nbytes)
+            (<StatusFields>status)._fill_(envelope.source, envelope.tag, envelope.nbytes)
         return value
 
     def Barrier(self):
-        if self._channel is None:
-            return self._Barrier()
+        if self._channel_ is None:
+            return self._Barrier_()
         try:
-            run_short_allreduce(self._channel, None, None, None, "Barrier")
+            run_short_allreduce(self._channel_, None, None, None, "Barrier")
         except Error as error:
-            self._fail(error, None)
+            self._fail_(error, None)
 
     def Bcast(self, buf, root=0):
-        cdef Channel channel = self._channel
+        cdef Channel channel = self._channel_
         cdef Buffer data = plain_buffer(buf, root != channel.rank) if is_plain_send(channel, root, 0) else None
         if data is None or data.nbytes > SHORT:
-            return self._Bcast(buf, root)
+            return self._Bcast_(buf, root)
         try:
             run_short_bcast(channel, data, root, "Bcast")
         except Error as error:
-            self._fail(error, None)
+            self._fail_(error, None)
 
     def Allreduce(self, sendbuf, recvbuf, op=...):
         op = SUM if op is ... else op
@@ -220,11 +250,31 @@ cdef class MpiDirect:
         cdef Exported out = plain_buffer(recvbuf, True)
         cdef Exported own = out if operand is recvbuf else plain_buffer(operand, False)
         how = None
-        if self._channel is not None and out is not None and own is not None and out.nbytes <= SHORT:
+        if self._channel_ is not None and out is not None and own is not None and out.nbytes <= SHORT:
             how = known_reduction(op, operand, own, recvbuf, out)
         if how is None:
-            return self._Allreduce(sendbuf, recvbuf, op)
+            return self._Allreduce_(sendbuf, recvbuf, op)
         try:
-            run_short_allreduce(self._channel, own, out, how, "Allreduce")
+            run_short_allreduce(self._channel_, own, out, how, "Allreduce")
         except Error as error:
-            self._fail(error, None)
+            self._fail_(error, None)
+
+    def Reduce(self, sendbuf, recvbuf, op=..., root=0):
+        cdef Channel channel = self._channel_
+        cdef Exported own = None, out = None
+        op = SUM if op is ... else op
+        how = None
+        if is_plain_send(channel, root, 0):
+            is_root = root == channel.rank
+            operand = recvbuf if is_root and sendbuf is IN_PLACE else sendbuf
+            result = recvbuf if is_root else sendbuf
+            out = plain_buffer(result, is_root)
+            own = out if operand is result else plain_buffer(operand, False)
+            if out is not None and own is not None and out.nbytes <= SHORT:
+                how = known_reduction(op, operand, own, result, out)
+        if how is None:
+            return self._Reduce_(sendbuf, recvbuf, op, root)
+        try:
+            channel.run(fold_up(Call(channel, "reduce", root), own, out, how), "Reduce")
+        except Error as error:
+            self._fail_(error, None)

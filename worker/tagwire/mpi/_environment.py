@@ -96,9 +96,9 @@ def Init_thread(required: int = c.THREAD_MULTIPLE) -> int:
     SELF.open(world.derive([world.rank], SELF.name))
     SELF.channel.name = SELF.name
     policy = _choice("errors", _POLICIES, "exception")
-    CommState.first_reaction = None if policy == "default" else _POLICIES[policy]._live()
+    CommState.first_reaction = None if policy == "default" else _POLICIES[policy]._live_()
     for comm in COMM_WORLD, COMM_SELF:
-        comm._refer(comm._state)
+        comm._refer_(comm._state_)
         comm.Set_errhandler(_POLICIES[policy])
     describe_job(world.size, list(_LEVELS)[required])
     _main_thread, _level = threading.get_ident(), required
@@ -108,10 +108,10 @@ def Init_thread(required: int = c.THREAD_MULTIPLE) -> int:
 def Finalize() -> None:
     """Ends the program's use of MPI. It waits for no other rank: what was sent is delivered as the process exits."""
     for comm in COMM_SELF, COMM_WORLD:
-        comm._delete_attributes()
+        comm._delete_attributes_()
     for comm in COMM_SELF, COMM_WORLD:
-        comm._live().usable = False
-        comm._refer(comm._state)
+        comm._live_().usable = False
+        comm._refer_(comm._state_)
 
 
 def Is_initialized() -> bool:
@@ -165,3 +165,5 @@ def Wtick() -> float:
 
 def Pcontrol(level: int) -> None:
     """A hint for profiling tools, which MPI libraries themselves ignore."""
+    if not 0 <= level <= 2:
+        raise error(c.ERR_ARG, f"a profiling level is 0, 1 or 2, not {level}")

@@ -22,10 +22,10 @@ def _ending_the_job(name: str) -> Errhandler:
     def abort(comm: Any, failure: MPIError) -> None:
         process.abort(failure.Get_error_code() % 256 or 1, f"{failure} (the error handler is {name})")
 
-    return Errhandler._define(name, abort)
+    return Errhandler._define_(name, abort)
 
 
-ERRHANDLER_NULL = Errhandler._define("ERRHANDLER_NULL", None)
+ERRHANDLER_NULL = Errhandler._define_("ERRHANDLER_NULL", None)
 ERRORS_ARE_FATAL = _ending_the_job("ERRORS_ARE_FATAL")
-ERRORS_RETURN = Errhandler._define("ERRORS_RETURN", lambda comm, failure: None)
+ERRORS_RETURN = Errhandler._define_("ERRORS_RETURN", lambda comm, failure: None)
 ERRORS_ABORT = _ending_the_job("ERRORS_ABORT")

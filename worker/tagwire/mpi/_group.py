@@ -20,15 +20,15 @@ class Group(Handle[list[int]], kind="Group", invalid=c.ERR_GROUP):
     """An ordered set of processes."""
 
     @classmethod
-    def _of_members(cls, world_ranks: Iterable[int]) -> Self:
-        return cls._of(list(world_ranks) or GROUP_EMPTY._state)
+    def _of_members_(cls, world_ranks: Iterable[int]) -> Self:
+        return cls._of_(list(world_ranks) or GROUP_EMPTY._state_)
 
     def Get_size(self) -> int:
-        return len(self._live())
+        return len(self._live_())
 
     def Get_rank(self) -> int:
         """This process's rank in the group, or UNDEFINED."""
-        members, me = self._live(), process.world_channel().rank
+        members, me = self._live_(), process.world_channel().rank
         return members.index(me) if me in members else c.UNDEFINED
 
     size = property(Get_size)
@@ -36,68 +36,68 @@ class Group(Handle[list[int]], kind="Group", invalid=c.ERR_GROUP):
 
     def Translate_ranks(self, ranks: Sequence[int] | None = None, group: "Group | None" = None) -> list[int]:
         """What `ranks` (by default all) of this group are called in `group` (by default the world)."""
-        members = self._live()
-        others = process.world_channel().members if group is None else self._state_of(group)
+        members = self._live_()
+        others = process.world_channel().members if group is None else self._state_of_(group)
         places = {member: rank for rank, member in enumerate(others)}
         return [
-            rank if rank == c.PROC_NULL else places.get(self._member(rank), c.UNDEFINED)
+            rank if rank == c.PROC_NULL else places.get(self._member_(rank), c.UNDEFINED)
             for rank in (range(len(members)) if ranks is None else integers(ranks))
         ]
 
     def Compare(self, group: "Group") -> int:
-        return compare(self._live(), self._state_of(group))
+        return compare(self._live_(), self._state_of_(group))
 
     def Dup(self) -> Self:
-        return self._of_members(self._live())
+        return self._of_members_(self._live_())
 
     @classmethod
     def Union(cls, group1: "Group", group2: "Group") -> Self:
-        return cls._of_members(dict.fromkeys(cls._state_of(group1) + cls._state_of(group2)))
+        return cls._of_members_(dict.fromkeys(cls._state_of_(group1) + cls._state_of_(group2)))
 
     @classmethod
     def Intersection(cls, group1: "Group", group2: "Group") -> Self:
-        wanted = set(cls._state_of(group2))
-        return cls._of_members(member for member in cls._state_of(group1) if member in wanted)
+        wanted = set(cls._state_of_(group2))
+        return cls._of_members_(member for member in cls._state_of_(group1) if member in wanted)
 
     Intersect = Intersection
 
     @classmethod
     def Difference(cls, group1: "Group", group2: "Group") -> Self:
-        unwanted = set(cls._state_of(group2))
-        return cls._of_members(member for member in cls._state_of(group1) if member not in unwanted)
+        unwanted = set(cls._state_of_(group2))
+        return cls._of_members_(member for member in cls._state_of_(group1) if member not in unwanted)
 
     def Incl(self, ranks: Sequence[int]) -> Self:
-        return self._of_members(self._distinct_members(ranks))
+        return self._of_members_(self._distinct_members_(ranks))
 
     def Excl(self, ranks: Sequence[int]) -> Self:
-        unwanted = set(self._distinct_members(ranks))
-        return self._of_members(member for member in self._live() if member not in unwanted)
+        unwanted = set(self._distinct_members_(ranks))
+        return self._of_members_(member for member in self._live_() if member not in unwanted)
 
     def Range_incl(self, ranks: Ranges) -> Self:
         """Takes (first, last, stride) triples, in which `last` is included."""
-        return self.Incl(self._expand(ranks))
+        return self.Incl(self._expand_(ranks))
 
     def Range_excl(self, ranks: Ranges) -> Self:
-        return self.Excl(self._expand(ranks))
+        return self.Excl(self._expand_(ranks))
 
-    def _member(self, rank: int) -> int:
-        members = self._live()
+    def _member_(self, rank: int) -> int:
+        members = self._live_()
         if not 0 <= rank < len(members):
             raise error(c.ERR_RANK, f"a group of {len(members)} has no rank {rank}")
         return members[rank]
 
-    def _distinct_members(self, ranks: Sequence[int]) -> list[int]:
-        self._live()
-        members = [self._member(rank) for rank in integers(ranks)]
+    def _distinct_members_(self, ranks: Sequence[int]) -> list[int]:
+        self._live_()
+        members = [self._member_(rank) for rank in integers(ranks)]
         if len(set(members)) < len(members):
             raise error(c.ERR_RANK, "a rank is listed twice")
         return members
 
-    def _expand(self, ranges: Ranges) -> list[int]:
+    def _expand_(self, ranges: Ranges) -> list[int]:
         ranks: list[int] = []
         for first, last, stride in (integers(triple, 3) for triple in ranges):
-            if stride == 0:
-                raise error(c.ERR_RANK, "a range's stride must not be 0")
+            if stride == 0 or (last - first) * stride < 0:
+                raise error(c.ERR_RANK, f"a stride of {stride} does not lead from {first} to {last}")
             span = range(first, last + (1 if stride > 0 else -1), stride)
             ranks += span[: self.size + 1]  # any more than the group has are refused anyway
         return ranks
@@ -109,5 +109,5 @@ def compare(first: Sequence[int], second: Sequence[int]) -> int:
     return c.SIMILAR if set(first) == set(second) else c.UNEQUAL
 
 
-GROUP_NULL = Group._define("GROUP_NULL", None)
-GROUP_EMPTY = Group._define("GROUP_EMPTY", [])
+GROUP_NULL = Group._define_("GROUP_NULL", None)
+GROUP_EMPTY = Group._define_("GROUP_EMPTY", [])

@@ -20,41 +20,41 @@ class Info(Handle[dict[str, str]], kind="Info", invalid=c.ERR_INFO):
 
     @classmethod
     def Create(cls, items: "Info | Items | None" = None) -> Self:
-        info = cls._of({})
+        info = cls._of_({})
         if items is not None:
             info.update(items)
         return info
 
     @classmethod
     def Create_env(cls, args: Sequence[str] | None = None) -> Self:
-        info = cls._of(dict(INFO_ENV._live()))
+        info = cls._of_(dict(INFO_ENV._live_()))
         if args:
             command, *arguments = map(os.fsdecode, args)
-            info._live().update(command=command, argv=" ".join(arguments))
+            info._live_().update(command=command, argv=" ".join(arguments))
         return info
 
     def Free(self) -> None:
-        self._refuse_builtin()
-        self._release()
+        self._refuse_builtin_()
+        self._release_()
 
     def Dup(self) -> Self:
-        return self._of(dict(self._live()))
+        return self._of_(dict(self._live_()))
 
     def Get(self, key: str) -> str | None:
-        return self._live().get(_key(key))
+        return self._live_().get(_key(key))
 
     def Set(self, key: str, value: str) -> None:
         value = text_of(value)
         if len(value) > c.MAX_INFO_VAL:
             raise error(c.ERR_INFO_VALUE, f"a value has at most {c.MAX_INFO_VAL} characters, not {len(value)}")
-        self._live()[_key(key)] = value
+        self._live_()[_key(key)] = value
 
     def Delete(self, key: str) -> None:
-        if self._live().pop(_key(key), None) is None:
+        if self._live_().pop(_key(key), None) is None:
             raise error(c.ERR_INFO_NOKEY, repr(key))
 
     def Get_nkeys(self) -> int:
-        return len(self._live())
+        return len(self._live_())
 
     def Get_nthkey(self, n: int) -> str:
         if not 0 <= n < self.Get_nkeys():
@@ -62,7 +62,7 @@ class Info(Handle[dict[str, str]], kind="Info", invalid=c.ERR_INFO):
         return self.keys()[n]
 
     def __len__(self) -> int:
-        return len(self._state or ())
+        return len(self._state_ or ())
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.keys())
@@ -85,16 +85,16 @@ class Info(Handle[dict[str, str]], kind="Info", invalid=c.ERR_INFO):
         self.pop(key)
 
     def get(self, key: str, default: str | None = None) -> str | None:
-        return (self._state or {}).get(text_of(key), default)
+        return (self._state_ or {}).get(text_of(key), default)
 
     def keys(self) -> list[str]:
-        return list(self._state or ())
+        return list(self._state_ or ())
 
     def values(self) -> list[str]:
-        return list((self._state or {}).values())
+        return list((self._state_ or {}).values())
 
     def items(self) -> list[tuple[str, str]]:
-        return list((self._state or {}).items())
+        return list((self._state_ or {}).items())
 
     def update(self, items: "Info | Items" = (), **kwds: str) -> None:
         if not self:
@@ -103,18 +103,18 @@ class Info(Handle[dict[str, str]], kind="Info", invalid=c.ERR_INFO):
             self.Set(key, value)
 
     def pop(self, key: str, *default: str) -> str:
-        return (self._state or {}).pop(text_of(key), *default)
+        return (self._state_ or {}).pop(text_of(key), *default)
 
     def popitem(self) -> tuple[str, str]:
-        return (self._state or {}).popitem()
+        return (self._state_ or {}).popitem()
 
     def copy(self) -> Self:
-        return self.Dup() if self else self._of(None)
+        return self.Dup() if self else self._of_(None)
 
     def clear(self) -> None:
-        (self._state or {}).clear()
+        (self._state_ or {}).clear()
 
-    def _recipe(self) -> tuple[Any, tuple[Any, ...]]:
+    def _recipe_(self) -> tuple[Any, tuple[Any, ...]]:
         return type(self).Create, (self.items(),)
 
 
@@ -126,22 +126,22 @@ def _key(key: str) -> str:
 
 
 def hints_of(info: Info | None) -> dict[str, str]:
-    return {} if info is None else dict(Info._expect(info).items())
+    return {} if info is None else dict(Info._expect_(info).items())
 
 
 def describe_job(size: int, level: str) -> None:
     """Fills INFO_ENV."""
     host = os.uname()
     command, *arguments = sys.argv or [sys.executable]
-    INFO_ENV._live().update(command=command, maxprocs=str(size), host=host.nodename, arch=host.machine)
-    INFO_ENV._live().update(soft=str(size), thread_level=f"MPI_THREAD_{level.upper()}")
+    INFO_ENV._live_().update(command=command, maxprocs=str(size), host=host.nodename, arch=host.machine)
+    INFO_ENV._live_().update(soft=str(size), thread_level=f"MPI_THREAD_{level.upper()}")
     with suppress(OSError):
-        INFO_ENV._live()["wdir"] = os.getcwd()
+        INFO_ENV._live_()["wdir"] = os.getcwd()
     if arguments:
-        INFO_ENV._live()["argv"] = " ".join(arguments)[: c.MAX_INFO_VAL]
+        INFO_ENV._live_()["argv"] = " ".join(arguments)[: c.MAX_INFO_VAL]
 
 
 MutableMapping.register(Info)
 
-INFO_NULL = Info._define("INFO_NULL", None)
-INFO_ENV = Info._define("INFO_ENV", {})
+INFO_NULL = Info._define_("INFO_NULL", None)
+INFO_ENV = Info._define_("INFO_ENV", {})

@@ -29,35 +29,35 @@ _JOB_ATTRIBUTES: dict[int, Callable[[], int]] = {
 
 
 class CommBase(Labelled[CommState], MpiDirect):
-    def _refer(self, state: CommState | None) -> None:
-        self._state = state
-        self._channel = state.channel if state is not None and state.usable else None
+    def _refer_(self, state: CommState | None) -> None:
+        self._state_ = state
+        self._channel_ = state.channel if state is not None and state.usable else None
 
-    def _live(self) -> CommState:
-        state = self._state
+    def _live_(self) -> CommState:
+        state = self._state_
         if state is not None and state.usable:
             return state
         if state is not None and not WORLD.usable:
             raise error(c.ERR_OTHER, "MPI is not running: this call came before MPI.Init or after MPI.Finalize")
         raise error(c.ERR_COMM, "this communicator is null, or has been freed")
 
-    def _fail(self, cause: Error, status: Status | None) -> NoReturn:
+    def _fail_(self, cause: Error, status: Status | None) -> NoReturn:
         """Called by the compiled calls."""
         if status is not None and isinstance(cause, Truncated):
             status.count = cause.nbytes
-        raise self._live().translate(cause) from None
+        raise self._live_().translate(cause) from None
 
     def Get_size(self) -> int:
-        return (self._channel or self._live().channel).size
+        return (self._channel_ or self._live_().channel).size
 
     def Get_rank(self) -> int:
-        return (self._channel or self._live().channel).rank
+        return (self._channel_ or self._live_().channel).rank
 
     def Get_group(self) -> Group:
-        return Group._of(self._live().members)
+        return Group._of_(self._live_().members)
 
     def Compare(self, comm: "CommBase") -> int:
-        mine, theirs = self._live(), self._state_of(comm)
+        mine, theirs = self._live_(), self._state_of_(comm)
         if mine is theirs:
             return c.IDENT
         result = compare(mine.members, theirs.members)
@@ -67,25 +67,25 @@ class CommBase(Labelled[CommState], MpiDirect):
         return not self.Is_intra()
 
     def Is_intra(self) -> bool:
-        self._live()
+        self._live_()
         return True
 
     def Get_topology(self) -> int:
         """CART, GRAPH, DIST_GRAPH or UNDEFINED."""
-        topology = self._live().topology
+        topology = self._live_().topology
         return c.UNDEFINED if topology is None else int(topology.kind)
 
     def Set_name(self, name: str) -> None:
         """Diagnosis and the dashboard show the name too."""
         super().Set_name(name)
         if self.name:
-            self._live().channel.name = self.name
+            self._live_().channel.name = self.name
 
     def Get_info(self) -> Info:
-        return Info.Create(self._live().hints)
+        return Info.Create(self._live_().hints)
 
     def Set_info(self, info: Info) -> None:
-        self._live().hints.update(Info._state_of(info))
+        self._live_().hints.update(Info._state_of_(info))
 
     @property
     def size(self) -> int:
@@ -107,24 +107,24 @@ class CommBase(Labelled[CommState], MpiDirect):
 
     def Get_attr(self, keyval: int) -> Any:
         if keyval in _JOB_ATTRIBUTES:
-            return _JOB_ATTRIBUTES[keyval]() if self._live().has_job_attributes else None
+            return _JOB_ATTRIBUTES[keyval]() if self._live_().has_job_attributes else None
         return super().Get_attr(keyval)
 
     @classmethod
     def Create_errhandler(cls, errhandler_fn: Callable[[Any, int], object]) -> Errhandler:
         """`errhandler_fn(comm, errorcode)` runs before the failing call raises."""
-        return Errhandler._of(lambda comm, failure: errhandler_fn(comm._plain_copy(), failure.Get_error_code()))
+        return Errhandler._of_(lambda comm, failure: errhandler_fn(comm._plain_copy_(), failure.Get_error_code()))
 
     def Get_errhandler(self) -> Errhandler:
-        return Errhandler._of(self._live().reaction)
+        return Errhandler._of_(self._live_().reaction)
 
     def Set_errhandler(self, errhandler: Errhandler) -> None:
-        state = self._live()
-        state.reaction = Errhandler._state_of(errhandler)
-        state.plain_handle = self._plain_copy()
+        state = self._live_()
+        state.reaction = Errhandler._state_of_(errhandler)
+        state.plain_handle = self._plain_copy_()
 
     def Call_errhandler(self, errorcode: int) -> None:
-        self._live().error(errorcode, "the program called Call_errhandler")
+        self._live_().error(errorcode, "the program called Call_errhandler")
 
     def Abort(self, errorcode: int = 0) -> NoReturn:
         """Ends the whole job, with `errorcode` as its exit status."""
@@ -132,6 +132,6 @@ class CommBase(Labelled[CommState], MpiDirect):
 
     def Free(self) -> None:
         """Operations that are under way carry on."""
-        state = self._live()
+        state = self._live_()
         super().Free()
         state.usable = False

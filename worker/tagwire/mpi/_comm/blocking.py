@@ -10,59 +10,59 @@ from tagwire.mpi._data.specs import BufSpec
 
 
 class BlockingCollectives(CommBase):
-    def _run(self, call: str, plan: Callable[..., plans.Plan], *arguments: Any) -> None:
-        comm = self._live()
+    def _run_(self, call: str, plan: Callable[..., plans.Plan], *arguments: Any) -> None:
+        comm = self._live_()
         comm.run(plans.schedule(comm, plan(comm, *arguments)), call)
 
-    def _Barrier(self) -> None:
-        self._run("Barrier", plans.barrier)
+    def _Barrier_(self) -> None:
+        self._run_("Barrier", plans.barrier)
 
-    def _Allreduce(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op) -> None:
-        self._run("Allreduce", plans.allreduce, sendbuf, recvbuf, op)
+    def _Allreduce_(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op) -> None:
+        self._run_("Allreduce", plans.allreduce, sendbuf, recvbuf, op)
 
-    def _Bcast(self, buf: BufSpec, root: int) -> None:
-        self._run("Bcast", plans.bcast, buf, root)
+    def _Reduce_(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op, root: int) -> None:
+        self._run_("Reduce", plans.reduce, sendbuf, recvbuf, op, root)
+
+    def _Bcast_(self, buf: BufSpec, root: int) -> None:
+        self._run_("Bcast", plans.bcast, buf, root)
 
     def Gather(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> None:
-        self._run("Gather", plans.gather, sendbuf, recvbuf, root)
+        self._run_("Gather", plans.gather, sendbuf, recvbuf, root)
 
     def Gatherv(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> None:
-        self._run("Gatherv", plans.gatherv, sendbuf, recvbuf, root)
+        self._run_("Gatherv", plans.gatherv, sendbuf, recvbuf, root)
 
     def Scatter(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> None:
-        self._run("Scatter", plans.scatter, sendbuf, recvbuf, root)
+        self._run_("Scatter", plans.scatter, sendbuf, recvbuf, root)
 
     def Scatterv(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> None:
-        self._run("Scatterv", plans.scatterv, sendbuf, recvbuf, root)
+        self._run_("Scatterv", plans.scatterv, sendbuf, recvbuf, root)
 
     def Allgather(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
-        self._run("Allgather", plans.allgather, sendbuf, recvbuf)
+        self._run_("Allgather", plans.allgather, sendbuf, recvbuf)
 
     def Allgatherv(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
-        self._run("Allgatherv", plans.allgatherv, sendbuf, recvbuf)
+        self._run_("Allgatherv", plans.allgatherv, sendbuf, recvbuf)
 
     def Alltoall(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
-        self._run("Alltoall", plans.alltoall, sendbuf, recvbuf)
+        self._run_("Alltoall", plans.alltoall, sendbuf, recvbuf)
 
     def Alltoallv(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
-        self._run("Alltoallv", plans.alltoallv, sendbuf, recvbuf)
+        self._run_("Alltoallv", plans.alltoallv, sendbuf, recvbuf)
 
     def Alltoallw(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
-        self._run("Alltoallw", plans.alltoallw, sendbuf, recvbuf)
-
-    def Reduce(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM, root: int = 0) -> None:
-        self._run("Reduce", plans.reduce, sendbuf, recvbuf, op, root)
+        self._run_("Alltoallw", plans.alltoallw, sendbuf, recvbuf)
 
     def Reduce_scatter_block(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM) -> None:
-        self._run("Reduce_scatter_block", plans.reduce_scatter_block, sendbuf, recvbuf, op)
+        self._run_("Reduce_scatter_block", plans.reduce_scatter_block, sendbuf, recvbuf, op)
 
     def Reduce_scatter(
         self, sendbuf: BufSpec, recvbuf: BufSpec, recvcounts: Sequence[int] | None = None, op: Op = SUM
     ) -> None:
-        self._run("Reduce_scatter", plans.reduce_scatter, sendbuf, recvbuf, recvcounts, op)
+        self._run_("Reduce_scatter", plans.reduce_scatter, sendbuf, recvbuf, recvcounts, op)
 
     def Scan(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM) -> None:
-        self._run("Scan", plans.scan, sendbuf, recvbuf, op)
+        self._run_("Scan", plans.scan, sendbuf, recvbuf, op)
 
     def Exscan(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM) -> None:
-        self._run("Exscan", plans.exscan, sendbuf, recvbuf, op)
+        self._run_("Exscan", plans.exscan, sendbuf, recvbuf, op)

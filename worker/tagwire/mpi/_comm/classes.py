@@ -64,27 +64,27 @@ class Comm(
 
     def __new__(cls, comm: CommBase | None = None) -> Self:
         self = super().__new__(cls, comm)
-        if self._state is not None and not self._suits(self._state):
+        if self._state_ is not None and not self._suits_(self._state_):
             raise TypeError(f"this communicator is no {cls.__name__}")
         return self
 
-    def _suits(self, state: CommState) -> bool:
+    def _suits_(self, state: CommState) -> bool:
         return True
 
-    def _plain_class(self) -> type[Any]:
-        return Comm if self._state is None else _BY_TOPOLOGY.get(type(self._state.topology), Intracomm)
+    def _plain_class_(self) -> type[Any]:
+        return Comm if self._state_ is None else _BY_TOPOLOGY.get(type(self._state_.topology), Intracomm)
 
     @classmethod
     def Get_parent(cls) -> "Intercomm":
         """Always null, since no job is spawned by another."""
-        return Intercomm._of(None)
+        return _NO_PARENT
 
 
 @lacking("inter-communicators", "Create_from_groups Get_remote_group Get_remote_size Merge .remote_group .remote_size")
 class Intercomm(Comm):
     """An inter-communicator. Only null ones exist."""
 
-    def _suits(self, state: CommState) -> bool:
+    def _suits_(self, state: CommState) -> bool:
         return False
 
 
@@ -94,12 +94,12 @@ class Intercomm(Comm):
 class Intracomm(Comm):
     """A communicator within one group of ranks."""
 
-    def _part_class(self) -> type[Any]:
+    def _part_class_(self) -> type[Any]:
         return Intracomm
 
     def Create_group(self, group: Group, tag: int = 0) -> "Intracomm":
         """Like `Create`, but only the group's members call it."""
-        comm = self._live()
+        comm = self._live_()
         if tag < 0:
             raise comm.error(c.ERR_TAG, f"{tag} is negative")
         made: Intracomm = _of_group(Intracomm, comm, group, integer(tag))
@@ -109,7 +109,7 @@ class Intracomm(Comm):
     def Create_from_group(
         cls, group: Group, stringtag: str = "org.mpi4py", info: Info = INFO_NULL, errhandler: Errhandler | None = None
     ) -> Self:
-        made: Self = _of_group(cls, COMM_WORLD._live(), group, text_of(stringtag))
+        made: Self = _of_group(cls, COMM_WORLD._live_(), group, text_of(stringtag))
         if made and errhandler is not None:
             made.Set_errhandler(errhandler)
         return made
@@ -118,11 +118,11 @@ class Intracomm(Comm):
         self, dims: Sequence[int], periods: Sequence[bool] | bool | None = None, reorder: bool = False
     ) -> "Cartcomm":
         """Ranks beyond the grid get a null communicator."""
-        comm = self._live()
+        comm = self._live_()
         return child(Cartcomm, comm, *arranging.grid(comm, dims, periods))
 
     def Create_graph(self, index: Sequence[int], edges: Sequence[int], reorder: bool = False) -> "Graphcomm":
-        comm = self._live()
+        comm = self._live_()
         return child(Graphcomm, comm, *arranging.graph(comm, index, edges))
 
     def Create_dist_graph_adjacent(
@@ -134,7 +134,7 @@ class Intracomm(Comm):
         info: Info = INFO_NULL,
         reorder: bool = False,
     ) -> "Distgraphcomm":
-        comm = self._live()
+        comm = self._live_()
         arranged = arranging.adjacent_graph(comm, sources, destinations, sourceweights, destweights)
         return child(Distgraphcomm, comm, *arranged)
 
@@ -147,23 +147,23 @@ class Intracomm(Comm):
         info: Info = INFO_NULL,
         reorder: bool = False,
     ) -> "Distgraphcomm":
-        comm = self._live()
+        comm = self._live_()
         return child(Distgraphcomm, comm, *arranging.distributed_graph(comm, sources, degrees, destinations, weights))
 
     def Cart_map(self, dims: Sequence[int], periods: Sequence[bool] | bool | None = None) -> int:
-        return self._rank_among(prod(arranging.grid_shape(self._live(), dims, periods)[0]))
+        return self._rank_among_(prod(arranging.grid_shape(self._live_(), dims, periods)[0]))
 
     def Graph_map(self, index: Sequence[int], edges: Sequence[int]) -> int:
-        return self._rank_among(len(arranging.graph_shape(self._live(), index, edges)[0]))
+        return self._rank_among_(len(arranging.graph_shape(self._live_(), index, edges)[0]))
 
-    def _rank_among(self, nodes: int) -> int:
+    def _rank_among_(self, nodes: int) -> int:
         return self.Get_rank() if self.Get_rank() < nodes else c.UNDEFINED
 
 
 def _of_group(cls: type[Any], comm: CommState, group: Group, tag: int | str) -> Any:
     members = members_within(comm, group)
     if comm.members[comm.channel.rank] not in members:
-        return cls._of(None)
+        return cls._of_(None)
     earlier = comm.group_creations[tag, *members] = comm.group_creations.get((tag, *members), 0) + 1
     return child(cls, comm, comm.channel.derive(members, ("group", tag, earlier)))
 
@@ -171,13 +171,13 @@ def _of_group(cls: type[Any], comm: CommState, group: Group, tag: int | str) -> 
 class Topocomm(Intracomm, NeighborCollectives):
     """A communicator whose ranks have neighbours."""
 
-    _shape: type[Topology] = Topology
+    _shape_: type[Topology] = Topology
 
-    def _suits(self, state: CommState) -> bool:
-        return isinstance(state.topology, self._shape)
+    def _suits_(self, state: CommState) -> bool:
+        return isinstance(state.topology, self._shape_)
 
-    inedges = property(lambda self: list(self._live().topology.sources))
-    outedges = property(lambda self: list(self._live().topology.destinations))
+    inedges = property(lambda self: list(self._live_().topology.sources))
+    outedges = property(lambda self: list(self._live_().topology.destinations))
     inoutedges = property(lambda self: (self.inedges, self.outedges))
     indegree = property(lambda self: len(self.inedges))
     outdegree = property(lambda self: len(self.outedges))
@@ -187,19 +187,19 @@ class Topocomm(Intracomm, NeighborCollectives):
 class Cartcomm(Topocomm):
     """Ranks on a grid, in row-major order."""
 
-    _shape = Grid
+    _shape_ = Grid
 
     @property
-    def _grid(self) -> Grid:
-        grid: Grid = self._live().topology
+    def _grid_(self) -> Grid:
+        grid: Grid = self._live_().topology
         return grid
 
     def Get_dim(self) -> int:
-        return len(self._grid.dims)
+        return len(self._grid_.dims)
 
     def Get_topo(self) -> tuple[list[int], list[int], list[int]]:
         """The grid's shape, whether each dimension wraps around, and this rank's coordinates."""
-        return list(self._grid.dims), list(self._grid.periods), list(self._grid.coords)
+        return list(self._grid_.dims), list(self._grid_.periods), list(self._grid_.coords)
 
     dim = ndim = property(Get_dim)
     topo = property(Get_topo)
@@ -208,30 +208,30 @@ class Cartcomm(Topocomm):
     coords = property(lambda self: self.Get_topo()[2])
 
     def Get_cart_rank(self, coords: Sequence[int]) -> int:
-        rank = self._grid.rank_at(integers(coords, self.Get_dim()))
+        rank = self._grid_.rank_at(integers(coords, self.Get_dim()))
         if rank == c.PROC_NULL:
-            raise self._live().error(c.ERR_ARG, f"{list(coords)} is outside a grid of shape {self.dims}")
+            raise self._live_().error(c.ERR_ARG, f"{list(coords)} is outside a grid of shape {self.dims}")
         return rank
 
     def Get_coords(self, rank: int) -> list[int]:
-        return self._grid.coords_of(_checked_rank(self._live(), rank))
+        return self._grid_.coords_of(_checked_rank(self._live_(), rank))
 
     def Shift(self, direction: int, disp: int) -> tuple[int, int]:
         """The ranks to receive from and send to when data moves by `disp` along a dimension."""
         direction = integer(direction)
         if not 0 <= direction < self.Get_dim():
-            raise self._live().error(c.ERR_DIMS, f"a grid of shape {self.dims} has no dimension {direction}")
-        return self._grid.step(direction, -integer(disp)), self._grid.step(direction, integer(disp))
+            raise self._live_().error(c.ERR_DIMS, f"a grid of shape {self.dims} has no dimension {direction}")
+        return self._grid_.step(direction, -integer(disp)), self._grid_.step(direction, integer(disp))
 
     def Sub(self, remain_dims: Sequence[bool]) -> "Cartcomm":
-        comm = self._live()
+        comm = self._live_()
         return child(Cartcomm, comm, *arranging.subgrid(comm, remain_dims))
 
 
 class Graphcomm(Topocomm):
     """Ranks in a graph that each of them knows whole."""
 
-    _shape = Graph
+    _shape_ = Graph
 
     def Get_dims(self) -> tuple[int, int]:
         """The numbers of nodes and edges."""
@@ -239,12 +239,12 @@ class Graphcomm(Topocomm):
         return len(index), len(edges)
 
     def Get_topo(self) -> tuple[list[int], list[int]]:
-        graph: Graph = self._live().topology
+        graph: Graph = self._live_().topology
         return list(graph.index), list(graph.edges)
 
     def Get_neighbors(self, rank: int) -> list[int]:
-        graph: Graph = self._live().topology
-        return graph.neighbors_of(_checked_rank(self._live(), rank))
+        graph: Graph = self._live_().topology
+        return graph.neighbors_of(_checked_rank(self._live_(), rank))
 
     def Get_neighbors_count(self, rank: int) -> int:
         return len(self.Get_neighbors(rank))
@@ -262,14 +262,14 @@ class Graphcomm(Topocomm):
 class Distgraphcomm(Topocomm):
     """Ranks in a directed graph, of which each knows its own edges."""
 
-    _shape = DistributedGraph
+    _shape_ = DistributedGraph
 
     def Get_dist_neighbors_count(self) -> tuple[int, int, bool]:
         """The numbers of incoming and outgoing edges, and whether they have weights."""
-        return self.indegree, self.outdegree, self._live().topology.weights is not None
+        return self.indegree, self.outdegree, self._live_().topology.weights is not None
 
     def Get_dist_neighbors(self) -> tuple[list[int], list[int], tuple[list[int], list[int]] | None]:
-        weights = self._live().topology.weights
+        weights = self._live_().topology.weights
         return self.inedges, self.outedges, weights and (list(weights[0]), list(weights[1]))
 
 
@@ -281,9 +281,10 @@ def _checked_rank(comm: CommState, rank: int) -> int:
 
 _BY_TOPOLOGY: dict[type, type[Comm]] = {Grid: Cartcomm, Graph: Graphcomm, DistributedGraph: Distgraphcomm}
 
-COMM_WORLD = Intracomm._define("COMM_WORLD", WORLD)
-COMM_SELF = Intracomm._define("COMM_SELF", SELF)
-COMM_NULL = Comm._define("COMM_NULL", None)
+COMM_WORLD = Intracomm._define_("COMM_WORLD", WORLD)
+COMM_SELF = Intracomm._define_("COMM_SELF", SELF)
+COMM_NULL = Comm._define_("COMM_NULL", None)
+_NO_PARENT = Intercomm._of_(None)
 
 
 introduce(IN_PLACE, SUM, Datatype, request_for, RECEIVED)

@@ -20,13 +20,13 @@ C = TypeVar("C", bound=CommBase)
 def child(cls: type[C], parent: CommState, channel: Channel | None, topology: object = None) -> C:
     """A new communicator with the error handler that `rc.errors` asks for. Without a channel, a null one."""
     if channel is None:
-        return cls._of(None)
+        return cls._of_(None)
     state = CommState()
     state.open(channel)
     state.topology, state.reaction = topology, CommState.first_reaction or parent.reaction
-    made = cls._of(state)
+    made = cls._of_(state)
     if parent.plain_handle is not None and CommState.first_reaction is None:
-        state.plain_handle = made._plain_copy()
+        state.plain_handle = made._plain_copy_()
     return made
 
 
@@ -40,63 +40,63 @@ def subset(comm: CommState, members: list[int]) -> Channel | None:
 
 
 def members_within(comm: CommState, group: Group) -> list[int]:
-    members = Group._state_of(group)
+    members = Group._state_of_(group)
     if not set(members) <= set(comm.members):
         raise comm.error(c.ERR_GROUP, "the group has processes that are not in the communicator")
     return members
 
 
 class Creation(CommBase):
-    def _part_class(self) -> type[Any]:
+    def _part_class_(self) -> type[Any]:
         """The class of a communicator that is made from some of this one's ranks."""
-        return self._family.root
+        return self._family_.root
 
     def Dup(self, info: Info | None = None) -> Self:
         """The same ranks and topology, and the attributes that have a copy function, with messages of its own."""
-        comm = self._live()
+        comm = self._live_()
         hints = dict(comm.hints) if info is None else hints_of(info)
         try:
             duplicate = child(type(self), comm, groups.dup(comm.channel), comm.topology)
         except Error as cause:
             raise comm.translate(cause) from None
-        state = duplicate._live()
+        state = duplicate._live_()
         state.hints, state.has_job_attributes, state.members = hints, comm.has_job_attributes, comm.members
-        return self._copy_attributes(duplicate)
+        return self._copy_attributes_(duplicate)
 
     def Clone(self) -> Self:
-        return self.Dup()
+        return Creation.Dup(self)
 
     def Dup_with_info(self, info: Info) -> Self:
-        return self.Dup(info)
+        return Creation.Dup(self, Info._expect_(info))
 
     def Idup(self, info: Info | None = None) -> tuple[Self, Request]:
-        comm = self._live()
-        return self.Dup(info), request_for(comm, comm.finished)
+        comm = self._live_()
+        return Creation.Dup(self, info), request_for(comm, comm.finished)
 
     def Idup_with_info(self, info: Info) -> tuple[Self, Request]:
-        return self.Idup(info)
+        return Creation.Idup(self, Info._expect_(info))
 
     def Create(self, group: Group) -> Any:
         """A communicator of `group`, or a null one on ranks outside it."""
-        comm = self._live()
-        return child(self._part_class(), comm, subset(comm, members_within(comm, group)))
+        comm = self._live_()
+        return child(self._part_class_(), comm, subset(comm, members_within(comm, group)))
 
     def Split(self, color: int = 0, key: int = 0) -> Any:
         """The ranks of equal `color`, in the order of `key`. A color of UNDEFINED gives a null communicator."""
-        comm, color = self._live(), integer(color)
+        comm, color = self._live_(), integer(color)
         if color < 0 and color != c.UNDEFINED:
             raise comm.error(c.ERR_ARG, f"a color is UNDEFINED or not negative, and this one is {color}")
         splitting = groups.split(comm.channel, None if color == c.UNDEFINED else color, integer(key))
-        return child(self._part_class(), comm, comm.run(splitting, "Split"))
+        return child(self._part_class_(), comm, comm.run(splitting, "Split"))
 
     def Split_type(self, split_type: int, key: int = 0, info: Info = INFO_NULL) -> Any:
         """COMM_TYPE_SHARED groups the ranks of each worker, which is the only hardware level known."""
         guided = (c.COMM_TYPE_HW_GUIDED, c.COMM_TYPE_RESOURCE_GUIDED)
         if split_type not in (c.COMM_TYPE_SHARED, c.COMM_TYPE_HW_UNGUIDED, c.UNDEFINED, *guided):
-            raise self._live().error(c.ERR_ARG, f"{split_type} is not a way to split")
+            raise self._live_().error(c.ERR_ARG, f"{split_type} is not a way to split")
         resource = hints_of(info).get("mpi_hw_resource_type")
         shared = split_type == c.COMM_TYPE_SHARED or (split_type in guided and resource == "mpi_shared_memory")
         return Creation.Split(self, min(process.local_ranks()) if shared else c.UNDEFINED, key)
 
     def Disconnect(self) -> None:
-        self.Free()
+        CommBase.Free(self)

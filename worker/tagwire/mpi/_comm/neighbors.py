@@ -19,59 +19,59 @@ from tagwire.mpi._requests.request import Request
 class NeighborCollectives(BlockingCollectives, NonblockingCollectives, PersistentCollectives):
     def neighbor_allgather(self, sendobj: Any) -> list[Any]:
         """An object from each incoming edge, and None where the neighbour is PROC_NULL."""
-        return self._exchange_objects([sendobj] * len(self._live().topology.destinations), "neighbor_allgather")
+        return self._exchange_objects_([sendobj] * len(self._live_().topology.destinations), "neighbor_allgather")
 
     def neighbor_alltoall(self, sendobj: Iterable[Any] | None) -> list[Any]:
-        edges = len(self._live().topology.destinations)
+        edges = len(self._live_().topology.destinations)
         outgoing = [None] * edges if sendobj is None else exactly(edges, sendobj)
-        return self._exchange_objects(outgoing, "neighbor_alltoall")
+        return self._exchange_objects_(outgoing, "neighbor_alltoall")
 
-    def _exchange_objects(self, outgoing: list[Any], call: str) -> list[Any]:
-        comm = self._live()
+    def _exchange_objects_(self, outgoing: list[Any], call: str) -> list[Any]:
+        comm = self._live_()
         sends = comm.topology.addressed(outgoing)
         return comm.run(objects.neighbor_exchange(comm.channel, sends, comm.topology.sources, pickle._codec), call)
 
     def Neighbor_allgather(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
-        self._run("Neighbor_allgather", neighbor_plans.allgather, sendbuf, recvbuf)
+        self._run_("Neighbor_allgather", neighbor_plans.allgather, sendbuf, recvbuf)
 
     def Neighbor_allgatherv(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
-        self._run("Neighbor_allgatherv", neighbor_plans.allgatherv, sendbuf, recvbuf)
+        self._run_("Neighbor_allgatherv", neighbor_plans.allgatherv, sendbuf, recvbuf)
 
     def Neighbor_alltoall(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
-        self._run("Neighbor_alltoall", neighbor_plans.alltoall, sendbuf, recvbuf)
+        self._run_("Neighbor_alltoall", neighbor_plans.alltoall, sendbuf, recvbuf)
 
     def Neighbor_alltoallv(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
-        self._run("Neighbor_alltoallv", neighbor_plans.alltoallv, sendbuf, recvbuf)
+        self._run_("Neighbor_alltoallv", neighbor_plans.alltoallv, sendbuf, recvbuf)
 
     def Neighbor_alltoallw(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
-        self._run("Neighbor_alltoallw", neighbor_plans.alltoallw, sendbuf, recvbuf)
+        self._run_("Neighbor_alltoallw", neighbor_plans.alltoallw, sendbuf, recvbuf)
 
     def Ineighbor_allgather(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
-        return self._start(neighbor_plans.allgather, sendbuf, recvbuf)
+        return self._start_(neighbor_plans.allgather, sendbuf, recvbuf)
 
     def Ineighbor_allgatherv(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
-        return self._start(neighbor_plans.allgatherv, sendbuf, recvbuf)
+        return self._start_(neighbor_plans.allgatherv, sendbuf, recvbuf)
 
     def Ineighbor_alltoall(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
-        return self._start(neighbor_plans.alltoall, sendbuf, recvbuf)
+        return self._start_(neighbor_plans.alltoall, sendbuf, recvbuf)
 
     def Ineighbor_alltoallv(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
-        return self._start(neighbor_plans.alltoallv, sendbuf, recvbuf)
+        return self._start_(neighbor_plans.alltoallv, sendbuf, recvbuf)
 
     def Ineighbor_alltoallw(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
-        return self._start(neighbor_plans.alltoallw, sendbuf, recvbuf)
+        return self._start_(neighbor_plans.alltoallw, sendbuf, recvbuf)
 
     def Neighbor_allgather_init(self, sendbuf: BufSpec, recvbuf: BufSpec, info: Info = INFO_NULL) -> Prequest:
-        return self._prepare(neighbor_plans.allgather, sendbuf, recvbuf)
+        return self._prepare_(neighbor_plans.allgather, sendbuf, recvbuf)
 
     def Neighbor_allgatherv_init(self, sendbuf: BufSpec, recvbuf: BufSpec, info: Info = INFO_NULL) -> Prequest:
-        return self._prepare(neighbor_plans.allgatherv, sendbuf, recvbuf)
+        return self._prepare_(neighbor_plans.allgatherv, sendbuf, recvbuf)
 
     def Neighbor_alltoall_init(self, sendbuf: BufSpec, recvbuf: BufSpec, info: Info = INFO_NULL) -> Prequest:
-        return self._prepare(neighbor_plans.alltoall, sendbuf, recvbuf)
+        return self._prepare_(neighbor_plans.alltoall, sendbuf, recvbuf)
 
     def Neighbor_alltoallv_init(self, sendbuf: BufSpec, recvbuf: BufSpec, info: Info = INFO_NULL) -> Prequest:
-        return self._prepare(neighbor_plans.alltoallv, sendbuf, recvbuf)
+        return self._prepare_(neighbor_plans.alltoallv, sendbuf, recvbuf)
 
     def Neighbor_alltoallw_init(self, sendbuf: BufSpec, recvbuf: BufSpec, info: Info = INFO_NULL) -> Prequest:
-        return self._prepare(neighbor_plans.alltoallw, sendbuf, recvbuf)
+        return self._prepare_(neighbor_plans.alltoallw, sendbuf, recvbuf)

@@ -11,59 +11,59 @@ from tagwire.mpi._requests.request import Request, request_for
 
 
 class NonblockingCollectives(CommBase):
-    def _start(self, plan: Callable[..., plans.Plan], *arguments: Any) -> Request:
-        comm = self._live()
+    def _start_(self, plan: Callable[..., plans.Plan], *arguments: Any) -> Request:
+        comm = self._live_()
         return request_for(comm, comm.start(plans.schedule(comm, plan(comm, *arguments))))
 
     def Ibarrier(self) -> Request:
-        return self._start(plans.barrier)
+        return self._start_(plans.barrier)
 
     def Ibcast(self, buf: BufSpec, root: int = 0) -> Request:
-        return self._start(plans.bcast, buf, root)
+        return self._start_(plans.bcast, buf, root)
 
     def Igather(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> Request:
-        return self._start(plans.gather, sendbuf, recvbuf, root)
+        return self._start_(plans.gather, sendbuf, recvbuf, root)
 
     def Igatherv(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> Request:
-        return self._start(plans.gatherv, sendbuf, recvbuf, root)
+        return self._start_(plans.gatherv, sendbuf, recvbuf, root)
 
     def Iscatter(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> Request:
-        return self._start(plans.scatter, sendbuf, recvbuf, root)
+        return self._start_(plans.scatter, sendbuf, recvbuf, root)
 
     def Iscatterv(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> Request:
-        return self._start(plans.scatterv, sendbuf, recvbuf, root)
+        return self._start_(plans.scatterv, sendbuf, recvbuf, root)
 
     def Iallgather(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
-        return self._start(plans.allgather, sendbuf, recvbuf)
+        return self._start_(plans.allgather, sendbuf, recvbuf)
 
     def Iallgatherv(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
-        return self._start(plans.allgatherv, sendbuf, recvbuf)
+        return self._start_(plans.allgatherv, sendbuf, recvbuf)
 
     def Ialltoall(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
-        return self._start(plans.alltoall, sendbuf, recvbuf)
+        return self._start_(plans.alltoall, sendbuf, recvbuf)
 
     def Ialltoallv(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
-        return self._start(plans.alltoallv, sendbuf, recvbuf)
+        return self._start_(plans.alltoallv, sendbuf, recvbuf)
 
     def Ialltoallw(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
-        return self._start(plans.alltoallw, sendbuf, recvbuf)
+        return self._start_(plans.alltoallw, sendbuf, recvbuf)
 
     def Ireduce(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM, root: int = 0) -> Request:
-        return self._start(plans.reduce, sendbuf, recvbuf, op, root)
+        return self._start_(plans.reduce, sendbuf, recvbuf, op, root)
 
     def Iallreduce(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM) -> Request:
-        return self._start(plans.allreduce, sendbuf, recvbuf, op)
+        return self._start_(plans.allreduce, sendbuf, recvbuf, op)
 
     def Ireduce_scatter_block(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM) -> Request:
-        return self._start(plans.reduce_scatter_block, sendbuf, recvbuf, op)
+        return self._start_(plans.reduce_scatter_block, sendbuf, recvbuf, op)
 
     def Ireduce_scatter(
         self, sendbuf: BufSpec, recvbuf: BufSpec, recvcounts: Sequence[int] | None = None, op: Op = SUM
     ) -> Request:
-        return self._start(plans.reduce_scatter, sendbuf, recvbuf, recvcounts, op)
+        return self._start_(plans.reduce_scatter, sendbuf, recvbuf, recvcounts, op)
 
     def Iscan(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM) -> Request:
-        return self._start(plans.scan, sendbuf, recvbuf, op)
+        return self._start_(plans.scan, sendbuf, recvbuf, op)
 
     def Iexscan(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM) -> Request:
-        return self._start(plans.exscan, sendbuf, recvbuf, op)
+        return self._start_(plans.exscan, sendbuf, recvbuf, op)

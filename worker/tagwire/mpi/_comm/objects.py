@@ -13,51 +13,51 @@ Function = Callable[[Any, Any], Any]
 
 class ObjectCollectives(CommBase):
     def barrier(self) -> None:
-        comm = self._live()
+        comm = self._live_()
         comm.run(buffers.barrier(comm.channel), "barrier")
 
     def bcast(self, obj: Any, root: int = 0) -> Any:
-        comm = self._live()
+        comm = self._live_()
         return comm.run(objects.bcast(comm.channel, obj, comm.root(root), pickle._codec), "bcast")
 
     def gather(self, sendobj: Any, root: int = 0) -> list[Any] | None:
-        comm = self._live()
+        comm = self._live_()
         return comm.run(objects.gather(comm.channel, sendobj, comm.root(root), pickle._codec), "gather")
 
     def scatter(self, sendobj: Iterable[Any] | None, root: int = 0) -> Any:
-        comm = self._live()
+        comm = self._live_()
         root = comm.root(root)
-        outgoing = self._one_each(sendobj) if root == comm.channel.rank else None
+        outgoing = self._one_each_(sendobj) if root == comm.channel.rank else None
         return comm.run(objects.scatter(comm.channel, outgoing, root, pickle._codec), "scatter")
 
     def allgather(self, sendobj: Any) -> list[Any]:
-        comm = self._live()
+        comm = self._live_()
         return comm.run(objects.allgather(comm.channel, sendobj, pickle._codec), "allgather")
 
     def alltoall(self, sendobj: Iterable[Any] | None) -> list[Any]:
-        comm = self._live()
-        return comm.run(objects.alltoall(comm.channel, self._one_each(sendobj), pickle._codec), "alltoall")
+        comm = self._live_()
+        return comm.run(objects.alltoall(comm.channel, self._one_each_(sendobj), pickle._codec), "alltoall")
 
     def reduce(self, sendobj: Any, op: Function = SUM, root: int = 0) -> Any:
-        comm = self._live()
+        comm = self._live_()
         return comm.run(folds.reduce(comm.channel, sendobj, _function(op), comm.root(root), pickle._codec), "reduce")
 
     def allreduce(self, sendobj: Any, op: Function = SUM) -> Any:
-        comm = self._live()
+        comm = self._live_()
         return comm.run(folds.allreduce(comm.channel, sendobj, _function(op), pickle._codec), "allreduce")
 
     def scan(self, sendobj: Any, op: Function = SUM) -> Any:
-        comm = self._live()
+        comm = self._live_()
         return comm.run(folds.scan(comm.channel, sendobj, _function(op), pickle._codec), "scan")
 
     def exscan(self, sendobj: Any, op: Function = SUM) -> Any:
         """None on rank 0."""
-        comm = self._live()
+        comm = self._live_()
         return comm.run(folds.exscan(comm.channel, sendobj, _function(op), pickle._codec), "exscan")
 
-    def _one_each(self, sendobj: Iterable[Any] | None) -> Iterable[Any]:
+    def _one_each_(self, sendobj: Iterable[Any] | None) -> Iterable[Any]:
         return [None] * self.Get_size() if sendobj is None else sendobj
 
 
 def _function(op: Function) -> Function:
-    return op._live().on_objects if isinstance(op, Op) else op
+    return op._live_().on_objects if isinstance(op, Op) else op

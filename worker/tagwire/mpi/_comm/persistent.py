@@ -13,56 +13,56 @@ from tagwire.mpi._requests.persistent import Prequest, persistent
 
 
 class PersistentCollectives(CommBase):
-    def _prepare(self, plan: Callable[..., plans.Plan], *arguments: Any) -> Prequest:
-        comm = self._live()
+    def _prepare_(self, plan: Callable[..., plans.Plan], *arguments: Any) -> Prequest:
+        comm = self._live_()
         checked = plan(comm, *arguments)
         return persistent(comm, lambda: (comm.start(plans.schedule(comm, checked)), SENT))
 
     def Barrier_init(self, info: Info = INFO_NULL) -> Prequest:
-        return self._prepare(plans.barrier)
+        return self._prepare_(plans.barrier)
 
     def Bcast_init(self, buf: BufSpec, root: int = 0, info: Info = INFO_NULL) -> Prequest:
-        return self._prepare(plans.bcast, buf, root)
+        return self._prepare_(plans.bcast, buf, root)
 
     def Gather_init(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0, info: Info = INFO_NULL) -> Prequest:
-        return self._prepare(plans.gather, sendbuf, recvbuf, root)
+        return self._prepare_(plans.gather, sendbuf, recvbuf, root)
 
     def Gatherv_init(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0, info: Info = INFO_NULL) -> Prequest:
-        return self._prepare(plans.gatherv, sendbuf, recvbuf, root)
+        return self._prepare_(plans.gatherv, sendbuf, recvbuf, root)
 
     def Scatter_init(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0, info: Info = INFO_NULL) -> Prequest:
-        return self._prepare(plans.scatter, sendbuf, recvbuf, root)
+        return self._prepare_(plans.scatter, sendbuf, recvbuf, root)
 
     def Scatterv_init(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0, info: Info = INFO_NULL) -> Prequest:
-        return self._prepare(plans.scatterv, sendbuf, recvbuf, root)
+        return self._prepare_(plans.scatterv, sendbuf, recvbuf, root)
 
     def Allgather_init(self, sendbuf: BufSpec, recvbuf: BufSpec, info: Info = INFO_NULL) -> Prequest:
-        return self._prepare(plans.allgather, sendbuf, recvbuf)
+        return self._prepare_(plans.allgather, sendbuf, recvbuf)
 
     def Allgatherv_init(self, sendbuf: BufSpec, recvbuf: BufSpec, info: Info = INFO_NULL) -> Prequest:
-        return self._prepare(plans.allgatherv, sendbuf, recvbuf)
+        return self._prepare_(plans.allgatherv, sendbuf, recvbuf)
 
     def Alltoall_init(self, sendbuf: BufSpec, recvbuf: BufSpec, info: Info = INFO_NULL) -> Prequest:
-        return self._prepare(plans.alltoall, sendbuf, recvbuf)
+        return self._prepare_(plans.alltoall, sendbuf, recvbuf)
 
     def Alltoallv_init(self, sendbuf: BufSpec, recvbuf: BufSpec, info: Info = INFO_NULL) -> Prequest:
-        return self._prepare(plans.alltoallv, sendbuf, recvbuf)
+        return self._prepare_(plans.alltoallv, sendbuf, recvbuf)
 
     def Alltoallw_init(self, sendbuf: BufSpec, recvbuf: BufSpec, info: Info = INFO_NULL) -> Prequest:
-        return self._prepare(plans.alltoallw, sendbuf, recvbuf)
+        return self._prepare_(plans.alltoallw, sendbuf, recvbuf)
 
     def Reduce_init(
         self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM, root: int = 0, info: Info = INFO_NULL
     ) -> Prequest:
-        return self._prepare(plans.reduce, sendbuf, recvbuf, op, root)
+        return self._prepare_(plans.reduce, sendbuf, recvbuf, op, root)
 
     def Allreduce_init(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM, info: Info = INFO_NULL) -> Prequest:
-        return self._prepare(plans.allreduce, sendbuf, recvbuf, op)
+        return self._prepare_(plans.allreduce, sendbuf, recvbuf, op)
 
     def Reduce_scatter_block_init(
         self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM, info: Info = INFO_NULL
     ) -> Prequest:
-        return self._prepare(plans.reduce_scatter_block, sendbuf, recvbuf, op)
+        return self._prepare_(plans.reduce_scatter_block, sendbuf, recvbuf, op)
 
     def Reduce_scatter_init(
         self,
@@ -72,10 +72,10 @@ class PersistentCollectives(CommBase):
         op: Op = SUM,
         info: Info = INFO_NULL,
     ) -> Prequest:
-        return self._prepare(plans.reduce_scatter, sendbuf, recvbuf, recvcounts, op)
+        return self._prepare_(plans.reduce_scatter, sendbuf, recvbuf, recvcounts, op)
 
     def Scan_init(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM, info: Info = INFO_NULL) -> Prequest:
-        return self._prepare(plans.scan, sendbuf, recvbuf, op)
+        return self._prepare_(plans.scan, sendbuf, recvbuf, op)
 
     def Exscan_init(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM, info: Info = INFO_NULL) -> Prequest:
-        return self._prepare(plans.exscan, sendbuf, recvbuf, op)
+        return self._prepare_(plans.exscan, sendbuf, recvbuf, op)

@@ -142,7 +142,7 @@ def alltoallw(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
 
 
 def _how(op: Op, items: Items) -> reductions.Reduction:
-    how: reductions.Reduction = Op._expect(op)._reduction(items.datatype)
+    how: reductions.Reduction = Op._expect_(op)._reduction_(items.datatype)
     return how
 
 

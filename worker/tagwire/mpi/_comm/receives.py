@@ -1,4 +1,4 @@
-"""Receives, probes and exchanges. `Recv` and `recv` are compiled, and come here for their hard cases.
+"""Receives, probes and exchanges. Compiled calls come here for their hard cases.
 
 An object is received whatever its size, so the lower-case methods need no `buf`.
 """
@@ -39,42 +39,41 @@ Exchanging = tuple[CommState, Operation, Started]
 
 
 class Receives(CommBase):
-    def _Recv(self, buf: BufSpec, source: int, tag: int, status: Status | None) -> None:
-        comm = self._live()
+    def _Recv_(self, buf: BufSpec, source: int, tag: int, status: Status | None) -> None:
+        comm = self._live_()
         check_status(status)
         into = incoming(comm, buf, source, tag)
         if type(into) is memoryview and source != PROC_NULL:
-            self._channel = comm.channel  # a copy that was made before Init has none yet
+            self._channel_ = comm.channel  # a copy that was made before Init has none yet
             MpiDirect.Recv(self, into, int(source), int(tag), status)
         else:
             complete_receive(comm, receive(comm, into, source, tag), "Recv", status)
 
-    def _Irecv(self, buf: BufSpec, source: int, tag: int) -> Request:
-        comm = self._live()
+    def _Irecv_(self, buf: BufSpec, source: int, tag: int) -> Request:
+        comm = self._live_()
         operation, ending = receive(comm, incoming(comm, buf, source, tag), source, tag)
         return request_for(comm, operation, ending)
 
     def Recv_init(self, buf: BufSpec, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Prequest:
-        comm = self._live()
+        comm = self._live_()
         region = incoming(comm, buf, source, tag)
         return persistent(comm, lambda: receive(comm, region, source, tag))
 
-    def _recv(self, buf: Any, source: int, tag: int, status: Status | None) -> Any:
-        comm = self._live()
+    def _recv_(self, buf: Any, source: int, tag: int, status: Status | None) -> Any:
+        comm = self._live_()
         check_status(status)
-        if buf is not None and source != PROC_NULL:
-            warnings.warn("the 'buf' argument is deprecated: recv finds the room itself", UserWarning, stacklevel=2)
+        _warn_of_room(buf, source)
         return complete_receive(comm, _receive_object(comm, buf, source, tag), "recv", status)
 
     def irecv(self, buf: Any = None, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Request:
-        comm = self._live()
+        comm = self._live_()
         return request_for(comm, *_receive_object(comm, buf, source, tag))
 
     def Probe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Status | None = None) -> bool:
-        return probe(self._live(), source, tag, status, False, "Probe") is not None
+        return probe(self._live_(), source, tag, status, False, "Probe") is not None
 
     def Iprobe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Status | None = None) -> bool:
-        return probe(self._live(), source, tag, status, False, "") is not None
+        return probe(self._live_(), source, tag, status, False, "") is not None
 
     def Mprobe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Status | None = None) -> Message:
         return Message.Probe(self, source, tag, status)
@@ -84,14 +83,14 @@ class Receives(CommBase):
 
     probe, iprobe, mprobe, improbe = Probe, Iprobe, Mprobe, Improbe
 
-    def _exchange(
+    def _exchange_(
         self, sendbuf: BufSpec, dest: int, sendtag: int, recvbuf: BufSpec, source: int, recvtag: int, copy: bool
     ) -> Exchanging:
-        comm = self._live()
+        comm = self._live_()
         data, into = outgoing(comm, sendbuf, dest, sendtag), incoming(comm, recvbuf, source, recvtag)
         return comm, send(comm, snapshot(data) if copy else data, dest, sendtag), receive(comm, into, source, recvtag)
 
-    def _Sendrecv(
+    def _Sendrecv_(
         self,
         sendbuf: BufSpec,
         dest: int,
@@ -102,7 +101,7 @@ class Receives(CommBase):
         status: Status | None,
     ) -> None:
         check_status(status)
-        _finish(*self._exchange(sendbuf, dest, sendtag, recvbuf, source, recvtag, False), "Sendrecv", status)
+        _finish(*self._exchange_(sendbuf, dest, sendtag, recvbuf, source, recvtag, False), "Sendrecv", status)
 
     def Sendrecv_replace(
         self,
@@ -114,7 +113,7 @@ class Receives(CommBase):
         status: Status | None = None,
     ) -> None:
         check_status(status)
-        _finish(*self._exchange(buf, dest, sendtag, buf, source, recvtag, True), "Sendrecv_replace", status)
+        _finish(*self._exchange_(buf, dest, sendtag, buf, source, recvtag, True), "Sendrecv_replace", status)
 
     def Isendrecv(
         self,
@@ -125,12 +124,12 @@ class Receives(CommBase):
         source: int = ANY_SOURCE,
         recvtag: int = ANY_TAG,
     ) -> Request:
-        return _as_request(*self._exchange(sendbuf, dest, sendtag, recvbuf, source, recvtag, False))
+        return _as_request(*self._exchange_(sendbuf, dest, sendtag, recvbuf, source, recvtag, False))
 
     def Isendrecv_replace(
         self, buf: BufSpec, dest: int, sendtag: int = 0, source: int = ANY_SOURCE, recvtag: int = ANY_TAG
     ) -> Request:
-        return _as_request(*self._exchange(buf, dest, sendtag, buf, source, recvtag, True))
+        return _as_request(*self._exchange_(buf, dest, sendtag, buf, source, recvtag, True))
 
     def sendrecv(
         self,
@@ -142,11 +141,17 @@ class Receives(CommBase):
         recvtag: int = ANY_TAG,
         status: Status | None = None,
     ) -> Any:
-        comm = self._live()
+        comm = self._live_()
         comm.check_source(source, recvtag)
         check_status(status)
+        _warn_of_room(recvbuf, source)
         sending = send(comm, pickled(comm, sendobj, dest, sendtag, False), dest, sendtag, False, True)
         return _finish(comm, sending, receive(comm, None, source, recvtag), "sendrecv", status)
+
+
+def _warn_of_room(buf: Any, source: int) -> None:
+    if buf is not None and source != PROC_NULL:
+        warnings.warn("the 'buf' argument is deprecated: a receive finds the room itself", UserWarning, stacklevel=3)
 
 
 def _receive_object(comm: CommState, buf: Any, source: int, tag: int) -> Started:

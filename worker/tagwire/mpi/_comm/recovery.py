@@ -35,19 +35,19 @@ class _Decided(Ending):
 class Recovery(Creation):
     def Revoke(self) -> None:
         """Makes every rank's present and future calls on this communicator raise ERR_REVOKED."""
-        self._live().channel.revoke()
+        self._live_().channel.revoke()
 
     def Is_revoked(self) -> bool:
-        return self._live().channel.is_revoked()
+        return self._live_().channel.is_revoked()
 
     def Get_failed(self) -> Group:
         """The members known to be dead, in the order in which that was learned."""
-        comm = self._live()
-        return Group._of_members(comm.members[rank] for rank in comm.channel.failed())
+        comm = self._live_()
+        return Group._of_members_(comm.members[rank] for rank in comm.channel.failed())
 
     def Ack_failed(self, num_to_ack: int | None = None) -> int:
         """Acknowledges the first `num_to_ack` of `Get_failed` (by default all), and says how many now are."""
-        comm = self._live()
+        comm = self._live_()
         count = comm.channel.size if num_to_ack is None else index(num_to_ack)
         if count < 0:
             raise comm.error(c.ERR_ARG, f"cannot acknowledge {count} failures")
@@ -55,7 +55,7 @@ class Recovery(Creation):
 
     def Agree(self, flag: int) -> int:
         """The bitwise AND of the live ranks' flags. All raise ERR_PROC_FAILED if any had not acknowledged a death."""
-        comm = self._live()
+        comm = self._live_()
         voting = comm.channel.agree(index(flag))
         transfers.complete(comm, voting, "Agree")
         decision = cast(Any, voting.result)
@@ -64,7 +64,7 @@ class Recovery(Creation):
 
     def Iagree(self, flag: Any) -> Request:
         """`flag` is a buffer of one C int, which the result replaces."""
-        comm = self._live()
+        comm = self._live_()
         view, code = view_of(flag, writable=True)
         if code.lstrip("@=<") not in ("i", "i4") or len(view) != 4:
             raise ValueError(f"expecting a buffer of one item with format 'i', got {len(view)} bytes of {code!r}")
@@ -78,19 +78,19 @@ class Recovery(Creation):
 
     def Shrink(self) -> Any:
         """A new communicator of the live ranks. Works on a revoked communicator."""
-        shrunk, request = self.Ishrink()
-        request._block(None, "Shrink")
+        shrunk, request = Recovery.Ishrink(self)
+        request._block_(None, "Shrink")
         request.Wait()
         return shrunk
 
     def Ishrink(self) -> tuple[Any, Request]:
         """The new communicator is null until the request has been waited for."""
-        comm, cls = self._live(), self._part_class()
-        shrunk = cls._of(None)
+        comm, cls = self._live_(), self._part_class_()
+        shrunk = cls._of_(None)
 
         def adopt(decision: Any) -> None:
             survivors = [member for member in comm.members if member not in decision.absent]
-            shrunk._share(child(cls, comm, comm.channel.derive(survivors, ("shrink", decision.round))))
+            shrunk._share_(child(cls, comm, comm.channel.derive(survivors, ("shrink", decision.round))))
 
         return shrunk, request_for(comm, comm.channel.agree(0), _Decided(adopt))
 

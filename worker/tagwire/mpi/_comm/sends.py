@@ -20,91 +20,91 @@ from tagwire.mpi._requests.request import Request, request_for
 
 
 class Sends(CommBase):
-    def _post(self, buf: BufSpec, dest: int, tag: int, sync: bool) -> tuple[CommState, Operation]:
-        comm = self._live()
+    def _post_(self, buf: BufSpec, dest: int, tag: int, sync: bool) -> tuple[CommState, Operation]:
+        comm = self._live_()
         return comm, send(comm, outgoing(comm, buf, dest, tag), dest, tag, sync)
 
-    def _post_object(self, obj: Any, dest: int, tag: int, sync: bool, copy: bool) -> tuple[CommState, Operation]:
-        comm = self._live()
+    def _post_object_(self, obj: Any, dest: int, tag: int, sync: bool, copy: bool) -> tuple[CommState, Operation]:
+        comm = self._live_()
         return comm, send(comm, pickled(comm, obj, dest, tag, copy), dest, tag, sync, True)
 
-    def _Send(self, buf: BufSpec, dest: int, tag: int) -> None:
-        comm = self._live()
+    def _Send_(self, buf: BufSpec, dest: int, tag: int) -> None:
+        comm = self._live_()
         data = packed(outgoing(comm, buf, dest, tag))
         if dest != PROC_NULL:
-            self._channel = comm.channel  # a copy that was made before Init has none yet
+            self._channel_ = comm.channel  # a copy that was made before Init has none yet
             MpiDirect.Send(self, data, int(dest), int(tag))
 
     def Rsend(self, buf: BufSpec, dest: int, tag: int = 0) -> None:
-        complete(*self._post(buf, dest, tag, False), "Rsend")
+        complete(*self._post_(buf, dest, tag, False), "Rsend")
 
     def Ssend(self, buf: BufSpec, dest: int, tag: int = 0) -> None:
         """Returns only once a receive has matched the message."""
-        complete(*self._post(buf, dest, tag, True), "Ssend")
+        complete(*self._post_(buf, dest, tag, True), "Ssend")
 
     def Bsend(self, buf: BufSpec, dest: int, tag: int = 0) -> None:
         """Copies the message and returns, however long it is."""
-        self.Ibsend(buf, dest, tag)
+        Sends.Ibsend(self, buf, dest, tag)
 
-    def _Isend(self, buf: BufSpec, dest: int, tag: int) -> Request:
-        comm = self._live()
+    def _Isend_(self, buf: BufSpec, dest: int, tag: int) -> Request:
+        comm = self._live_()
         return request_for(comm, send(comm, outgoing(comm, buf, dest, tag), dest, tag))
 
     Irsend = CommBase.Isend
 
     def Issend(self, buf: BufSpec, dest: int, tag: int = 0) -> Request:
-        return request_for(*self._post(buf, dest, tag, True))
+        return request_for(*self._post_(buf, dest, tag, True))
 
     def Ibsend(self, buf: BufSpec, dest: int, tag: int = 0) -> Request:
-        comm = self._live()
+        comm = self._live_()
         return request_for(comm, buffered.send(comm, snapshot(outgoing(comm, buf, dest, tag)), dest, tag))
 
-    def _persistent_send(self, buf: BufSpec, dest: int, tag: int, sync: bool) -> Prequest:
-        comm = self._live()
+    def _persistent_send_(self, buf: BufSpec, dest: int, tag: int, sync: bool) -> Prequest:
+        comm = self._live_()
         region = outgoing(comm, buf, dest, tag)
         return persistent(comm, lambda: (send(comm, region, dest, tag, sync), SENT))
 
     def Send_init(self, buf: BufSpec, dest: int, tag: int = 0) -> Prequest:
-        return self._persistent_send(buf, dest, tag, False)
+        return self._persistent_send_(buf, dest, tag, False)
 
     Rsend_init = Send_init
 
     def Ssend_init(self, buf: BufSpec, dest: int, tag: int = 0) -> Prequest:
-        return self._persistent_send(buf, dest, tag, True)
+        return self._persistent_send_(buf, dest, tag, True)
 
     def Bsend_init(self, buf: BufSpec, dest: int, tag: int = 0) -> Prequest:
-        comm = self._live()
+        comm = self._live_()
         region = outgoing(comm, buf, dest, tag)
         return persistent(comm, lambda: (buffered.send(comm, snapshot(region), dest, tag), SENT))
 
-    def _send(self, obj: Any, dest: int, tag: int) -> None:
-        complete(*self._post_object(obj, dest, tag, sync=False, copy=False), "send")
+    def _send_(self, obj: Any, dest: int, tag: int) -> None:
+        complete(*self._post_object_(obj, dest, tag, sync=False, copy=False), "send")
 
     def ssend(self, obj: Any, dest: int, tag: int = 0) -> None:
-        complete(*self._post_object(obj, dest, tag, sync=True, copy=False), "ssend")
+        complete(*self._post_object_(obj, dest, tag, sync=True, copy=False), "ssend")
 
     def bsend(self, obj: Any, dest: int, tag: int = 0) -> None:
-        self.ibsend(obj, dest, tag)
+        Sends.ibsend(self, obj, dest, tag)
 
     def isend(self, obj: Any, dest: int, tag: int = 0) -> Request:
         """Sends `obj` as it is now: the program may change it at once."""
-        return request_for(*self._post_object(obj, dest, tag, sync=False, copy=True))
+        return request_for(*self._post_object_(obj, dest, tag, sync=False, copy=True))
 
     def issend(self, obj: Any, dest: int, tag: int = 0) -> Request:
-        return request_for(*self._post_object(obj, dest, tag, sync=True, copy=True))
+        return request_for(*self._post_object_(obj, dest, tag, sync=True, copy=True))
 
     def ibsend(self, obj: Any, dest: int, tag: int = 0) -> Request:
-        comm = self._live()
+        comm = self._live_()
         return request_for(comm, buffered.send(comm, pickled(comm, obj, dest, tag, True), dest, tag, True))
 
     def Attach_buffer(self, buf: Any) -> None:
-        buffered.outbox_of(self._live()).attach(buf)
+        buffered.outbox_of(self._live_()).attach(buf)
 
     def Detach_buffer(self) -> Any:
-        return buffered.outbox_of(self._live()).detach()
+        return buffered.outbox_of(self._live_()).detach()
 
     def Flush_buffer(self) -> None:
-        buffered.outbox_of(self._live()).flush("Flush_buffer")
+        buffered.outbox_of(self._live_()).flush("Flush_buffer")
 
     def Iflush_buffer(self) -> Request:
-        return buffered.outbox_of(self._live()).start_flush()
+        return buffered.outbox_of(self._live_()).start_flush()

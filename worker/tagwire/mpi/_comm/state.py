@@ -25,7 +25,7 @@ class CommState(Labels):
     usable = False
     has_job_attributes = False
     topology: Any = None
-    reaction: Reaction = staticmethod(ERRORS_RETURN._live())
+    reaction: Reaction = staticmethod(ERRORS_RETURN._live_())
     first_reaction: ClassVar[Reaction | None] = None
     """That of every new communicator. If None, each inherits its parent's."""
     plain_handle: Any = None
@@ -80,7 +80,7 @@ class CommState(Labels):
     def describe(self, operation: Operation, status: Status | None) -> None:
         """Fills `status` from a receive or probe."""
         if status is not None:
-            status._fill(self.channel.source_of(operation), operation.tag, operation.nbytes)
+            status._fill_(self.channel.source_of(operation), operation.tag, operation.nbytes)
 
     def run(self, schedule: Schedule[T], call: str) -> T:
         try:

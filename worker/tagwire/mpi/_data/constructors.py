@@ -32,75 +32,75 @@ class TypeState(Labels):
 
 
 class Constructors(Labelled[TypeState]):
-    _tile = 0
+    _tile_ = 0
     """The size of an item, if the type is committed and items are used where they lie. Otherwise 0."""
 
-    def _refer(self, state: TypeState | None) -> None:
-        self._state = state
+    def _refer_(self, state: TypeState | None) -> None:
+        self._state_ = state
         is_plain = state is not None and state.committed and state.layout.tiles(2) and not state.layout.true_lb
-        self._tile = self._layout.size if is_plain else 0
+        self._tile_ = self._layout_.size if is_plain else 0
 
-    def _derive(self, layout: Layout, combiner: str, /, **arguments: Any) -> Self:
-        return self._of(TypeState(layout, combiner, [self._live()], **arguments))
+    def _derive_(self, layout: Layout, combiner: str, /, **arguments: Any) -> Self:
+        return self._of_(TypeState(layout, combiner, [self._live_()], **arguments))
 
     @property
-    def _layout(self) -> Layout:
-        return self._live().layout
+    def _layout_(self) -> Layout:
+        return self._live_().layout
 
     def Dup(self) -> Self:
-        original, duplicate = self._live(), self._derive(self._layout, "DUP")
-        state = duplicate._live()
+        original, duplicate = self._live_(), self._derive_(self._layout_, "DUP")
+        state = duplicate._live_()
         state.committed, state.code, state.is_sized = original.committed, original.code, original.is_sized
-        duplicate._refer(state)
-        return self._copy_attributes(duplicate)
+        duplicate._refer_(state)
+        return self._copy_attributes_(duplicate)
 
     Create_dup = Dup
 
     def Create_contiguous(self, count: int) -> Self:
         count = _count(count)
-        return self._derive(combine([row(self._layout, count)]), "CONTIGUOUS", count=count)
+        return self._derive_(combine([row(self._layout_, count)]), "CONTIGUOUS", count=count)
 
     def Create_vector(self, count: int, blocklength: int, stride: int) -> Self:
         """`count` blocks, whose starts are `stride` items apart."""
-        return self._vector("VECTOR", _count(count), _length(blocklength), integer(stride), self._layout.extent)
+        return self._vector_("VECTOR", _count(count), _length(blocklength), integer(stride), self._layout_.extent)
 
     def Create_hvector(self, count: int, blocklength: int, stride: int) -> Self:
         """`count` blocks, whose starts are `stride` bytes apart."""
-        return self._vector("HVECTOR", _count(count), _length(blocklength), integer(stride), 1)
+        return self._vector_("HVECTOR", _count(count), _length(blocklength), integer(stride), 1)
 
-    def _vector(self, combiner: str, count: int, blocklength: int, stride: int, unit: int) -> Self:
-        layout = combine([Block(0, count, stride * unit, combine([row(self._layout, blocklength)]))])
-        return self._derive(layout, combiner, count=count, blocklength=blocklength, stride=stride)
+    def _vector_(self, combiner: str, count: int, blocklength: int, stride: int, unit: int) -> Self:
+        layout = combine([Block(0, count, stride * unit, combine([row(self._layout_, blocklength)]))])
+        return self._derive_(layout, combiner, count=count, blocklength=blocklength, stride=stride)
 
     def Create_indexed(self, blocklengths: Integers, displacements: Integers) -> Self:
         """Blocks at displacements that are counted in items."""
-        return self._indexed("INDEXED", self._layout.extent, displacements, blocklengths=integers(blocklengths))
+        return self._indexed_("INDEXED", self._layout_.extent, displacements, blocklengths=integers(blocklengths))
 
     def Create_hindexed(self, blocklengths: Integers, displacements: Integers) -> Self:
         """Blocks at displacements that are counted in bytes."""
-        return self._indexed("HINDEXED", 1, displacements, blocklengths=integers(blocklengths))
+        return self._indexed_("HINDEXED", 1, displacements, blocklengths=integers(blocklengths))
 
     def Create_indexed_block(self, blocklength: int, displacements: Integers) -> Self:
-        return self._indexed("INDEXED_BLOCK", self._layout.extent, displacements, blocklength=_length(blocklength))
+        return self._indexed_("INDEXED_BLOCK", self._layout_.extent, displacements, blocklength=_length(blocklength))
 
     def Create_hindexed_block(self, blocklength: int, displacements: Integers) -> Self:
-        return self._indexed("HINDEXED_BLOCK", 1, displacements, blocklength=_length(blocklength))
+        return self._indexed_("HINDEXED_BLOCK", 1, displacements, blocklength=_length(blocklength))
 
-    def _indexed(self, combiner: str, unit: int, displacements: Integers, **lengths: int | list[int]) -> Self:
-        item, places = self._layout, integers(displacements)
+    def _indexed_(self, combiner: str, unit: int, displacements: Integers, **lengths: int | list[int]) -> Self:
+        item, places = self._layout_, integers(displacements)
         (given,) = lengths.values()
         blocks = zip(one_or_each(given, len(places)), places, strict=True)
         layout = combine(row(item, _length(length), place * unit) for length, place in blocks)
-        return self._derive(layout, combiner, **lengths, displacements=places)
+        return self._derive_(layout, combiner, **lengths, displacements=places)
 
     @classmethod
     def Create_struct(cls, blocklengths: Integers, displacements: Integers, datatypes: Sequence[Any]) -> Self:
         lengths = integers(blocklengths)
         places = integers(displacements, len(lengths))
-        parts = [cls._state_of(datatype) for datatype in exactly(len(lengths), datatypes)]
+        parts = [cls._state_of_(datatype) for datatype in exactly(len(lengths), datatypes)]
         fields = zip(parts, lengths, places, strict=True)
         layout = combine(row(part.layout, _length(length), place) for part, length, place in fields)
-        return cls._of(TypeState(layout, "STRUCT", parts, blocklengths=lengths, displacements=places))
+        return cls._of_(TypeState(layout, "STRUCT", parts, blocklengths=lengths, displacements=places))
 
     def Create_subarray(self, sizes: Integers, subsizes: Integers, starts: Integers, order: int = c.ORDER_C) -> Self:
         """A box of shape `subsizes`, at `starts` in an array of shape `sizes`."""
@@ -111,7 +111,7 @@ class Constructors(Labelled[TypeState]):
             "starts": integers(starts, len(shape)),
             "order": integer(order),
         }
-        return self._derive(arrays.subarray(self._layout, **arguments), "SUBARRAY", **arguments)
+        return self._derive_(arrays.subarray(self._layout_, **arguments), "SUBARRAY", **arguments)
 
     def Create_darray(
         self,
@@ -134,11 +134,11 @@ class Constructors(Labelled[TypeState]):
             "psizes": integers(psizes, len(shape)),
             "order": integer(order),
         }
-        return self._derive(arrays.darray(self._layout, **arguments), "DARRAY", **arguments)
+        return self._derive_(arrays.darray(self._layout_, **arguments), "DARRAY", **arguments)
 
     def Create_resized(self, lb: int, extent: int) -> Self:
         lb, extent = integer(lb), integer(extent)
-        return self._derive(resize(self._layout, lb, extent), "RESIZED", lb=lb, extent=extent)
+        return self._derive_(resize(self._layout_, lb, extent), "RESIZED", lb=lb, extent=extent)
 
     Resized = Create_resized
 

@@ -12,6 +12,7 @@ from tagwire.mpi._data.layout import Layout
 from tagwire.mpi._data.memory import bytes_of
 from tagwire.mpi._data.regions import Region, locate, packed, snapshot, store
 from tagwire.mpi._errors import error, text_of
+from tagwire.mpi._handles import live_communicator
 
 __all__ = ["Datatype"]
 
@@ -42,43 +43,43 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
     """The arrangement of values in memory."""
 
     def Commit(self) -> Self:
-        self._live().committed = True
-        self._refer(self._state)
+        self._live_().committed = True
+        self._refer_(self._state_)
         return self
 
-    def _is_builtin(self) -> bool:
-        return self._state is None or self._state.predefined
+    def _is_builtin_(self) -> bool:
+        return self._state_ is None or self._state_.predefined
 
-    def _committed(self) -> Layout:
-        state = self._live()
+    def _committed_(self) -> Layout:
+        state = self._live_()
         if not state.committed:
             raise error(c.ERR_TYPE, "call Commit on a derived datatype before using it")
         return state.layout
 
     def Get_size(self) -> int:
-        return self._layout.size
+        return self._layout_.size
 
     def Get_extent(self) -> tuple[int, int]:
         """The lower bound and the extent."""
-        return self._layout.lb, self._layout.extent
+        return self._layout_.lb, self._layout_.extent
 
     def Get_true_extent(self) -> tuple[int, int]:
         """The lower bound and the extent of the data alone."""
-        return self._layout.true_lb, self._layout.true_ub - self._layout.true_lb
+        return self._layout_.true_lb, self._layout_.true_ub - self._layout_.true_lb
 
     def Get_envelope(self) -> tuple[int, int, int, int, int]:
         """The numbers of integers, addresses, large counts and datatypes in `Get_contents`, and the combiner."""
-        integers, addresses = self._numbers()
-        state = self._live()
+        integers, addresses = self._numbers_()
+        state = self._live_()
         return len(integers), len(addresses), 0, len(state.parts), getattr(c, f"COMBINER_{state.combiner}")
 
     def Get_contents(self) -> tuple[list[int], list[int], list[int], list["Datatype"]]:
         if self.is_named:
             raise error(c.ERR_TYPE, f"{self.name} is predefined, and has no contents")
-        return *self._numbers(), [], [Datatype._of(part) for part in self._live().parts]
+        return *self._numbers_(), [], [Datatype._of_(part) for part in self._live_().parts]
 
-    def _numbers(self) -> tuple[list[int], list[int]]:
-        state = self._live()
+    def _numbers_(self) -> tuple[list[int], list[int]]:
+        state = self._live_()
         integers: list[int] = []
         addresses: list[int] = []
         for name, value in state.arguments.items():
@@ -90,42 +91,42 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
 
     def decode(self) -> tuple["Datatype", str, dict[str, Any]]:
         """The type that this was made from, the constructor's name, and its arguments."""
-        state = self._live()
+        state = self._live_()
         if state.combiner == "NAMED":
             return self, "NAMED", {}
-        parts = [Datatype._of(part) for part in state.parts]
+        parts = [Datatype._of_(part) for part in state.parts]
         arguments: dict[str, Any] = {k: v.copy() if isinstance(v, list) else v for k, v in state.arguments.items()}
         if state.combiner == "STRUCT":
             arguments["datatypes"] = parts
-        return parts[0] if len(parts) == 1 else Datatype._of(None), state.combiner, arguments
+        return parts[0] if len(parts) == 1 else Datatype._of_(None), state.combiner, arguments
 
     size = property(Get_size)
-    lb = property(lambda self: self._layout.lb)
-    extent = property(lambda self: self._layout.extent)
+    lb = property(lambda self: self._layout_.lb)
+    extent = property(lambda self: self._layout_.extent)
     ub = property(lambda self: self.lb + self.extent)
-    true_lb = property(lambda self: self._layout.true_lb)
-    true_ub = property(lambda self: self._layout.true_ub)
+    true_lb = property(lambda self: self._layout_.true_lb)
+    true_ub = property(lambda self: self._layout_.true_ub)
     true_extent = property(lambda self: self.true_ub - self.true_lb)
     envelope = property(Get_envelope)
     contents = property(Get_contents)
     combiner = property(lambda self: self.Get_envelope()[-1])
-    is_named = property(lambda self: self._live().combiner == "NAMED")
-    is_predefined = property(lambda self: not self or self._live().predefined)
+    is_named = property(lambda self: self._live_().combiner == "NAMED")
+    is_predefined = property(lambda self: not self or self._live_().predefined)
 
-    def _recipe(self) -> tuple[Any, tuple[Any, ...]]:
+    def _recipe_(self) -> tuple[Any, tuple[Any, ...]]:
         return _rebuild, (type(self), *self.decode())
 
     @property
     def typechar(self) -> str:
         """NumPy's character for a single value, and "V" for anything else."""
-        return (self._live().code or "V") if self else ""
+        return (self._live_().code or "V") if self else ""
 
     @property
     def typestr(self) -> str:
         """NumPy's type string, without a byte order."""
         if not self:
             return ""
-        value = self._layout.basic
+        value = self._layout_.basic
         if value is None:
             return f"V{self.extent}"
         kind = "i" if value.kind == "b" and value.size > 1 else value.kind
@@ -135,7 +136,7 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
         """A code that `fromcode` takes back to this type, or else to one like it."""
         if self.typechar in ("", "V"):
             raise ValueError("cannot map this datatype to a character code or type string")
-        return self.typestr if self._live().is_sized else self.typechar
+        return self.typestr if self._live_().is_sized else self.typechar
 
     @classmethod
     def fromcode(cls, code: str) -> "Datatype":
@@ -147,78 +148,84 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
     def Match_size(cls, typeclass: int, size: int) -> Self:
         if (typeclass, size) not in BY_CLASS:
             raise error(c.ERR_ARG, f"type class {typeclass} has no type of {size} bytes")
-        return cls._of(BY_CLASS[typeclass, size]._state)
+        return cls._of_(BY_CLASS[typeclass, size]._state_)
 
     @classmethod
     def Get_value_index(cls, value: "Datatype", index: "Datatype") -> Self:
         """The pair type for MINLOC and MAXLOC, or DATATYPE_NULL if there is none."""
-        pair = PAIRS.get(cls._state_of(value)) if index == BY_CODE["i"] else None
-        return cls._of(None if pair is None else pair._state)
+        pair = PAIRS.get(cls._state_of_(value)) if index == BY_CODE["i"] else None
+        return cls._of_(None if pair is None else pair._state_)
 
     @classmethod
     def Create_f90_integer(cls, r: int) -> Self:
-        return cls._f90("INTEGER", c.TYPECLASS_INTEGER, _F90_INTEGERS, 1, r=index(r))
+        return cls._f90_("INTEGER", c.TYPECLASS_INTEGER, _F90_INTEGERS, 1, r=index(r))
 
     @classmethod
     def Create_f90_real(cls, p: int, r: int) -> Self:
-        return cls._f90("REAL", c.TYPECLASS_REAL, _F90_REALS, 1, p=index(p), r=index(r))
+        return cls._f90_("REAL", c.TYPECLASS_REAL, _F90_REALS, 1, p=index(p), r=index(r))
 
     @classmethod
     def Create_f90_complex(cls, p: int, r: int) -> Self:
-        return cls._f90("COMPLEX", c.TYPECLASS_COMPLEX, _F90_REALS, 2, p=index(p), r=index(r))
+        return cls._f90_("COMPLEX", c.TYPECLASS_COMPLEX, _F90_REALS, 2, p=index(p), r=index(r))
 
     @classmethod
-    def _f90(cls, name: str, typeclass: int, kinds: Sequence[tuple[int, int, int]], parts: int, **wanted: int) -> Self:
+    def _f90_(cls, name: str, typeclass: int, kinds: Sequence[tuple[int, int, int]], parts: int, **wanted: int) -> Self:
         key = (name, *wanted.values())
         if key not in _f90_types:
             sizes = [size for digits, span, size in kinds if wanted.get("p", 0) <= digits and wanted["r"] <= span]
             if not sizes or set(wanted.values()) == {c.UNDEFINED}:
                 raise error(c.ERR_ARG, f"no Fortran {name.lower()} type has {wanted}")
-            like = BY_CLASS[typeclass, sizes[0] * parts]._live()
+            like = BY_CLASS[typeclass, sizes[0] * parts]._live_()
             state = _f90_types[key] = TypeState(like.layout, f"F90_{name}", **wanted)
             state.code = like.code
             state.committed = state.predefined = state.is_sized = True
-        return cls._of(_f90_types[key])
+        return cls._of_(_f90_types[key])
 
     def Pack_size(self, count: int, comm: Any) -> int:
+        live_communicator(comm)
+        return self._packed_size_(count)
+
+    def _packed_size_(self, count: int) -> int:
         if count < 0:
             raise error(c.ERR_COUNT, f"{count} is negative")
-        return integer(count) * self._layout.size
+        return integer(count) * self._layout_.size
 
     def Pack(self, inbuf: Any, outbuf: Any, position: int, comm: Any) -> int:
         """Packs the items that fill `inbuf` into `outbuf` at `position`, and returns the position after them."""
-        return _put(packed(self._items(inbuf, False)), outbuf, position)
+        live_communicator(comm)
+        return _put(packed(self._items_(inbuf, False)), outbuf, position)
 
     def Unpack(self, inbuf: Any, position: int, outbuf: Any, comm: Any) -> int:
         """Fills `outbuf` with the items in `inbuf` at `position`, and returns the position after them."""
-        items = self._items(outbuf, True)
+        live_communicator(comm)
+        items = self._items_(outbuf, True)
         store(items, _window(bytes_of(inbuf), position, len(items)))
-        return position + len(items)
+        return index(position) + len(items)
 
     def Pack_external_size(self, datarep: str, count: int) -> int:
         _check_representation(datarep)
-        return self.Pack_size(count, None)
+        return self._packed_size_(count)
 
     def Pack_external(self, datarep: str, inbuf: Any, outbuf: Any, position: int) -> int:
-        return _put(self._other_order(datarep, self._items(inbuf, False)), outbuf, position)
+        return _put(self._other_order_(datarep, self._items_(inbuf, False)), outbuf, position)
 
     def Unpack_external(self, datarep: str, inbuf: Any, position: int, outbuf: Any) -> int:
-        items = self._items(outbuf, True)
-        store(items, self._other_order(datarep, _window(bytes_of(inbuf), position, len(items))))
-        return position + len(items)
+        items = self._items_(outbuf, True)
+        store(items, self._other_order_(datarep, _window(bytes_of(inbuf), position, len(items))))
+        return index(position) + len(items)
 
-    def _items(self, holder: Any, writable: bool) -> Region:
-        view, layout = bytes_of(holder, writable), self._committed()
+    def _items_(self, holder: Any, writable: bool) -> Region:
+        view, layout = bytes_of(holder, writable), self._committed_()
         return locate(holder, view, 0, len(view) // layout.extent if layout.extent > 0 else 0, layout, writable)
 
-    def _other_order(self, datarep: str, region: Region) -> memoryview:
+    def _other_order_(self, datarep: str, region: Region) -> memoryview:
         """A packed copy, converted between the machine's byte order and big-endian."""
         from tagwire.mpi._data import packing
 
         _check_representation(datarep)
         data = snapshot(region)
         if data and sys.byteorder == "little":
-            packing.swap_byte_order(self._layout, data)
+            packing.swap_byte_order(self._layout_, data)
         return data
 
 
@@ -237,12 +244,12 @@ def _window(view: memoryview, position: int, nbytes: int) -> memoryview:
 
 def _put(data: memoryview, outbuf: Any, position: int) -> int:
     _window(bytes_of(outbuf, writable=True), position, len(data))[:] = data
-    return position + len(data)
+    return index(position) + len(data)
 
 
 def _rebuild(cls: type[Datatype], base: Datatype, combiner: str, arguments: dict[str, Any]) -> Datatype:
     made = getattr(base, f"Create_{combiner.lower()}")(**arguments)
-    return cls._of(made.Commit()._state)
+    return cls._of_(made.Commit()._state_)
 
 
 _NATIVE, _FOREIGN = ("@=<", ">!") if sys.byteorder == "little" else ("@=>!", "<")

@@ -58,35 +58,35 @@ class Op(Handle[OpState], kind="Op", invalid=c.ERR_OP):
             raise TypeError(f"an operation needs a function, not {type(function).__name__}")
         state = OpState(lambda x, y: function(x, y, None))
         state.user_function, state.commute = function, bool(commute)
-        return cls._of(state)
+        return cls._of_(state)
 
     def Free(self) -> None:
-        self._refuse_builtin()
-        self._release()
+        self._refuse_builtin_()
+        self._release_()
 
     def Is_commutative(self) -> bool:
-        return self._live().commute
+        return self._live_().commute
 
     is_commutative = property(Is_commutative)
-    is_predefined = property(lambda self: self._is_builtin())
+    is_predefined = property(lambda self: self._is_builtin_())
 
     def __call__(self, x: Any, y: Any) -> Any:
-        if self._state is None:
+        if self._state_ is None:
             raise ValueError("cannot call a null operation")
-        return self._state.on_objects(x, y)
+        return self._state_.on_objects(x, y)
 
     def Reduce_local(self, inbuf: BufSpec, inoutbuf: BufSpec) -> None:
         """Sets `inoutbuf` to `inbuf` combined with `inoutbuf`."""
         left, right = items_of(inbuf, False), items_of(inoutbuf, True)
         check_alike(left, right, right.length)
-        how = self._reduction(right.datatype)
+        how = self._reduction_(right.datatype)
         if result := packed(right.region):
             how.combine(packed(left.region), result, result)
             if isinstance(right.region, Scattered):
                 right.region.unpack(result)
 
-    def _reduction(self, datatype: Datatype) -> Reduction:
-        state, items = self._live(), datatype._live()
+    def _reduction_(self, datatype: Datatype) -> Reduction:
+        state, items = self._live_(), datatype._live_()
         if state.user_function:
             return reducers.user(state.user_function, items)
         how = state.by_type.get(items)
@@ -97,13 +97,13 @@ class Op(Handle[OpState], kind="Op", invalid=c.ERR_OP):
                 state.by_code.update((code, how) for code, each in BY_CODE.items() if each == datatype)
         return how
 
-    def _recipe(self) -> tuple[Any, tuple[Any, ...]]:
-        return type(self).Create, (self._live().user_function, self.Is_commutative())
+    def _recipe_(self) -> tuple[Any, tuple[Any, ...]]:
+        return type(self).Create, (self._live_().user_function, self.Is_commutative())
 
 
 def check_alike(send: Items, recv: Items, count: int) -> None:
     """A reduction's operand must be `count` items of the result's datatype."""
-    if send.datatype._state is not recv.datatype._state:
+    if send.datatype._state_ is not recv.datatype._state_:
         names = [items.datatype.name or "a derived type" for items in (send, recv)]
         raise ValueError(f"mismatch in send and receive MPI datatypes: {names[0]} and {names[1]}")
     if send.length != count:
@@ -111,11 +111,11 @@ def check_alike(send: Items, recv: Items, count: int) -> None:
 
 
 def _native(op: ops.Op) -> Op:
-    return Op._define(op.name, OpState(op, op.name, op.ufunc))
+    return Op._define_(op.name, OpState(op, op.name, op.ufunc))
 
 
 def _on_objects(name: str, function: Callable[[Any, Any], Any]) -> Op:
-    return Op._define(name, OpState(function, name))
+    return Op._define_(name, OpState(function, name))
 
 
 def _locating(better: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -126,7 +126,7 @@ def _locating(better: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     return combine
 
 
-OP_NULL = Op._define("OP_NULL", None)
+OP_NULL = Op._define_("OP_NULL", None)
 MAX, MIN, SUM, PROD = map(_native, (ops.MAX, ops.MIN, ops.SUM, ops.PROD))
 LAND, BAND, LOR, BOR, LXOR, BXOR = map(_native, (ops.LAND, ops.BAND, ops.LOR, ops.BOR, ops.LXOR, ops.BXOR))
 MAXLOC = _on_objects("MAXLOC", _locating(operator.gt))

@@ -43,7 +43,7 @@ class Pickle:
     def PROTOCOL(self, protocol: int | None) -> None:
         self._protocol = _PROTOCOL if protocol is None and self._dumps is standard.dumps else protocol
         is_default = (self._dumps, self._loads, self._protocol) == (standard.dumps, standard.loads, 5)
-        self._codec = DEFAULT if is_default else Codec(self._to_bytes, lambda data: self.loads(bytes(data)))
+        self._codec = DEFAULT if is_default else Codec(self._to_bytes, lambda data: self.loads(buffer(data)))
         if self._governs:
             use_default_pickle(is_default)
 

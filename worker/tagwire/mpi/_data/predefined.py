@@ -17,7 +17,7 @@ def _named(name: str, layout: _layout.Layout, code: str = "", mpi_name: str = ""
     state = _TypeState(layout, "NAMED")
     state.name, state.code, state.committed, state.predefined = f"MPI_{mpi_name or name}", code, True, True
     state.is_sized = name == "C_BOOL" or (name != "FLOAT16_T" and any(map(str.isdigit, name)))
-    return Datatype._define(name, state)
+    return Datatype._define_(name, state)
 
 
 def _value(name: str, code: str, kind: str, size: int, mpi_name: str = "") -> Datatype:
@@ -25,12 +25,12 @@ def _value(name: str, code: str, kind: str, size: int, mpi_name: str = "") -> Da
 
 
 def _pair(name: str, value: Datatype, mpi_name: str = "") -> Datatype:
-    fields = [_layout.row(value._layout, 1), _layout.row(INT._layout, 1, max(value.size, INT.size))]
-    pair = _datatype.PAIRS[value._live()] = _named(name, _layout.combine(fields), mpi_name=mpi_name)
+    fields = [_layout.row(value._layout_, 1), _layout.row(INT._layout_, 1, max(value.size, INT.size))]
+    pair = _datatype.PAIRS[value._live_()] = _named(name, _layout.combine(fields), mpi_name=mpi_name)
     return pair
 
 
-DATATYPE_NULL = Datatype._define("DATATYPE_NULL", None)
+DATATYPE_NULL = Datatype._define_("DATATYPE_NULL", None)
 # NumPy has no such values, and MPI lets a library leave them out.
 BFLOAT16_T = COMPLEX4 = INTEGER16 = LOGICAL16 = DATATYPE_NULL
 

@@ -67,7 +67,7 @@ def user(function: UserFunction, datatype: TypeState) -> Reduction:
     layout = datatype.layout
 
     def call(incoming: memoryview, accumulated: memoryview) -> None:
-        function(buffer(incoming), buffer(accumulated), Datatype._of(datatype))
+        function(buffer(incoming), buffer(accumulated), Datatype._of_(datatype))
 
     def spread_and_call(incoming: memoryview, accumulated: memoryview) -> None:
         count = len(incoming) // layout.size

@@ -49,7 +49,7 @@ def items_of(spec: BufSpec, writable: bool, blocks: int = 1, at_most: bool = Fal
         holder, count, displacement = spec, None, None
         view, code = view_of(spec, writable)
         datatype = BY_CODE[code] if code in BY_CODE else type_for(code)
-    if view is not None and displacement is None and (tile := datatype._tile * blocks):
+    if view is not None and displacement is None and (tile := datatype._tile_ * blocks):
         if count is None and not len(view) % tile:
             return _new(Items, (view, len(view) // tile, datatype))
         if type(count) is int and 0 <= count * tile <= len(view):
@@ -70,9 +70,9 @@ def items_of(spec: BufSpec, writable: bool, blocks: int = 1, at_most: bool = Fal
         raise ValueError(f"message: negative count {count}")
     if count and holder is None:
         raise ValueError(f"message: buffer is None but count is {count}")
-    layout = datatype._committed()
-    if at_most and view is not None and datatype._tile:
-        count = min(count, room_after(holder, view) // datatype._tile - start)
+    layout = datatype._committed_()
+    if at_most and view is not None and datatype._tile_:
+        count = min(count, room_after(holder, view) // datatype._tile_ - start)
     return Items(locate(holder, view, start * layout.extent, count * blocks, layout, writable), count, datatype)
 
 
@@ -88,8 +88,8 @@ def blocks_of(spec: BufSpec, writable: bool, blocks: int) -> list[Region]:
         displacements = [0, *accumulate(counts)][:blocks]
     elif is_integer(displacements):
         displacements = [block * displacements for block in range(blocks)]
-    layout, starts = datatype._committed(), integers(displacements, blocks)
-    if view is not None and (tile := datatype._tile) and min(starts + counts, default=0) >= 0:
+    layout, starts = datatype._committed_(), integers(displacements, blocks)
+    if view is not None and (tile := datatype._tile_) and min(starts + counts, default=0) >= 0:
         ends = list(map(add, starts, counts))
         if max(ends, default=0) * tile <= len(view):
             return [view[start * tile : end * tile] for start, end in zip(starts, ends, strict=True)]
@@ -109,11 +109,11 @@ def typed_blocks_of(spec: BufSpec, writable: bool, blocks: int) -> list[Region]:
     places = zip(
         one_or_each(0 if displacements is None else displacements, blocks),
         one_or_each(1 if counts is None else counts, blocks),
-        [Datatype._expect(datatype) for datatype in exactly(blocks, datatypes)],
+        [Datatype._expect_(datatype) for datatype in exactly(blocks, datatypes)],
         strict=True,
     )
     return [
-        locate(holder, view, offset, count, datatype._committed(), writable) if count else EMPTY
+        locate(holder, view, offset, count, datatype._committed_(), writable) if count else EMPTY
         for offset, count, datatype in places
     ]
 

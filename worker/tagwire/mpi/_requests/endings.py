@@ -24,7 +24,7 @@ class Ending:
 
     def describe(self, comm: CommState, operation: Operation, status: Status | None) -> None:
         if status is not None:
-            status._fill(c.ANY_SOURCE, c.ANY_TAG, 0)
+            status._fill_(c.ANY_SOURCE, c.ANY_TAG, 0)
             status.cancelled = operation.cancelled
 
     def value(self, operation: Operation) -> Any:
@@ -42,7 +42,7 @@ class Nobody(Ending):
 
     def describe(self, comm: CommState, operation: Operation, status: Status | None) -> None:
         if status is not None:
-            status._fill(c.PROC_NULL, c.ANY_TAG, 0)
+            status._fill_(c.PROC_NULL, c.ANY_TAG, 0)
 
 
 class Received(Ending):
@@ -94,16 +94,16 @@ class Exchange(Ending):
 
     def __init__(self, receive: Operation, ending: Ending) -> None:
         self._receive = receive
-        self._ending = ending
+        self._ending_ = ending
 
     def settle(self, operation: Operation) -> None:
-        self._ending.settle(self._receive)
+        self._ending_.settle(self._receive)
 
     def describe(self, comm: CommState, operation: Operation, status: Status | None) -> None:
-        self._ending.describe(comm, self._receive, status)
+        self._ending_.describe(comm, self._receive, status)
 
     def cancel(self, operation: Operation) -> None:
-        self._ending.cancel(self._receive)
+        self._ending_.cancel(self._receive)
 
 
 def _has_message(operation: Operation) -> bool:

@@ -50,7 +50,7 @@ class _Callbacks(Ending):
         answer = Status()
         self._call(self._query, answer)
         if status is not None:
-            status._fill(answer.source, answer.tag, answer.count)
+            status._fill_(answer.source, answer.tag, answer.count)
             status.cancelled = answer.cancelled
 
     def value(self, operation: Operation) -> Any:
@@ -76,23 +76,20 @@ class Grequest(Request):
         kwargs: dict[str, Any] | None = None,
     ) -> Self:
         callbacks = _Callbacks(query_fn, free_fn, cancel_fn, args, kwargs)
-        request = cls._of(_loopback().irecv(None, 0, callbacks.tag))
-        request._operation, request._ending = request._state, callbacks
+        request = cls._of_(_loopback().irecv(None, 0, callbacks.tag))
+        request._operation_, request._ending_ = request._state_, callbacks
         return request
 
-    def _share(self, other: Self) -> None:
-        if other and not isinstance(other._ending, _Callbacks):
+    def _share_(self, other: Self) -> None:
+        if other and not isinstance(other._ending_, _Callbacks):
             raise TypeError("expected a generalized request")
-        super()._share(other)
-
-    def _plain_class(self) -> type[Any]:
-        return Grequest
+        super()._share_(other)
 
     def Free(self) -> None:
         """The free function runs now, or else when a copy of this handle completes the request."""
-        self._live()
-        callbacks = cast(_Callbacks, self._ending)
-        self._retire()
+        self._live_()
+        callbacks = cast(_Callbacks, self._ending_)
+        self._retire_()
         callbacks.is_freed = True
         if callbacks.completed:
             callbacks.dispose()
@@ -102,7 +99,7 @@ class Grequest(Request):
 
     def complete(self, obj: Any = None) -> None:
         """Completes the request. The lower-case `wait` then returns `obj`."""
-        callbacks = self._ending
+        callbacks = self._ending_
         if not isinstance(callbacks, _Callbacks) or callbacks.completed:
             raise error(c.ERR_REQUEST, "this generalized request is null, or already complete")
         callbacks.completed, callbacks.result = True, obj

@@ -9,7 +9,7 @@ from tagwire.mpi._comm.predefined import SELF
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._data.specs import BufSpec
 from tagwire.mpi._errors import error
-from tagwire.mpi._handles import Handle
+from tagwire.mpi._handles import Handle, live_communicator
 from tagwire.mpi._requests.request import Request, request_for
 from tagwire.mpi._status import Status, check_status
 
@@ -29,61 +29,61 @@ class Message(Handle[Claim], kind="Message", invalid=c.ERR_REQUEST):
     """A matched message. Receiving it makes the handle null."""
 
     @classmethod
-    def _claim(cls, comm: "CommBase", source: int, tag: int, status: Status | None, call: str) -> Any:
-        state = comm._live()
+    def _claim_(cls, comm: "CommBase", source: int, tag: int, status: Status | None, call: str) -> Any:
+        state = live_communicator(comm)
         probe = transfers.probe(state, source, tag, status, True, call)
         if probe is None:
             return None
-        return cls._of(MESSAGE_NO_PROC._state if source == c.PROC_NULL else Claim(state, probe))
+        return cls._of_(MESSAGE_NO_PROC._state_ if source == c.PROC_NULL else Claim(state, probe))
 
     @classmethod
     def Probe(
         cls, comm: "CommBase", source: int = c.ANY_SOURCE, tag: int = c.ANY_TAG, status: Status | None = None
     ) -> Self:
-        message: Self = cls._claim(comm, source, tag, status, "Mprobe")
+        message: Self = cls._claim_(comm, source, tag, status, "Mprobe")
         return message
 
     @classmethod
     def Iprobe(
         cls, comm: "CommBase", source: int = c.ANY_SOURCE, tag: int = c.ANY_TAG, status: Status | None = None
     ) -> Self | None:
-        message: Self | None = cls._claim(comm, source, tag, status, "")
+        message: Self | None = cls._claim_(comm, source, tag, status, "")
         return message
 
     probe = Probe
     iprobe = Iprobe
 
-    def _begin(self, buf: BufSpec, as_object: bool) -> tuple[CommState, transfers.Started]:
-        comm, probe, source = self._live()
+    def _begin_(self, buf: BufSpec, as_object: bool) -> tuple[CommState, transfers.Started]:
+        comm, probe, source = self._live_()
         into = None if as_object else transfers.incoming(comm, buf, source, 0)
         started = transfers.receive(comm, into, source, 0, probe)
-        self._release()
+        self._release_()
         return comm, started
 
     def Recv(self, buf: BufSpec, status: Status | None = None) -> None:
         check_status(status)
-        transfers.complete_receive(*self._begin(buf, False), "Mrecv", status)
+        transfers.complete_receive(*self._begin_(buf, False), "Mrecv", status)
 
     def recv(self, status: Status | None = None) -> Any:
         check_status(status)
-        return transfers.complete_receive(*self._begin(None, True), "mrecv", status)
+        return transfers.complete_receive(*self._begin_(None, True), "mrecv", status)
 
     def Irecv(self, buf: BufSpec) -> Request:
-        comm, started = self._begin(buf, False)
+        comm, started = self._begin_(buf, False)
         return request_for(comm, *started)
 
     def irecv(self) -> Request:
-        comm, started = self._begin(None, True)
+        comm, started = self._begin_(None, True)
         return request_for(comm, *started)
 
     def free(self) -> None:
         """A claimed message can only be received, so this makes only copies of predefined handles null."""
-        if self._is_builtin():
-            self._release()
+        if self._is_builtin_():
+            self._release_()
 
     def Free(self) -> None:
         raise error(c.ERR_REQUEST, "a matched message cannot be freed: receive it")
 
 
-MESSAGE_NULL = Message._define("MESSAGE_NULL", None)
-MESSAGE_NO_PROC = Message._define("MESSAGE_NO_PROC", Claim(SELF, None, c.PROC_NULL))
+MESSAGE_NULL = Message._define_("MESSAGE_NULL", None)
+MESSAGE_NO_PROC = Message._define_("MESSAGE_NO_PROC", Claim(SELF, None, c.PROC_NULL))

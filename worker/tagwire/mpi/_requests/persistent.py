@@ -1,74 +1,46 @@
 """Prequest: a call that is set up once and started many times."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Self
 
-from tagwire.core.operation import Operation
 from tagwire.mpi import _constants as c
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._errors import error
-from tagwire.mpi._requests.endings import SENT, Ending
 from tagwire.mpi._requests.request import Request
+from tagwire.mpi._requests.single import Repeatable, Starter
 from tagwire.mpi._unsupported import lacking
 
 __all__ = ["Prequest"]
-
-Starter = Callable[[], tuple[Operation, Ending]]
-
-
-class _Repeatable:
-    operation: Operation | None = None
-    ending = SENT
-
-    def __init__(self, start: Starter) -> None:
-        self.start = start
 
 
 @lacking("partitioned communication", "Pready Pready_range Pready_list Parrived")
 class Prequest(Request):
     """A persistent request. It is inactive until started, and again once waited for."""
 
-    # Copies of the handle must see each start, so these live in the shared state.
-    @property
-    def _operation(self) -> Operation | None:
-        return self._state and self._state.operation
-
-    @_operation.setter
-    def _operation(self, operation: Operation | None) -> None:
-        self._live().operation = operation
-
-    @property
-    def _ending(self) -> Ending:  # type: ignore[override]
-        return SENT if self._state is None else self._state.ending
-
-    def _share(self, other: Self) -> None:
-        if other and not isinstance(other, Prequest):
+    def _share_(self, other: Self) -> None:
+        if other and not isinstance(other._state_, Repeatable):
             raise TypeError("expected a persistent request")
-        self._state, self._comm = other._state, other._comm
-
-    def _plain_class(self) -> type[Any]:
-        return Prequest
-
-    def _retire(self) -> None:
-        self._live().operation = None
+        super()._share_(other)
 
     def Start(self) -> None:
-        state = self._live()
-        if state.operation is not None:
-            raise self._comm.error(c.ERR_REQUEST, "this persistent request is active: wait for it before a new Start")
-        state.operation, state.ending = state.start()
+        state = self._live_()
+        if self._operation_ is not None:
+            raise self._comm_.error(c.ERR_REQUEST, "this persistent request is active: wait for it before a new Start")
+        state.tell_handles(*state.start())
 
     @classmethod
     def Startall(cls, requests: Sequence["Prequest"]) -> None:
         for request in requests:
             if not isinstance(request, Prequest):
-                cls._expect(request)
+                cls._expect_(request)
                 raise error(c.ERR_REQUEST, "only a persistent request can be started")
         for request in requests:
             request.Start()
 
 
 def persistent(comm: CommState, start: Starter) -> Prequest:
-    request = Prequest._of(_Repeatable(start))
-    request._comm = comm
+    state = Repeatable(start)
+    request = Prequest._of_(state)
+    state.enlist(request)
+    request._comm_ = comm
     return request

@@ -1,7 +1,7 @@
 """Request, with the calls that wait for or test several at once."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 from tagwire.core.operation import Operation
 from tagwire.mpi import _constants as c
@@ -21,20 +21,15 @@ Statuses = list[Status] | None
 class Request(SingleRequest, kind="Request", invalid=c.ERR_REQUEST):
     """A call that finishes later. Null and inactive requests in a list are passed over."""
 
-    def __new__(cls, request: "Request | None" = None) -> Self:
-        # Only a persistent request's own class follows its starts.
-        kind = request._plain_class() if cls is Request and hasattr(request, "Startall") else cls  # type: ignore[union-attr]
-        return super().__new__(kind, request)
-
     @classmethod
     def Waitall(cls, requests: Requests, statuses: Statuses = None) -> bool:
         channel.wait_all(_operations(requests), "Waitall")
         if statuses is None:
             rest = []
             for request in requests:
-                operation = request._operation
-                if request._simple and operation is not None and not operation.failure:
-                    request._state = request._operation = None
+                operation = request._operation_
+                if request._simple_ and operation is not None and not operation.failure:
+                    request._state_ = request._operation_ = None
                 else:
                     rest.append(request)
             requests = rest
@@ -89,7 +84,7 @@ class Request(SingleRequest, kind="Request", invalid=c.ERR_REQUEST):
     def Get_status_any(cls, requests: Requests, status: Status | None = None) -> tuple[int, bool]:
         index, request = _first_done(requests, status, "")
         if request is not None:
-            request._report(status)
+            request._report_(status)
         return index, request is not None
 
     @classmethod
@@ -124,17 +119,17 @@ class Request(SingleRequest, kind="Request", invalid=c.ERR_REQUEST):
         return cls.Get_status_some(requests, statuses)
 
 
-REQUEST_NULL = Request._define("REQUEST_NULL", None)
+REQUEST_NULL = Request._define_("REQUEST_NULL", None)
 
 _allocate = object.__new__
 
 
 def request_for(comm: CommState, operation: Operation, ending: Ending = SENT) -> Request:
     request = _allocate(Request)
-    request._state = request._operation = operation
-    request._comm = comm
-    request._ending = ending
-    request._simple = not ending.has_effects
+    request._state_ = request._operation_ = operation
+    request._comm_ = comm
+    request._ending_ = ending
+    request._simple_ = not ending.has_effects
     return request
 
 
@@ -142,7 +137,7 @@ def _operations(requests: Requests) -> list[Operation]:
     if not hasattr(requests, "__getitem__"):  # an iterator would be used up here, and its requests never finished
         raise TypeError(f"expected a sequence of MPI.Request objects, not {type(requests).__name__}")
     try:
-        return [operation for request in requests if (operation := request._operation) is not None]
+        return [operation for request in requests if (operation := request._operation_) is not None]
     except AttributeError:
         raise TypeError("expected a sequence of MPI.Request objects") from None
 
@@ -164,7 +159,7 @@ def _some_done(requests: Requests, call: str) -> list[int] | None:
         channel.wait_any(operations, call)
     else:
         channel.poll(operations)
-    return [index for index, each in enumerate(requests) if each._operation is not None and each._operation.done]
+    return [index for index, each in enumerate(requests) if each._operation_ is not None and each._operation_.done]
 
 
 def _first_done(requests: Requests, status: Status | None, call: str) -> tuple[int, Request | None]:
@@ -177,7 +172,7 @@ def _first_done(requests: Requests, status: Status | None, call: str) -> tuple[i
 
 def _conclude_any(requests: Requests, status: Status | None, call: str, load: bool) -> tuple[int, bool, Any]:
     index, request = _first_done(requests, status, call)
-    return (index, False, None) if request is None else (index, True, request._conclude(status, load))
+    return (index, False, None) if request is None else (index, True, request._conclude_(status, load))
 
 
 def _conclude_some(
@@ -203,7 +198,7 @@ def _statuses_for(requests: Requests, statuses: Statuses) -> Sequence[Status | N
 
 def _report_each(requests: Requests, statuses: Statuses) -> None:
     for request, status in zip(requests, _statuses_for(requests, statuses), strict=True):
-        request._report(status)
+        request._report_(status)
 
 
 def _conclude_each(requests: Requests, statuses: Statuses, load: bool) -> list[Any]:
@@ -213,7 +208,7 @@ def _conclude_each(requests: Requests, statuses: Statuses, load: bool) -> list[A
     for request, status in zip(requests, _statuses_for(requests, statuses), strict=True):
         code = c.SUCCESS
         try:
-            values.append(request._conclude(status, load))
+            values.append(request._conclude_(status, load))
         except Exception as failure:
             failures.append(failure)
             code = failure.Get_error_code() if isinstance(failure, MPIError) else c.ERR_OTHER

@@ -1,6 +1,8 @@
 """Waiting for, testing, cancelling and freeing one request."""
 
+from collections.abc import Callable
 from typing import Any, Self
+from weakref import ref
 
 from tagwire.core.operation import Operation
 from tagwire.errors import PeerFailed
@@ -11,6 +13,25 @@ from tagwire.mpi._requests.endings import SENT, Ending, Received
 from tagwire.mpi._status import Status, check_status
 from tagwire.runtime import channel
 
+Starter = Callable[[], tuple[Operation, Ending]]
+
+
+class Repeatable:
+    """The state of a persistent request. Every handle on it, of whatever class, follows its starts."""
+
+    def __init__(self, start: Starter) -> None:
+        self.start = start
+        self._handles: list[ref[SingleRequest]] = []
+
+    def enlist(self, handle: "SingleRequest") -> None:
+        self._handles = [*(each for each in self._handles if each() is not None), ref(handle)]
+
+    def tell_handles(self, operation: Operation | None, ending: Ending) -> None:
+        for each in self._handles:
+            handle = each()
+            if handle is not None and handle._state_ is self:
+                handle._operation_, handle._ending_ = operation, ending
+
 
 def _was_interrupted(receive: Operation) -> bool:
     """Whether a death ended a wildcard receive that had matched nothing, and that can be posted again."""
@@ -19,107 +40,115 @@ def _was_interrupted(receive: Operation) -> bool:
 
 
 class SingleRequest(Handle[Any]):
-    _operation: Operation | None = None
+    _operation_: Operation | None = None
     """None while the request is null or inactive."""
-    _ending: Ending = SENT
-    _comm: CommState = CommState()
-    _simple = False
+    _ending_: Ending = SENT
+    _comm_: CommState = CommState()
+    _simple_ = False
     """Whether finishing it without a status or an error takes no more than making it null."""
 
-    def _share(self, other: Self) -> None:
-        self._state, self._operation = other._state, other._operation
-        self._ending, self._comm = other._ending, other._comm
+    def _share_(self, other: Self) -> None:
+        self._state_, self._operation_ = other._state_, other._operation_
+        self._ending_, self._comm_ = other._ending_, other._comm_
+        if isinstance(self._state_, Repeatable):
+            self._state_.enlist(self)
 
     def toint(self) -> int:
-        self._simple = False  # its number must be given back
+        self._simple_ = False  # its number must be given back
         return super().toint()
 
-    def _report(self, status: Status | None) -> None:
-        """For a request that is done, null or inactive."""
-        operation = self._operation
-        if operation is not None:
-            self._ending.settle(operation)
-            self._ending.describe(self._comm, operation, status)
-        elif status is not None:
-            status._fill(c.ANY_SOURCE, c.ANY_TAG, 0)
+    @classmethod
+    def fromint(cls, arg: int, /) -> Self:
+        return cls.__new__(cls, super().fromint(arg))
 
-    def _conclude(self, status: Status | None, load: bool) -> Any:
+    def _report_(self, status: Status | None) -> None:
+        """For a request that is done, null or inactive."""
+        operation = self._operation_
+        if operation is not None:
+            self._ending_.settle(operation)
+            self._ending_.describe(self._comm_, operation, status)
+        elif status is not None:
+            status._fill_(c.ANY_SOURCE, c.ANY_TAG, 0)
+
+    def _conclude_(self, status: Status | None, load: bool) -> Any:
         """Reports, retires the request, and raises its error. With `load`, returns the object that it received."""
-        operation, ending = self._operation, self._ending
+        operation, ending = self._operation_, self._ending_
         if operation is None:
-            self._report(status)
+            self._report_(status)
             return None
         if status is None and not operation.failure and not ending.has_effects:
-            self._retire()
+            self._retire_()
             return ending.value(operation) if load else None
         if isinstance(ending, Received) and _was_interrupted(operation):
-            raise self._stay_pending(operation)
+            raise self._stay_pending_(operation)
         try:
-            self._report(status)
+            self._report_(status)
         finally:
-            self._retire()
+            self._retire_()
             ending.dispose()
         if operation.error is not None:
-            raise self._comm.translate(operation.error)
+            raise self._comm_.translate(operation.error)
         return ending.value(operation) if load else None
 
-    def _stay_pending(self, failed: Operation) -> BaseException:
+    def _stay_pending_(self, failed: Operation) -> BaseException:
         """In ULFM, a death interrupts the wait for a wildcard receive, and leaves the receive posted."""
         into = None if failed.allocates else failed.buffer
-        self._operation = self._comm.channel.irecv(into, c.ANY_SOURCE, failed.tag if failed.mask else c.ANY_TAG)
-        return self._comm.error(c.ERR_PROC_FAILED_PENDING, str(failed.error))
+        self._operation_ = self._comm_.channel.irecv(into, c.ANY_SOURCE, failed.tag if failed.mask else c.ANY_TAG)
+        return self._comm_.error(c.ERR_PROC_FAILED_PENDING, str(failed.error))
 
-    def _retire(self) -> None:
-        self._operation = None
-        if self._simple:
-            self._state = None
+    def _retire_(self) -> None:
+        self._operation_ = None
+        if self._simple_:
+            self._state_ = None
+        elif isinstance(self._state_, Repeatable):
+            self._state_.tell_handles(None, SENT)
         else:
-            self._release()
+            self._release_()
 
-    def _block(self, status: Status | None, call: str) -> None:
+    def _block_(self, status: Status | None, call: str) -> None:
         if status is not None:
             check_status(status)
-        operation = self._operation
+        operation = self._operation_
         if operation is not None and not operation.done:
             channel.wait_all((operation,), call)
 
-    def _poll(self, status: Status | None) -> bool:
+    def _poll_(self, status: Status | None) -> bool:
         if status is not None:
             check_status(status)
-        operation = self._operation
+        operation = self._operation_
         if operation is not None and not operation.done:
             channel.poll((operation,))
         return operation is None or operation.done
 
     def Wait(self, status: Status | None = None) -> bool:
-        operation = self._operation
-        if status is None and self._simple and operation is not None:
+        operation = self._operation_
+        if status is None and self._simple_ and operation is not None:
             if not operation.done:
                 channel.wait_all((operation,), "Wait")
             if not operation.failure:
-                self._state = self._operation = None
+                self._state_ = self._operation_ = None
                 return True
-        self._block(status, "Wait")
-        self._conclude(status, False)
+        self._block_(status, "Wait")
+        self._conclude_(status, False)
         return True
 
     def wait(self, status: Status | None = None) -> Any:
         """Returns the received object, if the request is for one."""
-        self._block(status, "wait")
-        return self._conclude(status, True)
+        self._block_(status, "wait")
+        return self._conclude_(status, True)
 
     def Test(self, status: Status | None = None) -> bool:
-        if done := self._poll(status):
-            self._conclude(status, False)
+        if done := self._poll_(status):
+            self._conclude_(status, False)
         return done
 
     def test(self, status: Status | None = None) -> tuple[bool, Any]:
-        return (True, self._conclude(status, True)) if self._poll(status) else (False, None)
+        return (True, self._conclude_(status, True)) if self._poll_(status) else (False, None)
 
     def Get_status(self, status: Status | None = None) -> bool:
         """Like `Test`, but leaves the request to be waited for."""
-        if done := self._poll(status):
-            self._report(status)
+        if done := self._poll_(status):
+            self._report_(status)
         return done
 
     def get_status(self, status: Status | None = None) -> bool:
@@ -127,18 +156,19 @@ class SingleRequest(Handle[Any]):
 
     def Cancel(self) -> None:
         """The request must still be waited for. Its status then says whether it was cancelled in time."""
-        self._live()
-        if self._operation is not None:
-            self._ending.cancel(self._operation)
+        self._live_()
+        if self._operation_ is not None:
+            self._ending_.cancel(self._operation_)
 
     def cancel(self) -> None:
         self.Cancel()
 
     def Free(self) -> None:
         """Gives up the handle. The operation carries on."""
-        self._live()
-        operation, ending = self._operation, self._ending
-        SingleRequest._retire(self)
+        self._live_()
+        operation, ending = self._operation_, self._ending_
+        self._operation_ = None
+        self._release_()
         if operation is None or not ending.has_effects:
             return
 
