@@ -5,8 +5,6 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import typer
-
 from tagwire_broker.client import Client
 from tagwire_broker.closing import closing_text
 from tagwire_broker.errors import Unreachable
@@ -30,7 +28,7 @@ def leaving_it_running(job: Job) -> Iterator[None]:
     except KeyboardInterrupt:
         print(file=sys.stderr)
         say(f"job {job.id} goes on without you\n{ways}")
-        raise typer.Exit(CANCELLED) from None
+        raise SystemExit(CANCELLED) from None
     except Unreachable as error:
         raise Unreachable(f"{error}\njob {job.id} may still be running\n{ways}") from None
 

@@ -1,4 +1,4 @@
-"""The command line of `run` and `join`. It uses argparse, because importing typer would slow every start."""
+"""The command line of `run`, `submit` and `join`. It uses argparse, because importing typer would slow every start."""
 
 import argparse
 import math
@@ -75,10 +75,11 @@ def whole_number(least: int, most: int) -> Callable[[str], int]:
 class JobParser(argparse.ArgumentParser):
     """Options up to the program are ours, and whatever follows is the program's."""
 
-    def __init__(self, command: str, usage: str, description: str, examples: str) -> None:
+    def __init__(self, command: str, usage: str, description: str, examples: str, program: str = PROGRAM_USAGE) -> None:
+        self._program_usage = program
         super().__init__(
             prog=f"tagwire {command}",
-            usage=f"tagwire {command} {usage} {PROGRAM_USAGE}",
+            usage=f"tagwire {command} {usage} {program}",
             description=description,
             epilog="examples:" + examples.replace("\n", "\n  ").rstrip(),
             # Without a width, argparse imports shutil to ask the terminal.
@@ -129,12 +130,11 @@ class JobParser(argparse.ArgumentParser):
         ours, program = self._split(argv)
         given = self.parse_args(ours)
         if program in ([], ["-m"]) or not program[0]:
-            self.error(f"no program to run; give {PROGRAM_USAGE}")
+            self.error(f"no program to run; give {self._program_usage}")
         try:
             given.env = parse_env(given.env)
         except ValueError as error:
             self.error(str(error))
-        given.name = given.name or program_name(program)
         return given, program
 
     def job_options(self, given: argparse.Namespace) -> "JobOptions":

@@ -8,7 +8,7 @@ import msgspec
 
 from tagwire.runtime.foreign_launcher import TASKS_VARIABLE, find_task
 from tagwire_broker.limits import MAX_RANKS
-from tagwire_cli.job_options import JobParser, checked, parse_seconds, whole_number
+from tagwire_cli.job_options import JobParser, checked, parse_seconds, program_name, whole_number
 from tagwire_cli.preflight import refusal
 from tagwire_worker.addresses import parse_host, parse_port_range
 from tagwire_worker.messages import Joining
@@ -87,6 +87,7 @@ def _identify(given: argparse.Namespace) -> tuple[str, int, int]:
 def main(argv: list[str]) -> int:
     parser = make_parser()
     given, program = parser.parse_job(argv)
+    given.name = given.name or program_name(program)
     spec = JobSpec(programs=[Program(program, given.local_ranks)], name=given.name, options=parser.job_options(given))
     try:
         joining = Joining(*_identify(given), spec, given.wait)

@@ -191,7 +191,7 @@ class _Launcher:
             worker.signal_ranks(number)
 
     def _suspend(self) -> None:
-        """Ranks have sessions of their own, so the terminal's Ctrl-Z does not reach them."""
+        """Ranks are in their keeper's session, so the terminal's Ctrl-Z does not reach them."""
         self._signal_ranks(signal.SIGSTOP)
         os.kill(os.getpid(), signal.SIGSTOP)
         self._signal_ranks(signal.SIGCONT)

@@ -9,7 +9,7 @@ from tagwire.errors import Error
 from tagwire_broker.errors import AmbiguousJob, NoSuchJob, Rejected
 from tagwire_worker.statuses import BAD_USAGE, BROKEN_PIPE, CANCELLED, OWN_FAILURE
 
-_LAUNCHERS = ("run", "join")
+_LAUNCHERS = ("run", "submit", "join")
 """These parse their own arguments: loading typer would slow the start of every job."""
 
 

@@ -5,7 +5,7 @@ import contextlib
 import gc
 
 from tagwire_broker.limits import MAX_RANKS
-from tagwire_cli.job_options import JobParser, whole_number
+from tagwire_cli.job_options import JobParser, program_name, whole_number
 from tagwire_cli.preflight import why_no_ranks
 
 DESCRIPTION = "Run a job on this machine, with nothing to set up."
@@ -42,6 +42,7 @@ def main(argv: list[str]) -> int:
         from tagwire_cli.launcher import launch
         from tagwire_worker.spec import JobSpec, Program
 
-        spec = JobSpec(programs=[Program(program, given.ranks)], name=given.name, options=parser.job_options(given))
+        name = given.name or program_name(program)
+        spec = JobSpec(programs=[Program(program, given.ranks)], name=name, options=parser.job_options(given))
         port = given.dashboard_port or (0 if given.dashboard else given.dashboard_port)
         return launch(spec, workers=given.workers, trace=given.trace, dashboard_port=port, keeper=keeper)

@@ -9,10 +9,8 @@ from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_broker.limits import MAX_NAME_CHARACTERS
 from tagwire_broker.models import Cause, Job, JobOptions, JobState, Rank
 from tagwire_worker.messages import StopMode
+from tagwire_worker.spec import JobOptions as RunnableOptions
 from tagwire_worker.spec import JobSpec, Program
-from tagwire_worker.statuses import OWN_FAILURE
-
-OWN_FAILURE_STATUS = OWN_FAILURE
 
 TRANSITIONS: dict[JobState, set[JobState]] = {
     "queued": {"running", "cancelled", "failed"},  # It fails when a task never joins.
@@ -120,7 +118,7 @@ class Record(Struct, kw_only=True):
             exit_code=ending.exit_code if ending else None,
             ranks=self.spec.size,
             command=command,
-            options=JobOptions(**{name: getattr(self.spec.options, name) for name in JobOptions.__struct_fields__}),
+            options=public_options(self.spec.options),
             submitted_at=self.submitted_at,
             started_at=self.started_at,
             finished_at=self.finished_at,
@@ -131,6 +129,10 @@ class Record(Struct, kw_only=True):
             traceback="" if failed_rank is None else self.ranks[failed_rank].traceback,
             placement=list(self.ranks),
         )
+
+
+def public_options(options: RunnableOptions) -> JobOptions:
+    return JobOptions(**{name: getattr(options, name) for name in JobOptions.__struct_fields__})
 
 
 def listed(job: Job) -> Job:
