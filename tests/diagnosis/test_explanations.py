@@ -190,6 +190,14 @@ def test_a_stopped_rank_is_named_with_the_way_to_resume_it():
     report = look(blocked(receive(1)), silent("stopped"))
     assert report.summary == "rank 0 waits for rank 1, which is stopped"
     assert "kill -CONT 4242" in report.findings[0].advice
+    assert "kill" not in render(finished("timed out", report))
+
+
+def test_ranks_that_only_probe_are_named_with_their_stacks():
+    report = look(*[live(counters={"polls": 900})] * 2, before=[live(counters={"polls": 100})] * 2)
+    assert report.verdict == "waiting"
+    assert report.summary == "ranks 0 and 1 are polling at solver.py:12, and no message comes"
+    assert [stack.rank for stack in report.stacks] == [0, 1]
 
 
 def test_a_rank_stuck_in_c_shows_the_stack_that_faulthandler_wrote():
@@ -235,7 +243,6 @@ Deadlock: rank 1 waits for tag 7 from rank 0, and holds an unreceived tag 8 from
   Check the tags on both sides.
 
 Also: receive cycle: rank 0 waits for tag 0 from rank 1 and rank 1 waits for tag 7 from rank 0
-  Let one of them send first, or use sendrecv or irecv.
 
 Ranks
   rank 0  blocked    recv from rank 1, tag 0, on world, for 2.0 s

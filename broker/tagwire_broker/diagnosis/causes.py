@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from tagwire.runtime.control import DEFAULT_EAGER_LIMIT
 from tagwire.runtime.views import Envelope
 from tagwire_broker.diagnosis import collectives, graph, words
@@ -29,6 +31,9 @@ def explain(picture: Picture, knot: Knot) -> list[Finding]:
     departures = list(_departures(picture, [each for each in abandoned if not (each[1].collective and explained)]))
     explained.update(number for finding in departures for number in finding.ranks)
     cycles = [_cycle(picture, knot, arrows, heart) for heart in hearts if explained.isdisjoint(heart)]
+    # A cycle that follows from a near miss is not mended by reordering calls.
+    missed = {number for finding in likely for number in finding.ranks}
+    cycles = [cycle if missed.isdisjoint(cycle.ranks) else replace(cycle, advice="") for cycle in cycles]
     unreached = [] if likely or skips else unreached
     passed = list(collectives.passed_mismatches(picture, knot))
     kinds = (mismatches, floods, likely, skips, departures, cycles, unreached, passed, possible)

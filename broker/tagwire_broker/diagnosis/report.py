@@ -23,6 +23,7 @@ Cause = Literal[
     "wait_cycle",
     "no_sender",
     "slow_rank",
+    "polling",
     "stopped_rank",
     "unresponsive_rank",
     "stalled_link",

@@ -78,4 +78,6 @@ def finished(reason: str, last: Diagnosis | None = None, unreceived: Sequence[Un
     """The report of a job that has ended. `last` is what it was doing then, if that helps to explain its end."""
     if last is None:
         return Diagnosis("finished", reason, unreceived=list(unreceived))
-    return replace(last, verdict="finished", summary=reason, unreceived=list(unreceived))
+    # It is too late to resume a stopped rank, and its pid may be another process's by now.
+    findings = [replace(each, advice="") if each.cause == "stopped_rank" else each for each in last.findings]
+    return replace(last, verdict="finished", summary=reason, findings=findings, unreceived=list(unreceived))

@@ -31,7 +31,23 @@ def explain(picture: Picture, awaited: dict[int, list[int]]) -> tuple[list[Findi
     loose = [number for number in knot.ranks if picture.ranks[number].loopholes]
     if suspicions:
         suspicions.insert(0, _unproven(picture, suspicions[0], loose))
-    return [*suspicions, *_holdups(picture, awaited), *_floods(picture, awaited)], [*awaited, *loose]
+    if findings := [*suspicions, *_holdups(picture, awaited), *_floods(picture, awaited)]:
+        return findings, [*awaited, *loose]
+    polling = [rank for rank in picture.ranks if rank.polling]
+    return [_polling(picture, polling)] if polling else [], [rank.number for rank in polling]
+
+
+def _polling(picture: Picture, ranks: list[Rank]) -> Finding:
+    """`iprobe` leaves nothing posted, so whom they wait for is not known."""
+    numbers = [rank.number for rank in ranks]
+    message = f"{words.ranks_that(numbers, 'is', 'are')} polling{_at(picture, ranks)}, and no message comes"
+    return Finding("polling", numbers, message)
+
+
+def _at(picture: Picture, ranks: list[Rank]) -> str:
+    """Such as " at ring.py:12", if they are all there."""
+    places = {site(activity(picture, rank).where) for rank in ranks}
+    return f" at {words.place(place)}" if len(places) == 1 and (place := places.pop()) else ""
 
 
 def _floods(picture: Picture, awaited: dict[int, list[int]]) -> Iterator[Finding]:
@@ -102,8 +118,7 @@ def _holdups(picture: Picture, awaited: dict[int, list[int]]) -> Iterator[Findin
 def _holdup(picture: Picture, ranks: list[Rank], waiters: set[int]) -> Finding:
     numbers = [rank.number for rank in ranks]
     doing = activity(picture, ranks[0])
-    places = {site(activity(picture, rank).where) for rank in ranks}
-    at = f" at {words.place(doing.where)}" if doing.where and len(places) == 1 else ""
+    at = _at(picture, ranks)
     be, have = ("is", "has") if len(ranks) == 1 else ("are", "have")
     cause: Cause = "slow_rank"
     advice = ""
