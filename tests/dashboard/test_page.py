@@ -117,6 +117,12 @@ def test_a_deadlock_is_explained_and_drawn(tab, dashboard, client):
     expect(tab.region("Rank to rank")).to_contain_text("0 to 1: 1 message, 300 B")
 
 
+def test_the_heat_map_owns_up_to_empty_messages(tab, dashboard, client):
+    job = client.wait(submit_script(client, "import tagwire; tagwire.world().barrier()", ranks=2), timeout=60)
+    tab.open(dashboard, f"/jobs/{job.id}")
+    expect(tab.region("Rank to rank")).to_contain_text("Only empty messages were sent")
+
+
 def test_totals_show_the_rank_that_the_others_wait_for(tab, dashboard, client):
     source = """
         import time, tagwire

@@ -29,7 +29,7 @@ export function heatMapPanel(signal) {
       const [row, column] = picked;
       const name = (cell) => (per === 1 ? cell : `${cell * per}-${Math.min((cell + 1) * per, size) - 1}`);
       patch(readout, `${name(row)} to ${name(column)}: ${plural(metrics.messages[row][column], "message")}, ${bytes(metrics.bytes[row][column])}`);
-    } else patch(readout, scale ? [format(scale.low), h("i", { title: "Logarithmic scale" }), format(scale.high)] : "Nothing was sent");
+    } else patch(readout, scale ? [format(scale.low), h("i", { title: "Logarithmic scale" }), format(scale.high)] : extent(metrics.messages) ? "Only empty messages were sent" : "Nothing was sent");
   }
 
   function pick(cell) {

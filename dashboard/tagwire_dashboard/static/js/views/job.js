@@ -80,7 +80,7 @@ export function jobView({ id, signal }) {
       tick: draw,
       refused(detail) {
         const advice = ["Old jobs are pruned. ", h("a", { href: "/jobs" }, "Search the history"), "."];
-        page.replaceChildren(h("div", { class: "card" }, empty(sentence(detail), advice)));
+        page.replaceChildren(h("div", { class: "card" }, empty(sentence(detail.replace(/; `tagwire jobs`.*/, "")), advice)));
         page.hidden = false;
       },
     });
@@ -107,7 +107,7 @@ function factList({ job, metrics }, now) {
     fact("Ranks", started ? `${job.ranks} on ${plural(job.workers.length, "worker")}` : job.ranks),
     started ? fact("Started", moment(job.started_at)) : fact("Submitted", moment(job.submitted_at)),
     started && fact("Duration", duration(runTime(job, now))),
-    started && fact("Sent", `${count(sent("messages"))} messages, ${bytes(sent("bytes"))}`),
+    started && fact("Sent", `${count(sent("messages"))} message${sent("messages") === 1 ? "" : "s"}, ${bytes(sent("bytes"))}`),
     sent("bytes", ".zmq") > 0 && fact("Over ZeroMQ", bytes(sent("bytes", ".zmq"))),
     job.exit_code !== null && fact("Exit status", job.exit_code),
   ];
