@@ -10,6 +10,7 @@ from tagwire.mpi._arguments import integer
 from tagwire.mpi._data.constructors import Constructors, TypeState
 from tagwire.mpi._data.layout import Layout
 from tagwire.mpi._data.memory import bytes_of
+from tagwire.mpi._data.packing import swap_byte_order
 from tagwire.mpi._data.regions import Region, locate, packed, snapshot, store
 from tagwire.mpi._errors import error, text_of
 from tagwire.mpi._handles import live_communicator
@@ -220,12 +221,10 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
 
     def _other_order_(self, datarep: str, region: Region) -> memoryview:
         """A packed copy, converted between the machine's byte order and big-endian."""
-        from tagwire.mpi._data import packing
-
         _check_representation(datarep)
         data = snapshot(region)
         if data and sys.byteorder == "little":
-            packing.swap_byte_order(self._layout_, data)
+            swap_byte_order(self._layout_, data)
         return data
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 
 class Basic(NamedTuple):
@@ -36,8 +36,8 @@ class Layout:
     """Whether the bounds were set, here or in a part, and so do not follow from the data."""
     dense = True
     """Whether the data is one run of bytes, in order."""
-    last_moves: Any = None
-    """How `packing` copied the latest count of items. Loops use one count again and again."""
+    table_of_pieces: bytes | None = None
+    """Made by `packing` on first use."""
 
     def tiles(self, count: int) -> bool:
         """Whether the data of `count` items is one run of bytes, which needs no packing."""
@@ -46,7 +46,7 @@ class Layout:
     def span(self, count: int) -> tuple[int, int]:
         """The offsets of the first byte of `count` items, and of the byte after their last."""
         reach = (count - 1) * self.extent
-        return self.true_lb + min(reach, 0), self.true_ub + max(reach, 0)
+        return (self.true_lb, self.true_ub + reach) if reach >= 0 else (self.true_lb + reach, self.true_ub)
 
     @cached_property
     def signature(self) -> list[tuple[Basic, int]]:

@@ -1,21 +1,12 @@
 """The memory that some items of a datatype occupy, in the form that the engine takes: flat bytes."""
 
-from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 from tagwire.mpi import _constants as c
 from tagwire.mpi._data.layout import Layout
 from tagwire.mpi._data.memory import EMPTY, surroundings, uninitialised, view_at
+from tagwire.mpi._data.packing import copy
 from tagwire.mpi._errors import error
-
-
-@cache
-def _copier() -> Callable[..., None]:
-    """Imported late, since it needs NumPy."""
-    from tagwire.mpi._data.packing import copy
-
-    return copy
 
 
 class Scattered:
@@ -26,9 +17,10 @@ class Scattered:
         self.count = count
         self.memory = memory
         self.writable = writable
+        self._nbytes = count * layout.size
 
     def __len__(self) -> int:
-        return self.count * self.layout.size
+        return self._nbytes
 
     def split(self, parts: int) -> list["Scattered"]:
         each, origin = self.count // parts, -self.layout.span(self.count)[0]
@@ -37,17 +29,17 @@ class Scattered:
         return [Scattered(self.layout, each, self.memory[at + start : at + end], self.writable) for at in shifts]
 
     def pack(self) -> memoryview:
-        packed = uninitialised(len(self))
-        _copier()(self.layout, self.count, self.memory, packed, unpack=False)
+        packed = uninitialised(self._nbytes)
+        copy(self.layout, self.count, self.memory, packed, unpack=False)
         return packed
 
     def unpack(self, packed: memoryview) -> None:
         """If `packed` is short, the rest of the items keep their values."""
-        if len(packed) < len(self):
+        if len(packed) < self._nbytes:
             whole = self.pack()
             whole[: len(packed)] = packed
             packed = whole
-        _copier()(self.layout, self.count, self.memory, packed, unpack=True)
+        copy(self.layout, self.count, self.memory, packed[: self._nbytes], unpack=True)
 
 
 Region = memoryview | Scattered

@@ -54,7 +54,10 @@ def items_of(spec: BufSpec, writable: bool, blocks: int = 1, at_most: bool = Fal
             return _new(Items, (view, len(view) // tile, datatype))
         if type(count) is int and 0 <= count * tile <= len(view):
             return _new(Items, (view[: count * tile], count, datatype))
-    if isinstance(count, list | tuple):
+    if type(count) is int and count > 0 and displacement is None and view is not None and not datatype._tile_:
+        region = locate(holder, view, 0, count * blocks, datatype._committed_(), writable)
+        return _new(Items, (region, count, datatype))
+    if isinstance(count, _SEQUENCES):
         count, displacement = exactly(2, count)
     start = 0 if displacement is None else index(displacement)
     if start < 0:

@@ -30,6 +30,8 @@ class Request(SingleRequest, kind="Request", invalid=c.ERR_REQUEST):
                 operation = request._operation_
                 if request._simple_ and operation is not None and not operation.failure:
                     request._state_ = request._operation_ = None
+                elif operation is not None and not operation.failure and not request._ending_.has_effects:
+                    request._retire_()
                 else:
                     rest.append(request)
             requests = rest

@@ -1,0 +1,3 @@
+def copy_pieces(
+    table: bytes, count: int, extent: int, origin: int, memory: memoryview, packed: memoryview, unpack: bool
+) -> None: ...
