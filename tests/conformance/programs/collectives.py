@@ -351,4 +351,28 @@ def short_reductions_again_and_again():
     return results
 
 
+@case
+def equal_blocks_in_each_form():
+    """Neighbouring ranks use different forms, of which some are compiled."""
+    comm, results = MPI.COMM_WORLD, []
+    forms = [
+        lambda array, count, datatype: array,
+        lambda array, count, datatype: [array, datatype],
+        lambda array, count, datatype: (array, count, datatype),
+        lambda array, count, datatype: [array, count],
+    ]
+    for code, count, root, turn in itertools.product("bilfD", (0, 1, 5), range(comm.size), range(len(forms))):
+        form, datatype = forms[(turn + comm.rank) % len(forms)], MPI.Datatype.fromcode(code)
+        for call, sends, receives, *rest in [
+            (comm.Gather, 1, comm.size, root),
+            (comm.Scatter, comm.size, 1, root),
+            (comm.Allgather, 1, comm.size),
+            (comm.Alltoall, comm.size, comm.size),
+        ]:
+            sent, received = (np.arange(count * sends) + comm.rank).astype(code), np.full(count * receives, -1, code)
+            call(form(sent, count, datatype), form(received, count, datatype), *rest)
+            results.append(received.tobytes().hex())
+    return results
+
+
 main()

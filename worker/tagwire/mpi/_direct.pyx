@@ -16,12 +16,16 @@ from tagwire.runtime.channel cimport Channel
 from tagwire.runtime.direct cimport envelope_of, plain, receive_object, send_object, sent_directly
 from tagwire.runtime.shortcut cimport ANY, Envelope, receive_direct, send_direct
 
+from tagwire._collectives.buffers import allgather, alltoall, gather, scatter
 from tagwire._collectives.steps import Call, fold_up
 from tagwire.errors import Error
 
 cdef enum:
     LARGEST_TAG = 0x7FFF_FFFF
     SHORT = 4096
+
+cdef enum Holds:  # whose blocks a collective's buffer has
+    ONE, ALL, ALL_AT_ROOT
 
 cdef bint default_pickle = True
 cdef object IN_PLACE, SUM, Datatype, request_for, RECEIVED
@@ -103,13 +107,16 @@ cdef inline bint is_typed(spec) noexcept:
     return type(spec) is list or type(spec) is tuple
 
 
-cdef Exported plain_buffer(spec, bint writable):
-    """`array`, `[array, datatype]` or `[array, count, datatype]`, where the datatype has no gaps. Otherwise None."""
+cdef Exported plain_buffer(spec, bint writable, int blocks=1):
+    """`array`, `[array, datatype]` or `[array, count, datatype]`, where the datatype has no gaps. Otherwise None.
+
+    The count is that of each of `blocks` blocks.
+    """
     if not is_typed(spec):
         return plain_array(spec, writable)
     if not 2 <= len(spec) <= 3 or type(spec[-1]) is not Datatype:
         return None
-    cdef int64_t tile = spec[-1]._tile_, count
+    cdef int64_t tile = spec[-1]._tile_ * blocks, count
     cdef Exported array = plain_array(spec[0], writable)
     if array is None or tile <= 0:
         return None
@@ -120,6 +127,18 @@ cdef Exported plain_buffer(spec, bint writable):
         return None
     array.nbytes = count * tile
     return array
+
+
+cdef inline int blocks_in(Holds holds, int size, bint is_root) noexcept:
+    return 1 if holds == ONE else size if holds == ALL or is_root else 0
+
+
+cdef object plain_blocks(spec, bint writable, int blocks):
+    """The bytes of a plain buffer that is `blocks` equal blocks, and not empty. Otherwise None."""
+    cdef Exported array = plain_buffer(spec, writable, blocks)
+    if array is None or not array.nbytes or array.nbytes % (array.view.itemsize * blocks):
+        return None
+    return memoryview(spec[0] if is_typed(spec) else spec).cast("B")[:array.nbytes]
 
 
 cdef object known_reduction(op, sendbuf, Exported own, recvbuf, Exported out):
@@ -278,3 +297,40 @@ cdef class MpiDirect:
             channel.run(fold_up(Call(channel, "reduce", root), own, out, how), "Reduce")
         except Error as error:
             self._fail_(error, None)
+
+    def Gather(self, sendbuf, recvbuf, root=0):
+        if not self.move_blocks(gather, "Gather", sendbuf, ONE, recvbuf, ALL_AT_ROOT, (root,)):
+            self._Gather_(sendbuf, recvbuf, root)
+
+    def Scatter(self, sendbuf, recvbuf, root=0):
+        if not self.move_blocks(scatter, "Scatter", sendbuf, ALL_AT_ROOT, recvbuf, ONE, (root,)):
+            self._Scatter_(sendbuf, recvbuf, root)
+
+    def Allgather(self, sendbuf, recvbuf):
+        if not self.move_blocks(allgather, "Allgather", sendbuf, ONE, recvbuf, ALL, ()):
+            self._Allgather_(sendbuf, recvbuf)
+
+    def Alltoall(self, sendbuf, recvbuf):
+        if not self.move_blocks(alltoall, "Alltoall", sendbuf, ALL, recvbuf, ALL, ()):
+            self._Alltoall_(sendbuf, recvbuf)
+
+    cdef bint move_blocks(
+        self, algorithm, str call, sendbuf, Holds sent, recvbuf, Holds received, tuple root
+    ) except -1:
+        """Does nothing, and returns False, unless the buffers are plain and all their blocks are of one size."""
+        cdef Channel channel = self._channel_
+        if not is_plain_send(channel, root[0] if root else 0, 0):
+            return False
+        cdef bint is_root = root == (channel.rank,)
+        cdef int sends = blocks_in(sent, channel.size, is_root), receives = blocks_in(received, channel.size, is_root)
+        send = plain_blocks(sendbuf, False, sends) if sends else None
+        recv = plain_blocks(recvbuf, True, receives) if receives else None
+        if (sends and send is None) or (receives and recv is None):
+            return False
+        if sends and receives and len(send) // sends != len(recv) // receives:
+            return False
+        try:
+            channel.run(algorithm(channel, send, recv, *root), call)
+        except Error as error:
+            self._fail_(error, None)
+        return True

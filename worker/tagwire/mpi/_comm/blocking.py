@@ -26,25 +26,25 @@ class BlockingCollectives(CommBase):
     def _Bcast_(self, buf: BufSpec, root: int) -> None:
         self._run_("Bcast", plans.bcast, buf, root)
 
-    def Gather(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> None:
+    def _Gather_(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> None:
         self._run_("Gather", plans.gather, sendbuf, recvbuf, root)
 
     def Gatherv(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> None:
         self._run_("Gatherv", plans.gatherv, sendbuf, recvbuf, root)
 
-    def Scatter(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> None:
+    def _Scatter_(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> None:
         self._run_("Scatter", plans.scatter, sendbuf, recvbuf, root)
 
     def Scatterv(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> None:
         self._run_("Scatterv", plans.scatterv, sendbuf, recvbuf, root)
 
-    def Allgather(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
+    def _Allgather_(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
         self._run_("Allgather", plans.allgather, sendbuf, recvbuf)
 
     def Allgatherv(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
         self._run_("Allgatherv", plans.allgatherv, sendbuf, recvbuf)
 
-    def Alltoall(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
+    def _Alltoall_(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
         self._run_("Alltoall", plans.alltoall, sendbuf, recvbuf)
 
     def Alltoallv(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
