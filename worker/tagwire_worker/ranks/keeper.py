@@ -51,8 +51,8 @@ class Keeper:
     def dismiss(self) -> None:
         """Does nothing once it has been started."""
         if not self._plan.closed:
-            os.kill(self.pid, signal.SIGKILL)
-            with contextlib.suppress(ChildProcessError):
+            with contextlib.suppress(ProcessLookupError, ChildProcessError):  # If we inherited an ignored SIGCHLD.
+                os.kill(self.pid, signal.SIGKILL)
                 os.waitpid(self.pid, 0)
             self.control.close()
             self._plan.close()
