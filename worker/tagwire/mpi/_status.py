@@ -1,5 +1,6 @@
 """Status: the envelope and size of a received message."""
 
+import copyreg
 from array import array
 from typing import Any, Self
 
@@ -78,7 +79,7 @@ class Status(StatusFields):
         return self.py2f() == other.py2f() if isinstance(other, Status) else NotImplemented
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Status.__new__, (type(self),), self.__getstate__()
+        return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _FIELDS} | vars(self)
