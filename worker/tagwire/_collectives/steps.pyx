@@ -93,11 +93,12 @@ cdef class Call:
         peer = await_direct(self.direct, headers.INTERNAL, source, self.tag_number, &arrival)
         if peer is None:
             return None
-        cdef Operation receive = Operation.__new__(Operation)
-        receive.buffer = Buffer.__new__(Buffer, arrival.header.size)
-        receive.buffer.write(0, arrival.payload, arrival.header.size)
+        cdef Buffer data = Buffer.__new__(Buffer, arrival.header.size)
+        data.write(0, arrival.payload, arrival.header.size)
         take_direct(self.direct, peer, source, &arrival, &envelope)
-        receive.is_object, receive.done = envelope.is_object, True
+        # Only now: making it can run finalizers, and so other calls, which would take the same packet.
+        cdef Operation receive = Operation.__new__(Operation)
+        receive.buffer, receive.is_object, receive.done = data, envelope.is_object, True
         return receive
 
     cpdef bint is_close_knit(self) noexcept:

@@ -128,18 +128,19 @@ class Failures:
                 self.refuse(message)
         for peer in self.peers.known:
             self.end_unanswerable(peer)
-            if culprit != REVOKER and context in [send.context for send in self.sender.pending(peer)]:
-                # A peer that learned of the death sooner may never have made this communicator.
-                notice = peer.packet(headers.REFUSE, 0, culprit, states.PEER_FAILED)
-                notice.context = context
-                peer.send(notice)
 
     def end_unanswerable(self, peer: Peer) -> None:
         """Fails the sends on closed contexts that the peer will not refuse: it has not seen them, or is gone."""
         for send in self.sender.pending(peer):
-            if send.context in self.closed and (send.queued or peer.state != states.ALIVE):
-                culprit = self.closed[send.context]
+            if send.context not in self.closed:
+                continue
+            culprit = self.closed[send.context]
+            if send.queued or peer.state != states.ALIVE:
                 self.sender.end(send, self._failure(culprit), culprit)
+            elif culprit != REVOKER:  # A peer that learned of the death sooner may never have made this communicator.
+                notice = peer.packet(headers.REFUSE, 0, culprit, states.PEER_FAILED)
+                notice.context = send.context
+                peer.send(notice)
 
     def _lose(self, peer: Peer) -> None:
         """Messages that arrived whole stay. So do a dead rank's others, to mark their places for `meets_loss`."""
