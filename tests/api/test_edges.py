@@ -134,3 +134,39 @@ except tagwire.PeerFailed as error:
     print(error.rank, comm.shrink().size)
 """
     assert run_job(program, 3, "--on-failure", "continue", transport=route, timeout=20).lines == ["2 2", "2 2"]
+
+
+def test_revoke_releases_the_sender_of_a_claimed_message(run_job, transport):
+    program = """
+        import pytest, tagwire
+        world = tagwire.world()
+        comm = world.dup()
+        if comm.rank == 0:
+            with pytest.raises(tagwire.Revoked):
+                comm.send_buffer(bytes(4 << 20), 1)
+            world.send(None, 1)
+        else:
+            claimed = comm.probe(0, claim=True)
+            comm.revoke()
+            world.recv(0)
+            with pytest.raises(tagwire.Revoked):
+                claimed.recv()
+        print("done")
+    """
+    assert run_job(program, 2, transport=transport).lines == ["done"] * 2
+
+
+def test_a_forked_child_cannot_wait_for_a_request_of_its_parent(run_job):
+    program = """
+        import os, tagwire
+        request = tagwire.world().irecv()
+        if not os.fork():
+            tagwire.world()
+            try:
+                request.wait()
+            except tagwire.Error as error:
+                print(error)
+            os._exit(0)
+        os.wait()
+    """
+    assert run_job(program, 1).lines == ["a forked child cannot use its parent's communicators"]

@@ -75,6 +75,9 @@ def test_indexes_are_bounded_and_go_with_the_last_message():
         queue.add(Entry(0, 0, tag))
     assert [queue.find(Entry(0, 0, 99, mask)).tag for mask in range(64, 128)] == [99 & mask for mask in range(64, 128)]
     assert len(queue.indexes) == 16
+    for _ in range(600):  # A pattern that goes on being used displaces those that are not.
+        assert queue.find(Entry(0, -1, 99)).tag == 99
+    assert len(queue.indexes) == 1
     for entry in queue.entries():
         queue.remove(entry)
     assert not queue.indexes

@@ -7,11 +7,11 @@ from typing import Any, Self, cast
 
 from tagwire._collectives.api import Collectives
 from tagwire.core.operation import Operation
-from tagwire.runtime import objects, process
+from tagwire.runtime import process
 from tagwire.runtime.channel import Channel
 from tagwire.runtime.control import Decision
 from tagwire.runtime.direct import NativeDirect, receive_claimed
-from tagwire.runtime.requests import Message, new_request
+from tagwire.runtime.requests import Message
 
 ANY_SOURCE = -1
 ANY_TAG = -1
@@ -53,15 +53,6 @@ class Comm(NativeDirect, Collectives):
     @property
     def size(self) -> int:
         return self._size
-
-    def sendrecv(self, obj: object, dest: int, source: int, tag: int = 0) -> Message:
-        """Sends to one rank while receiving from another, so that an exchange cannot deadlock."""
-        channel = self._channel
-        channel.check_source(source)
-        send = channel.isend(objects.pack(obj), dest, tag, False, False, True)
-        receive = channel.irecv(None, source, tag)
-        channel.complete_exchange(send, receive, "sendrecv")
-        return cast(Message, new_request(channel, receive, None).wait())
 
     def probe(
         self,

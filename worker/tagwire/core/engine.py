@@ -43,6 +43,10 @@ class Engine:
             return self.receiver.match(receive, now) or self.failures.dooms(receive)
         return self.receiver.match(receive, now)
 
+    def receive_claimed(self, message: Message, receive: Operation, now: int) -> None:
+        if not self.failures.rejects(receive):
+            self.receiver.receive_claimed(message, receive, now)
+
     def cancel(self, operation: Operation) -> bool:
         if operation.kind == states.SEND:
             return self.sender.cancel(operation) or operation.cancelled

@@ -123,7 +123,7 @@ class Failures:
             if receive.context == context:
                 self.receiver.withdraw(receive)
                 self.rejects(receive)
-        for message in self._unexpected():
+        for message in [*self._unexpected(), *self.receiver.claimed]:
             if message.context == context:
                 self.refuse(message)
         for peer in self.peers.known:

@@ -55,7 +55,7 @@ cdef class PostedQueue(Queue):
 
 
 cdef class UnexpectedQueue(Queue):
-    cdef int64_t most_links
+    cdef int64_t most_links, scanned
 
     @cython.locals(index=Index)
     cpdef void add(self, Entry message)

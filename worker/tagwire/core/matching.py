@@ -11,6 +11,7 @@ EVERY_BIT = 2**63 - 1
 SCANNED_DEPTH = 8
 SPREAD = 0x1E3779B97F4A7C15
 MOST_UNEXPECTED_INDEXES = 16
+SCANS_WORTH_AN_INDEX = 32
 
 
 class Entry:
@@ -185,6 +186,7 @@ class UnexpectedQueue(Queue):
         Queue.__init__(self)
         self.most_links = most_links
         """Bounds the memory of all indexes together, though one is always allowed."""
+        self.scanned = 0
 
     def add(self, message: Entry) -> None:
         self._insert(message, self.newest, None)
@@ -207,6 +209,7 @@ class UnexpectedQueue(Queue):
         if index is None:
             while entry is not None and not wanted.wants(entry.context, entry.peer, entry.tag):
                 entry = entry.newer
+                self.scanned += self.count > SCANNED_DEPTH
             return entry
         first = link = index.buckets.get(index.key(wanted.context, wanted.peer, wanted.tag))
         while link is not None and not wanted.wants(link.entry.context, link.entry.peer, link.entry.tag):
@@ -214,7 +217,9 @@ class UnexpectedQueue(Queue):
         return None if link is None else link.entry
 
     def _index_for(self, any_source: bool, mask: int) -> Index | None:
-        """None once the indexes are used up: further patterns scan."""
+        """None once the indexes are used up: a further pattern scans, until that has cost as much as starting anew."""
+        if self.scanned > SCANS_WORTH_AN_INDEX * self.count * len(self.indexes):
+            self._drop_indexes()
         pattern = self._pattern(any_source, mask)
         index = self.indexes.get(pattern)
         affordable = max(1, self.most_links // self.count)
@@ -227,6 +232,7 @@ class UnexpectedQueue(Queue):
         return index
 
     def _drop_indexes(self) -> None:
+        self.scanned = 0
         if self.indexes:
             for entry in self.entries():
                 self._unindex(entry)

@@ -12,6 +12,8 @@ from tagwire.core.transfers cimport Transfers
 
 
 cdef class Receiver:
+    cdef int64_t room_for_indexes
+    cdef readonly dict claimed
     cdef Peers peers
     cdef Completions completions
     cdef Metrics metrics
@@ -30,10 +32,11 @@ cdef class Receiver:
     @cython.locals(message=Message)
     cpdef void put_back(self, Operation receive, Buffer data, int64_t now)
     cdef void drop(self, Message message)
-    cpdef void receive_claimed(self, Message message, Operation receive, int64_t now)
+    cdef void receive_claimed(self, Message message, Operation receive, int64_t now)
     cdef void count_match(self, Peer peer, int64_t context, int protocol, int64_t nbytes, int64_t credit_bytes)
     @cython.locals(receive=Operation)
     cdef void _place(self, Peer peer, Message message, int64_t now, bint oldest=*)
     cdef void _hand_over(self, Peer peer, Message message, Operation receive, int64_t now)
     cdef void _dequeue(self, Message message)
     cdef int64_t _credit_bytes(self, Message message) noexcept
+    cdef void _count_unexpected(self, Message message, int change)

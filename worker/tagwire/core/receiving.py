@@ -9,8 +9,9 @@ from tagwire.core.operation import Completions, Message, Operation
 from tagwire.core.peers import Peer, Peers
 from tagwire.core.transfers import Transfers
 
-BUDGET_FOR_EACH_LINK = 900
-"""A place in an index takes about 180 bytes, and indexes may take a fifth of the budget."""
+MESSAGE_BYTES = 260
+LINK_BYTES = 200
+"""What an unexpected message takes besides its data, and what its place in one index takes."""
 
 
 class Receiver:
@@ -20,7 +21,9 @@ class Receiver:
         self.metrics = counts
         self.budget = budget
         self.posted = PostedQueue()
-        self.unexpected = UnexpectedQueue(budget // BUDGET_FOR_EACH_LINK)
+        self.unexpected = UnexpectedQueue()
+        self.room_for_indexes = budget * 2 // 3
+        self.claimed: dict[Message, None] = {}
         self.transfers = Transfers(peers, completions, counts)
 
     def match(self, receive: Operation, now: int) -> bool:
@@ -87,6 +90,7 @@ class Receiver:
         message: Message
         if receive.kind == states.CLAIM:
             message = receive.result  # type: ignore[assignment]
+            self.claimed.pop(message, None)
         else:
             assert data is not None
             message = Message(receive.context, receive.peer, receive.tag)
@@ -101,11 +105,13 @@ class Receiver:
         peer = self.peers.get(message.peer)
         if message.queued:
             self._dequeue(message)
+        self.claimed.pop(message, None)
         if not message.settled:
             peer.arriving.pop(message.number, None)
             self.peers.release(peer, message.context, self._credit_bytes(message))
 
     def receive_claimed(self, message: Message, receive: Operation, now: int) -> None:
+        del self.claimed[message]
         peer = self.peers.get(message.peer)
         if peer.state >= states.LEFT and (message.announced_only or message.missing):
             self.completions.fail(receive, states.PEER_FAILED, peer.rank)
@@ -135,7 +141,7 @@ class Receiver:
             self.unexpected.put_back(message)
         else:
             self.unexpected.add(message)
-        self.metrics.queued(metrics.UNEXPECTED, 1, self._credit_bytes(message))
+        self._count_unexpected(message, 1)
 
     def _hand_over(self, peer: Peer, message: Message, receive: Operation, now: int) -> None:
         if receive.kind == states.RECEIVE:
@@ -144,12 +150,20 @@ class Receiver:
             self.transfers.begin(peer, message, receive, now)
         else:
             self.transfers.describe(receive, message)
-            receive.result = message if receive.kind == states.CLAIM else None
+            if receive.kind == states.CLAIM:
+                receive.result = message
+                self.claimed[message] = None
             self.completions.finish(receive)
 
     def _dequeue(self, message: Message) -> None:
         self.unexpected.remove(message)
-        self.metrics.queued(metrics.UNEXPECTED, -1, -self._credit_bytes(message))
+        self._count_unexpected(message, -1)
+
+    def _count_unexpected(self, message: Message, change: int) -> None:
+        nbytes = change * self._credit_bytes(message)
+        self.metrics.queued(metrics.UNEXPECTED, change, nbytes)
+        self.room_for_indexes -= nbytes + change * MESSAGE_BYTES
+        self.unexpected.most_links = self.room_for_indexes // LINK_BYTES
 
     def _credit_bytes(self, message: Message) -> int:
         return 0 if message.announced_only else message.nbytes

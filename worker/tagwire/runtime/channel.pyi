@@ -48,7 +48,6 @@ class Channel:
         If the timeout passes or a signal handler raises, a receive or probe is withdrawn and no message is lost.
         `call` is the name that diagnosis and traces show, such as "Recv".
         """
-    def check_source(self, source: int) -> None: ...
     def complete_exchange(self, send: Operation, receive: Operation, call: str) -> None:
         """Completes both. If the send fails or is interrupted, the receive is withdrawn."""
     def run(self, schedule: Generator[Sequence[Operation], None, Any], call: str) -> Any:

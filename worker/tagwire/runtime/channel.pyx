@@ -166,7 +166,7 @@ cdef class Channel:
         message, probe.result = probe.result, None
         cdef int64_t now = self.driver.begin_call()
         try:
-            self.driver.engine.receiver.receive_claimed(message, receive, now)
+            self.driver.engine.receive_claimed(message, receive, now)
         finally:
             self.driver.end_call(now)
         return receive
@@ -195,9 +195,6 @@ cdef class Channel:
                 raise Timeout(f"rank {self.rank}: {call} found no {describe_wanted(self, operation)} in {timeout} s")
         if operation.failure:
             raise operation.error
-
-    def check_source(self, source):
-        self.world_rank(source, True)
 
     def complete_exchange(self, Operation send not None, Operation receive not None, str call):
         cdef Buffer target = receive.buffer

@@ -42,7 +42,7 @@ cdef void send_object(Channel channel, object value, object dest, object tag, bi
         channel.complete(channel.isend(data, dest, tag, sync, False, True), call)
 
 
-cdef object receive_object(Channel channel, source, tag, mask, timeout, bint always_load, Envelope* envelope):
+cdef object receive_object(Channel channel, source, tag, mask, timeout, bint always_load, Envelope* envelope, str call="recv"):
     cdef Arrival arrival
     cdef Operation receive
     cdef Peer peer = None
@@ -53,7 +53,7 @@ cdef object receive_object(Channel channel, source, tag, mask, timeout, bint alw
         take_direct(channel, peer, source, &arrival, envelope)
     else:
         receive = channel.irecv(None, source, tag, mask)
-        channel.complete(receive, "recv", timeout)
+        channel.complete(receive, call, timeout)
         data, envelope[0] = receive.buffer, envelope_of(channel, receive)
     return load(channel, data, always_load, envelope)
 
@@ -150,6 +150,20 @@ cdef class NativeDirect:
         envelope = envelope_of(self._channel, receive)
         put_back_if_interrupted(self._channel, &envelope, buf)
         return message(buf, &envelope)
+
+    def sendrecv(self, obj, dest, source, tag=0):
+        """Sends to one rank while receiving from another, so that an exchange cannot deadlock."""
+        cdef Channel channel = self._channel
+        cdef Envelope envelope
+        channel.world_rank(source, True)
+        data = pack(obj, False)
+        if send_pickle_direct(channel, data, dest, tag):
+            return message(receive_object(channel, source, tag, None, None, False, &envelope, "sendrecv"), &envelope)
+        send = channel.isend(data, dest, tag, False, False, True)
+        cdef Operation receive = channel.irecv(None, source, tag)
+        channel.complete_exchange(send, receive, "sendrecv")
+        envelope = envelope_of(channel, receive)
+        return message(load(channel, receive.buffer, False, &envelope), &envelope)
 
     def isend(self, obj, dest, tag=0, *, bint sync=False):
         """Starts sending the object as it is now. It is delivered even if nobody waits for the request."""

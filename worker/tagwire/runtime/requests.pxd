@@ -21,4 +21,4 @@ cdef class Request:
 
 
 cdef Message new_message(object data, int source, int64_t tag, int64_t nbytes)
-cpdef Request new_request(Channel channel, Operation operation, object into)
+cdef Request new_request(Channel channel, Operation operation, object into)

@@ -7,7 +7,7 @@ cimport cython
 from tagwire._native cimport states
 from tagwire.runtime.objects cimport unpack
 
-from tagwire.errors import Timeout
+from tagwire.errors import Error, Timeout
 from tagwire.runtime import channel as channels
 
 
@@ -41,7 +41,7 @@ cdef class Request:
 
     def wait(self, timeout=None):
         """A receive's Message; None for a send, or if cancelled. After a Timeout the request is still live."""
-        if not channels.wait_all([self.operation], "wait", timeout):
+        if not channels.wait_all(operations_of([self]), "wait", timeout):
             raise timed_out(f"the request was not done in {timeout} s", self)
         return self.result()
 
@@ -95,7 +95,7 @@ cdef class Request:
         return self.message
 
 
-cpdef Request new_request(Channel channel, Operation operation, object into):
+cdef Request new_request(Channel channel, Operation operation, object into):
     cdef Request request = Request.__new__(Request)
     request.channel, request.operation, request.into = channel, operation, into
     return request
@@ -123,6 +123,8 @@ cdef list operations_of(list requests):
     for request in requests:
         if type(request) is not Request:
             raise TypeError(f"expected requests, but got {request!r}")
+        if (<Request>request).channel.driver.owner == <unsigned long>-1:
+            raise Error((<Request>request).channel.driver.closed_because)
     return [(<Request>request).operation for request in requests]
 
 
