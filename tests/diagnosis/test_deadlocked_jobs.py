@@ -132,6 +132,9 @@ CASES = {
         "threading.Thread(target=comm.recv, args=(1 - rank, 1), daemon=True).start()\ncomm.recv(1 - rank, 2)",
         ["receive cycle"],
     ),
+    "an exit handler with no Python frame": Case(
+        2, "import atexit\natexit.register(comm.recv, 1 - rank)", ["receive cycle"]
+    ),
     "a probe": Case(2, "comm.probe(1 - rank, 3)", ["receive cycle", "probe from rank 1, tag 3"]),
     "a world of one": Case(1, "comm.recv()", ["is itself the only rank that could send it"]),
     "a flood ahead of the message that is wanted": Case(
@@ -237,6 +240,13 @@ def test_two_roots_that_both_finish_are_pointed_out(run_job):
     result = run_job(NATIVE + "comm.bcast(rank, root=rank)\ncomm.sendrecv(None, 1 - rank, 1 - rank)", 2)
     assert "rank 0 to rank 1: 1 message of bcast" in result.stderr
     assert "with another root" in result.stderr
+
+
+@pytest.mark.parametrize("transport", ["auto", "zmq"])
+def test_a_message_that_comes_as_its_receiver_leaves_is_listed_with_its_tag(run_job, transport):
+    result = run_job(NATIVE + "rank and comm.send_buffer(b'x', 0, tag=42)", 4, transport=transport)
+    for sender in (1, 2, 3):
+        assert f"rank {sender} to rank 0: 1 message with tag 42 (1 B)" in result.stderr
 
 
 def test_a_tidy_job_says_nothing(run_job):

@@ -16,10 +16,13 @@ cdef class Sender:
     cdef readonly int64_t eager_limit
     cdef readonly list unreceived
     cdef public list trace
+    cdef int64_t departures
+    cdef int64_t latest[128]
 
     cdef void send(self, Operation send, int64_t now)
     cdef bint is_eager(self, Peer peer, int64_t context, int64_t nbytes) noexcept
-    cdef int64_t count_departure(self, Peer peer, int protocol, int64_t nbytes) noexcept
+    @cython.locals(place=int64_t)
+    cdef int64_t count_departure(self, Peer peer, int protocol, int64_t context, int64_t tag, int64_t nbytes) noexcept
     cdef bint cancel(self, Operation send) except -1
     cdef void on_credit(self, Peer peer, Packet packet, int64_t now)
     @cython.locals(send=Operation, description=Buffer)

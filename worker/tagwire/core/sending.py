@@ -17,6 +17,8 @@ class Sender:
         self.metrics = counts
         self.eager_limit = eager_limit
         self.unreceived: list[Operation] = []
+        self.departures = 0
+        self.latest = [0] * 128  # A ring of 32 envelopes, to name messages that come as their receiver leaves.
         self.trace: list[tuple[object, ...]] | None = None
 
     def send(self, send: Operation, now: int) -> None:
@@ -44,11 +46,21 @@ class Sender:
             return nbytes < max(self.eager_limit, 1024)
         return nbytes < self.eager_limit or (peer.rank == self.peers.rank and self.eager_limit > 0)
 
-    def count_departure(self, peer: Peer, protocol: int, nbytes: int) -> int:
+    def count_departure(self, peer: Peer, protocol: int, context: int, tag: int, nbytes: int) -> int:
         """Returns the message's number."""
+        place = 4 * (self.departures & 31)
+        self.latest[place], self.latest[place + 1] = peer.rank, context
+        self.latest[place + 2], self.latest[place + 3] = tag, nbytes
+        self.departures += 1
         self.metrics.sent(peer.rank, protocol, peer.route.transport, nbytes)
         peer.messages += 1
         return peer.messages
+
+    def latest_departures(self) -> list[list[int]]:
+        """The peer, context, tag and size of each, oldest first."""
+        words = list(self.latest)
+        places = [4 * (number & 31) for number in range(max(self.departures - 32, 0), self.departures)]
+        return [words[place : place + 4] for place in places]
 
     def cancel(self, send: Operation) -> bool:
         if not send.queued:
@@ -125,7 +137,7 @@ class Sender:
             send.protocol = metrics.RENDEZVOUS
             send.out_of_credit = small
             self.metrics.add(metrics.BYTE_STALLS, small)
-        number = self.count_departure(peer, send.protocol, send.nbytes)
+        number = self.count_departure(peer, send.protocol, send.context, send.tag, send.nbytes)
         packet = peer.packet(headers.SYNC, number, send.tag, send.nbytes)
         packet.context = send.context
         packet.flags = headers.OBJECT if send.is_object else 0
@@ -177,7 +189,7 @@ class Sender:
             send.protocol = metrics.SYNC
         elif not self.is_eager(peer, send.context, send.nbytes):
             send.protocol = metrics.RENDEZVOUS
-        number = self.count_departure(peer, send.protocol, send.nbytes)
+        number = self.count_departure(peer, send.protocol, send.context, send.tag, send.nbytes)
         if len(self.unreceived) < LISTED_UNRECEIVED:
             self.unreceived.append(send)
         if send.sync:

@@ -75,7 +75,12 @@ def own_wait(waiter: Waiter) -> Wait:
 
 
 def unreceived(engine: Engine) -> list[Envelope]:
-    return [*map(_envelope, [*engine.receiver.unexpected.entries(LISTED_ENVELOPES), *engine.sender.unreceived])]
+    """Followed by the latest sends, as `moving`: only the broker can tell whether those were received."""
+    known = [*map(_envelope, [*engine.receiver.unexpected.entries(LISTED_ENVELOPES), *engine.sender.unreceived])]
+    return known + [
+        replace(_addressed(peer, context, tag), kind="send", state="moving", nbytes=nbytes)
+        for peer, context, tag, nbytes in engine.sender.latest_departures()
+    ]
 
 
 def collective_of(tag: int) -> Collective:
@@ -106,16 +111,20 @@ def _leaves(operations: Iterable[Operation]) -> Iterator[Operation]:
             yield from [operation] if steps is None else _leaves(steps)
 
 
-def _envelope(entry: Entry) -> Envelope:
-    internal = entry.context & headers.INTERNAL
-    base = Envelope(
+def _addressed(peer: int, context: int, tag: int) -> Envelope:
+    internal = context & headers.INTERNAL
+    return Envelope(
         "message",
-        entry.context & ~headers.INTERNAL,
-        None if entry.peer < 0 else entry.peer,
-        None if internal else entry.tag,
-        collective=collective_of(entry.tag) if internal else None,
-        age=(time.monotonic_ns() - entry.since) / 1e9 if entry.since else 0.0,
+        context & ~headers.INTERNAL,
+        None if peer < 0 else peer,
+        None if internal else tag,
+        collective=collective_of(tag) if internal else None,
     )
+
+
+def _envelope(entry: Entry) -> Envelope:
+    age = (time.monotonic_ns() - entry.since) / 1e9 if entry.since else 0.0
+    base = replace(_addressed(entry.peer, entry.context, entry.tag), age=age)
     if isinstance(entry, Message):
         return replace(base, nbytes=entry.nbytes, protocol=_PROTOCOLS[entry.protocol])
     assert isinstance(entry, Operation)

@@ -51,7 +51,7 @@ cdef bint send_direct(
             return False
         relax()
         target = ring.reserve(nbytes)
-    cdef int64_t number = driver.engine.sender.count_departure(peer, metrics.EAGER, nbytes)
+    cdef int64_t number = driver.engine.sender.count_departure(peer, metrics.EAGER, context, tag, nbytes)
     driver.metrics.add_for_peer(peer.rank, metrics.PACKETS_SENT)
     account.spend(nbytes)
     memcpy(target, data, nbytes)

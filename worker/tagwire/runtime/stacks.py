@@ -33,12 +33,12 @@ def program_threads(frames: Mapping[int, FrameType], waits: Mapping[int, Wait]) 
     threading = sys.modules.get("threading")
     known = {thread.ident: thread for thread in threading.enumerate()} if threading else {}
     views: list[ThreadView] = []
-    for ident in [*known, *frames.keys() - known.keys()]:
-        if ident in threads.own or ident not in frames:
+    for ident in [*known, *(frames.keys() | waits.keys()) - known.keys()]:
+        if ident in threads.own or (ident not in frames and ident not in waits):
             continue
         thread = known.get(ident)
         name = thread.name if thread else "MainThread" if not views else f"thread {ident}"
-        stack = list(islice(program_frames(frames[ident]), _DEEPEST))[::-1]
+        stack = list(islice(program_frames(frames.get(ident)), _DEEPEST))[::-1]
         views.append(ThreadView(_printable(name), bool(thread and thread.daemon), stack, waits.get(ident)))
     return views
 
