@@ -35,7 +35,7 @@ def main() -> int:
     parser.add_argument("--minutes", type=float, default=20.0)
     parser.add_argument("--pause", type=float, default=0.5, help="seconds between rounds of traffic; 0 is flat out")
     parser.add_argument("--seed", type=int, default=0, help="picks the faults, though not their exact moments")
-    parser.add_argument("--failure-timeout", type=float, default=12.0, metavar="SECONDS")
+    parser.add_argument("--failure-timeout", type=float, default=10.0, metavar="SECONDS")
     args = parser.parse_args()
     if why := why_unavailable():
         parser.error(why)

@@ -66,7 +66,7 @@ def worker(testbed: Testbed) -> Iterator[str]:
 
 
 def partition(testbed: Testbed) -> Iterator[str]:
-    for seconds in (10.0, 11.0, 11.9):
+    for seconds in (8.0, 9.0, 9.9):
         traffic = testbed.traffic(4, "--pause", 0.1)
         with testbed.network.partition(testbed.network.hosts[1]):
             time.sleep(seconds)

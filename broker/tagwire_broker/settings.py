@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Settings(NamedTuple):
-    failure_timeout: float = 12.0
+    failure_timeout: float = 10.0
     """The longest partition, in seconds, that is forgiven."""
     log_limit: int = 16 << 20
     """Bytes kept of each rank's output: the first half of this, and the latest."""

@@ -83,7 +83,7 @@ class Sampler:
 class Chaos:
     """`run` raises AssertionError at the first broken promise. `pause` is the seconds between rounds of traffic."""
 
-    def __init__(self, folder, seed=0, pause=0.5, failure_timeout=12.0, say=print):
+    def __init__(self, folder, seed=0, pause=0.5, failure_timeout=10.0, say=print):
         self.counts = Counter()
         self.trends = {}
         self._folder = Path(folder)
