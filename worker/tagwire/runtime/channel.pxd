@@ -34,7 +34,3 @@ cdef class Channel:
     cpdef Operation irecv(self, object into, object source, object tag, object mask=*, bint internal=*)
     cpdef int source_of(self, Operation operation) except -2
     cpdef void complete(self, Operation operation, str call, object timeout=*) except *
-
-
-cdef int64_t checked_tag(object tag, bint any_allowed) except -2
-cdef void check_timeout(object timeout) except *

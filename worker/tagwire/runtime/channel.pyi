@@ -1,4 +1,4 @@
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from typing import Any
 
 from tagwire.core.operation import Operation
@@ -65,19 +65,3 @@ class Channel:
     def is_revoked(self) -> bool: ...
     def agree(self, flag: int) -> Operation:
         """Its result is a `control.Decision`. Works on a revoked communicator. `flag` is a signed 64-bit number."""
-
-# These work on operations of any channel. They do not raise an operation's error, and leave it live when interrupted.
-def wait_all(operations: Sequence[Operation], call: str, timeout: float | None = None) -> bool:
-    """False if the timeout passed."""
-
-def wait_any(operations: Sequence[Operation], call: str, timeout: float | None = None) -> int:
-    """The index of a finished operation, or -1 if the timeout passed."""
-
-def poll(operations: Sequence[Operation]) -> None:
-    """Makes progress once, and yields the core if none of them is done."""
-
-def cancel(operation: Operation) -> bool: ...
-def watch(operation: Operation, callback: Callable[[], None]) -> object:
-    """Calls back, from any thread, once the operation is done. Returns a handle for `unwatch`."""
-
-def unwatch(operation: Operation, handle: object) -> None: ...

@@ -8,7 +8,7 @@ from tagwire._native cimport states
 from tagwire.runtime.objects cimport unpack
 
 from tagwire.errors import Error, Timeout
-from tagwire.runtime import channel as channels
+from tagwire.runtime import waiting
 
 
 @cython.final
@@ -41,19 +41,19 @@ cdef class Request:
 
     def wait(self, timeout=None):
         """A receive's Message; None for a send, or if cancelled. After a Timeout the request is still live."""
-        if not channels.wait_all(operations_of([self]), "wait", timeout):
+        if not waiting.wait_all(operations_of([self]), "wait", timeout):
             raise timed_out(f"the request was not done in {timeout} s", self)
         return self.result()
 
     def test(self):
         """Whether `wait` would return, or raise, at once."""
         if not self.operation.done:
-            channels.poll([self.operation])
+            waiting.poll([self.operation])
         return self.operation.done
 
     def cancel(self):
         """Withdraws a receive that has not matched, or a send whose envelope has not left. False if too late."""
-        return channels.cancel(self.operation)
+        return waiting.cancel(self.operation)
 
     def __await__(self):
         if not self.operation.done:
@@ -67,11 +67,11 @@ cdef class Request:
                 except RuntimeError:  # The loop has been closed.
                     pass
 
-            handle = channels.watch(self.operation, wake)
+            handle = waiting.watch(self.operation, wake)
             try:
                 yield from done.wait().__await__()
             finally:
-                channels.unwatch(self.operation, handle)
+                waiting.unwatch(self.operation, handle)
         return self.result()
 
     def __reduce__(self):
@@ -104,7 +104,7 @@ cdef Request new_request(Channel channel, Operation operation, object into):
 def wait_all(requests, timeout=None):
     """The results of all the requests, in their order. Once all are done, raises the first one's error, if any."""
     cdef list listed = list(requests), operations = operations_of(listed)
-    if not channels.wait_all(operations, "wait_all", timeout):
+    if not waiting.wait_all(operations, "wait_all", timeout):
         pending = len([operation for operation in operations if not operation.done])
         raise timed_out(f"{pending} of {len(listed)} requests were not done in {timeout} s", listed[0])
     return [(<Request>request).result() for request in listed]
@@ -113,7 +113,7 @@ def wait_all(requests, timeout=None):
 def wait_any(requests, timeout=None):
     """The index and result of the first request in the list that is done. Take it out before the next call."""
     cdef list listed = list(requests)
-    index = channels.wait_any(operations_of(listed), "wait_any", timeout)
+    index = waiting.wait_any(operations_of(listed), "wait_any", timeout)
     if index < 0:
         raise timed_out(f"none of {len(listed)} requests was done in {timeout} s", listed[0])
     return index, (<Request>listed[index]).result()

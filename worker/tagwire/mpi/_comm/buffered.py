@@ -13,7 +13,7 @@ from tagwire.mpi._comm.state import CommState, Schedule
 from tagwire.mpi._data.memory import BUFFER_AUTOMATIC, BufferAutomaticType, bytes_of
 from tagwire.mpi._errors import error
 from tagwire.mpi._requests.request import Request, request_for
-from tagwire.runtime import channel
+from tagwire.runtime import waiting
 
 __all__ = ["Attach_buffer", "Detach_buffer", "Flush_buffer", "Iflush_buffer"]
 
@@ -48,7 +48,7 @@ class Outbox:
         return buf
 
     def flush(self, call: str) -> None:
-        channel.wait_all(self._pending(), call)
+        waiting.wait_all(self._pending(), call)
 
     def start_flush(self) -> Request:
         return request_for(SELF, SELF.start(together(self._pending())))

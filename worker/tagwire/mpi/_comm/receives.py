@@ -33,7 +33,7 @@ from tagwire.mpi._requests.message import Message
 from tagwire.mpi._requests.persistent import Prequest, persistent
 from tagwire.mpi._requests.request import Request, request_for
 from tagwire.mpi._status import Status, check_status
-from tagwire.runtime import channel
+from tagwire.runtime import waiting
 
 Exchanging = tuple[CommState, Operation, Started]
 
@@ -166,7 +166,7 @@ def _finish(comm: CommState, sending: Operation, receiving: Started, call: str, 
     try:
         value = complete_receive(comm, receiving, call, status)
     except MPIError:
-        channel.wait_all([sending], call)  # the program is about to get its send buffer back
+        waiting.wait_all([sending], call)  # the program is about to get its send buffer back
         raise
     if not sending.done or sending.failure:
         complete(comm, sending, call)

@@ -10,7 +10,7 @@ from tagwire.mpi._data.memory import uninitialised
 from tagwire.mpi._data.pickling import pickle
 from tagwire.mpi._data.regions import Scattered
 from tagwire.mpi._status import Status
-from tagwire.runtime import channel
+from tagwire.runtime import waiting
 
 
 class Ending:
@@ -31,7 +31,7 @@ class Ending:
         """What the lower-case `wait` returns."""
 
     def cancel(self, operation: Operation) -> None:
-        channel.cancel(operation)
+        waiting.cancel(operation)
 
     def dispose(self) -> None:
         """Called once, last of all."""

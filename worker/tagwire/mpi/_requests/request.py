@@ -10,7 +10,7 @@ from tagwire.mpi._errors import MPIError, error
 from tagwire.mpi._requests.endings import SENT, Ending
 from tagwire.mpi._requests.single import SingleRequest
 from tagwire.mpi._status import Status, check_status
-from tagwire.runtime import channel
+from tagwire.runtime import waiting
 
 __all__ = ["REQUEST_NULL", "Request"]
 
@@ -23,7 +23,7 @@ class Request(SingleRequest, kind="Request", invalid=c.ERR_REQUEST):
 
     @classmethod
     def Waitall(cls, requests: Requests, statuses: Statuses = None) -> bool:
-        channel.wait_all(_operations(requests), "Waitall")
+        waiting.wait_all(_operations(requests), "Waitall")
         if statuses is None:
             rest = []
             for request in requests:
@@ -41,7 +41,7 @@ class Request(SingleRequest, kind="Request", invalid=c.ERR_REQUEST):
 
     @classmethod
     def waitall(cls, requests: Requests, statuses: Statuses = None) -> list[Any]:
-        channel.wait_all(_operations(requests), "waitall")
+        waiting.wait_all(_operations(requests), "waitall")
         return _conclude_each(requests, statuses, True)
 
     @classmethod
@@ -148,7 +148,7 @@ def _all_done(requests: Requests, statuses: Statuses) -> bool:
     _statuses_for(requests, statuses)
     pending = [operation for operation in _operations(requests) if not operation.done]
     if pending:
-        channel.poll(pending)
+        waiting.poll(pending)
     return all(operation.done for operation in pending)
 
 
@@ -158,9 +158,9 @@ def _some_done(requests: Requests, call: str) -> list[int] | None:
     if not operations:
         return None
     if call:
-        channel.wait_any(operations, call)
+        waiting.wait_any(operations, call)
     else:
-        channel.poll(operations)
+        waiting.poll(operations)
     return [index for index, each in enumerate(requests) if each._operation_ is not None and each._operation_.done]
 
 

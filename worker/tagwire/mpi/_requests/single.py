@@ -11,7 +11,7 @@ from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._handles import Handle
 from tagwire.mpi._requests.endings import SENT, Ending, Received
 from tagwire.mpi._status import Status, check_status
-from tagwire.runtime import channel
+from tagwire.runtime import waiting
 
 Starter = Callable[[], tuple[Operation, Ending]]
 
@@ -110,21 +110,21 @@ class SingleRequest(Handle[Any]):
             check_status(status)
         operation = self._operation_
         if operation is not None and not operation.done:
-            channel.wait_all((operation,), call)
+            waiting.wait_all((operation,), call)
 
     def _poll_(self, status: Status | None) -> bool:
         if status is not None:
             check_status(status)
         operation = self._operation_
         if operation is not None and not operation.done:
-            channel.poll((operation,))
+            waiting.poll((operation,))
         return operation is None or operation.done
 
     def Wait(self, status: Status | None = None) -> bool:
         operation = self._operation_
         if status is None and self._simple_ and operation is not None:
             if not operation.done:
-                channel.wait_all((operation,), "Wait")
+                waiting.wait_all((operation,), "Wait")
             if not operation.failure:
                 self._state_ = self._operation_ = None
                 return True
@@ -179,4 +179,4 @@ class SingleRequest(Handle[Any]):
         if operation.done:
             finish()
         else:
-            channel.watch(operation, finish)
+            waiting.watch(operation, finish)

@@ -1,0 +1,169 @@
+"""Waits for operations, polls, watches and cancels them. A process has one engine, so their channels may differ."""
+
+cimport cython
+from libc.stdint cimport int64_t
+
+from tagwire._native cimport metrics, states
+from tagwire._native.system cimport sched_yield
+from tagwire.runtime.background cimport Background
+from tagwire.runtime.driver cimport Driver
+from tagwire.runtime.waiters cimport AllWaiter, AnyWaiter, OneWaiter
+
+cdef Driver the_driver
+cdef Background the_background
+cdef unsigned polls_in_vain
+
+
+cdef void attach(session) except *:
+    global the_driver, the_background
+    the_driver, the_background = session.driver, session.background
+
+
+cdef void check_timeout(object timeout) except *:
+    if timeout is not None and not <double>timeout >= 0:
+        raise ValueError(f"a timeout is None or a number of seconds from 0 up, not {timeout!r}")
+
+
+cdef object first_error(list operations):
+    cdef Operation operation
+    for operation in operations:
+        if operation.failure:
+            return operation.error
+
+
+@cython.final
+cdef class Task:
+    """A schedule that goes on by itself, each time that the operations it yielded are done."""
+
+    cdef object schedule
+    cdef Operation operation
+    cdef readonly list operations
+    cdef set running
+
+    def __call__(self):
+        self.advance(False)
+
+    cdef void advance(self, bint first) except *:
+        cdef Operation operation
+        while True:
+            for operation in self.operations:
+                if not operation.done:
+                    operation.watchers = [self]
+                    self.running.add(self)
+                    return
+            error = first_error(self.operations)
+            try:
+                self.operations = list(next(self.schedule) if error is None else self.schedule.throw(error))
+            except StopIteration as end:
+                self.end(states.SUCCEEDED, end.value)
+                return
+            except BaseException as raised:
+                self.end(states.RAISED, raised)
+                # A mistake in the call shows at the call, and a signal belongs to whoever is running.
+                if not isinstance(raised, Exception) or (first and isinstance(raised, (TypeError, ValueError))):
+                    raise
+                return
+
+    cdef void end(self, int failure, object result) except *:
+        self.running.discard(self)
+        self.operation.result = result
+        the_driver.enter()
+        the_driver.engine.completions.fail(self.operation, failure, -1)
+        the_driver.leave()
+
+
+cdef void begin_task(Operation operation, schedule, set running) except *:
+    cdef Task task = Task.__new__(Task)
+    task.schedule, task.operation, task.operations, task.running = schedule, operation, [], running
+    operation.result = task
+    task.advance(True)
+
+
+cdef bint wait_one(Operation operation, str call, object timeout) except -1:
+    cdef OneWaiter waiter = OneWaiter.__new__(OneWaiter)
+    waiter.goal = operation
+    return the_driver.wait(waiter, call, timeout)
+
+
+cdef void finish_regardless(Operation operation, str call) except *:
+    """A matched message is on its way into memory that the caller is about to take back."""
+    while not operation.done:
+        try:
+            wait_one(operation, call, None)
+        except KeyboardInterrupt:
+            pass
+
+
+cpdef bint wait_all(operations, str call, timeout=None) except -1:
+    cdef AllWaiter waiter = AllWaiter.__new__(AllWaiter)
+    check_timeout(timeout)
+    waiter.operations = operations if type(operations) is list else list(operations)
+    return waiter.satisfied() or the_driver.wait(waiter, call, timeout)
+
+
+cdef void wait_in_step(list operations, str call) except *:
+    cdef AllWaiter waiter = AllWaiter.__new__(AllWaiter)
+    waiter.operations, waiter.is_one_step = operations, True
+    if not waiter.satisfied():
+        the_driver.wait(waiter, call, None)
+
+
+def wait_any(operations, str call, timeout=None):
+    cdef AnyWaiter waiter = AnyWaiter.__new__(AnyWaiter)
+    check_timeout(timeout)
+    waiter.operations, waiter.index, waiter.completions_seen = list(operations), -1, -1
+    if not waiter.operations:
+        raise ValueError(f"{call} needs at least one request")
+    waiter.engine = the_driver.engine
+    if not waiter.satisfied():
+        the_driver.wait(waiter, call, timeout)
+    return waiter.index
+
+
+def poll(operations):
+    if the_driver is None:
+        return
+    cdef bint busy = the_driver.poll()
+    for operation in operations:
+        if (<Operation?>operation).done:
+            return
+    polled_in_vain(busy)
+
+
+cdef void polled_in_vain(bint busy) noexcept:
+    global polls_in_vain
+    the_driver.metrics.add(metrics.POLLS, 1)
+    polls_in_vain += 1
+    # A yield costs more than a poll, so a rank with a core of its own gives way only now and then.
+    if not busy and (the_driver.oversubscribed or the_driver.wire_descriptor >= 0 or polls_in_vain % 16 == 0):
+        with nogil:
+            sched_yield()
+
+
+cpdef bint cancel(Operation operation) except -1:
+    cdef int64_t now = the_driver.begin_call()
+    try:
+        return the_driver.engine.cancel(operation)
+    finally:
+        the_driver.end_call(now)
+
+
+def watch(Operation operation not None, callback):
+    def notify():
+        the_background.discard_awaited(operation)
+        callback()
+
+    if operation.done:
+        callback()
+        return None
+    operation.watchers = [*(operation.watchers or ()), notify]
+    the_background.add_awaited(operation)
+    return notify
+
+
+def unwatch(Operation operation not None, handle):
+    if operation.watchers and handle in operation.watchers:
+        operation.watchers.remove(handle)
+        if not operation.watchers:
+            operation.watchers = None
+            the_background.discard_awaited(operation)
