@@ -63,6 +63,14 @@ static inline void change_core(void) {
     if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
+/* Lets another thread use the cores that this one may, except `core`. */
+static inline void keep_off_core(int thread, int core) {
+    cpu_set_t others;
+    if (core < 0 || sched_getaffinity(0, sizeof others, &others) < 0) return;
+    CPU_CLR(core, &others);
+    sched_setaffinity(thread, sizeof others, &others);
+}
+
 static inline void ring_bell(int eventfd) {
     uint64_t one = 1;
     (void)!write(eventfd, &one, sizeof one);

@@ -13,10 +13,12 @@ cdef extern from "system.h" nogil:
     int64_t monotonic_ns()
     int await_readable(int first, int second, int third, int64_t ns)
     void change_core()
+    void keep_off_core(int thread, int core)
     void ring_bell(int eventfd)
     void silence_bell(int eventfd)
     void await_change(uint32_t* word, uint32_t seen, int64_t ns)
     void announce_change(uint32_t* word)
 
 cdef extern from "<sched.h>" nogil:
+    int sched_getcpu()
     int sched_yield()

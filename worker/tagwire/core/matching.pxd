@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-cdef int64_t SCANNED_DEPTH, SPREAD
+cdef int64_t SCANNED_DEPTH, SCANS_WORTH_AN_INDEX, SPREAD
 
 
 cdef class Entry:

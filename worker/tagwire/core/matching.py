@@ -222,8 +222,7 @@ class UnexpectedQueue(Queue):
             self._drop_indexes()
         pattern = self._pattern(any_source, mask)
         index = self.indexes.get(pattern)
-        affordable = max(1, self.most_links // self.count)
-        if index is None and len(self.indexes) < min(affordable, MOST_UNEXPECTED_INDEXES):
+        if index is None and len(self.indexes) < min(max(1, self.most_links // self.count), MOST_UNEXPECTED_INDEXES):
             index = self.indexes[pattern] = Index(any_source, mask)
             entry = self.oldest
             while entry is not None:

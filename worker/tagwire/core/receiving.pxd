@@ -5,10 +5,12 @@ from tagwire._native cimport headers, metrics, states
 from tagwire._native.buffers cimport Buffer
 from tagwire._native.headers cimport Packet
 from tagwire._native.metrics cimport Metrics
-from tagwire.core.matching cimport PostedQueue, UnexpectedQueue
+from tagwire.core.matching cimport Entry, PostedQueue, UnexpectedQueue
 from tagwire.core.operation cimport Completions, Message, Operation
 from tagwire.core.peers cimport Peer, Peers
 from tagwire.core.transfers cimport Transfers
+
+cdef int64_t MESSAGE_BYTES, LINK_BYTES
 
 
 cdef class Receiver:
@@ -24,6 +26,8 @@ cdef class Receiver:
 
     @cython.locals(message=Message)
     cpdef bint match(self, Operation receive, int64_t now) except -1
+    @cython.locals(message=Message)
+    cdef Message take_whole(self, Entry wanted, int64_t capacity, int64_t now)
     cdef void post(self, Operation receive, int64_t now)
     cdef void withdraw(self, Operation receive)
     cdef bint on_announcement(self, Peer peer, Packet packet, int64_t now) except -1
@@ -39,4 +43,5 @@ cdef class Receiver:
     cdef void _hand_over(self, Peer peer, Message message, Operation receive, int64_t now)
     cdef void _dequeue(self, Message message)
     cdef int64_t _credit_bytes(self, Message message) noexcept
-    cdef void _count_unexpected(self, Message message, int change)
+    @cython.locals(nbytes=int64_t)
+    cdef void _count_unexpected(self, Message message, int change) noexcept

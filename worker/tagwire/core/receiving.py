@@ -4,7 +4,7 @@ from tagwire._native import headers, metrics, states
 from tagwire._native.buffers import Buffer
 from tagwire._native.headers import Packet
 from tagwire._native.metrics import Metrics
-from tagwire.core.matching import PostedQueue, UnexpectedQueue
+from tagwire.core.matching import Entry, PostedQueue, UnexpectedQueue
 from tagwire.core.operation import Completions, Message, Operation
 from tagwire.core.peers import Peer, Peers
 from tagwire.core.transfers import Transfers
@@ -39,6 +39,20 @@ class Receiver:
                 self.metrics.observe(metrics.MATCH_UNEXPECTED, now - message.since)
         self._hand_over(self.peers.get(message.peer), message, receive, now)
         return True
+
+    def take_whole(self, wanted: Entry, capacity: int, now: int) -> Message | None:
+        """Matches without an operation, if the message is an eager one that has come whole and fits."""
+        began = self.metrics.begin_search()
+        message: Message | None = self.unexpected.find(wanted)  # type: ignore[assignment]
+        self.metrics.end_search(began)
+        if message is None or message.protocol != metrics.EAGER or message.missing or message.settled:
+            return None
+        if message.nbytes > capacity:
+            return None
+        self._dequeue(message)
+        self.metrics.observe(metrics.MATCH_UNEXPECTED, now - message.since)
+        self.count_match(self.peers.get(message.peer), message.context, metrics.EAGER, message.nbytes, message.nbytes)
+        return message
 
     def post(self, receive: Operation, now: int) -> None:
         receive.since = now

@@ -8,6 +8,8 @@ from tagwire._native.metrics cimport Metrics
 from tagwire.core.operation cimport Completions, Operation
 from tagwire.core.peers cimport Peer, Peers
 
+cdef int64_t SENT_ALONG_IN_COLLECTIVES
+
 
 cdef class Sender:
     cdef Peers peers

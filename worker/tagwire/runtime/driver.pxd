@@ -13,10 +13,10 @@ cdef class Driver:
     cdef readonly Switch switch
     cdef readonly dict waits
     cdef public object describe_wait, send_trace
-    cdef public list trace
+    cdef public list trace, wire_threads
     cdef Metrics metrics
     cdef Inbox inbox
-    cdef int bell, wire_descriptor, nudge
+    cdef int bell, wire_descriptor, nudge, core
     cdef bint oversubscribed, has_leader, stirred
     cdef unsigned long owner
     cdef str closed_because
@@ -40,6 +40,7 @@ cdef class Driver:
     cdef bint drive(self, Waiter waiter) except -1
     cdef int64_t yield_core(self, int64_t began) noexcept
     cdef void avoid_crowding(self, int64_t began, int64_t now) noexcept nogil
+    cdef void make_way_for_wire(self) noexcept
     cdef void spin(self, int64_t now, int64_t until) noexcept
     cdef void sleep(self, Waiter waiter, int64_t now) except *
     cdef int64_t begin_traced_call(self) noexcept

@@ -11,6 +11,7 @@ class Driver:
     waits: dict[int, Waiter]
     describe_wait: Callable[[Waiter], bytes]
     send_trace: Callable[[], None]
+    wire_threads: list[int]
     trace: list[tuple[Any, ...]] | None
     def __init__(
         self, engine: Engine, switch: Switch, bell: int, wire_descriptor: int, oversubscribed: bool

@@ -14,8 +14,8 @@ from posix.unistd cimport usleep
 
 from tagwire._native cimport metrics
 from tagwire._native.system cimport (
-    announce_change, await_change, await_readable, change_core, load_acquire, monotonic_ns, relax, ring_bell,
-    sched_yield, silence_bell, store_release,
+    announce_change, await_change, await_readable, change_core, keep_off_core, load_acquire, monotonic_ns, relax,
+    ring_bell, sched_getcpu, sched_yield, silence_bell, store_release,
 )
 from tagwire.core.wheel cimport Timer
 from tagwire.runtime.waiters cimport DrainWaiter
@@ -65,7 +65,7 @@ cdef class Driver:
         self.bell, self.wire_descriptor, self.oversubscribed = bell, wire_descriptor, oversubscribed
         self.spin_ns = SPIN_NS if wire_descriptor < 0 else 0 if oversubscribed else WIRE_SPIN_NS
         self.nudge = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
-        self.waits = {}
+        self.waits, self.core = {}, -1
 
     def __enter__(self):
         self.enter()
@@ -262,12 +262,20 @@ cdef class Driver:
             self.crowded_yields, self.change_core_at = 0, now + SETTLING_NS
             change_core()
 
+    cdef void make_way_for_wire(self) noexcept:
+        """On our core, libzmq's thread would interrupt us for each frame. Elsewhere it sends them together."""
+        self.core = sched_getcpu()
+        for thread in self.wire_threads:
+            keep_off_core(thread, self.core)
+
     cdef void spin(self, int64_t now, int64_t until) noexcept:
         """Returns when there may be something to do."""
         cdef int64_t began = now
         cdef uint64_t activity = self.activity
         if self.oversubscribed or self.wire_descriptor >= 0:
             # Another rank, or libzmq's thread, needs this core to produce what we wait for.
+            if self.wire_threads and self.core != sched_getcpu():
+                self.make_way_for_wire()
             self.yield_core(now)
             return
         if self.inbox is None or self.switch.backlog.routes:

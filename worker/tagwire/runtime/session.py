@@ -62,6 +62,8 @@ class Session:
 
         wire_descriptor = self._sockets.descriptor if self._sockets else -1
         self.driver = Driver(engine, switch, bells[place], wire_descriptor, welcome.oversubscribed)
+        if self._sockets:
+            self.driver.wire_threads = self._sockets.threads
         self.driver.describe_wait = self._describe_wait
         if welcome.trace:
             self.driver.trace = engine.sender.trace = engine.receiver.transfers.trace = []

@@ -1,16 +1,20 @@
-"""The direct path for eager messages through shared memory.
+"""The direct path for eager messages.
 
-It makes no operation and no packet object: it writes into the ring, or takes the next packet straight out of it. It
-applies only where the general path would do exactly the same, and leaves everything else to that.
+It makes no operation: it writes into the ring or the frame, and takes a message straight out of the ring or the
+unexpected queue. It applies only where the general path would do exactly the same, and leaves all else to that.
 `lane` is headers.INTERNAL for a collective's messages, and otherwise 0.
 """
 
 from libc.string cimport memcpy
 
 from tagwire._native cimport headers, metrics, states
+from tagwire._native.buffers cimport Buffer
+from tagwire._native.headers cimport Packet
 from tagwire._native.rings cimport Ring
 from tagwire._native.system cimport monotonic_ns, relax
 from tagwire.core.credit cimport Account
+from tagwire.core.matching cimport Entry
+from tagwire.core.operation cimport Message
 from tagwire.runtime.driver cimport Driver
 from tagwire.transport.shm cimport ShmRoute
 
@@ -20,14 +24,31 @@ cdef enum:
     WHOLE = headers.FIRST | headers.LAST
 
 
+cdef Entry wanted = Entry(0, 0, 0)  # The engine's lock guards it.
+cdef int64_t EVERY_BIT = wanted.mask
+
+
+cdef inline bint is_open(Driver driver) noexcept:
+    return not (driver.owner or driver.overdue or driver.trace is not None or driver.engine.failures.any)
+
+
 cdef inline Peer direct_peer(Channel channel, int64_t rank):
     cdef Driver driver = channel.driver
-    if driver.owner or driver.overdue or driver.trace is not None or driver.engine.failures.any:
+    if not is_open(driver) or not 0 <= rank < channel.size:
         return None
-    if not 0 <= rank < channel.size:
-        return None
-    cdef Peer peer = <Peer>driver.engine.peers.table[<Py_ssize_t>channel.members[rank]]
-    return peer if peer is not None and peer.route.transport == metrics.SHM else None
+    return <Peer>driver.engine.peers.table[<Py_ssize_t>channel.members[rank]]
+
+
+cdef void send_in_frame(Driver driver, Peer peer, PacketHeader* header, const char* data) except *:
+    cdef Packet packet = Packet.__new__(Packet)
+    packet.load(header)
+    packet.payload = Buffer.__new__(Buffer)
+    packet.payload.address, packet.payload.nbytes = <char*>data, header.size
+    driver.begin_call()
+    try:
+        peer.route.send(packet)
+    finally:
+        driver.leave()
 
 
 cdef bint send_direct(
@@ -37,35 +58,49 @@ cdef bint send_direct(
     if peer is None or tag < 0 or peer.state != states.ALIVE or peer.held_count or peer.route.queued:
         return False
     cdef Driver driver = channel.driver
-    cdef Ring ring = (<ShmRoute>peer.route).outgoing
     cdef int64_t context = channel.context | lane
     cdef Account account = peer.internal if lane else peer.user
-    if nbytes > ring.fragment_bytes or not account.covers(nbytes):
+    cdef Ring ring = None
+    cdef char* target = NULL
+    if not account.covers(nbytes) or not driver.engine.sender.is_eager(peer, context, nbytes):
         return False
-    if not driver.engine.sender.is_eager(peer, context, nbytes):
-        return False
-    cdef char* target = ring.reserve(nbytes)
-    cdef int64_t until = 0 if target != NULL or driver.oversubscribed else monotonic_ns() + SPIN_NS
-    while target == NULL:
-        if monotonic_ns() > until:
+    if peer.route.transport == metrics.SHM:
+        ring = (<ShmRoute>peer.route).outgoing
+        target = await_room(driver, ring, nbytes) if nbytes <= ring.fragment_bytes else NULL
+        if target == NULL:
             return False
-        relax()
-        target = ring.reserve(nbytes)
+    elif peer.route.transport != metrics.ZMQ:
+        return False
     cdef int64_t number = driver.engine.sender.count_departure(peer, metrics.EAGER, context, tag, nbytes)
+    cdef PacketHeader header = PacketHeader(headers.VERSION, headers.EAGER, flags, nbytes, context, tag, nbytes, number)
     driver.metrics.add_for_peer(peer.rank, metrics.PACKETS_SENT)
     account.spend(nbytes)
+    if ring is None:
+        send_in_frame(driver, peer, &header, data)
+        return True
     memcpy(target, data, nbytes)
-    ring.publish(PacketHeader(headers.VERSION, headers.EAGER, WHOLE | flags, nbytes, context, tag, nbytes, number))
+    header.flags |= WHOLE
+    ring.publish(header)
     driver.note_activity()
     ring.notify()
     return True
+
+
+cdef inline char* await_room(Driver driver, Ring ring, Py_ssize_t nbytes) noexcept:
+    cdef char* target = ring.reserve(nbytes)
+    cdef int64_t until = 0 if target != NULL or driver.oversubscribed else monotonic_ns() + SPIN_NS
+    while target == NULL and monotonic_ns() <= until:
+        relax()
+        target = ring.reserve(nbytes)
+    return target
 
 
 cdef inline Peer next_to_match(Channel channel, int64_t source):
     """The peer, if nothing stands between its next packet and a receive made now."""
     if channel.driver.engine.receiver.posted.count or channel.driver.engine.receiver.unexpected.count:
         return None
-    return direct_peer(channel, source)
+    cdef Peer peer = direct_peer(channel, source)
+    return peer if peer is not None and peer.route.transport == metrics.SHM else None
 
 
 cdef bint spin_for(Driver driver, Ring ring, bint only_this_ring, Arrival* arrival) noexcept:
@@ -140,10 +175,36 @@ cdef int take_direct(Channel channel, Peer peer, int source, Arrival* arrival, E
     return 0
 
 
+cdef bint receive_unexpected(
+    Channel channel, int lane, char* target, Py_ssize_t capacity, int64_t source, int64_t tag, Envelope* envelope
+) except -1:
+    cdef Driver driver = channel.driver
+    cdef Message message
+    if not (is_open(driver) and ANY <= source < channel.size and ANY <= tag):
+        return False
+    cdef int64_t now = driver.begin_call()
+    try:
+        wanted.context, wanted.peer = channel.context | lane, ANY if source == ANY else channel.members[source]
+        wanted.tag, wanted.mask = max(tag, 0), 0 if tag == ANY else EVERY_BIT
+        message = driver.engine.receiver.take_whole(wanted, capacity, now)
+    finally:
+        driver.leave()
+    if message is None:
+        return False
+    if message.nbytes:
+        memcpy(target, message.stash.address, message.nbytes)
+    if source == ANY:
+        source = channel.scope.ranks[message.peer]
+    envelope[0] = Envelope(source, message.tag, message.nbytes, message.is_object)
+    return True
+
+
 cdef bint receive_direct(
     Channel channel, int lane, char* target, Py_ssize_t capacity, int64_t source, int64_t tag, Envelope* envelope
 ) except -1:
     cdef Arrival arrival
+    if channel.driver.engine.receiver.unexpected.count:
+        return receive_unexpected(channel, lane, target, capacity, source, tag, envelope)
     cdef Peer peer = await_direct(channel, lane, source, tag, &arrival)
     if peer is None or arrival.header.size > capacity:
         return False

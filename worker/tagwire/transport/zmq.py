@@ -5,6 +5,7 @@ import hmac
 import os
 import struct
 import sys
+import threading
 from collections.abc import Sequence
 
 import zmq
@@ -26,6 +27,10 @@ def derive(secret: bytes, purpose: bytes) -> bytes:
 
 def incarnation_of(secret: bytes) -> int:
     return int.from_bytes(derive(secret, b"incarnation")[:7], "little")
+
+
+def _native_threads() -> set[int]:
+    return set(map(int, os.listdir("/proc/self/task"))) - {thread.native_id for thread in threading.enumerate()}
 
 
 def _key_pair(secret: bytes, role: bytes) -> tuple[bytes, bytes]:
@@ -62,7 +67,10 @@ class Sockets:
         context.set(zmq.MAX_SOCKETS, len(endpoints) + 16)
         context.setsockopt(zmq.LINGER, 0)
         context.setsockopt(zmq.RCVHWM, 0)
+        before = _native_threads()
         self._zap = context.socket(zmq.REP)
+        self.threads = sorted(_native_threads() - before)
+        """libzmq's own, which start with the first socket."""
         self._zap.bind("inproc://zeromq.zap.01")
 
         self._router = router = context.socket(zmq.ROUTER)
