@@ -46,8 +46,6 @@ class Session:
         self.channels: weakref.WeakValueDictionary[int, Channel] = weakref.WeakValueDictionary()
         self.schedules: set[Any] = set()
 
-        if welcome.size > 1:
-            keep_freed_memory()
         place = welcome.local_ranks.index(welcome.rank)
         layout = Layout(len(welcome.local_ranks), welcome.size)
         memory = mmap.mmap(membership.descriptors.memory if membership else -1, layout.total_bytes)
@@ -125,6 +123,7 @@ class Session:
             return None
         from tagwire.transport.zmq import Sockets, incarnation_of
 
+        keep_freed_memory()
         self._sockets = Sockets(listener, welcome.endpoints, welcome.secret, welcome.encrypt, counts)
         threads.start(self._sockets.guard)
         window = window_for(welcome.receive_budget, welcome.size)
