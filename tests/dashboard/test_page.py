@@ -9,6 +9,7 @@ from support.browser import Tab
 from support.processes import free_port, wait_until
 from support.scripts import FOREVER, submit_script
 from tagwire_broker import Client
+from tagwire_broker.models import JobMetrics
 from tagwire_dashboard import Dashboard, live
 
 HUGE_TAG = 2**63 - 1
@@ -115,6 +116,21 @@ def test_a_deadlock_is_explained_and_drawn(tab, dashboard, client):
     page.keyboard.press("ArrowRight")
     page.keyboard.press("ArrowRight")
     expect(tab.region("Rank to rank")).to_contain_text("0 to 1: 1 message, 300 B")
+
+
+def test_a_cell_picked_before_the_first_sample_stays_picked(tab, dashboard, client, monkeypatch):
+    monkeypatch.setattr(Client, "metrics", lambda *_: JobMetrics())
+    job = submit_script(client, NEAR_MISS, ranks=2, on_deadlock="wait")
+    page = tab.open(dashboard, f"/jobs/{job}")
+    heat_map = tab.region("Rank to rank")
+    expect(heat_map).to_contain_text("Nothing was sent")
+    heat_map.locator("canvas").focus()
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("ArrowRight")
+    expect(heat_map).to_contain_text("0 to 1: 0 messages, 0 B")
+
+    monkeypatch.undo()
+    expect(heat_map).to_contain_text("0 to 1: 1 message, 300 B")
 
 
 def test_the_heat_map_owns_up_to_empty_messages(tab, dashboard, client):

@@ -16,19 +16,21 @@ export function heatMapPanel(signal) {
   let picked = null;
   const canvas = h("canvas", { tabindex: 0, role: "application", "aria-label": "Traffic between ranks. Arrow keys read its cells." });
   const readout = h("div", { class: "scale", "aria-live": "off" });
-  const cells = () => metrics?.[measure].length ?? 0;
+  // A job has no matrix until its first sample.
+  const grid = (name) => (metrics[name].length ? metrics[name] : blank(Math.min(size, 64)));
+  const cells = () => (metrics ? grid(measure).length : 0);
 
   function draw() {
     if (!metrics || !canvas.clientWidth) return;
     const per = metrics.ranks_per_cell;
-    const matrix = metrics[measure].length ? metrics[measure] : blank(Math.min(size, 64));
+    const matrix = grid(measure);
     const scale = extent(matrix);
     paint(canvas, matrix, scale, per, picked);
     const format = FORMATS[measure];
     if (picked) {
       const [row, column] = picked;
       const name = (cell) => (per === 1 ? cell : `${cell * per}-${Math.min((cell + 1) * per, size) - 1}`);
-      patch(readout, `${name(row)} to ${name(column)}: ${plural(metrics.messages[row][column], "message")}, ${bytes(metrics.bytes[row][column])}`);
+      patch(readout, `${name(row)} to ${name(column)}: ${plural(grid("messages")[row][column], "message")}, ${bytes(grid("bytes")[row][column])}`);
     } else patch(readout, scale ? [format(scale.low), h("i", { title: "Logarithmic scale" }), format(scale.high)] : extent(metrics.messages) ? "Only empty messages were sent" : "Nothing was sent");
   }
 
