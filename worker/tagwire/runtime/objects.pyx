@@ -14,6 +14,7 @@ from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.string cimport memcmp
 
 from tagwire._native.buffers cimport choose
+from tagwire.runtime.plain_pickles cimport plain_pickle
 
 cdef enum:
     OUT_OF_BAND_FROM = 4096
@@ -60,6 +61,9 @@ class WritablePickler(pickle.Pickler):
 
 cpdef object pack(object value, bint snapshot=False):
     """Bytes, or a list of buffers. With `snapshot`, later changes to the value do not reach the message."""
+    stream = plain_pickle(value)
+    if stream is not None:
+        return stream
     cdef Collector collector = Collector.__new__(Collector)
     cdef Py_ssize_t offset = len(OPENING), padding
     stream = dumps(value, 5, buffer_callback=collector)
