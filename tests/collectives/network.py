@@ -6,14 +6,16 @@ relies on buffering hangs, and one that changes a buffer too early gives a wrong
 
 import random
 from collections import defaultdict, deque
+from itertools import accumulate
 from types import SimpleNamespace
 
 from tagwire._collectives.bundles import joined, pieces_of
+from tagwire.runtime.placement import edges_of
 
 
 class FakeChannel:
-    def __init__(self, network, rank, size):
-        self.rank, self.size = rank, size
+    def __init__(self, network, rank, size, edges, shared_cores):
+        self.rank, self.size, self.edges, self.shared_cores = rank, size, edges, shared_cores
         self.messages_sent = self.bytes_sent = self.messages_received = self.bytes_received = 0
         self._network = network
 
@@ -37,8 +39,15 @@ class FakeChannel:
 
 
 class Network:
-    def __init__(self, size):
-        self.channels = [FakeChannel(self, rank, size) for rank in range(size)]
+    def __init__(self, workers, shared_cores=0):
+        """`workers` is a number of ranks on one worker, or a tuple of them."""
+        counts = workers if isinstance(workers, tuple) else (workers,)
+        size, firsts = sum(counts), [0, *accumulate(counts[:-1])]
+        edges = edges_of(range(size), firsts)
+        self.channels = [FakeChannel(self, rank, size, edges, shared_cores) for rank in range(size)]
+        self._worker_of = [worker for worker, count in enumerate(counts) for _ in range(count)]
+        self.crossings = []
+        """The length of each message between workers."""
         self.unmatched = defaultdict(lambda: (deque(), deque()))
         self.matched = []
         self._random = random.Random(size)
@@ -70,6 +79,8 @@ class Network:
     def _transfer(self, sender, send, receiver, receive):
         assert sender.rank in self._awaited and receiver.rank in self._awaited, "a rank left before its message did"
         data = joined(send.data)
+        if self._worker_of[sender.rank] != self._worker_of[receiver.rank]:
+            self.crossings.append(len(data))
         sender.messages_sent += 1
         sender.bytes_sent += len(data)
         receiver.messages_received += 1

@@ -1,5 +1,6 @@
 """Every algorithm against the plain definition of its collective, and what it costs."""
 
+import functools
 import math
 import operator
 from itertools import accumulate
@@ -11,8 +12,16 @@ from collectives.network import Network
 from tagwire._collectives import buffers, folds, objects, reductions
 from tagwire._collectives.ops import SUM
 
-SIZES = [1, 2, 3, 5, 8, 9, 13, 17]
-any_size = pytest.mark.parametrize("size", [*SIZES, 70])
+LAYOUTS = [(1,), (2,), (3,), (5,), (8,), (9,), (13,), (17,), (2, 2), (1, 3), (3, 2, 1), (10, 3), (2,) * 9]
+
+
+def layouts(*more):
+    """Each is the numbers of ranks on a job's workers."""
+    cases = [pytest.param(each, sum(each), id="+".join(map(str, each))) for each in (*LAYOUTS, *more)]
+    return pytest.mark.parametrize(("workers", "size"), cases)
+
+
+any_size = layouts((70,), (33, 9, 1))
 in_place_or_not = pytest.mark.parametrize("in_place", [False, True])
 
 
@@ -43,18 +52,18 @@ COMPOSE = reductions.accumulating(compose_into_right, 8)
 
 @any_size
 @pytest.mark.parametrize("length", [0, 3, 70_001])
-def test_bcast(size, length):
+def test_bcast(workers, size, length):
     for root in roots(size):
         data = noise(size, length)
         expected = data[root].copy()
-        Network(size).run(lambda ch, data=data, root=root: buffers.bcast(ch, flat(data[ch.rank]), root))
+        Network(workers).run(lambda ch, data=data, root=root: buffers.bcast(ch, flat(data[ch.rank]), root))
         assert (data == expected).all()
 
 
 @any_size
 @in_place_or_not
 @pytest.mark.parametrize("length", [0, 3, 9000])
-def test_gather_then_scatter(size, length, in_place):
+def test_gather_then_scatter(workers, size, length, in_place):
     def round_trip(ch, root):
         is_root = ch.rank == root
         whole[root] = parts[root] if in_place else whole[root]
@@ -65,26 +74,26 @@ def test_gather_then_scatter(size, length, in_place):
     for root in roots(size):
         parts = noise(size, length)
         whole, back = np.zeros_like(parts), np.zeros_like(parts)
-        Network(size).run(lambda ch, root=root: round_trip(ch, root))
+        Network(workers).run(lambda ch, root=root: round_trip(ch, root))
         back[root] += parts[root] * in_place
         assert (whole == parts).all() and (back == parts).all()
 
 
-@pytest.mark.parametrize("size", SIZES)
+@layouts()
 @in_place_or_not
 @pytest.mark.parametrize("length", [0, 3, 9000])
-def test_allgather_and_alltoall(size, length, in_place):
+def test_allgather_and_alltoall(workers, size, length, in_place):
     sent = noise(size, size, length)
     got = sent.copy() if in_place else np.zeros_like(sent)
-    Network(size).run(lambda ch: buffers.alltoall(ch, None if in_place else flat(sent[ch.rank]), flat(got[ch.rank])))
+    Network(workers).run(lambda ch: buffers.alltoall(ch, None if in_place else flat(sent[ch.rank]), flat(got[ch.rank])))
     assert (got == sent.swapaxes(0, 1)).all()
     own = [sent[rank, rank] for rank in range(size)]
-    Network(size).run(lambda ch: buffers.allgather(ch, None if in_place else flat(own[ch.rank]), flat(got[ch.rank])))
+    Network(workers).run(lambda ch: buffers.allgather(ch, None if in_place else flat(own[ch.rank]), flat(got[ch.rank])))
     assert (got == np.array(own)).all()
 
 
-@pytest.mark.parametrize("size", SIZES)
-def test_blocks_of_different_lengths(size):
+@layouts()
+def test_blocks_of_different_lengths(workers, size):
     def block(source, dest):
         return bytes([source, dest]) * ((source + dest) % 3 * 50)
 
@@ -105,20 +114,20 @@ def test_blocks_of_different_lengths(size):
         assert got == expected
         yield from buffers.barrier(ch)
 
-    Network(size).run(program)
+    Network(workers).run(program)
 
 
-@pytest.mark.parametrize("size", SIZES)
+@layouts()
 @in_place_or_not
 @pytest.mark.parametrize("length", [0, 3, 17_001, 140_001])
-def test_reductions_keep_rank_order_and_their_input(size, length, in_place):
+def test_reductions_keep_rank_order_and_their_input(workers, size, length, in_place):
     original = noise(size, length, 2) | 1
     prefixes = np.array(list(accumulate(original, compose)))
 
     def results(collective, *args):
         inputs = original.copy()
         outputs = original.copy() if in_place else np.zeros_like(original)
-        Network(size).run(
+        Network(workers).run(
             lambda ch: collective(ch, None if in_place else flat(inputs[ch.rank]), flat(outputs[ch.rank]), *args)
         )
         assert (inputs == original).all()
@@ -133,8 +142,24 @@ def test_reductions_keep_rank_order_and_their_input(size, length, in_place):
     assert all((got[: len(part)] == part).all() for got, part in zip(scattered, parts, strict=True))
 
 
+@pytest.mark.parametrize(("size", "cores"), [(2, 1), (3, 2), (17, 2), (5, 8)])
+@pytest.mark.parametrize("length", [17_001, 400_001])
+def test_large_collectives_of_ranks_that_share_cores(size, cores, length):
+    inputs = noise(size, length, 2) | 1
+    total = functools.reduce(compose, inputs)
+    everywhere, at_root = inputs.copy(), np.zeros_like(inputs)
+
+    def program(ch):
+        yield from reductions.allreduce(ch, None, flat(everywhere[ch.rank]), COMPOSE)
+        yield from reductions.reduce(ch, flat(inputs[ch.rank]), flat(at_root[ch.rank]), COMPOSE, size - 1)
+        yield from buffers.bcast(ch, flat(at_root[ch.rank]), size - 1)
+
+    Network(size, cores).run(program)
+    assert (everywhere == total).all() and (at_root == total).all()
+
+
 @any_size
-def test_objects(size):
+def test_objects(workers, size):
     def item(source, dest):
         return [source, dest] * (1000 if (source + dest) % 11 == 0 else 1)
 
@@ -152,11 +177,11 @@ def test_objects(size):
             ring[2],
         ]
 
-    Network(size).run(program)
+    Network(workers).run(program)
 
 
 @any_size
-def test_rooted_objects(size):
+def test_rooted_objects(workers, size):
     def program(ch, root):
         rank, ranks = ch.rank, list(range(size))
         for text in ("short", "long" * 80_000):
@@ -166,7 +191,7 @@ def test_rooted_objects(size):
         assert (yield from folds.reduce(ch, [rank], SUM, root)) == (ranks if rank == root else None)
 
     for root in roots(size):
-        Network(size).run(lambda ch, root=root: program(ch, root))
+        Network(workers).run(lambda ch, root=root: program(ch, root))
 
 
 @pytest.mark.parametrize("size", [64, 200])
@@ -203,3 +228,37 @@ def test_no_rank_moves_a_large_array_more_than_twice(size, collective):
     network, array = Network(size), np.ones(1 << 17)
     network.run(lambda ch: collective(ch, array))
     assert max(max(ch.bytes_sent, ch.bytes_received) for ch in network.channels) <= 2 * array.nbytes
+
+
+@pytest.mark.parametrize("workers", [(4, 4), (8, 3), (12, 12, 1, 5)], ids=str)
+@pytest.mark.parametrize(
+    ("collective", "copies"),
+    [
+        (lambda ch, array: objects.bcast(ch, array, 1), 1),
+        (lambda ch, array: buffers.bcast(ch, flat(array.copy()), 5), 1),
+        (lambda ch, array: buffers.allgather(ch, None, flat(array[: len(array) // ch.size * ch.size].copy())), 1),
+        (lambda ch, array: folds.reduce(ch, array, SUM, 1), 1.5),
+        (lambda ch, array: folds.allreduce(ch, array, SUM), 2),
+    ],
+)
+def test_bytes_between_workers_grow_with_workers_and_not_ranks(workers, collective, copies):
+    network, array = Network(workers), np.ones(1 << 17)
+    network.run(lambda ch: collective(ch, array))
+    assert sum(network.crossings) <= 1.01 * copies * (len(workers) - 1) * array.nbytes
+
+
+@pytest.mark.parametrize("workers", [(4, 4), (8, 3), (12, 12, 1, 5)], ids=str)
+@pytest.mark.parametrize(
+    ("collective", "messages"),
+    [
+        (buffers.barrier, 2),
+        (lambda ch: buffers.gather(ch, memoryview(b"a"), memoryview(bytearray(ch.size)), 3), 1),
+        (lambda ch: objects.bcast(ch, 1, 3), 1),
+        (lambda ch: objects.scatter(ch, range(ch.size), 3), 1),
+        (lambda ch: folds.allreduce(ch, 1, SUM), 2),
+    ],
+)
+def test_a_short_collective_reaches_each_worker_once(workers, collective, messages):
+    network = Network(workers)
+    network.run(collective)
+    assert len(network.crossings) == messages * (len(workers) - 1)

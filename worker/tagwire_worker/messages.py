@@ -231,6 +231,7 @@ class Start(_Message, frozen=True):
     endpoints: list[str]
     secret: bytes
     encrypt: bool
+    first_ranks: list[int]
 
 
 class Stop(_Message, frozen=True):

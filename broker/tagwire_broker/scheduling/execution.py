@@ -145,7 +145,7 @@ class Execution:
         endpoints = [endpoint for share in shares for endpoint in share.endpoints or ()]
         hosts = {endpoint.removeprefix("tcp://").rpartition(":")[0] for endpoint in endpoints}
         encrypt = any(share.encrypt for share in shares) and not all(map(is_loopback, hosts))
-        return Start(self.record.attempt, endpoints, self.record.secret, encrypt)
+        return Start(self.record.attempt, endpoints, self.record.secret, encrypt, [share.ranks[0] for share in shares])
 
     def _rank_ended(self, share: Share, news: RankFailing | RankExited) -> None:
         record = self.record

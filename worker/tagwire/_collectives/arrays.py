@@ -3,10 +3,10 @@
 import sys
 from typing import Any
 
-from tagwire._collectives import reductions
+from tagwire._collectives import reductions, spans
+from tagwire._collectives.call import Call
 from tagwire._collectives.ops import ufunc_of
 from tagwire._collectives.schedule import Schedule
-from tagwire._collectives.steps import Call
 
 
 class ArrayOperand:
@@ -34,12 +34,12 @@ class ArrayOperand:
 
     def reduce(self, call: Call) -> Schedule[Any]:
         result = self._empty() if call.rank == call.root else None
-        yield from reductions.reduce_large(call, self._bytes(), None if result is None else _flat(result), self._how)
+        yield from spans.reduce_large(call, self._bytes(), None if result is None else _flat(result), self._how)
         return result
 
     def allreduce(self, call: Call) -> Schedule[Any]:
         result = self._empty()
-        yield from reductions.allreduce_large(call, self._bytes(), _flat(result), self._how)
+        yield from spans.allreduce_large(call, self._bytes(), _flat(result), self._how)
         return result
 
     def scan(self, call: Call) -> Schedule[Any]:

@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 from tagwire._collectives.arrays import ArrayOperand
 from tagwire._collectives.bundles import Payload
+from tagwire._collectives.call import Call
 from tagwire._collectives.failures import Failure
 from tagwire._collectives.objects import DEFAULT, Codec, spread
 from tagwire._collectives.schedule import Schedule, received
-from tagwire._collectives.steps import Call
-from tagwire._collectives.trees import place
 
 if TYPE_CHECKING:
     from tagwire.runtime.channel import Channel
@@ -78,7 +77,7 @@ class _Fold:
         self.array = ArrayOperand.of(value, op) if channel.size > 1 else None
         self.own = None if self.array else codec.pack(value)
         self.call = Call(channel, name, root)
-        self.node = place(channel.rank, channel.size, self.call.root)
+        self.node = self.call.place()
         self.operands: list[Payload] = []
 
     def climb(self, keep: bool = False) -> Schedule[ArrayOperand | None]:

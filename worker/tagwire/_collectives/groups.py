@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
+from tagwire._collectives.call import Call
 from tagwire._collectives.objects import DEFAULT
 from tagwire._collectives.patterns import share_payloads
 from tagwire._collectives.schedule import Schedule
-from tagwire._collectives.steps import Call
 
 if TYPE_CHECKING:
     from tagwire.runtime.channel import Channel

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tagwire._collectives import patterns
 from tagwire._collectives.bundles import Payload, bundle, joined, length_of, pieces_of, unbundle
+from tagwire._collectives.call import Call, checked_root
 from tagwire._collectives.schedule import NOTHING, Schedule, received, scratch
-from tagwire._collectives.steps import Call, checked_root
-from tagwire._collectives.trees import place
 from tagwire.runtime.objects import pack, unpack
 
 if TYPE_CHECKING:
@@ -41,7 +40,7 @@ def bcast(channel: Channel, obj: Any, root: int, codec: Codec = DEFAULT, copy_at
 
 def spread(call: Call, payload: Payload | None) -> Schedule[Payload]:
     """Broadcasts the root's pickle. For a long one, only its length goes down the tree, as a buffer message."""
-    node = place(call.rank, call.size, call.root)
+    node = call.place()
     if node.parent is None:
         length = length_of(payload)
         is_whole = not patterns.worth_scattering(call, length)
@@ -54,14 +53,14 @@ def spread(call: Call, payload: Payload | None) -> Schedule[Payload]:
     if node.children:
         yield [call.send(message, child.head, is_whole) for child in node.children]
     if not is_whole:
-        yield from patterns.scatter_and_share(call, pieces_of(payload))
+        yield from patterns.broadcast_large(call, pieces_of(payload))
     return payload
 
 
 def gather(channel: Channel, obj: Any, root: int, codec: Codec = DEFAULT) -> Schedule[list[Any] | None]:
     own = codec.pack(obj)
     call = Call(channel, "gather", root)
-    node = place(call.rank, call.size, call.root)
+    node = call.place()
     arrivals = [call.receive(None, child.head) for child in node.children]
     yield arrivals
     payloads = []
@@ -78,7 +77,7 @@ def scatter(channel: Channel, objs: Iterable[Any] | None, root: int, codec: Code
     is_root = channel.rank == checked_root(channel, root)
     payloads = _pack_one_each(channel, objs, codec, "scatter") if is_root else []
     call = Call(channel, "scatter", root)
-    node = place(call.rank, call.size, call.root)
+    node = call.place()
     if node.parent is not None:
         arrival = call.receive(None, node.parent)
         yield (arrival,)

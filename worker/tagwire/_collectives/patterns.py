@@ -1,25 +1,44 @@
 """Patterns of messages that several collectives are built from. Each works for any number of ranks."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
+from tagwire._collectives import workers
 from tagwire._collectives.bundles import Payload, bundle, cut, unbundle
+from tagwire._collectives.call import Call
 from tagwire._collectives.schedule import Schedule, even_spans, received
-from tagwire._collectives.steps import Call
+from tagwire._collectives.steps import send_down
 from tagwire._collectives.trees import RADIX
 
 LARGE_BLOCK = 32 << 10
 """From this many bytes for each rank, bandwidth matters more than the number of messages."""
+
+SHORT_BLOCK = 4096
+"""Up to this many, close-knit ranks send an allgather's blocks straight to each other."""
 
 FEW_RANKS = 16
 """Up to this many ranks, an all-to-all is faster direct than relayed."""
 
 
 def worth_scattering(call: Call, nbytes: int) -> bool:
-    """Whether a broadcast should go by `scatter_and_share`."""
-    return call.size > 2 and nbytes >= max(8 * LARGE_BLOCK, call.size * 1024)
+    """Whether a broadcast should go by `broadcast_large`."""
+    return call.size > 2 and nbytes >= max(8 * LARGE_BLOCK, call.size * 1024) and not call.shared_cores
 
 
-def scatter_and_share(call: Call, pieces: Sequence[memoryview]) -> Schedule[None]:
+def broadcast_large(call: Call, pieces: Sequence[memoryview]) -> Schedule[None]:
+    """Only the root may have several pieces."""
+    if call.edges:
+        local = workers.within(call)
+        if local.rank == local.root:
+            yield from broadcast_large(workers.between(call), pieces)
+        yield from broadcast_large(local, pieces)
+    elif call.size > 2:
+        yield from _scatter_and_share(call, pieces)
+    else:
+        yield from send_down(call, list(pieces))
+
+
+def _scatter_and_share(call: Call, pieces: Sequence[memoryview]) -> Schedule[None]:
     """Broadcasts by dealing a part to each rank, which passes it on. No rank sends or receives twice the whole."""
     parts = even_spans(sum(map(len, pieces)), call.size - 1)
     listeners = [rank for rank in range(call.size) if rank != call.root]
@@ -28,7 +47,7 @@ def scatter_and_share(call: Call, pieces: Sequence[memoryview]) -> Schedule[None
         return
     blocks = [pieces[0][part] for part in parts]
     yield (call.receive(blocks[listeners.index(call.rank)], call.root),)
-    yield from share_blocks(call, blocks, listeners)
+    yield from _share_runs(call, [[block] for block in blocks], listeners)
 
 
 def _doubling_steps(size: int, radix: int) -> Iterator[list[tuple[int, int]]]:
@@ -39,12 +58,24 @@ def _doubling_steps(size: int, radix: int) -> Iterator[list[tuple[int, int]]]:
         held *= radix
 
 
-def share_blocks(call: Call, blocks: Sequence[memoryview], ranks: Sequence[int] | None = None) -> Schedule[None]:
+def share_blocks(call: Call, blocks: Sequence[memoryview]) -> Schedule[None]:
     """Fills every block from the rank that has it, in logarithmic rounds and with no byte received twice."""
-    ranks = ranks or range(call.size)
+    if not call.edges:
+        yield from _share_runs(call, [[block] for block in blocks], range(call.size))
+        return
+    ranks, local = workers.neighbours(call), workers.within(call)
+    yield from share_blocks(local, blocks[ranks.start : ranks.stop])
+    if local.rank == local.root:
+        speakers = workers.between(call)
+        yield from _share_runs(speakers, [blocks[a:b] for a, b in pairwise(call.edges)], range(speakers.size))
+    yield from send_down(local, [*blocks[: ranks.start], *blocks[ranks.stop :]])
+
+
+def _share_runs(call: Call, runs: Sequence[Sequence[memoryview]], ranks: Sequence[int]) -> Schedule[None]:
+    """Each of `ranks` has one run of blocks."""
     size, own = len(ranks), ranks.index(call.rank)
-    ahead = [*blocks[own:], *blocks[:own]]
-    radix = RADIX if sum(map(len, blocks)) >= size * LARGE_BLOCK else 2
+    ahead = [*runs[own:], *runs[:own]]
+    radix = RADIX if sum(len(block) for run in runs for block in run) >= size * LARGE_BLOCK else 2
     for partners in _doubling_steps(size, radix):
         sends = [call.send(_span(ahead, 0, count), ranks[own - distance]) for distance, count in partners]
         yield sends + [
@@ -52,8 +83,9 @@ def share_blocks(call: Call, blocks: Sequence[memoryview], ranks: Sequence[int] 
         ]
 
 
-def _span(blocks: list[memoryview], start: int, count: int) -> Payload:
-    return blocks[start] if count == 1 else blocks[start : start + count]
+def _span(runs: Sequence[Sequence[memoryview]], start: int, count: int) -> Payload:
+    blocks = runs[start] if count == 1 else [block for run in runs[start : start + count] for block in run]
+    return blocks[0] if len(blocks) == 1 else list(blocks)
 
 
 def share_payloads(call: Call, own: Payload) -> Schedule[list[Payload]]:

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tagwire._collectives import patterns
 from tagwire._collectives.bundles import joined
+from tagwire._collectives.call import Call
 from tagwire._collectives.patterns import LARGE_BLOCK
-from tagwire._collectives.schedule import Schedule, even_spans, scratch
-from tagwire._collectives.steps import Call, fold_up, short_allreduce
-from tagwire._collectives.trees import RADIX
+from tagwire._collectives.schedule import Schedule, scratch
+from tagwire._collectives.spans import CHUNK, allreduce_large, chunks_of, fold_own_span, reduce_large
+from tagwire._collectives.steps import fold_up, short_allreduce
 from tagwire._native.arithmetic import Kernel
 
 if TYPE_CHECKING:
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
 LARGE = 128 << 10
 """From this many bytes, ranks share the work of a reduction."""
 
-# Large operands go in chunks, each combined while it is still in the processor's cache.
-_CHUNK = 512 << 10
 
 
 class Reduction(NamedTuple):
@@ -96,7 +95,7 @@ def reduce_scatter(
     own = (recv if send is None else send)[: edges[-1]]
     out = recv[: counts[call.rank] * how.itemsize]
     if len(own) >= LARGE and call.size > 1:
-        yield from _fold_own_span(call, joined(own) if send is None else own, spans, out, how)
+        yield from fold_own_span(call, joined(own) if send is None else own, spans, out, how)
     elif call.rank == 0:
         total = scratch(len(own))
         yield from fold_up(call, own, total, how)
@@ -131,7 +130,7 @@ def scan_in_place(call: Call, values: memoryview, how: Reduction, first: int) ->
     """A scan over the ranks from `first`: a pipeline for large buffers, recursive doubling for small ones."""
     rank, size = call.rank, call.size
     if len(values) >= max(LARGE, size * LARGE_BLOCK):
-        chunks = _chunks(values, how, min(_CHUNK, len(values) // size))
+        chunks = chunks_of(values, how, min(CHUNK, len(values) // size))
         before, sends = scratch(len(chunks[0])), []
         for chunk in chunks:
             if rank > first:
@@ -148,94 +147,3 @@ def scan_in_place(call: Call, values: memoryview, how: Reduction, first: int) ->
         yield [*sends, call.receive(before, source)] if source >= first else sends
         if source >= first and values:
             how.combine(before, values, values)
-
-
-def reduce_large(call: Call, own: memoryview, out: memoryview | None, how: Reduction) -> Schedule[None]:
-    # Away from the root, only the pages of this rank's span are ever touched.
-    out = scratch(len(own)) if out is None else out
-    blocks = yield from _fold_in_spans(call, own, out, how)
-    yield from patterns.collect_blocks(call, blocks[call.rank], blocks)
-
-
-def allreduce_large(call: Call, own: memoryview, out: memoryview, how: Reduction) -> Schedule[None]:
-    blocks = yield from _fold_in_spans(call, own, out, how)
-    yield from patterns.share_blocks(call, blocks)
-
-
-def _fold_in_spans(call: Call, own: memoryview, out: memoryview, how: Reduction) -> Schedule[list[memoryview]]:
-    """Leaves each rank with a part of the result in `out`. Returns every rank's part."""
-    if call.size > RADIX and len(own) < call.size * LARGE_BLOCK:
-        spans = yield from _fold_by_halving(call, own, out, how)
-    else:
-        spans = even_spans(len(own), call.size, how.itemsize)
-        yield from _fold_own_span(call, own, spans, out[spans[call.rank]], how)
-    return [out[span] for span in spans]
-
-
-def _fold_own_span(
-    call: Call, own: memoryview, spans: Sequence[slice], out: memoryview, how: Reduction
-) -> Schedule[None]:
-    """Each rank fetches its span from every other, starting with the next one so that none is a bottleneck.
-
-    Later ranks are folded onto its own operand and earlier ranks apart from it, which keeps rank order.
-    """
-    peers = call.others()
-    sends = [call.send(chunk, rank) for rank in reversed(peers) for chunk in _chunks(own[spans[rank]], how, _CHUNK)]
-    results = _chunks(out, how, _CHUNK)
-    room = scratch(2 * len(results[0]) if results else 0)
-    for total, result in zip(_chunks(own[spans[call.rank]], how, _CHUNK), results, strict=True):
-        operand, earlier = room[: len(result)], room[len(room) // 2 :][: len(result)]
-        for rank in peers:
-            yield (call.receive(operand if rank else earlier, rank),)
-            if rank > call.rank:
-                how.combine(total, operand, result)
-                total = result
-            elif rank:
-                how.combine(earlier, operand, earlier)
-        if call.rank:
-            how.combine(earlier, total, result)
-    yield sends
-
-
-def _fold_by_halving(call: Call, own: memoryview, out: memoryview, how: Reduction) -> Schedule[list[slice]]:
-    """Rabenseifner's reduce-scatter, nearest partner first to keep rank order. Returns each rank's span.
-
-    Neighbours first pair up until a power of two remains.
-    """
-    rounds = call.size.bit_length() - 1
-    paired = 2 * (call.size - (1 << rounds))
-    active = [*range(0, paired, 2), *range(paired, call.size)]
-    spans = [slice(0, 0)] * call.size
-    for position, rank in enumerate(active):
-        spans[rank] = slice(0, len(own))
-        for bit in range(rounds):
-            spans[rank] = _halves(spans[rank], how)[position >> bit & 1]
-    if call.rank not in active:
-        yield (call.send(own, call.rank - 1),)
-        return spans
-    room = scratch(len(own))
-    if call.rank < paired:
-        yield (call.receive(room, call.rank + 1),)
-        how.combine(own, room, out)
-        own = out
-    position, kept = active.index(call.rank), slice(0, len(own))
-    for bit in range(rounds):
-        upper, partner = position >> bit & 1, active[position ^ (1 << bit)]
-        halves = _halves(kept, how)
-        kept = halves[upper]
-        yield call.send(own[halves[1 - upper]], partner), call.receive(room[kept], partner)
-        left, right = (room[kept], own[kept]) if upper else (own[kept], room[kept])
-        if left:
-            how.combine(left, right, out[kept])
-        own = out
-    return spans
-
-
-def _halves(span: slice, how: Reduction) -> tuple[slice, slice]:
-    middle = span.start + (span.stop - span.start) // how.itemsize // 2 * how.itemsize
-    return slice(span.start, middle), slice(middle, span.stop)
-
-
-def _chunks(buffer: memoryview, how: Reduction, limit: int) -> list[memoryview]:
-    step = max(limit // how.itemsize, 1) * how.itemsize
-    return [buffer[start : start + step] for start in range(0, len(buffer), step)]

@@ -1,7 +1,8 @@
 """The tree that rooted collectives follow.
 
 Every subtree is a run of consecutive ranks, whichever rank is the root. So reductions keep rank order, and a
-subtree's blocks are one slice of a gathered buffer.
+subtree's blocks are one slice of a gathered buffer. The tree first branches at the `edges` between workers, so that
+one message enters or leaves each worker.
 """
 
 from functools import lru_cache
@@ -32,12 +33,12 @@ class Node(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def place(rank: int, size: int, root: int) -> Node:
+def place(rank: int, size: int, root: int, edges: tuple[int, ...] = ()) -> Node:
     parent, own = None, Subtree(root, 0, size)
     children: list[Subtree] = []
     current = own
     while current.stop - current.start > 1:
-        parts = _divide(current)
+        parts = _divide(current, edges)
         inner = next(part for part in parts if part.start <= rank < part.stop)
         if current.head == rank:
             children += [part for part in parts if part is not inner]
@@ -49,9 +50,11 @@ def place(rank: int, size: int, root: int) -> Node:
     return Node(parent, own.start, own.stop, tuple(children), heads, sum(head < rank for head in heads))
 
 
-def _divide(tree: Subtree) -> list[Subtree]:
+def _divide(tree: Subtree, edges: tuple[int, ...]) -> list[Subtree]:
+    inner = [edge for edge in edges if tree.start < edge < tree.stop]
+    starts = [tree.start, *inner] if inner else range(tree.start, tree.stop)
     width = 1
-    while width * RADIX < tree.stop - tree.start:
+    while width * RADIX < len(starts):
         width *= RADIX
-    edges = [*range(tree.start, tree.stop, width), tree.stop]
-    return [Subtree(tree.head if start <= tree.head < stop else start, start, stop) for start, stop in pairwise(edges)]
+    cuts = [*starts[::width], tree.stop]
+    return [Subtree(tree.head if start <= tree.head < stop else start, start, stop) for start, stop in pairwise(cuts)]

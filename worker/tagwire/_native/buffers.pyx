@@ -23,11 +23,15 @@ cdef enum:
     RELEASE_GIL_FROM = 4 << 20
     KEPT_BYTES = 24 << 20
     SPARE_BLOCKS = 2
+    SMALLEST_SPARE = 128 << 10
     LARGEST_SPARE = 128 << 20
 
 # Fresh memory costs more in page faults than the copy into it, so the last large blocks are kept for the next message.
-cdef iovec[SPARE_BLOCKS] spares
-cdef int next_spare = 0
+cdef struct Spares:
+    iovec[SPARE_BLOCKS] blocks
+    int next
+
+cdef Spares[2] spares  # Below a huge page, and from there up.
 
 
 def keep_freed_memory():
@@ -38,30 +42,30 @@ def keep_freed_memory():
 
 cdef iovec allocate(size_t nbytes) noexcept:
     cdef iovec block = iovec(NULL, nbytes)
+    cdef iovec* kept = spares[nbytes >= HUGE_PAGE].blocks
     cdef int index
+    for index in range(SPARE_BLOCKS if nbytes >= SMALLEST_SPARE else 0):
+        if nbytes <= kept[index].iov_len <= nbytes + nbytes // 4:
+            block, kept[index] = kept[index], iovec(NULL, 0)
+            return block
     if nbytes < ALIGNED_FROM:
         block.iov_base = malloc(nbytes)
     elif nbytes < HUGE_PAGE:
         posix_memalign(&block.iov_base, CACHE_LINE, nbytes)
-    else:
-        for index in range(SPARE_BLOCKS):
-            if nbytes <= spares[index].iov_len <= nbytes + nbytes // 4:
-                block, spares[index] = spares[index], iovec(NULL, 0)
-                return block
-        if posix_memalign(&block.iov_base, HUGE_PAGE, nbytes) == 0:
-            madvise(block.iov_base, nbytes, MADV_HUGEPAGE)
+    elif posix_memalign(&block.iov_base, HUGE_PAGE, nbytes) == 0:
+        madvise(block.iov_base, nbytes, MADV_HUGEPAGE)
     return block
 
 
 cdef void deallocate(iovec block) noexcept:
-    global next_spare
+    cdef Spares* kept = &spares[block.iov_len >= HUGE_PAGE]
     cdef int index
-    if HUGE_PAGE <= block.iov_len <= LARGEST_SPARE:
+    if SMALLEST_SPARE <= block.iov_len <= LARGEST_SPARE:
         for index in range(SPARE_BLOCKS):
-            if spares[index].iov_base == NULL:
-                next_spare = index
-        block, spares[next_spare] = spares[next_spare], block
-        next_spare = (next_spare + 1) % SPARE_BLOCKS
+            if kept.blocks[index].iov_base == NULL:
+                kept.next = index
+        block, kept.blocks[kept.next] = kept.blocks[kept.next], block
+        kept.next = (kept.next + 1) % SPARE_BLOCKS
     free(block.iov_base)
 
 

@@ -2,6 +2,9 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
 
 from tagwire._native.buffers cimport Buffer
 
+cdef extern from "<stdint.h>":
+    const int64_t EVERY_BIT "INT64_MAX"  # Of a tag or a context.
+
 cpdef enum:
     VERSION = 1
     PACKET_HEADER_BYTES = 40

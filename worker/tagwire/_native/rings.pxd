@@ -6,6 +6,7 @@ from tagwire._native.headers cimport Packet, PacketHeader
 cdef enum:
     INLINE_BYTES = 80
     BITMAP_WORDS = 64
+    LARGEST_FRAGMENT = 16 << 10
 
 # Words that different ranks write lie 128 bytes apart, because processors fetch cache lines in pairs.
 cdef struct Slot:

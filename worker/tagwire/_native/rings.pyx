@@ -17,7 +17,6 @@ from tagwire._native.system cimport (
 cdef enum:
     MADV_POPULATE_WRITE = 23
     TAIL_BYTES = 256
-    LARGEST_FRAGMENT = 16 << 10
     MOST_RINGS_POLLED = 8
     SLOTS_OF_A_BUSY_RING = 16
     SLOTS_WORTH_RINGING = 64

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-cdef int64_t SCANNED_DEPTH, SCANS_WORTH_AN_INDEX, SPREAD
+cdef int64_t SCANNED_DEPTH, INDEXED_DEPTH, SCANS_WORTH_AN_INDEX, SPREAD
 
 
 cdef class Entry:
@@ -50,6 +50,7 @@ cdef class PostedQueue(Queue):
     cpdef void add(self, Entry receive)
     @cython.locals(index=Index, first=Link, link=Link, best=Entry)
     cpdef Entry find(self, int64_t context, int source, int64_t tag)
+    cdef void _index_all(self)
     @cython.locals(index=Index)
     cdef void _index(self, Entry receive)
 

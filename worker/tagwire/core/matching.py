@@ -9,6 +9,8 @@ from __future__ import annotations
 ANY_SOURCE = -1
 EVERY_BIT = 2**63 - 1
 SCANNED_DEPTH = 8
+INDEXED_DEPTH = 256
+"""Receives that are matched in order need no index. Past this many, building it late would hold up an arrival."""
 SPREAD = 0x1E3779B97F4A7C15
 MOST_UNEXPECTED_INDEXES = 16
 SCANS_WORTH_AN_INDEX = 32
@@ -150,14 +152,15 @@ class PostedQueue(Queue):
         self._insert(receive, self.newest, None)
         if self.indexes:
             self._index(receive)
-        elif self.count > SCANNED_DEPTH:
-            for entry in self.entries():
-                self._index(entry)
+        elif self.count > INDEXED_DEPTH:
+            self._index_all()
 
     def find(self, context: int, source: int, tag: int) -> Entry | None:
         entry = self.oldest
         if entry is None or entry.wants(context, source, tag):
             return entry
+        if not self.indexes and self.count > SCANNED_DEPTH:
+            self._index_all()
         if not self.indexes:
             while entry is not None and not entry.wants(context, source, tag):
                 entry = entry.newer
@@ -170,6 +173,10 @@ class PostedQueue(Queue):
             if link is not None and (best is None or link.entry.order < best.order):
                 best = link.entry
         return best
+
+    def _index_all(self) -> None:
+        for entry in self.entries():
+            self._index(entry)
 
     def _index(self, receive: Entry) -> None:
         pattern = self._pattern(receive.peer < 0, receive.mask)

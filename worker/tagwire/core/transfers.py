@@ -92,7 +92,9 @@ class Transfers:
             peer.tell(headers.CLEAR_TO_SEND, message.number, 0, length)
             return
         self.copies.append(message)
-        description = peer.route.describe(message.receive.buffer) if peer.route.can_share_copy(length) else None
+        # In an exchange, the sender has a copy of its own to make.
+        is_shared = not peer.unanswered and peer.route.can_share_copy(length)
+        description = peer.route.describe(message.receive.buffer) if is_shared else None
         if description is not None:
             message.cursor = length // 2 & ~4095
             clear = peer.packet(headers.CLEAR_TO_SEND, message.number, 0, message.cursor)

@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from typing import Any
 
 from tagwire.mpi._data.op import Op
@@ -46,7 +45,5 @@ class MpiDirect:
     def Alltoall(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None: ...
 
 def use_default_pickle(default: bool) -> None: ...
-def introduce(
-    in_place: object, default_op: Op, datatype_class: type, request_maker: Callable[..., Request], received: Ending
-) -> None:
+def introduce(in_place: object, default_op: Op, datatype_class: type, received: Ending) -> None:
     """Hands over what this module cannot import, because it is defined on top of it."""

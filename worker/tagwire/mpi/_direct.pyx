@@ -8,16 +8,18 @@ from cpython.buffer cimport PyBUF_FORMAT, PyBUF_STRIDES
 from libc.stdint cimport int64_t
 from libc.string cimport strcmp
 
-from tagwire._collectives.steps cimport run_short_allreduce, run_short_bcast
+from tagwire._collectives.blocks cimport run_move
+from tagwire._collectives.call cimport Call
+from tagwire._collectives.steps cimport run_short_allreduce, run_short_barrier, run_short_bcast
 from tagwire._native cimport states
 from tagwire._native.buffers cimport Buffer, Exported
 from tagwire.core.operation cimport Operation
+from tagwire.mpi._requests.fields cimport request_for
 from tagwire.runtime.channel cimport Channel
 from tagwire.runtime.direct cimport envelope_of, plain, receive_object, send_object, sent_directly
 from tagwire.runtime.shortcut cimport ANY, Envelope, receive_direct, send_direct
 
-from tagwire._collectives.buffers import allgather, alltoall, gather, scatter
-from tagwire._collectives.steps import Call, fold_up
+from tagwire._collectives.steps import fold_up
 from tagwire.errors import Error
 
 cdef enum:
@@ -28,7 +30,7 @@ cdef enum Holds:  # whose blocks a collective's buffer has
     ONE, ALL, ALL_AT_ROOT
 
 cdef bint default_pickle = True
-cdef object IN_PLACE, SUM, Datatype, request_for, RECEIVED
+cdef object IN_PLACE, SUM, Datatype, RECEIVED
 
 
 def use_default_pickle(bint default):
@@ -36,10 +38,9 @@ def use_default_pickle(bint default):
     default_pickle = default
 
 
-def introduce(in_place, default_op, datatype_class, request_maker, received):
-    global IN_PLACE, SUM, Datatype, request_for, RECEIVED
-    IN_PLACE, SUM, Datatype = in_place, default_op, datatype_class
-    request_for, RECEIVED = request_maker, received
+def introduce(in_place, default_op, datatype_class, received):
+    global IN_PLACE, SUM, Datatype, RECEIVED
+    IN_PLACE, SUM, Datatype, RECEIVED = in_place, default_op, datatype_class, received
 
 
 cdef class StatusFields:
@@ -133,12 +134,10 @@ cdef inline int blocks_in(Holds holds, int size, bint is_root) noexcept:
     return 1 if holds == ONE else size if holds == ALL or is_root else 0
 
 
-cdef object plain_blocks(spec, bint writable, int blocks):
-    """The bytes of a plain buffer that is `blocks` equal blocks, and not empty. Otherwise None."""
+cdef Buffer plain_blocks(spec, bint writable, int blocks):
+    """A plain buffer that is `blocks` equal blocks, and not empty. Otherwise None."""
     cdef Exported array = plain_buffer(spec, writable, blocks)
-    if array is None or not array.nbytes or array.nbytes % (array.view.itemsize * blocks):
-        return None
-    return memoryview(spec[0] if is_typed(spec) else spec).cast("B")[:array.nbytes]
+    return None if array is None or not array.nbytes or array.nbytes % (array.view.itemsize * blocks) else array
 
 
 cdef object known_reduction(op, sendbuf, Exported own, recvbuf, Exported out):
@@ -249,7 +248,7 @@ cdef class MpiDirect:
         if self._channel_ is None:
             return self._Barrier_()
         try:
-            run_short_allreduce(self._channel_, None, None, None, "Barrier")
+            run_short_barrier(self._channel_, "Barrier")
         except Error as error:
             self._fail_(error, None)
 
@@ -299,38 +298,36 @@ cdef class MpiDirect:
             self._fail_(error, None)
 
     def Gather(self, sendbuf, recvbuf, root=0):
-        if not self.move_blocks(gather, "Gather", sendbuf, ONE, recvbuf, ALL_AT_ROOT, (root,)):
+        if not self.move_blocks("gather", "Gather", sendbuf, ONE, recvbuf, ALL_AT_ROOT, root):
             self._Gather_(sendbuf, recvbuf, root)
 
     def Scatter(self, sendbuf, recvbuf, root=0):
-        if not self.move_blocks(scatter, "Scatter", sendbuf, ALL_AT_ROOT, recvbuf, ONE, (root,)):
+        if not self.move_blocks("scatter", "Scatter", sendbuf, ALL_AT_ROOT, recvbuf, ONE, root):
             self._Scatter_(sendbuf, recvbuf, root)
 
     def Allgather(self, sendbuf, recvbuf):
-        if not self.move_blocks(allgather, "Allgather", sendbuf, ONE, recvbuf, ALL, ()):
+        if not self.move_blocks("allgather", "Allgather", sendbuf, ONE, recvbuf, ALL, 0):
             self._Allgather_(sendbuf, recvbuf)
 
     def Alltoall(self, sendbuf, recvbuf):
-        if not self.move_blocks(alltoall, "Alltoall", sendbuf, ALL, recvbuf, ALL, ()):
+        if not self.move_blocks("alltoall", "Alltoall", sendbuf, ALL, recvbuf, ALL, 0):
             self._Alltoall_(sendbuf, recvbuf)
 
-    cdef bint move_blocks(
-        self, algorithm, str call, sendbuf, Holds sent, recvbuf, Holds received, tuple root
-    ) except -1:
+    cdef bint move_blocks(self, str operation, str call, sendbuf, Holds sent, recvbuf, Holds received, root) except -1:
         """Does nothing, and returns False, unless the buffers are plain and all their blocks are of one size."""
         cdef Channel channel = self._channel_
-        if not is_plain_send(channel, root[0] if root else 0, 0):
+        if not is_plain_send(channel, root, 0):
             return False
-        cdef bint is_root = root == (channel.rank,)
+        cdef bint is_root = root == channel.rank
         cdef int sends = blocks_in(sent, channel.size, is_root), receives = blocks_in(received, channel.size, is_root)
-        send = plain_blocks(sendbuf, False, sends) if sends else None
-        recv = plain_blocks(recvbuf, True, receives) if receives else None
+        cdef Buffer send = plain_blocks(sendbuf, False, sends) if sends else None
+        cdef Buffer recv = plain_blocks(recvbuf, True, receives) if receives else None
         if (sends and send is None) or (receives and recv is None):
             return False
-        if sends and receives and len(send) // sends != len(recv) // receives:
+        if sends and receives and send.nbytes // sends != recv.nbytes // receives:
             return False
         try:
-            channel.run(algorithm(channel, send, recv, *root), call)
+            run_move(channel, operation, send, recv, None if received == ALL else root, call)
         except Error as error:
             self._fail_(error, None)
         return True

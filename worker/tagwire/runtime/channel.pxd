@@ -9,9 +9,9 @@ cdef enum:
 
 
 cdef class Channel:
-    cdef readonly int rank, size
+    cdef readonly int rank, size, shared_cores
     cdef readonly int64_t context
-    cdef readonly tuple members
+    cdef readonly tuple members, edges
     cdef public object name
     cdef Driver driver
     cdef object session
@@ -26,6 +26,8 @@ cdef class Channel:
     cdef Operation operation(self, int kind, int peer, int64_t tag, bint internal)
     cdef Operation wanted(self, int kind, object source, object tag, object mask, bint internal)
     cdef Operation post(self, Operation receive)
+    cdef int64_t begin_steps(self) noexcept
+    cdef void end_steps(self, str call, int64_t began) except *
     cdef object run_steps(self, schedule, str call)
     cdef void withdraw(self, Operation receive, Buffer target, str call) except *
     cdef void put_back(self, Operation operation, Buffer data) except *

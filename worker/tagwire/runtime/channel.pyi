@@ -14,6 +14,10 @@ class Channel:
     size: int
     context: int
     members: tuple[int, ...]
+    edges: tuple[int, ...]
+    """Between the workers that the members are on. See `placement.edges_of`."""
+    shared_cores: int
+    """The worker's cores, if the members share memory and take turns on them. Otherwise 0."""
     name: str
     def __init__(self, session: object, context: int, members: Sequence[int], name: str) -> None: ...
     def recent_collectives(self) -> list[int]: ...

@@ -9,6 +9,7 @@ from cpython.number cimport PyIndex_Check, PyNumber_Index
 
 from tagwire._native cimport headers, states
 from tagwire._native.buffers cimport choose
+from tagwire._native.headers cimport EVERY_BIT
 from tagwire.core.operation cimport Message
 from tagwire.core.peers cimport Peer
 from tagwire.runtime.waiting cimport (
@@ -16,13 +17,12 @@ from tagwire.runtime.waiting cimport (
 )
 
 from tagwire.errors import Timeout
-from tagwire.runtime import collective_tags
+from tagwire.runtime import collective_tags, placement
 
 cdef extern from "Python.h":
     int PYGEN_RETURN
     int PyIter_Send(object iterator, object value, PyObject** outcome) except -1
 
-cdef int64_t EVERY_BIT = 0x7FFF_FFFF_FFFF_FFFF
 cdef dict CODES = collective_tags.CODES
 cdef int NUMBER_SHIFT = collective_tags.NUMBER_SHIFT, CODE_SHIFT = collective_tags.CODE_SHIFT
 
@@ -53,6 +53,9 @@ cdef class Channel:
         self.scope = Scope(context, self.members, self.rank)
         shm = self.driver.switch.shm
         self.shares_memory = shm is not None and set(shm.local_ranks).issuperset(self.members)
+        if self.shares_memory and self.driver.oversubscribed:
+            self.shared_cores = session.welcome.cores
+        self.edges = placement.edges_of(self.members, session.welcome.first_ranks)
         session.channels[context] = self
         cdef int64_t now = self.driver.begin_call()
         try:
@@ -223,6 +226,15 @@ cdef class Channel:
             return self.run_steps(schedule, call)
         finally:
             self.driver.end_traced_call(call, began)
+
+    cdef int64_t begin_steps(self) noexcept:
+        """For a blocking collective that takes its first steps outside any schedule."""
+        self.running += 1
+        return self.driver.begin_traced_call()
+
+    cdef void end_steps(self, str call, int64_t began) except *:
+        self.running -= 1
+        self.driver.end_traced_call(call, began)
 
     cdef object run_steps(self, schedule, str call):
         cdef list operations

@@ -85,6 +85,8 @@ class Welcome(_Message, frozen=True, kw_only=True):
     size: int
     local_ranks: list[int]
     """The ranks of this worker, in the order of their places in its `Segment`."""
+    first_ranks: list[int] = []
+    """That of each of the job's workers, whose ranks are consecutive."""
     transport: Literal["auto", "zmq"] = "auto"
     endpoints: list[str] = []
     """Every rank's `tcp://host:port`. Empty when all ranks talk through shared memory."""
@@ -94,6 +96,7 @@ class Welcome(_Message, frozen=True, kw_only=True):
     """CURVE in place of PLAIN. The same for every rank of a job."""
     eager_limit: int = DEFAULT_EAGER_LIMIT
     receive_budget: int = DEFAULT_RECEIVE_BUDGET
+    cores: int = 1
     oversubscribed: bool = False
     """The ranks on this machine outnumber its cores."""
     trace: bool = False

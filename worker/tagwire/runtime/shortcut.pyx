@@ -9,7 +9,7 @@ from libc.string cimport memcpy
 
 from tagwire._native cimport headers, metrics, states
 from tagwire._native.buffers cimport Buffer
-from tagwire._native.headers cimport Packet
+from tagwire._native.headers cimport EVERY_BIT, Packet
 from tagwire._native.rings cimport Ring
 from tagwire._native.system cimport monotonic_ns, relax
 from tagwire.core.credit cimport Account
@@ -25,7 +25,6 @@ cdef enum:
 
 
 cdef Entry wanted = Entry(0, 0, 0)  # The engine's lock guards it.
-cdef int64_t EVERY_BIT = wanted.mask
 
 
 cdef inline bint is_open(Driver driver) noexcept:

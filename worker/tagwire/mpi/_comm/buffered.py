@@ -12,7 +12,8 @@ from tagwire.mpi._comm.predefined import SELF
 from tagwire.mpi._comm.state import CommState, Schedule
 from tagwire.mpi._data.memory import BUFFER_AUTOMATIC, BufferAutomaticType, bytes_of
 from tagwire.mpi._errors import error
-from tagwire.mpi._requests.request import Request, request_for
+from tagwire.mpi._requests.fields import request_for
+from tagwire.mpi._requests.request import Request
 from tagwire.runtime import waiting
 
 __all__ = ["Attach_buffer", "Detach_buffer", "Flush_buffer", "Iflush_buffer"]

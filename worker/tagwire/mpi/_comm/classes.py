@@ -30,7 +30,6 @@ from tagwire.mpi._errors import text_of
 from tagwire.mpi._group import Group
 from tagwire.mpi._info import INFO_NULL, Info
 from tagwire.mpi._requests.endings import RECEIVED
-from tagwire.mpi._requests.request import request_for
 from tagwire.mpi._unsupported import lacking
 
 __all__ = [
@@ -287,4 +286,4 @@ COMM_NULL = Comm._define_("COMM_NULL", None)
 _NO_PARENT = Intercomm._of_(None)
 
 
-introduce(IN_PLACE, SUM, Datatype, request_for, RECEIVED)
+introduce(IN_PLACE, SUM, Datatype, RECEIVED)

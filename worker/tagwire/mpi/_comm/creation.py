@@ -10,7 +10,8 @@ from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._group import Group
 from tagwire.mpi._info import INFO_NULL, Info, hints_of
-from tagwire.mpi._requests.request import Request, request_for
+from tagwire.mpi._requests.fields import request_for
+from tagwire.mpi._requests.request import Request
 from tagwire.runtime import process
 from tagwire.runtime.channel import Channel
 

@@ -7,7 +7,8 @@ from tagwire.mpi._comm import plans
 from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._data.op import SUM, Op
 from tagwire.mpi._data.specs import BufSpec
-from tagwire.mpi._requests.request import Request, request_for
+from tagwire.mpi._requests.fields import request_for
+from tagwire.mpi._requests.request import Request
 
 
 class NonblockingCollectives(CommBase):

@@ -29,9 +29,10 @@ from tagwire.mpi._data.specs import BufSpec
 from tagwire.mpi._direct import MpiDirect
 from tagwire.mpi._errors import MPIError
 from tagwire.mpi._requests.endings import Exchange, ObjectCopied
+from tagwire.mpi._requests.fields import request_for
 from tagwire.mpi._requests.message import Message
 from tagwire.mpi._requests.persistent import Prequest, persistent
-from tagwire.mpi._requests.request import Request, request_for
+from tagwire.mpi._requests.request import Request
 from tagwire.mpi._status import Status, check_status
 from tagwire.runtime import waiting
 

@@ -12,7 +12,8 @@ from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._data.memory import view_of
 from tagwire.mpi._group import Group
 from tagwire.mpi._requests.endings import Ending
-from tagwire.mpi._requests.request import Request, request_for
+from tagwire.mpi._requests.fields import request_for
+from tagwire.mpi._requests.request import Request
 
 
 class _Decided(Ending):

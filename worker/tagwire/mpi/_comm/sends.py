@@ -15,8 +15,9 @@ from tagwire.mpi._data.regions import packed, snapshot
 from tagwire.mpi._data.specs import BufSpec
 from tagwire.mpi._direct import MpiDirect
 from tagwire.mpi._requests.endings import SENT
+from tagwire.mpi._requests.fields import request_for
 from tagwire.mpi._requests.persistent import Prequest, persistent
-from tagwire.mpi._requests.request import Request, request_for
+from tagwire.mpi._requests.request import Request
 
 
 class Sends(CommBase):

@@ -112,5 +112,5 @@ def _has_message(operation: Operation) -> bool:
 
 SENT: Ending = Ending()
 NOBODY = Nobody()
-RECEIVED = Received()
+RECEIVED: Ending = Received()
 OBJECT = ObjectReceived()

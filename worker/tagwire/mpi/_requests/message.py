@@ -10,7 +10,8 @@ from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._data.specs import BufSpec
 from tagwire.mpi._errors import error
 from tagwire.mpi._handles import Handle, live_communicator
-from tagwire.mpi._requests.request import Request, request_for
+from tagwire.mpi._requests.fields import request_for
+from tagwire.mpi._requests.request import Request
 from tagwire.mpi._status import Status, check_status
 
 if TYPE_CHECKING:

@@ -7,7 +7,8 @@ from tagwire.core.operation import Operation
 from tagwire.mpi import _constants as c
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._errors import MPIError, error
-from tagwire.mpi._requests.endings import SENT, Ending
+from tagwire.mpi._requests.endings import RECEIVED, SENT
+from tagwire.mpi._requests.fields import finish_simply, introduce
 from tagwire.mpi._requests.single import SingleRequest
 from tagwire.mpi._status import Status, check_status
 from tagwire.runtime import waiting
@@ -23,19 +24,8 @@ class Request(SingleRequest, kind="Request", invalid=c.ERR_REQUEST):
 
     @classmethod
     def Waitall(cls, requests: Requests, statuses: Statuses = None) -> bool:
-        waiting.wait_all(_operations(requests), "Waitall")
-        if statuses is None:
-            rest = []
-            for request in requests:
-                operation = request._operation_
-                if request._simple_ and operation is not None and not operation.failure:
-                    request._state_ = request._operation_ = None
-                elif operation is not None and not operation.failure and not request._ending_.has_effects:
-                    request._retire_()
-                else:
-                    rest.append(request)
-            requests = rest
-        if requests:
+        if statuses is not None or not finish_simply(requests, "Waitall"):
+            waiting.wait_all(_operations(requests), "Waitall")
             _conclude_each(requests, statuses, False)
         return True
 
@@ -121,18 +111,8 @@ class Request(SingleRequest, kind="Request", invalid=c.ERR_REQUEST):
         return cls.Get_status_some(requests, statuses)
 
 
+introduce(Request, SENT, RECEIVED, CommState())
 REQUEST_NULL = Request._define_("REQUEST_NULL", None)
-
-_allocate = object.__new__
-
-
-def request_for(comm: CommState, operation: Operation, ending: Ending = SENT) -> Request:
-    request = _allocate(Request)
-    request._state_ = request._operation_ = operation
-    request._comm_ = comm
-    request._ending_ = ending
-    request._simple_ = not ending.has_effects
-    return request
 
 
 def _operations(requests: Requests) -> list[Operation]:

@@ -7,9 +7,9 @@ from weakref import ref
 from tagwire.core.operation import Operation
 from tagwire.errors import PeerFailed
 from tagwire.mpi import _constants as c
-from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._handles import Handle
 from tagwire.mpi._requests.endings import SENT, Ending, Received
+from tagwire.mpi._requests.fields import RequestFields
 from tagwire.mpi._status import Status, check_status
 from tagwire.runtime import waiting
 
@@ -39,13 +39,8 @@ def _was_interrupted(receive: Operation) -> bool:
     return receive.peer == c.ANY_SOURCE and has_room and isinstance(receive.error, PeerFailed)
 
 
-class SingleRequest(Handle[Any]):
-    _operation_: Operation | None = None
-    """None while the request is null or inactive."""
-    _ending_: Ending = SENT
-    _comm_: CommState = CommState()
-    _simple_ = False
-    """Whether finishing it without a status or an error takes no more than making it null."""
+class SingleRequest(Handle[Any], RequestFields):
+    _state_: Any = vars(RequestFields)["_state_"]  # Handle's default would hide the field.
 
     def _share_(self, other: Self) -> None:
         self._state_, self._operation_ = other._state_, other._operation_
@@ -120,14 +115,7 @@ class SingleRequest(Handle[Any]):
             waiting.poll((operation,))
         return operation is None or operation.done
 
-    def Wait(self, status: Status | None = None) -> bool:
-        operation = self._operation_
-        if status is None and self._simple_ and operation is not None:
-            if not operation.done:
-                waiting.wait_all((operation,), "Wait")
-            if not operation.failure:
-                self._state_ = self._operation_ = None
-                return True
+    def _Wait_(self, status: Status | None) -> bool:
         self._block_(status, "Wait")
         self._conclude_(status, False)
         return True

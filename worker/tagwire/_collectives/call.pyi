@@ -1,0 +1,41 @@
+from collections.abc import Iterable
+from typing import Any, final
+
+from tagwire._collectives.trees import Node
+from tagwire.core.operation import Operation
+from tagwire.runtime.channel import Channel
+
+@final
+class Call:
+    """One collective call on one rank: its messages match no others."""
+
+    channel: Channel
+    rank: int
+    size: int
+    root: int
+    tag: int
+    edges: tuple[int, ...]
+    """As the channel's. Empty for a part of a call."""
+    shared_cores: int
+    """As the channel's."""
+    def __init__(self, channel: Channel, operation: str, root: int | None = None) -> None: ...
+    def among(self, ranks: Iterable[int], root: int = 0) -> Call:
+        """A part of this call, in which `ranks` are numbered from 0. So is `root`."""
+
+    def send(self, data: Any, dest: int, is_object: bool = False) -> Operation: ...
+    def receive(self, into: Any | None, source: int) -> Operation:
+        """May wait a moment for the message, so a step makes its sends first."""
+
+    def keep(self, data: memoryview, block: memoryview) -> None:
+        """Copies a block that needs no message, and fails as a message would."""
+
+    def place(self) -> Node:
+        """This rank's, in the tree."""
+
+    def others(self) -> list[int]:
+        """Every other rank, starting with the next, so that ranks do not all turn to the same one."""
+
+    def is_close_knit(self) -> bool:
+        """Whether a message from each rank to each other costs little. All ranks give the same answer."""
+
+def checked_root(channel: Channel, root: int) -> int: ...

@@ -1,0 +1,123 @@
+"""The messages of one collective call, which take the direct path where they can."""
+
+cimport cython
+from cpython.number cimport PyIndex_Check
+
+from tagwire._native cimport headers
+from tagwire._native.buffers cimport choose
+from tagwire._native.rings cimport LARGEST_FRAGMENT
+from tagwire.runtime.shortcut cimport Arrival, Envelope, await_direct, receive_direct, send_direct, take_direct
+
+from tagwire._collectives.trees import place
+from tagwire.errors import Truncated
+
+OVER = Operation.__new__(Operation)
+OVER.done = True
+
+
+cpdef int checked_root(channel, root) except -1:
+    if not PyIndex_Check(root):
+        raise TypeError(f"rank {channel.rank}: the root must be a rank's number, not {root!r}")
+    if not 0 <= root < channel.size:
+        raise ValueError(f"rank {channel.rank}: the root is {root}, but the ranks are 0 to {channel.size - 1}")
+    return root
+
+
+@cython.final
+@cython.freelist(4)
+cdef class Call:
+    def __cinit__(self, channel, str operation, root=None):
+        self.channel = channel
+        self.direct = <Channel>channel if type(channel) is Channel else None
+        self.root = 0 if root is None else checked_root(channel, root)
+        if operation is None:  # `among` fills in the rest.
+            return
+        if self.direct is None:
+            self.rank, self.size, self.edges = channel.rank, channel.size, channel.edges
+            self.tag = channel.begin_collective(operation, -1 if root is None else self.root)
+        else:
+            self.rank, self.size, self.edges = self.direct.rank, self.direct.size, self.direct.edges
+            self.tag = self.tag_number = self.direct.begin_collective(operation, -1 if root is None else self.root)
+
+    def among(self, ranks, int root=0):
+        cdef Call part = Call.__new__(Call, self.channel, None)
+        part.tag, part.tag_number, part.edges, part.members = self.tag, self.tag_number, (), tuple(ranks)
+        part.rank, part.size, part.root = part.members.index(self.rank), len(part.members), root
+        return part
+
+    cdef int in_channel(self, int rank) except -1:
+        return rank if self.members is None else self.members[rank]
+
+    cpdef object send(self, data, int dest, bint is_object=False):
+        cdef Buffer whole
+        cdef int flags = headers.OBJECT if is_object else 0
+        dest = self.in_channel(dest)
+        if self.direct is not None and not isinstance(data, (list, tuple)):
+            data = whole = choose(data, False)
+            if send_direct(self.direct, headers.INTERNAL, whole.address, whole.nbytes, dest, self.tag_number, flags):
+                return OVER
+        return self.channel.isend(data, dest, self.tag, False, True, is_object)
+
+    cpdef object receive(self, into, int source):
+        cdef Operation arrived = self.take_any(source) if into is None else OVER if self.take(into, source) else None
+        return self.post(into, source) if arrived is None else arrived
+
+    cdef object post(self, into, int source):
+        return self.channel.irecv(into, self.in_channel(source), self.tag, None, True)
+
+    def others(self):
+        return [*range(self.rank + 1, self.size), *range(self.rank)]
+
+    cpdef object place(self):
+        return place(self.rank, self.size, self.root, self.edges)
+
+    cdef bint take(self, into, int source) except -1:
+        """Receives at once, if the direct path can."""
+        cdef Envelope envelope
+        if self.direct is None or isinstance(into, list):
+            return False
+        cdef Buffer room = choose(into, True)
+        # Anything longer comes in fragments, so waiting for it here would be in vain.
+        return room.nbytes <= LARGEST_FRAGMENT and receive_direct(
+            self.direct, headers.INTERNAL, room.address, room.nbytes, self.in_channel(source), self.tag_number, &envelope
+        )
+
+    cdef Operation take_any(self, int source):
+        """Like `take`, into memory of its own."""
+        cdef Arrival arrival
+        cdef Envelope envelope
+        if self.direct is None:
+            return None
+        source = self.in_channel(source)
+        peer = await_direct(self.direct, headers.INTERNAL, source, self.tag_number, &arrival)
+        if peer is None:
+            return None
+        cdef Buffer data = Buffer.__new__(Buffer, arrival.header.size)
+        data.write(0, arrival.payload, arrival.header.size)
+        take_direct(self.direct, peer, source, &arrival, &envelope)
+        # Only now: making it can run finalizers, and so other calls, which would take the same packet.
+        cdef Operation receive = Operation.__new__(Operation)
+        receive.buffer, receive.is_object, receive.done = data, envelope.is_object, True
+        return receive
+
+    cpdef bint is_close_knit(self) noexcept:
+        return self.size == 2 or (self.size <= MOST_CLOSE_KNIT and self.direct is not None and self.direct.shares_memory)
+
+    @property
+    def shared_cores(self):
+        return self.channel.shared_cores
+
+    cdef list send_to_each(self, tuple ranks, data):
+        """Returns the sends that are not over yet."""
+        return [send for rank in ranks if rank != self.rank and (send := self.send(data, rank)) is not OVER]
+
+    cpdef void keep(self, data, block) except *:
+        cdef Buffer source = choose(data, False), target = choose(block, True)
+        target.copy_from(0, source, 0, source.nbytes)
+        if source.nbytes > target.nbytes:
+            raise Truncated(
+                f"rank {self.rank}: a {source.nbytes}-byte block does not fit the {target.nbytes} bytes that the"
+                " collective has for it; the counts on both sides must agree",
+                source.nbytes,
+                target.nbytes,
+            )
