@@ -207,3 +207,61 @@ def test_a_wildcard_request_outlives_a_death(run, start):
         comm.Send(np.array([5.0]), 0, 3)
     """
     assert run(body, 3, "--on-failure", "continue") == [0, 2]
+
+
+def test_finalize_waits_for_each_rank_to_call_it_or_to_exit(run, tmp_path):
+    body = f"""
+        folder = {str(tmp_path)!r}
+        time.sleep(0.2 * rank)
+        open(f"{{folder}}/{{rank}}", "w").close()
+        if rank != 2:
+            MPI.Finalize()
+            assert len(os.listdir(folder)) == 4
+    """
+    assert run(body, 4) == [0, 1, 2, 3]
+
+
+def test_finalize_in_a_finally_does_not_hide_the_error(run_job):
+    body = """
+        try:
+            comm.recv() if rank else 1 / 0
+        finally:
+            MPI.Finalize()
+    """
+    result = run_job(PRELUDE + dedent(body), 2, check=False)
+    assert result.status == 1 and "ZeroDivisionError" in result.stderr
+
+
+def test_finalize_does_not_wait_for_the_workers_of_a_pool(run):
+    body = """
+        from mpi4py.futures import MPIPoolExecutor
+        with MPIPoolExecutor() as pool:
+            assert pool.submit(abs, -1).result() == 1
+        MPI.Finalize()
+    """
+    assert run(body, 3) == [0]
+
+
+def test_an_interrupt_during_the_copy_of_a_recv_loses_no_message(run):
+    body = """
+        data = np.full(32 << 20, rank + 1, "u1")
+        if rank == 0:
+            request = comm.Isend(data, 1)
+            while not request.Test():  # A blocked sender would share the copy, and the receive would then wait.
+                time.sleep(0.005)
+        else:
+            signal.signal(signal.SIGALRM, signal.default_int_handler)
+            comm.Probe(0)
+            returned = False
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 0.001)
+                comm.Recv(data, 0)
+                returned = True
+                time.sleep(10)
+            except KeyboardInterrupt:
+                if not returned:
+                    data[:] = 0
+                    comm.Recv(data, 0)
+        assert (data == 1).all()
+    """
+    assert run(body, 2) == [0, 1]

@@ -73,3 +73,12 @@ def test_a_missing_folder_is_not_blamed_on_the_command(cluster):
     with cluster.client() as client:
         job = client.submit(JobSpec(ranks=1, command=["true"], directory="/no/such/folder"))
         assert "cannot enter /no/such/folder" in client.wait(job.id).reason
+
+
+def test_a_broadcast_crosses_to_another_worker_once(client):
+    source = "import tagwire; tagwire.world().bcast(bytes(1 << 20), root=1)"
+    job = client.wait(submit_script(client, source, ranks=4), timeout=60)
+    assert (job.state, len(job.workers)) == ("succeeded", 2)
+    totals = client.metrics(job.id).totals
+    crossed = sum(count for name, count in totals.items() if name.startswith("bytes.sent.") and name.endswith(".zmq"))
+    assert crossed == pytest.approx(1 << 20, rel=0.01)

@@ -73,7 +73,7 @@ def _wish(need: Envelope, *, several: bool = False) -> str:
     """What a rank does, such as "waits for tag 7 from rank 0"."""
     waits = "wait" if several else "waits"
     if need.kind == "agree":
-        return f"{waits} for the others in agree"
+        return f"{waits} for the others to make the same call"
     if need.collective:
         return f"{waits} in {words.operation(need.collective)} for {words.peer(need.peer)}"
     if need.kind == "send":

@@ -34,14 +34,14 @@ def edges(picture: Picture, knot: Knot) -> list[Edge]:
                 hopeless = need in knot.hopeless.get(rank.number, ())
                 key = (rank.number, tuple(peers))
                 if peers and (key not in found or (hopeless and not found[key].deadlocked)):
-                    found[key] = Edge(rank.number, peers, "any" if one_will_do else "all", _label(need), hopeless)
+                    found[key] = Edge(rank.number, peers, "any" if one_will_do else "all", _label(need, wait.call), hopeless)
     return list(found.values())
 
 
-def _label(need: Envelope) -> str:
+def _label(need: Envelope, call: str) -> str:
     if need.collective:
         return need.collective.operation
-    return "agree" if need.kind == "agree" else f"{need.kind} {words.tag(need)}"
+    return call if need.kind == "agree" else f"{need.kind} {words.tag(need)}"
 
 
 def reachable(arrows: Arrows, start: int) -> dict[int, int]:

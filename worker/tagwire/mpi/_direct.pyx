@@ -16,7 +16,7 @@ from tagwire._native.buffers cimport Buffer, Exported
 from tagwire.core.operation cimport Operation
 from tagwire.mpi._requests.fields cimport request_for
 from tagwire.runtime.channel cimport Channel
-from tagwire.runtime.direct cimport envelope_of, plain, receive_object, send_object, sent_directly
+from tagwire.runtime.direct cimport envelope_of, plain, put_back_if_interrupted, receive_object, send_object, sent_directly
 from tagwire.runtime.shortcut cimport ANY, Envelope, receive_direct, send_direct
 
 from tagwire._collectives.steps import fold_up
@@ -156,6 +156,20 @@ cdef object known_reduction(op, sendbuf, Exported own, recvbuf, Exported out):
 cdef class MpiDirect:
     cdef public Channel _channel_
 
+    def Get_size(self):
+        return (self._channel_ if self._channel_ is not None else <Channel?>self._live_().channel).size
+
+    def Get_rank(self):
+        return (self._channel_ if self._channel_ is not None else <Channel?>self._live_().channel).rank
+
+    @property
+    def size(self):
+        return self.Get_size()
+
+    @property
+    def rank(self):
+        return self.Get_rank()
+
     def Send(self, buf, dest, tag=0):
         cdef Channel channel = self._channel_
         cdef Buffer data = plain_buffer(buf, False) if is_plain_send(channel, dest, tag) else None
@@ -190,12 +204,12 @@ cdef class MpiDirect:
             if not receive_direct(channel, 0, room.address, room.nbytes, source, tag, &envelope):
                 receive = channel.irecv(room, source, tag)
                 channel.complete(receive, call)
-                if status is not None:
-                    envelope = envelope_of(channel, receive)
+                envelope = envelope_of(channel, receive)
         except Error as error:
             if status is not None and receive is not None and receive.failure == states.TRUNCATED:
                 (<StatusFields>status)._fill_(channel.source_of(receive), receive.tag, receive.capacity)
             self._fail_(error, status)
+        put_back_if_interrupted(channel, &envelope, room)
         if status is not None:
             (<StatusFields>status)._fill_(envelope.source, envelope.tag, envelope.nbytes)
 

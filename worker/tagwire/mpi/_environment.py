@@ -106,12 +106,23 @@ def Init_thread(required: int = c.THREAD_MULTIPLE) -> int:
 
 
 def Finalize() -> None:
-    """Ends the program's use of MPI. It waits for no other rank: what was sent is delivered as the process exits."""
+    """Ends the program's use of MPI, once every other rank has done so or ended."""
     for comm in COMM_SELF, COMM_WORLD:
         comm._delete_attributes_()
+    # A failing rank's `finally` must not keep its error from being reported.
+    if sys.exception() is None and not WORLD.is_pool:
+        _await_the_others()
     for comm in COMM_SELF, COMM_WORLD:
         comm._live_().usable = False
         comm._refer_(comm._state_)
+
+
+def _await_the_others() -> None:
+    """An agreement and not a barrier, because a rank may just as well exit without calling Finalize."""
+    world = WORLD.channel
+    meeting = world.derive(world.members, "Finalize")
+    meeting.name = world.name
+    meeting.complete(meeting.agree(0), "Finalize")
 
 
 def Is_initialized() -> bool:

@@ -19,6 +19,7 @@ cdef inline int64_t plain(object number) noexcept:
 
 
 cdef Envelope envelope_of(Channel channel, Operation receive) except *
+cdef void put_back_if_interrupted(Channel channel, Envelope* envelope, object data) except *
 cdef Operation sent_directly(Channel channel, dest, tag)
 cdef void send_object(Channel channel, object value, object dest, object tag, bint sync, str call) except *
 cdef object receive_object(Channel channel, source, tag, mask, timeout, bint always_load, Envelope* envelope, str call=*)

@@ -73,7 +73,7 @@ cdef object load(Channel channel, object data, bint always_load, Envelope* envel
     return value
 
 
-cdef inline void put_back_if_interrupted(Channel channel, Envelope* envelope, object data) except *:
+cdef void put_back_if_interrupted(Channel channel, Envelope* envelope, object data) except *:
     """Python would run a pending signal's handler just after the call, and the caller would never see its result."""
     try:
         PyErr_CheckSignals()

@@ -47,12 +47,6 @@ class CommBase(Labelled[CommState], MpiDirect):
             status.count = cause.nbytes
         raise self._live_().translate(cause) from None
 
-    def Get_size(self) -> int:
-        return (self._channel_ or self._live_().channel).size
-
-    def Get_rank(self) -> int:
-        return (self._channel_ or self._live_().channel).rank
-
     def Get_group(self) -> Group:
         return Group._of_(self._live_().members)
 
@@ -86,14 +80,6 @@ class CommBase(Labelled[CommState], MpiDirect):
 
     def Set_info(self, info: Info) -> None:
         self._live_().hints.update(Info._state_of_(info))
-
-    @property
-    def size(self) -> int:
-        return self.Get_size()
-
-    @property
-    def rank(self) -> int:
-        return self.Get_rank()
 
     @property
     def group(self) -> Group:

@@ -24,6 +24,8 @@ class CommState(Labels):
     """Missing before Init, after Finalize, and until Ishrink has finished."""
     usable = False
     has_job_attributes = False
+    is_pool = False
+    """Only rank 0 runs the program. The others serve its executors until it exits."""
     topology: Any = None
     reaction: Reaction = staticmethod(ERRORS_RETURN._live_())
     first_reaction: ClassVar[Reaction | None] = None

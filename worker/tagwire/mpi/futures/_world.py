@@ -4,6 +4,7 @@ import sys
 import threading
 from typing import NamedTuple
 
+from tagwire.mpi._comm.predefined import WORLD
 from tagwire.mpi.futures import _setup
 from tagwire.mpi.futures._crews import Ranks
 from tagwire.mpi.futures._dispatch import Dispatcher
@@ -27,6 +28,7 @@ def divide(from_command_line: bool) -> bool:
     with _lock:
         if pool is not None:
             return True
+        WORLD.is_pool = True
         crew = Ranks(world.derive(world.members, "futures"), 0)
         pool = WorldPool(Dispatcher(crew) if crew.size and world.rank == 0 else None, from_command_line)
     if world.rank == 0:
