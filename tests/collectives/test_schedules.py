@@ -237,6 +237,7 @@ def test_no_rank_moves_a_large_array_more_than_twice(size, collective):
         (lambda ch, array: objects.bcast(ch, array, 1), 1),
         (lambda ch, array: buffers.bcast(ch, flat(array.copy()), 5), 1),
         (lambda ch, array: buffers.allgather(ch, None, flat(array[: len(array) // ch.size * ch.size].copy())), 1),
+        (lambda ch, array: objects.allgather(ch, array[: len(array) // ch.size - 64]), 1),
         (lambda ch, array: folds.reduce(ch, array, SUM, 1), 1.5),
         (lambda ch, array: folds.allreduce(ch, array, SUM), 2),
     ],

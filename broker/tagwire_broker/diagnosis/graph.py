@@ -34,7 +34,8 @@ def edges(picture: Picture, knot: Knot) -> list[Edge]:
                 hopeless = need in knot.hopeless.get(rank.number, ())
                 key = (rank.number, tuple(peers))
                 if peers and (key not in found or (hopeless and not found[key].deadlocked)):
-                    found[key] = Edge(rank.number, peers, "any" if one_will_do else "all", _label(need, wait.call), hopeless)
+                    label = _label(need, wait.call)
+                    found[key] = Edge(rank.number, peers, "any" if one_will_do else "all", label, hopeless)
     return list(found.values())
 
 

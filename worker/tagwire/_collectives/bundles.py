@@ -20,6 +20,8 @@ def pieces_of(payload: Payload) -> list[memoryview]:
 
 
 def length_of(payload: Payload) -> int:
+    if isinstance(payload, bytes):
+        return len(payload)
     if isinstance(payload, list):
         return sum(memoryview(piece).nbytes for piece in payload)
     return memoryview(payload).nbytes

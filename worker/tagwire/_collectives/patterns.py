@@ -90,6 +90,38 @@ def _span(runs: Sequence[Sequence[memoryview]], start: int, count: int) -> Paylo
 
 def share_payloads(call: Call, own: Payload) -> Schedule[list[Payload]]:
     """Like `share_blocks`, for lengths that only their owners know. Returns each rank's payload."""
+    if call.edges:
+        return _share_payloads_in_two_levels(call, own)
+    return _exchange_payloads(call, own) if call.is_close_knit() else _double_payloads(call, own)
+
+
+def _exchange_payloads(call: Call, own: Payload) -> Schedule[list[Payload]]:
+    sends = [call.send(own, rank) for rank in call.others()]
+    arrivals = [call.receive(None, rank) for rank in range(call.size) if rank != call.rank]
+    yield sends + arrivals
+    payloads: list[Payload] = list(map(received, arrivals))
+    payloads.insert(call.rank, own)
+    return payloads
+
+
+def _share_payloads_in_two_levels(call: Call, own: Payload) -> Schedule[list[Payload]]:
+    local, here = workers.within(call), workers.worker_of(call, call.rank)
+    near, node = (yield from share_payloads(local, own)), local.place()
+    if node.parent is None:
+        far = yield from share_payloads(workers.between(call), bundle(near))
+        del far[here]
+    else:
+        arrival = local.receive(None, node.parent)
+        yield (arrival,)
+        far = unbundle(received(arrival), len(call.edges) - 2)
+    yield [local.send(bundle(far), head) for head in node.heads]
+    payloads = []
+    for worker, (start, stop) in enumerate(pairwise(call.edges)):
+        payloads += near if worker == here else unbundle(far[worker - (worker > here)], stop - start)
+    return payloads
+
+
+def _double_payloads(call: Call, own: Payload) -> Schedule[list[Payload]]:
     rank, size, ahead = call.rank, call.size, [own]
     for ((distance, count),) in _doubling_steps(size, 2):
         departure = call.send(bundle(ahead[:count]), (rank - distance) % size)
