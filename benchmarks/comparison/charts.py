@@ -116,11 +116,10 @@ def _rank_axis(axes, cores):
 
 def by_ranks(section):
     figure, all_axes = panels(2, 3)
-    cases = ("barrier", "allreduce 8 B", "alltoall 1 KiB", "bcast 1 MiB", "allreduce 1 MiB")
-    for axes, case in zip(all_axes, cases, strict=False):
+    cases = ("barrier", "allreduce 8 B", "object allreduce", "alltoall 1 KiB", "bcast 1 MiB", "allreduce 1 MiB")
+    for axes, case in zip(all_axes, cases, strict=True):
         lines(axes, case[0].upper() + case[1:], section["medians"].get(case, {}), TIME)
         _rank_axis(axes, section["cores"])
-    all_axes[-1].remove()
     return figure
 
 

@@ -108,7 +108,7 @@ def _ranks_label(section):
 
 
 def _collective_rows(section):
-    cases = ("barrier", "allreduce 8 B", "allreduce 1 MiB", "bcast 1 MiB", "alltoall 1 KiB")
+    cases = ("barrier", "allreduce 8 B", "object allreduce", "allreduce 1 MiB", "bcast 1 MiB", "alltoall 1 KiB")
     return {case[0].upper() + case[1:]: rows_of(section, case, _ranks_label(section)) for case in cases}
 
 

@@ -37,6 +37,8 @@ def mebibytes(file, field):
 
 measure("barrier", comm.Barrier)
 allreduce("allreduce 8 B", 1)
+measure("object allreduce", comm.allreduce, 1.5)
+assert comm.allreduce(1.5) == 1.5 * size
 allreduce("allreduce 1 MiB", 1 << 17)
 
 data = np.full(1 << 17, rank + 1.0)

@@ -86,9 +86,7 @@ class Exchange:
 
 
 def _route(comm: tagwire.Comm, peer: int) -> Route:
-    session = process._process.session
-    assert session is not None
-    welcome = session.welcome
+    welcome = process.welcome()
     host, oversubscribed = comm.sendrecv((socket.gethostname(), welcome.oversubscribed), peer, peer).data
     shared = welcome.transport == "auto" and peer in welcome.local_ranks
     return Route(

@@ -57,9 +57,9 @@ def world_channel() -> Channel:
     return (_process.session or _start_session()).world
 
 
-def local_ranks() -> list[int]:
-    """The world ranks that run on this rank's worker."""
-    return list((_process.session or _start_session()).welcome.local_ranks)
+def welcome() -> control.Welcome:
+    """What this rank was told of its job."""
+    return (_process.session or _start_session()).welcome
 
 
 def report_failure(status: int, traceback: str = "", abort: bool = False) -> bool:

@@ -97,7 +97,7 @@ class Creation(CommBase):
             raise self._live_().error(c.ERR_ARG, f"{split_type} is not a way to split")
         resource = hints_of(info).get("mpi_hw_resource_type")
         shared = split_type == c.COMM_TYPE_SHARED or (split_type in guided and resource == "mpi_shared_memory")
-        return Creation.Split(self, min(process.local_ranks()) if shared else c.UNDEFINED, key)
+        return Creation.Split(self, min(process.welcome().local_ranks) if shared else c.UNDEFINED, key)
 
     def Disconnect(self) -> None:
         CommBase.Free(self)
