@@ -248,7 +248,7 @@ def test_bytes_between_workers_grow_with_workers_and_not_ranks(workers, collecti
     assert sum(network.crossings) <= 1.01 * copies * (len(workers) - 1) * array.nbytes
 
 
-@pytest.mark.parametrize("workers", [(4, 4), (8, 3), (12, 12, 1, 5)], ids=str)
+@pytest.mark.parametrize("workers", [(5, 4), (8, 3), (12, 12, 1, 5)], ids=str)
 @pytest.mark.parametrize(
     ("collective", "messages"),
     [

@@ -161,6 +161,24 @@ CASES = {
         ["ranks 1 and 2 called bcast with root 0 but rank 0 called barrier"],
         preamble=MPI4PY,
     ),
+    "mpi4py: a forgotten send before Finalize": Case(
+        3,
+        "rank == 1 and comm.recv(source=0)\nMPI.Finalize()",
+        ["Deadlock: rank 1 waits for a message from rank 0, which has called Finalize", "rank 0 sent nothing"],
+        preamble=MPI4PY,
+    ),
+    "mpi4py: any source, when the rest are in Finalize": Case(
+        3,
+        "rank == 1 and comm.recv()\nMPI.Finalize()",
+        ["Deadlock: rank 1 waits for a message", "every other rank of world has exited or called Finalize"],
+        preamble=MPI4PY,
+    ),
+    "mpi4py: a barrier skipped before Finalize": Case(
+        3,
+        "rank and comm.Barrier()\nMPI.Finalize()",
+        ["Deadlock: ranks 1 and 2 wait in barrier on world, but rank 0 skipped it and is in Finalize"],
+        preamble=MPI4PY,
+    ),
     "mpi4py: Waitall in a split communicator": Case(
         4,
         """

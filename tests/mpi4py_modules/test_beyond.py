@@ -221,6 +221,21 @@ def test_finalize_waits_for_each_rank_to_call_it_or_to_exit(run, tmp_path):
     assert run(body, 4) == [0, 1, 2, 3]
 
 
+def test_finalize_does_not_wait_for_a_rank_that_exits_with_a_message_unreceived(run):
+    assert run("MPI.Finalize() if rank else comm.Isend(np.zeros(1 << 20), 1)", 2) == [0, 1]
+
+
+def test_finalize_in_a_forked_child_waits_for_nobody(run):
+    body = """
+        if os.fork() == 0:
+            MPI.Finalize()
+            os._exit(7)
+        assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
+        MPI.Finalize()
+    """
+    assert run(body, 2) == [0, 1]
+
+
 def test_finalize_in_a_finally_does_not_hide_the_error(run_job):
     body = """
         try:

@@ -43,7 +43,7 @@ def activity(picture: Picture, rank: Rank) -> Doing:
 def describe(picture: Picture, wait: Wait, who: str | None = None, which: str | None = None) -> str:
     """Such as "recv from rank 0, tag 7, on world"."""
     call = {"poll": "polling", "exit": "exit, with undelivered messages"}.get(wait.call, wait.call)
-    if not wait.needs:
+    if not wait.needs or call == "Finalize":
         return call
     need = wait.needs[0]
     comm = picture.comm_name(need.context)

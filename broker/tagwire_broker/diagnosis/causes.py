@@ -17,6 +17,8 @@ _SPELLED_OUT = 4
 
 
 def explain(picture: Picture, knot: Knot) -> list[Finding]:
+    # A rank in Finalize waits for everybody, which explains nothing.
+    knot = Knot({number: needs for number, needs in knot.hopeless.items() if not picture.ranks[number].finalizing})
     arrows = {number: _stuck_peers(picture, knot, number) for number in knot.ranks}
     hearts = graph.closed_sets(arrows)
     abandoned = [(picture.ranks[number], need) for number in knot.ranks for need in _abandoned(picture, knot, number)]
@@ -65,7 +67,7 @@ def _abandoned(picture: Picture, knot: Knot, number: int) -> list[Envelope]:
     return [
         need
         for need in knot.hopeless[number]
-        if all(picture.ranks[peer].ended or picture.ranks[peer].leaving for peer in _peers(picture, number, need))
+        if all(picture.ranks[peer].is_through for peer in _peers(picture, number, need))
     ]
 
 
@@ -73,7 +75,7 @@ def _wish(need: Envelope, *, several: bool = False) -> str:
     """What a rank does, such as "waits for tag 7 from rank 0"."""
     waits = "wait" if several else "waits"
     if need.kind == "agree":
-        return f"{waits} for the others to make the same call"
+        return f"{waits} for the others in agree"
     if need.collective:
         return f"{waits} in {words.operation(need.collective)} for {words.peer(need.peer)}"
     if need.kind == "send":
@@ -89,8 +91,10 @@ def _departures(picture: Picture, abandoned: list[tuple[Rank, Envelope]]) -> Ite
         gone = [picture.ranks[peer] for peer in _peers(picture, waiting[0], need)]
         if need.peer is None:
             ending = f"but every other rank of {picture.comm_name(need.context)} has exited"
+            ending += " or called Finalize" * any(rank.finalizing for rank in gone)
         else:
-            ending = "which has exited" if gone[0].ended else "which has reached the end of its program"
+            still_there = "called Finalize" if gone[0].finalizing else "reached the end of its program"
+            ending = f"which has {'exited' if gone[0].ended else still_there}"
             ending = ending.replace("which", "but that rank") if need.kind == "send" else ending
         yield Finding(
             "peer_exited",

@@ -85,7 +85,7 @@ def skips(picture: Picture, knot: Knot, roots: set[int]) -> tuple[list[Finding],
     }
     for context, call in entered:
         absent = [picture.ranks[number] for number in picture.absent(context, call)]
-        missing = [rank for rank in absent if rank.number in roots or rank.exited or rank.leaving]
+        missing = [rank for rank in absent if rank.number in roots or rank.exited or rank.leaving or rank.finalizing]
         if not missing:
             continue
         inside = [rank for rank in picture.ranks if rank.wait_in(context, call)]

@@ -39,6 +39,7 @@ class Rank:
         self.stopped = now is not None and now.process == "stopped"
         self.waits = _waits(now)
         self.leaving = any(wait.call == "exit" for wait in self.waits)
+        self.finalizing = [wait.call for wait in self.waits] == ["Finalize"]
 
     @cached_property
     def unmoved(self) -> bool:
@@ -85,6 +86,11 @@ class Rank:
         if not (before and self.view) or self.packets != self.earlier:
             return False
         return list(map(_ageless, before.awaited)) == list(map(_ageless, self.view.awaited))
+
+    @property
+    def is_through(self) -> bool:
+        """It has made its last call."""
+        return self.ended or self.leaving or self.finalizing
 
     @property
     def in_calls(self) -> bool:

@@ -41,7 +41,7 @@ cdef bint goes_straight(Call call, str operation, Py_ssize_t block) except -1:
         return call.size <= FEW_RANKS or block > TINY_BLOCK
     if operation == "allgather":
         return call.is_close_knit() and block <= SHORT_BLOCK
-    return block >= LARGE_BLOCK or (call.size <= RADIX and not call.edges)
+    return block >= LARGE_BLOCK or call.size <= RADIX
 
 
 cdef object begin_move(channel, str operation, Buffer outgoing, Buffer incoming, root):

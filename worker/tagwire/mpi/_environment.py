@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 import tagwire.mpi
 from tagwire._version import VERSION
 from tagwire.mpi import _constants as c
+from tagwire.mpi._comm import finalization
 from tagwire.mpi._comm.classes import COMM_SELF, COMM_WORLD
 from tagwire.mpi._comm.predefined import SELF, WORLD
 from tagwire.mpi._comm.state import CommState
@@ -100,6 +101,7 @@ def Init_thread(required: int = c.THREAD_MULTIPLE) -> int:
     for comm in COMM_WORLD, COMM_SELF:
         comm._refer_(comm._state_)
         comm.Set_errhandler(_POLICIES[policy])
+    finalization.prepare()
     describe_job(world.size, list(_LEVELS)[required])
     _main_thread, _level = threading.get_ident(), required
     return required
@@ -109,20 +111,10 @@ def Finalize() -> None:
     """Ends the program's use of MPI, once every other rank has done so or ended."""
     for comm in COMM_SELF, COMM_WORLD:
         comm._delete_attributes_()
-    # A failing rank's `finally` must not keep its error from being reported.
-    if sys.exception() is None and not WORLD.is_pool:
-        _await_the_others()
+    finalization.await_the_others()
     for comm in COMM_SELF, COMM_WORLD:
         comm._live_().usable = False
         comm._refer_(comm._state_)
-
-
-def _await_the_others() -> None:
-    """An agreement and not a barrier, because a rank may just as well exit without calling Finalize."""
-    world = WORLD.channel
-    meeting = world.derive(world.members, "Finalize")
-    meeting.name = world.name
-    meeting.complete(meeting.agree(0), "Finalize")
 
 
 def Is_initialized() -> bool:

@@ -61,6 +61,8 @@ class Channel:
         """
     def start(self, schedule: Generator[Sequence[Operation], None, Any]) -> Operation:
         """Runs a schedule up to its first yield now, and the rest in whichever thread makes progress."""
+    def has_unfinished_sends(self) -> bool:
+        """On any channel of this rank."""
     def failed(self) -> list[int]:
         """The members known to be dead, in the order in which that was learned."""
     def acknowledge_failures(self, count: int) -> int:

@@ -7,7 +7,7 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_DECREF
 from cpython.number cimport PyIndex_Check, PyNumber_Index
 
-from tagwire._native cimport headers, states
+from tagwire._native cimport headers, metrics, states
 from tagwire._native.buffers cimport choose
 from tagwire._native.headers cimport EVERY_BIT
 from tagwire.core.operation cimport Message
@@ -261,6 +261,9 @@ cdef class Channel:
         cdef Operation operation = self.operation(states.TASK, -1, 0, True)
         begin_task(operation, schedule, self.session.schedules)
         return operation
+
+    def has_unfinished_sends(self):
+        return self.driver.metrics.words[metrics.QUEUE_DEPTH + metrics.SEND] > 0
 
     def failed(self):
         return list(self.scope.failed)

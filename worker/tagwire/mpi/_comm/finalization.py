@@ -1,0 +1,42 @@
+"""The wait in Finalize. It is an agreement and not a barrier, because a rank may just as well exit without the call."""
+
+import atexit
+import os
+import sys
+from functools import cache
+
+from tagwire.core.operation import Operation
+from tagwire.mpi._comm.predefined import WORLD
+from tagwire.runtime.channel import Channel
+
+_rank_pid = 0
+
+
+def prepare() -> None:
+    global _rank_pid
+    _rank_pid = os.getpid()
+    atexit.register(_release_the_others)
+
+
+def await_the_others() -> None:
+    # A failing rank's `finally` must not keep its error from being reported.
+    if _takes_part() and sys.exception() is None:
+        meeting, decision = _vote()
+        meeting.complete(decision, "Finalize")
+
+
+def _release_the_others() -> None:
+    """This rank cannot end until its sends' destinations do, and they may be waiting for it in Finalize."""
+    if _takes_part() and WORLD.channel.has_unfinished_sends():
+        _vote()
+
+
+def _takes_part() -> bool:
+    return os.getpid() == _rank_pid and not WORLD.is_pool
+
+
+@cache
+def _vote() -> tuple[Channel, Operation]:
+    meeting = WORLD.channel.derive(WORLD.channel.members, "Finalize")
+    meeting.name = WORLD.channel.name
+    return meeting, meeting.agree(0)
