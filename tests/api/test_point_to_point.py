@@ -2,6 +2,7 @@
 
 import array
 import pickle
+import random
 import threading
 
 import numpy as np
@@ -40,6 +41,21 @@ def test_buffers_of_every_size_arrive_whether_expected_or_not(comm):
             message = request.wait() if request else comm.recv_into(into, 0)
             assert message.nbytes == nbytes
             assert into == pattern(nbytes) + bytes(3)
+
+
+@on_ranks(2)
+def test_bursts_of_mixed_sizes_arrive_whole_as_the_ring_fills_and_drains(comm):
+    chance = random.Random(1)
+    for _ in range(200):
+        count = chance.choice([1, 2, 5, 60])
+        burst = [chance.randbytes(chance.randrange(1 << chance.randrange(4, 17))) for _ in range(count)]
+        if comm.rank == 0:
+            for payload in burst:
+                comm.send_buffer(payload, 1)
+        else:
+            assert [bytes(comm.recv(0).data) for _ in burst] == burst
+        if chance.random() < 0.5:
+            comm.barrier()
 
 
 @on_ranks(2)

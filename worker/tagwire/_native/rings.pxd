@@ -8,11 +8,15 @@ cdef enum:
     BITMAP_WORDS = 64
     LARGEST_FRAGMENT = 16 << 10
 
+cdef union Payload:
+    char[INLINE_BYTES] bytes
+    uint64_t start  # Of a larger one, in the area.
+
 # Words that different ranks write lie 128 bytes apart, because processors fetch cache lines in pairs.
 cdef struct Slot:
     uint64_t stamp
     PacketHeader header
-    char[INLINE_BYTES] small_payload
+    Payload payload
 
 cdef struct Tail:
     uint64_t slots_taken
@@ -36,13 +40,14 @@ cdef class Ring:
     cdef Tail* tail
     cdef Slot* slots
     cdef char* area
-    cdef uint64_t slot_count, area_bytes, slots_done, bytes_done, slots_free_until, bytes_free_until
+    cdef uint64_t slot_count, area_bytes, slots_done, bytes_done, slots_free_until, bytes_free_until, rewind_at
     cdef Door* other_door
     cdef int other_bell, ready_bit
     cdef readonly Py_ssize_t fragment_bytes
 
     cdef void map_slots(self) noexcept nogil
     cdef char* reserve(self, Py_ssize_t length) noexcept nogil
+    cdef void rewind(self) noexcept nogil
     cdef void publish(self, PacketHeader header) noexcept nogil
     cpdef bint put(self, Packet packet, Py_ssize_t length, int flags) noexcept
     cpdef void notify(self) noexcept

@@ -21,6 +21,7 @@ cdef enum:
     SLOTS_OF_A_BUSY_RING = 16
     SLOTS_WORTH_RINGING = 64
     AREA_WORTH_RINGING = 4096
+    REWIND_EVERY = 4096
 
 
 cdef inline void wake(Door* door, int bell) noexcept nogil:
@@ -50,14 +51,25 @@ cdef class Ring:
 
     cdef char* reserve(self, Py_ssize_t length) noexcept nogil:
         """Where the next packet's payload goes, or NULL if the ring is full."""
+        if length > INLINE_BYTES and self.bytes_done >= self.rewind_at:
+            self.rewind()
         cdef uint64_t start = area_start(self, length)
         cdef uint64_t end = start + area_span(length)
         if self.slots_done == self.slots_free_until or end > self.bytes_free_until:
             self.slots_free_until = load_acquire(&self.tail.slots_taken) + self.slot_count
-            self.bytes_free_until = load_acquire(&self.tail.bytes_taken) + self.area_bytes
+            self.bytes_free_until = max(self.bytes_free_until, load_acquire(&self.tail.bytes_taken) + self.area_bytes)
             if self.slots_done == self.slots_free_until or end > self.bytes_free_until:
                 return NULL
+        if length > INLINE_BYTES:
+            current_slot(self).payload.start = start
         return payload_of(self, length)
+
+    cdef void rewind(self) noexcept nogil:
+        """An empty area is used from its start again, so that light traffic touches few pages and stays in cache."""
+        if load_acquire(&self.tail.bytes_taken) == self.bytes_done:
+            self.bytes_done += -self.bytes_done & (self.area_bytes - 1)
+            self.bytes_free_until = self.bytes_done + self.area_bytes
+        self.rewind_at = self.bytes_done + REWIND_EVERY
 
     cdef void publish(self, PacketHeader header) noexcept nogil:
         cdef Slot* slot = current_slot(self)
@@ -146,12 +158,13 @@ cdef inline uint64_t area_start(Ring ring, Py_ssize_t length) noexcept nogil:
 
 cdef inline char* payload_of(Ring ring, Py_ssize_t length) noexcept nogil:
     if length <= INLINE_BYTES:
-        return current_slot(ring).small_payload
-    return ring.area + (area_start(ring, length) & (ring.area_bytes - 1))
+        return current_slot(ring).payload.bytes
+    return ring.area + (current_slot(ring).payload.start & (ring.area_bytes - 1))
 
 
 cdef inline void advance(Ring ring, Py_ssize_t length) noexcept nogil:
-    ring.bytes_done = area_start(ring, length) + area_span(length)
+    if length > INLINE_BYTES:
+        ring.bytes_done = current_slot(ring).payload.start + area_span(length)
     ring.slots_done += 1
 
 
