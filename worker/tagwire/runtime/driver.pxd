@@ -21,6 +21,7 @@ cdef class Driver:
     cdef unsigned long owner
     cdef str closed_because
     cdef int waiting, sleeping, crowded_yields
+    cdef int64_t patience
     cdef uint32_t news
     cdef int64_t completions_told, sleeping_until, serial, published_serial, yield_again_at, yield_pause, change_core_at, spin_ns
     # Shared with the background thread, which reads them without the GIL.

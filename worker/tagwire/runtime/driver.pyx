@@ -37,6 +37,7 @@ cdef enum:
     SETTLING_NS = 2_000_000
     LONG_WAIT_NS = 20_000_000
     LONGEST_SLEEP_NS = 100_000_000  # A signal that another thread caught does not end a sleep.
+    RANKS_IN_A_SHORT_TURN = 4
     TRACE_BATCH = 2048
 
 cdef double LONGEST_TIMEOUT = 1e9
@@ -59,11 +60,15 @@ cdef inline void resume_collector() noexcept:
 
 @cython.final
 cdef class Driver:
-    def __init__(self, Engine engine, Switch switch, int bell, int wire_descriptor, bint oversubscribed):
+    def __init__(
+        self, Engine engine, Switch switch, int bell, int wire_descriptor, bint oversubscribed, int ranks_per_core
+    ):
         self.engine, self.switch, self.metrics = engine, switch, engine.metrics
         self.inbox = None if switch.shm is None else switch.shm.inbox
         self.bell, self.wire_descriptor, self.oversubscribed = bell, wire_descriptor, oversubscribed
-        self.spin_ns = SPIN_NS if wire_descriptor < 0 else 0 if oversubscribed else WIRE_SPIN_NS
+        # The more ranks share a core, the longer a turn of them all takes, even if none computes.
+        self.patience = max(1, ranks_per_core // RANKS_IN_A_SHORT_TURN)
+        self.spin_ns = self.patience * SPIN_NS if wire_descriptor < 0 else 0 if oversubscribed else WIRE_SPIN_NS
         self.nudge = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self.waits, self.core = {}, -1
 
@@ -247,7 +252,7 @@ cdef class Driver:
         with nogil:
             sched_yield()
             now = monotonic_ns()
-        if now - began > SLOW_YIELD_NS:
+        if now - began > self.patience * SLOW_YIELD_NS:
             # Once may be chance. The pause grows only while it keeps happening.
             self.yield_pause = min(max(4 * self.yield_pause, <int64_t>SHORTEST_PAUSE_NS), <int64_t>LONGEST_PAUSE_NS)
             self.yield_again_at = now + self.yield_pause

@@ -59,7 +59,8 @@ class Session:
         engine = Engine(welcome.rank, welcome.size, switch, wheel, counts, welcome.eager_limit, welcome.receive_budget)
 
         wire_descriptor = self._sockets.descriptor if self._sockets else -1
-        self.driver = Driver(engine, switch, bells[place], wire_descriptor, welcome.oversubscribed)
+        ranks_per_core = layout.places // welcome.cores
+        self.driver = Driver(engine, switch, bells[place], wire_descriptor, welcome.oversubscribed, ranks_per_core)
         if self._sockets:
             self.driver.wire_threads = self._sockets.threads
         self.driver.describe_wait = self._describe_wait

@@ -118,11 +118,11 @@ cdef bint spin_for(Driver driver, Ring ring, bint only_this_ring, Arrival* arriv
 cdef bint yield_for(Channel channel, int64_t source, Ring ring, bint only_this_ring, Arrival* arrival) except -1:
     """Where ranks share cores. Other threads run meanwhile, so each turn checks everything anew."""
     cdef Driver driver = channel.driver
-    cdef int64_t began = monotonic_ns(), now = began
+    cdef int64_t began = monotonic_ns(), now = began, until = began + driver.patience * YIELDING_NS
     if driver.wire_descriptor >= 0 or driver.switch.backlog.routes:
         return False
     while ring.peek() == NULL:
-        if now - began > YIELDING_NS or now < driver.yield_again_at or (not only_this_ring and driver.inbox.ready()):
+        if now > until or now < driver.yield_again_at or (not only_this_ring and driver.inbox.ready()):
             return False
         now = driver.yield_core(now)
         if next_to_match(channel, source) is None:
