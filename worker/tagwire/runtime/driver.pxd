@@ -20,7 +20,7 @@ cdef class Driver:
     cdef bint oversubscribed, has_leader, stirred
     cdef unsigned long owner
     cdef str closed_because
-    cdef int waiting, sleeping, crowded_yields
+    cdef int waiting, sleeping, crowded_yields, short_turns
     cdef int64_t patience
     cdef uint32_t news
     cdef int64_t completions_told, sleeping_until, serial, published_serial, yield_again_at, yield_pause, change_core_at, spin_ns
@@ -41,6 +41,7 @@ cdef class Driver:
     cdef bint drive(self, Waiter waiter) except -1
     cdef int64_t yield_core(self, int64_t began) noexcept
     cdef void avoid_crowding(self, int64_t began, int64_t now) noexcept nogil
+    cdef void even_out_cores(self, int64_t waited) noexcept
     cdef void make_way_for_wire(self) noexcept
     cdef void spin(self, int64_t now, int64_t until) noexcept
     cdef void sleep(self, Waiter waiter, int64_t now) except *

@@ -14,8 +14,8 @@ from posix.unistd cimport usleep
 
 from tagwire._native cimport metrics
 from tagwire._native.system cimport (
-    announce_change, await_change, await_readable, change_core, keep_off_core, load_acquire, monotonic_ns, relax,
-    ring_bell, sched_getcpu, sched_yield, silence_bell, store_release,
+    announce_change, await_change, await_readable, change_core, keep_off_core, load_acquire, monotonic_ns,
+    move_to_core_of, relax, ring_bell, sched_getcpu, sched_yield, silence_bell, store_release,
 )
 from tagwire.core.wheel cimport Timer
 from tagwire.runtime.waiters cimport DrainWaiter
@@ -38,6 +38,8 @@ cdef enum:
     LONG_WAIT_NS = 20_000_000
     LONGEST_SLEEP_NS = 100_000_000  # A signal that another thread caught does not end a sleep.
     RANKS_IN_A_SHORT_TURN = 4
+    SHORT_TURN_NS = 150_000
+    TURNS_IN_STEP = 32
     TRACE_BATCH = 2048
 
 cdef double LONGEST_TIMEOUT = 1e9
@@ -266,6 +268,13 @@ cdef class Driver:
         if self.crowded_yields >= 3 and now >= self.change_core_at:
             self.crowded_yields, self.change_core_at = 0, now + SETTLING_NS
             change_core()
+
+    cdef void even_out_cores(self, int64_t waited) noexcept:
+        """Ranks that do nothing but collectives go at the pace of the fullest core, and the kernel is slow to see it."""
+        self.short_turns = self.short_turns + 1 if waited < self.patience * SHORT_TURN_NS else 0
+        if self.short_turns == TURNS_IN_STEP:
+            self.short_turns = 0
+            move_to_core_of(self.inbox.place)
 
     cdef void make_way_for_wire(self) noexcept:
         """On our core, libzmq's thread would interrupt us for each frame. Elsewhere it sends them together."""

@@ -149,6 +149,8 @@ cdef Peer await_direct(Channel channel, int lane, int64_t source, int64_t tag, A
         if driver.oversubscribed:
             if not yield_for(channel, source, ring, only_this_ring, arrival):
                 return None
+            if lane and channel.size == driver.inbox.count:
+                driver.even_out_cores(arrival.waited)
         elif not spin_for(driver, ring, only_this_ring, arrival):
             return None
     cdef PacketHeader* header = ring.peek()
