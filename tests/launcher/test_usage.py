@@ -110,6 +110,20 @@ def test_thread_counts_come_from_cores_per_rank(run_job):
         assert [env[name] for name in THREADS] == ["1"] * 3
 
 
+@pytest.mark.parametrize("ranks", [2, 5])
+def test_ranks_that_move_between_cores_stay_free_to_use_them_all(run_job, transport, ranks):
+    source = """
+        import os, tagwire
+        comm = tagwire.world()
+        for _ in range(2000):
+            comm.barrier()
+        print(sorted(os.sched_getaffinity(0)))
+    """
+    cores = sorted(os.sched_getaffinity(0))[-2:]
+    result = run_job(source, ranks, transport=transport, preexec_fn=lambda: os.sched_setaffinity(0, cores))
+    assert result.lines == [str(cores)] * ranks
+
+
 def test_the_users_thread_count_stands(run_job):
     [env] = environments(run_job(SHOW_ENVIRONMENT, 1, env=dict.fromkeys(THREADS) | {"OMP_NUM_THREADS": "7"}))
     assert [env.get(name) for name in THREADS] == ["7", None, None]

@@ -63,11 +63,12 @@ static inline void change_core(void) {
     if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
-/* Deals places out over the cores that this thread may use, moves it to its own, and leaves it free to use them all. */
-static inline void move_to_core_of(int place) {
+/* Deals places out over the cores that this thread may use, moves it to its own, and leaves it free to use them all.
+   With cores to spare it stays, or every job would make for the first few. */
+static inline void move_to_core_of(int place, int places) {
     cpu_set_t allowed, own;
     int core = -1;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) < 0) return;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) < 0 || places < CPU_COUNT(&allowed)) return;
     for (int left = place % CPU_COUNT(&allowed); left >= 0; left -= CPU_ISSET(core, &allowed) != 0) core++;
     if (core == sched_getcpu()) return;
     CPU_ZERO(&own);

@@ -4,6 +4,7 @@ from tagwire._native.metrics cimport Metrics
 from tagwire._native.rings cimport Inbox
 from tagwire.core.engine cimport Engine
 from tagwire.core.operation cimport Operation
+from tagwire.runtime.cores cimport Cores
 from tagwire.runtime.waiters cimport Waiter
 from tagwire.transport.switch cimport Switch
 
@@ -13,17 +14,17 @@ cdef class Driver:
     cdef readonly Switch switch
     cdef readonly dict waits
     cdef public object describe_wait, send_trace
-    cdef public list trace, wire_threads
+    cdef public list trace
     cdef Metrics metrics
     cdef Inbox inbox
-    cdef int bell, wire_descriptor, nudge, core
+    cdef Cores cores
+    cdef int bell, wire_descriptor, nudge
     cdef bint oversubscribed, has_leader, stirred
     cdef unsigned long owner
     cdef str closed_because
-    cdef int waiting, sleeping, crowded_yields, short_turns
-    cdef int64_t patience
+    cdef int waiting, sleeping
     cdef uint32_t news
-    cdef int64_t completions_told, sleeping_until, serial, published_serial, yield_again_at, yield_pause, change_core_at, spin_ns
+    cdef int64_t completions_told, sleeping_until, serial, published_serial, yield_again_at, yield_pause, spin_ns
     # Shared with the background thread, which reads them without the GIL.
     cdef uint64_t activity, overdue, resting, parked
 
@@ -40,9 +41,6 @@ cdef class Driver:
     cdef bint wait(self, Waiter waiter, str call, object timeout) except -1
     cdef bint drive(self, Waiter waiter) except -1
     cdef int64_t yield_core(self, int64_t began) noexcept
-    cdef void avoid_crowding(self, int64_t began, int64_t now) noexcept nogil
-    cdef void even_out_cores(self, int64_t waited) noexcept
-    cdef void make_way_for_wire(self) noexcept
     cdef void spin(self, int64_t now, int64_t until) noexcept
     cdef void sleep(self, Waiter waiter, int64_t now) except *
     cdef int64_t begin_traced_call(self) noexcept

@@ -2,6 +2,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tagwire.core.engine import Engine
+from tagwire.runtime.cores import Cores
 from tagwire.runtime.waiters import Waiter
 from tagwire.transport.switch import Switch
 
@@ -11,10 +12,9 @@ class Driver:
     waits: dict[int, Waiter]
     describe_wait: Callable[[Waiter], bytes]
     send_trace: Callable[[], None]
-    wire_threads: list[int]
     trace: list[tuple[Any, ...]] | None
     def __init__(
-        self, engine: Engine, switch: Switch, bell: int, wire_descriptor: int, oversubscribed: bool, ranks_per_core: int
+        self, engine: Engine, switch: Switch, cores: Cores, bell: int, wire_descriptor: int, oversubscribed: bool
     ) -> None: ...
     def __enter__(self) -> int: ...
     def __exit__(self, *exception: object) -> None: ...

@@ -14,8 +14,8 @@ from posix.unistd cimport usleep
 
 from tagwire._native cimport metrics
 from tagwire._native.system cimport (
-    announce_change, await_change, await_readable, change_core, keep_off_core, load_acquire, monotonic_ns,
-    move_to_core_of, relax, ring_bell, sched_getcpu, sched_yield, silence_bell, store_release,
+    announce_change, await_change, await_readable, load_acquire, monotonic_ns, relax, ring_bell, sched_yield,
+    silence_bell, store_release,
 )
 from tagwire.core.wheel cimport Timer
 from tagwire.runtime.waiters cimport DrainWaiter
@@ -33,13 +33,8 @@ cdef enum:
     SLOW_YIELD_NS = 1_000_000  # The core went to somebody who computes, and only a sleeper can take it back early.
     SHORTEST_PAUSE_NS = 50_000
     LONGEST_PAUSE_NS = 20_000_000
-    SWITCHED_NS = 8_000  # A yield that took longer gave the core to somebody else.
-    SETTLING_NS = 2_000_000
     LONG_WAIT_NS = 20_000_000
     LONGEST_SLEEP_NS = 100_000_000  # A signal that another thread caught does not end a sleep.
-    RANKS_IN_A_SHORT_TURN = 4
-    SHORT_TURN_NS = 150_000
-    TURNS_IN_STEP = 32
     TRACE_BATCH = 2048
 
 cdef double LONGEST_TIMEOUT = 1e9
@@ -62,17 +57,13 @@ cdef inline void resume_collector() noexcept:
 
 @cython.final
 cdef class Driver:
-    def __init__(
-        self, Engine engine, Switch switch, int bell, int wire_descriptor, bint oversubscribed, int ranks_per_core
-    ):
-        self.engine, self.switch, self.metrics = engine, switch, engine.metrics
+    def __init__(self, Engine engine, Switch switch, Cores cores, int bell, int wire_descriptor, bint oversubscribed):
+        self.engine, self.switch, self.cores, self.metrics = engine, switch, cores, engine.metrics
         self.inbox = None if switch.shm is None else switch.shm.inbox
         self.bell, self.wire_descriptor, self.oversubscribed = bell, wire_descriptor, oversubscribed
-        # The more ranks share a core, the longer a turn of them all takes, even if none computes.
-        self.patience = max(1, ranks_per_core // RANKS_IN_A_SHORT_TURN)
-        self.spin_ns = self.patience * SPIN_NS if wire_descriptor < 0 else 0 if oversubscribed else WIRE_SPIN_NS
+        self.spin_ns = cores.patience * SPIN_NS if wire_descriptor < 0 else 0 if oversubscribed else WIRE_SPIN_NS
         self.nudge = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
-        self.waits, self.core = {}, -1
+        self.waits = {}
 
     def __enter__(self):
         self.enter()
@@ -254,7 +245,7 @@ cdef class Driver:
         with nogil:
             sched_yield()
             now = monotonic_ns()
-        if now - began > self.patience * SLOW_YIELD_NS:
+        if now - began > self.cores.patience * SLOW_YIELD_NS:
             # Once may be chance. The pause grows only while it keeps happening.
             self.yield_pause = min(max(4 * self.yield_pause, <int64_t>SHORTEST_PAUSE_NS), <int64_t>LONGEST_PAUSE_NS)
             self.yield_again_at = now + self.yield_pause
@@ -262,34 +253,15 @@ cdef class Driver:
             self.yield_pause -= self.yield_pause // 8
         return now
 
-    cdef void avoid_crowding(self, int64_t began, int64_t now) noexcept nogil:
-        """The kernel likes to wake a rank on its waker's core, where the two then take turns though others are idle."""
-        self.crowded_yields = self.crowded_yields + 1 if now - began > SWITCHED_NS else 0
-        if self.crowded_yields >= 3 and now >= self.change_core_at:
-            self.crowded_yields, self.change_core_at = 0, now + SETTLING_NS
-            change_core()
-
-    cdef void even_out_cores(self, int64_t waited) noexcept:
-        """Ranks that do nothing but collectives go at the pace of the fullest core, and the kernel is slow to see it."""
-        self.short_turns = self.short_turns + 1 if waited < self.patience * SHORT_TURN_NS else 0
-        if self.short_turns == TURNS_IN_STEP:
-            self.short_turns = 0
-            move_to_core_of(self.inbox.place)
-
-    cdef void make_way_for_wire(self) noexcept:
-        """On our core, libzmq's thread would interrupt us for each frame. Elsewhere it sends them together."""
-        self.core = sched_getcpu()
-        for thread in self.wire_threads:
-            keep_off_core(thread, self.core)
-
     cdef void spin(self, int64_t now, int64_t until) noexcept:
         """Returns when there may be something to do."""
         cdef int64_t began = now
         cdef uint64_t activity = self.activity
+        if self.wire_descriptor >= 0:
+            self.cores.keep_apart(now)
+            self.cores.make_way_for_wire()
         if self.oversubscribed or self.wire_descriptor >= 0:
             # Another rank, or libzmq's thread, needs this core to produce what we wait for.
-            if self.wire_threads and self.core != sched_getcpu():
-                self.make_way_for_wire()
             self.yield_core(now)
             return
         if self.inbox is None or self.switch.backlog.routes:
@@ -303,7 +275,7 @@ cdef class Driver:
             while now < until and not self.inbox.ready() and load_acquire(&self.activity) == activity:
                 sched_yield()
                 began, now = now, monotonic_ns()
-                self.avoid_crowding(began, now)
+                self.cores.avoid_crowding(began, now)
 
     cdef void sleep(self, Waiter waiter, int64_t now) except *:
         cdef bint leads = not self.has_leader, is_long = now - waiter.since >= LONG_WAIT_NS

@@ -19,6 +19,7 @@ from tagwire.core.wheel import TimerWheel
 from tagwire.runtime import control, inspection, threads
 from tagwire.runtime.background import Background
 from tagwire.runtime.channel import Channel
+from tagwire.runtime.cores import Cores
 from tagwire.runtime.driver import Driver
 from tagwire.runtime.layout import Layout
 from tagwire.runtime.membership import Membership
@@ -59,10 +60,8 @@ class Session:
         engine = Engine(welcome.rank, welcome.size, switch, wheel, counts, welcome.eager_limit, welcome.receive_budget)
 
         wire_descriptor = self._sockets.descriptor if self._sockets else -1
-        ranks_per_core = layout.places // welcome.cores
-        self.driver = Driver(engine, switch, bells[place], wire_descriptor, welcome.oversubscribed, ranks_per_core)
-        if self._sockets:
-            self.driver.wire_threads = self._sockets.threads
+        cores = Cores(place, layout.places, welcome.cores, self._sockets.threads if self._sockets else [])
+        self.driver = Driver(engine, switch, cores, bells[place], wire_descriptor, welcome.oversubscribed)
         self.driver.describe_wait = self._describe_wait
         if welcome.trace:
             self.driver.trace = engine.sender.trace = engine.receiver.transfers.trace = []

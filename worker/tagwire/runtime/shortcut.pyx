@@ -118,7 +118,7 @@ cdef bint spin_for(Driver driver, Ring ring, bint only_this_ring, Arrival* arriv
 cdef bint yield_for(Channel channel, int64_t source, Ring ring, bint only_this_ring, Arrival* arrival) except -1:
     """Where ranks share cores. Other threads run meanwhile, so each turn checks everything anew."""
     cdef Driver driver = channel.driver
-    cdef int64_t began = monotonic_ns(), now = began, until = began + driver.patience * YIELDING_NS
+    cdef int64_t began = monotonic_ns(), now = began, until = began + driver.cores.patience * YIELDING_NS
     if driver.wire_descriptor >= 0 or driver.switch.backlog.routes:
         return False
     while ring.peek() == NULL:
@@ -150,7 +150,7 @@ cdef Peer await_direct(Channel channel, int lane, int64_t source, int64_t tag, A
             if not yield_for(channel, source, ring, only_this_ring, arrival):
                 return None
             if lane and channel.size == driver.inbox.count:
-                driver.even_out_cores(arrival.waited)
+                driver.cores.even_out(arrival.waited)
         elif not spin_for(driver, ring, only_this_ring, arrival):
             return None
     cdef PacketHeader* header = ring.peek()
