@@ -110,7 +110,7 @@ def test_thread_counts_come_from_cores_per_rank(run_job):
         assert [env[name] for name in THREADS] == ["1"] * 3
 
 
-@pytest.mark.parametrize("ranks", [2, 5])
+@pytest.mark.parametrize(("transport", "ranks"), [("auto", 2), ("auto", 5), ("zmq", 2)])
 def test_ranks_that_move_between_cores_stay_free_to_use_them_all(run_job, transport, ranks):
     source = """
         import os, tagwire

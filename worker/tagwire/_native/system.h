@@ -53,27 +53,34 @@ static inline int await_readable(int first, int second, int third, int64_t ns) {
     return (files[0].revents != 0) | (files[1].revents != 0) << 1 | (files[2].revents != 0) << 2;
 }
 
-/* Moves this thread to another of the cores that it may use, and leaves it free to use them all. */
+/* Moves this thread to one of `targets`, and frees it again unless somebody has pinned it meanwhile. */
+static inline void move_to(const cpu_set_t* targets, const cpu_set_t* allowed) {
+    cpu_set_t found;
+    if (sched_setaffinity(0, sizeof *targets, targets) < 0) return;
+    if (sched_getaffinity(0, sizeof found, &found) < 0 || CPU_EQUAL(&found, targets))
+        sched_setaffinity(0, sizeof *allowed, allowed);
+}
+
+/* Moves this thread to another of the cores that it may use. */
 static inline void change_core(void) {
     cpu_set_t allowed, others;
     int current = sched_getcpu();
     if (current < 0 || sched_getaffinity(0, sizeof allowed, &allowed) < 0) return;
     others = allowed;
     CPU_CLR(current, &others);
-    if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
+    move_to(&others, &allowed);
 }
 
-/* Deals places out over the cores that this thread may use, moves it to its own, and leaves it free to use them all.
-   With cores to spare it stays, or every job would make for the first few. */
-static inline void move_to_core_of(int place, int places) {
+/* Moves this thread to the nth of its worker's `count` cores, unless it has been given other cores than those. */
+static inline void move_to_core(int nth, int count) {
     cpu_set_t allowed, own;
     int core = -1;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) < 0 || places < CPU_COUNT(&allowed)) return;
-    for (int left = place % CPU_COUNT(&allowed); left >= 0; left -= CPU_ISSET(core, &allowed) != 0) core++;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) < 0 || CPU_COUNT(&allowed) != count) return;
+    for (; nth >= 0; nth -= CPU_ISSET(core, &allowed) != 0) core++;
     if (core == sched_getcpu()) return;
     CPU_ZERO(&own);
     CPU_SET(core, &own);
-    if (sched_setaffinity(0, sizeof own, &own) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
+    move_to(&own, &allowed);
 }
 
 /* Lets another thread use the cores that this one may, except `core`. */

@@ -13,7 +13,7 @@ cdef extern from "system.h" nogil:
     int64_t monotonic_ns()
     int await_readable(int first, int second, int third, int64_t ns)
     void change_core()
-    void move_to_core_of(int place, int places)
+    void move_to_core(int nth, int count)
     void keep_off_core(int thread, int core)
     void ring_bell(int eventfd)
     void silence_bell(int eventfd)

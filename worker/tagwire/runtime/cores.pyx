@@ -2,7 +2,7 @@
 
 cimport cython
 
-from tagwire._native.system cimport change_core, keep_off_core, move_to_core_of, sched_getcpu
+from tagwire._native.system cimport change_core, keep_off_core, move_to_core, sched_getcpu
 
 cdef enum:
     SWITCHED_NS = 8_000  # A yield that took longer gave the core to somebody else.
@@ -15,7 +15,9 @@ cdef enum:
 @cython.final
 cdef class Cores:
     def __init__(self, int place, int places, int cores, list wire_threads):
-        self.place, self.places, self.wire_threads, self.current = place, places, wire_threads, -1
+        self.count, self.wire_threads, self.current = cores, wire_threads, -1
+        # With cores to spare there is no home, or every job would make for the first few.
+        self.home = place % cores if places >= cores else -1
         # The more ranks share a core, the longer a turn of them all takes, even if none computes.
         self.patience = max(1, places // cores // RANKS_IN_A_SHORT_TURN)
 
@@ -31,13 +33,17 @@ cdef class Cores:
         self.short_turns = self.short_turns + 1 if waited < self.patience * SHORT_TURN_NS else 0
         if self.short_turns == TURNS_IN_STEP:
             self.short_turns = 0
-            move_to_core_of(self.place, self.places)
+            self.go_home()
 
     cdef void keep_apart(self, int64_t now) noexcept:
         """Ranks that meet on a core drive their libzmq threads onto another, where sending then holds up receiving."""
         if now >= self.settled_at:
             self.settled_at = now + SETTLING_NS
-            move_to_core_of(self.place, self.places)
+            self.go_home()
+
+    cdef void go_home(self) noexcept:
+        if self.home >= 0:
+            move_to_core(self.home, self.count)
 
     cdef void make_way_for_wire(self) noexcept:
         """On our core, libzmq's thread would interrupt us for each frame. Elsewhere it sends them together."""
