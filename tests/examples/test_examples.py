@@ -83,6 +83,12 @@ def test_word_count_names_a_missing_folder(run_job, tmp_path):
     assert result.status == 1 and "absent does not exist" in result.stderr
 
 
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_pi(run_job, ranks):
+    [line] = run_job(EXAMPLES / "pi_mpi4py.py", ranks).lines
+    assert line == f"pi is about {np.pi:.10f}, says tagwire on {ranks} ranks"
+
+
 @pytest.mark.parametrize(("ranks", "size"), [(1, 12), (4, 37), (4, 5)])
 def test_heat(run_job, transport, tmp_path, ranks, size):
     args = ["--size", str(size), "--steps", "60", "--output", str(tmp_path / "plate.npy")]

@@ -34,10 +34,11 @@ def main():
         return print_growth(options.ranks)
     if options.replay is not None:
         return replay(options.replay)
-    return explore(range(options.first, options.first + options.seeds), time.monotonic() + options.seconds)
+    seeds = range(options.first, options.first + options.seeds)
+    return explore(seeds, time.monotonic() + options.seconds, options.plant)
 
 
-def explore(seeds, deadline):
+def explore(seeds, deadline, planted):
     from simulation.world import World
 
     gc.freeze()
@@ -48,7 +49,8 @@ def explore(seeds, deadline):
             try:
                 world.run()
             except Exception as error:
-                print(f"seed {seed}: {error}\nReplay it with --replay {seed}")
+                plant = f" --plant {planted}" if planted else ""
+                print(f"seed {seed}: {error}\nReplay it with --replay {seed}{plant}")
                 return 1
         totals.update(seeds=1, messages=len(world.ledger.sent), frames=world.network.frames)
         totals.update(deaths=len(world.dead), diagnoses=world.judge.rounds)

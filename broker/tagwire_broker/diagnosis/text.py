@@ -149,4 +149,5 @@ def _unreceived(page: _Page, unreceived: Sequence[Unreceived]) -> None:
         lines.append(line)
     page.entries(lines)
     if any(each.collective for each in unreceived):
-        page.line("  ", ("A rank skipped a collective, or entered it as another operation or with another root.", "36"))
+        page.line("  ", ("A rank skipped a collective, or entered it as another operation or with another root,", "36"))
+        page.line("  ", ("unless a death or a revoke cut it short.", "36"))

@@ -30,7 +30,10 @@ class State(StrEnum):
 
 
 def command(
-    state: Annotated[list[State] | None, typer.Option(help="Only jobs in this state. May be repeated.")] = None,
+    state: Annotated[
+        list[State] | None,
+        typer.Option("--state", metavar="STATE", help=f"Only jobs in this state: {', '.join(State)}. May be repeated."),
+    ] = None,
     search: Annotated[
         str,
         typer.Option(metavar="WORDS", show_default=False, help="Only jobs with these in a name, command or reason."),

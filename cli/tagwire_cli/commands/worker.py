@@ -24,7 +24,9 @@ def command(
     slots: Annotated[
         int | None, typer.Option(min=1, max=MAX_RANKS, metavar="N", help="Ranks to run at once.  [default: the cores]")
     ] = None,
-    name: Annotated[str | None, typer.Option(help="How it is listed.  [default: the host's name and the pid]")] = None,
+    name: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="How it is listed.  [default: the host's name and the pid]")
+    ] = None,
     advertise: Annotated[
         str | None,
         typer.Option(metavar="HOST", help="Where peers reach its ranks.  [default: the address that faces the broker]"),

@@ -13,8 +13,8 @@ const SPARSE = 12; // With fewer points than this, each is marked.
 
 /** `series` are `[label, colour name]`; charts of one `group` share their cursor. */
 export function chart({ title, unit, tools, series, format, signal, idle, binary, logarithmic, tall, group }) {
-  const notice = h("div", { class: "idle" }, idle);
-  const area = h("div", { class: tall ? "plot tall" : "plot", role: "img", "aria-label": `${title} over time` }, notice);
+  const notice = h("div", { class: "idle" }, "Loading…");
+  const area = h("div", { class: tall ? "plot tall" : "plot", role: "img", "aria-busy": "true", "aria-label": `${title} over time` }, notice);
   const legend = h("ul", { class: "legend" });
   const caption = h("span", { class: "unit" }, unit);
   let data = [[], ...series.map(() => [])];
@@ -73,6 +73,8 @@ export function chart({ title, unit, tools, series, format, signal, idle, binary
     /** `atRest`, as `{name, values}`, takes the place of the latest values in the legend. */
     update(columns, timeSpan, atRest = null) {
       [data, span, summary] = [columns, timeSpan, atRest];
+      area.removeAttribute("aria-busy");
+      patch(notice, idle);
       notice.hidden = data.slice(1).some((values) => values.some(Boolean));
       plot?.setData(data);
       drawLegend();
