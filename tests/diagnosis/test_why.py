@@ -50,3 +50,22 @@ def test_the_report_is_stored_with_the_job(cluster):
     assert (status["state"], status["cause"]) == ("failed", "deadlock")
     assert report["verdict"] == "deadlock"
     assert report["summary"] in status["reason"]
+
+
+def test_asking_and_sending_do_not_mind_modules_that_are_half_imported(cluster):
+    source = """
+        import fractions, sys, time, types, tagwire
+        comm = tagwire.world()
+        sys.modules.update((name, types.ModuleType(name)) for name in ("threading", "numpy"))
+        assert comm.allreduce(fractions.Fraction(comm.rank), tagwire.MAX) == 1
+        time.sleep(600)
+    """
+    job = cluster.submit(source, 2)
+
+    def asleep():
+        report = cluster.json("why", job)
+        assert report["verdict"] != "finished", cluster.cli("logs", job).stderr
+        return "time.sleep(600)" in str(report)
+
+    wait_until(asleep, "the line that the ranks are at")
+    cluster.cli("cancel", job)

@@ -20,8 +20,7 @@ class ArrayOperand:
 
     @classmethod
     def of(cls, value: Any, op: object) -> "ArrayOperand | None":
-        numpy = sys.modules.get("numpy")
-        if numpy is None or type(value) is not numpy.ndarray or value.nbytes < reductions.LARGE:
+        if type(value) is not getattr(sys.modules.get("numpy"), "ndarray", None) or value.nbytes < reductions.LARGE:
             return None
         ufunc = ufunc_of(op)
         if ufunc is None or value.dtype.kind not in "biufc":

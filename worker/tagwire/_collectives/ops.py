@@ -18,10 +18,10 @@ class Op:
         self._has_operator = has_operator
 
     def __call__(self, left: Any, right: Any) -> Any:
-        # There can be no array before NumPy is loaded.
-        numpy = None if self._has_operator else sys.modules.get("numpy")
-        if numpy is not None and (isinstance(left, numpy.ndarray) or isinstance(right, numpy.ndarray)):
-            return getattr(numpy, self.ufunc)(left, right)
+        # There can be no array before NumPy is loaded, which another thread may be half-way through.
+        array = None if self._has_operator else getattr(sys.modules.get("numpy"), "ndarray", None)
+        if array is not None and (isinstance(left, array) or isinstance(right, array)):
+            return getattr(sys.modules["numpy"], self.ufunc)(left, right)
         return self._function(left, right)
 
     def __repr__(self) -> str:

@@ -36,7 +36,8 @@ cdef class Driver:
     cdef bint progress(self, Operation goal, int64_t now) except -1
     cdef int64_t begin_call(self) except -1
     cdef void end_call(self, int64_t now) except *
-    cpdef bint poll(self) except -1
+    cpdef bint catch_up(self) except -1
+    cdef bint poll(self) except -1
     cdef bint run_callbacks(self) except -1
     cdef bint wait(self, Waiter waiter, str call, object timeout) except -1
     cdef bint drive(self, Waiter waiter) except -1

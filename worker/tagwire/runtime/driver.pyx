@@ -155,13 +155,16 @@ cdef class Driver:
         finally:
             self.leave()
 
-    cpdef bint poll(self) except -1:
+    cpdef bint catch_up(self) except -1:
+        """Leaves callbacks to another thread: they can run the program's own code, for as long as that likes."""
         cdef int64_t now = self.begin_call()
-        cdef bint busy
         try:
-            busy = self.progress(None, now)
+            return self.progress(None, now)
         finally:
             self.leave()
+
+    cdef bint poll(self) except -1:
+        cdef bint busy = self.catch_up()
         return self.run_callbacks() or busy
 
     cdef bint run_callbacks(self) except -1:

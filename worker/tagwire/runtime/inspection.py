@@ -30,7 +30,7 @@ _LISTED_COMMS = 256
 
 def view(session: Session) -> RankView:
     driver, engine = session.driver, session.driver.engine
-    driver.poll()
+    driver.catch_up()
     with driver:
         # A thread that wakes meanwhile waits for the lock, so queues, waits and counts are of one instant.
         frames = sys._current_frames()

@@ -53,8 +53,7 @@ class WritablePickler(pickle.Pickler):
     """The receiver's copy of a read-only array is its own, so it may as well be writable."""
 
     def reducer_override(self, value):
-        numpy = sys.modules.get("numpy")
-        if numpy is not None and type(value) is numpy.ndarray and not value.flags.writeable:
+        if type(value) is getattr(sys.modules.get("numpy"), "ndarray", None) and not value.flags.writeable:
             return value.copy("K").__reduce_ex__(5)
         return NotImplemented
 

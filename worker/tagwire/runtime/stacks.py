@@ -30,8 +30,9 @@ def program_frames(innermost: FrameType | None) -> Iterator[Frame]:
 def program_threads(frames: Mapping[int, FrameType], waits: Mapping[int, Wait]) -> list[ThreadView]:
     from itertools import islice
 
-    threading = sys.modules.get("threading")
-    known = {thread.ident: thread for thread in threading.enumerate()} if threading else {}
+    # The program may not have imported it, or be half-way through doing so.
+    list_threads = getattr(sys.modules.get("threading"), "enumerate", list)
+    known = {thread.ident: thread for thread in list_threads()}
     views: list[ThreadView] = []
     for ident in [*known, *(frames.keys() | waits.keys()) - known.keys()]:
         if ident in threads.own or (ident not in frames and ident not in waits):
