@@ -28,6 +28,12 @@ class _Wire(Wire):
     def send(self, peer, head, body, offset, length):
         assert not length or 0 <= offset <= offset + length <= body.nbytes, "it would send what is not its buffer's"
 
+    def hold(self, peer, head, length):
+        assert length <= head.nbytes
+
+    def withdraw(self):
+        return True
+
     def receive(self):
         if not self.arrived:
             return False

@@ -7,6 +7,8 @@ from itertools import count
 from tagwire._native.buffers import Buffer
 from tagwire._native.wire import Wire
 
+HOLD_NS = 200_000
+
 
 class Clock:
     def __init__(self):
@@ -69,6 +71,13 @@ class Network:
             else:
                 self._pipes[source, dest].send(self._arrive, source, dest, frame, resets)
 
+    def end_hold(self, send):
+        """The courier may come at any moment, even between two sends."""
+        if self._random.random() < 0.1:
+            send()
+        else:
+            self._clock.at(self._clock.now + HOLD_NS, send)
+
     def _arrive(self, source, dest, frame, resets):
         if self._resets.get(frozenset((source, dest)), (0, 0))[0] == resets:
             self.wires[dest].arrive(frame)
@@ -85,11 +94,27 @@ class FakeWire(Wire):
         self._rank = rank
         self._on_arrival = on_arrival
         self._inbox = deque()
+        self._held = None
 
     def send(self, peer, head, body, offset, length):
+        assert self._held is None, "the courier may be using the socket"
         self.connected.add(peer)
         frame = head.copy(0, head.nbytes), body.copy(offset, length) if length else Buffer()
         self._network.carry(self._rank, peer, frame)
+
+    def hold(self, peer, head, length):
+        def send():
+            if self._held is send:
+                self._held = None
+                self.send(peer, head.copy(0, length), None, 0, 0)
+
+        assert self._held is None, "two frames are held at once"
+        self._held = send
+        self._network.end_hold(send)
+
+    def withdraw(self):
+        held, self._held = self._held, None
+        return held is not None
 
     def arrive(self, frame):
         self._inbox.append(frame)

@@ -6,6 +6,7 @@ from tagwire.core.failures import Failures
 from tagwire.core.link import Link
 from tagwire.core.matching import UnexpectedQueue
 from tagwire.core.transfers import Transfers
+from tagwire.transport.frames import FramedTransport
 from tagwire_broker.diagnosis import proof
 
 BUGS = {}
@@ -29,6 +30,14 @@ def repeated_frame_accepted(original, link, sequence, nbytes):
 @bug(Link, "begin_round")
 def only_one_retransmission(original, link, epoch):
     return link.epoch == 0 and original(link, epoch)
+
+
+@bug(FramedTransport, "reopen_for")
+def sent_frame_reopened(original, transport, route):
+    if route is not None and transport.holder is route:
+        transport.wire.withdraw()
+        transport.holder = None
+    original(transport, route)
 
 
 @bug(UnexpectedQueue, "find")

@@ -17,6 +17,7 @@ FOUND_BUGS = {
 PLANTED = {
     "repeated_frame_accepted": ("exactly once", "intact"),
     "only_one_retransmission": ("completion",),
+    "sent_frame_reopened": ("order", "completion"),
     "newest_message_matched": ("order",),
     "envelopes_free_of_charge": ("memory",),
     "fragments_overlap": ("intact",),

@@ -11,6 +11,7 @@ from libc.errno cimport EAGAIN, EINTR, errno
 from libc.stdint cimport uint64_t
 from posix.dlfcn cimport RTLD_NOW, dlopen, dlsym
 
+from tagwire._native.courier cimport Courier, Send
 from tagwire._native.system cimport load_acquire, store_release
 
 cdef enum:
@@ -29,7 +30,7 @@ cdef struct Library:
     int (*setsockopt)(void*, int, const void*, size_t) noexcept nogil
     int (*connect)(void*, const char*) noexcept nogil
     int (*close)(void*) noexcept nogil
-    int (*send)(void*, const void*, size_t, int) noexcept nogil
+    Send send
     int (*msg_init)(Part*) noexcept nogil
     int (*msg_init_data)(Part*, void*, size_t, Release, void*) noexcept nogil
     int (*msg_send)(Part*, void*, int) noexcept nogil
@@ -51,6 +52,14 @@ cdef class Wire:
 
     cpdef void send(self, int peer, Buffer head, Buffer body, Py_ssize_t offset, Py_ssize_t length) except *:
         """Sends a copy of `head`, and with it a contiguous range of `body`, in place, if `length` is not 0."""
+        raise NotImplementedError
+
+    cpdef void hold(self, int peer, Buffer head, Py_ssize_t length) except *:
+        """Sends the start of `head` in a moment. The next use of the wire or of `head` must be `withdraw`."""
+        raise NotImplementedError
+
+    cpdef bint withdraw(self) except -1:
+        """Takes back the held frame. False if it has been sent."""
         raise NotImplementedError
 
     cpdef bint receive(self) except -1:
@@ -83,6 +92,7 @@ cdef class ZmqWire(Wire):
 
     cdef void* context
     cdef void* router
+    cdef Courier courier
     cdef list endpoints, options
     cdef dict dealers, loans
     cdef Part[3] parts  # Whatever is skipped, the head and the body.
@@ -97,6 +107,8 @@ cdef class ZmqWire(Wire):
             (<void**>&zmq)[<int>index] = function
         self.context, self.router = <void*>context, <void*>router
         self.endpoints, self.options = [endpoint.encode() for endpoint in endpoints], list(options)
+        self.courier = Courier()
+        self.courier.send, self.courier.flags = zmq.send, ZMQ_DONTWAIT
         self.dealers, self.loans = {}, {}
         self.head, self.body = Buffer(), Buffer()
         for index in range(3):
@@ -139,6 +151,17 @@ cdef class ZmqWire(Wire):
                 if errno != EINTR:
                     zmq.msg_close(&part)
                     break
+
+    cpdef void hold(self, int peer, Buffer head, Py_ssize_t length) except *:
+        self.courier.offer(self.dealer(peer), head, length)
+
+    cpdef bint withdraw(self) except -1:
+        return self.courier.withdraw()
+
+    def run_courier(self):
+        """Never returns."""
+        with nogil:
+            self.courier.serve()
 
     cdef void end_loans(self) except *:
         for peer, loans in list(self.loans.items()):

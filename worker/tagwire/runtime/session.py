@@ -126,6 +126,7 @@ class Session:
         keep_freed_memory()
         self._sockets = Sockets(listener, welcome.endpoints, welcome.secret, welcome.encrypt, counts)
         threads.start(self._sockets.guard)
+        threads.start(self._sockets.wire.run_courier)
         window = window_for(welcome.receive_budget, welcome.size)
         incarnation = incarnation_of(welcome.secret)
         return FramedTransport(backlog, wheel, self._sockets.wire, welcome.rank, welcome.size, incarnation, window)

@@ -11,7 +11,7 @@ from tagwire.core.operation cimport Operation
 from tagwire.core.wheel cimport Timer, TimerWheel
 from tagwire.transport.send_queue cimport Backlog, QueuedRoute
 
-cdef int64_t HEAD_BYTES, IN_PLACE_FROM, FRAMES_IN_A_TURN
+cdef int64_t HEAD_BYTES, IN_PLACE_FROM, FRAMES_IN_A_TURN, BURST_FROM, BURST_GAP_NS, HELD_UP_TO
 
 
 cdef class FramedRoute(QueuedRoute):
@@ -25,13 +25,15 @@ cdef class FramedRoute(QueuedRoute):
     @cython.locals(length=int64_t, contiguous=int64_t, in_place=bint)
     cpdef int64_t put(self, Packet packet, int flags) except -2
     cpdef void commit(self)
+    cdef void send_head(self)
+    @cython.locals(frame=Frame)
+    cdef Frame keep_frame(self, Buffer body, int64_t offset, int64_t length)
     cpdef bint delivered(self) except -1
     cpdef void hurry(self)
     cpdef void close(self)
     cdef bint on_frame(self, FrameHeader header, int64_t nbytes) except -1
     cdef void on_timer(self, int kind)
     cdef void acknowledge(self)
-    @cython.locals(frame=Frame)
     cdef void _emit(self, Buffer body, int64_t offset, int64_t length)
     cdef void _transmit(self, Frame frame)
     cdef void _signal(self, int kind, int64_t epoch)
@@ -51,7 +53,10 @@ cdef class FramedTransport:
     cdef readonly Wire wire
     cdef readonly list routes
     cdef readonly int64_t window, chunk_bytes
-    cdef int64_t filled
+    cdef int64_t filled, burst, burst_until
+    cdef int burst_peer
+    cdef bint may_wait
+    cdef FramedRoute holder
     cdef Buffer head, bare_head
     cdef FrameHeader outgoing, incoming
     cdef Packet packet
@@ -59,6 +64,11 @@ cdef class FramedTransport:
     @cython.locals(route=FramedRoute)
     cpdef FramedRoute route_to(self, int rank)
     cdef bint poll(self, Engine engine, Operation goal, int64_t now) except -1
+    @cython.locals(now=int64_t)
+    cdef bint continues_burst(self, int peer) except -1
+    @cython.locals(holder=FramedRoute)
+    cdef void reopen_for(self, FramedRoute route)
+    cdef void release(self)
     @cython.locals(route=FramedRoute)
     cpdef void acknowledge_all(self)
     @cython.locals(at=int64_t, head=Buffer, body=Buffer, header=FrameHeader, packet=Packet)

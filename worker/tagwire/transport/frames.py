@@ -16,6 +16,9 @@ LARGEST_CHUNK = 1 << 20
 HEAD_BYTES = 72 << 10
 IN_PLACE_FROM = 32 << 10
 FRAMES_IN_A_TURN = 256
+BURST_FROM = 8
+BURST_GAP_NS = 100_000  # Longer than a send takes when it wakes libzmq's thread.
+HELD_UP_TO = 8 << 10
 ACK_DELAY_NS = 20_000_000
 FIRST_PROBE_NS = 200_000_000
 SLOWEST_PROBE_NS = 1_600_000_000
@@ -41,17 +44,19 @@ class FramedRoute(QueuedRoute):
 
     def put(self, packet: Packet, flags: int) -> int:
         owner = self.owner
+        owner.reopen_for(self)
         length = min(packet.length, owner.chunk_bytes)
         # An eager send is over when this returns, so only the others can lend their memory to the wire.
         contiguous = packet.payload.contiguous_from(packet.offset) if length else 0
         in_place = packet.kind != headers.EAGER and min(length, contiguous) >= IN_PLACE_FROM
         length = min(length, contiguous if in_place else HEAD_BYTES - 1024)
         if owner.filled + headers.PACKET_HEADER_BYTES + (0 if in_place else length) > HEAD_BYTES:
-            self.commit()
+            self.send_head()
         if not self.link.has_room():
             return -1
         packet.encode(owner.head, owner.filled, length, flags | (headers.LAST if length == packet.length else 0))
         owner.filled += headers.PACKET_HEADER_BYTES
+        owner.may_wait = packet.kind == headers.EAGER and not self.hurried
         if in_place:
             self._emit(packet.payload, packet.offset, length)
         elif length:
@@ -60,11 +65,35 @@ class FramedRoute(QueuedRoute):
         return length
 
     def commit(self) -> None:
+        """A frame costs more than a small packet, so in a burst it is held open for the next."""
+        owner = self.owner
+        if owner.continues_burst(self.peer) and headers.FRAME_HEADER_BYTES < owner.filled < HELD_UP_TO:
+            self._stamp(owner.head, headers.PACKETS, self.link.epoch, self.link.sent + 1)
+            owner.wire.hold(self.peer, owner.head, owner.filled)
+            owner.holder = self
+        else:
+            self.send_head()
+
+    def send_head(self) -> None:
         if self.owner.filled > headers.FRAME_HEADER_BYTES:
             self._emit(None, 0, 0)
 
+    def keep_frame(self, body: Buffer | None, offset: int, length: int) -> Frame:
+        """Ends the frame under construction, and leaves it with the link until it is acknowledged."""
+        owner = self.owner
+        frame = Frame.__new__(Frame)
+        frame.head = owner.head.copy(0, owner.filled)
+        frame.body = body
+        frame.offset = offset
+        frame.length = length
+        owner.filled = headers.FRAME_HEADER_BYTES
+        self.link.push(frame)
+        if not self.probe_timer.armed():
+            self._arm_probe(FIRST_PROBE_NS)
+        return frame
+
     def delivered(self) -> bool:
-        return not self.queued and self.link.confirmed == self.link.sent
+        return not self.queued and self.owner.holder is not self and self.link.confirmed == self.link.sent
 
     def hurry(self) -> None:
         self.hurried = True
@@ -72,6 +101,7 @@ class FramedRoute(QueuedRoute):
             self._signal(headers.PROBE, self.link.epoch)
 
     def close(self) -> None:
+        self.owner.release()
         QueuedRoute.close(self)
         self.closed = True
         self.link.confirm(self.link.sent)
@@ -115,17 +145,7 @@ class FramedRoute(QueuedRoute):
             self._signal(headers.ACK, 0)
 
     def _emit(self, body: Buffer | None, offset: int, length: int) -> None:
-        owner = self.owner
-        frame = Frame.__new__(Frame)
-        frame.head = owner.head.copy(0, owner.filled)
-        frame.body = body
-        frame.offset = offset
-        frame.length = length
-        owner.filled = headers.FRAME_HEADER_BYTES
-        self.link.push(frame)
-        if not self.probe_timer.armed():
-            self._arm_probe(FIRST_PROBE_NS)
-        self._transmit(frame)
+        self._transmit(self.keep_frame(body, offset, length))
         if self.hurried:
             self._signal(headers.PROBE, self.link.epoch)
 
@@ -134,6 +154,7 @@ class FramedRoute(QueuedRoute):
         self.owner.wire.send(self.peer, frame.head, frame.body, frame.offset, frame.length)
 
     def _signal(self, kind: int, epoch: int) -> None:
+        self.owner.release()
         self._stamp(self.owner.bare_head, kind, epoch, self.link.sent)
         self.owner.wire.send(self.peer, self.owner.bare_head, None, 0, 0)
 
@@ -175,6 +196,12 @@ class FramedTransport:
         self.head = Buffer(HEAD_BYTES)
         """Where the frame under construction lies. A route commits it before another puts."""
         self.filled = headers.FRAME_HEADER_BYTES
+        self.holder: FramedRoute | None = None
+        """The route whose frame the wire holds. That frame is not the link's yet, even if the wire has sent it."""
+        self.may_wait = False
+        self.burst = 0
+        self.burst_peer = -1
+        self.burst_until = 0
         self.bare_head = Buffer(headers.FRAME_HEADER_BYTES)
         self.outgoing = FrameHeader()
         self.outgoing.sender = rank
@@ -190,6 +217,8 @@ class FramedTransport:
 
     def poll(self, engine: Engine, goal: Operation | None, now: int) -> bool:
         """False only if the wire had nothing, which is when its descriptor may be slept on."""
+        self.release()
+        self.burst = 0
         busy = False
         for _ in range(FRAMES_IN_A_TURN):
             if not self.wire.receive():
@@ -201,7 +230,30 @@ class FramedTransport:
                 break
         return busy
 
+    def continues_burst(self, peer: int) -> bool:
+        """Counts eager sends to one peer that follow each other closely, with no look at what has come in."""
+        now = self.backlog.now
+        self.burst = self.burst + 1 if self.may_wait and peer == self.burst_peer and now <= self.burst_until else 0
+        self.burst_peer = peer
+        self.burst_until = now + BURST_GAP_NS
+        return self.burst >= BURST_FROM
+
+    def reopen_for(self, route: FramedRoute | None) -> None:
+        """Takes back the held frame, if any. It stays open only if it is this route's."""
+        holder = self.holder
+        if holder is None:
+            return
+        self.holder = None
+        if not self.wire.withdraw():
+            holder.keep_frame(None, 0, 0)
+        elif holder is not route:
+            holder.send_head()
+
+    def release(self) -> None:
+        self.reopen_for(None)
+
     def acknowledge_all(self) -> None:
+        self.release()
         for route in self.routes:
             if route is not None:
                 route.acknowledge()
