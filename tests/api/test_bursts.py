@@ -45,3 +45,32 @@ def test_bursts_keep_their_order_through_pauses_other_peers_and_large_messages(c
                 pass
         elif comm.rank == dest:
             assert [comm.recv(0).data for _ in burst] == burst
+
+
+def test_a_burst_that_finds_no_socket_reaches_no_other_rank(run_job):
+    program = """
+        import contextlib, os, resource, tagwire
+        comm = tagwire.world()
+        if comm.rank == 0:
+            comm.send("connected", 2, sync=True)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
+            hoard, failures = [], 0
+            with contextlib.suppress(OSError):
+                while True:
+                    hoard.append(os.dup(0))
+            for _ in range(100):
+                try:
+                    comm.send("for rank 1", 1)
+                except OSError:
+                    failures += 1
+            while hoard:
+                os.close(hoard.pop())
+            comm.send(f"for rank 2, after {failures} failures", 2)
+            comm.send("end", 1, tag=1)
+        elif comm.rank == 1:
+            comm.recv(0, tag=1)
+        else:
+            comm.recv(0)
+            print(comm.recv(0).data)
+    """
+    assert run_job(program, 3, transport="zmq").lines == ["for rank 2, after 100 failures"]

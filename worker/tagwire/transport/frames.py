@@ -69,7 +69,11 @@ class FramedRoute(QueuedRoute):
         owner = self.owner
         if owner.continues_burst(self.peer) and headers.FRAME_HEADER_BYTES < owner.filled < HELD_UP_TO:
             self._stamp(owner.head, headers.PACKETS, self.link.epoch, self.link.sent + 1)
-            owner.wire.hold(self.peer, owner.head, owner.filled)
+            try:
+                owner.wire.hold(self.peer, owner.head, owner.filled)
+            except BaseException:
+                self.keep_frame(None, 0, 0)  # Left in the head, the packets would go to the next peer.
+                raise
             owner.holder = self
         else:
             self.send_head()
