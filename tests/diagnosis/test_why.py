@@ -69,3 +69,28 @@ def test_asking_and_sending_do_not_mind_modules_that_are_half_imported(cluster):
 
     wait_until(asleep, "the line that the ranks are at")
     cluster.cli("cancel", job)
+
+
+def test_asking_keeps_none_of_the_programs_objects_alive(cluster, tmp_path):
+    gate = tmp_path / "gate"
+    source = f"""
+        import gc, os, time, weakref, tagwire
+        tagwire.world()
+        gc.disable()
+
+        class Large:
+            pass
+
+        def linger(large):
+            while not os.path.exists({str(gate)!r}):
+                time.sleep(0.01)
+            return weakref.ref(large)
+
+        reference = linger(Large())
+        while reference():
+            time.sleep(0.01)
+    """
+    job = cluster.submit(source, 1)
+    wait_until(lambda: "linger" in str(cluster.json("why", job)["ranks"]), "the rank to be seen holding its object")
+    gate.touch()
+    wait_until(lambda: cluster.json("status", job)["state"] == "succeeded", "the object to be freed")

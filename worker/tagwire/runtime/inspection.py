@@ -33,7 +33,7 @@ def view(session: Session) -> RankView:
     driver.catch_up()
     with driver:
         # A thread that wakes meanwhile waits for the lock, so queues, waits and counts are of one instant.
-        frames = sys._current_frames()
+        frames = stacks.frames_of_other_threads()
         asleep = {ident: waiter for ident, waiter in dict(driver.waits).items() if waiter.call}
         # A non-blocking collective may be between two steps on one of our threads, say in a slow reduction.
         stepping = any(all(step.done for step in task.operations) for task in list(session.schedules))

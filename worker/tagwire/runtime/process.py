@@ -129,7 +129,7 @@ def _view(session: Session | None) -> RankView:
         return view(session)
     assert _process.membership is not None
     zeros = [0] * _process.membership.welcome.size
-    program = stacks.program_threads(sys._current_frames(), {})
+    program = stacks.program_threads(stacks.frames_of_other_threads(), {})
     return RankView(program, [], [], [], [], [], 0, stacks.alarm_armed(), zeros, zeros)
 
 

@@ -1,5 +1,6 @@
 """The program's own threads and frames, without tagwire's."""
 
+import _thread
 import os
 import signal
 import sys
@@ -12,6 +13,13 @@ from tagwire.runtime.views import Frame, ThreadView, Wait
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _DEEPEST = 40
 _LONGEST_TEXT = 300
+
+
+def frames_of_other_threads() -> dict[int, FrameType]:
+    """With the caller's own they would form a cycle, which keeps the program's locals until a garbage collection."""
+    frames = sys._current_frames()
+    del frames[_thread.get_ident()]
+    return frames
 
 
 def program_frames(innermost: FrameType | None) -> Iterator[Frame]:
