@@ -4,6 +4,7 @@ cpdef enum:  # What an operation is.
     PROBE = 2
     CLAIM = 3
     TASK = 4
+    AGREEMENT = 5
 
 cpdef enum:  # Why an operation failed.
     SUCCEEDED = 0

@@ -3,6 +3,7 @@ RECEIVE: int
 PROBE: int
 CLAIM: int
 TASK: int
+AGREEMENT: int
 SUCCEEDED: int
 TRUNCATED: int
 PEER_FAILED: int

@@ -34,6 +34,9 @@ static inline int kernel_copy_crawls(const void *target, const void *source) {
 #endif
 }
 
+/* glibc has had gettid() only since 2.30. */
+static inline int thread_id(void) { return syscall(SYS_gettid); }
+
 static inline int64_t monotonic_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

@@ -168,7 +168,7 @@ cdef class Channel:
 
     cpdef void complete(self, Operation operation, str call, timeout=None) except *:
         cdef Buffer target = operation.buffer
-        cdef bint receives = operation.kind != states.SEND and operation.kind != states.TASK
+        cdef bint receives = states.RECEIVE <= operation.kind <= states.CLAIM
         if operation.done:
             if self.driver.trace is not None:
                 self.driver.record_call(call, self.driver.switch.backlog.now)
@@ -279,7 +279,7 @@ cdef class Channel:
         return self.driver.engine.failures.is_revoked(self.context)
 
     def agree(self, flag):
-        cdef Operation decision = self.operation(states.TASK, -1, 0, False)
+        cdef Operation decision = self.operation(states.AGREEMENT, -1, 0, False)
         cdef int64_t checked_flag = PyNumber_Index(flag)
         self.agreements += 1
         known = [self.members[rank] for rank in self.scope.failed[:self.scope.acknowledged]]

@@ -15,6 +15,8 @@ cdef class Driver:
     cdef readonly dict waits
     cdef public object describe_wait, send_trace
     cdef public list trace
+    cdef readonly bint has_native_callers  # A thread that `threading` did not start has called, and may again.
+    cdef readonly int callbacks_running  # They can be the program's own code, on one of our threads.
     cdef Metrics metrics
     cdef Inbox inbox
     cdef Cores cores
@@ -36,6 +38,7 @@ cdef class Driver:
     cdef bint progress(self, Operation goal, int64_t now) except -1
     cdef int64_t begin_call(self) except -1
     cdef void end_call(self, int64_t now) except *
+    cdef void end_news(self, int64_t now) except *
     cpdef bint catch_up(self) except -1
     cdef bint poll(self) except -1
     cdef bint run_callbacks(self) except -1

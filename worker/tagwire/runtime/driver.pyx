@@ -6,21 +6,27 @@ descriptors; the others follow, and wake when there is news.
 """
 
 import os
+import sys
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pythread cimport PyThread_get_thread_ident
-from posix.unistd cimport usleep
+from posix.unistd cimport getpid, usleep
 
 from tagwire._native cimport metrics
 from tagwire._native.system cimport (
     announce_change, await_change, await_readable, load_acquire, monotonic_ns, relax, ring_bell, sched_yield,
-    silence_bell, store_release,
+    silence_bell, store_release, thread_id,
 )
 from tagwire.core.wheel cimport Timer
 from tagwire.runtime.waiters cimport DrainWaiter
 
 from tagwire.errors import Error
+from tagwire.runtime import threads
+
+cdef extern from *:
+    "static __thread int thread_has_called;"
+    bint thread_has_called
 
 cdef extern from "Python.h":
     int PyGC_Disable()
@@ -55,6 +61,16 @@ cdef inline void resume_collector() noexcept:
         PyGC_Enable()
 
 
+cdef bint is_native_thread() noexcept:
+    """Whether `threading` did not start this thread. It calls no Python code, as the lock may be held."""
+    ident = PyThread_get_thread_ident()
+    if thread_id() == getpid() or ident in threads.own:
+        return False
+    threading = sys.modules.get("threading")
+    thread = getattr(threading, "_active", {}).get(ident)
+    return thread is None or type(thread) is threading._DummyThread
+
+
 @cython.final
 cdef class Driver:
     def __init__(self, Engine engine, Switch switch, Cores cores, int bell, int wire_descriptor, bint oversubscribed):
@@ -77,9 +93,39 @@ cdef class Driver:
     def drain(self):
         cdef DrainWaiter waiter = DrainWaiter()
         waiter.engine = self.engine
-        with self:
+        cdef int64_t now = self.begin_call()
+        try:
             self.engine.begin_leaving()
+        finally:
+            self.end_news(now)
         self.wait(waiter, "exit", None)
+
+    def peer_ended(self, int rank, bint died):
+        cdef int64_t now = self.begin_call()
+        try:
+            self.switch.peer_ended(self.engine, rank, died, now)
+        finally:
+            self.end_news(now)
+
+    def revoke(self, int64_t context):
+        cdef int64_t now = self.begin_call()
+        try:
+            self.engine.failures.revoke(context)
+        finally:
+            self.end_news(now)
+
+    def decide(self, Operation vote not None, decision):
+        vote.result = decision
+        cdef int64_t now = self.begin_call()
+        try:
+            self.engine.completions.finish(vote)
+        finally:
+            self.end_news(now)
+
+    cdef void end_news(self, int64_t now) except *:
+        """Ends a call that may satisfy a sleeper without completing an operation."""
+        self.stirred = True
+        self.end_call(now)
 
     def close(self, str reason, bint forked=False):
         """Keeps the lock for good. This thread's calls raise from now on, and daemon threads stay where they are."""
@@ -107,7 +153,11 @@ cdef class Driver:
         return 0
 
     cdef void note_activity(self) noexcept:
+        global thread_has_called
         self.activity += 1
+        if not thread_has_called:
+            thread_has_called = True
+            self.has_native_callers |= is_native_thread()
         if self.resting:
             self.resting = False
             if self.inbox is not None:
@@ -174,8 +224,12 @@ cdef class Driver:
         while watched:
             operation, ran = watched.pop(), True
             callbacks, operation.watchers = operation.watchers, None
-            for callback in callbacks or ():
-                callback()
+            self.callbacks_running += 1
+            try:
+                for callback in callbacks or ():
+                    callback()
+            finally:
+                self.callbacks_running -= 1
         return ran
 
     cdef bint wait(self, Waiter waiter, str call, object timeout) except -1:

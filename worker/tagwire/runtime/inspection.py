@@ -128,7 +128,7 @@ def _envelope(entry: Entry) -> Envelope:
     if isinstance(entry, Message):
         return replace(base, nbytes=entry.nbytes, protocol=_PROTOCOLS[entry.protocol])
     assert isinstance(entry, Operation)
-    if entry.kind == states.TASK:
+    if entry.kind in (states.TASK, states.AGREEMENT):
         return replace(base, kind="agree", tag=None)
     if entry.kind == states.SEND:
         return replace(

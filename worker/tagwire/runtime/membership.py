@@ -1,7 +1,6 @@
 """A rank's connection to its worker."""
 
 import _thread
-import faulthandler
 import os
 import socket
 
@@ -9,7 +8,7 @@ import msgspec
 
 from tagwire._version import VERSION
 from tagwire.errors import Error
-from tagwire.runtime import control
+from tagwire.runtime import control, stacks
 
 _decode = msgspec.msgpack.Decoder(control.ToRank).decode
 
@@ -19,10 +18,10 @@ class Membership:
         self._connection = connection
         self._sending = _thread.allocate_lock()
         self.welcome = welcome
-        memory, stacks, *rest = self._receive_descriptors(2 + len(welcome.local_ranks) + bool(welcome.endpoints))
+        memory, pipe, *rest = self._receive_descriptors(2 + len(welcome.local_ranks) + bool(welcome.endpoints))
         places = len(welcome.local_ranks)
-        self.descriptors = control.Descriptors(memory, stacks, rest[:places], rest[-1] if welcome.endpoints else None)
-        faulthandler.register(control.STACK_SIGNAL, stacks, all_threads=True)
+        self.descriptors = control.Descriptors(memory, pipe, rest[:places], rest[-1] if welcome.endpoints else None)
+        stacks.dump_on_signal(pipe)
 
     def tell(self, message: control.FromRank) -> None:
         frame = control.frame(message)

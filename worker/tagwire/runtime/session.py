@@ -71,15 +71,12 @@ class Session:
         threads.start(self.background.run)
 
     def hear(self, news: control.ToRank) -> None:
-        engine = self.driver.engine
-        with self.driver as now:
-            if isinstance(news, control.PeerLeft | control.PeerDied) and news.rank != engine.rank:
-                self.driver.switch.peer_ended(engine, news.rank, isinstance(news, control.PeerDied), now)
-            elif isinstance(news, control.Revoke):
-                engine.failures.revoke(news.context)
-            elif isinstance(news, control.Decision) and (decision := self._votes.pop((news.context, news.round), None)):
-                decision.result = news
-                engine.completions.finish(decision)
+        if isinstance(news, control.PeerLeft | control.PeerDied) and news.rank != self.welcome.rank:
+            self.driver.peer_ended(news.rank, isinstance(news, control.PeerDied))
+        elif isinstance(news, control.Revoke):
+            self.driver.revoke(news.context)
+        elif isinstance(news, control.Decision) and (vote := self._votes.pop((news.context, news.round), None)):
+            self.driver.decide(vote, news)
 
     def revoke(self, context: int) -> None:
         if self._membership:

@@ -1,18 +1,23 @@
 """The program's own threads and frames, without tagwire's."""
 
 import _thread
+import faulthandler
 import os
 import signal
 import sys
 from collections.abc import Iterator, Mapping
 from types import FrameType
 
-from tagwire.runtime import threads
+from tagwire.runtime import control, threads
 from tagwire.runtime.views import Frame, ThreadView, Wait
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _DEEPEST = 40
 _LONGEST_TEXT = 300
+
+
+def dump_on_signal(pipe: int) -> None:
+    faulthandler.register(control.STACK_SIGNAL, pipe, all_threads=True)
 
 
 def frames_of_other_threads() -> dict[int, FrameType]:

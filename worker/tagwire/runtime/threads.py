@@ -13,6 +13,7 @@ def start(work: Callable[[], None]) -> None:
     """The thread is not in `threading.enumerate()`, takes no signals, and ends the process if it fails."""
 
     def run() -> None:
+        own.add(_thread.get_ident())
         try:
             work()
         except BaseException:
