@@ -144,6 +144,27 @@ def external_packing():
 
 
 @case
+def external_packing_of_narrowed_and_derived_types():
+    """Open MPI packs a long into 4 bytes but gives its size as 8, so these take their sizes from the positions."""
+    record = np.dtype([("short", "h"), ("doubles", "d", 2), ("flag", "?")], align=True)
+    fields = Datatype.Create_struct([1, 2, 1], [0, 8, 24], [MPI.SHORT, MPI.DOUBLE, MPI.C_BOOL])
+    results = []
+    for datatype, values in [
+        (MPI.LONG, np.array([-(2**31), 2**31 - 1], "l")),
+        (MPI.UNSIGNED_LONG, np.array([1, 2**32 - 1], "L")),
+        (MPI.AINT, np.array([-1, 2**40], "p")),
+        (MPI.C_LONG_DOUBLE_COMPLEX, np.array([1.5 - 2j], "G")),
+        (MPI.SHORT_INT, np.array([(-1, 2), (3, 4)], np.dtype("h,i", align=True))),
+        (INT.Create_vector(2, 1, 2).Commit(), np.arange(6, dtype="i")),
+        (fields.Commit(), np.array([(1, (2, 3), True), (-4, (5, 6), False)], record)),
+    ]:
+        room, back = bytearray(64), np.zeros_like(values)
+        end = datatype.Pack_external("external32", values, room, 0)
+        results.append((room[:end], datatype.Unpack_external("external32", room, 0, back), back == values))
+    return results
+
+
+@case
 def bad_arguments():
     data = np.arange(4, dtype="i")
     return [

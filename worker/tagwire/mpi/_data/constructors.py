@@ -57,18 +57,19 @@ class Constructors(Labelled[TypeState]):
     Create_dup = Dup
 
     def Create_contiguous(self, count: int) -> Self:
-        count = _count(count)
+        count = checked_count(count)
         return self._derive_(combine([row(self._layout_, count)]), "CONTIGUOUS", count=count)
 
     def Create_vector(self, count: int, blocklength: int, stride: int) -> Self:
         """`count` blocks, whose starts are `stride` items apart."""
-        return self._vector_("VECTOR", _count(count), _length(blocklength), integer(stride), self._layout_.extent)
+        return self._vector_("VECTOR", count, blocklength, stride, self._layout_.extent)
 
     def Create_hvector(self, count: int, blocklength: int, stride: int) -> Self:
         """`count` blocks, whose starts are `stride` bytes apart."""
-        return self._vector_("HVECTOR", _count(count), _length(blocklength), integer(stride), 1)
+        return self._vector_("HVECTOR", count, blocklength, stride, 1)
 
     def _vector_(self, combiner: str, count: int, blocklength: int, stride: int, unit: int) -> Self:
+        count, blocklength, stride = checked_count(count), _length(blocklength), integer(stride)
         layout = combine([Block(0, count, stride * unit, combine([row(self._layout_, blocklength)]))])
         return self._derive_(layout, combiner, count=count, blocklength=blocklength, stride=stride)
 
@@ -143,7 +144,7 @@ class Constructors(Labelled[TypeState]):
     Resized = Create_resized
 
 
-def _count(count: int) -> int:
+def checked_count(count: int) -> int:
     if integer(count) < 0:
         raise error(c.ERR_COUNT, f"{count} is negative")
     return integer(count)

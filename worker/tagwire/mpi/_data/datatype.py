@@ -6,12 +6,11 @@ from operator import index
 from typing import Any, Self
 
 from tagwire.mpi import _constants as c
-from tagwire.mpi._arguments import integer
-from tagwire.mpi._data.constructors import Constructors, TypeState
+from tagwire.mpi._data import external
+from tagwire.mpi._data.constructors import Constructors, TypeState, checked_count
 from tagwire.mpi._data.layout import Layout
 from tagwire.mpi._data.memory import bytes_of
-from tagwire.mpi._data.packing import swap_byte_order
-from tagwire.mpi._data.regions import Region, locate, packed, snapshot, store
+from tagwire.mpi._data.regions import Region, locate, packed, store
 from tagwire.mpi._errors import error, text_of
 from tagwire.mpi._handles import live_communicator
 
@@ -184,12 +183,7 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
 
     def Pack_size(self, count: int, comm: Any) -> int:
         live_communicator(comm)
-        return self._packed_size_(count)
-
-    def _packed_size_(self, count: int) -> int:
-        if count < 0:
-            raise error(c.ERR_COUNT, f"{count} is negative")
-        return integer(count) * self._layout_.size
+        return checked_count(count) * self._layout_.size
 
     def Pack(self, inbuf: Any, outbuf: Any, position: int, comm: Any) -> int:
         """Packs the items that fill `inbuf` into `outbuf` at `position`, and returns the position after them."""
@@ -205,27 +199,25 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
 
     def Pack_external_size(self, datarep: str, count: int) -> int:
         _check_representation(datarep)
-        return self._packed_size_(count)
+        return checked_count(count) * self._layout_.external_size
 
     def Pack_external(self, datarep: str, inbuf: Any, outbuf: Any, position: int) -> int:
-        return _put(self._other_order_(datarep, self._items_(inbuf, False)), outbuf, position)
+        """Like `Pack`, in the portable form. If a value does not fit its size there, nothing is written."""
+        _check_representation(datarep)
+        data, layout = packed(self._items_(inbuf, False)), self._layout_
+        return _put(external.convert(layout, len(data) // (layout.size or 1), data, outward=True), outbuf, position)
 
     def Unpack_external(self, datarep: str, inbuf: Any, position: int, outbuf: Any) -> int:
-        items = self._items_(outbuf, True)
-        store(items, self._other_order_(datarep, _window(bytes_of(inbuf), position, len(items))))
-        return index(position) + len(items)
+        _check_representation(datarep)
+        items, layout = self._items_(outbuf, True), self._layout_
+        count = len(items) // (layout.size or 1)
+        data = _window(bytes_of(inbuf), position, count * layout.external_size)
+        store(items, external.convert(layout, count, data, outward=False))
+        return index(position) + len(data)
 
     def _items_(self, holder: Any, writable: bool) -> Region:
         view, layout = bytes_of(holder, writable), self._committed_()
         return locate(holder, view, 0, len(view) // layout.extent if layout.extent > 0 else 0, layout, writable)
-
-    def _other_order_(self, datarep: str, region: Region) -> memoryview:
-        """A packed copy, converted between the machine's byte order and big-endian."""
-        _check_representation(datarep)
-        data = snapshot(region)
-        if data and sys.byteorder == "little":
-            swap_byte_order(self._layout_, data)
-        return data
 
 
 def _check_representation(datarep: str) -> None:
@@ -234,6 +226,7 @@ def _check_representation(datarep: str) -> None:
 
 
 def _window(view: memoryview, position: int, nbytes: int) -> memoryview:
+    position = index(position)  # NumPy's integers would wrap around
     if position < 0:
         raise error(c.ERR_ARG, f"the position {position} is negative")
     if position + nbytes > len(view):

@@ -20,8 +20,8 @@ def _named(name: str, layout: _layout.Layout, code: str = "", mpi_name: str = ""
     return Datatype._define_(name, state)
 
 
-def _value(name: str, code: str, kind: str, size: int, mpi_name: str = "") -> Datatype:
-    return _named(name, _layout.single(kind, size), code, mpi_name)
+def _value(name: str, code: str, kind: str, size: int, mpi_name: str = "", external_size: int = 0) -> Datatype:
+    return _named(name, _layout.single(kind, size, external_size or size), code, mpi_name)
 
 
 def _pair(name: str, value: Datatype, mpi_name: str = "") -> Datatype:
@@ -36,21 +36,21 @@ BFLOAT16_T = COMPLEX4 = INTEGER16 = LOGICAL16 = DATATYPE_NULL
 
 PACKED = _value("PACKED", "B", "u", 1)
 BYTE = _value("BYTE", "B", "u", 1)
-AINT = _value("AINT", "p", "i", _POINTER)
+AINT = _value("AINT", "p", "i", _POINTER, external_size=8)
 OFFSET = _value("OFFSET", "p", "i", 8)
 COUNT = _value("COUNT", "p", "i", 8)
 
 CHAR = _value("CHAR", "c", "S", 1)
-WCHAR = _value("WCHAR", "U", "U", 4)
+WCHAR = _value("WCHAR", "U", "U", 4, external_size=2)
 SIGNED_CHAR = _value("SIGNED_CHAR", "b", "i", 1)
 SHORT = SIGNED_SHORT = _value("SHORT", "h", "i", 2)
 INT = SIGNED_INT = _value("INT", "i", "i", 4)
-LONG = SIGNED_LONG = _value("LONG", "l", "i", _LONG)
+LONG = SIGNED_LONG = _value("LONG", "l", "i", _LONG, external_size=4)
 LONG_LONG = SIGNED_LONG_LONG = _value("LONG_LONG", "q", "i", 8, "LONG_LONG_INT")
 UNSIGNED_CHAR = _value("UNSIGNED_CHAR", "B", "u", 1)
 UNSIGNED_SHORT = _value("UNSIGNED_SHORT", "H", "u", 2)
 UNSIGNED = UNSIGNED_INT = _value("UNSIGNED", "I", "u", 4)
-UNSIGNED_LONG = _value("UNSIGNED_LONG", "L", "u", _LONG)
+UNSIGNED_LONG = _value("UNSIGNED_LONG", "L", "u", _LONG, external_size=4)
 UNSIGNED_LONG_LONG = _value("UNSIGNED_LONG_LONG", "Q", "u", 8)
 INT8_T = SINT8_T = _value("INT8_T", "b", "i", 1)
 INT16_T = SINT16_T = _value("INT16_T", "h", "i", 2)

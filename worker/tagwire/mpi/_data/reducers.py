@@ -8,7 +8,7 @@ from tagwire.mpi import _constants as c
 from tagwire.mpi._data.buffer import buffer
 from tagwire.mpi._data.constructors import TypeState
 from tagwire.mpi._data.datatype import Datatype
-from tagwire.mpi._data.layout import Basic
+from tagwire.mpi._data.layout import Basic, Layout
 from tagwire.mpi._data.regions import locate, packed, store
 from tagwire.mpi._errors import error
 
@@ -27,11 +27,11 @@ def predefined(name: str, ufunc: str, datatype: TypeState) -> Reduction:
     """A derived datatype will do, if all of its values (or pairs, for MINLOC and MAXLOC) are alike."""
     import numpy as np
 
-    runs = datatype.layout.signature
-    values = [value for value, _ in runs]
+    layout = datatype.layout
+    values = list({(value.kind, value.size): value for value in layout.values}.values())
     if name in ("MINLOC", "MAXLOC"):
-        if _are_pairs(runs):
-            return _locating(np.less if name == "MINLOC" else np.greater, values[0], values[-1])
+        if pair := _pair_in(layout, values):
+            return _locating(np.less if name == "MINLOC" else np.greater, *pair)
     elif len(values) == 1 and values[0].kind in _KINDS.get(ufunc, ""):
         return elementwise(getattr(np, ufunc), _dtype(values[0]))
     raise error(c.ERR_OP, f"MPI.{name} cannot reduce {datatype.name or 'this derived datatype'}")
@@ -41,12 +41,11 @@ def _dtype(value: Basic) -> str:
     return f"{'i' if value.kind in 'bS' else value.kind}{value.size}"
 
 
-def _are_pairs(runs: list[tuple[Basic, int]]) -> bool:
-    if not runs or any(value.kind not in "iuf" for value, _ in runs):
-        return False
-    if len(runs) == 1:
-        return runs[0][1] % 2 == 0
-    return runs == [(runs[0][0], 1), (runs[1][0], 1)] * (len(runs) // 2)
+def _pair_in(layout: Layout, values: list[Basic]) -> tuple[Basic, Basic] | None:
+    """The value and the index, if the layout is nothing but such pairs."""
+    if len(values) not in (1, 2) or layout.elements % 2 or any(value.kind not in "iuf" for value in values):
+        return None
+    return layout.alternation if len(values) == 2 else (values[0], values[0])
 
 
 def _locating(better: Any, value: Basic, place: Basic) -> Reduction:
@@ -75,9 +74,9 @@ def user(function: UserFunction, datatype: TypeState) -> Reduction:
         origin = max(-start, 0)
         rooms = [memoryview(bytearray(origin + max(end, count * layout.extent))) for _ in range(2)]
         left, right = (locate(room, room, origin, count, layout, True) for room in rooms)
-        store(left, incoming)
-        store(right, accumulated)
+        store(left, memoryview(incoming))
+        store(right, memoryview(accumulated))
         call(rooms[0][origin:], rooms[1][origin:])
-        accumulated[:] = packed(right)
+        memoryview(accumulated)[:] = packed(right)
 
     return accumulating(call if layout.tiles(2) and not layout.true_lb else spread_and_call, layout.size or 1)
