@@ -2,10 +2,10 @@
 
 import json
 import os
-import select
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -100,10 +100,7 @@ def run(job, limit):
 
 def _ends_within(process, seconds):
     """`Popen.wait` with a timeout polls, which would round the time of a start-up to 50 ms."""
-    if process.returncode is not None:
-        return True
-    descriptor = os.pidfd_open(process.pid)
-    try:
-        return bool(select.select([descriptor], [], [], seconds)[0])
-    finally:
-        os.close(descriptor)
+    waiter = threading.Thread(target=process.wait, daemon=True)
+    waiter.start()
+    waiter.join(seconds)
+    return not waiter.is_alive()

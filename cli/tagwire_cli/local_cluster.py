@@ -1,7 +1,6 @@
 """A broker, workers and a dashboard on this machine, for `up` and `demo`."""
 
 import contextlib
-import ctypes
 import os
 import signal
 import subprocess
@@ -19,7 +18,6 @@ from tagwire_broker.home import find_token, home
 from tagwire_cli.preflight import why_no_ranks
 from tagwire_dashboard import Dashboard
 
-_PR_SET_PDEATHSIG = 1
 _START_SECONDS = 60.0
 _STOP_SECONDS = 10.0
 
@@ -82,7 +80,9 @@ class LocalCluster:
             raise self._failure(f"the broker has stopped, with status {self._broker.returncode}")
 
     def _spawn(self, *arguments: str, stdout: int = subprocess.DEVNULL) -> subprocess.Popen[bytes]:
-        die_with_us = partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, int(signal.SIGKILL))
+        from tagwire._native import linux  # Only now: an install without it must get as far as saying so.
+
+        die_with_us = partial(linux.set_parent_death_signal, signal.SIGKILL)
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "tagwire_cli", *arguments],
             stdin=subprocess.DEVNULL,

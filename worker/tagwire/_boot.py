@@ -13,7 +13,9 @@ from types import ModuleType
 
 def _run(arguments: list[str], may_extend_path: bool) -> None:
     program = sys.modules["__main__"] = ModuleType("__main__")
-    vars(program).update(__builtins__=builtins, __annotations__={})
+    vars(program)["__builtins__"] = builtins
+    if sys.version_info < (3, 14):  # Later ones compute annotations on demand, unless the module has some already.
+        vars(program)["__annotations__"] = {}
     target = arguments[0]
     is_script = target != "-m" and not os.path.isdir(target) and not target.endswith((".zip", ".pyz"))
     sys.argv[:] = ["-m", *arguments[2:]] if target == "-m" else arguments

@@ -15,7 +15,6 @@ if __name__ == "__main__" and not sys.flags.safe_path:
     del sys.path[0]  # Its neighbours' names must not hide other modules.
 
 import contextlib
-import ctypes
 import gc
 import io
 import marshal
@@ -26,22 +25,16 @@ import socket
 import time
 from typing import NoReturn
 
+from tagwire._native import linux
+
 Launch = tuple[list[str], dict[str, str], str, bool, bool]
 """A rank's command, additions to the environment and folder; whether it reads stdin; whether it may do without exec."""
 
 BOOT = [sys.executable, "-m", "tagwire._boot"]
 
-_PR_SET_PDEATHSIG = 1
-_PR_SET_CHILD_SUBREAPER = 36
 _OUTLIVED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
 # Long enough for a `tee` to flush, or for multiprocessing's resource tracker to tidy up.
 _ORPHAN_GRACE_SECONDS = 0.5
-
-_libc = ctypes.CDLL(None)
-
-
-def _prctl(option: int, value: int) -> None:
-    _libc.prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
 
 
 class Keeper:
@@ -53,7 +46,7 @@ class Keeper:
         self._poll = select.poll()
         self._poll.register(control, select.POLLIN)
         self._poll.register(self._wake_reader, select.POLLIN)
-        _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+        linux.become_subreaper()
         signal.set_wakeup_fd(self._wake_writer, warn_on_full_buffer=False)
         for number in (signal.SIGCHLD, *_OUTLIVED_SIGNALS):
             signal.signal(number, lambda *_: None)
@@ -104,7 +97,7 @@ class Keeper:
         argv, variables, folder, reads_stdin, may_fork = launch
         try:
             os.setpgid(0, 0)  # A session each would make them separate scheduling groups, which cannot yield to others.
-            _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            linux.set_parent_death_signal(signal.SIGKILL)
             signal.set_wakeup_fd(-1)
             for number in (signal.SIGCHLD, *_OUTLIVED_SIGNALS):
                 signal.signal(number, signal.SIG_DFL)
@@ -203,15 +196,24 @@ def _look_newly_started(argv: list[str]) -> None:
     if "numpy.random" in sys.modules:  # NumPy 1 seeds it on import.
         sys.modules["numpy.random"].seed()
     sys.orig_argv = list(argv)
-    with contextlib.suppress(OSError, ValueError), open("/proc/self/stat", "rb") as stat:
-        start, end = map(int, stat.read().rpartition(b")")[2].split()[45:47])
-        if 0 < start < end:
-            room = end - start
-            ctypes.memmove(start, os.fsencode("\0".join(argv))[: room - 1].ljust(room, b"\0"), room)
+    linux.set_command_line(os.fsencode("\0".join(argv)))
+
+
+def _leave_session() -> None:
+    """Goes where signals to the worker's process group, such as Ctrl-C, do not reach.
+
+    `posix_spawn` can do this only in a Python that was built against glibc 2.26 or later. So the worker starts us with
+    every signal blocked, and those that have come since were meant for it.
+    """
+    os.setsid()
+    while signal.sigtimedwait(signal.sigpending(), 0):
+        pass
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
 
 def main() -> list[str]:
     """Returns only in a forked rank."""
+    _leave_session()
     control = socket.socket(fileno=int(sys.argv[1]))
     control.set_inheritable(False)
     gc.disable()

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from tagwire._native import linux
 from tagwire.runtime import layout
 from tagwire.runtime.views import Histogram, Telemetry, Wait
 
@@ -16,7 +17,7 @@ class Segment:
     def __init__(self, local_ranks: int, size: int) -> None:
         self._layout = layout.Layout(local_ranks, size)
         self.doorbells: list[int] = []
-        self.memory = os.memfd_create("tagwire")
+        self.memory = linux.memfd_create(b"tagwire")
         try:
             os.ftruncate(self.memory, self._layout.total_bytes)
             for _ in range(local_ranks):

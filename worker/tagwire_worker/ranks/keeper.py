@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import tagwire
+from tagwire._native import linux
 from tagwire_worker.machine import fill_standard_descriptors, raise_descriptor_limit
 from tagwire_worker.ranks import command, preloading
 
@@ -31,7 +32,7 @@ class Keeper:
             self.control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
             resources.enter_context(self.control)
             with theirs:
-                self._plan = resources.enter_context(open(os.memfd_create("tagwire-plan"), "w+b"))
+                self._plan = resources.enter_context(open(linux.memfd_create(b"tagwire-plan"), "w+b"))
                 self.control.send(marshal.dumps(modules))
                 self.pid = _spawn(theirs.fileno(), self._plan.fileno(), env, stdin)
             resources.pop_all()
@@ -87,4 +88,5 @@ def _spawn(control: int, plan: int, env: dict[str, str], stdin: bool) -> int:
             stack.callback(os.close, clear_of_targets)
             actions.append((os.POSIX_SPAWN_DUP2, clear_of_targets, target))
         argv = [sys.executable, _SCRIPT, str(_CONTROL), str(_PLAN), _ROOM_FOR_TITLES]
-        return os.posix_spawn(sys.executable, argv, env, file_actions=actions, setsid=True)
+        # It unblocks the signals once it has a session of its own.
+        return os.posix_spawn(sys.executable, argv, env, file_actions=actions, setsigmask=signal.valid_signals())
