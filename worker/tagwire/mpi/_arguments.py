@@ -1,6 +1,7 @@
 """Checks of the integers, and lists of them, that many calls take."""
 
 from collections.abc import Iterable
+from itertools import islice
 from operator import index
 from typing import Any, TypeVar
 
@@ -13,15 +14,17 @@ def integer(value: Any) -> int:
 
 
 def exactly(length: int, values: Iterable[T]) -> list[T]:
-    items = list(values)
+    """Reads no further than it must, since `values` may have no end."""
+    items = list(values if type(values) is list else islice(values, length + 1))
     if len(items) != length:
-        raise ValueError(f"expecting {length} items, got {len(items)}")
+        got = len(values) if isinstance(values, list | tuple) else "more" if len(items) > length else len(items)
+        raise ValueError(f"expecting {length} items, got {got}")
     return items
 
 
 def integers(values: Iterable[Any], length: int | None = None) -> list[int]:
-    items = list(map(index, values))
-    return items if length is None else exactly(length, items)
+    # `list` asks a range for its length, and so fails at once for one that would fill the memory.
+    return list(map(index, list(values) if length is None else exactly(length, values)))
 
 
 def is_integer(value: object) -> bool:

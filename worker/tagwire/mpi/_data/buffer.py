@@ -5,16 +5,8 @@ from typing import Any, Literal
 
 from tagwire.mpi import _constants as c
 from tagwire.mpi._arguments import integer, is_integer
-from tagwire.mpi._data.memory import (
-    BOTTOM,
-    EMPTY,
-    BottomType,
-    InPlaceType,
-    address_of,
-    bytes_of,
-    uninitialised,
-    view_at,
-)
+from tagwire.mpi._data.addresses import ALLOCATIONS, bytes_at
+from tagwire.mpi._data.memory import BOTTOM, EMPTY, BottomType, InPlaceType, address_of, bytes_of, uninitialised
 from tagwire.mpi._errors import error
 from tagwire.mpi._info import INFO_NULL, Info
 from tagwire.runtime.direct import Exporter
@@ -52,7 +44,7 @@ class buffer(Exporter):
             raise ValueError(f"expecting non-negative buffer length, not {nbytes}")
         if nbytes and not address:
             raise ValueError("expecting non-NULL address")
-        return _over(view_at(index(address), index(nbytes), bool(readonly)), None)
+        return _over(bytes_at(index(address), index(nbytes), bool(readonly)), None)
 
     @property
     def address(self) -> int:
@@ -132,21 +124,18 @@ def Alloc_mem(size: int, info: Info = INFO_NULL) -> buffer:
         raise error(c.ERR_ARG, f"cannot allocate {size} bytes")
     try:
         view = uninitialised(size)
-    except MemoryError:
+    except (MemoryError, ValueError):  # NumPy raises the second for a size that overflows
         raise error(c.ERR_NO_MEM, f"cannot allocate {size} bytes") from None
-    _allocations[address_of(view)] = view
+    ALLOCATIONS.add(view)
     return _over(view, None)
 
 
 def Free_mem(mem: Any) -> None:
     address = Get_address(mem)
-    if address and _allocations.pop(address, None) is None:
+    if address and not ALLOCATIONS.remove(address):
         raise error(c.ERR_BASE, "this memory did not come from Alloc_mem, or has been freed")
     if isinstance(mem, buffer):
         mem.release()
-
-
-_allocations: dict[int, memoryview] = {}
 
 
 def Get_address(location: Any) -> int:

@@ -254,8 +254,6 @@ def type_for(code: str) -> Datatype:
         if code.startswith(tuple(_FOREIGN)):
             raise BufferError(f"the format {code!r} has non-native byte order")
         datatype = BY_CODE.get(code.lstrip(_NATIVE))
-    if code == "O":
-        raise KeyError("cannot map 'O' to MPI datatype: send an array of objects with the lower-case methods")
     if datatype is None:
         raise KeyError(f"cannot map {code!r} to MPI datatype: give one, as in [buffer, MPI.BYTE]")
     return datatype

@@ -1,13 +1,17 @@
 """Flat byte views of whatever holds memory: buffers, DLPack tensors and bare addresses."""
 
-import os
 from typing import Any, Self
+
+from tagwire._native.references import holds_references, owners
+from tagwire.mpi._data.mappings import is_accessible
 
 __all__ = ["BOTTOM", "BUFFER_AUTOMATIC", "IN_PLACE", "BottomType", "BufferAutomaticType", "InPlaceType"]
 
 EMPTY = memoryview(bytearray())
 
 _QUICKER_TO_CLEAR = 8192
+_NUMBERS = frozenset([*"?cbhHiIlLqQnNefdg", "Zf", "Zd", "Zg"])
+"""Formats that cannot hide a reference to an object. "B" can: ctypes gives it to unions."""
 
 
 class _Marker(int):
@@ -49,14 +53,19 @@ IN_PLACE = InPlaceType()
 BUFFER_AUTOMATIC = BufferAutomaticType()
 
 
-def view_of(holder: Any, writable: bool) -> tuple[memoryview, str]:
-    """The bytes of a contiguous buffer, in memory order, and the type code of its items."""
+def view_of(holder: Any, writable: bool, refusal: type[Exception] = TypeError) -> tuple[memoryview, str]:
+    """The bytes of a contiguous buffer, in memory order, and the type code of its items.
+
+    An array that holds Python objects raises `refusal`.
+    """
     try:
         shaped = memoryview(holder)
-    except (TypeError, ValueError):
-        flat, code = _foreign_view(holder, writable)
+    except (TypeError, ValueError) as cause:
+        flat, code = _foreign_view(holder, writable, refusal, cause)
     else:
         code = shaped.format
+        if code not in _NUMBERS and (code != "B" or shaped.itemsize > 1):
+            _refuse_objects(holder, code, refusal)
         try:
             flat = shaped.cast("B")
         except TypeError:
@@ -64,6 +73,14 @@ def view_of(holder: Any, writable: bool) -> tuple[memoryview, str]:
     if writable and flat.readonly:
         raise BufferError(f"the buffer, a {type(holder).__name__}, is not writable")
     return flat, code
+
+
+def _refuse_objects(holder: Any, code: str, refusal: type[Exception]) -> None:
+    if holds_references(holder, code):
+        raise refusal(
+            f"this {type(holder).__name__} holds pointers to Python objects, not data: use the lower-case methods, "
+            "such as send and recv"
+        )
 
 
 def _flattened(shaped: memoryview) -> memoryview:
@@ -114,14 +131,12 @@ def uninitialised(nbytes: int) -> memoryview:
 
 def surroundings(holder: Any, view: memoryview) -> tuple[memoryview, int]:
     """All the memory of the array that `holder` is a slice of, and where `view` starts in it."""
-    owner = holder
-    while (base := owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)) is not None:
-        owner = base
     try:
-        whole = bytes_of(owner, writable=not view.readonly)
-    except (TypeError, BufferError):
+        whole = bytes_of(owners(holder)[-1], writable=not view.readonly)
+    except (TypeError, ValueError, BufferError):
         return view, 0
-    return whole, address_of(view) - address_of(whole)
+    start = address_of(view) - address_of(whole)
+    return (whole, start) if 0 <= start <= len(whole) - len(view) else (view, 0)
 
 
 def room_after(holder: Any, view: memoryview) -> int:
@@ -130,24 +145,30 @@ def room_after(holder: Any, view: memoryview) -> int:
     return len(whole) - start
 
 
-def _foreign_view(holder: Any, writable: bool) -> tuple[memoryview, str]:
+def _foreign_view(holder: Any, writable: bool, refusal: type[Exception], cause: Exception) -> tuple[memoryview, str]:
     """For arrays without the buffer protocol: tensors, and NumPy's own dates and times."""
     import numpy as np
 
     if isinstance(holder, np.ndarray):
-        array, readonly = holder, not holder.flags.writeable
+        array = np.asarray(holder)
+        readonly = not array.flags.writeable
     elif hasattr(holder, "__dlpack__"):
         try:
             array = np.from_dlpack(holder)
-        except RuntimeError as cause:
-            raise BufferError(f"cannot use this {type(holder).__name__} from the CPU: {cause}") from cause
+        except RuntimeError as reason:
+            raise BufferError(f"cannot use this {type(holder).__name__} from the CPU: {reason}") from reason
         readonly = not array.flags.writeable and (not writable or _states_access(holder))
     elif hasattr(holder, "__cuda_array_interface__"):
         array = np.asarray(_Described(dict(holder.__cuda_array_interface__), holder))
-        readonly = not array.flags.writeable
-        _require_host_memory(array.ctypes.data, array.nbytes)
+        # Pinned and managed memory can be used from the CPU.
+        if array.flags.forc and not is_accessible(array.ctypes.data, array.nbytes, False):
+            raise BufferError("the buffer is in GPU memory: copy it to the host first")
+        readonly = not array.flags.writeable or not is_accessible(array.ctypes.data, array.nbytes, True)
+    elif isinstance(cause, ValueError):
+        raise ValueError(f"this {type(holder).__name__} has no memory to use: {cause}") from None
     else:
         raise TypeError(f"expected a buffer, such as a NumPy array or a bytearray, not {type(holder).__name__}")
+    _refuse_objects(array, "", refusal)
     if not array.flags.forc:
         raise BufferError(f"the {type(holder).__name__} is not contiguous")
     return view_at(array.ctypes.data, array.nbytes, readonly, array), array.dtype.str.lstrip("|").partition("[")[0]
@@ -159,15 +180,3 @@ def _states_access(tensor: Any) -> bool:
         return "versioned" in repr(tensor.__dlpack__(max_version=(1, 0)))
     except TypeError:
         return False
-
-
-def _require_host_memory(address: int, nbytes: int) -> None:
-    """Pinned and managed memory can be read by the CPU. The kernel tells us without a crash."""
-    reader, writer = os.pipe()
-    try:
-        os.write(writer, view_at(address, min(nbytes, 1)))
-    except OSError:
-        raise BufferError("the buffer is in GPU memory: copy it to the host first") from None
-    finally:
-        os.close(reader)
-        os.close(writer)

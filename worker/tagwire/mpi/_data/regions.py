@@ -1,10 +1,12 @@
 """The memory that some items of a datatype occupy, in the form that the engine takes: flat bytes."""
 
+from sys import maxsize
 from typing import Any
 
 from tagwire.mpi import _constants as c
+from tagwire.mpi._data.addresses import items_at
 from tagwire.mpi._data.layout import Layout
-from tagwire.mpi._data.memory import EMPTY, surroundings, uninitialised, view_at
+from tagwire.mpi._data.memory import EMPTY, surroundings, uninitialised
 from tagwire.mpi._data.packing import copy
 from tagwire.mpi._errors import error
 
@@ -51,12 +53,12 @@ def locate(holder: Any, view: memoryview | None, offset: int, count: int, layout
         raise error(c.ERR_COUNT, f"{count} is negative")
     if not count or not layout.size:
         return EMPTY
+    if count * layout.size > maxsize:
+        raise error(c.ERR_COUNT, f"{count} items of {layout.size} bytes are more than any memory holds")
     start, end = layout.span(count)
     start, end = start + offset, end + offset
     if view is None:
-        if start < _FIRST_PAGE:
-            raise error(c.ERR_BUFFER, "with BOTTOM, the datatype's displacements must be addresses from Get_address")
-        memory = view_at(start, end - start)
+        memory = items_at(offset, count, layout, writable)
     elif start >= 0 and end <= len(view):
         memory = view[start:end]
     else:
@@ -66,9 +68,6 @@ def locate(holder: Any, view: memoryview | None, offset: int, count: int, layout
             raise error(c.ERR_BUFFER, f"{count} items need bytes {start} to {end} of a buffer that has {len(view)}")
         memory = whole[start + shift : end + shift]
     return memory if layout.tiles(count) else Scattered(layout, count, memory, writable)
-
-
-_FIRST_PAGE = 4096
 
 
 def packed(region: Region) -> memoryview:

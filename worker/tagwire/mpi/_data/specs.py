@@ -14,6 +14,8 @@ BufSpec = Any
 _SEQUENCES = (list, tuple)
 _NO_MEMORY = (type(None), BottomType, InPlaceType)
 _NO_BUFFERS = _SEQUENCES + _NO_MEMORY
+_UNMAPPED = KeyError
+"""What mpi4py raises when it cannot infer a datatype, as for an array of objects."""
 _new = tuple.__new__  # a third of the time that a NamedTuple's own constructor takes
 
 
@@ -34,7 +36,7 @@ def region_of(spec: BufSpec, writable: bool, at_most: bool = False) -> Region:
     """For calls that need no datatype. With `at_most`, the count may overstate the room, as a receive's may."""
     if isinstance(spec, _NO_BUFFERS):
         return items_of(spec, writable, 1, at_most).region
-    view, code = view_of(spec, writable)
+    view, code = view_of(spec, writable, _UNMAPPED)
     if code not in BY_CODE:
         type_for(code)
     return view
@@ -47,7 +49,7 @@ def items_of(spec: BufSpec, writable: bool, blocks: int = 1, at_most: bool = Fal
         view, datatype = _open(holder, typespec, writable)
     else:
         holder, count, displacement = spec, None, None
-        view, code = view_of(spec, writable)
+        view, code = view_of(spec, writable, _UNMAPPED)
         datatype = BY_CODE[code] if code in BY_CODE else type_for(code)
     if view is not None and displacement is None and (tile := datatype._tile_ * blocks):
         if count is None and not len(view) % tile:
@@ -90,8 +92,10 @@ def blocks_of(spec: BufSpec, writable: bool, blocks: int) -> list[Region]:
     if displacements is None:
         displacements = [0, *accumulate(counts)][:blocks]
     elif is_integer(displacements):
-        displacements = [block * displacements for block in range(blocks)]
+        displacements = [block * index(displacements) for block in range(blocks)]
     layout, starts = datatype._committed_(), integers(displacements, blocks)
+    if holder is None and any(counts):
+        raise ValueError(f"message: buffer is None but counts are {counts}")
     if view is not None and (tile := datatype._tile_) and min(starts + counts, default=0) >= 0:
         ends = list(map(add, starts, counts))
         if max(ends, default=0) * tile <= len(view):
@@ -146,7 +150,7 @@ def _open(holder: Any, typespec: Any, writable: bool) -> tuple[memoryview | None
     if isinstance(holder, _NO_MEMORY):
         view, code = None, "B"
     else:
-        view, code = view_of(holder, writable)
+        view, code = view_of(holder, writable, _UNMAPPED if typespec is None else TypeError)
     return view, typespec if isinstance(typespec, Datatype) else type_for(code if typespec is None else typespec)
 
 

@@ -8,12 +8,6 @@ from tagwire._native.buffers cimport Buffer, choose
 cdef enum:
     WORTH_RELEASING_THE_GIL = 1 << 16
 
-cdef struct Axis:
-    int64_t repeats, stride, packed_stride
-
-cdef struct Piece:  # followed by its axes
-    int64_t offset, packed_offset, nbytes, depth
-
 
 def copy_pieces(bytes table, int64_t count, int64_t extent, int64_t origin, memory, packed, bint unpack):
     """`table` lists an item's pieces, and the first item's offsets count from `origin`. The caller checks bounds."""

@@ -18,6 +18,8 @@ _PAIRS = {
     "MPI_DOUBLE_INT": "d,i",
     "MPI_LONG_DOUBLE_INT": "g,i",
 }
+_MOST_FIELDS = 1 << 24
+"""So many take gigabytes to describe, while a vector of any length takes nothing."""
 
 
 def from_numpy_dtype(dtype: DTypeLike) -> MPI.Datatype:
@@ -70,6 +72,8 @@ def to_numpy_dtype(datatype: MPI.Datatype) -> np.dtype[Any]:
         formats, offsets = map(list, zip(*(item.fields[name][:2] for name in item.names), strict=True))
         return _record(formats, offsets, given["extent"])
     if "VECTOR" in combiner or "INDEXED" in combiner:
+        if given.get("count", 0) > _MOST_FIELDS:
+            raise ValueError(f"a dtype for this {combiner} datatype would need {given['count']} fields")
         unit = 1 if combiner.startswith("H") else base.extent
         steps = [i * given["stride"] for i in range(given["count"])] if "stride" in given else given["displacements"]
         lengths = given.get("blocklengths") or [given.get("blocklength")] * len(steps)
