@@ -131,8 +131,9 @@ def test_options_come_from_the_environment_and_a_bad_one_warns(run_job):
     assert result.lines == ["True 1 3"] and "thread_level: unexpected value 'several'" in result.stderr
 
 
-def test_a_last_destructor_is_told_that_mpi_has_ended(run_job):
+def test_a_destructor_that_runs_after_the_rank_has_left_is_told_that_mpi_has_ended(run_job):
     program = """
+    import sys
     from mpi4py import MPI
 
     class Owner:
@@ -140,7 +141,7 @@ def test_a_last_destructor_is_told_that_mpi_has_ended(run_job):
             comm.Free()
             print(is_finalized())
 
-    owner = Owner()
+    sys.last_value = Owner()  # Only the interpreter's own teardown lets go of this.
     """
     assert run_job(program, 2).lines == ["True", "True"]
 

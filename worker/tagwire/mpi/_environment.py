@@ -122,7 +122,7 @@ def Is_initialized() -> bool:
 
 
 def Is_finalized() -> bool:
-    """Also true in destructors that run after the exit handlers, by when the rank has left its job."""
+    """Also true once the rank has left its job, which it does after running the program's destructors."""
     return Is_initialized() and (not WORLD.usable or sys.is_finalizing())
 
 

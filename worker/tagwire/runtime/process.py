@@ -8,9 +8,10 @@ import contextlib
 import os
 import signal
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
-from tagwire.runtime import control, require_native, stacks, threads
+from tagwire.runtime import control, destructors, require_native, stacks, threads
 from tagwire.runtime.membership import Membership, claim
 from tagwire.runtime.views import RankView
 
@@ -30,6 +31,7 @@ class _Process:
         self.membership: Membership | None = None
         self.session: Session | None = None
         self.early_news: list[control.ToRank] = []
+        self.last_calls: list[Callable[[], None]] = []
 
 
 _process = _Process()
@@ -49,7 +51,7 @@ def join() -> bool:
             process.asked = True
             if process.membership:
                 threads.start(lambda: _listen(process))
-                atexit.register(id, _AfterExitHandlers(process))
+                atexit.register(_AfterExitHandlers(process).go_last)
         return process.membership is not None
 
 
@@ -60,6 +62,11 @@ def world_channel() -> Channel:
 def welcome() -> control.Welcome:
     """What this rank was told of its job."""
     return (_process.session or _start_session()).welcome
+
+
+def before_leaving(call: Callable[[], None]) -> None:
+    """The call comes after the program's exit handlers and destructors, unless the rank has failed."""
+    _process.last_calls.append(call)
 
 
 def report_failure(status: int, traceback: str = "", abort: bool = False) -> bool:
@@ -101,6 +108,8 @@ def _start_session() -> Session:
             for news in process.early_news:
                 session.hear(news)
             process.session = session
+            if process.membership is None:
+                atexit.register(_AfterExitHandlers(process).go_last)
         return process.session
 
 
@@ -134,24 +143,40 @@ def _view(session: Session | None) -> RankView:
 
 
 class _AfterExitHandlers:
-    """atexit lets go of its handlers' arguments after the last handler has run, whatever their order."""
+    """atexit lets go of its handlers and their arguments after the last handler has run, oldest first."""
 
     def __init__(self, process: _Process) -> None:
         self._process = process
 
+    def go_last(self) -> None:
+        """Until the other handlers are gone, they keep the program's objects alive."""
+        atexit.register(id, self)
+
     def __del__(self) -> None:
         process = self._process
-        if process is not _process or process.session is None:
-            return
-        _flush_output()
         try:
-            if not process.failed:
-                process.session.driver.drain()
-        except KeyboardInterrupt:
-            os._exit(128 + signal.SIGINT)
+            if process is _process and not process.failed:
+                _flush_output()
+                destructors.run()
+        finally:
+            if process is _process:  # A destructor may have forked.
+                _leave(process)
+
+
+def _leave(process: _Process) -> None:
+    if process.session is None or process.membership is None:
+        return
+    try:
+        _flush_output()
+        if not process.failed:
+            for call in process.last_calls:
+                call()
+            process.session.driver.drain()
         with process.lock:
             process.left = True
         process.session.leave(drained=not process.failed)
+    except KeyboardInterrupt:
+        os._exit(128 + signal.SIGINT)
 
 
 def _flush_output() -> None:

@@ -1,12 +1,12 @@
 """The wait in Finalize. It is an agreement and not a barrier, because a rank may just as well exit without the call."""
 
-import atexit
 import os
 import sys
 from functools import cache
 
 from tagwire.core.operation import Operation
 from tagwire.mpi._comm.predefined import WORLD
+from tagwire.runtime import process
 from tagwire.runtime.channel import Channel
 
 _rank_pid = 0
@@ -15,7 +15,7 @@ _rank_pid = 0
 def prepare() -> None:
     global _rank_pid
     _rank_pid = os.getpid()
-    atexit.register(_release_the_others)
+    process.before_leaving(_release_the_others)
 
 
 def await_the_others() -> None:
