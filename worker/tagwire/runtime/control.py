@@ -158,6 +158,16 @@ def frame(message: FromRank | ToRank) -> bytes:
     return LENGTH.pack(len(body)) + body
 
 
+def checked_frame(message: FromRank) -> bytes:
+    """Raises for a message that the worker would refuse, since that ends the connection and with it the rank."""
+    framed = frame(message)
+    body = memoryview(framed)[LENGTH.size :]
+    if len(body) > MAX_MESSAGE_BYTES:
+        raise ValueError(f"a worker takes messages of up to {MAX_MESSAGE_BYTES} bytes, and this one has {len(body)}")
+    msgspec.msgpack.decode(body, type=type(message))  # Encoding does not check the types of fields.
+    return framed
+
+
 def send_welcome(connection: socket.socket, welcome: Welcome, descriptors: Descriptors) -> None:
     connection.sendall(frame(welcome))
     listener = [] if descriptors.listener is None else [descriptors.listener]

@@ -1,14 +1,15 @@
 """A rank's connection to its worker."""
 
-import _thread
 import os
 import socket
+from collections.abc import Callable
 
 import msgspec
 
+from tagwire._native.stream import FrameWriter
 from tagwire._version import VERSION
 from tagwire.errors import Error
-from tagwire.runtime import control, stacks
+from tagwire.runtime import control, reports, stacks, threads
 
 _decode = msgspec.msgpack.Decoder(control.ToRank).decode
 
@@ -16,20 +17,28 @@ _decode = msgspec.msgpack.Decoder(control.ToRank).decode
 class Membership:
     def __init__(self, connection: socket.socket, welcome: control.Welcome) -> None:
         self._connection = connection
-        self._sending = _thread.allocate_lock()
         self.welcome = welcome
         memory, pipe, *rest = self._receive_descriptors(2 + len(welcome.local_ranks) + bool(welcome.endpoints))
         places = len(welcome.local_ranks)
         self.descriptors = control.Descriptors(memory, pipe, rest[:places], rest[-1] if welcome.endpoints else None)
         stacks.dump_on_signal(pipe)
+        self.defer = threads.start_executor()
+        """For whatever is slow or waits for the worker, which the thread that listens must never do."""
+        self._writer = FrameWriter(connection.fileno(), self.defer)
 
     def tell(self, message: control.FromRank) -> None:
-        frame = control.frame(message)
-        with self._sending:
-            try:
-                self._connection.sendall(frame, socket.MSG_NOSIGNAL)
-            except ConnectionError:
-                return  # The listening thread ends the process.
+        """Waits for as long as the worker has no room. If the worker has gone, the listening thread ends the rank."""
+        self._writer.write(control.checked_frame(message))
+
+    def report(self, build: Callable[[], control.FromRank], otherwise: control.FromRank | None = None) -> None:
+        """Tells the worker something that the job can do without, or `otherwise` if that fails."""
+
+        def send() -> bool:
+            self.tell(build())
+            return True
+
+        if not reports.attempt(send) and otherwise is not None:
+            reports.attempt(lambda: self.tell(otherwise))
 
     def listen(self) -> control.ToRank | None:
         """The worker's next message, or None once it is gone."""
@@ -37,6 +46,7 @@ class Membership:
 
     def disown(self) -> None:
         """In a forked child, which must not keep the worker from noticing the rank's end."""
+        self._writer.close()
         self._connection.close()
 
     def _receive_descriptors(self, count: int) -> list[int]:

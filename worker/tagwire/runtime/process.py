@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
 from tagwire.runtime import control, destructors, require_native, stacks, threads
@@ -121,13 +122,18 @@ def _listen(process: _Process) -> None:
             if process.left:
                 continue
             if isinstance(news, control.Inspect):
-                process.membership.tell(control.Report(news.nonce, _view(process.session)))
+                process.membership.defer(partial(_answer, process, news.nonce))
             elif process.session:
                 process.session.hear(news)
             else:
                 process.early_news.append(news)
     # Without its worker, nobody would ever end this rank.
     os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _answer(process: _Process, nonce: int) -> None:
+    assert process.membership is not None
+    process.membership.report(lambda: control.Report(nonce, _view(process.session)))
 
 
 def _view(session: Session | None) -> RankView:

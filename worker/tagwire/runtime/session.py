@@ -16,7 +16,7 @@ from tagwire._native.metrics import Metrics
 from tagwire.core.engine import Engine
 from tagwire.core.operation import Operation
 from tagwire.core.wheel import TimerWheel
-from tagwire.runtime import control, inspection, threads
+from tagwire.runtime import control, inspection, reports, threads
 from tagwire.runtime.background import Background
 from tagwire.runtime.channel import Channel
 from tagwire.runtime.cores import Cores
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from tagwire.transport.zmq import Sockets
 
 SINGLE_COPY_VARIABLE = "TAGWIRE_SINGLE_COPY"
+_LARGEST_TRACE_BATCH = 8192
 _ALONE = control.Welcome(job="", rank=0, size=1, local_ranks=[0])
 
 
@@ -43,6 +44,7 @@ class Session:
         self.welcome = welcome = membership.welcome if membership else _ALONE
         self._sockets: Sockets | None = None
         self._tracing = _thread.RLock()
+        self._is_sending_trace = False
         self._votes: dict[tuple[int, int], Operation] = {}
         self.channels: weakref.WeakValueDictionary[int, Channel] = weakref.WeakValueDictionary()
         self.schedules: set[Any] = set()
@@ -92,10 +94,12 @@ class Session:
 
     def leave(self, drained: bool) -> None:
         assert self._membership is not None
-        self.driver.close("this rank has left its job, because its program has ended")
-        self.send_trace()
+        with self._tracing:  # Once the engine is closed, a thread that held this lock might never let go of it.
+            self.driver.close("this rank has left its job, because its program has ended")
+            self.send_trace()
         if drained:
-            self._membership.tell(control.Farewell(inspection.unreceived(self.driver.engine)))
+            engine = self.driver.engine
+            self._membership.report(lambda: control.Farewell(inspection.unreceived(engine)), control.Farewell([]))
             if self._sockets and self.driver.switch.framed:
                 self.driver.switch.framed.acknowledge_all()
                 self._sockets.close()
@@ -129,30 +133,44 @@ class Session:
         return FramedTransport(backlog, wheel, self._sockets.wire, welcome.rank, welcome.size, incarnation, window)
 
     def _describe_wait(self, waiter: Waiter) -> bytes:
+        return reports.attempt(lambda: self._note_long_wait(waiter)) or b""
+
+    def _note_long_wait(self, waiter: Waiter) -> bytes:
         if self.driver.trace is not None:  # The job may be ended in this call, and its trace should show that.
             self.driver.trace.append(("blocked", waiter.since, time.monotonic_ns(), waiter.call, _thread.get_ident()))
             self.send_trace()
         return msgspec.msgpack.encode(inspection.own_wait(waiter))
 
     def send_trace(self) -> None:
-        with self._tracing:
-            self._send_trace()
+        """Waits while the worker has no room, which is what bounds the memory of a trace.
 
-    def _send_trace(self) -> None:
+        The lock keeps batches in order. A signal handler or finalizer that gets here in the middle of its own thread's
+        call leaves its records for the next one.
+        """
         records = self.driver.trace
-        if not records or self._membership is None:
-            return
-        batch = records[:]
-        del records[: len(batch)]
-        epoch = time.time_ns() - time.monotonic_ns()
-        events = []
-        for kind, start, *rest in batch:
-            if kind in ("call", "blocked"):
-                end, call, thread = rest
-                events.append(TraceEvent(kind, call, epoch + start, epoch + end, thread))
-            else:
-                context, peer, tag, nbytes, number = rest
-                name = inspection.collective_of(tag).operation if context & headers.INTERNAL else kind
-                tag = -1 if context & headers.INTERNAL else tag
-                events.append(TraceEvent(kind, name, epoch + start, epoch + start, 0, peer, tag, nbytes, number))
-        self._membership.tell(control.Trace(events))
+        with self._tracing:
+            if not records or self._membership is None or self._is_sending_trace:
+                return
+            try:
+                self._is_sending_trace = True
+                for _ in range(0, len(records), _LARGEST_TRACE_BATCH):
+                    self._membership.report(lambda: _take_trace(records))
+            finally:
+                self._is_sending_trace = False
+
+
+def _take_trace(records: list[Any]) -> control.Trace:
+    batch = records[:_LARGEST_TRACE_BATCH]
+    del records[: len(batch)]
+    epoch = time.time_ns() - time.monotonic_ns()
+    events = []
+    for kind, start, *rest in batch:
+        if kind in ("call", "blocked"):
+            end, call, thread = rest
+            events.append(TraceEvent(kind, call, epoch + start, epoch + end, thread))
+        else:
+            context, peer, tag, nbytes, number = rest
+            name = inspection.collective_of(tag).operation if context & headers.INTERNAL else kind
+            tag = -1 if context & headers.INTERNAL else tag
+            events.append(TraceEvent(kind, name, epoch + start, epoch + start, 0, peer, tag, nbytes, number))
+    return control.Trace(events)

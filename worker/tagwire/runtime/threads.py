@@ -4,6 +4,7 @@ import _thread
 import os
 import signal
 import sys
+from _queue import SimpleQueue
 from collections.abc import Callable
 
 own: set[int] = set()
@@ -26,3 +27,15 @@ def start(work: Callable[[], None]) -> None:
         own.add(_thread.start_new_thread(run, ()))
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+
+
+def start_executor() -> Callable[[Callable[[], None]], None]:
+    """Starts a thread that makes calls in turn. Returns what submits one, which is safe in a handler or finalizer."""
+    calls: SimpleQueue[Callable[[], None]] = SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            calls.get()()
+
+    start(serve)
+    return calls.put
