@@ -1,10 +1,11 @@
 """Compiles the engine: every .pyx file, and every .py file that has a .pxd beside it.
 
-Without Linux or a compiler the install still succeeds, with the client commands only.
+Without Linux, a compiler or the GIL, the install still succeeds, with the client commands only.
 """
 
 import os
 import sys
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -12,6 +13,9 @@ from setuptools import Extension, setup
 
 SOURCES = Path("worker")
 NATIVE = SOURCES / "tagwire/_native"
+# The engine's lock and buffers rely on the GIL. A free-threaded Python turns that on for a module that needs it, but
+# not under PYTHON_GIL=0, and then nothing would warn of the races.
+CAN_RUN_RANKS = sys.platform == "linux" and not sysconfig.get_config_var("Py_GIL_DISABLED")
 CORES = os.cpu_count() or 1
 DIRECTIVES = {
     "language_level": 3,
@@ -43,4 +47,4 @@ def extensions() -> list[Extension]:
     return compiled
 
 
-setup(ext_modules=extensions() if sys.platform == "linux" else [], options={"build_ext": {"parallel": CORES}})
+setup(ext_modules=extensions() if CAN_RUN_RANKS else [], options={"build_ext": {"parallel": CORES}})
