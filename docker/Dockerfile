@@ -31,6 +31,9 @@ RUN /opt/tagwire/bin/pip install /dist/tagwire-*.whl \
     && rm -f /opt/tagwire/pip.conf \
     && /opt/tagwire/bin/python -c "import tagwire.runtime; tagwire.runtime.require_native()"
 
+# COPY keeps a file's mode, and in a clone that was made under umask 077 only its owner could read it.
+RUN chmod -R a+rX /source/docker/init.py /source/examples
+
 
 FROM ${BASE_IMAGE}
 USER root
@@ -39,14 +42,18 @@ USER root
 RUN compilers=$(dpkg-query -W -f '${Package}\n' 2> /dev/null | grep -E '^(gcc|g\+\+|cpp)(-[0-9]+)?$'); \
     if [ -n "$compilers" ]; then apt-get purge -y $compilers && apt-get clean; fi
 
+# The default base comes without bytecode, and our user cannot write any, so every start would compile it again.
+RUN python3 -m compileall -q -j 0 -x '/(tests?|site-packages|dist-packages)/' \
+    "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
+
 # A new volume takes its owner from the folder that it is first mounted on.
 RUN groupadd --gid 10001 tagwire \
     && useradd --uid 10001 --gid 10001 --create-home tagwire \
     && install -d -o tagwire -g tagwire -m 700 /var/lib/tagwire /run/tagwire
 
 COPY --from=build /opt/tagwire /opt/tagwire
-COPY docker/init.py /usr/local/lib/init.py
-COPY --chown=10001:10001 examples /home/tagwire/examples
+COPY --from=build /source/docker/init.py /usr/local/lib/init.py
+COPY --from=build --chown=10001:10001 /source/examples /home/tagwire/examples
 
 ENV PATH=/opt/tagwire/bin:$PATH TAGWIRE_HOME=/var/lib/tagwire
 USER 10001:10001

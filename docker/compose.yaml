@@ -37,7 +37,7 @@ services:
       context: ..
       dockerfile: docker/Dockerfile
       args:
-        BASE_IMAGE: ${TAGWIRE_BASE_IMAGE:-python:3.11-slim-bookworm}
+        BASE_IMAGE: &base ${TAGWIRE_BASE_IMAGE:-python:3.11-slim-bookworm}
     command: [tagwire, broker, --host, 0.0.0.0]
     ports:
       - 127.0.0.1:${TAGWIRE_BROKER_PORT:-7700}:7700
@@ -70,7 +70,12 @@ services:
       test: [CMD, python, -IS, -c, *probe, "http://127.0.0.1:7780/healthz"]
 
   prometheus:
-    image: ${TAGWIRE_PROMETHEUS_IMAGE:-prom/prometheus:v3.5.0}
+    build:
+      context: .
+      dockerfile: prometheus-rules.Dockerfile
+      args:
+        BASE_IMAGE: *base
+        PROMETHEUS_IMAGE: ${TAGWIRE_PROMETHEUS_IMAGE:-prom/prometheus:v3.5.0}
     restart: unless-stopped
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
@@ -79,8 +84,6 @@ services:
     ports:
       - 127.0.0.1:${TAGWIRE_PROMETHEUS_PORT:-9090}:9090
     volumes:
-      - ./prometheus.yaml:/etc/prometheus/prometheus.yaml:ro,z
-      - ./alerts.yaml:/etc/prometheus/alerts.yaml:ro,z
       - metrics:/prometheus
     depends_on:
       dashboard:

@@ -56,10 +56,14 @@ compose build
 compose up --detach --wait
 eventually '^2$' workers_up
 
-step "The image: not root, an init process, no compiler"
+step "The image: not root, an init process, no compiler, a compiled standard library"
 expect '^10001$' inside id -u
 expect 'init\.py' inside sh -c 'tr "\0" " " < /proc/1/cmdline'
 expect '^none$' inside sh -c 'command -v gcc cc || echo none'
+expect '^not compiled: \[\]$' inside python -c '
+import asyncio, os, sys, tagwire_cli.launcher
+cached = [getattr(module.__spec__, "cached", None) for module in list(sys.modules.values()) if hasattr(module, "__spec__")]
+print("not compiled:", [path for path in cached if path and not os.path.exists(path)])'
 
 step "The published ports, and the login link"
 expect "^127\.0\.0\.1:$TAGWIRE_BROKER_PORT$" compose port broker 7700

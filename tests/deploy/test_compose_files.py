@@ -29,6 +29,15 @@ def test_alerts_use_only_documented_metrics():
     assert {name.removesuffix("_bucket") for name in used} <= documented
 
 
+def test_no_container_depends_on_the_modes_of_the_clones_files():
+    """Mounts and COPY both keep them, and under umask 077 the containers' users could not read such a file."""
+    assert not re.findall(r"^\s*- \.\.?/.*", (DOCKER / "compose.yaml").read_text(), re.MULTILINE)
+    for name in ("Dockerfile", "prometheus-rules.Dockerfile"):
+        last_stage = (DOCKER / name).read_text().rpartition("\nFROM ")[2]
+        copies = re.findall(r"^COPY .*", last_stage, re.MULTILINE)
+        assert copies and all("--from=" in line for line in copies)
+
+
 def test_the_pins_satisfy_the_project():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     for file, needs in (
