@@ -23,7 +23,7 @@ clean:
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet "setuptools>=77" "Cython>=3.1"
+	$(BIN)/python .ci/declared.py build | $(BIN)/pip install --quiet --requirement /dev/stdin
 	@echo "Compiling the engine, which takes a minute or two."
 	$(BIN)/python setup.py --quiet build_ext --inplace
 	$(BIN)/pip install --quiet --no-build-isolation --editable .
