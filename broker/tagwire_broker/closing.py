@@ -1,17 +1,28 @@
-"""What is shown after a job's output, once the job has ended."""
+"""What is shown beside a job's output: a deadlock while the job runs, and at last how it ended."""
 
 from tagwire_broker import diagnosis
 from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_broker.models import Job
+from tagwire_worker.containment import contained
+
+
+def deadlock_text(report: Diagnosis | None, color: bool = False) -> str:
+    """For a deadlock that has not ended its job. None says that it has been broken."""
+    if report is None:
+        return "tagwire: the deadlock has been broken\n"
+    return diagnosis.render(report, color) + "\n"
 
 
 def closing_text(job: Job, report: Diagnosis, color: bool = False) -> str:
     """Empty after a clean success. The failure that ended the job comes last."""
     parts = []
-    if job.cause in ("deadlock", "timeout"):
-        parts.append(diagnosis.render(report, color))
-    elif job.unreceived:
-        parts.append(diagnosis.render_unreceived(job.unreceived, color))
+    explained = False
+    with contained("put a report into words"):
+        if job.cause in ("deadlock", "timeout"):
+            parts.append(diagnosis.render(report, color))
+            explained = True
+        elif job.unreceived:
+            parts.append(diagnosis.render_unreceived(job.unreceived, color))
     for rank in job.placement:
         if rank.traceback and rank.rank != job.failed_rank:
             parts.append(f"tagwire: rank {rank.rank} failed, and the job carried on:\n{rank.traceback}")
@@ -20,6 +31,6 @@ def closing_text(job: Job, report: Diagnosis, color: bool = False) -> str:
     elif job.traceback:
         verb = "aborted the job" if job.cause == "abort" else "failed"
         parts.append(f"tagwire: rank {job.failed_rank} {verb} with status {job.exit_code}:\n{job.traceback}")
-    elif job.cause not in (None, "deadlock", "timeout"):
+    elif job.cause is not None and not explained:
         parts.append(f"tagwire: {job.reason}")
     return "".join(part.rstrip("\n") + "\n" for part in parts)

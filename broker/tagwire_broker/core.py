@@ -7,6 +7,7 @@ from functools import partial
 
 from msgspec import structs
 
+from tagwire.runtime.control import Revoke
 from tagwire_broker import diagnosis
 from tagwire_broker.archive import Archive
 from tagwire_broker.diagnosis.report import Diagnosis
@@ -19,6 +20,7 @@ from tagwire_broker.scheduling.scheduler import Scheduler
 from tagwire_broker.settings import Settings
 from tagwire_broker.watch import Asker, Watch
 from tagwire_worker import messages, statuses
+from tagwire_worker.containment import contained
 from tagwire_worker.link.ends import WorkerPeer
 from tagwire_worker.loop import Loop, Timer
 from tagwire_worker.messages import FromWorker, RankSnapshot, StopMode, ToWorker
@@ -39,6 +41,8 @@ class Broker:
         failure_timeout: float = Settings().failure_timeout,
     ) -> None:
         self.scheduler = Scheduler(failure_timeout + _GRACE_SECONDS, os.urandom)
+        self.on_deadlock: Callable[[Diagnosis | None], object] = lambda _: None
+        """Told of a deadlock that does not end its job at once, and with None if its ranks go on after all."""
         self._loop = loop
         self._on_finished = on_finished
         self._archive = archive or Archive()
@@ -98,8 +102,11 @@ class Broker:
         elif part := self.scheduler.part(worker, message.job):
             record, share = part
             match message:
-                case messages.Output() | messages.TraceBatch():
+                case messages.Output():
                     self._archive.produced(record.id, message)
+                case messages.TraceBatch():
+                    with contained("keep a part of a trace"):
+                        self._archive.produced(record.id, message)
                 case messages.FetchBundle():
                     self._send_bundle(worker, record, message.offset)
                 case messages.Snapshot():
@@ -112,6 +119,7 @@ class Broker:
                 case _:
                     if isinstance(message, messages.RankExited):
                         self._note_exit(worker, message)
+                    self._note_way_out(record, message)
                     self.scheduler.handle(worker, message, now)
         self._obey()
 
@@ -123,6 +131,8 @@ class Broker:
         for report in offer.jobs:
             for exited in report.exits:
                 self._note_exit(offer.worker, exited)
+                if part := self.scheduler.part(offer.worker, exited.job):
+                    self._note_way_out(part[0], exited)
         self._archive.worker_joined(offer)
         self.scheduler.register(offer, now)
 
@@ -130,6 +140,30 @@ class Broker:
         part = self.scheduler.part(worker, exited.job)
         if part and exited.rank in part[1].ranks and (watch := self._watches.get(part[0].id)):
             watch.take_exit(exited)
+
+    def _note_way_out(self, record: Record, news: FromWorker) -> None:
+        """The job may be over before another round shows that its deadlock was broken."""
+        watch = self._watches.get(record.id)
+        if watch is None or record.stop is not None:
+            return
+        match news:
+            case messages.RankSaid(message=Revoke(context)):
+                watch.take_revocation(context)
+            case messages.RankExited() | messages.RankFailing():
+                watch.take_end(news.rank, failed=news.status != 0)
+            case _:
+                return
+        self._note_deadlock(record)
+
+    def _note_deadlock(self, record: Record) -> None:
+        standing = self._watches[record.id].deadlock
+        known, summary = record.deadlock, standing.report.summary if standing else ""
+        if summary != known and record.ending is None:
+            record.deadlock = summary
+            self._archive.changed(record)
+            if not (known and summary):
+                with contained("show a deadlock"):
+                    self.on_deadlock(standing.report if standing else None)
 
     def _send_bundle(self, worker: str, record: Record, offset: int) -> None:
         data = self._archive.bundle_part(record.spec.bundle, offset) if record.spec.bundle else b""
@@ -193,22 +227,27 @@ class Broker:
     def _take_round(self, record: Record, snapshots: list[RankSnapshot], report: Diagnosis | None) -> None:
         if record.state != "running":
             return
-        self._archive.measured(record, self._watches[record.id].telemetry)
+        self._measure(record, self._watches[record.id])
         for snapshot in snapshots:
             rank = record.ranks[snapshot.rank]
             if snapshot.pid and rank.pid != snapshot.pid:
                 record.ranks[rank.rank] = structs.replace(rank, pid=snapshot.pid, slot=snapshot.slot)
                 self._archive.changed(record)
-        deadlock = report.summary if report and report.verdict == "deadlock" else ""
-        if deadlock != record.deadlock and record.ending is None:
-            record.deadlock = deadlock
-            self._archive.changed(record)
-        if deadlock and record.spec.options.on_deadlock == "abort":
-            self._stop(record.id, Ending("deadlock", f"deadlock: {deadlock}", statuses.DEADLOCK), report=report)
-        elif routes := self._reachability.get(record.id):
+        # A rank outside the deadlock may be saving results, or about to revoke.
+        if report and report.deadlocked and not report.still_running and record.spec.options.on_deadlock == "abort":
+            if record.ending is None:
+                record.deadlock = report.summary
+            self._stop(record.id, Ending("deadlock", f"deadlock: {report.summary}", statuses.DEADLOCK), report=report)
+            return
+        self._note_deadlock(record)
+        if routes := self._reachability.get(record.id):
             for worker, order in routes.take_round(snapshots, self._loop.time()):
                 self._send(worker, order)
             self._stop_if_cut_off(record.id, routes)
+
+    def _measure(self, record: Record, watch: Watch) -> None:
+        with contained("record a job's metrics"):
+            self._archive.measured(record, watch.telemetry)
 
     def _stop_if_cut_off(self, job: str, routes: Reachability) -> None:
         if routes.ending:  # The ranks' own waits would only blame the program.
@@ -220,15 +259,17 @@ class Broker:
         self._reachability.pop(record.id, None)
         watch = self._watches.pop(record.id, None)
         job = record.view()
-        ran_its_course = watch is not None and record.stop is None
-        unreceived = diagnosis.never_received(watch.exits.values()) if watch and ran_its_course else []
+        unreceived = []
+        if watch and record.stop is None:
+            with contained("list the messages that were never received"):
+                unreceived = diagnosis.never_received(watch.exits.values())
         job = structs.replace(job, unreceived=unreceived)
         if record.report and job.cause == "deadlock":
             report = record.report
         else:
             report = diagnosis.finished(job.reason, record.report, unreceived)
         if watch:
-            self._archive.measured(record, watch.telemetry)
+            self._measure(record, watch)
             watch.close(report)
         self._archive.finished(job, report)
         if self._on_finished:

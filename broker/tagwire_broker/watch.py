@@ -6,6 +6,7 @@ from tagwire.runtime.views import Telemetry
 from tagwire_broker import diagnosis
 from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_broker.scheduling.record import Record, Share
+from tagwire_worker.containment import contained
 from tagwire_worker.loop import Loop
 from tagwire_worker.messages import RankExited, RankSnapshot, Sample, Snapshot
 from tagwire_worker.statuses import OWN_FAILURE
@@ -17,6 +18,7 @@ _PATIENCE_SECONDS = 2.0
 _FRESH_SECONDS = 0.9
 _REST_FACTOR = 20
 """Diagnosing a job of hundreds of ranks that merely waits must not take up the broker."""
+_FAILED = Diagnosis("running", "tagwire could not diagnose the job this time; the broker's log says why")
 
 Asker = Callable[[Diagnosis], object]
 
@@ -38,6 +40,7 @@ class Watch:
         self.telemetry: dict[int, Telemetry] = {}
         self.diagnosis: Diagnosis | None = None
         """From the latest round, if that inspected the ranks."""
+        self.deadlock: diagnosis.StandingDeadlock | None = None
         self._loop = loop
         self._record = record
         self._send = send
@@ -51,6 +54,8 @@ class Watch:
         self._suspicious = False
         self._confirming = False
         self._resting_until = 0.0
+        self._overtaken = False
+        """Since this round began, something has happened that frees ranks."""
         self._timer = loop.call_later(ROUND_SECONDS, self._begin)
 
     def ask(self, asker: Asker) -> None:
@@ -66,6 +71,18 @@ class Watch:
         if exited.telemetry:
             self.telemetry[exited.rank] = exited.telemetry
 
+    def take_revocation(self, context: int) -> None:
+        self._overtaken = True
+        if self.deadlock and self.deadlock.involves(context):
+            self._withdraw_deadlock()
+
+    def take_end(self, rank: int, failed: bool) -> None:
+        """Of a rank that nobody stopped. In a job that carries on, a failure makes the others' calls raise."""
+        was_deadlocked = self.deadlock is not None and rank in self.deadlock.report.deadlocked
+        if self._record.spec.options.on_failure == "continue" if failed else was_deadlocked:
+            self._overtaken = True
+            self._withdraw_deadlock()
+
     def take_snapshot(self, share: Share, snapshot: Snapshot) -> None:
         if snapshot.nonce == self._sample.nonce and share.worker in self._awaited:
             ranks = set(share.ranks)
@@ -79,6 +96,10 @@ class Watch:
         self._awaited.clear()
         self._tell_askers(report)
 
+    def _withdraw_deadlock(self) -> None:
+        if self.deadlock:
+            self.deadlock = self.diagnosis = self._answer = None
+
     def _after(self, seconds: float, step: Callable[[], None]) -> None:
         self._timer.cancel()
         self._timer = self._loop.call_later(seconds, step)
@@ -87,6 +108,7 @@ class Watch:
         asked = bool(self._askers)
         self._sample = Sample(self._record.attempt, self._sample.nonce + 1, asked or self._suspicious, asked)
         self._current = {}
+        self._overtaken = False
         self._after(_PATIENCE_SECONDS, self._complete)
         for share in self._record.shares:
             if share.done:
@@ -111,20 +133,26 @@ class Watch:
         previous, current = self._previous, [self._current[rank] for rank in sorted(self._current)]
         self._previous = current
         self.telemetry.update((each.rank, each.telemetry) for each in current if each.telemetry)
-        was_inspected = self.diagnosis is not None
+        earlier, self.diagnosis = self.diagnosis, _FAILED if self._sample.inspect else None
         began = self._loop.time()
-        self.diagnosis = self._diagnose(previous, current) if self._sample.inspect else None
-        if was_inspected and self.diagnosis and self.diagnosis.verdict == "waiting":
+        suspicious = proof_may_follow = False
+        was_deadlocked = self.deadlock is not None
+        with contained("diagnose a job"):
+            suspicious = diagnosis.worth_inspecting(previous, current)
+            proof_may_follow = diagnosis.worth_inspecting(current, current)
+            if self._sample.inspect:
+                self.diagnosis = self._diagnose(previous, current)
+            self._follow_deadlock(earlier, current)
+        if earlier and self.diagnosis and (was_deadlocked or self.diagnosis.verdict == "waiting"):
             self._resting_until = began + _REST_FACTOR * (self._loop.time() - began)
-        rested = self._loop.time() + ROUND_SECONDS >= self._resting_until
-        self._suspicious = rested and diagnosis.worth_inspecting(previous, current)
+        self._suspicious = suspicious and self._loop.time() + ROUND_SECONDS >= self._resting_until
         # A proof takes two inspections in a row that find the same waits.
-        proof_may_follow = not (was_inspected and self._suspicious) and diagnosis.worth_inspecting(current, current)
+        proof_may_follow &= not (earlier and self._suspicious)
         if self.diagnosis and self._sample.stacks and (self._confirming or not proof_may_follow):
             self._answer = (self._loop.time(), self.diagnosis)
             self._confirming = False
             self._tell_askers(self.diagnosis)
-        elif self._askers or (self._suspicious and not (was_inspected and self.diagnosis)):
+        elif self._askers or (self._suspicious and not (earlier and self.diagnosis)) or self._is_unsettled:
             self._confirming = self._sample.stacks
             self._after(_CONFIRMING_SECONDS, self._begin)
         self._on_round(current, self.diagnosis)
@@ -132,6 +160,21 @@ class Watch:
     def _diagnose(self, previous: list[RankSnapshot], current: list[RankSnapshot]) -> Diagnosis:
         spec = self._record.spec
         return diagnosis.diagnose(spec.size, previous, current, carries_on=spec.options.on_failure == "continue")
+
+    def _follow_deadlock(self, earlier: Diagnosis | None, current: list[RankSnapshot]) -> None:
+        if self.deadlock and not self.deadlock.holds(current):
+            self.deadlock = None
+        report = self.diagnosis
+        if report is None or not report.deadlocked or self._overtaken:
+            return
+        # Ranks seldom get stuck in the same instant. If the rest look about to be, the next round has the whole story.
+        about_to_join = all(report.ranks[rank].state in ("blocked", "exited") for rank in report.still_running)
+        if self.deadlock or not (report.still_running and about_to_join) or (earlier and earlier.deadlocked):
+            self.deadlock = diagnosis.StandingDeadlock(report, current)
+
+    @property
+    def _is_unsettled(self) -> bool:
+        return self._suspicious and self.deadlock is None and bool(self.diagnosis and self.diagnosis.deadlocked)
 
     def _tell_askers(self, report: Diagnosis) -> None:
         askers, self._askers = self._askers, []

@@ -10,6 +10,7 @@ from tagwire_broker.closing import closing_text
 from tagwire_broker.errors import Unreachable
 from tagwire_broker.models import Job, LogChunk
 from tagwire_broker.trace import TraceWriter
+from tagwire_cli.deadlocks import showing_deadlocks
 from tagwire_cli.output import say, shows_color
 from tagwire_worker.console import LinePrinter
 from tagwire_worker.statuses import CANCELLED
@@ -20,11 +21,12 @@ def connect(address: str | None) -> Client:
 
 
 @contextlib.contextmanager
-def leaving_it_running(job: Job) -> Iterator[None]:
-    """Whatever ends this command does not end the job, so it says how to come back."""
+def attending(client: Client, job: Job) -> Iterator[None]:
+    """Shows a deadlock once it is found. The job outlives this command, so an early end says how to come back."""
     ways = f"  follow it:  tagwire logs -f {job.id}\n  cancel it:  tagwire cancel {job.id}"
     try:
-        yield
+        with showing_deadlocks(client.address, lambda: job.id):
+            yield
     except KeyboardInterrupt:
         print(file=sys.stderr)
         say(f"job {job.id} goes on without you\n{ways}")

@@ -110,6 +110,7 @@ def _run_task(given: argparse.Namespace, joining: Joining, ports: range | None) 
     from tagwire_broker.closing import closing_text
     from tagwire_broker.trace import TraceWriter
     from tagwire_cli import worker_options
+    from tagwire_cli.deadlocks import showing_deadlocks
     from tagwire_worker.daemon import Settings
     from tagwire_worker.machine import fill_standard_descriptors
     from tagwire_worker.task import Task
@@ -132,7 +133,8 @@ def _run_task(given: argparse.Namespace, joining: Joining, ports: range | None) 
     wants_trace = given.trace and joining.index == 0
     with TraceWriter(given.trace, given.name) if wants_trace else contextlib.nullcontext() as trace:
         task = Task(settings)
-        status = task.run()
+        with showing_deadlocks(given.broker, lambda: task.job) if joining.index == 0 else contextlib.nullcontext():
+            status = task.run()
         if task.job is None or joining.index != 0 or not (trace or status in (DEADLOCK, TIMEOUT)):
             return status
         with Client(given.broker) as client:

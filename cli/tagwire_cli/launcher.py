@@ -14,6 +14,7 @@ from tagwire_cli.preflight import refusal
 from tagwire_worker import messages
 from tagwire_worker.addresses import Network
 from tagwire_worker.console import Console
+from tagwire_worker.containment import contained
 from tagwire_worker.link.direct import DirectLink
 from tagwire_worker.link.ends import WorkerPeer
 from tagwire_worker.loop import Loop
@@ -93,6 +94,7 @@ class _Launcher:
         from tagwire_worker.worker import Worker
 
         self._broker = broker
+        broker.on_deadlock = self._show_deadlock
         self._handle_signals()
         for number in range(workers):
             link = DirectLink(self._loop, self._worker_said, lambda: self._console.congested)
@@ -129,7 +131,13 @@ class _Launcher:
         if not isinstance(message, messages.TraceBatch):
             self._broker.worker_said(peer, message)
         elif self._trace is not None:
-            self._trace.add(message.rank, message.events)
+            with contained("write a part of the trace"):
+                self._trace.add(message.rank, message.events)
+
+    def _show_deadlock(self, report: "Diagnosis | None") -> None:
+        from tagwire_broker.closing import deadlock_text
+
+        self._console.say(deadlock_text(report, color=shows_color(sys.stderr)))
 
     def _finished(self, job: "Job", report: "Diagnosis") -> None:
         from tagwire_broker.closing import closing_text

@@ -68,7 +68,7 @@ def main(argv: list[str]) -> int:
             if given.trace:
                 say(f"get the trace with `tagwire wait --trace {given.trace} {job.id}`")
             return 0
-        with following.leaving_it_running(job):
+        with following.attending(client, job):
             say(f"job {job.id} {f'is queued: {job.reason}' if job.state == 'queued' else 'submitted'}")
             mid_line = following.print_output(client.follow(job.id), given.tag_output)
             job = client.wait(job.id)

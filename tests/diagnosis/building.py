@@ -72,8 +72,9 @@ def blocked(*needs, **fields):
     return live(wait(*needs, **of_wait), **fields)
 
 
-def silent(process, stack="", **fields):
-    return RankSnapshot(0, process, pid=4242, joined=True, telemetry=telemetry(**fields), stack=stack)
+def silent(process, stacks=(), holds_gil=False, **fields):
+    reading = telemetry(**fields)
+    return RankSnapshot(0, process, pid=4242, joined=True, telemetry=reading, stacks=list(stacks), holds_gil=holds_gil)
 
 
 def exited(status=0, **fields):

@@ -111,12 +111,12 @@ CASES = {
         transport="zmq",
     ),
     "a farm whose workers have gone": Case(3, "rank or comm.recv()", ["every other rank of world has exited"]),
-    "two of four, while the others talk on": Case(
+    "two of four, once the others have finished": Case(
         4,
         """
         if rank < 2:
             comm.recv(1 - rank)
-        while True:
+        for _ in range(300):
             comm.sendrecv(None, 5 - rank, 5 - rank)
             time.sleep(0.01)
         """,
@@ -126,6 +126,48 @@ CASES = {
         3,
         "tagwire.wait_any([comm.irecv(peer) for peer in range(size) if peer != rank])",
         ["receive cycle", "wait_any for receives from ranks 1 and 2"],
+    ),
+    "half a million requests": Case(
+        2, "tagwire.wait_all([comm.irecv(1 - rank, tag) for tag in range(500_000)])", ["receive cycle"]
+    ),
+    "any of half a million requests": Case(
+        2,
+        "tagwire.wait_any([comm.irecv(tag % 2, tag) for tag in range(500_000 if rank else 2)])",
+        ["receive cycle", "wait_any for receives from ranks 0 and 1"],
+    ),
+    "an exit with very many sends held back": Case(
+        2,
+        "comm.recv(0, tag=1) if rank else [comm.isend(None, 1) for _ in range(200_000)]",
+        ["rank 1's receive budget is used up"],
+        ("--receive-budget", "1MiB"),
+    ),
+    "more threads than get a stack": Case(
+        2,
+        """
+        for tag in range(70):
+            threading.Thread(target=comm.recv, args=(1 - rank, tag), daemon=True).start()
+        comm.recv(1 - rank, 70)
+        """,
+        ["receive cycle"],
+    ),
+    "the newest of many communicators": Case(
+        2,
+        'comms = [comm.Dup() for _ in range(400)]\ncomms[-1].Set_name("last")\ncomms[-1].recv(source=1 - rank)',
+        ["receive cycle", "on last"],
+        preamble=MPI4PY,
+    ),
+    "handlers that leave no way out": Case(
+        2,
+        """
+        import ctypes, faulthandler, signal
+        faulthandler.enable()
+        ctypes.CDLL(None).signal(signal.SIGWINCH, ctypes.CDLL(None).getpid)  # As readline does.
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGPIPE, signal.SIGCHLD):
+            signal.signal(number, lambda *_: sys.exit(1))
+        comm.recv(1 - rank)
+        """,
+        ["receive cycle"],
     ),
     "every thread of a rank": Case(
         2,

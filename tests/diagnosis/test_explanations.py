@@ -200,22 +200,16 @@ def test_ranks_that_only_probe_are_named_with_their_stacks():
     assert [stack.rank for stack in report.stacks] == [0, 1]
 
 
-def test_a_rank_stuck_in_c_shows_the_stack_that_faulthandler_wrote():
-    dump = r"""Thread 0x00007f01 (most recent call first):
-  File "/opt/env/site-packages/tagwire/runtime/progress.py", line 40 in _serve
-  File "/usr/lib/python3.11/threading.py", line 982 in run
-  File "/usr/lib/python3.11/threading.py", line 1002 in _bootstrap
-
-Current thread 0x00007f00 (most recent call first):
-  File "/home/ada/tagwire/examples/caf\xe9.py", line 9 in crunch
-  File "/home/ada/tagwire/examples/caf\xe9.py", line 20 in <module>
-  File "<frozen runpy>", line 88 in _run_code
-  File "/opt/env/site-packages/tagwire/_boot.py", line 30 in main
-"""
-    report = look(blocked(receive(1)), silent("running", dump))
-    assert report.summary == "rank 0 waits for rank 1, which is in native code that holds the GIL at café.py:9"
-    (stack,) = report.stacks
-    assert [(frame.function, frame.line) for frame in stack.frames] == [("<module>", 20), ("crunch", 9)]
+@pytest.mark.parametrize(
+    ("holds_gil", "cause", "doing"),
+    [(True, "unresponsive_rank", "in native code that holds the GIL"), (False, "slow_rank", "busy")],
+)
+def test_a_rank_that_does_not_answer_shows_the_stack_that_its_worker_read(holds_gil, cause, doing):
+    frames = [Frame("/home/ada/café.py", 20, "<module>"), Frame("/home/ada/café.py", 9, "crunch")]
+    report = look(blocked(receive(1)), silent("running", [frames], holds_gil))
+    assert report.summary == f"rank 0 waits for rank 1, which is {doing} at café.py:9"
+    assert report.findings[0].cause == cause
+    assert [(stack.thread, stack.frames) for stack in report.stacks] == [("MainThread", frames)]
 
 
 def test_a_rank_inside_a_library_is_placed_at_the_line_that_called_it():
@@ -243,6 +237,8 @@ Deadlock: rank 1 waits for tag 7 from rank 0, and holds an unreceived tag 8 from
   Check the tags on both sides.
 
 Also: receive cycle: rank 0 waits for tag 0 from rank 1 and rank 1 waits for tag 7 from rank 0
+
+The job goes on for now, as rank 2 is still running.
 
 Ranks
   rank 0  blocked    recv from rank 1, tag 0, on world, for 2.0 s

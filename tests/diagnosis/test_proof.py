@@ -4,10 +4,11 @@ import pytest
 
 from diagnosis.building import blocked, exited, live, look, numbered, part, receive, send, silent, wait
 from tagwire.runtime.views import CommView, Envelope
-from tagwire_broker.diagnosis import worth_inspecting
+from tagwire_broker.diagnosis import StandingDeadlock, finished, render, worth_inspecting
 from tagwire_worker.messages import RankSnapshot
 
 AGREE = Envelope("agree", 0, None, None)
+UNKNOWN = Envelope("unknown", 0, None, None)
 PAIR = CommView(5, "pair", [0, 1], [])
 FORWARDED = part(2, "bcast", root=2)
 
@@ -28,6 +29,11 @@ DEADLOCKS = {
         [0, 1],
     ),
     "every thread blocked": ([live(wait(receive(1)), wait(receive(1, 2), serial=2)), blocked(receive(0))], [0, 1]),
+    "wait_all with a hopeless part and an unknown one": ([blocked(UNKNOWN, receive(1)), blocked(receive(0))], [0, 1]),
+    "a forwarder whose vote a stuck rank withholds": (
+        [blocked(part(1, "bcast", root=1)), blocked(receive(0), schedules=1, steps=[AGREE])],
+        [0, 1],
+    ),
     "a receive from itself": ([blocked(receive(0))], [0]),
     "a receive from a rank that exited": ([blocked(receive(1)), exited()], [0]),
     "a receive from a rank that never joined": ([blocked(receive(1)), RankSnapshot(0, "exited", status=0)], [0]),
@@ -49,6 +55,19 @@ LOOKALIKES = {
     "a cycle with a wait_any way out": [blocked(receive(1), receive(2), mode="any"), blocked(receive(0)), live()],
     "a timeout": [blocked(receive(1), timed=True), blocked(receive(0))],
     "an alarm": [blocked(receive(1), alarm_armed=True), blocked(receive(0))],
+    "a handler for a signal": [blocked(receive(1), handled_signals=["SIGUSR1"]), blocked(receive(0))],
+    "a native thread that has called": [blocked(receive(1), has_native_callers=True), blocked(receive(0))],
+    "a wait of an unknown kind": [blocked(UNKNOWN, call="Read"), blocked(receive(0))],
+    "wait_any whose list was cut": [blocked(receive(1), UNKNOWN, mode="any"), blocked(receive(0))],
+    "a forwarder at a step of an unknown kind": [
+        blocked(part(1, "bcast", root=1)),
+        blocked(receive(0), schedules=1, steps=[UNKNOWN]),
+    ],
+    "a forwarder whose vote a slow rank withholds": [
+        blocked(part(1, "bcast", root=1)),
+        blocked(receive(0), schedules=1, steps=[AGREE]),
+        live(),
+    ],
     "another live thread": [live(wait(receive(1)), None), blocked(receive(0))],
     "another thread that can be freed": [
         live(wait(receive(1)), wait(receive(2), serial=2)),
@@ -173,3 +192,37 @@ def test_ranks_are_only_inspected_when_one_stays_in_an_untimed_call():
     assert not worth_inspecting([], stuck)
     assert not worth_inspecting(timed, timed)
     assert not worth_inspecting(stuck, numbered([blocked(receive(1), serial=2), live()]))
+
+
+CYCLE = [blocked(receive(1)), blocked(receive(0))]
+
+
+@pytest.mark.parametrize("third", [live(), silent("stopped"), None, blocked(receive(0), timed=True)])
+def test_a_rank_outside_a_deadlock_is_still_running(third):
+    report = look(*CYCLE, third)
+    assert (report.deadlocked, report.still_running) == ([0, 1], [2])
+    assert "The job goes on for now, as rank 2 is still running." in render(report)
+    assert "goes on" not in render(finished("cancelled", report))
+
+
+def test_a_rank_counts_as_running_until_whatever_it_revoked_has_been_heard():
+    just_ended = look(*CYCLE, exited(), before=[*CYCLE, live()])
+    assert just_ended.still_running == [2]
+    assert "still running" not in render(just_ended)
+    assert look(*CYCLE, exited()).still_running == []
+
+
+@pytest.mark.parametrize(
+    ("first", "holds"),
+    [
+        (CYCLE[0], True),
+        (silent("sleeping", waiting=wait(receive(1))), True),
+        (None, True),
+        (silent("running"), False),
+        (blocked(receive(1), serial=2), False),
+        (exited(), False),
+    ],
+)
+def test_a_deadlock_stands_until_one_of_its_ranks_moves(first, holds):
+    standing = StandingDeadlock(look(*CYCLE, live()), numbered([*CYCLE, live()]))
+    assert standing.holds(numbered([first, CYCLE[1], exited()])) == holds

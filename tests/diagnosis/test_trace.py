@@ -1,13 +1,17 @@
 import json
+import os
+import signal
 import time
 import tracemalloc
 from collections import Counter
 
 import pytest
 
+from support.processes import peak_memory, wait_until
 from tagwire.errors import Error
 from tagwire.runtime.views import TraceEvent
 from tagwire_broker.trace import TraceWriter
+from tagwire_worker.ranks import procfs
 
 RING = """
     import tagwire
@@ -98,3 +102,63 @@ def test_a_failed_job_keeps_its_trace(run_job, tmp_path):
     ending = "    import time\n    comm.recv() if comm.rank else (time.sleep(1), 1 / 0)"
     assert run_job(RING + ending, 2, "--trace", str(tmp_path / "t.json"), check=False).status == 1
     assert len(arrows_in(events_in(tmp_path / "t.json"))) >= 40
+
+
+FLOOD = """
+    import sys, tagwire
+    comm = tagwire.world()
+    print("started", flush=True)
+    for _ in range(int(sys.argv[1])):
+        comm.recv(0) if comm.rank else comm.send(None, 1, sync=True)
+"""
+
+
+def await_standstill(*pids):
+    """Until none of the processes has used the processor for a second."""
+    readings = []
+
+    def still():
+        time.sleep(0.25)
+        readings.append([procfs.stat(pid).cpu_seconds for pid in pids])
+        return len(readings) > 4 and all(new - old < 0.1 for old, new in zip(readings[-5], readings[-1], strict=True))
+
+    wait_until(still, "the job to be held up")
+
+
+def test_a_slow_reader_holds_the_job_up_and_costs_the_launcher_no_memory(start_job, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with open(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+        launcher = start_job(FLOOD, 2, "--trace", tmp_path / "pipe", args=[100_000])
+        launcher.wait_for("started")
+        await_standstill(launcher.pid)
+        held_up, nbytes, peak = peak_memory(launcher.pid), 0, 0
+        os.set_blocking(pipe.fileno(), True)
+        while data := pipe.read(1 << 20):
+            nbytes += len(data)
+            peak = peak_memory(launcher.pid) if nbytes < 40 << 20 else peak
+    launcher.wait().check()
+    assert nbytes > 50 << 20
+    assert held_up < 80 << 20
+    assert peak - held_up < 16 << 20
+
+
+def test_a_stopped_broker_costs_the_worker_no_memory_and_a_slow_one_costs_itself_none(make_cluster):
+    cluster = make_cluster(1, 2)
+    job = cluster.submit(FLOOD, 2, "--trace", "unused.json", args=[10**9])
+    cluster.wait_for_output(job, "started", 2)
+    daemons = cluster.workers[0].pid, cluster.broker.pid
+    before = list(map(peak_memory, daemons))
+    with cluster.client() as client:
+
+        def sent():
+            return sum(rank.messages_sent for rank in client.metrics(job).ranks)
+
+        for goal in (60_000, 120_000):
+            cluster.broker.signal(signal.SIGSTOP)
+            time.sleep(2)
+            cluster.broker.signal(signal.SIGCONT)
+            wait_until(lambda goal=goal: sent() > goal, "the job to go on")
+        grown = [peak_memory(pid) - old for pid, old in zip(daemons, before, strict=True)]
+        client.cancel(job, force=True)
+        client.wait(job, 60)
+    assert max(grown) < 40 << 20

@@ -25,15 +25,16 @@ def linger():
         time.sleep(0.02)
 def give_up(*_):
     raise TimeoutError
-def swap_after(stall):
+def swap_after(stall, *handled):
     if rank == 0:
         try:
+            for number in handled:
+                signal.signal(number, give_up)
             stall()
         except TimeoutError:
             comm.send(None, 1)
     else:
         comm.recv(0)
-signal.signal(signal.SIGALRM, give_up)
 """
 
 
@@ -90,13 +91,74 @@ CASES = {
         stack_of=0,
     ),
     "a long timeout": Case(
-        2, "swap_after(lambda: comm.recv(1, timeout=600))", "rank 0 waits with a timeout", release=signal.SIGALRM
+        2,
+        "signal.signal(signal.SIGTERM, give_up)\nswap_after(lambda: comm.recv(1, timeout=600))",
+        "rank 0 waits with a timeout",
+        release=signal.SIGTERM,
     ),
     "an alarm": Case(
         2,
-        "swap_after(lambda: (signal.alarm(600), comm.recv(1)))",
+        "swap_after(lambda: (signal.alarm(600), comm.recv(1)), signal.SIGALRM)",
         "rank 0 has an alarm armed",
         release=signal.SIGALRM,
+    ),
+    "a timer of processor time": Case(
+        2,
+        "swap_after(lambda: (signal.setitimer(signal.ITIMER_PROF, 600), comm.recv(1)), signal.SIGPROF)",
+        "rank 0 has an alarm armed",
+        release=signal.SIGPROF,
+    ),
+    "a handler for a scheduler's warning": Case(
+        2, "swap_after(lambda: comm.recv(1), signal.SIGUSR1)", "rank 0 handles SIGUSR1", release=signal.SIGUSR1
+    ),
+    "a handler for a signal without a name": Case(
+        2, "swap_after(lambda: comm.recv(1), 40)", "rank 0 handles signal 40", release=40
+    ),
+    "a handler that C code installed": Case(
+        2,
+        """
+        if rank == 0:  # The C function has Python run its handler for SIGINT.
+            ctypes.CDLL(None).signal(signal.SIGXCPU, ctypes.pythonapi.PyErr_SetInterrupt)
+            signal.signal(signal.SIGINT, give_up)
+        swap_after(lambda: comm.recv(1))
+        """,
+        "rank 0 handles SIGXCPU",
+        release=signal.SIGXCPU,
+    ),
+    "a native thread that has called before": Case(
+        2,
+        """
+        def start_natively(function):
+            callback, thread = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(function), ctypes.c_ulong()
+            ctypes.CDLL(None).pthread_create(ctypes.byref(thread), None, callback, None)
+            ctypes.CDLL(None).pthread_join(thread, None)
+        rank or start_natively(lambda _: comm.iprobe(1))
+        signal.signal(signal.SIGTERM, give_up)
+        swap_after(lambda: comm.recv(1))
+        """,
+        "rank 0 has been called from a native thread",
+        release=signal.SIGTERM,
+    ),
+    "an exit handler written in C, beside a thread that listens": Case(
+        2,
+        """
+        import atexit
+        threading.Thread(target=lambda: comm.recv(tag=99), daemon=True).start()
+        comm.barrier()
+        rank or atexit.register(os.system, f"until [ -e {GATE} ]; do sleep 0.05; done")
+        """,
+        "rank 0 has another live thread (MainThread)",
+    ),
+    "a thread that runs only C": Case(
+        2,
+        """
+        import _thread, functools, operator
+        pause = functools.partial(os.system, f"until [ -e {GATE} ]; do sleep 0.05; done")
+        rank or _thread.start_new_thread(list, (map(operator.call, [pause, lambda: comm.send(None, 1)]),))
+        comm.recv(1 - rank)
+        rank and comm.send(None, 0)
+        """,
+        "rank 0 has another live thread (thread ",
     ),
     "polling": Case(
         2,
@@ -242,7 +304,20 @@ CASES = {
         threading.Timer(0, lambda: (linger(), request.Complete())).start()
         request.Wait()
         """,
-        "has another live thread",
+        "in Wait for something that may end by itself",
+    ),
+    "mpi4py: a generalized request with no visible way to complete": Case(
+        2,
+        """
+        from mpi4py import MPI
+        if rank == 0:
+            request = MPI.Grequest.Start()
+            signal.signal(signal.SIGTERM, lambda *_: request.Complete())
+            request.Wait()
+        comm.barrier()
+        """,
+        "rank 1 waits for rank 0, which is in Wait for something that may end by itself",
+        release=signal.SIGTERM,
     ),
     "mpi4py: a pool whose task is slow": Case(
         3,

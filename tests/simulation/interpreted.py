@@ -4,7 +4,6 @@ import sys
 from importlib.machinery import SourceFileLoader
 from importlib.util import find_spec, spec_from_file_location
 from pathlib import Path
-from types import SimpleNamespace
 
 _ZEROES = {"int": 0, "bool": False}
 
@@ -34,5 +33,3 @@ class _Finder:
 def use_sources():
     assert "tagwire.core.engine" not in sys.modules, "the compiled engine is loaded already"
     sys.meta_path.insert(0, _Finder())
-    # It is compiled against the compiled engine, and the simulator has waits of its own.
-    sys.modules["tagwire.runtime.waiters"] = SimpleNamespace(Waiter=object)

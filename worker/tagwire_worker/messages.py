@@ -12,7 +12,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from tagwire.runtime.control import Decision, PeerDied, PeerLeft, Revoke, Vote
-from tagwire.runtime.views import Envelope, RankView, Telemetry, TraceEvent
+from tagwire.runtime.views import Envelope, Frame, RankView, Telemetry, TraceEvent
 from tagwire_worker.spec import MAX_RANKS, JobSpec
 
 BUNDLE_CHUNK_BYTES = 1 << 20
@@ -101,8 +101,10 @@ class RankSnapshot(Struct, frozen=True):
     telemetry: Telemetry | None = None
     """None until the rank has joined; its last reading once it has exited."""
     view: RankView | None = None
-    stack: str = ""
-    """faulthandler's text, for a rank that gave no view."""
+    stacks: list[list[Frame]] = []
+    """Of a rank that gave no view, as read from its memory: the main thread first, and the outermost frame."""
+    holds_gil: bool = False
+    """It gave no view, and its stacks stood still."""
     status: int | None = None
     """Once it has exited."""
     slot: int = 0
@@ -248,7 +250,7 @@ class Sample(_Message, frozen=True):
     nonce: int
     inspect: bool = False
     stacks: bool = False
-    """Signal the ranks that give no view, for their stacks."""
+    """Read the stacks of the ranks that give no view."""
 
 
 class Probe(_Message, frozen=True):

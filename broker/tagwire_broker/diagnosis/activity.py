@@ -36,7 +36,7 @@ def activity(picture: Picture, rank: Rank) -> Doing:
         return Doing("computing" if wait.call == "poll" else "blocked", describe(picture, wait), wait.where, wait)
     if not rank.now.joined:
         return Doing("starting", "has not joined the job yet")
-    doing = "in native code that holds the GIL" if rank.now.stack else "computing"
+    doing = "in native code that holds the GIL" if rank.now.holds_gil else "computing"
     return Doing("computing", doing, program_line(rank.now))
 
 
@@ -46,6 +46,8 @@ def describe(picture: Picture, wait: Wait, who: str | None = None, which: str | 
     if not wait.needs or call == "Finalize":
         return call
     need = wait.needs[0]
+    if all(each.kind == "unknown" for each in wait.needs):
+        return f"{call} for {words.UNKNOWN}"
     comm = picture.comm_name(need.context)
     if need.collective and all(each.collective == need.collective for each in wait.needs):
         named = need.collective.operation.replace("_", "") in wait.call.replace("_", "").lower()
@@ -66,6 +68,9 @@ def _several(picture: Picture, wait: Wait) -> str:
         alike.setdefault((need.kind, need.context), []).append(need)
     parts = []
     for (kind, context), needs in alike.items():
+        if kind == "unknown":
+            parts.append(words.UNKNOWN)
+            continue
         peers = {need.peer for need in needs}
         who = "any rank" if None in peers else words.ranks(peer for peer in peers if peer is not None)
         tags = {words.tag(need) for need in needs}

@@ -14,6 +14,8 @@ Arrows = Mapping[int, Iterable[int]]
 
 def awaited(picture: Picture, rank: Rank, need: Envelope) -> list[int]:
     """Whom an operation waits for. For a collective that is whoever has not joined it, not a neighbour in its tree."""
+    if need.kind == "unknown":
+        return []
     if need.collective and (absent := picture.absent(need.context, need.collective)):
         return absent
     if need.peer is not None and need.kind != "agree":

@@ -1,6 +1,6 @@
 """The facts about a job that two successive rounds of snapshots establish."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -37,7 +37,7 @@ class Rank:
         self.dead = now is not None and self.ended and now.status != 0
         self.exited = self.ended and not self.dead
         self.stopped = now is not None and now.process == "stopped"
-        self.waits = _waits(now)
+        self.waits = waits_of(now)
         self.leaving = any(wait.call == "exit" for wait in self.waits)
         self.finalizing = [wait.call for wait in self.waits] == ["Finalize"]
 
@@ -46,7 +46,7 @@ class Rank:
         """Both rounds had the rank's own word, and show the same waits."""
         if not (self.view and self.before and self.before.view) or _loopholes(self.before):
             return False
-        return list(map(_identity, self.waits)) == list(map(_identity, _waits(self.before)))
+        return list(map(_identity, self.waits)) == list(map(_identity, waits_of(self.before)))
 
     @cached_property
     def loopholes(self) -> list[str]:
@@ -68,7 +68,7 @@ class Rank:
         """The calls that have lasted, or what stands in for one: a polling loop or an `await`."""
         if self.ended or self.stopped:
             return []
-        seen = {wait.serial for wait in _waits(self.before)}
+        seen = {wait.serial for wait in waits_of(self.before)}
         lasting = [wait for wait in self.waits if wait.serial in seen or wait.seconds >= LASTING_SECONDS]
         if lasting or not self.view:
             return lasting
@@ -91,6 +91,10 @@ class Rank:
     def is_through(self) -> bool:
         """It has made its last call."""
         return self.ended or self.leaving or self.finalizing
+
+    @property
+    def waits_for_the_unknown(self) -> bool:
+        return any(need.kind == "unknown" for wait in self.stalls for need in wait.needs)
 
     @property
     def in_calls(self) -> bool:
@@ -136,7 +140,7 @@ class Picture:
         self._members: dict[int, list[Rank]] = {}
         self._absent: dict[tuple[int, Collective], list[int]] = {}
 
-    def members(self, context: int) -> list[int]:
+    def members(self, context: int) -> Sequence[int]:
         """Everyone, for a communicator that no rank has described."""
         comm = self._comm(context)
         return comm.members if comm else list(range(len(self.ranks)))
@@ -214,7 +218,7 @@ def _packets(snapshot: RankSnapshot | None, size: int) -> Packets | None:
     return None if snapshot.joined else Packets([0] * size, [0] * size)
 
 
-def _waits(snapshot: RankSnapshot | None) -> list[Wait]:
+def waits_of(snapshot: RankSnapshot | None) -> list[Wait]:
     if snapshot is None or snapshot.process == "exited":
         return []
     if snapshot.view:
@@ -227,7 +231,7 @@ def _loopholes(snapshot: RankSnapshot | None) -> list[str]:
         return ["did not answer"]
     view = snapshot.view
     busy = [thread.name for thread in view.threads if thread.wait is None]
-    found = [f"waits with a timeout in {wait.call}" for wait in _waits(snapshot) if wait.timed]
+    found = [f"waits with a timeout in {wait.call}" for wait in waits_of(snapshot) if wait.timed]
     if view.awaited:
         found.append("awaits in an event loop, where other tasks can run")
     elif busy and len(busy) < len(view.threads):
@@ -238,6 +242,10 @@ def _loopholes(snapshot: RankSnapshot | None) -> list[str]:
         found.append("has an alarm armed")
     if view.child_may_signal:
         found.append("handles a signal that its child process may send")
+    if view.handled_signals:
+        found.append(f"handles {words.listing(view.handled_signals)}, which may be sent to it")
+    if view.has_native_callers:
+        found.append("has been called from a native thread, which may call again")
     return found
 
 

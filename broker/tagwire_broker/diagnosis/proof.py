@@ -105,7 +105,8 @@ class _Search:
         peers = (peer for peer in self._picture.ranks if not peer.ended_earlier)
         if self._strict and not all(_quiet(rank, peer) for peer in peers):
             return [None]
-        return [self._helpers(rank, None, each) for each in (*rank.view.posted, *rank.view.sends) if each.collective]
+        queued = [each for each in (*rank.view.posted, *rank.view.sends) if each.collective]
+        return [self._helpers(rank, None, each) for each in (*queued, *rank.view.steps)]
 
     def _helpers(self, rank: Rank, wait: Wait | None, need: Envelope) -> Helpers:
         helpers = self._partners(rank, wait, need)
@@ -129,7 +130,7 @@ class _Search:
         return rank if rank.number in self._flooded else None
 
     def _partners(self, rank: Rank, wait: Wait | None, need: Envelope) -> Helpers:
-        if need.state == "moving" or self._picture.will_raise(need):
+        if need.kind == "unknown" or need.state == "moving" or self._picture.will_raise(need):
             return None
         helpers: set[int] = set()
         members = self._picture.member_ranks(need.context)

@@ -128,3 +128,5 @@ class Diagnosis(Struct, frozen=True):
     stacks: list[Stack] = []
     """The threads of the most awaited ranks."""
     unreceived: list[Unreceived] = []
+    still_running: list[int] = []
+    """The ranks that are outside a deadlock and have not ended. While there are any, it does not end the job."""

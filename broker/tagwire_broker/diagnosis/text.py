@@ -10,6 +10,7 @@ from tagwire_broker.diagnosis.report import Diagnosis, Finding, Group, RankRepor
 _LINES_IN_A_LIST = 12
 _ENTRIES_FOR_A_RANK = 4
 _FRAMES = 10
+_ENDED = ("exited", "dead")
 _COLORS = {"deadlock": "1;31", "waiting": "1;33", "running": "1;32", "blocked": "33", "stopped": "35", "dead": "31"}
 # File names, source lines and communicator names are the program's own text, and must not steer the terminal.
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))} | {9: " "}
@@ -48,6 +49,9 @@ def render(diagnosis: Diagnosis, color: bool = False) -> str:
     page = _Page(color)
     page.line((f"{diagnosis.verdict.capitalize()}: ", _COLORS.get(diagnosis.verdict, "1")), (diagnosis.summary, "1"))
     _findings(page, diagnosis)
+    if running := [number for number in diagnosis.still_running if diagnosis.ranks[number].state not in _ENDED]:
+        page.line()
+        page.line(f"The job goes on for now, as {words.ranks_that(running, 'is', 'are')} still running.")
     if diagnosis.groups:
         page.heading("Ranks at the end" if diagnosis.verdict == "finished" else "Ranks")
         width = min(16, max(len(group.label) for group in diagnosis.groups))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from tagwire_broker.diagnosis import activity, causes, graph, proof, waiting, words
-from tagwire_broker.diagnosis.picture import Picture
+from tagwire_broker.diagnosis.picture import Picture, Rank
 from tagwire_broker.diagnosis.report import Diagnosis, Finding, Unreceived, Verdict
 from tagwire_broker.diagnosis.stacks import stacks_of
 from tagwire_worker.messages import RankSnapshot
@@ -47,7 +47,13 @@ def diagnose(
         ranks,
         graph.edges(picture, knot),
         [stack for number in shown[:_RANKS_WITH_STACKS] for stack in stacks_of(picture.ranks[number].now)],
+        still_running=[rank.number for rank in picture.ranks if knot.ranks and _may_still_act(rank, knot)],
     )
+
+
+def _may_still_act(rank: Rank, knot: proof.Knot) -> bool:
+    """A rank that has only just ended counts, since a revocation of its may not have reached the others yet."""
+    return rank.number not in knot.hopeless and not (rank.ended and rank.ended_earlier)
 
 
 def _summary(findings: list[Finding]) -> str:
@@ -80,4 +86,6 @@ def finished(reason: str, last: Diagnosis | None = None, unreceived: Sequence[Un
         return Diagnosis("finished", reason, unreceived=list(unreceived))
     # It is too late to resume a stopped rank, and its pid may be another process's by now.
     findings = [replace(each, advice="") if each.cause == "stopped_rank" else each for each in last.findings]
-    return replace(last, verdict="finished", summary=reason, findings=findings, unreceived=list(unreceived))
+    return replace(
+        last, verdict="finished", summary=reason, findings=findings, unreceived=list(unreceived), still_running=[]
+    )

@@ -106,7 +106,7 @@ def _unproven(picture: Picture, likely: Finding, loose: list[int]) -> Finding:
 def _holdups(picture: Picture, awaited: dict[int, list[int]]) -> Iterator[Finding]:
     alike: dict[tuple[str, str], list[Rank]] = {}
     for rank in picture.ranks:
-        if rank.stopped or rank.number in awaited:
+        if rank.stopped or rank.number in awaited or rank.waits_for_the_unknown:
             doing = activity(picture, rank)
             alike.setdefault((doing.state, "" if rank.stopped else doing.doing), []).append(rank)
     order = {number: index for index, number in enumerate(awaited)}
@@ -132,7 +132,7 @@ def _holdup(picture: Picture, ranks: list[Rank], waiters: set[int]) -> Finding:
         state = f"{have} not joined the job yet"
     elif doing.state == "blocked":
         state = f"{be} in {doing.doing}{at}"
-    elif ranks[0].now and ranks[0].now.stack:
+    elif ranks[0].now and ranks[0].now.holds_gil:
         cause, state = "unresponsive_rank", f"{be} {doing.doing}{at}"
     else:
         state = f"{be} {'polling' if ranks[0].polling else 'busy'}{at}"

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from tagwire.runtime.views import Collective, Envelope, Frame
 
+UNKNOWN = "something that may end by itself"
+
 _LISTED_RUNS = 8
 
 

@@ -30,7 +30,7 @@ def command(
         with following.open_trace(trace, found.name) as writer:
             if found.state == "queued":
                 say(f"job {found.id} is queued: {found.reason}")
-            with following.leaving_it_running(found):
+            with following.attending(client, found):
                 found = client.wait(found.id)
             if writer:
                 following.fetch_trace(client, found, writer)

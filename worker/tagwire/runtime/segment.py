@@ -64,6 +64,6 @@ def _decode_wait(block: bytes, words: list[int], version_now: Callable[[], bytes
         return None
     try:
         wait = msgspec.msgpack.decode(block[start + 24 : start + 24 + length], type=Wait)
-    except msgspec.DecodeError:  # The rank's own program can write to this memory.
+    except (msgspec.DecodeError, ValueError, RecursionError):  # The rank's own program can write to this memory.
         return None
     return msgspec.structs.replace(wait, seconds=(time.monotonic_ns() - since) / 1e9)

@@ -1,75 +1,76 @@
-"""The program's own threads and frames, without tagwire's."""
+"""The program's own threads and frames, without tagwire's, and with their lines of source."""
 
-import _thread
-import faulthandler
+from __future__ import annotations
+
+import contextlib
 import os
-import signal
-import sys
-from collections.abc import Iterator, Mapping
-from types import FrameType
+import stat
+from collections.abc import Mapping
 
-from tagwire.runtime import control, threads
-from tagwire.runtime.views import Frame, ThreadView, Wait
+import msgspec
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_DEEPEST = 40
-_LONGEST_TEXT = 300
+from tagwire.runtime.signals import alarm_armed as alarm_armed
+from tagwire.runtime.views import LISTED_THREADS, Frame, ThreadView, Wait, printable
 
+with contextlib.suppress(ImportError):  # Without the compiled engine, `require_native` has the better message.
+    from tagwire.runtime import interpreter
 
-def dump_on_signal(pipe: int) -> None:
-    faulthandler.register(control.STACK_SIGNAL, pipe, all_threads=True)
+_LARGEST_SOURCE = 2 << 20
+_KEPT_LINES = 4096
 
-
-def frames_of_other_threads() -> dict[int, FrameType]:
-    """With the caller's own they would form a cycle, which keeps the program's locals until a garbage collection."""
-    frames = sys._current_frames()
-    del frames[_thread.get_ident()]
-    return frames
+_lines: dict[str, str] = {}
 
 
-def program_frames(innermost: FrameType | None) -> Iterator[Frame]:
-    """Innermost first."""
-    import linecache
-
-    frame = innermost
-    while frame is not None:
-        file, line = frame.f_code.co_filename, frame.f_lineno or 0
-        if not file.startswith((_PACKAGE, "<frozen ")):
-            code = linecache.getline(file, line).strip()
-            yield Frame(_printable(file), line, _printable(frame.f_code.co_name), _printable(code))
-        frame = frame.f_back
+def publish_frame_layout(pipe: int) -> None:
+    """Tells the worker how to read this process's stacks, for the times when it cannot answer. Closes the pipe."""
+    try:
+        if layout := interpreter.frame_layout():
+            own_files = tuple(map(printable, layout.own_files))
+            os.write(pipe, msgspec.msgpack.encode(msgspec.structs.replace(layout, own_files=own_files)))
+    finally:
+        os.close(pipe)
 
 
-def program_threads(frames: Mapping[int, FrameType], waits: Mapping[int, Wait]) -> list[ThreadView]:
-    from itertools import islice
+dump_on_signal = publish_frame_layout
 
-    # The program may not have imported it, or be half-way through doing so.
-    list_threads = getattr(sys.modules.get("threading"), "enumerate", list)
-    known = {thread.ident: thread for thread in list_threads()}
-    views: list[ThreadView] = []
-    for ident in [*known, *(frames.keys() | waits.keys()) - known.keys()]:
-        if ident in threads.own or (ident not in frames and ident not in waits):
-            continue
-        thread = known.get(ident)
-        name = thread.name if thread else "MainThread" if not views else f"thread {ident}"
-        stack = list(islice(program_frames(frames.get(ident)), _DEEPEST))[::-1]
-        views.append(ThreadView(_printable(name), bool(thread and thread.daemon), stack, waits.get(ident)))
+
+def frames_of_other_threads() -> dict[int, interpreter.ThreadCopy]:
+    return interpreter.other_threads()
+
+
+def program_threads(copies: Mapping[int, interpreter.ThreadCopy], waits: Mapping[int, Wait]) -> list[ThreadView]:
+    views = [
+        ThreadView(printable(copy.name), copy.daemon, list(map(with_source, reversed(copy.frames))), waits.get(ident))
+        for ident, copy in copies.items()
+    ]
+    if len(views) > LISTED_THREADS:  # As it has no wait, it counts as running.
+        views[LISTED_THREADS:] = [ThreadView("too many to list", False, [], None)]
     return views
 
 
-def alarm_armed() -> bool:
-    return signal.getitimer(signal.ITIMER_REAL)[0] > 0
+def with_source(frame: Frame) -> Frame:
+    key = f"{frame.file}:{frame.line}"
+    code = _lines.get(key)
+    if code is None:
+        if len(_lines) >= _KEPT_LINES:
+            _lines.clear()
+        code = _lines[key] = printable(_read_line(frame.file, frame.line))
+    return Frame(printable(frame.file), frame.line, printable(frame.function), code)
 
 
-def child_may_signal() -> bool:
-    if not any(callable(signal.getsignal(number)) for number in (signal.SIGCHLD, signal.SIGUSR1, signal.SIGUSR2)):
-        return False
+def _read_line(file: str, line: int) -> str:
+    """Not through `linecache`, which asks a module's loader, and reads whatever a frame names to its end."""
     try:
-        os.waitid(os.P_ALL, 0, os.WSTOPPED | os.WNOHANG | os.WNOWAIT)  # Without WEXITED, zombies do not count.
-    except ChildProcessError:
-        return False
-    return True
-
-
-def _printable(text: str) -> str:
-    return text[:_LONGEST_TEXT].encode(errors="replace").decode()
+        found = os.stat(file)  # Merely opening a FIFO or a device can have an effect.
+        if not stat.S_ISREG(found.st_mode) or not 0 < found.st_size <= _LARGEST_SOURCE:
+            return ""
+        descriptor = os.open(file, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+        try:
+            source = os.read(descriptor, found.st_size)
+        finally:
+            os.close(descriptor)
+    except (OSError, ValueError):
+        return ""
+    if not 0 < line <= source.count(b"\n") + 1:
+        return ""
+    return source.split(b"\n", line)[line - 1].decode(errors="replace").removeprefix("\ufeff").strip()

@@ -1,14 +1,38 @@
-"""Frozen pictures of a rank, for metrics, diagnosis and the dashboard. Every rank number here is a world rank."""
+"""Frozen pictures of a rank, for metrics, diagnosis and the dashboard. Every rank number here is a world rank.
 
+The structs that a rank makes many of have `gc=False`, so that they bring no garbage collection nearer.
+"""
+
+import os
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 
 LISTED_ENVELOPES = 100
 """Lists of envelopes are cut to their oldest entries; `Telemetry.gauges` has the true depths."""
+LISTED_THREADS = 1024
+LISTED_STACKS = 64
+"""Of further threads, only the innermost frame is given."""
+DEEPEST_STACK = 40
+DEEPEST_SEARCH = 200
+"""How many of a thread's frames are looked at, with tagwire's own."""
+LONGEST_TEXT = 300
+OWN_FILES = (os.path.dirname(os.path.dirname(__file__)) + os.sep, "<frozen ")
+"""How the file names begin of the frames that stacks leave out."""
+GENERALIZED_REQUESTS = "generalized requests"
+"""The name of the communicator whose receives stand for them. Anything may complete one, so they are `unknown`."""
+
+Protocol = Literal["eager", "sync", "rendezvous"]
+PROTOCOLS: tuple[Protocol, ...] = ("eager", "sync", "rendezvous")
 
 
-class Collective(Struct, frozen=True):
+def printable(text: str) -> str:
+    """Valid UTF-8 of at most `LONGEST_TEXT` bytes."""
+    return text[:LONGEST_TEXT].encode(errors="replace")[:LONGEST_TEXT].decode(errors="ignore")
+
+
+class Collective(Struct, frozen=True, gc=False):
     """The `number`-th collective on a communicator, counted from 1."""
 
     number: int
@@ -16,10 +40,11 @@ class Collective(Struct, frozen=True):
     root: int | None
 
 
-class Envelope(Struct, frozen=True, omit_defaults=True):
+class Envelope(Struct, frozen=True, omit_defaults=True, gc=False):
     """A pending receive, probe or send, an unexpected message, or a vote that awaits its decision."""
 
-    kind: Literal["receive", "probe", "send", "message", "agree"]
+    kind: Literal["receive", "probe", "send", "message", "agree", "unknown"]
+    """`unknown` is anything else that a call waits for. It counts as ending by itself, and has no other fields."""
     context: int
     peer: int | None
     """None is ANY_SOURCE."""
@@ -29,21 +54,21 @@ class Envelope(Struct, frozen=True, omit_defaults=True):
     """`moving` has matched and needs no call by anyone; `held` is a send that waits for envelope credit."""
     mask: int | None = None
     nbytes: int | None = None
-    protocol: Literal["eager", "sync", "rendezvous"] | None = None
+    protocol: Protocol | None = None
     out_of_credit: bool = False
     """A send that would have been eager, had the receiver's budget allowed."""
     collective: Collective | None = None
     age: float = 0.0
 
 
-class Frame(Struct, frozen=True):
+class Frame(Struct, frozen=True, gc=False):
     file: str
     line: int
     function: str
     code: str = ""
 
 
-class Wait(Struct, frozen=True):
+class Wait(Struct, frozen=True, gc=False):
     """A blocking call. The drain on leaving is the call `exit`."""
 
     call: str
@@ -51,14 +76,17 @@ class Wait(Struct, frozen=True):
     """Differs between any two waits of one rank."""
     mode: Literal["all", "any"]
     needs: list[Envelope]
-    """What is still unfinished. Identical entries are listed once."""
+    """What is still unfinished. Identical entries are listed once, and a long list is cut.
+
+    In mode `any`, a list that is cut ends with an `unknown` need.
+    """
     timed: bool
     seconds: float
     where: Frame | None
     """The innermost frame outside tagwire."""
 
 
-class ThreadView(Struct, frozen=True):
+class ThreadView(Struct, frozen=True, gc=False):
     """One of the program's own live Python threads."""
 
     name: str
@@ -68,10 +96,10 @@ class ThreadView(Struct, frozen=True):
     wait: Wait | None
 
 
-class CommView(Struct, frozen=True):
+class CommView(Struct, frozen=True, gc=False):
     context: int
     name: str
-    members: list[int]
+    members: Sequence[int]
     collectives: list[Collective]
     """The last few that this rank entered, oldest first."""
 
@@ -93,7 +121,39 @@ class RankView(Struct, frozen=True):
     packets_taken: list[int]
     """As in `Telemetry`, but read at the same instant as the waits and queues above."""
     child_may_signal: bool = False
-    """The program handles SIGCHLD, SIGUSR1 or SIGUSR2, and has a child process that still runs."""
+    """The program handles SIGCHLD, and has a child process that still runs."""
+    handled_signals: list[str] = []
+    """Those that could be sent from outside."""
+    has_native_callers: bool = False
+    """A thread that `threading` did not start has called tagwire, and may again."""
+    steps: list[Envelope] = []
+    """What the `schedules` wait for besides sends and receives."""
+
+
+class FrameLayout(Struct, frozen=True, kw_only=True):
+    """How another process finds a rank's Python stacks in its memory. Most fields are offsets in CPython's structs."""
+
+    own_files: tuple[str, ...]
+    oldest_thread: int
+    """The address of its thread state."""
+    thread_newer: int
+    thread_frame: list[int]
+    """The pointers that lead from a thread state to its innermost frame."""
+    frame_previous: int
+    frame_code: int
+    frame_instruction: int
+    frame_owner: int
+    last_python_owner: int
+    """Frames with a higher owner are the interpreter's own."""
+    code_type: int
+    """The address of the type of code objects."""
+    code_file: int
+    code_name: int
+    code_first_line: int
+    code_lines: int
+    code_instructions: int
+    ascii_data: int
+    unicode_data: int
 
 
 class Histogram(Struct, frozen=True):

@@ -2,6 +2,8 @@
 
 cimport cython
 
+from tagwire.runtime.pending cimport oldest_sends
+
 
 @cython.freelist(4)
 cdef class Waiter:
@@ -10,15 +12,19 @@ cdef class Waiter:
     cpdef bint satisfied(self) except -1:
         raise NotImplementedError
 
-    def unfinished(self):
-        raise NotImplementedError
+    def unfinished(self, Py_ssize_t most):
+        """The operations that it waits for, of which some may be done. A wait for all may stop after `most`.
+
+        None says that it waits for something else, which diagnosis takes to end by itself.
+        """
+        return None
 
 
 cdef class OneWaiter(Waiter):
     cpdef bint satisfied(self) except -1:
         return self.goal.done
 
-    def unfinished(self):
+    def unfinished(self, Py_ssize_t most):
         return [self.goal]
 
 
@@ -33,8 +39,8 @@ cdef class AllWaiter(Waiter):
             self.finished += 1
         return True
 
-    def unfinished(self):
-        return [operation for operation in self.operations if not operation.done]
+    def unfinished(self, Py_ssize_t most):
+        return self.operations[self.finished:self.finished + most]
 
 
 cdef class AnyWaiter(Waiter):
@@ -50,7 +56,7 @@ cdef class AnyWaiter(Waiter):
                     break
         return self.index >= 0
 
-    def unfinished(self):
+    def unfinished(self, Py_ssize_t most):
         return self.operations
 
 
@@ -58,5 +64,5 @@ cdef class DrainWaiter(Waiter):
     cpdef bint satisfied(self) except -1:
         return self.engine.drained()
 
-    def unfinished(self):
-        return [send for peer in self.engine.peers.known if not peer.state for send in self.engine.sender.pending(peer)]
+    def unfinished(self, Py_ssize_t most):
+        return oldest_sends(self.engine, most, True)

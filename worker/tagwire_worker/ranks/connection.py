@@ -9,9 +9,12 @@ import msgspec
 
 from tagwire.runtime import control
 from tagwire.runtime.control import Descriptors, FromRank, Hello, ToRank, Welcome
+from tagwire_worker.containment import contained
 from tagwire_worker.loop import Loop
 
 _DECODER = msgspec.msgpack.Decoder(FromRank)
+_UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
+_DISPENSABLE = ("Report", "Trace")
 _CREDENTIALS = struct.Struct("iII")
 _LONGEST_HELLO = 4096
 _WELCOME_SECONDS = 5.0
@@ -93,27 +96,45 @@ class Connection:
         if not data:
             self.close()
         self._incoming += data
-        while not self.closed and (message := self._next_message()) is not None:
-            self.on_message(message)
+        while not self.closed and (body := self._next_body()) is not None:
+            try:
+                message: FromRank = _DECODER.decode(body)
+            except _UNREADABLE:
+                if _is_dispensable(body):
+                    with contained("read a rank's report or trace"):
+                        raise
+                else:
+                    self._on_malformed()
+                    self.close()
+            else:
+                self.on_message(message)
         return True
 
-    def _next_message(self) -> FromRank | None:
+    def _next_body(self) -> bytearray | None:
         header = control.LENGTH.size
         if len(self._incoming) < header:
             return None
         end = header + control.LENGTH.unpack_from(self._incoming)[0]
-        try:
-            if end - header > self._longest:
-                raise ValueError("too long")
-            if len(self._incoming) < end:
-                return None
-            message: FromRank = _DECODER.decode(self._incoming[header:end])
-        except (msgspec.DecodeError, ValueError, RecursionError):
+        if end - header > self._longest:
             self._on_malformed()
             self.close()
+        if self.closed or len(self._incoming) < end:
             return None
+        body = self._incoming[header:end]
         del self._incoming[:end]
-        return message
+        return body
+
+
+class _Tagged(msgspec.Struct):
+    type: str
+
+
+def _is_dispensable(body: bytearray) -> bool:
+    """A rank ends when its connection does, and that is too high a price for a report or a part of a trace."""
+    try:
+        return msgspec.msgpack.decode(body, type=_Tagged).type in _DISPENSABLE
+    except _UNREADABLE:
+        return False
 
 
 class Door:

@@ -1,23 +1,32 @@
-"""Takes snapshots of a job's ranks: asks each for its view, and signals those that do not answer for their stacks."""
+"""Takes snapshots of a job's ranks: asks each for its view, and reads the stacks of those that do not answer."""
 
-import contextlib
 import os
-import signal
 from collections.abc import Callable
 
+import msgspec
 from msgspec.structs import replace
 
-from tagwire.runtime.control import STACK_SIGNAL, Inspect, Report
-from tagwire.runtime.views import RankView
+from tagwire.runtime.control import Inspect, Report
+from tagwire.runtime.views import Frame, FrameLayout, RankView
+from tagwire_worker.containment import contained
 from tagwire_worker.loop import Loop, Timer
-from tagwire_worker.messages import Sample, Snapshot
+from tagwire_worker.messages import RankSnapshot, Sample, Snapshot
 from tagwire_worker.ranks import procfs
 from tagwire_worker.ranks.rank import Rank
 
+MAX_SNAPSHOT_BYTES = 32 << 20
+"""Half of what the link carries in a packet. A message that it cannot carry would cut the worker off."""
+
 _ANSWER_SECONDS = 0.3
 _ANSWER_SECONDS_PER_RANK = 0.01
-_STACK_SECONDS = 0.1
-_LONGEST_STACK = 64 << 10
+_SLOWEST_ANSWER_SECONDS = 0.7
+"""Twice this, and the reading of stacks, must fit in the time that the broker waits for a round."""
+_ASK_AGAIN_SECONDS = 1.5
+_SECOND_LOOK_SECONDS = 0.1
+_READING_SECONDS = 0.2
+_LONGEST_LAYOUT = 4096
+
+Stacks = dict[int, list[list[Frame]]]
 
 
 class _Round:
@@ -26,12 +35,15 @@ class _Round:
         self.request = request
         self.waiting = waiting
         self.views: dict[int, RankView] = {}
-        self.signalled: set[int] = set()
+        self.stacks: Stacks = {}
         self.timer: Timer | None = None
 
 
 class Inspector:
-    """A rank has at most one question open, so that they do not pile up on one that holds the GIL."""
+    """Questions must not pile up on a rank that holds the GIL, and yet an answer can be lost to a failure.
+
+    So a rank with a question open is asked again only when its silence has doubled.
+    """
 
     def __init__(self, loop: Loop, ranks: list[Rank], send: Callable[[Snapshot], None]) -> None:
         self._loop = loop
@@ -39,15 +51,17 @@ class Inspector:
         self._send = send
         self._rounds: list[_Round] = []
         self._latest = 0
-        self._asked: set[int] = set()
-        self._stack_pipes: list[int] = []
-        self._stacks: dict[int, bytes] = {}
+        self._asked: dict[int, tuple[float, float]] = {}
+        """When each rank was first asked in vain, and when it may be asked again."""
+        self._answer_seconds: dict[int, float] = {}
+        self._pipes: set[int] = set()
+        self._layouts: dict[int, FrameLayout] = {}
 
     def open_stack_pipe(self, rank: Rank) -> int:
-        """The writing end, which the caller closes."""
+        """The writing end, which the caller closes. The rank writes its `FrameLayout` there."""
         reader, writer = os.pipe()
-        self._stack_pipes.append(reader)
-        self._loop.add_reader(reader, self._read_stack, rank.place, reader)
+        self._pipes.add(reader)
+        self._loop.add_reader(reader, self._read_layout, rank.place, reader)
         return writer
 
     def sample(self, request: Sample) -> None:
@@ -58,13 +72,16 @@ class Inspector:
         if not asked:
             self._finish(round_)
             return
-        patience = _ANSWER_SECONDS + _ANSWER_SECONDS_PER_RANK * len(asked)
+        # On a crowded machine every answer may be slow, and with none in time nothing would ever be proven.
+        slowest = max(self._answer_seconds.get(rank.place, 0.0) for rank in asked)
+        patience = max(_ANSWER_SECONDS + _ANSWER_SECONDS_PER_RANK * len(asked), 2 * slowest)
         round_.timer = self._loop.call_later(patience, self._give_up, round_)
         for rank in asked:
             self._ask(rank)
 
     def reported(self, rank: Rank, report: Report) -> None:
-        self._asked.discard(rank.place)
+        if asked := self._asked.pop(rank.place, None):
+            self._answer_seconds[rank.place] = min(self._loop.time() - asked[0], _SLOWEST_ANSWER_SECONDS)
         for round_ in [round_ for round_ in self._rounds if rank.place in round_.waiting]:
             if round_.number <= report.nonce:
                 round_.views[rank.place] = report.view
@@ -79,13 +96,14 @@ class Inspector:
     def close(self) -> None:
         for round_ in list(self._rounds):
             self._finish(round_)
-        while self._stack_pipes:
-            self._loop.remove_reader(self._stack_pipes[-1])
-            os.close(self._stack_pipes.pop())
+        for reader in list(self._pipes):
+            self._close_pipe(reader)
 
     def _ask(self, rank: Rank) -> None:
-        if rank.place not in self._asked and rank.connection is not None:
-            self._asked.add(rank.place)
+        now = self._loop.time()
+        since, again_at = self._asked.get(rank.place, (now, now))
+        if now >= again_at and rank.connection is not None:
+            self._asked[rank.place] = since, now + max(now - since, _ASK_AGAIN_SECONDS)
             rank.connection.send(Inspect(self._latest))
 
     def _stop_waiting(self, round_: _Round, rank: Rank) -> None:
@@ -94,54 +112,63 @@ class Inspector:
             self._finish(round_)
 
     def _give_up(self, round_: _Round) -> None:
-        for place in round_.waiting if round_.request.stacks else ():
-            if any(place in other.signalled for other in self._rounds) or self._signal(self._ranks[place]):
-                round_.signalled.add(place)
-        round_.timer = self._loop.call_later(_STACK_SECONDS if round_.signalled else 0, self._finish, round_)
+        if round_.request.stacks:
+            round_.stacks = self._read_stacks(round_.waiting)
+        round_.timer = self._loop.call_later(_SECOND_LOOK_SECONDS if round_.stacks else 0, self._finish, round_)
 
-    def _signal(self, rank: Rank) -> bool:
-        if not procfs.handles_signal(rank.pid, STACK_SIGNAL):  # Without a handler, the signal kills.
-            return False
-        self._stacks[rank.place] = b""
-        with contextlib.suppress(OSError):
-            os.kill(_thread_to_signal(rank.pid), STACK_SIGNAL)
-        return True
+    def _read_stacks(self, places: set[int]) -> Stacks:
+        """The loop serves other jobs too, so ranks that are not reached in time go without."""
+        found: Stacks = {}
+        deadline = self._loop.time() + _READING_SECONDS
+        for place in sorted(places & self._layouts.keys()):
+            with contained("read a rank's stacks"):
+                from tagwire_worker.ranks.frames import read_stacks
 
-    def _read_stack(self, place: int, reader: int) -> None:
-        if data := os.read(reader, _LONGEST_STACK):
-            self._stacks[place] = (self._stacks.get(place, b"") + data)[:_LONGEST_STACK]
-        else:
-            self._loop.remove_reader(reader)
+                if stacks := read_stacks(self._ranks[place].pid, self._layouts[place], deadline):
+                    found[place] = stacks
+        return found
+
+    def _read_layout(self, place: int, reader: int) -> None:
+        with contained("learn where a rank keeps its stacks"):
+            if data := os.read(reader, _LONGEST_LAYOUT):
+                self._layouts[place] = msgspec.msgpack.decode(data, type=FrameLayout)
+        self._close_pipe(reader)
+
+    def _close_pipe(self, reader: int) -> None:
+        self._pipes.remove(reader)
+        self._loop.remove_reader(reader)
+        os.close(reader)
 
     def _finish(self, round_: _Round) -> None:
         if round_.timer is not None:
             round_.timer.cancel()
         self._rounds.remove(round_)
+        later = self._read_stacks(round_.waiting & round_.stacks.keys())
         snapshots = []
         for rank in self._ranks:
-            view = None if rank.exit else round_.views.get(rank.place)
-            stack = self._stacks[rank.place] if view is None and rank.place in round_.signalled else b""
-            snapshots.append(replace(rank.snapshot(), view=view, stack=stack.decode(errors="replace")))
-        self._send(Snapshot(round_.request.job, round_.request.nonce, snapshots))
+            with contained("take a snapshot of a rank"):
+                view = None if rank.exit else round_.views.get(rank.place)
+                stacks = round_.stacks.get(rank.place, []) if rank.place in round_.waiting else []
+                # Stacks that change belong to busy threads, among which ours has not yet had its turn.
+                holds_gil = bool(stacks) and stacks == later.get(rank.place)
+                snapshots.append(replace(rank.snapshot(), view=view, stacks=stacks, holds_gil=holds_gil))
+        with contained("send a snapshot"):
+            self._send(Snapshot(round_.request.job, round_.request.nonce, within(snapshots, MAX_SNAPSHOT_BYTES)))
 
 
-def _thread_to_signal(pid: int) -> int:
-    """A signal would cut short a system call that the program sleeps in, so tagwire's listening thread takes it then.
-
-    A program that runs must take it itself: its stack is only safe to read while it is paused.
-    """
-    stat = procfs.stat(pid)
-    if stat is not None and not stat.busy:
-        for thread in os.listdir(f"/proc/{pid}/task"):
-            blocked = _blocked_signals(pid, thread)
-            if blocked >> (signal.SIGINT - 1) & 1 and not blocked >> (STACK_SIGNAL - 1) & 1:
-                return int(thread)
-    return pid
-
-
-def _blocked_signals(pid: int, thread: str) -> int:
-    with open(f"/proc/{pid}/task/{thread}/status", "rb") as status:
-        return next((int(line[7:], 16) for line in status if line.startswith(b"SigBlk:")), 0)
+def within(snapshots: list[RankSnapshot], most_bytes: int) -> list[RankSnapshot]:
+    """Takes the view from the largest until they fit, and then leaves ranks out. A proof treats both as running."""
+    sizes = {each.rank: len(msgspec.msgpack.encode(each)) for each in snapshots}
+    excess = sum(sizes.values()) - most_bytes
+    kept = {each.rank: each for each in snapshots}
+    for rank in sorted(sizes, key=sizes.__getitem__, reverse=True):
+        if excess > 0:
+            kept[rank] = replace(kept[rank], view=None, stacks=[], holds_gil=False)
+            smaller = len(msgspec.msgpack.encode(kept[rank]))
+            excess, sizes[rank] = excess - sizes[rank] + smaller, smaller
+    while excess > 0:
+        excess -= sizes[kept.popitem()[0]]
+    return list(kept.values())
 
 
 def _could_answer(rank: Rank) -> bool:

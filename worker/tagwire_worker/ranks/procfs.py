@@ -47,14 +47,6 @@ def descends_from(pid: int, ancestors: Container[int]) -> bool:
     return True
 
 
-def handles_signal(pid: int, number: int) -> bool:
-    try:
-        with open(f"/proc/{pid}/status", "rb") as file:
-            return any(line.startswith(b"SigCgt:") and int(line[7:], 16) >> (number - 1) & 1 for line in file)
-    except OSError:
-        return False
-
-
 def exhausted_descriptors(pid: int) -> int:
     """The process's limit on open files if it can open no more, or else 0."""
     try:

@@ -16,6 +16,7 @@ export function verdictPanel() {
     const word = deadlock ? "deadlock" : live ? diagnosis.verdict : job.state;
     const cause = deadlock || live ? diagnosis.summary : job.reason;
     const [first, ...others] = diagnosis?.findings ?? [];
+    const running = (diagnosis?.still_running ?? []).filter((rank) => !["exited", "dead"].includes(diagnosis.ranks[rank].state));
     // Ranks wait for each other all the time. Only a job in trouble gets more than a line, so the page holds still.
     const serious = deadlock || isFinished(job);
     const lasting = live && word === "waiting" && diagnosis.groups.some((group) => group.seconds > LONG_WAIT_SECONDS);
@@ -24,6 +25,7 @@ export function verdictPanel() {
       element,
       h("p", { class: "cause" }, h("strong", {}, sentence(word)), sentence(withoutLeading(word, cause))),
       serious && first?.advice && h("p", {}, sentence(first.advice)),
+      live && running.length > 0 && h("p", {}, `The job goes on for now, with ${plural(running.length, "rank")} still running.`),
       job.lost_ranks.length > 0 && h("p", {}, `Ranks lost on the way: ${job.lost_ranks.join(", ")}.`),
       job.traceback && h("pre", { class: "scroll", tabindex: 0 }, job.traceback.trimEnd()),
       (live || first) && details("Evidence", evidence(first, others, diagnosis.stacks, serious)),
