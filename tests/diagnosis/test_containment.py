@@ -69,7 +69,20 @@ def test_a_job_succeeds_without_its_list_of_unreceived_messages(tmp_path):
     launch(tmp_path, "tagwire_broker.diagnosis:never_received", 1, "import tagwire; tagwire.world()").check()
 
 
-def test_a_view_that_the_worker_cannot_read_is_asked_for_again(run_job):
+def test_a_report_that_the_worker_cannot_read_leaves_its_rank_connected(run_job):
+    source = """
+        import tagwire
+        from tagwire.runtime import control, process
+        comm = tagwire.world()
+        process._process.membership._writer.write(control.frame(control.Report(1, "no view")))
+        print(comm.agree(1))  # The vote follows the report, and its answer needs the connection.
+    """
+    result = run_job(source, 2)
+    assert result.lines == ["1", "1"]
+    assert "could not read a rank's report" in result.stderr
+
+
+def test_a_view_that_was_lost_is_asked_for_again(run_job):
     source = """
         import msgspec, tagwire
         from tagwire.runtime import inspection
