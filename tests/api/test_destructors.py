@@ -60,7 +60,7 @@ def wrapped(ranks, program):
 
 
 EVERY_PLACE = """
-    import atexit, builtins, signal, typing, weakref
+    import atexit, builtins, signal, weakref
     import holder, pinned
 
     def meet(place):
@@ -97,10 +97,8 @@ EVERY_PLACE = """
     closed = Handler(meet, "exit handler")
     atexit.register(closed.handle)
     signal.signal(signal.SIGUSR1, Handler(meet, "signal handler").handle)
-    if rank == 0:  # These keep the module's globals alive, which must not change the order on this rank.
-        typing.Optional[Settings]
-        os.settings = Settings
-        sys.excepthook = lambda *_: None
+    os.settings = Settings
+    sys.excepthook = lambda *_: None
 """
 PLACES = [
     *("builtin", "class attribute", "cycle", "exit handler", "generator", "global", "imported module"),

@@ -19,6 +19,7 @@ from __future__ import annotations
 import _thread
 import builtins
 import contextlib
+import functools
 import gc
 import io
 import os
@@ -96,9 +97,9 @@ def _is_acyclic(module: ModuleType | None) -> bool:
 
 
 def _finalize(every_module: bool) -> None:
-    """The globals of `__main__` go in the first round, whatever refers to them.
+    """The globals of `__main__` go in the first round even if a hook, a handler or a cache refers to them.
 
-    A hook, a handler or a cache may do so on some ranks only, and collective destructors need one order on all.
+    Otherwise they would keep the modules that they use alive too, and be finalized among or after those.
     """
     heap.finalize_contents(*_divide_heap(every_module))
 
@@ -227,6 +228,7 @@ def _name_of(module: object) -> str:
     return str(heap.namespace_of(module).get("__name__"))  # type: ignore[arg-type]
 
 
+@functools.cache
 def _is_library(name: str) -> bool:
     """Whether tagwire may need this module until the rank has left. Every other is the program's own."""
     package = name.partition(".")[0]
