@@ -152,6 +152,36 @@ def test_a_stopped_worker_and_handlers_that_raise_or_revoke_tear_nothing(run, tm
     assert calls_in(tmp_path / "trace.json").count("barrier") == 2
 
 
+def test_a_finalizer_can_revoke_in_the_middle_of_a_report(run, tmp_path):
+    body = """
+        spare = comm.dup()
+
+        class Instant(int):
+            def __radd__(self, epoch):
+                Trigger()
+                return epoch + int(self)
+
+        class Trigger:
+            def __del__(self):
+                running.send_trace()
+                spare.revoke()
+
+        running = process._process.session
+        if rank:
+            now = time.monotonic_ns()
+            running.driver.trace.append(("call", Instant(now), now, "marked", 1))
+            running.send_trace()
+        else:
+            try:
+                spare.recv(1)
+            except tagwire.Revoked:
+                print("revoked")
+        comm.barrier()
+    """
+    assert run(body, "--trace", tmp_path / "trace.json").lines == ["revoked"]
+    assert calls_in(tmp_path / "trace.json").count("marked") == 1
+
+
 def test_an_interrupted_frame_is_finished_before_the_next():
     ours, theirs = socket.socketpair()
     deferred, received = [], bytearray()

@@ -20,8 +20,6 @@ DEFAULT_RECEIVE_BUDGET = 256 << 20
 MIN_RECEIVE_BUDGET = 1 << 20
 MAX_MESSAGE_BYTES = 64 << 20
 LENGTH = struct.Struct("<I")
-STACK_SIGNAL = 40
-"""A real-time signal on which a joined rank writes its stacks to `Descriptors.stacks`, without needing the GIL."""
 
 _DESCRIPTORS_AT_ONCE = 200  # The kernel takes 253.
 
@@ -147,7 +145,7 @@ class Descriptors(Struct, frozen=True):
 
     memory: int
     stacks: int
-    """The writing end of a pipe."""
+    """The writing end of a pipe, on which the rank says how its stacks can be read."""
     doorbells: list[int]
     listener: int | None = None
     """A listening TCP socket on the rank's endpoint. The worker binds it, so addresses are known before ranks start."""
@@ -156,16 +154,6 @@ class Descriptors(Struct, frozen=True):
 def frame(message: FromRank | ToRank) -> bytes:
     body = msgspec.msgpack.encode(message)
     return LENGTH.pack(len(body)) + body
-
-
-def checked_frame(message: FromRank) -> bytes:
-    """Raises for a message that the worker would refuse, since that ends the connection and with it the rank."""
-    framed = frame(message)
-    body = memoryview(framed)[LENGTH.size :]
-    if len(body) > MAX_MESSAGE_BYTES:
-        raise ValueError(f"a worker takes messages of up to {MAX_MESSAGE_BYTES} bytes, and this one has {len(body)}")
-    msgspec.msgpack.decode(body, type=type(message))  # Encoding does not check the types of fields.
-    return framed
 
 
 def send_welcome(connection: socket.socket, welcome: Welcome, descriptors: Descriptors) -> None:

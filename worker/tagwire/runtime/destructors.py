@@ -16,6 +16,7 @@ module in place, and so do daemon threads. A program that has no destructor of i
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]  # `signal.getsignal` would call a handler's `__repr__`.
 import _thread
 import builtins
 import contextlib
@@ -133,7 +134,7 @@ def _divide_heap(every_module: bool) -> tuple[list[object], list[object]]:
 
 def _handlers() -> Iterator[object]:
     """What ties the program's objects to the interpreter's hooks. They stay installed until the rank has left."""
-    for handler in (sys.excepthook, sys.unraisablehook, *map(signal.getsignal, signal.valid_signals())):
+    for handler in (sys.excepthook, sys.unraisablehook, *map(_signal.getsignal, _signal.valid_signals())):
         if _is_own_callback(handler) and callable(handler):
             yield handler
             yield from (handler.__closure__ or ()) if type(handler) is FunctionType else ()
@@ -167,7 +168,7 @@ def _no_automatic_collections() -> Iterator[None]:
 def _fatal_interrupts() -> Iterator[None]:
     """Ctrl-C ends the process, as it does in Python's own teardown. A destructor would ignore a KeyboardInterrupt."""
     replaced = False
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+    if _signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         with contextlib.suppress(ValueError):  # An application that embeds Python may end it from any thread.
             replaced = bool(signal.signal(signal.SIGINT, signal.SIG_DFL))
     try:

@@ -12,6 +12,7 @@ from tagwire.errors import Error
 from tagwire.runtime import control, reports, stacks, threads
 
 _decode = msgspec.msgpack.Decoder(control.ToRank).decode
+_decode_as_worker = msgspec.msgpack.Decoder(control.FromRank).decode
 
 
 class Membership:
@@ -21,20 +22,21 @@ class Membership:
         memory, pipe, *rest = self._receive_descriptors(2 + len(welcome.local_ranks) + bool(welcome.endpoints))
         places = len(welcome.local_ranks)
         self.descriptors = control.Descriptors(memory, pipe, rest[:places], rest[-1] if welcome.endpoints else None)
-        stacks.dump_on_signal(pipe)
+        stacks.publish_frame_layout(pipe)
         self.defer = threads.start_executor()
         """For whatever is slow or waits for the worker, which the thread that listens must never do."""
         self._writer = FrameWriter(connection.fileno(), self.defer)
 
     def tell(self, message: control.FromRank) -> None:
         """Waits for as long as the worker has no room. If the worker has gone, the listening thread ends the rank."""
-        self._writer.write(control.checked_frame(message))
+        self._writer.write(_checked(control.frame(message)))
 
     def report(self, build: Callable[[], control.FromRank], otherwise: control.FromRank | None = None) -> None:
         """Tells the worker something that the job can do without, or `otherwise` if that fails."""
 
         def send() -> bool:
-            self.tell(build())
+            # The message is freed before its check builds a copy, or the two could start a garbage collection here.
+            self._writer.write(_checked(control.frame(build())))
             return True
 
         if not reports.attempt(send) and otherwise is not None:
@@ -78,6 +80,15 @@ def claim(ticket: str) -> Membership | None:
     if isinstance(answer, control.Refused) and answer.error:
         raise Error(answer.error)
     return None
+
+
+def _checked(frame: bytes) -> bytes:
+    """Raises for a message that the worker would refuse, as that can end the connection and with it the rank."""
+    body = memoryview(frame)[control.LENGTH.size :]
+    if len(body) > control.MAX_MESSAGE_BYTES:
+        raise ValueError(f"a message of {len(body)} bytes is too long for the worker")
+    _decode_as_worker(body)  # Encoding does not check the types of fields.
+    return frame
 
 
 def _receive(connection: socket.socket) -> control.ToRank | None:

@@ -116,7 +116,6 @@ def _start_session() -> Session:
 
 def _listen(process: _Process) -> None:
     assert process.membership is not None
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, {control.STACK_SIGNAL})  # So that it need not interrupt the program.
     while (news := process.membership.listen()) is not None:
         with process.lock:
             if process.left:

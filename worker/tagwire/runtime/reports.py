@@ -1,7 +1,7 @@
 """Keeps a failure to describe, inspect or trace a rank from costing more than that one report."""
 
+import _signal  # type: ignore[import-not-found]  # `signal.getsignal` would call a handler's `__repr__`.
 import os
-import signal
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from types import FrameType
@@ -39,7 +39,7 @@ def _is_signal_handler(frame: FrameType) -> bool:
     Neither is enough alone: a handler may be any callable, and may have replaced itself or deleted its arguments.
     """
     code, variables = frame.f_code, frame.f_locals
-    if any(getattr(signal.getsignal(number), "__code__", None) is code for number in signal.valid_signals()):
+    if any(getattr(_signal.getsignal(number), "__code__", None) is code for number in _signal.valid_signals()):
         return True
     arguments = [variables.get(name) for name in code.co_varnames[: code.co_argcount]]
     if code.co_flags & _HAS_VARARGS:
