@@ -69,13 +69,21 @@ class Runner:
             return []
 
     def run(self, statement):
+        returned = self._evaluate(statement)
+        while values.watched:
+            self.attempt(values.watched.pop())
+        gc.collect(1)
+        return returned
+
+    def _evaluate(self, statement):
         results = self.attempt(eval, compile(statement, "<call>", "eval"), dict(vars(values)))
+        # The collector takes a cycle apart in an order that counting references never does.
+        cycle = [*results]
+        cycle.append(cycle)
         for result in results:
             for thing in result if type(result) is tuple else [result]:
                 for use in uses_of(thing):
-                    self.attempt(use)
-        while values.watched:
-            self.attempt(values.watched.pop())
+                    cycle += self.attempt(use)
         return bool(results)
 
 
@@ -88,9 +96,10 @@ def uses_of(thing):
     if isinstance(thing, MPI.Datatype):
         for holder in values.fenced(), MPI.BOTTOM:
             yield lambda spec=[holder, 1, thing]: thing.Commit() and values.W.Sendrecv_replace(spec, 0, 5, 0, 5)
-    if isinstance(thing, MPI.buffer | memoryview):
+    if isinstance(thing, MPI.buffer):
+        yield lambda: memoryview(thing)
         yield lambda: bytes(memoryview(thing)[-64:])
-        yield lambda: memoryview(thing).cast("B").__setitem__(slice(16), b"A" * 16)
+        yield lambda: memoryview(thing).__setitem__(slice(16), b"A" * 16)
     if type(thing) in calls.classes():
         yield thing.__repr__
 

@@ -180,6 +180,7 @@ BUFFERS = GOOD_BUFFERS + each("""
     mmap.mmap(-1, 64, prot=mmap.PROT_READ) | MPI.buffer() | after(MPI.Alloc_mem(64), 'release') | freed_alias()
     MPI.buffer.fromaddress(READ_ONLY, 64) | MPI.buffer.fromaddress(FORBIDDEN - 8, 64) | MPI.Status().tomemory()
     Tensor(fenced()) | Tensor(fenced()[::2]) | Tensor(objects()) | DeviceArray(FORBIDDEN) | DeviceArray(READ_ONLY)
+    MPI.buffer(bytearray(64)) | memoryview(MPI.buffer.allocate(64)) | MPI.Alloc_mem(64)[8:]
     DeviceArray(FORBIDDEN - 8) | DeviceArray(0) | DeviceArray(WRITABLE, 2**50) | DeviceArray(WRITABLE, 8, '|O')
 """)
 GOOD_DATATYPES = each("MPI.DOUBLE | MPI.DOUBLE | MPI.BYTE")
