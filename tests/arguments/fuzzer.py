@@ -157,9 +157,11 @@ def fuzz(targets, seed, per_parameter):
     """A report on each target. Each is also called after Finalize, on an object from before."""
     writers = {target.name: calls.Writer(target, seed) for target in targets}
     script = [(name, text) for name, writer in writers.items() for text in writer.statements(per_parameter)]
-    script += [(name, f"kept.update({{{name!r}: {writer.subject()}}})") for name, writer in writers.items()]
+    subjects = {name: writer.subject() for name, writer in writers.items()}
+    script += [(name, f"kept.update({{{name!r}: {subject}}})") for name, subject in subjects.items()]
     script += [(targets[-1].name, FINALIZE)]
-    script += [(name, writer.statement(f"kept[{name!r}]")) for name, writer in writers.items()]
+    for name, writer in writers.items():
+        script += [(name, f"{writer.statement(f'kept[{name!r}]')}  # after Finalize, having kept {subjects[name]}")]
     returned, findings = try_out([text for _, text in script])
     for name in writers:
         own = [number for number, (target, text) in enumerate(script) if target == name]
