@@ -135,10 +135,9 @@ def test_the_owner_of_an_arrays_memory_goes_with_the_array_and_no_sooner(run_job
     assert quiet(run_job(program, 2)) == ["user memory"]
 
 
+# Among modules that have functions, Python's own order depends on when it last collected garbage.
 ORDERS = {
     "functions": """
-        import holder
-        def function(): pass
         a = AtEnd(say, "a")
         b = AtEnd(lambda _: say("b"), a)
         class C:
@@ -150,7 +149,6 @@ ORDERS = {
                 say("d")
         d = generate()
         next(d)
-        del function, holder
     """,
     "no functions": """
         import holder, weakref
@@ -263,6 +261,20 @@ def test_first_contact_and_first_imports_can_be_in_a_destructor(run_job, write, 
         """,
     )
     assert quiet(run_job(program, 3, transport=route)) == ["1 [3. 3.]"] * 3
+
+
+@pytest.mark.skipif(sys.version_info[:2] == (3, 12), reason="Python 3.12 starts no thread once the program has ended")
+def test_a_destructor_can_be_the_first_to_use_mpi(run_job, write):
+    program = """
+        from library import AtEnd, say
+
+        def finish():
+            from mpi4py import MPI
+            say(MPI.COMM_WORLD.allreduce(1))
+
+        last = AtEnd(finish)
+    """
+    assert quiet(run_job(write(program), 2, transport="zmq")) == ["2", "2"]
 
 
 @pytest.mark.parametrize("route", ROUTES)
