@@ -25,18 +25,13 @@ cdef extern from "Python.h":
 
 def survey():
     cdef list finalizable = [], references = [], classes = []
-    cdef PyTypeObject* plain = NULL  # A large heap is mostly long runs of one such type.
     for value in <list>gc.get_objects():
-        if (<PyObject*>value).ob_type == plain:
-            continue
         if has_finalizer(value) and not PyObject_GC_IsFinalized(value):
             finalizable.append(value)
         if PyWeakref_Check(value):
             references.append((value, <object>callback_of(value) if callback_of(value) != NULL else None))
         elif isinstance(value, type) and (<PyTypeObject*>value).tp_dict != NULL:
             classes.append(<object>(<PyTypeObject*>value).tp_dict)
-        elif not (has_finalizer(value) or isinstance(value, type)):
-            plain = (<PyObject*>value).ob_type
     return finalizable, references, classes
 
 
