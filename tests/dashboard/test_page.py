@@ -118,6 +118,16 @@ def test_a_deadlock_is_explained_and_drawn(tab, dashboard, client):
     expect(tab.region("Rank to rank")).to_contain_text("0 to 1: 1 message, 300 B")
 
 
+def test_a_deadlock_among_some_ranks_says_why_the_job_goes_on(tab, dashboard, client):
+    source = """
+        import time, tagwire
+        comm = tagwire.world()
+        comm.recv(1 - comm.rank) if comm.rank < 2 else time.sleep(600)
+    """
+    tab.open(dashboard, f"/jobs/{submit_script(client, source, ranks=3)}")
+    expect(tab.region("Diagnosis")).to_contain_text(re.compile("Deadlock.*goes on for now, with 1 rank still running"))
+
+
 def test_a_cell_picked_before_the_first_sample_stays_picked(tab, dashboard, client, monkeypatch):
     monkeypatch.setattr(Client, "metrics", lambda *_: JobMetrics())
     job = submit_script(client, NEAR_MISS, ranks=2, on_deadlock="wait")

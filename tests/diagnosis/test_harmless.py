@@ -93,8 +93,8 @@ CASES = {
         class Guarded(threading.Thread):
             name = property(note)
         threads = [kind(target=linger) for kind in (Nameless, Guarded, *[threading.Thread] * 3)]
-        threads[2]._name, threads[3]._name, threads[4]._name = 7, "\\udc80" * 10**6, Text("subclassed")
         [thread.start() for thread in threads]
+        threads[2]._name, threads[3]._name, threads[4]._name = 7, "\\udc80" * 10**6, Text("subclassed")
         linger()
         """,
         "subclassed",

@@ -20,11 +20,12 @@ cdef class Needs:
     cdef readonly int64_t looked_at
     cdef int64_t most_looked_at, most_found
     cdef set seen
-    cdef Operation latest
+    cdef dict latest
 
     @cython.locals(operation=Operation)
     cpdef void add(self, object operations)
     cdef void _add_steps(self, Operation schedule)
+    @cython.locals(latest=Operation)
     cdef void _add_one(self, Operation operation)
 
 

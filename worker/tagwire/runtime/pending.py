@@ -49,7 +49,8 @@ class Needs:
         self.most_looked_at = most_looked_at
         self.most_found = most_found
         self.seen: set[object] = set()
-        self.latest: Operation | None = None
+        self.latest: dict[int, Operation] = {}
+        """By peer and kind. Comparing with one of these is several times cheaper than making a key."""
 
     def add(self, operations: Iterable[Operation]) -> None:
         for operation in operations:
@@ -73,9 +74,11 @@ class Needs:
 
     def _add_one(self, operation: Operation) -> None:
         detailed = len(self.found) < LISTED_ENVELOPES
-        if not detailed and self.latest is not None and _alike(operation, self.latest):
+        place = 8 * operation.peer + operation.kind
+        latest = self.latest.get(place)
+        if not detailed and latest is not None and _alike(operation, latest):
             return
-        self.latest = operation
+        self.latest[place] = operation
         key = (
             operation.kind,
             operation.context,
