@@ -25,11 +25,6 @@ def refusal(spec: "JobSpec") -> int | None:
 def why_no_ranks() -> str | None:
     if not sys.platform.startswith("linux"):
         return "ranks run only on Linux; from here, send jobs to a cluster with `tagwire submit`"
-    if "t" in sys.abiflags:
-        return (
-            "ranks cannot run on a free-threaded Python, because tagwire's engine relies on the GIL; "
-            "install tagwire in a standard build (conda-forge: python-gil)"
-        )
     from tagwire import runtime
     from tagwire.errors import Error
 

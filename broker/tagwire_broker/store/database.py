@@ -81,6 +81,11 @@ class Database:
 
     def __init__(self, path: Path | None, migrations: Sequence[str] = MIGRATIONS) -> None:
         self.path = path
+        if sqlite3.sqlite_version_info < (3, 24):  # For upserts.
+            raise StoreError(
+                f"the job store needs SQLite 3.24 or later, and this Python has {sqlite3.sqlite_version}; "
+                "use a newer build, such as conda-forge's"
+            )
         with contextlib.ExitStack() as resources:
             try:
                 if path is not None:

@@ -11,6 +11,11 @@ def require_native() -> None:
     """Raises unless ranks can run here."""
     if sys.platform != "linux":
         raise Error(f"ranks need Linux, and this is {sys.platform}; `tagwire submit` can send jobs to a Linux cluster")
+    if "t" in sys.abiflags:
+        raise Error(
+            "ranks cannot run on a free-threaded Python, because tagwire's engine relies on the GIL; "
+            "install tagwire in a standard build (conda-forge: python-gil)"
+        )
     if not any(exists(join(dirname(__file__), "driver" + suffix)) for suffix in EXTENSION_SUFFIXES):
         raise Error(
             "tagwire was installed without its compiled engine, so it cannot run ranks here; install a C compiler and "
