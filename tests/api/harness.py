@@ -4,10 +4,11 @@ A module's tests share one job for each size and transport, and each gets a comm
 that job, and the tests after it start another.
 """
 
+import ctypes
 import faulthandler
 import importlib
 import inspect
-import sys
+import shlex
 from collections import defaultdict
 from pathlib import Path
 
@@ -20,7 +21,6 @@ SIZES = [0, 1, 100, 5_000, 65_535, 65_536, 65_537, 3_000_001]
 LARGE = 1 << 20
 
 _TESTS = Path(__file__).parents[1]
-_PROGRAM = f"import sys; sys.path.insert(0, {str(_TESTS)!r}); from api import harness; harness.run_on_this_rank()"
 _SECONDS_FOR_EACH = 90
 _groups = defaultdict(list)
 _outcomes = {}
@@ -30,7 +30,7 @@ def on_ranks(size, *flags):
     """Makes `body(comm)` a test on each transport. With three ranks or more, that includes a job that mixes them."""
 
     def decorate(body):
-        module = ".".join(Path(inspect.getfile(body)).relative_to(_TESTS).with_suffix("").parts)
+        module = _module_of(body)
         group = (module, size, flags)
         _groups[group].append(body.__name__)
 
@@ -52,7 +52,8 @@ def on_ranks(size, *flags):
 
 def _run(run_job, group, names, route):
     module, size, flags = group
-    result = run_job(_PROGRAM, size, *flags, args=[module, *names], transport=route, timeout=500, check=False)
+    program = program_calling(run_on_this_rank)
+    result = run_job(program, size, *flags, args=[module, *names], transport=route, timeout=500, check=False)
     passed = [name for name in names if f"passed {name}" in result.lines]
     _outcomes.update({(module, name, route): None for name in passed})
     if result.status != 0 or passed != names:
@@ -60,15 +61,29 @@ def _run(run_job, group, names, route):
         _outcomes[module, culprit, route] = f"the job ended with status {result.status}:\n{result.stderr}"
 
 
-def run_on_this_rank():
-    module, world = importlib.import_module(sys.argv[1]), tagwire.world()
-    for name in sys.argv[2:]:
+def program_calling(function):
+    """The source of a program that calls a function of the tests with its arguments."""
+    call = f"from {_module_of(function)} import {function.__name__} as main; main(*sys.argv[1:])"
+    return f"import sys; sys.path.insert(0, {str(_TESTS)!r}); {call}"
+
+
+def _module_of(function):
+    return ".".join(Path(inspect.getfile(function)).relative_to(_TESTS).with_suffix("").parts)
+
+
+def run_on_this_rank(module_name, *names):
+    module, world = importlib.import_module(module_name), tagwire.world()
+    for name in names:
         faulthandler.dump_traceback_later(_SECONDS_FOR_EACH, exit=True)
         getattr(module, name).body(world.dup())
         world.barrier()
         if world.rank == 0:
             print("passed", name, flush=True)
     faulthandler.cancel_dump_traceback_later()
+
+
+def hold_the_gil_until(path):
+    ctypes.PyDLL(None).system(f"until [ -e {shlex.quote(str(path))} ]; do sleep 0.01; done".encode())
 
 
 def pattern(nbytes, seed=0):
@@ -83,3 +98,12 @@ class Unloadable:
 
     def __reduce__(self):
         return divmod, (1, 0)
+
+
+class _ImportedOnUse:
+    def __getattr__(self, name):
+        return getattr(importlib.import_module("tagwire.mpi.MPI"), name)
+
+
+MPI = _ImportedOnUse()
+"""Importing the module starts an engine, which pytest's own process should not have."""

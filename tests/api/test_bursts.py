@@ -1,17 +1,11 @@
 """Small messages in quick succession share ZeroMQ frames. None may be left behind, repeated or overtaken."""
 
-import ctypes
 import random
-import shlex
 import tempfile
 import time
 from pathlib import Path
 
-from api.harness import on_ranks, pattern
-
-
-def hold_the_gil_until(path):
-    ctypes.PyDLL(None).system(f"until [ -e {shlex.quote(str(path))} ]; do sleep 0.01; done".encode())
+from api.harness import hold_the_gil_until, on_ranks, pattern
 
 
 @on_ranks(3)
@@ -47,7 +41,7 @@ def test_bursts_keep_their_order_through_pauses_other_peers_and_large_messages(c
             assert [comm.recv(0).data for _ in burst] == burst
 
 
-def test_a_burst_that_finds_no_socket_reaches_no_other_rank(run_job):
+def test_sends_that_find_no_socket_reach_no_rank(run_job):
     program = """
         import contextlib, os, resource, tagwire
         comm = tagwire.world()
@@ -68,7 +62,7 @@ def test_a_burst_that_finds_no_socket_reaches_no_other_rank(run_job):
             comm.send(f"for rank 2, after {failures} failures", 2)
             comm.send("end", 1, tag=1)
         elif comm.rank == 1:
-            comm.recv(0, tag=1)
+            assert comm.recv(0).data == "end"  # None of the sends that raised comes later.
         else:
             comm.recv(0)
             print(comm.recv(0).data)

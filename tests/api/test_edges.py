@@ -1,8 +1,10 @@
 """Rare meetings of features: interrupts, finalizers, credit and deaths at awkward moments."""
 
 import gc
+import operator
 import signal
 import time
+from functools import partial
 
 import numpy as np
 import pytest
@@ -24,22 +26,21 @@ def test_an_interrupt_during_a_long_copy_loses_no_message(comm):
     sent, buffer = pattern(32 << 20), np.empty(32 << 20, "u1")
     previous = signal.signal(signal.SIGALRM, ring)
     for claim, receive in [
-        (False, lambda probe: comm.recv_into(buffer, 0, 1)),
-        (True, lambda probe: probe.recv_into(buffer)),
-        (True, lambda probe: probe.recv()),
+        (False, lambda probe: partial(comm.recv_into, buffer, 0, 1)),
+        (True, lambda probe: partial(probe.recv_into, buffer)),
+        (True, lambda probe: probe.recv),
     ]:
         if comm.rank == 0:
             request = comm.isend_buffer(sent, 1, 1)
             while not request.test():  # A blocked sender would share the copy, and the receive would then wait.
                 time.sleep(0.005)
         else:
-            probe, message = comm.probe(0, 1, claim=claim), None
-            try:
-                signal.setitimer(signal.ITIMER_REAL, 0.001)
-                message = receive(probe)
+            probe, results = comm.probe(0, 1, claim=claim), []
+            calls = [partial(signal.setitimer, signal.ITIMER_REAL, 0.001), receive(probe)]
+            with pytest.raises(Alarm):
+                results.extend(map(operator.call, calls))  # No handler can run between these, or before a store.
                 time.sleep(10)
-            except Alarm:
-                message = message or comm.recv(0, 1, timeout=5)
+            message = results[1] if results[1:] else comm.recv(0, 1, timeout=5)
             assert bytes(message.data) == sent
         comm.barrier()
     signal.signal(signal.SIGALRM, previous)

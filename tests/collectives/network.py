@@ -19,13 +19,16 @@ class FakeChannel:
         self.messages_sent = self.bytes_sent = self.messages_received = self.bytes_received = 0
         self._network = network
 
-    def begin_collective(self, operation, root=-1):
-        return operation, root
+    def begin_collective(self, operation, root, signature):
+        return operation, root, signature
 
-    def isend(self, data, dest, tag, sync, internal, is_object):
+    def borrow(self, data):
+        return data
+
+    def isend(self, data, dest, tag, sync, is_object, signature):
         return self._post((self.rank, dest, tag), 0, data=data, is_object=is_object)
 
-    def irecv(self, into, source, tag, mask, internal):
+    def irecv(self, into, source, tag, mask, signature):
         return self._post((source, self.rank, tag), 1, into=into, buffer=None)
 
     def _post(self, route, side, **fields):

@@ -10,23 +10,23 @@ from tagwire._native.buffers import Buffer, choose
 from tagwire._native.headers import FrameHeader, Packet
 from tagwire.runtime import layout
 
-PACKET = struct.Struct("<BBHIqqqq")
+PACKET = struct.Struct("<BBHIqqqqq")
 FRAME = struct.Struct("<BBHIqqq")
 word = st.integers(0, 2**63 - 1) | st.integers(-2, 2)
-start = (st.sampled_from([1, 1, 1, 0, 2]), st.integers(0, 11), st.integers(0, 40), st.integers(0, 2**32 - 1))
+start = (st.sampled_from([2, 2, 2, 1, 3]), st.integers(0, 14), st.integers(0, 70), st.integers(0, 2**32 - 1))
 seeded = settings(max_examples=500, derandomize=True, deadline=None, database=None)
 
 
 @seeded
-@given(st.binary(max_size=90) | st.builds(PACKET.pack, *start, word, word, word, word), st.sampled_from([0, 0, 3, -1]))
+@given(st.binary(max_size=90) | st.builds(PACKET.pack, *start, *[word] * 5), st.sampled_from([0, 0, 3, -1]))
 def test_a_packet_header_is_read_exactly_or_refused(data, at):
     packet, valid = Packet(), 0 <= at <= len(data) - PACKET.size
     if valid:
         version, kind, flags, length, *words = PACKET.unpack_from(data, at)
-        valid = version == 1 and 1 <= kind <= 10 and flags < 32 and min(words) >= 0
+        valid = version == 2 and 1 <= kind <= 13 and flags < 64 and min(words) >= 0
     assert packet.decode(choose(data, False), at) == valid
     if valid:
-        assert [packet.kind, packet.context, packet.tag, packet.size, packet.number] == [kind, *words]
+        assert [packet.kind, packet.context, packet.tag, packet.size, packet.number, packet.signature] == [kind, *words]
         again = Buffer(PACKET.size)
         packet.encode(again, 0, length, flags)
         assert bytes(again) == data[at : at + PACKET.size]
@@ -38,7 +38,7 @@ def test_a_frame_header_is_read_exactly_or_refused(data):
     header, valid = FrameHeader(), len(data) >= FRAME.size
     if valid:
         version, kind, epoch, sender, _, sequence, acknowledged = FRAME.unpack_from(data)
-        valid = version == 1 and 1 <= kind <= 4 and min(sequence, acknowledged) >= 0
+        valid = version == 2 and 1 <= kind <= 4 and min(sequence, acknowledged) >= 0
     assert header.decode(choose(data, False)) == valid
     if valid:
         assert (header.epoch, header.sender, header.sequence) == (epoch, sender, sequence)

@@ -216,3 +216,28 @@ def test_an_interrupted_frame_is_finished_before_the_next():
         reader.join(60)
     assert received[: len(large)] == large
     assert msgspec.msgpack.decode(received[len(large) + control.LENGTH.size :], type=control.FromRank).context == 5
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "fail()",
+        "msgspec.structs.replace(view(running), schedules='many')",
+        "msgspec.structs.replace(view(running), packets_sent=[1 << 62] * (8 << 20))",
+    ],
+    ids=["raises", "malformed", "too large"],
+)
+def test_a_rank_is_asked_again_after_an_inspection_fails(run, fault):
+    body = f"""
+        view = inspection.view
+
+        def once(running):
+            inspection.view = view
+            print("failing", flush=True)
+            return {fault}
+
+        inspection.view = once
+        comm.recv(1 - rank)
+    """
+    result = run(body, check=False).check(123)
+    assert result.lines == ["failing"] * 2 and "receive cycle" in result.stderr and "planted" not in result.stderr

@@ -17,7 +17,7 @@ from tagwire.transport.switch import Switch
 
 SIZE, INCARNATION, EAGER_LIMIT, BUDGET, WINDOW = 3, 1, 32, 1 << 14, 1 << 14
 FRAME = struct.Struct("<BBHIqqq")
-PACKET = struct.Struct("<BBHIqqqq")
+PACKET = struct.Struct("<BBHIqqqqq")
 FENCE = b"\xa5" * 16
 
 
@@ -92,9 +92,10 @@ class _Rank:
 def _packet(choices):
     payload = bytes(choices.number() % 100)
     length = choices.number() % (1 << 32) if choices.below(16) == 15 else len(payload)
-    kind, flags = choices.below(headers.LEAVING + 3), choices.below(40)
+    kind, flags = choices.below(headers.LAST_KIND + 3), choices.below(70)
     context, tag = (choices.pick([0, 0, 1, choices.number()]) for _ in range(2))
-    return PACKET.pack(headers.VERSION, kind, flags, length, context, tag, choices.number(), choices.number()), payload
+    size, number, signature = choices.number(), choices.number(), flags % 5
+    return PACKET.pack(headers.VERSION, kind, flags, length, context, tag, size, number, signature), payload
 
 
 def frames(data):

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import pickle
-from typing import Any, Self, cast
+from typing import Any, Self
 
 from tagwire._collectives.api import Collectives
 from tagwire.core.operation import Operation
 from tagwire.runtime import process
 from tagwire.runtime.channel import Channel
-from tagwire.runtime.control import Decision
-from tagwire.runtime.direct import NativeDirect, receive_claimed
+from tagwire.runtime.direct import NativeDirect, receive_probed
+from tagwire.runtime.interrupts import uninterrupted
 from tagwire.runtime.requests import Message
 
 ANY_SOURCE = -1
 ANY_TAG = -1
 
 
+@uninterrupted
 class Probe:
     """A message that is waiting: its `source`, `tag` and `nbytes`. A claimed one can be received only through this."""
 
@@ -28,17 +29,16 @@ class Probe:
         self.nbytes = operation.nbytes
 
     def recv(self) -> Message:
-        return receive_claimed(self._channel, self._operation, None)
+        return receive_probed(self._channel, self._operation)
 
     def recv_into(self, buf: Any) -> Message:
-        if buf is None:
-            raise TypeError("recv_into needs a buffer; recv() allocates one")
-        return receive_claimed(self._channel, self._operation, buf)
+        return receive_probed(self._channel, self._operation, buf, into=True)
 
     def __repr__(self) -> str:
         return f"Probe(source={self.source}, tag={self.tag}, nbytes={self.nbytes})"
 
 
+@uninterrupted
 class Comm(NativeDirect, Collectives):
     """Get one from `tagwire.world()`, `dup()`, `split()` or `shrink()`. Every call is safe from any thread."""
 
@@ -85,13 +85,13 @@ class Comm(NativeDirect, Collectives):
 
     def shrink(self) -> Self:
         """A new communicator of the living ranks, in their order. All of them must call it."""
-        decision = self._decide(0, "shrink")
+        decision = self._channel.decide(0, "shrink")
         survivors = [member for member in self._channel.members if member not in decision.absent]
         return type(self)(self._channel.derive(survivors, ("shrink", decision.round)))
 
     def agree(self, flag: int) -> int:
         """The bitwise AND of the living ranks' flags, the same on each whoever dies. A bool gives a bool."""
-        agreed = self._decide(flag, "agree").flag
+        agreed = self._channel.decide(flag, "agree").flag
         return bool(agreed) if isinstance(flag, bool) else agreed
 
     def __reduce__(self) -> Any:
@@ -99,11 +99,6 @@ class Comm(NativeDirect, Collectives):
 
     def __repr__(self) -> str:
         return f"<tagwire.Comm {self._channel.name}: rank {self.rank} of {self.size}>"
-
-    def _decide(self, flag: int, call: str) -> Decision:
-        operation = self._channel.agree(flag)
-        self._channel.complete(operation, call)
-        return cast(Decision, operation.result)
 
 
 _worlds: dict[Channel, Comm] = {}

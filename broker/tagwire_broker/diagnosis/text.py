@@ -154,4 +154,4 @@ def _unreceived(page: _Page, unreceived: Sequence[Unreceived]) -> None:
     page.entries(lines)
     if any(each.collective for each in unreceived):
         page.line("  ", ("A rank skipped a collective, or entered it as another operation or with another root,", "36"))
-        page.line("  ", ("unless a death or a revoke cut it short.", "36"))
+        page.line("  ", ("unless a death, a revoke, an interrupt or an error cut it short.", "36"))

@@ -160,15 +160,6 @@ def ranks_may_describe_one_buffer_differently():
 
 
 @case
-def room_may_exceed_the_data():
-    """The standard forbids it, but Open MPI lets it pass, and programs do it."""
-    parts, part = blank(3 * size), blank(5)
-    comm.Gatherv(mine(1), [parts, [3] * size], root)
-    comm.Scatterv([mine(2 * size), [2] * size], part, root)
-    return parts, part
-
-
-@case
 def columns_through_a_resized_type():
     matrix, column, back = mine(3 * size).reshape(3, size), blank(3), blank(3 * size)
     columns = MPI.INT.Create_vector(3, 1, size).Create_resized(0, 4).Commit()

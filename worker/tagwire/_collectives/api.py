@@ -7,12 +7,15 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING, Any, Self
 
 from tagwire._collectives import folds, groups, objects, steps
+from tagwire._collectives.blocking import run
 from tagwire._collectives.ops import SUM
+from tagwire.runtime.interrupts import uninterrupted
 
 if TYPE_CHECKING:
     from tagwire.runtime.channel import Channel
 
 
+@uninterrupted
 class Collectives:
     """Every rank of a communicator makes the same collective calls in the same order.
 
@@ -33,24 +36,24 @@ class Collectives:
 
     def bcast(self, obj: Any = None, root: int = 0) -> Any:
         """Returns the root's `obj` on every rank."""
-        return self._channel.run(objects.bcast(self._channel, obj, root, copy_at_root=False), "bcast")
+        return run(self._channel, objects.bcast(self._channel, obj, root, copy_at_root=False), "bcast")
 
     def gather(self, obj: Any, root: int = 0) -> Any:
         """Returns every rank's `obj` in a list on the root, and None elsewhere."""
-        return self._channel.run(objects.gather(self._channel, obj, root), "gather")
+        return run(self._channel, objects.gather(self._channel, obj, root), "gather")
 
     def scatter(self, objs: Iterable[Any] | None = None, root: int = 0) -> Any:
         """Returns the root's `objs[i]` on rank i."""
-        return self._channel.run(objects.scatter(self._channel, objs, root), "scatter")
+        return run(self._channel, objects.scatter(self._channel, objs, root), "scatter")
 
     def allgather(self, obj: Any) -> list[Any]:
         """Returns every rank's `obj`, in rank order."""
-        gathered: list[Any] = self._channel.run(objects.allgather(self._channel, obj), "allgather")
+        gathered: list[Any] = run(self._channel, objects.allgather(self._channel, obj), "allgather")
         return gathered
 
     def alltoall(self, objs: Iterable[Any]) -> list[Any]:
         """Sends `objs[i]` to rank i, and returns what each rank sent to this one."""
-        gathered: list[Any] = self._channel.run(objects.alltoall(self._channel, objs), "alltoall")
+        gathered: list[Any] = run(self._channel, objects.alltoall(self._channel, objs), "alltoall")
         return gathered
 
     def reduce(self, value: Any, op: Callable[[Any, Any], Any] = SUM, root: int = 0) -> Any:
@@ -59,15 +62,15 @@ class Collectives:
         `op` is any associative function of two values. It is given copies. If it raises, so does every rank whose
         result depends on that step, and the communicator stays usable.
         """
-        return self._channel.run(folds.reduce(self._channel, value, op, root), "reduce")
+        return run(self._channel, folds.reduce(self._channel, value, op, root), "reduce")
 
     def allreduce(self, value: Any, op: Callable[[Any, Any], Any] = SUM) -> Any:
         """Like `reduce`, but every rank gets the result, the same to the last bit."""
-        return self._channel.run(folds.allreduce(self._channel, value, op), "allreduce")
+        return run(self._channel, folds.allreduce(self._channel, value, op), "allreduce")
 
     def scan(self, value: Any, op: Callable[[Any, Any], Any] = SUM) -> Any:
         """Like `reduce`, but each rank gets the result for the ranks up to and including itself."""
-        return self._channel.run(folds.scan(self._channel, value, op), "scan")
+        return run(self._channel, folds.scan(self._channel, value, op), "scan")
 
     def dup(self) -> Self:
         """A communicator of the same ranks, whose messages never match this one's."""
@@ -82,5 +85,5 @@ class Collectives:
             raise TypeError(f"rank {self._channel.rank}: a color is a number, a string, a tuple or None, not {color!r}")
         if not isinstance(key, numbers.Real):
             raise TypeError(f"rank {self._channel.rank}: split's key must be a number, not {key!r}")
-        channel = self._channel.run(groups.split(self._channel, color, key), "split")
+        channel = run(self._channel, groups.split(self._channel, color, key), "split")
         return None if channel is None else type(self)(channel)

@@ -1,5 +1,7 @@
 """The shortcut for reducing large arrays, which holds only if every rank brings the same kind."""
 
+from __future__ import annotations
+
 import sys
 from typing import Any
 
@@ -7,19 +9,21 @@ from tagwire._collectives import reductions, spans
 from tagwire._collectives.call import Call
 from tagwire._collectives.ops import ufunc_of
 from tagwire._collectives.schedule import Schedule
+from tagwire.runtime.channel import Channel
 
 
 class ArrayOperand:
     """A large array under an elementwise operation. Ranks whose `signature` is equal can share the work."""
 
-    def __init__(self, array: Any, ufunc: Any, dtype: Any) -> None:
-        self._array = array
+    def __init__(self, channel: Channel, array: Any, ufunc: Any, dtype: Any) -> None:
+        self._given = channel.borrow(_flat(array.astype(array.dtype, order="C", copy=False)))
+        self._given_dtype, self._shape = array.dtype, array.shape
         self._dtype = dtype
         self._how = reductions.elementwise(ufunc, dtype)
         self.signature = f"{ufunc.__name__} {array.dtype.str} {array.shape}".encode()
 
     @classmethod
-    def of(cls, value: Any, op: object) -> "ArrayOperand | None":
+    def of(cls, channel: Channel, value: Any, op: object) -> ArrayOperand | None:
         if type(value) is not getattr(sys.modules.get("numpy"), "ndarray", None) or value.nbytes < reductions.LARGE:
             return None
         ufunc = ufunc_of(op)
@@ -29,7 +33,7 @@ class ArrayOperand:
             dtype = ufunc.resolve_dtypes((value.dtype, value.dtype, None))[-1]
         except TypeError:
             return None
-        return cls(value, ufunc, dtype)
+        return cls(channel, value, ufunc, dtype)
 
     def reduce(self, call: Call) -> Schedule[Any]:
         result = self._empty() if call.rank == call.root else None
@@ -42,15 +46,20 @@ class ArrayOperand:
         return result
 
     def scan(self, call: Call) -> Schedule[Any]:
-        result = self._array.astype(self._dtype, order="C")
+        result = self.copy(self._dtype)
         yield from reductions.scan_in_place(call, _flat(result), self._how, 0)
-        return result if call.rank else self._array.copy()
+        return result if call.rank else self.copy()
+
+    def copy(self, dtype: Any = None) -> Any:
+        given = sys.modules["numpy"].frombuffer(self._given, self._given_dtype).reshape(self._shape)
+        return given.astype(self._given_dtype if dtype is None else dtype)
 
     def _empty(self) -> Any:
-        return sys.modules["numpy"].empty(self._array.shape, self._dtype)
+        return sys.modules["numpy"].empty(self._shape, self._dtype)
 
     def _bytes(self) -> memoryview:
-        return _flat(self._array.astype(self._dtype, order="C", copy=False))
+        given: memoryview = self._given
+        return given if self._dtype == self._given_dtype else _flat(self.copy(self._dtype))
 
 
 def _flat(array: Any) -> memoryview:

@@ -3,11 +3,9 @@
 None for a rank's own data means "in place".
 """
 
-cimport cython
-from cpython.buffer cimport PyBuffer_FillInfo
-
+from tagwire._collectives.blocking cimport run_from
 from tagwire._collectives.call cimport OVER, Call
-from tagwire._native.buffers cimport choose
+from tagwire._native.buffers cimport choose, slice_of
 
 from tagwire._collectives import patterns, relays, trees
 
@@ -15,25 +13,12 @@ cdef Py_ssize_t RADIX = trees.RADIX, FEW_RANKS = patterns.FEW_RANKS
 cdef Py_ssize_t TINY_BLOCK = 256, SHORT_BLOCK = patterns.SHORT_BLOCK, LARGE_BLOCK = patterns.LARGE_BLOCK
 
 
-@cython.final
-cdef class Block(Buffer):
-    """A part of a contiguous buffer."""
-
-    cdef Buffer whole
-
-    def __getbuffer__(self, Py_buffer* view, int flags):
-        PyBuffer_FillInfo(view, self, self.address, self.nbytes, False, flags)
-
-
 cdef Buffer block_of(Buffer whole, Py_ssize_t index, Py_ssize_t count):
-    cdef Block block = Block.__new__(Block)
-    block.whole, block.nbytes = whole, whole.nbytes // count
-    block.address = whole.address + index * block.nbytes
-    return block
+    return slice_of(whole, index * (whole.nbytes // count), whole.nbytes // count)
 
 
-cdef object view_of(Buffer whole):
-    return None if whole is None else memoryview(block_of(whole, 0, 1))
+cdef Buffer view_of(Buffer whole):
+    return None if whole is None else block_of(whole, 0, 1)
 
 
 cdef bint goes_straight(Call call, str operation, Py_ssize_t block) except -1:
@@ -46,12 +31,12 @@ cdef bint goes_straight(Call call, str operation, Py_ssize_t block) except -1:
 
 cdef object begin_move(channel, str operation, Buffer outgoing, Buffer incoming, root):
     """Returns a schedule for what is left, or None."""
-    cdef Call call = Call.__new__(Call, channel, operation, root)
-    cdef bint collects = operation != "scatter", is_hub = root is None or call.rank == call.root
-    cdef Buffer measure = incoming if collects == is_hub else outgoing
+    cdef bint collects = operation != "scatter", is_hub = root is None or channel.rank == root
+    cdef Py_ssize_t block = (incoming if collects == is_hub else outgoing).nbytes // (channel.size if is_hub else 1)
+    cdef Call call = Call.__new__(Call, channel, operation, root, block)
     if operation == "alltoall" and outgoing is None:
         outgoing = incoming.copy(0, incoming.nbytes)
-    if not goes_straight(call, operation, measure.nbytes // call.size if is_hub else measure.nbytes):
+    if not goes_straight(call, operation, block):
         return getattr(relays, operation)(call, view_of(outgoing), view_of(incoming))
     if is_hub:
         return begin_at_hub(call, operation, outgoing, incoming)
@@ -87,17 +72,15 @@ def finish(Call call, list pending, Buffer own, Buffer room):
         call.keep(own, room)
 
 
+cdef object begin_blocking_move(Channel channel, Buffer outgoing, Buffer incoming, operation, root):
+    return begin_move(channel, operation, outgoing, incoming, root)
+
+
 cdef void run_move(Channel channel, str operation, Buffer outgoing, Buffer incoming, root, str name) except *:
-    cdef long long began = channel.begin_steps()
-    try:
-        rest = begin_move(channel, operation, outgoing, incoming, root)
-        if rest is not None:
-            channel.run_steps(rest, name)
-    finally:
-        channel.end_steps(name, began)
+    run_from(channel, name, begin_blocking_move, outgoing, incoming, operation, root)
 
 
 def move(channel, str operation, send, recv, root=None):
-    cdef Buffer outgoing = None if send is None else block_of(choose(send, False), 0, 1)
-    cdef Buffer incoming = None if recv is None else block_of(choose(recv, True), 0, 1)
+    cdef Buffer outgoing = None if send is None else view_of(choose(send, False))
+    cdef Buffer incoming = None if recv is None else view_of(choose(recv, True))
     yield from begin_move(channel, operation, outgoing, incoming, root) or ()

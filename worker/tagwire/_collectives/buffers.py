@@ -21,7 +21,7 @@ Blocks = Sequence[memoryview]
 
 
 def bcast(channel: Channel, buffer: memoryview, root: int) -> Schedule[None]:
-    call = Call(channel, "bcast", root)
+    call = Call(channel, "bcast", root, len(buffer))
     if patterns.worth_scattering(call, len(buffer)):
         yield from patterns.broadcast_large(call, [buffer])
     else:
@@ -37,14 +37,14 @@ def scatter(channel: Channel, send: memoryview | None, recv: memoryview | None, 
 
 
 def gatherv(channel: Channel, send: memoryview | None, blocks: Blocks | None, root: int) -> Schedule[None]:
-    call = Call(channel, "gather", root)
+    call = Call(channel, "gather", root, ())
     yield from patterns.collect_blocks(call, send, blocks)
     if call.rank == call.root and send is not None and blocks is not None:
         call.keep(send, blocks[call.rank])
 
 
 def scatterv(channel: Channel, blocks: Blocks | None, recv: memoryview | None, root: int) -> Schedule[None]:
-    call = Call(channel, "scatter", root)
+    call = Call(channel, "scatter", root, ())
     yield from patterns.deal_blocks(call, blocks, recv)
     if call.rank == call.root and recv is not None and blocks is not None:
         call.keep(blocks[call.rank], recv)
@@ -55,7 +55,7 @@ def allgather(channel: Channel, send: memoryview | None, recv: memoryview) -> Sc
 
 
 def allgatherv(channel: Channel, send: memoryview | None, blocks: Blocks) -> Schedule[None]:
-    call = Call(channel, "allgather")
+    call = Call(channel, "allgather", None, [*map(len, blocks)])
     if send is not None:
         call.keep(send, blocks[call.rank])
     if call.is_close_knit() and max(map(len, blocks)) <= patterns.SHORT_BLOCK:
@@ -70,7 +70,7 @@ def alltoall(channel: Channel, send: memoryview | None, recv: memoryview) -> Sch
 
 def alltoallv(channel: Channel, send_blocks: Blocks | None, recv_blocks: Blocks) -> Schedule[None]:
     outgoing = [joined(block) for block in recv_blocks] if send_blocks is None else send_blocks
-    call = Call(channel, "alltoall")
+    call = Call(channel, "alltoall", None, ())
     yield _exchange(call, outgoing, recv_blocks)
     call.keep(outgoing[call.rank], recv_blocks[call.rank])
 
@@ -85,6 +85,6 @@ def neighbor_exchange(
     channel: Channel, sends: Sequence[tuple[int, memoryview]], receives: Sequence[tuple[int, memoryview]]
 ) -> Schedule[None]:
     """Negative ranks are skipped. Messages between two ranks pair up in the order of the lists."""
-    call = Call(channel, "neighbor")
+    call = Call(channel, "neighbor", None, ())
     departures = [call.send(block, rank) for rank, block in sends if rank >= 0]
     yield departures + [call.receive(block, rank) for rank, block in receives if rank >= 0]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tagwire._collectives.schedule import scratch
+from tagwire._native.buffers import choose, slice_of
 
 Payload = Any
 """Something with the buffer protocol, or a list of such whose bytes follow one another."""
@@ -15,8 +16,8 @@ _LENGTH_BYTES = 8
 
 
 def pieces_of(payload: Payload) -> list[memoryview]:
-    views = [memoryview(piece) for piece in (payload if isinstance(payload, list) else [payload])]
-    return [view.cast("B") for view in views if view.nbytes]
+    pieces = [choose(piece, False) for piece in (payload if isinstance(payload, list) else [payload])]
+    return [slice_of(piece, 0, piece.nbytes) for piece in pieces if piece.nbytes]
 
 
 def length_of(payload: Payload) -> int:

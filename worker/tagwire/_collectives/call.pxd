@@ -16,7 +16,7 @@ cdef class Call:
     cdef readonly object channel, tag
     cdef readonly int rank, size, root
     cdef readonly tuple edges
-    cdef int64_t tag_number
+    cdef int64_t tag_number, signature
     cdef tuple members  # The channel's ranks, if only some of them take part.
     cdef Channel direct  # None for the stand-ins over which schedules are tested.
 

@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, final
 
 from tagwire._collectives.trees import Node
@@ -18,7 +18,13 @@ class Call:
     """As the channel's. Empty for a part of a call."""
     shared_cores: int
     """As the channel's."""
-    def __init__(self, channel: Channel, operation: str, root: int | None = None) -> None: ...
+    def __init__(
+        self, channel: Channel, operation: str, root: int | None = None, sizes: int | Sequence[int] | None = None
+    ) -> None:
+        """`sizes` is what all ranks must give alike, in bytes: one size or several. It is empty if there is none, and
+        None for objects. Besides that, each message must fill the buffer that it is received into.
+        """
+
     def among(self, ranks: Iterable[int], root: int = 0) -> Call:
         """A part of this call, in which `ranks` are numbered from 0. So is `root`."""
 

@@ -9,6 +9,7 @@ from tagwire._native.rings cimport LARGEST_FRAGMENT
 from tagwire.runtime.shortcut cimport Arrival, Envelope, await_direct, receive_direct, send_direct, take_direct
 
 from tagwire._collectives.trees import place
+from tagwire.core.operation import signature_of_counts
 from tagwire.errors import Truncated
 
 OVER = Operation.__new__(Operation)
@@ -23,25 +24,35 @@ cpdef int checked_root(channel, root) except -1:
     return root
 
 
+cdef int64_t signature_of(sizes) except -1:
+    if sizes is None:
+        return headers.OBJECTS
+    if type(sizes) is int:
+        return headers.SIZED + <int64_t>sizes
+    return signature_of_counts(tuple(sizes)) if sizes else headers.VARIED
+
+
 @cython.final
 @cython.freelist(4)
 cdef class Call:
-    def __cinit__(self, channel, str operation, root=None):
-        self.channel = channel
+    def __cinit__(self, channel, str operation, root=None, sizes=None):
+        self.channel, self.signature = channel, signature_of(sizes)
         self.direct = <Channel>channel if type(channel) is Channel else None
         self.root = 0 if root is None else checked_root(channel, root)
         if operation is None:  # `among` fills in the rest.
             return
         if self.direct is None:
             self.rank, self.size, self.edges = channel.rank, channel.size, channel.edges
-            self.tag = channel.begin_collective(operation, -1 if root is None else self.root)
+            self.tag = channel.begin_collective(operation, -1 if root is None else self.root, self.signature)
         else:
             self.rank, self.size, self.edges = self.direct.rank, self.direct.size, self.direct.edges
-            self.tag = self.tag_number = self.direct.begin_collective(operation, -1 if root is None else self.root)
+            self.tag_number = self.direct.begin_collective(operation, -1 if root is None else self.root, self.signature)
+            self.tag = self.tag_number
 
     def among(self, ranks, int root=0):
         cdef Call part = Call.__new__(Call, self.channel, None)
         part.tag, part.tag_number, part.edges, part.members = self.tag, self.tag_number, (), tuple(ranks)
+        part.signature = self.signature
         part.rank, part.size, part.root = part.members.index(self.rank), len(part.members), root
         return part
 
@@ -54,16 +65,16 @@ cdef class Call:
         dest = self.in_channel(dest)
         if self.direct is not None and not isinstance(data, (list, tuple)):
             data = whole = choose(data, False)
-            if send_direct(self.direct, headers.INTERNAL, whole.address, whole.nbytes, dest, self.tag_number, flags):
+            if send_direct(self.direct, self.signature, whole.address, whole.nbytes, dest, self.tag_number, flags):
                 return OVER
-        return self.channel.isend(data, dest, self.tag, False, True, is_object)
+        return self.channel.isend(data, dest, self.tag, False, is_object, self.signature)
 
     cpdef object receive(self, into, int source):
         cdef Operation arrived = self.take_any(source) if into is None else OVER if self.take(into, source) else None
         return self.post(into, source) if arrived is None else arrived
 
     cdef object post(self, into, int source):
-        return self.channel.irecv(into, self.in_channel(source), self.tag, None, True)
+        return self.channel.irecv(into, self.in_channel(source), self.tag, None, self.signature)
 
     def others(self):
         return [*range(self.rank + 1, self.size), *range(self.rank)]
@@ -79,7 +90,7 @@ cdef class Call:
         cdef Buffer room = choose(into, True)
         # Anything longer comes in fragments, so waiting for it here would be in vain.
         return room.nbytes <= LARGEST_FRAGMENT and receive_direct(
-            self.direct, headers.INTERNAL, room.address, room.nbytes, self.in_channel(source), self.tag_number, &envelope
+            self.direct, self.signature, room.address, room.nbytes, self.in_channel(source), self.tag_number, &envelope
         )
 
     cdef Operation take_any(self, int source):
@@ -89,7 +100,7 @@ cdef class Call:
         if self.direct is None:
             return None
         source = self.in_channel(source)
-        peer = await_direct(self.direct, headers.INTERNAL, source, self.tag_number, &arrival)
+        peer = await_direct(self.direct, self.signature, source, self.tag_number, &arrival)
         if peer is None:
             return None
         cdef Buffer data = Buffer.__new__(Buffer, arrival.header.size)
@@ -113,11 +124,11 @@ cdef class Call:
 
     cpdef void keep(self, data, block) except *:
         cdef Buffer source = choose(data, False), target = choose(block, True)
-        target.copy_from(0, source, 0, source.nbytes)
-        if source.nbytes > target.nbytes:
+        if source.nbytes != target.nbytes:
             raise Truncated(
-                f"rank {self.rank}: a {source.nbytes}-byte block does not fit the {target.nbytes} bytes that the"
-                " collective has for it; the counts on both sides must agree",
+                f"rank {self.rank}: the sizes in a collective disagree: this rank sends itself {source.nbytes} bytes,"
+                f" and its buffer or count is for {target.nbytes}",
                 source.nbytes,
                 target.nbytes,
             )
+        target.copy_from(0, source, 0, source.nbytes)

@@ -52,7 +52,6 @@ def scan(channel: Channel, value: Any, op: Function, codec: Codec = DEFAULT) -> 
 def exscan(channel: Channel, value: Any, op: Function, codec: Codec = DEFAULT) -> Schedule[Any]:
     """None on rank 0."""
     fold = _Fold(channel, "exscan", value, op, codec)
-    fold.array = None
     yield from fold.climb(keep=True)
     return _unwrap((yield from fold.descend(inclusive=False)))
 
@@ -71,11 +70,10 @@ class _Fold:
     ) -> None:
         if not callable(op):
             raise TypeError(f"rank {channel.rank}: op must be a function of two values such as tagwire.SUM, not {op!r}")
-        self.value = value
         self.op = op
         self.codec = codec
-        self.array = ArrayOperand.of(value, op) if channel.size > 1 else None
-        self.own = None if self.array else codec.pack(value)
+        self.array = ArrayOperand.of(channel, value, op) if channel.size > 1 and name != "exscan" else None
+        self.own = None if self.array else channel.borrow(codec.pack(value))
         self.call = Call(channel, name, root)
         self.node = self.call.place()
         self.operands: list[Payload] = []
@@ -93,7 +91,7 @@ class _Fold:
             arrivals |= {rank: call.receive(None, rank) for rank in offers}
             yield list(arrivals.values())
         self.operands = [received(arrival) for arrival in arrivals.values()]
-        self.operands.insert(node.before, self.packed(self.value)[1] if self.own is None else self.own)
+        self.operands.insert(node.before, self.packed(self.array.copy())[1] if self.array else self.own)
         if node.parent is not None:
             payload = self.packed(self.total(keep))[1] if arrivals else self.operands[0]
             yield (call.send(payload, node.parent, True),)

@@ -33,7 +33,7 @@ DEFAULT = Codec(pack, unpack)
 def bcast(channel: Channel, obj: Any, root: int, codec: Codec = DEFAULT, copy_at_root: bool = True) -> Schedule[Any]:
     if channel.rank != checked_root(channel, root):
         return codec.unpack((yield from spread(Call(channel, "bcast", root), None)))
-    payload = codec.pack(obj)
+    payload = channel.borrow(codec.pack(obj))
     yield from spread(Call(channel, "bcast", root), payload)
     return codec.copy(payload) if copy_at_root else obj
 
@@ -58,7 +58,7 @@ def spread(call: Call, payload: Payload | None) -> Schedule[Payload]:
 
 
 def gather(channel: Channel, obj: Any, root: int, codec: Codec = DEFAULT) -> Schedule[list[Any] | None]:
-    own = codec.pack(obj)
+    own = channel.borrow(codec.pack(obj))
     call = Call(channel, "gather", root)
     node = call.place()
     arrivals = [call.receive(None, child.head) for child in node.children]
@@ -91,7 +91,7 @@ def scatter(channel: Channel, objs: Iterable[Any] | None, root: int, codec: Code
 
 
 def allgather(channel: Channel, obj: Any, codec: Codec = DEFAULT) -> Schedule[list[Any]]:
-    own = codec.pack(obj)
+    own = channel.borrow(codec.pack(obj))
     call = Call(channel, "allgather")
     return _unpack_all(call, (yield from patterns.share_payloads(call, own)), codec)
 
@@ -120,7 +120,7 @@ def neighbor_exchange(
     channel: Channel, sends: Sequence[tuple[int, Any]], sources: Sequence[int], codec: Codec = DEFAULT
 ) -> Schedule[list[Any]]:
     """A negative rank is sent nothing, and gives None."""
-    outgoing = [(rank, codec.pack(obj)) for rank, obj in sends if rank >= 0]
+    outgoing = [(rank, channel.borrow(codec.pack(obj))) for rank, obj in sends if rank >= 0]
     call = Call(channel, "neighbor")
     departures = [call.send(payload, rank, True) for rank, payload in outgoing]
     arrivals = [call.receive(None, rank) if rank >= 0 else None for rank in sources]
@@ -137,7 +137,7 @@ def _pack_one_each(channel: Channel, objs: Iterable[Any] | None, codec: Codec, n
     items = list(iterator)
     if len(items) != channel.size:
         raise ValueError(f"rank {channel.rank}: {name} needs {channel.size} items, one for each rank, not {len(items)}")
-    return [codec.pack(item) for item in items]
+    return [channel.borrow(codec.pack(item)) for item in items]
 
 
 def _unpack_all(call: Call, payloads: Sequence[Payload], codec: Codec) -> list[Any]:

@@ -65,9 +65,9 @@ def accumulating(function: Callable[[memoryview, memoryview], object], itemsize:
 def reduce(
     channel: Channel, send: memoryview | None, recv: memoryview | None, how: Reduction, root: int
 ) -> Schedule[None]:
-    call = Call(channel, "reduce", root)
     own = recv if send is None else send
     assert own is not None
+    call = Call(channel, "reduce", root, len(own))
     out = recv if call.rank == call.root else None
     if len(own) >= LARGE and call.size > 1:
         yield from reduce_large(call, own, out, how)
@@ -83,14 +83,14 @@ def allreduce(channel: Channel, send: memoryview | None, recv: memoryview, how: 
 
 
 def _allreduce_in_spans(channel: Channel, own: memoryview, out: memoryview, how: Reduction) -> Schedule[None]:
-    yield from allreduce_large(Call(channel, "allreduce"), own, out, how)
+    yield from allreduce_large(Call(channel, "allreduce", None, len(own)), own, out, how)
 
 
 def reduce_scatter(
     channel: Channel, send: memoryview | None, recv: memoryview, counts: Sequence[int], how: Reduction
 ) -> Schedule[None]:
-    call = Call(channel, "reduce_scatter")
     edges = [0, *accumulate(count * how.itemsize for count in counts)]
+    call = Call(channel, "reduce_scatter", None, edges)
     spans = [slice(start, stop) for start, stop in pairwise(edges)]
     own = (recv if send is None else send)[: edges[-1]]
     out = recv[: counts[call.rank] * how.itemsize]
@@ -107,7 +107,7 @@ def reduce_scatter(
 
 
 def scan(channel: Channel, send: memoryview | None, recv: memoryview, how: Reduction) -> Schedule[None]:
-    call = Call(channel, "scan")
+    call = Call(channel, "scan", None, len(recv))
     if send is not None:
         recv[:] = send
     yield from scan_in_place(call, recv, how, 0)
@@ -115,7 +115,7 @@ def scan(channel: Channel, send: memoryview | None, recv: memoryview, how: Reduc
 
 def exscan(channel: Channel, send: memoryview | None, recv: memoryview, how: Reduction) -> Schedule[None]:
     """Every operand moves up by one rank, and then ranks 1 and above scan."""
-    call = Call(channel, "exscan")
+    call = Call(channel, "exscan", None, len(recv))
     shift = []
     if call.rank + 1 < call.size:
         shift.append(call.send(joined(recv) if send is None else send, call.rank + 1))

@@ -5,8 +5,8 @@ finds its messages in the rings makes no operation and no generator.
 """
 
 cimport cython
-from libc.stdint cimport int64_t
 
+from tagwire._collectives.blocking cimport run_from
 from tagwire._collectives.call cimport MOST_CLOSE_KNIT, Call
 from tagwire._native.arithmetic cimport Kernel
 from tagwire._native.buffers cimport choose
@@ -108,8 +108,10 @@ def allreduce_in_two_levels(Call call, own, out, how):
     yield from send_down(local, out)
 
 
-cdef inline Call allreduce_call(channel, how):
-    return Call.__new__(Call, channel, "barrier" if how is None else "allreduce")
+cdef inline Call allreduce_call(channel, own, how):
+    if how is None:
+        return Call.__new__(Call, channel, "barrier", None, ())
+    return Call.__new__(Call, channel, "allreduce", None, len(own))
 
 
 cdef void deliver(Buffer result, out) except *:
@@ -117,22 +119,36 @@ cdef void deliver(Buffer result, out) except *:
         choose(out, True).copy_from(0, result, 0, result.nbytes)
 
 
+cdef object begin_short_allreduce(Channel channel, Buffer own, Buffer out, how, unused):
+    if how is None:
+        own = out = NOTHING
+    return begin_allreduce(allreduce_call(channel, own, how), own, out, how)
+
+
+cdef object begin_short_reduce(Channel channel, Buffer own, Buffer out, how, root):
+    return fold_up(Call.__new__(Call, channel, "reduce", root, own.nbytes), own, out, how)
+
+
+cdef object begin_short_bcast(Channel channel, Buffer sent, Buffer received, root, unused):
+    cdef Buffer data = received if sent is None else sent
+    return send_down(Call.__new__(Call, channel, "bcast", root, data.nbytes), data)
+
+
 cdef void run_short_allreduce(Channel channel, Buffer own, Buffer out, how, str name) except *:
-    cdef int64_t began = channel.begin_steps()
-    try:
-        rest = begin_allreduce(allreduce_call(channel, how), own, out, how)
-        if rest is not None:
-            channel.run_steps(rest, name)
-    finally:
-        channel.end_steps(name, began)
+    run_from(channel, name, begin_short_allreduce, own, out, how, None)
+
+
+cdef void run_short_reduce(Channel channel, Buffer own, Buffer out, how, root, str name) except *:
+    run_from(channel, name, begin_short_reduce, own, out, how, root)
 
 
 cdef void run_short_barrier(Channel channel, str name) except *:
-    run_short_allreduce(channel, NOTHING, NOTHING, None, name)
+    run_short_allreduce(channel, None, None, None, name)
 
 
 cdef void run_short_bcast(Channel channel, Buffer data, root, str name) except *:
-    channel.run(send_down(Call.__new__(Call, channel, "bcast", root), data), name)
+    cdef bint is_root = root == channel.rank
+    run_from(channel, name, begin_short_bcast, data if is_root else None, None if is_root else data, root, None)
 
 
 def run_barrier(Channel channel not None):
@@ -144,7 +160,7 @@ def barrier(channel):
 
 
 def short_allreduce(channel, own, out, how):
-    yield from begin_allreduce(allreduce_call(channel, how), own, out, how) or ()
+    yield from begin_allreduce(allreduce_call(channel, own, how), own, out, how) or ()
 
 
 def send_down(Call call not None, buffer):

@@ -1,13 +1,10 @@
-cdef extern from "<sys/uio.h>" nogil:
-    cdef struct iovec:
-        void* iov_base
-        size_t iov_len
-
+from tagwire._native.allocator cimport iovec
 
 cdef class Buffer:
     cdef char* address
     cdef readonly Py_ssize_t nbytes
     cdef size_t owned
+    cdef void* slices  # The first of the live Slices of it.
 
     cdef iovec piece_at(self, Py_ssize_t offset) noexcept nogil
     cdef void read(self, Py_ssize_t offset, char* target, Py_ssize_t length) noexcept nogil
@@ -15,18 +12,31 @@ cdef class Buffer:
     cpdef void copy_from(self, Py_ssize_t offset, Buffer source, Py_ssize_t start, Py_ssize_t length) noexcept
     cpdef Py_ssize_t contiguous_from(self, Py_ssize_t offset) noexcept
     cpdef Buffer copy(self, Py_ssize_t start, Py_ssize_t length)
+    cdef bytes digest(self)
     cpdef void commit(self, Py_ssize_t length) noexcept
-
+    cdef void relocate(self) except *
 
 cdef class Exported(Buffer):
     cdef Py_buffer view
+    cdef bint is_packed
 
+cdef class Slice(Buffer):
+    cdef Buffer whole
+    cdef void* before
+    cdef void* after
 
 cdef class Vector(Buffer):
     cdef list parts
+    cdef void** members  # The parts that are not empty.
     cdef iovec* pieces
     cdef Py_ssize_t count, cursor, cursor_offset
 
+    cdef iovec* table(self) noexcept
 
 cpdef Buffer choose(object data, bint writable)
+cpdef Slice slice_of(Buffer whole, Py_ssize_t start, Py_ssize_t length)
+cdef bint may_hold_objects(const Py_buffer* view) noexcept
 cdef int export(object data, Py_buffer* view, bint writable) except -1
+cdef void defer_releases(unsigned long thread) noexcept
+cdef bint has_deferred_releases() noexcept
+cdef void release_deferred() noexcept

@@ -4,69 +4,74 @@ null       no bytes
 simple     contiguous memory, used in place
 vector     several pieces, never joined
 temporary  strided memory, packed once before a send and unpacked once after a receive
+
+A buffer over the program's memory can be *relocated*: it takes a private copy and goes on with that, unnoticed by the
+queues, frames and slices that refer to it. So they keep the Buffer, and never its address.
 """
 
 cimport cython
 from cpython.buffer cimport (
-    PyBUF_FORMAT, PyBUF_STRIDES, PyBuffer_FillInfo, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_CheckBuffer,
-    PyObject_GetBuffer,
+    PyBUF_FORMAT, PyBUF_READ, PyBUF_STRIDES, PyBuffer_FillInfo, PyBuffer_IsContiguous, PyBuffer_Release,
+    PyObject_CheckBuffer, PyObject_GetBuffer,
 )
+from cpython.memoryview cimport PyMemoryView_FromMemory
+from cpython.pythread cimport PyThread_get_thread_ident
+from cpython.slice cimport PySlice_GetIndicesEx
 from libc.stdlib cimport free, malloc
-from libc.string cimport memcpy
-from posix.mman cimport MADV_HUGEPAGE, madvise
-from posix.stdlib cimport posix_memalign
+from libc.string cimport memcpy, memmove, strchr
+
+from tagwire._native.allocator cimport allocate, deallocate
+
+from tagwire._native.references import holds_references
 
 cdef enum:
-    CACHE_LINE = 64
-    ALIGNED_FROM = 1024
-    HUGE_PAGE = 2 << 20
     RELEASE_GIL_FROM = 4 << 20
-    KEPT_BYTES = 24 << 20
-    SPARE_BLOCKS = 2
-    SMALLEST_SPARE = 128 << 10
-    LARGEST_SPARE = 128 << 20
 
-# Fresh memory costs more in page faults than the copy into it, so the last large blocks are kept for the next message.
-cdef struct Spares:
-    iovec[SPARE_BLOCKS] blocks
-    int next
+# Letting go of the program's buffer can free it, which runs its finalizers and weakref callbacks. The thread that holds
+# the engine's lock therefore only lists such buffers, whichever queue, frame or operation had the last reference.
+cdef struct Deferred:
+    Py_buffer view
+    Deferred* next
 
-cdef Spares[2] spares  # Below a huge page, and from there up.
+cdef struct BufferHead:  # Of a Py_buffer, whose owner Cython would count references to.
+    void* buf
+    void* obj
 
-
-def keep_freed_memory():
-    """The same for smaller blocks and libzmq's frames: glibc keeps twice the largest block that it has seen freed."""
-    cdef volatile size_t block = <size_t>malloc(KEPT_BYTES // 2)
-    free(<void*>block)
+cdef unsigned long deferring_thread = 0
+cdef Deferred* deferred = NULL
+cdef char[1] NOWHERE
 
 
-cdef iovec allocate(size_t nbytes) noexcept:
-    cdef iovec block = iovec(NULL, nbytes)
-    cdef iovec* kept = spares[nbytes >= HUGE_PAGE].blocks
-    cdef int index
-    for index in range(SPARE_BLOCKS if nbytes >= SMALLEST_SPARE else 0):
-        if nbytes <= kept[index].iov_len <= nbytes + nbytes // 4:
-            block, kept[index] = kept[index], iovec(NULL, 0)
-            return block
-    if nbytes < ALIGNED_FROM:
-        block.iov_base = malloc(nbytes)
-    elif nbytes < HUGE_PAGE:
-        posix_memalign(&block.iov_base, CACHE_LINE, nbytes)
-    elif posix_memalign(&block.iov_base, HUGE_PAGE, nbytes) == 0:
-        madvise(block.iov_base, nbytes, MADV_HUGEPAGE)
-    return block
+cdef void defer_releases(unsigned long thread) noexcept:
+    global deferring_thread
+    deferring_thread = thread
 
 
-cdef void deallocate(iovec block) noexcept:
-    cdef Spares* kept = &spares[block.iov_len >= HUGE_PAGE]
-    cdef int index
-    if SMALLEST_SPARE <= block.iov_len <= LARGEST_SPARE:
-        for index in range(SPARE_BLOCKS):
-            if kept.blocks[index].iov_base == NULL:
-                kept.next = index
-        block, kept.blocks[kept.next] = kept.blocks[kept.next], block
-        kept.next = (kept.next + 1) % SPARE_BLOCKS
-    free(block.iov_base)
+cdef bint has_deferred_releases() noexcept:
+    return deferred != NULL
+
+
+cdef void release_deferred() noexcept:
+    """The code that this runs may call tagwire, or let another thread in here."""
+    global deferred
+    cdef Deferred* first
+    while deferred != NULL:
+        first, deferred = deferred, deferred.next
+        PyBuffer_Release(&first.view)
+        free(first)
+
+
+cdef void release(Py_buffer* view) noexcept:
+    global deferred
+    cdef Deferred* entry
+    if (<BufferHead*>view).obj == NULL or not deferring_thread or deferring_thread != PyThread_get_thread_ident():
+        PyBuffer_Release(view)
+        return
+    entry = <Deferred*>malloc(sizeof(Deferred))
+    if entry != NULL:  # Otherwise the buffer is leaked, which does less harm than a finalizer under the lock.
+        entry.view, entry.next = view[0], deferred
+        deferred = entry
+    (<BufferHead*>view).obj = NULL
 
 
 @cython.freelist(16)
@@ -91,7 +96,7 @@ cdef class Buffer:
     def __getbuffer__(self, Py_buffer* view, int flags):
         if self.nbytes and not self.owned:
             raise BufferError("only a Buffer with memory of its own can be viewed")
-        PyBuffer_FillInfo(view, self, self.address if self.nbytes else <char*>spares, self.nbytes, False, flags)
+        PyBuffer_FillInfo(view, self, self.address if self.nbytes else NOWHERE, self.nbytes, False, flags)
 
     cdef iovec piece_at(self, Py_ssize_t offset) noexcept nogil:
         """The contiguous memory that starts at `offset`."""
@@ -134,8 +139,23 @@ cdef class Buffer:
         copied.copy_from(0, self, start, length)
         return copied
 
+    cdef bytes digest(self):
+        from hashlib import blake2b
+
+        cdef Py_ssize_t offset = 0
+        cdef iovec piece
+        state = blake2b()
+        while offset < self.nbytes:
+            piece = self.piece_at(offset)
+            state.update(PyMemoryView_FromMemory(<char*>piece.iov_base, piece.iov_len, PyBUF_READ))
+            offset += piece.iov_len
+        return state.digest()
+
     cpdef void commit(self, Py_ssize_t length) noexcept:
         """A receive has filled the first `length` bytes."""
+
+    cdef void relocate(self) except *:
+        """Goes on with a copy of the program's memory. `Driver.relocate` deals with those who know the old address."""
 
 
 cdef void copy_range(Buffer target, Py_ssize_t offset, Buffer source, Py_ssize_t start, Py_ssize_t length) noexcept nogil:
@@ -153,11 +173,66 @@ cdef class Exported(Buffer):
     """Another object's memory: simple, or temporary if it is strided."""
 
     def __dealloc__(self):
-        PyBuffer_Release(&self.view)
+        release(&self.view)
 
     cpdef void commit(self, Py_ssize_t length) noexcept:
-        if self.owned:
+        if self.is_packed:
             repack(&self.view, 0, <char*>self.view.buf, self.address, self.address + length, True)
+
+    cdef void relocate(self) except *:
+        cdef Buffer copied
+        cdef void* each
+        if self.nbytes and not self.owned:
+            copied = self.copy(0, self.nbytes)
+            each = self.slices
+            while each != NULL:
+                (<Slice>each).address += copied.address - self.address
+                each = (<Slice>each).after
+            self.address, self.owned, copied.owned = copied.address, copied.owned, 0
+        self.is_packed = False
+        release(&self.view)
+
+
+@cython.final
+@cython.no_gc
+cdef class Slice(Buffer):
+    """A part of a contiguous buffer. It stands in for a flat memoryview, and follows the buffer if that relocates."""
+
+    def __dealloc__(self):
+        if self.after != NULL:
+            (<Slice>self.after).before = self.before
+        if self.before != NULL:
+            (<Slice>self.before).after = self.after
+        elif self.whole is not None:
+            self.whole.slices = self.after
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        cdef bint read_only = type(self.whole) is Exported and (<Exported>self.whole).view.readonly
+        PyBuffer_FillInfo(view, self, self.address if self.nbytes else NOWHERE, self.nbytes, read_only, flags)
+
+    def __getitem__(self, slice span not None):
+        cdef Py_ssize_t start, stop, step, length
+        PySlice_GetIndicesEx(span, self.nbytes, &start, &stop, &step, &length)
+        return slice_of(self, start, length)
+
+    def __setitem__(self, span, data):
+        cdef Buffer target = self[span], source = choose_single(data, False)
+        if source.nbytes != target.nbytes:
+            raise ValueError(f"{source.nbytes} bytes cannot take the place of {target.nbytes}")
+        memmove(target.address, source.address, source.nbytes)
+
+    cdef void relocate(self) except *:
+        self.whole.relocate()
+
+
+cpdef Slice slice_of(Buffer whole, Py_ssize_t start, Py_ssize_t length):
+    cdef Slice part = Slice.__new__(Slice)
+    part.address, part.nbytes = whole.address + start, length
+    part.whole = (<Slice>whole).whole if type(whole) is Slice else whole
+    part.after, part.whole.slices = part.whole.slices, <void*>part
+    if part.after != NULL:
+        (<Slice>part.after).before = <void*>part
+    return part
 
 
 cdef char* repack(Py_buffer* view, int axis, char* strided, char* packed, char* end, bint unpack) noexcept nogil:
@@ -182,6 +257,7 @@ cdef char* repack(Py_buffer* view, int axis, char* strided, char* packed, char* 
 @cython.no_gc
 cdef class Vector(Buffer):
     def __dealloc__(self):
+        free(self.members)
         free(self.pieces)
 
     cdef iovec piece_at(self, Py_ssize_t offset) noexcept nogil:
@@ -192,7 +268,17 @@ cdef class Vector(Buffer):
             self.cursor_offset += self.pieces[self.cursor].iov_len
             self.cursor += 1
         offset -= self.cursor_offset
-        return iovec(<char*>self.pieces[self.cursor].iov_base + offset, self.pieces[self.cursor].iov_len - offset)
+        return iovec((<Buffer>self.members[self.cursor]).address + offset, self.pieces[self.cursor].iov_len - offset)
+
+    cdef iovec* table(self) noexcept:
+        """Where the `count` pieces lie now."""
+        for index in range(self.count):
+            self.pieces[index].iov_base = (<Buffer>self.members[index]).address
+        return self.pieces
+
+    cdef void relocate(self) except *:
+        for part in self.parts:
+            (<Buffer>part).relocate()
 
     cpdef void commit(self, Py_ssize_t length) noexcept:
         cdef Buffer part
@@ -201,15 +287,10 @@ cdef class Vector(Buffer):
             length -= min(length, part.nbytes)
 
 
-cdef bint holds_objects(const char* format) noexcept:
-    cdef bint in_field_name = False
-    while format != NULL and format[0]:
-        if format[0] == b":":
-            in_field_name = not in_field_name
-        elif format[0] == b"O" and not in_field_name:
-            return True
-        format += 1
-    return False
+cdef bint may_hold_objects(const Py_buffer* view) noexcept:
+    """False for a format that is plainly a number's. A record's may hide fields, and ctypes shows a union as bytes."""
+    cdef const char* format = view.format
+    return format == NULL or format[0] == b"T" or strchr(format, b"O") or (format[0] == b"B" and view.itemsize > 1)
 
 
 cdef int export(object data, Py_buffer* view, bint writable) except -1:
@@ -222,12 +303,14 @@ cdef int export(object data, Py_buffer* view, bint writable) except -1:
         if getattr(getattr(data, "dtype", None), "hasobject", True):
             raise
         PyObject_GetBuffer(data, view, PyBUF_STRIDES)
-    if holds_objects(view.format):
+    try:
+        if may_hold_objects(view) and holds_references(data, "" if view.format == NULL else view.format.decode()):
+            raise TypeError("an array of Python objects holds pointers, not data; use send() and recv()")
+        if writable and view.readonly:
+            raise TypeError(f"cannot receive into a read-only {type(data).__name__}")
+    except BaseException:
         PyBuffer_Release(view)
-        raise TypeError("an array of Python objects holds pointers, not data; use send() and recv()")
-    if writable and view.readonly:
-        PyBuffer_Release(view)
-        raise TypeError(f"cannot receive into a read-only {type(data).__name__}")
+        raise
     return 0
 
 
@@ -245,7 +328,7 @@ cdef Buffer choose_single(object data, bint writable):
         block = allocate(exported.nbytes)
         if block.iov_base == NULL:
             raise MemoryError(f"no memory to pack a strided buffer of {exported.nbytes} bytes")
-        exported.address, exported.owned = <char*>block.iov_base, block.iov_len
+        exported.address, exported.owned, exported.is_packed = <char*>block.iov_base, block.iov_len, True
         if not writable:
             repack(&exported.view, 0, <char*>exported.view.buf, exported.address, exported.address + exported.nbytes, False)
     return exported
@@ -263,11 +346,12 @@ cpdef Buffer choose(object data, bint writable):
     vector = Vector.__new__(Vector)
     vector.parts = parts
     vector.pieces = <iovec*>malloc(len(parts) * sizeof(iovec))
-    if vector.pieces == NULL:
+    vector.members = <void**>malloc(len(parts) * sizeof(void*))
+    if vector.pieces == NULL or vector.members == NULL:
         raise MemoryError
     for part in parts:
         if part.nbytes:
-            vector.pieces[vector.count] = iovec(part.address, part.nbytes)
+            vector.members[vector.count], vector.pieces[vector.count].iov_len = <void*>part, part.nbytes
             vector.count += 1
             vector.nbytes += part.nbytes
     return vector

@@ -6,8 +6,8 @@ cdef extern from "<stdint.h>":
     const int64_t EVERY_BIT "INT64_MAX"  # Of a tag or a context.
 
 cpdef enum:
-    VERSION = 1
-    PACKET_HEADER_BYTES = 40
+    VERSION = 2
+    PACKET_HEADER_BYTES = 48
     FRAME_HEADER_BYTES = 32
 
 cpdef enum:  # Packet kinds.
@@ -21,6 +21,10 @@ cpdef enum:  # Packet kinds.
     CREDIT = 8
     WANT_CREDIT = 9
     LEAVING = 10
+    FUND = 11
+    ABANDON = 12
+    COMPARE = 13
+    LAST_KIND = 13
 
 cpdef enum:  # Packet flags.
     FIRST = 1
@@ -28,6 +32,7 @@ cpdef enum:  # Packet flags.
     OBJECT = 4
     SPECULATIVE = 8
     COPIED = 16
+    UNFUNDED = 32
 
 cpdef enum:  # The flag in a context, and the kinds of frame.
     INTERNAL = 1
@@ -36,6 +41,11 @@ cpdef enum:  # The flag in a context, and the kinds of frame.
     PROBE = 3
     RESEND = 4
 
+
+cpdef enum:  # Signatures, which all ranks of a collective must share. The program's own messages have 0.
+    OBJECTS = 1
+    VARIED = 2  # Blocks whose sizes only their two ends know.
+    SIZED = 3  # Plus the size in bytes, or a hash of several.
 
 cdef struct PacketHeader:
     uint8_t version
@@ -46,11 +56,12 @@ cdef struct PacketHeader:
     int64_t tag
     int64_t size
     int64_t number
+    int64_t signature
 
 
 cdef class Packet:
     cdef public int kind, flags
-    cdef public int64_t context, tag, size, number
+    cdef public int64_t context, tag, size, number, signature
     cdef public Buffer payload
     cdef public Py_ssize_t offset, length
 

@@ -13,16 +13,24 @@ REFUSE: int
 CREDIT: int
 WANT_CREDIT: int
 LEAVING: int
+FUND: int
+ABANDON: int
+COMPARE: int
+LAST_KIND: int
 FIRST: int
 LAST: int
 OBJECT: int
 SPECULATIVE: int
 COPIED: int
+UNFUNDED: int
 INTERNAL: int
 PACKETS: int
 ACK: int
 PROBE: int
 RESEND: int
+OBJECTS: int
+VARIED: int
+SIZED: int
 
 class Packet:
     kind: int
@@ -31,6 +39,7 @@ class Packet:
     tag: int
     size: int
     number: int
+    signature: int
     payload: Buffer
     offset: int
     length: int

@@ -25,11 +25,14 @@ cdef class Packet:
     """A header, and `length` bytes of `payload` from `offset`."""
 
     cdef PacketHeader header(self, Py_ssize_t length, int flags) noexcept:
-        return PacketHeader(VERSION, self.kind, flags, length, self.context, self.tag, self.size, self.number)
+        return PacketHeader(
+            VERSION, self.kind, flags, length, self.context, self.tag, self.size, self.number, self.signature
+        )
 
     cdef void load(self, const PacketHeader* header) noexcept:
         self.kind, self.flags, self.length = header.kind, header.flags, header.length
         self.context, self.tag, self.size, self.number = header.context, header.tag, header.size, header.number
+        self.signature = header.signature
 
     cpdef void encode(self, Buffer target, Py_ssize_t at, Py_ssize_t length, int flags) except *:
         """Writes the header of a fragment with that length and those flags."""
@@ -47,9 +50,9 @@ cdef class Packet:
         self.load(&header)
         return (
             header.version == VERSION
-            and EAGER <= header.kind <= LEAVING
-            and header.flags < 2 * COPIED
-            and (header.context | header.tag | header.size | header.number) >= 0
+            and EAGER <= header.kind <= LAST_KIND
+            and header.flags < 2 * UNFUNDED
+            and (header.context | header.tag | header.size | header.number | header.signature) >= 0
         )
 
 

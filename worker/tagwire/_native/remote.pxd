@@ -9,3 +9,5 @@ cdef class RemoteMemory:
     cpdef Buffer describe(self, Buffer buffer)
     cpdef bint reachable(self) noexcept
     cpdef bint copy(self, Buffer local, Buffer description, Py_ssize_t offset, Py_ssize_t length, bint outwards) except -1
+
+cdef void withdraw_descriptions() noexcept

@@ -6,9 +6,10 @@ cimport cython
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-from tagwire._native.buffers cimport Vector, iovec
+from tagwire._native.allocator cimport iovec
+from tagwire._native.buffers cimport Vector
 from tagwire._native.rings cimport Inbox
-from tagwire._native.system cimport kernel_copy_crawls, load_acquire, store_release
+from tagwire._native.system cimport full_fence, kernel_copy_crawls, load_acquire, store_release
 
 cdef extern from "<sys/uio.h>" nogil:
     Py_ssize_t process_vm_readv(int, const iovec*, unsigned long, const iovec*, unsigned long, unsigned long)
@@ -31,18 +32,32 @@ cdef enum:
 cdef struct Description:
     void* address  # Of the bytes, or of a table of `pieces` iovecs.
     Py_ssize_t pieces
+    uint64_t relocations
 
 cdef uint64_t cookie
+cdef Door* own_door = NULL
 cdef char[DETOUR_BYTES + PAGE] detour  # The engine's lock guards it.
 
 
 def open_memory(Inbox inbox, int worker_pid):
     """Lets the other ranks of this worker copy to and from this process."""
-    global cookie
+    global cookie, own_door
+    own_door = inbox.door
     prctl(PR_SET_PTRACER, worker_pid, 0, 0, 0)  # Yama admits the worker's descendants.
     cookie = int.from_bytes(os.urandom(8), "little")
     inbox.door.cookie, inbox.door.cookie_address = cookie, <uint64_t>&cookie
     store_release(&inbox.door.pid, <int>os.getpid())
+
+
+cdef void withdraw_descriptions() noexcept:
+    """Comes before this process relocates a buffer that it may have described for reading.
+
+    A reader compares the count with its description's after it has copied. If they are equal, the copy was over before
+    the program had its memory back. If not, it asks for the bytes, which then come from the buffer's new place.
+    """
+    if own_door != NULL:
+        store_release(&own_door.relocations, own_door.relocations + 1)
+        full_fence()
 
 
 cdef bint fetch(int pid, void* target, void* source, size_t length) noexcept nogil:
@@ -60,10 +75,10 @@ cdef class RemoteMemory:
     cpdef Buffer describe(self, Buffer buffer):
         """What the other rank needs in order to reach a buffer of ours."""
         cdef Buffer description = Buffer.__new__(Buffer, sizeof(Description))
+        cdef Description where = Description(buffer.address, 0, 0 if own_door == NULL else own_door.relocations)
         if type(buffer) is Vector:
-            (<Description*>description.address)[0] = Description((<Vector>buffer).pieces, (<Vector>buffer).count)
-        else:
-            (<Description*>description.address)[0] = Description(buffer.address, 0)
+            where.address, where.pieces = (<Vector>buffer).table(), (<Vector>buffer).count
+        (<Description*>description.address)[0] = where
         return description
 
     cpdef bint reachable(self) noexcept:
@@ -80,7 +95,7 @@ cdef class RemoteMemory:
         return self.verdict == ALLOWED
 
     cpdef bint copy(self, Buffer local, Buffer description, Py_ssize_t offset, Py_ssize_t length, bint outwards) except -1:
-        """Copies a range between the same offsets of both buffers. False if the kernel would not."""
+        """Copies a range between the same offsets of both buffers. False if the kernel would not, or it has moved."""
         cdef Description remote
         cdef Buffer table
         cdef iovec whole
@@ -97,10 +112,12 @@ cdef class RemoteMemory:
             if not fetch(pid, pieces, remote.address, table.nbytes):
                 return False
         if length < RELEASE_GIL_FROM:
-            return copy_pieces(pid, local, pieces, max(remote.pieces, 1), offset, offset + length, outwards)
-        with nogil:
             copied = copy_pieces(pid, local, pieces, max(remote.pieces, 1), offset, offset + length, outwards)
-        return copied
+        else:
+            with nogil:
+                copied = copy_pieces(pid, local, pieces, max(remote.pieces, 1), offset, offset + length, outwards)
+        full_fence()
+        return copied and load_acquire(&self.ring.other_door.relocations) == remote.relocations
 
 
 cdef Py_ssize_t move(int pid, iovec* ours, iovec* theirs, Py_ssize_t count, bint outwards) noexcept nogil:

@@ -4,7 +4,7 @@ from tagwire._native.buffers cimport Buffer
 from tagwire._native.headers cimport Packet, PacketHeader
 
 cdef enum:
-    INLINE_BYTES = 80
+    INLINE_BYTES = 72
     BITMAP_WORDS = 64
     LARGEST_FRAGMENT = 16 << 10
 
@@ -29,7 +29,8 @@ cdef struct Door:
     int64_t pid
     uint64_t cookie
     uint64_t cookie_address
-    char[96] apart
+    uint64_t relocations
+    char[88] apart
     uint64_t can_help
     char[120] further_apart
     uint64_t[BITMAP_WORDS] ready

@@ -12,6 +12,9 @@ cpdef enum:  # Why an operation failed.
     PEER_FAILED = 2
     REVOKED = 3
     RAISED = 4
+    MISMATCHED = 5  # A collective's message is of another size, or of a call with other sizes.
+    PEER_MISMATCHED = 6  # Another rank has found that out.
+    PEER_RAISED = 7  # Another rank has left the collective with some other error.
 
 cpdef enum:  # What has become of a peer.
     ALIVE = 0

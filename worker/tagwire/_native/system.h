@@ -1,5 +1,6 @@
 /* Atomics and system calls that Cython has no words for. */
 #include <linux/futex.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sched.h>
 #include <stdint.h>
@@ -31,6 +32,12 @@ static inline int kernel_copy_crawls(const void *target, const void *source) {
     return ahead > 0 && ahead < 32 && __builtin_cpu_is("amd");
 #else
     return 0;
+#endif
+}
+
+static inline void trim_heap(void) {
+#ifdef __GLIBC__
+    malloc_trim(0);
 #endif
 }
 

@@ -10,6 +10,7 @@ cdef extern from "system.h" nogil:
     void fetch_and(...)
     void relax()
     bint kernel_copy_crawls(const void* target, const void* source)
+    void trim_heap()
     int thread_id()
     int64_t monotonic_ns()
     int await_readable(int first, int second, int third, int64_t ns)

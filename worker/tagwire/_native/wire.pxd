@@ -4,8 +4,10 @@ from tagwire._native.buffers cimport Buffer
 cdef class Wire:
     cdef public Buffer head, body
 
+    cpdef void connect(self, int peer) except *
     cpdef void send(self, int peer, Buffer head, Buffer body, Py_ssize_t offset, Py_ssize_t length) except *
     cpdef void hold(self, int peer, Buffer head, Py_ssize_t length) except *
     cpdef bint withdraw(self) except -1
     cpdef bint receive(self) except -1
+    cpdef void recall(self) except *
     cpdef void disconnect(self, int peer) except *

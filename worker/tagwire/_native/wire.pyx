@@ -8,17 +8,20 @@ from collections import deque
 
 cimport cython
 from libc.errno cimport EAGAIN, EINTR, errno
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 from posix.dlfcn cimport RTLD_NOW, dlopen, dlsym
+from posix.unistd cimport usleep
 
+from tagwire._native.allocator cimport note_bulk_traffic
 from tagwire._native.courier cimport Courier, Send
-from tagwire._native.system cimport load_acquire, store_release
+from tagwire._native.system cimport load_acquire, monotonic_ns, store_release
 
 cdef enum:
     ZMQ_DONTWAIT = 1
     ZMQ_SNDMORE = 2
     ZMQ_DEALER = 5
     ZMQ_LINGER = 17
+    RECALL_PATIENCE_NS = 100_000_000
 
 cdef struct Part:  # zmq_msg_t
     uint64_t[8] opaque
@@ -48,7 +51,14 @@ FUNCTIONS = (  # In the order of Library's members.
 
 
 cdef class Wire:
-    """Carries frames to peers. It may lose, repeat and reorder them, but it never changes one."""
+    """Carries frames to peers. It may lose, repeat and reorder them, but it never changes one.
+
+    Only `connect` raises for a peer that cannot be reached. By the time of `send` a message is on its way, or the frame
+    is an answer in the middle of progress, so there a failure is a lost frame, which the link sends again.
+    """
+
+    cpdef void connect(self, int peer) except *:
+        """Comes before a message to the peer is accepted."""
 
     cpdef void send(self, int peer, Buffer head, Buffer body, Py_ssize_t offset, Py_ssize_t length) except *:
         """Sends a copy of `head`, and with it a contiguous range of `body`, in place, if `length` is not 0."""
@@ -66,6 +76,9 @@ cdef class Wire:
         """Lends the next frame as `head` and `body` until the next call. False if there is none."""
         raise NotImplementedError
 
+    cpdef void recall(self) except *:
+        """Returns once no frame is read from where a buffer lay before it was relocated. It may lose those frames."""
+
     cpdef void disconnect(self, int peer) except *:
         raise NotImplementedError
 
@@ -75,7 +88,12 @@ cdef class Loan:
     """Keeps a buffer alive until libzmq's thread lets go of it."""
 
     cdef Buffer buffer
+    cdef Py_ssize_t offset
+    cdef void* address
     cdef uint64_t returned
+
+    cdef bint is_stale(self) noexcept:
+        return not load_acquire(&self.returned) and self.buffer.piece_at(self.offset).iov_base != self.address
 
 
 cdef void mark_returned(void* data, void* flag) noexcept nogil:
@@ -114,46 +132,61 @@ cdef class ZmqWire(Wire):
         for index in range(3):
             zmq.msg_init(&self.parts[<int>index])
 
-    cdef void* dealer(self, int peer) except NULL:
+    cdef void* dealer(self, int peer) except? NULL:
+        """NULL, with errno set, if none can be opened."""
         cdef void* socket
-        cdef bytes value
-        if peer in self.dealers:
-            return <void*><size_t>self.dealers[peer]
+        cdef int reason
+        known = self.dealers.get(peer)
+        if known is not None:
+            return <void*><size_t>known
         socket = zmq.socket(self.context, ZMQ_DEALER)
         if socket == NULL:
-            fail(f"open a socket to rank {peer} (each peer takes about 3 file descriptors; see ulimit -n)")
+            return NULL
+        if not self.dial(socket, peer):
+            reason = errno
+            zmq.close(socket)
+            (&errno)[0] = reason
+            return NULL
         self.dealers[peer] = <size_t>socket
+        return socket
+
+    cdef bint dial(self, void* socket, int peer) except -1:
+        cdef bytes value
         for option, value in self.options:
             if zmq.setsockopt(socket, option, <char*>value, len(value)) < 0:
-                fail(f"set socket option {option}")
+                return False
         while zmq.connect(socket, self.endpoints[peer]) < 0:
             if errno != EINTR:
-                fail(f"connect to rank {peer}")
-        return socket
+                return False
+        return True
+
+    cpdef void connect(self, int peer) except *:
+        if self.dealer(peer) == NULL:
+            fail(f"open a socket to rank {peer} (each peer takes about 3 file descriptors; see ulimit -n)")
 
     cpdef void send(self, int peer, Buffer head, Buffer body, Py_ssize_t offset, Py_ssize_t length) except *:
         cdef void* socket = self.dealer(peer)
         cdef Part part
         cdef Loan loan
+        if socket == NULL:
+            return
         while zmq.send(socket, head.address, head.nbytes, ZMQ_DONTWAIT | (ZMQ_SNDMORE if length else 0)) < 0:
-            if errno == EAGAIN:  # The peer has turned us away, which is a lost frame like any other.
-                return
             if errno != EINTR:
-                fail(f"send to rank {peer}")
+                return
         if length:
             loan = Loan.__new__(Loan)
-            loan.buffer = body
+            loan.buffer, loan.offset, loan.address = body, offset, body.piece_at(offset).iov_base
             if peer not in self.loans:
                 self.loans[peer] = deque()
             self.loans[peer].append(loan)
-            zmq.msg_init_data(&part, body.piece_at(offset).iov_base, length, mark_returned, &loan.returned)
+            zmq.msg_init_data(&part, loan.address, length, mark_returned, &loan.returned)
             while zmq.msg_send(&part, socket, ZMQ_DONTWAIT) < 0:
                 if errno != EINTR:
                     zmq.msg_close(&part)
                     break
 
     cpdef void hold(self, int peer, Buffer head, Py_ssize_t length) except *:
-        self.courier.offer(self.dealer(peer), head, length)
+        self.courier.offer(self.dealer(peer), head, length)  # Without a socket, libzmq refuses the frame.
 
     cpdef bint withdraw(self) except -1:
         return self.courier.withdraw()
@@ -162,6 +195,17 @@ cdef class ZmqWire(Wire):
         """Never returns."""
         with nogil:
             self.courier.serve()
+
+    cpdef void recall(self) except *:
+        """libzmq keeps a frame until its peer reads, which may be never. Closing the socket makes it let go."""
+        cdef int64_t deadline = monotonic_ns() + RECALL_PATIENCE_NS
+        for peer, loans in self.loans.items():
+            for loan in loans:
+                while (<Loan>loan).is_stale():
+                    if monotonic_ns() > deadline:
+                        self.disconnect(peer)
+                    with nogil:
+                        usleep(50)
 
     cdef void end_loans(self) except *:
         for peer, loans in list(self.loans.items()):
@@ -189,6 +233,7 @@ cdef class ZmqWire(Wire):
         cdef Part* skipped = &self.parts[0]
         if self.body.nbytes:  # The next body then lands in the same memory, which is still in the cache.
             self.body.nbytes = 0
+            note_bulk_traffic()
             zmq.msg_close(&self.parts[2])
             zmq.msg_init(&self.parts[2])
         cdef bint arrived = self.take(skipped)  # The routing id, which is no identity.

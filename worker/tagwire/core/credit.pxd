@@ -10,7 +10,7 @@ cdef class Account:
     cdef readonly Budget budget
     cdef readonly int peer, lane
     cdef readonly int64_t bytes, envelopes, owed_bytes, owed_envelopes, borrowed
-    cdef readonly bint asked, starved
+    cdef readonly bint asked, asked_for_bytes, starved
 
     cdef bint covers(self, int64_t nbytes) noexcept
     cdef void spend(self, int64_t nbytes) noexcept

@@ -30,6 +30,7 @@ class Account:
         self.bytes = budget.bytes_each
         self.envelopes = budget.envelopes_each
         self.asked = False
+        self.asked_for_bytes = False
         self.owed_bytes = 0
         self.owed_envelopes = 0
         self.borrowed = 0

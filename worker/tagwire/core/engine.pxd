@@ -5,6 +5,7 @@ from tagwire._native cimport headers, metrics, states
 from tagwire._native.headers cimport Packet
 from tagwire._native.metrics cimport Metrics
 from tagwire.core.failures cimport Failures
+from tagwire.core.mismatches cimport Mismatches
 from tagwire.core.operation cimport Completions, Message, Operation
 from tagwire.core.peers cimport Peer, Peers, Router
 from tagwire.core.receiving cimport Receiver
@@ -21,6 +22,7 @@ cdef class Engine:
     cdef readonly Sender sender
     cdef readonly Receiver receiver
     cdef readonly Failures failures
+    cdef readonly Mismatches mismatches
     cdef readonly bint leaving
 
     cpdef void send(self, Operation send, int64_t now)

@@ -4,6 +4,7 @@ from tagwire._native import headers, metrics, states
 from tagwire._native.headers import Packet
 from tagwire._native.metrics import Metrics
 from tagwire.core.failures import Failures
+from tagwire.core.mismatches import Mismatches
 from tagwire.core.operation import Completions, Message, Operation
 from tagwire.core.peers import Peer, Peers, Router
 from tagwire.core.receiving import Receiver
@@ -24,16 +25,22 @@ class Engine:
         self.sender = Sender(self.peers, self.completions, counts, eager_limit)
         self.receiver = Receiver(self.peers, self.completions, counts, budget)
         self.failures = Failures(self.peers, self.sender, self.receiver, self.completions, wheel)
+        self.mismatches = Mismatches(self.peers, self.sender, self.receiver, self.failures, self.completions)
         self.leaving = False
 
     def send(self, send: Operation, now: int) -> None:
         if not (self.failures.any and self.failures.rejects(send)):
             self.sender.send(send, now)
+            self.mismatches.may_have_sized |= send.signature >= headers.SIZED
 
     def receive(self, receive: Operation, now: int) -> None:
         """Matches or posts a receive or a probe."""
-        if not self.try_receive(receive, now):
-            self.receiver.post(receive, now)
+        if self.try_receive(receive, now):
+            return
+        if receive.signature and self.mismatches.dooms(receive):
+            return
+        self.receiver.post(receive, now)
+        self.mismatches.may_have_sized |= receive.signature >= headers.SIZED
 
     def try_receive(self, receive: Operation, now: int) -> bool:
         """False if it would have to wait for a message."""
@@ -88,13 +95,24 @@ class Engine:
             if self.failures.any and packet.context in self.failures.closed:
                 self.failures.refuse(self.receiver.read_envelope(peer, packet))
                 return True
+            if self.mismatches.abandoned and (packet.context, packet.tag) in self.mismatches.abandoned:
+                self.mismatches.discard(self.receiver.read_envelope(peer, packet))
+                return True
+            if packet.signature >= headers.SIZED:
+                self.mismatches.on_signature(packet)
             return self.receiver.on_announcement(peer, packet, now)
         if kind <= headers.SYNC or kind == headers.DATA:
             message: Message | None = peer.arriving.get(packet.number)
             return message is None or self.receiver.transfers.on_fragment(peer, message, packet, now)
         if kind == headers.CLEAR_TO_SEND:
             return self.sender.on_clear_to_send(peer, packet, now)
-        if kind == headers.REFUSE and not packet.number and packet.context & headers.INTERNAL:
+        if kind == headers.FUND:
+            return self.receiver.on_funding(peer, packet)
+        if kind == headers.ABANDON:
+            return self.mismatches.on_abandon(peer, packet)
+        if kind == headers.COMPARE:
+            self.mismatches.on_signature(packet)
+        elif kind == headers.REFUSE and not packet.number and packet.context & headers.INTERNAL:
             self.failures.close(packet.context, packet.tag)
         elif kind in (headers.FINISH, headers.REFUSE):
             self.sender.on_finish(peer, packet, now)
@@ -102,7 +120,9 @@ class Engine:
             self.sender.on_credit(peer, packet, now)
         elif kind == headers.WANT_CREDIT:
             account = peer.account(packet.number)
-            if account.lend():
+            if packet.size:
+                self.peers.wishes[account] = None
+            elif account.lend():
                 peer.pay(account)
         elif kind == headers.LEAVING:
             peer.state = states.LEAVING

@@ -37,8 +37,6 @@ cdef class Failures:
     cdef void _lose(self, Peer peer)
     cdef void _tell_scope(self, Scope scope, int rank, int64_t now)
     cdef int _failure(self, int culprit) except -1
-    cdef list _posted(self)
-    cdef list _unexpected(self)
 
 
 cdef class _Closing(Timer):

@@ -78,7 +78,7 @@ class Failures:
         """Only a receiver knows that it will never touch the sender's buffer, so it is the one to end the send."""
         culprit = self.closed[message.context]
         self.receiver.drop(message)
-        if message.protocol != metrics.EAGER and not message.settled:
+        if message.holds_up_sender():
             self.peers.get(message.peer).tell(headers.REFUSE, message.number, max(culprit, 0), self._failure(culprit))
 
     def peer_left(self, peer: Peer) -> None:
@@ -100,7 +100,7 @@ class Failures:
             scope = each()
             if scope is not None:
                 self._tell_scope(scope, peer.rank, now)
-        for receive in self._posted():
+        for receive in self.receiver.receives():
             if receive.peer == peer.rank or (receive.peer < 0 and peer.rank in receive.scope.ranks):
                 self.receiver.withdraw(receive)
                 self.completions.fail(receive, states.PEER_FAILED, peer.rank)
@@ -119,11 +119,11 @@ class Failures:
             return
         self.any = True
         self.closed[context] = culprit
-        for receive in self._posted():
+        for receive in self.receiver.receives():
             if receive.context == context:
                 self.receiver.withdraw(receive)
                 self.rejects(receive)
-        for message in [*self._unexpected(), *self.receiver.claimed]:
+        for message in [*self.receiver.messages(), *self.receiver.claimed]:
             if message.context == context:
                 self.refuse(message)
         for peer in self.peers.known:
@@ -145,7 +145,7 @@ class Failures:
     def _lose(self, peer: Peer) -> None:
         """Messages that arrived whole stay. So do a dead rank's others, to mark their places for `meets_loss`."""
         peer.route.close()
-        for message in self._unexpected():
+        for message in self.receiver.messages():
             if peer.state == states.LEFT and message.peer == peer.rank and (message.announced_only or message.missing):
                 self.receiver.drop(message)
         for message in peer.arriving.values():
@@ -153,6 +153,7 @@ class Failures:
                 self.completions.fail(message.receive, states.PEER_FAILED, peer.rank)
                 message.receive = None
         peer.arriving.clear()
+        peer.fundable.clear()
         self.end_unanswerable(peer)
 
     def _tell_scope(self, scope: Scope, rank: int, now: int) -> None:
@@ -162,12 +163,6 @@ class Failures:
 
     def _failure(self, culprit: int) -> int:
         return states.REVOKED if culprit == REVOKER else states.PEER_FAILED
-
-    def _posted(self) -> list[Operation]:
-        return self.receiver.posted.entries()  # type: ignore[return-value]
-
-    def _unexpected(self) -> list[Message]:
-        return self.receiver.unexpected.entries()  # type: ignore[return-value]
 
 
 class _Closing(Timer):

@@ -6,6 +6,7 @@ cdef int64_t SCANNED_DEPTH, INDEXED_DEPTH, SCANS_WORTH_AN_INDEX, SPREAD
 
 cdef class Entry:
     cdef readonly int64_t context, tag, mask, since
+    cdef public int64_t signature
     cdef readonly int peer
     cdef readonly bint queued
     cdef int64_t order
@@ -13,6 +14,7 @@ cdef class Entry:
     cdef Link links
 
     cpdef bint wants(self, int64_t context, int source, int64_t tag) noexcept
+    cdef bint agrees(self, int64_t signature, int64_t nbytes, int64_t capacity) noexcept
 
 
 cdef class Link:

@@ -23,6 +23,8 @@ class Entry:
     peer: int
     tag: int
     mask: int
+    signature: int
+    """What all ranks must agree on, for a collective's message. It plays no part in matching."""
     since: int
     order: int
     queued: bool
@@ -38,6 +40,10 @@ class Entry:
 
     def wants(self, context: int, source: int, tag: int) -> bool:
         return self.context == context and (self.peer < 0 or self.peer == source) and (self.tag ^ tag) & self.mask == 0
+
+    def agrees(self, signature: int, nbytes: int, capacity: int) -> bool:
+        """Whether a message that has matched is what this receive expects. A collective's must fill its buffer."""
+        return not self.signature or (self.signature == signature and nbytes == capacity)
 
 
 class Link:

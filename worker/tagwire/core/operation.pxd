@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t
 
-from tagwire._native cimport states
+from tagwire._native cimport headers, metrics, states
 from tagwire._native.buffers cimport Buffer
 from tagwire.core.matching cimport Entry
 
@@ -17,10 +17,11 @@ cdef class Scope:
 
 cdef class Operation(Entry):
     cdef public int kind, protocol, failure, culprit
-    cdef public bint allocates, is_object, sync, out_of_credit, moving, done, cancelled
-    cdef public int64_t nbytes, capacity, number
+    cdef public bint allocates, is_object, sync, out_of_credit, moving, done, cancelled, compared, keeps_claim
+    cdef public int64_t nbytes, capacity, number, found_signature
     cdef public Scope scope
     cdef public Buffer buffer
+    cdef public Operation claim
     cdef public object result
     cdef public list watchers
 
@@ -28,9 +29,11 @@ cdef class Operation(Entry):
 cdef class Message(Entry):
     cdef readonly int64_t nbytes, number, cursor, missing
     cdef readonly int protocol
-    cdef readonly bint is_object, announced_only, settled
+    cdef readonly bint is_object, announced_only, fetched, is_shared, answered, settled
     cdef readonly Buffer stash
     cdef readonly Operation receive
+
+    cdef bint holds_up_sender(self) noexcept
 
 
 cdef class Completions:

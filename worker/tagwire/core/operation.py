@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from tagwire._native import states
+from tagwire._native import headers, metrics, states
 from tagwire._native.buffers import Buffer
 from tagwire.core.matching import Entry
-from tagwire.errors import PeerFailed, Revoked, Truncated
+from tagwire.errors import Error, PeerFailed, Revoked, Truncated
+
+HASHED = 1 << 62
 
 
 class Scope:
@@ -44,8 +46,15 @@ class Operation(Entry):
     cancelled: bool
     failure: int
     culprit: int
+    found_signature: int
+    compared: bool
+    """Its peer has been sent its signature."""
+    claim: Operation | None
+    """The probe that claimed this receive's message."""
+    keeps_claim: bool
+    """The message stays claimed if its receive is interrupted."""
     result: object
-    """A claimed Message, or what a task returned or raised."""
+    """A claimed Message, what a task returned or raised, a received object, or an interrupted send's digest."""
     watchers: list[Callable[[], None]] | None
 
     @property
@@ -62,13 +71,35 @@ class Operation(Entry):
         if self.failure == states.PEER_FAILED:
             culprit = self.scope.ranks.get(self.culprit, self.culprit)
             return PeerFailed(f"{here}: the call depends on rank {culprit}, which has died", culprit)
-        message = f"{here}: a {self.nbytes}-byte message from rank {self.scope.ranks.get(self.peer)}"
-        buffer = f"does not fit the {self.capacity}-byte buffer"
-        if self.context != self.scope.context:
-            text = f"{message} {buffer}; the ranks disagree on the sizes in a collective"
+        if self.failure == states.PEER_RAISED:
+            return Error(f"{here}: rank {self.scope.ranks.get(self.culprit)} has left this collective with an error")
+        if self.failure == states.TRUNCATED:
+            message = f"a {self.nbytes}-byte message from rank {self.scope.ranks.get(self.peer)} (tag {self.tag})"
+            text = f"{here}: {message} does not fit the {self.capacity}-byte buffer; probe() gives its size"
         else:
-            text = f"{message} (tag {self.tag}) {buffer}; probe() gives its size"
+            text = f"{here}: the ranks disagree on the sizes in a collective: {self._disagreement()}"
         return Truncated(text, self.nbytes, self.capacity)
+
+    def _disagreement(self) -> str:
+        if self.failure == states.PEER_MISMATCHED:
+            return f"rank {self.scope.ranks.get(self.culprit)} has found that out, and left it"
+        other = f"rank {self.scope.ranks.get(self.peer)}"
+        if self.signature == self.found_signature:
+            return f"{other} sent {self.nbytes} bytes, and this rank's buffer or count is for {self.capacity}"
+        return f"{other} gave {_describe(self.found_signature)}, and this rank {_describe(self.signature)}"
+
+
+def signature_of_counts(counts: tuple[int, ...]) -> int:
+    """For a collective whose ranks all know the size of every block. No single size is as large as this."""
+    return hash(counts) & (HASHED - 1) | HASHED
+
+
+def _describe(signature: int) -> str:
+    if signature >= HASHED:
+        return f"a list of counts with the checksum {signature & 0xFFFF:04x}"
+    if signature >= headers.SIZED:
+        return f"{signature - headers.SIZED} bytes"
+    return "an object" if signature == headers.OBJECTS else "counts of its own"
 
 
 class Message(Entry):
@@ -80,12 +111,20 @@ class Message(Entry):
     is_object: bool
     announced_only: bool
     """Its data comes when asked for. `stash` is then where the sender's memory holds it, if the transport can tell."""
+    fetched: bool
+    """It was announced for lack of credit, and its data was asked for when that came."""
+    is_shared: bool
+    """Its sender copies a part of it into the receive's buffer."""
+    answered: bool
     stash: Buffer | None
     cursor: int
     missing: int
     settled: bool
     """Its sender has had credit and answer, so it is a message that was put back."""
     receive: Operation | None
+
+    def holds_up_sender(self) -> bool:
+        return self.protocol != metrics.EAGER and not self.settled and not self.answered
 
 
 class Completions:

@@ -13,6 +13,7 @@ cdef class Route:
     cdef public int transport
     cdef public int64_t speculative_limit, queued
 
+    cpdef void prepare(self)
     cpdef void send(self, Packet packet)
     cpdef bint delivered(self) except -1
     cpdef void hurry(self)
@@ -33,8 +34,8 @@ cdef class Peer:
     cdef Metrics metrics
     cdef bint told_of_leaving
     cdef readonly int64_t messages, last_announced, held_count
-    cdef readonly tuple held
-    cdef readonly dict unanswered, arriving
+    cdef readonly tuple held, unfunded
+    cdef readonly dict unanswered, arriving, fundable
 
     cdef Account account(self, int64_t context)
     cdef void send(self, Packet packet)
@@ -50,8 +51,11 @@ cdef class Peers:
     cdef Metrics metrics
     cdef readonly tuple budgets
     cdef readonly list table, known
+    cdef readonly dict wishes
 
     @cython.locals(peer=Peer)
     cpdef Peer get(self, int rank)
     @cython.locals(starved=Account)
     cdef void release(self, Peer peer, int64_t context, int64_t nbytes)
+    @cython.locals(account=Account)
+    cpdef void pay_wishes(self)

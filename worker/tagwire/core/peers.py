@@ -19,6 +19,9 @@ class Route:
     """A rendezvous up to this size sends its data along, if credit allows: that costs less than asking first."""
     queued: int
 
+    def prepare(self) -> None:
+        """Raises if the peer cannot be reached. It comes before a send, so that one that raises has had no effect."""
+
     def send(self, packet: Packet) -> None:
         """Takes the packet over. An eager payload is copied before this returns; others are used in place."""
         raise NotImplementedError
@@ -64,7 +67,11 @@ class Peer:
         self.held: tuple[OrderedDict[Operation, None], ...] = (OrderedDict(), OrderedDict())
         """For each lane, the sends that wait for envelope credit."""
         self.held_count = 0
+        self.unfunded: tuple[OrderedDict[Operation, None], ...] = (OrderedDict(), OrderedDict())
+        """For each lane, the small sends that went as envelopes alone, and go on when byte credit comes."""
         self.unanswered: dict[int, Operation] = {}
+        self.fundable: dict[int, Message] = {}
+        """The other end of the peer's `unfunded`."""
         self.arriving: dict[int, Message] = {}
 
     def account(self, context: int) -> Account:
@@ -101,6 +108,8 @@ class Peers:
         self.budgets = credit.lane_budgets(budget, size)
         self.table: list[Peer | None] = [None] * size
         self.known: list[Peer] = []
+        self.wishes: dict[Account, None] = {}
+        """The accounts whose senders wait for bytes, however few."""
 
     def get(self, rank: int) -> Peer:
         peer = self.table[rank]
@@ -121,3 +130,12 @@ class Peers:
             starved = next(iter(account.budget.starved))
             starved.lend()
             self.get(starved.peer).pay(starved)
+
+    def pay_wishes(self) -> None:
+        """This waits for progress, so that a receiver that is working through a flood still pays in large amounts."""
+        if not self.wishes:
+            return
+        for account in list(self.wishes):
+            if account.owed_bytes:
+                del self.wishes[account]
+                self.get(account.peer).pay(account)

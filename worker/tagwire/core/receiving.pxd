@@ -5,6 +5,7 @@ from tagwire._native cimport headers, metrics, states
 from tagwire._native.buffers cimport Buffer
 from tagwire._native.headers cimport Packet
 from tagwire._native.metrics cimport Metrics
+from tagwire.core.credit cimport Account
 from tagwire.core.matching cimport Entry, PostedQueue, UnexpectedQueue
 from tagwire.core.operation cimport Completions, Message, Operation
 from tagwire.core.peers cimport Peer, Peers
@@ -28,13 +29,17 @@ cdef class Receiver:
     cpdef bint match(self, Operation receive, int64_t now) except -1
     @cython.locals(message=Message)
     cdef Message take_whole(self, Entry wanted, int64_t capacity, int64_t now)
+    cdef list receives(self)
+    cdef list messages(self)
     cdef void post(self, Operation receive, int64_t now)
     cdef void withdraw(self, Operation receive)
     cdef bint on_announcement(self, Peer peer, Packet packet, int64_t now) except -1
+    @cython.locals(message=Message, stash=Buffer)
+    cdef bint on_funding(self, Peer peer, Packet packet) except -1
     @cython.locals(message=Message)
     cdef Message read_envelope(self, Peer peer, Packet packet)
     @cython.locals(message=Message)
-    cpdef void put_back(self, Operation receive, Buffer data, int64_t now)
+    cpdef Message put_back(self, Operation receive, Buffer data, bint claimed, int64_t now)
     cdef void drop(self, Message message)
     cdef void receive_claimed(self, Message message, Operation receive, int64_t now)
     cdef void count_match(self, Peer peer, int64_t context, int protocol, int64_t nbytes, int64_t credit_bytes)

@@ -47,12 +47,18 @@ class Receiver:
         self.metrics.end_search(began)
         if message is None or message.protocol != metrics.EAGER or message.missing or message.settled:
             return None
-        if message.nbytes > capacity:
+        if message.nbytes > capacity or not wanted.agrees(message.signature, message.nbytes, capacity):
             return None
         self._dequeue(message)
         self.metrics.observe(metrics.MATCH_UNEXPECTED, now - message.since)
         self.count_match(self.peers.get(message.peer), message.context, metrics.EAGER, message.nbytes, message.nbytes)
         return message
+
+    def receives(self) -> list[Operation]:
+        return self.posted.entries()  # type: ignore[return-value]
+
+    def messages(self) -> list[Message]:
+        return self.unexpected.entries()  # type: ignore[return-value]
 
     def post(self, receive: Operation, now: int) -> None:
         receive.since = now
@@ -77,12 +83,37 @@ class Receiver:
                 peer.arriving[message.number] = message
         elif packet.length:
             message.stash = packet.payload.copy(packet.offset, packet.length)
+        if message.announced_only and packet.flags & headers.UNFUNDED:
+            peer.fundable[message.number] = message
         self._place(peer, message, now)
         if message.announced_only:
             return True
         if message.receive is None and message.missing:
             message.stash = Buffer.__new__(Buffer, packet.size)  # type: ignore[call-arg]
         return self.transfers.on_fragment(peer, message, packet, now)
+
+    def on_funding(self, peer: Peer, packet: Packet) -> bool:
+        """The peer has spent credit on an announced message, which from now on is like an eager one on its way."""
+        message = peer.fundable.get(packet.number)
+        if packet.size > self.budget or (message is not None and not 0 < message.nbytes == packet.size):
+            return False
+        if message is None:  # It has been matched or dropped since.
+            account = peer.account(packet.tag)
+            account.owed_bytes += packet.size
+            return True
+        stash = Buffer.__new__(Buffer, message.nbytes)  # type: ignore[call-arg]
+        del peer.fundable[message.number]
+        if message.queued:
+            self._count_unexpected(message, -1)
+        message.announced_only = False
+        message.fetched = True
+        message.stash = stash
+        message.missing = message.nbytes
+        if message.queued:
+            self._count_unexpected(message, 1)
+        peer.arriving[message.number] = message
+        peer.tell(headers.CLEAR_TO_SEND, message.number, 0, message.nbytes)
+        return True
 
     def read_envelope(self, peer: Peer, packet: Packet) -> Message:
         message = Message.__new__(Message)
@@ -91,6 +122,7 @@ class Receiver:
         message.tag = packet.tag
         message.nbytes = packet.size
         message.number = packet.number
+        message.signature = packet.signature
         message.is_object = packet.flags & headers.OBJECT != 0
         message.announced_only = packet.kind == headers.REQUEST_TO_SEND
         if message.announced_only or packet.flags & headers.SPECULATIVE:
@@ -99,7 +131,7 @@ class Receiver:
             message.protocol = metrics.SYNC if packet.kind == headers.SYNC else metrics.EAGER
         return message
 
-    def put_back(self, receive: Operation, data: Buffer | None, now: int) -> None:
+    def put_back(self, receive: Operation, data: Buffer | None, claimed: bool, now: int) -> Message:
         """Undoes a finished receive or claim whose caller was interrupted before it could look at the result."""
         message: Message
         if receive.kind == states.CLAIM:
@@ -112,7 +144,11 @@ class Receiver:
             message.is_object = receive.is_object
             message.stash = data.copy(0, receive.nbytes)
             message.settled = True
-        self._place(self.peers.get(message.peer), message, now, True)
+        if claimed:
+            self.claimed[message] = None
+        else:
+            self._place(self.peers.get(message.peer), message, now, True)
+        return message
 
     def drop(self, message: Message) -> None:
         """Forgets a message that will never be received. Fragments that still come find nothing and are ignored."""
@@ -122,10 +158,14 @@ class Receiver:
         self.claimed.pop(message, None)
         if not message.settled:
             peer.arriving.pop(message.number, None)
+            peer.fundable.pop(message.number, None)
             self.peers.release(peer, message.context, self._credit_bytes(message))
 
     def receive_claimed(self, message: Message, receive: Operation, now: int) -> None:
-        del self.claimed[message]
+        if message.queued:  # It was put back.
+            self._dequeue(message)
+        else:
+            del self.claimed[message]
         peer = self.peers.get(message.peer)
         if peer.state >= states.LEFT and (message.announced_only or message.missing):
             self.completions.fail(receive, states.PEER_FAILED, peer.rank)
@@ -160,6 +200,8 @@ class Receiver:
     def _hand_over(self, peer: Peer, message: Message, receive: Operation, now: int) -> None:
         if receive.kind == states.RECEIVE:
             if not message.settled:
+                if peer.fundable:
+                    peer.fundable.pop(message.number, None)
                 self.count_match(peer, message.context, message.protocol, message.nbytes, self._credit_bytes(message))
             self.transfers.begin(peer, message, receive, now)
         else:

@@ -38,6 +38,8 @@ cdef class Sender:
     cdef void _depart(self, Peer peer, Operation send, int64_t now)
     @cython.locals(send=Operation)
     cdef void _release_held(self, Peer peer, int lane, int64_t now)
+    @cython.locals(send=Operation)
+    cdef void _fund(self, Peer peer, int lane)
     cdef void _unhold(self, Peer peer, Operation send)
     cdef void _send_in_vain(self, Peer peer, Operation send)
     cdef void _count_handshake(self, Operation send, int64_t now) noexcept

@@ -73,7 +73,8 @@ class Sender:
         account = peer.account(packet.number)
         account.bytes += packet.size
         account.envelopes += packet.tag
-        account.asked = False
+        account.asked = account.asked_for_bytes = False
+        self._fund(peer, account.lane)
         self._release_held(peer, account.lane, now)
 
     def on_clear_to_send(self, peer: Peer, packet: Packet, now: int) -> bool:
@@ -122,7 +123,10 @@ class Sender:
         if send.queued:
             self._unhold(self.peers.get(send.peer), send)
         elif send.number:
-            del self.peers.get(send.peer).unanswered[send.number]
+            peer = self.peers.get(send.peer)
+            del peer.unanswered[send.number]
+            if send.out_of_credit:
+                peer.unfunded[send.context & headers.INTERNAL].pop(send, None)
         self.metrics.queued(metrics.SEND, -1, -send.nbytes)
         self.completions.fail(send, failure, culprit)
 
@@ -140,6 +144,7 @@ class Sender:
         number = self.count_departure(peer, send.protocol, send.context, send.tag, send.nbytes)
         packet = peer.packet(headers.SYNC, number, send.tag, send.nbytes)
         packet.context = send.context
+        packet.signature = send.signature
         packet.flags = headers.OBJECT if send.is_object else 0
         # Large parts of a collective tend to come before their receive, and would be copied twice.
         limit = min(peer.route.speculative_limit, SENT_ALONG_IN_COLLECTIVES if account.lane else send.nbytes)
@@ -155,6 +160,9 @@ class Sender:
         else:
             account.spend(0)
             packet.kind = headers.REQUEST_TO_SEND
+            if small and not send.sync and send.nbytes <= account.budget.bytes_each:
+                packet.flags |= headers.UNFUNDED
+                peer.unfunded[account.lane][send] = None
             description = peer.route.describe(send.buffer)
             if description is not None:
                 packet.payload = description
@@ -167,6 +175,24 @@ class Sender:
         else:
             send.number = number
             peer.unanswered[number] = send
+            if send.out_of_credit:
+                self._fund(peer, account.lane)
+
+    def _fund(self, peer: Peer, lane: int) -> None:
+        """Spends byte credit on the sends that lacked it. The receiver then fetches them, with no need of a match."""
+        account = peer.account(lane)
+        unfunded = peer.unfunded[lane]
+        while unfunded:
+            send = next(iter(unfunded))
+            if not send.moving:
+                if send.nbytes > account.bytes:
+                    break
+                account.bytes -= send.nbytes
+                peer.tell(headers.FUND, send.number, lane, send.nbytes)
+            del unfunded[send]
+        if unfunded and not account.asked_for_bytes:
+            account.asked_for_bytes = True
+            peer.tell(headers.WANT_CREDIT, lane, 0, 1)
 
     def _release_held(self, peer: Peer, lane: int, now: int) -> None:
         account = peer.account(lane)

@@ -22,6 +22,8 @@ cdef class Transfers:
     cdef bint on_fragment(self, Peer peer, Message message, Packet packet, int64_t now) except -1
     @cython.locals(message=Message, length=int64_t)
     cdef void make_copies(self, int64_t now)
+    @cython.locals(peer=Peer, message=Message)
+    cdef bint lets_others_write(self) except -1
     cdef void _provide_buffer(self, Operation receive)
     @cython.locals(description=Buffer)
     cdef void _request_data(self, Peer peer, Message message, int64_t length)

@@ -48,7 +48,7 @@ class Transfers:
             message.cursor = packet.tag
         if length > message.missing or length > message.nbytes - message.cursor:
             return False
-        if message.announced_only != (packet.kind == headers.DATA):
+        if (message.announced_only or message.fetched) != (packet.kind == headers.DATA):
             return False
         target = message.stash if message.receive is None else message.receive.buffer
         if packet.length and target is not None:
@@ -72,6 +72,14 @@ class Transfers:
                 self._finish_if_whole(peer, message, now)
             else:
                 peer.tell(headers.CLEAR_TO_SEND, message.number, start, length)
+
+    def lets_others_write(self) -> bool:
+        """Whether a sender may be copying into a receive's buffer, which cannot be relocated until that is over."""
+        for peer in self.peers.known:
+            for message in peer.arriving.values():
+                if message.is_shared:
+                    return True
+        return False
 
     def _provide_buffer(self, receive: Operation) -> None:
         if receive.allocates:
@@ -97,6 +105,7 @@ class Transfers:
         description = peer.route.describe(message.receive.buffer) if is_shared else None
         if description is not None:
             message.cursor = length // 2 & ~4095
+            message.is_shared = True
             clear = peer.packet(headers.CLEAR_TO_SEND, message.number, 0, message.cursor)
             clear.payload = description
             clear.length = description.nbytes
@@ -108,15 +117,19 @@ class Transfers:
         if peer.arriving:
             peer.arriving.pop(message.number, None)
         receive = message.receive
+        if message.holds_up_sender() and (receive is not None or message.fetched):
+            message.answered = True
+            peer.tell(headers.FINISH, message.number, 0, 0)
         if receive is None:
             return
         assert receive.buffer is not None
-        if message.protocol != metrics.EAGER and not message.settled:
-            peer.tell(headers.FINISH, message.number, 0, 0)
         receive.capacity = receive.buffer.nbytes
         receive.buffer.commit(min(receive.nbytes, receive.capacity))
-        if receive.nbytes > receive.capacity and not receive.failure:
-            receive.failure = states.TRUNCATED
+        if not receive.failure and not receive.agrees(message.signature, receive.nbytes, receive.capacity):
+            receive.failure = states.MISMATCHED
+            receive.found_signature = message.signature
+        if receive.nbytes > receive.capacity and receive.failure != states.RAISED:
+            receive.failure = receive.failure or states.TRUNCATED
             self.metrics.add(metrics.TRUNCATIONS, 1)
         if self.trace is not None and not message.settled:
             self.trace.append(("receive", now, message.context, peer.rank, message.tag, message.nbytes, message.number))

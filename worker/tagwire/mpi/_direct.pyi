@@ -1,5 +1,7 @@
+from collections.abc import Callable
 from typing import Any
 
+from tagwire.core.operation import Operation
 from tagwire.mpi._data.op import Op
 from tagwire.mpi._data.specs import BufSpec
 from tagwire.mpi._requests.endings import Ending
@@ -53,3 +55,15 @@ class MpiDirect:
 def use_default_pickle(default: bool) -> None: ...
 def introduce(in_place: object, default_op: Op, datatype_class: type, received: Ending) -> None:
     """Hands over what this module cannot import, because it is defined on top of it."""
+def receive_now(
+    channel: Channel,
+    into: Any,
+    source: int,
+    tag: int,
+    loader: Callable[[Any], Any],
+    status: Status | None,
+    call: str,
+    probe: Operation | None = None,
+    outgoing: tuple[Any, int, int] | None = None,
+) -> Any:
+    """The number of bytes that `into` has received, or without `into`, what `loader` makes of the message."""

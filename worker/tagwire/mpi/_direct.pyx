@@ -1,3 +1,5 @@
+# Method descriptors check their `self`, and Cython's own functions do not.
+# cython: binding=False, embedsignature=True, embedsignature.format=clinic
 """The plain cases of the calls that programs make most. The subclass has the others, as `_Send_` and so on.
 
 Whatever needs a closer look goes there, which also gives the errors that mpi4py would.
@@ -9,18 +11,19 @@ from libc.stdint cimport int64_t
 from libc.string cimport strcmp
 
 from tagwire._collectives.blocks cimport run_move
-from tagwire._collectives.call cimport Call
-from tagwire._collectives.steps cimport run_short_allreduce, run_short_barrier, run_short_bcast
-from tagwire._native cimport states
-from tagwire._native.buffers cimport Buffer, Exported
+from tagwire._collectives.steps cimport run_short_allreduce, run_short_barrier, run_short_bcast, run_short_reduce
+from tagwire._native.buffers cimport Buffer, Exported, choose, may_hold_objects
+from tagwire._native.headers cimport EVERY_BIT
 from tagwire.core.operation cimport Operation
 from tagwire.mpi._requests.fields cimport request_for
 from tagwire.runtime.channel cimport Channel
-from tagwire.runtime.direct cimport envelope_of, plain, put_back_if_interrupted, receive_object, send_object, sent_directly
-from tagwire.runtime.shortcut cimport ANY, Envelope, receive_direct, send_direct
+from tagwire.runtime.direct cimport (
+    Receipt, check_tag_fits, exchange, plain, receive, receive_claimed, send_object, sent_directly,
+)
+from tagwire.runtime.shortcut cimport ANY, send_direct
 
-from tagwire._collectives.steps import fold_up
-from tagwire.errors import Error
+from tagwire.errors import Error, Truncated
+from tagwire.runtime.objects import unpack
 
 cdef enum:
     LARGEST_TAG = 0x7FFF_FFFF
@@ -54,7 +57,8 @@ cdef class StatusFields:
         self.source = self.tag = ANY
 
     cpdef void _fill_(self, int source, int64_t tag, int64_t nbytes) except *:
-        self.source, self.tag, self.count, self.cancelled = source, <int>min(tag, LARGEST_TAG), nbytes, False
+        check_tag_fits(tag, LARGEST_TAG)
+        self.source, self.tag, self.count, self.cancelled = source, <int>tag, nbytes, False
 
     def tomemory(self):
         """A live view of the fields as C integers, in the order of `py2f`."""
@@ -86,7 +90,7 @@ cdef inline bint is_native(const char* format) noexcept:
     if format == NULL or not format[0]:
         return False
     format += format[0] == b"Z"
-    return format[0] != b"O" and format[0] and not format[1]
+    return format[0] and not format[1]
 
 
 cdef Exported plain_array(data, bint writable):
@@ -98,7 +102,7 @@ cdef Exported plain_array(data, bint writable):
         PyObject_GetBuffer(data, &array.view, PyBUF_STRIDES | PyBUF_FORMAT)
     except Exception:
         return None
-    if (writable and array.view.readonly) or not is_native(array.view.format):
+    if (writable and array.view.readonly) or not is_native(array.view.format) or may_hold_objects(&array.view):
         return None
     array.address, array.nbytes = <char*>array.view.buf, array.view.len
     return array if PyBuffer_IsContiguous(&array.view, b"C") else None
@@ -153,6 +157,45 @@ cdef object known_reduction(op, sendbuf, Exported own, recvbuf, Exported out):
     return op._state_.by_code.get(out.view.format.decode("ascii"))
 
 
+cdef object receive_and_describe(
+    Channel channel, Buffer room, source, tag, loader, StatusFields status, str call, Receipt* receipt,
+    Operation probe=None, Buffer data=None, dest=None, sendtag=None,
+):
+    """A blocking receive: of the message that `probe` has claimed, or beside a send of `data`, or alone."""
+    receipt.largest_tag = EVERY_BIT if status is None else LARGEST_TAG
+    try:
+        if probe is not None:
+            value = receive_claimed(channel, probe, room, loader, receipt, call)
+        elif data is not None:
+            value = exchange(channel, data, dest, sendtag, room, source, tag, loader, receipt, call)
+        else:
+            value = receive(channel, room, source, tag, loader, receipt, call)
+    except Truncated:
+        describe(receipt, status)
+        raise
+    describe(receipt, status)
+    return value
+
+
+cdef inline void describe(Receipt* receipt, StatusFields status) except *:
+    if status is not None:
+        status._fill_(receipt.envelope.source, receipt.envelope.tag, receipt.envelope.nbytes)
+
+
+def receive_now(
+    Channel channel not None, into, source, tag, loader, StatusFields status, str call, Operation probe=None,
+    outgoing=None,
+):
+    cdef Receipt receipt
+    cdef Buffer room = None if into is None else choose(into, True)
+    data, dest, sendtag = outgoing or (None, None, None)
+    value = receive_and_describe(
+        channel, room, source, tag, loader, status, call, &receipt, probe,
+        None if outgoing is None else choose(data, False), dest, sendtag,
+    )
+    return value if into is None else receipt.envelope.nbytes
+
+
 cdef class MpiDirect:
     cdef public Channel _channel_
 
@@ -177,41 +220,34 @@ cdef class MpiDirect:
             return self._Send_(buf, dest, tag)
         try:
             if not send_direct(channel, 0, data.address, data.nbytes, dest, tag, 0):
-                channel.complete(channel.isend(data, dest, tag), "Send")
+                channel.send(data, dest, tag, False, False, "Send")
         except Error as error:
-            self._fail_(error, None)
+            self._fail_(error)
 
-    def Recv(self, buf, source=ANY, tag=ANY, status=None):
+    def Recv(self, buf, source=-1, tag=-1, status=None):
         cdef Buffer room = plain_buffer(buf, True) if is_plain_receive(self._channel_, source, tag, status) else None
         if room is None:
             return self._Recv_(buf, source, tag, status)
-        self.receive_into(room, source, tag, status, "Recv")
+        cdef Receipt receipt
+        try:
+            receive_and_describe(self._channel_, room, source, tag, None, <StatusFields>status, "Recv", &receipt)
+        except Error as error:
+            self._fail_(error)
 
-    def Sendrecv(self, sendbuf, dest, sendtag=0, recvbuf=None, source=ANY, recvtag=ANY, status=None):
+    def Sendrecv(self, sendbuf, dest, sendtag=0, recvbuf=None, source=-1, recvtag=-1, status=None):
         cdef Channel channel = self._channel_
         cdef Buffer data = None, room = None
+        cdef Receipt receipt
         if is_plain_send(channel, dest, sendtag) and is_plain_receive(channel, source, recvtag, status):
             data, room = plain_buffer(sendbuf, False), plain_buffer(recvbuf, True)
-        if data is None or room is None or not send_direct(channel, 0, data.address, data.nbytes, dest, sendtag, 0):
+        if data is None or room is None:
             return self._Sendrecv_(sendbuf, dest, sendtag, recvbuf, source, recvtag, status)
-        self.receive_into(room, source, recvtag, status, "Sendrecv")
-
-    cdef void receive_into(self, Buffer room, source, tag, status, str call) except *:
-        cdef Channel channel = self._channel_
-        cdef Envelope envelope
-        cdef Operation receive = None
         try:
-            if not receive_direct(channel, 0, room.address, room.nbytes, source, tag, &envelope):
-                receive = channel.irecv(room, source, tag)
-                channel.complete(receive, call)
-                envelope = envelope_of(channel, receive)
+            receive_and_describe(
+                channel, room, source, recvtag, None, status, "Sendrecv", &receipt, None, data, dest, sendtag
+            )
         except Error as error:
-            if status is not None and receive is not None and receive.failure == states.TRUNCATED:
-                (<StatusFields>status)._fill_(channel.source_of(receive), receive.tag, receive.capacity)
-            self._fail_(error, status)
-        put_back_if_interrupted(channel, &envelope, room)
-        if status is not None:
-            (<StatusFields>status)._fill_(envelope.source, envelope.tag, envelope.nbytes)
+            self._fail_(error)
 
     def Isend(self, buf, dest, tag=0):
         cdef Channel channel = self._channel_
@@ -225,10 +261,10 @@ cdef class MpiDirect:
             else:
                 send = channel.isend(data, dest, tag)
         except Error as error:
-            self._fail_(error, None)
+            self._fail_(error)
         return request_for(self._state_, send)
 
-    def Irecv(self, buf, source=ANY, tag=ANY):
+    def Irecv(self, buf, source=-1, tag=-1):
         cdef Channel channel = self._channel_
         cdef Buffer room = plain_buffer(buf, True) if is_plain_receive(channel, source, tag, None) else None
         if room is None:
@@ -236,7 +272,7 @@ cdef class MpiDirect:
         try:
             return request_for(self._state_, channel.irecv(room, source, tag), RECEIVED)
         except Error as error:
-            self._fail_(error, None)
+            self._fail_(error)
 
     def send(self, obj, dest, tag=0):
         if not (default_pickle and is_plain_send(self._channel_, dest, tag)):
@@ -244,19 +280,16 @@ cdef class MpiDirect:
         try:
             send_object(self._channel_, obj, dest, tag, False, "send")
         except Error as error:
-            self._fail_(error, None)
+            self._fail_(error)
 
-    def recv(self, buf=None, source=ANY, tag=ANY, status=None):
-        cdef Envelope envelope
+    def recv(self, buf=None, source=-1, tag=-1, status=None):
+        cdef Receipt receipt
         if not (default_pickle and buf is None and is_plain_receive(self._channel_, source, tag, status)):
             return self._recv_(buf, source, tag, status)
         try:
-            value = receive_object(self._channel_, source, tag, None, None, True, &envelope)
+            return receive_and_describe(self._channel_, None, source, tag, unpack, <StatusFields>status, "recv", &receipt)
         except Error as error:
-            return self._fail_(error, status)
-        if status is not None:
-            (<StatusFields>status)._fill_(envelope.source, envelope.tag, envelope.nbytes)
-        return value
+            self._fail_(error)
 
     def Barrier(self):
         if self._channel_ is None:
@@ -264,7 +297,7 @@ cdef class MpiDirect:
         try:
             run_short_barrier(self._channel_, "Barrier")
         except Error as error:
-            self._fail_(error, None)
+            self._fail_(error)
 
     def Bcast(self, buf, root=0):
         cdef Channel channel = self._channel_
@@ -274,7 +307,7 @@ cdef class MpiDirect:
         try:
             run_short_bcast(channel, data, root, "Bcast")
         except Error as error:
-            self._fail_(error, None)
+            self._fail_(error)
 
     def Allreduce(self, sendbuf, recvbuf, op=...):
         op = SUM if op is ... else op
@@ -289,7 +322,7 @@ cdef class MpiDirect:
         try:
             run_short_allreduce(self._channel_, own, out, how, "Allreduce")
         except Error as error:
-            self._fail_(error, None)
+            self._fail_(error)
 
     def Reduce(self, sendbuf, recvbuf, op=..., root=0):
         cdef Channel channel = self._channel_
@@ -307,9 +340,9 @@ cdef class MpiDirect:
         if how is None:
             return self._Reduce_(sendbuf, recvbuf, op, root)
         try:
-            channel.run(fold_up(Call(channel, "reduce", root), own, out, how), "Reduce")
+            run_short_reduce(channel, own, out if root == channel.rank else None, how, root, "Reduce")
         except Error as error:
-            self._fail_(error, None)
+            self._fail_(error)
 
     def Gather(self, sendbuf, recvbuf, root=0):
         if not self.move_blocks("gather", "Gather", sendbuf, ONE, recvbuf, ALL_AT_ROOT, root):
@@ -343,5 +376,5 @@ cdef class MpiDirect:
         try:
             run_move(channel, operation, send, recv, None if received == ALL else root, call)
         except Error as error:
-            self._fail_(error, None)
+            self._fail_(error)
         return True

@@ -17,22 +17,39 @@ cdef class Channel:
     cdef object session
     cdef Scope scope
     cdef bint shares_memory
-    cdef int running  # Calls of `run` under way. Their schedules may wait by themselves.
+    cdef int running  # Blocking collectives that are taking a step, which may wait by itself.
     cdef int64_t collectives, agreements
     cdef int64_t[RECENT_COLLECTIVES] recent
+    cdef int64_t signature  # Of the latest collective.
+    cdef Operation starting  # The non-blocking call that is taking its first step.
+    # The blocking collective under way, and the program's buffers that it reads and fills.
+    cdef str blocking_call
+    cdef list operands, results
+    # What interrupted calls have left to their repetitions.
+    cdef object interrupted
+    cdef dict interrupted_sends
+    cdef tuple interrupted_vote
     cdef object __weakref__
 
     cdef int world_rank(self, object rank, bint any_allowed) except -2
     cdef Operation operation(self, int kind, int peer, int64_t tag, bint internal)
     cdef Operation wanted(self, int kind, object source, object tag, object mask, bint internal)
     cdef Operation post(self, Operation receive)
-    cdef int64_t begin_steps(self) noexcept
-    cdef void end_steps(self, str call, int64_t began) except *
-    cdef object run_steps(self, schedule, str call)
-    cdef void withdraw(self, Operation receive, Buffer target, str call) except *
-    cdef void put_back(self, Operation operation, Buffer data) except *
-    cpdef int64_t begin_collective(self, str operation, int root=*) except -1
-    cpdef Operation isend(self, object data, object dest, object tag, bint sync=*, bint internal=*, bint is_object=*)
-    cpdef Operation irecv(self, object into, object source, object tag, object mask=*, bint internal=*)
+    cdef tuple key_of(self, int64_t tag, int64_t signature)
+    cdef void note_borrowed(self, Buffer whole, bint is_result) except *
+    cdef void carry_on(self, Operation send, Buffer data) except *
+    cdef Operation repeated_by(self, Operation send)
+    cdef void wait_for(self, Operation operation, str call, object timeout, Operation after) except *
+    cdef bint withdraw(self, Operation receive, Buffer target, str call) except -1
+    cpdef void put_back(self, Operation operation, Buffer data=*) except *
+    cpdef int64_t begin_collective(self, str operation, int root=*, int64_t signature=*) except -1
+    cpdef object borrow(self, object data, bint is_result=*)
+    cpdef Operation isend(self, object data, object dest, object tag, bint sync=*, bint is_object=*, int64_t signature=*)
+    cpdef void send(self, object data, object dest, object tag, bint sync, bint is_object, str call) except *
+    cpdef Operation irecv(self, object into, object source, object tag, object mask=*, int64_t signature=*)
+    cpdef Operation irecv_claimed(self, Operation probe, object into)
     cpdef int source_of(self, Operation operation) except -2
-    cpdef void complete(self, Operation operation, str call, object timeout=*) except *
+    cpdef void complete(
+        self, Operation operation, str call, object timeout=*, Buffer target=*, Operation after=*
+    ) except *
+    cpdef bint is_revoked(self) except -1

@@ -1,30 +1,31 @@
 """A communicator's access to the engine, on which both APIs and the collectives are built. channel.pyi documents it."""
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.long cimport PyLong_AsLongLongAndOverflow
-from cpython.object cimport PyObject
-from cpython.ref cimport Py_DECREF
 from cpython.number cimport PyIndex_Check, PyNumber_Index
 
 from tagwire._native cimport headers, metrics, states
-from tagwire._native.buffers cimport choose
+from tagwire._native.buffers cimport choose, slice_of
 from tagwire._native.headers cimport EVERY_BIT
 from tagwire.core.operation cimport Message
 from tagwire.core.peers cimport Peer
+from tagwire.runtime cimport interrupts
 from tagwire.runtime.waiting cimport (
-    attach, begin_task, cancel, check_timeout, finish_regardless, first_error, polled_in_vain, wait_in_step, wait_one,
+    attach, begin_task, cancel, check_timeout, finish_regardless, polled_in_vain, wait_in_step, wait_one,
 )
 
 from tagwire.errors import Timeout
 from tagwire.runtime import collective_tags, placement
 
-cdef extern from "Python.h":
-    int PYGEN_RETURN
-    int PyIter_Send(object iterator, object value, PyObject** outcome) except -1
+cdef enum:
+    MOST_INTERRUPTED_SENDS = 1024
 
 cdef dict CODES = collective_tags.CODES
 cdef int NUMBER_SHIFT = collective_tags.NUMBER_SHIFT, CODE_SHIFT = collective_tags.CODE_SHIFT
+
+
+class Repeated(BaseException):
+    """The collective that is beginning is the program's repetition of one that was interrupted."""
 
 
 cdef int64_t whole_number(object value, str what) except? -2:
@@ -48,6 +49,7 @@ cdef class Channel:
     def __init__(self, session, int64_t context, members, name):
         self.session, self.driver, self.context, self.name = session, session.driver, context, name
         attach(session)
+        self.interrupted_sends = {}
         self.members = tuple(members)
         self.rank, self.size = self.members.index(self.driver.engine.rank), len(self.members)
         self.scope = Scope(context, self.members, self.rank)
@@ -75,18 +77,56 @@ cdef class Channel:
         first = max(1, self.collectives - RECENT_COLLECTIVES + 1)
         return [self.recent[number % RECENT_COLLECTIVES] for number in range(first, self.collectives + 1)]
 
-    cpdef int64_t begin_collective(self, str operation, int root=-1) except -1:
+    cpdef int64_t begin_collective(self, str operation, int root=-1, int64_t signature=0) except -1:
         cdef Operation refused
-        cdef int64_t code = CODES.get(operation, 0)
+        cdef int64_t code = CODES.get(operation, 0), kind = code << CODE_SHIFT | root + 1
+        if self.interrupted is not None:
+            if self.interrupted.key == self.key_of(kind, signature):
+                raise Repeated
+            self.interrupted = None
         self.collectives += 1
-        cdef int64_t tag = (self.collectives << NUMBER_SHIFT | code << CODE_SHIFT | root + 1) & EVERY_BIT
-        self.recent[self.collectives % RECENT_COLLECTIVES] = tag
+        cdef int64_t tag = (self.collectives << NUMBER_SHIFT | kind) & EVERY_BIT
+        self.recent[self.collectives % RECENT_COLLECTIVES], self.signature = tag, signature
+        if self.starting is not None:
+            self.starting.tag = tag
+        cdef int64_t lane = self.context | headers.INTERNAL
+        if signature >= headers.SIZED and self.driver.engine.mismatches.differs(lane, tag, signature):
+            now = self.driver.begin_call()
+            try:
+                self.driver.engine.mismatches.suspect(lane, tag)
+            finally:
+                self.driver.end_call(now)
         if self.driver.engine.failures.any and (self.scope.failed or self.is_revoked()):
             refused = self.operation(states.TASK, -1, tag, True)
             refused.failure = states.REVOKED if self.is_revoked() else states.PEER_FAILED
             refused.culprit = self.members[self.scope.failed[0]] if self.scope.failed else -1
             raise refused.error
         return tag
+
+    cdef tuple key_of(self, int64_t tag, int64_t signature):
+        """What a blocking collective has in common with a repetition of it."""
+        sizes = [(<Buffer>result).nbytes for result in self.results or ()]
+        return self.blocking_call, tag & (<int64_t>1 << NUMBER_SHIFT) - 1, signature, sizes
+
+    def is_interrupted(self, str operation):
+        return self.interrupted is not None and collective_tags.decode(self.interrupted.key[1])[1] == operation
+
+    cpdef object borrow(self, data, bint is_result=False):
+        if data is None or type(data) is bytes:
+            return data
+        if type(data) is list:
+            return [self.borrow(piece, is_result) for piece in data]
+        cdef Buffer whole = choose(data, is_result)
+        self.note_borrowed(whole, is_result)
+        return slice_of(whole, 0, whole.nbytes)
+
+    cdef void note_borrowed(self, Buffer whole, bint is_result) except *:
+        if is_result and self.results is None:
+            self.results = [whole]
+        elif not is_result and self.operands is None:
+            self.operands = [whole]
+        else:
+            (self.results if is_result else self.operands).append(whole)
 
     cdef int world_rank(self, object rank, bint any_allowed) except -2:
         cdef int64_t number = whole_number(rank, "rank")
@@ -106,25 +146,67 @@ cdef class Channel:
             receive.mask &= PyNumber_Index(mask) & EVERY_BIT
         return receive
 
-    cpdef Operation isend(self, data, dest, tag, bint sync=False, bint internal=False, bint is_object=False):
-        cdef Operation send = self.operation(states.SEND, self.world_rank(dest, False), checked_tag(tag, False), internal)
+    cpdef Operation isend(self, data, dest, tag, bint sync=False, bint is_object=False, int64_t signature=0):
+        cdef int peer_rank = self.world_rank(dest, False)
+        cdef Operation send = self.operation(states.SEND, peer_rank, checked_tag(tag, False), signature != 0)
         cdef Driver driver = self.driver
         cdef Peer peer
-        send.buffer, send.sync, send.is_object = choose(data, False), sync, is_object
+        send.buffer, send.sync, send.is_object, send.signature = choose(data, False), sync, is_object, signature
+        if self.interrupted_sends and not signature and (earlier := self.repeated_by(send)) is not None:
+            return earlier
         cdef int64_t now = driver.begin_call()
         try:
             peer = driver.engine.peers.get(send.peer)
+            peer.route.prepare()
             if peer.route.queued or not peer.account(send.context).covers(send.buffer.nbytes):
                 driver.progress(None, now)  # Room or credit may have come.
             driver.engine.send(send, now)
         finally:
             driver.end_call(now)
-        if driver.trace is not None:
-            driver.record_call(None, now)
         return send
 
-    cpdef Operation irecv(self, into, source, tag, mask=None, bint internal=False):
-        return self.post(with_buffer(self.wanted(states.RECEIVE, source, tag, mask, internal), into))
+    cpdef void send(self, data, dest, tag, bint sync, bint is_object, str call) except *:
+        cdef Buffer buffer = choose(data, False)
+        cdef Operation send = self.isend(buffer, dest, tag, sync, is_object)
+        try:
+            self.complete(send, call)
+        except BaseException:
+            if not send.failure:
+                self.carry_on(send, buffer)
+            raise
+
+    cdef void carry_on(self, Operation send, Buffer data) except *:
+        """For a send whose call was interrupted.
+
+        Its receiver may have seen it, or be unable to answer, so it cannot be taken back. It goes on from a copy, and
+        is remembered, so that a program that repeats the call does not send the message twice.
+        """
+        interrupts.hold()
+        try:
+            if send.buffer is not None:
+                self.driver.relocate([send.buffer])
+            if send.result is None:
+                send.result = data.digest()
+            self.interrupted_sends[send.peer, send.tag] = send
+            if len(self.interrupted_sends) > MOST_INTERRUPTED_SENDS:
+                del self.interrupted_sends[next(iter(self.interrupted_sends))]
+        finally:
+            interrupts.release()
+
+    cdef Operation repeated_by(self, Operation send):
+        cdef Operation earlier = self.interrupted_sends.pop((send.peer, send.tag), None)
+        if earlier is None or earlier.sync != send.sync or earlier.is_object != send.is_object:
+            return None
+        interrupts.hold()
+        try:
+            return earlier if earlier.result == send.buffer.digest() else None
+        finally:
+            interrupts.release()
+
+    cpdef Operation irecv(self, into, source, tag, mask=None, int64_t signature=0):
+        cdef Operation receive = self.wanted(states.RECEIVE, source, tag, mask, signature != 0)
+        receive.signature = signature
+        return self.post(with_buffer(receive, into))
 
     def probe(self, source, tag, mask=None, bint claim=False):
         return self.post(self.wanted(states.CLAIM if claim else states.PROBE, source, tag, mask, False))
@@ -151,13 +233,16 @@ cdef class Channel:
             return probe
         polled_in_vain(busy)
 
-    def irecv_claimed(self, Operation probe not None, into):
+    cpdef Operation irecv_claimed(self, Operation probe, into):
         cdef Operation receive = with_buffer(self.operation(states.RECEIVE, probe.peer, probe.tag, False), into)
-        if not isinstance(probe.result, Message):
-            raise ValueError("this message was not claimed, or has been received already")
-        message, probe.result = probe.result, None
+        cdef Message message
         cdef int64_t now = self.driver.begin_call()
         try:
+            message = probe.result if isinstance(probe.result, Message) else None
+            is_here = message is not None and (message.queued or message in self.driver.engine.receiver.claimed)
+            if not is_here and (message is None or not self.is_revoked()):
+                raise ValueError("this message was not claimed, or has been received already")
+            receive.claim, probe.result = probe, None
             self.driver.engine.receive_claimed(message, receive, now)
         finally:
             self.driver.end_call(now)
@@ -166,100 +251,78 @@ cdef class Channel:
     cpdef int source_of(self, Operation operation) except -2:
         return self.scope.ranks.get(operation.peer, -1)
 
-    cpdef void complete(self, Operation operation, str call, timeout=None) except *:
-        cdef Buffer target = operation.buffer
-        cdef bint receives = states.RECEIVE <= operation.kind <= states.CLAIM
-        if operation.done:
+    cpdef void complete(
+        self, Operation operation, str call, timeout=None, Buffer target=None, Operation after=None
+    ) except *:
+        if operation.done and not operation.failure and after is None:
             if self.driver.trace is not None:
                 self.driver.record_call(call, self.driver.switch.backlog.now)
-        else:
+            return
+        cdef bint receives = states.RECEIVE <= operation.kind <= states.CLAIM
+        interrupts.hold()
+        try:
             try:
-                check_timeout(timeout)
-                if wait_one(operation, call, timeout):
-                    PyErr_CheckSignals()
-                elif receives and not cancel(operation):
-                    wait_one(operation, call, None)  # It has matched, and the timeout covers only that.
-            except BaseException:
-                if receives:
-                    self.withdraw(operation, target, call)
-                raise
+                self.wait_for(operation, call, timeout, after)
+            except BaseException as error:
+                if not receives or self.withdraw(operation, target, call) or (after is not None and after.failure):
+                    raise
+                interrupts.raise_after_return(error)
             if operation.cancelled or not operation.done:
                 raise Timeout(f"rank {self.rank}: {call} found no {describe_wanted(self, operation)} in {timeout} s")
-        if operation.failure:
-            raise operation.error
-
-    def complete_exchange(self, Operation send not None, Operation receive not None, str call):
-        cdef Buffer target = receive.buffer
-        cdef int64_t began = self.driver.begin_traced_call()
-        try:
-            wait_in_step([send], call)
-            if send.failure:
-                raise send.error
-            wait_in_step([receive], call)
-            PyErr_CheckSignals()
-        except BaseException:
-            self.withdraw(receive, target, call)
-            raise
+            if operation.failure:
+                raise operation.error
         finally:
-            self.driver.end_traced_call(call, began)
+            interrupts.release()
+
+    cdef void wait_for(self, Operation operation, str call, timeout, Operation after) except *:
+        cdef int64_t began
+        if after is not None:
+            began = self.driver.begin_traced_call()
+            try:
+                wait_in_step([after], call)
+                if after.failure:
+                    raise after.error
+                wait_in_step([operation], call)
+            finally:
+                self.driver.end_traced_call(call, began)
+        elif not operation.done:
+            check_timeout(timeout)
+            if not wait_one(operation, call, timeout):
+                if operation.kind == states.SEND or cancel(operation):
+                    return
+                wait_one(operation, call, None)  # It has matched, and the timeout covers only that.
+            if operation.kind != states.RECEIVE and not operation.failure:  # A receive has more to do first.
+                interrupts.attempt()
+
+    cdef bint withdraw(self, Operation receive, Buffer target, str call) except -1:
+        """Leaves things as if the receive had never been posted. False if it has failed, which cannot be undone."""
+        if cancel(receive):
+            return True
+        finish_regardless(receive, call)
         if receive.failure:
-            raise receive.error
+            return False
+        self.put_back(receive, receive.buffer if receive.allocates else target)
+        return True
 
-    cdef void withdraw(self, Operation receive, Buffer target, str call) except *:
-        """Leaves things as if the receive had never been posted."""
-        if not cancel(receive):
-            finish_regardless(receive, call)
-            self.put_back(receive, receive.buffer if receive.allocates else target)
-
-    cdef void put_back(self, Operation operation, Buffer data) except *:
-        if operation.failure or operation.kind == states.PROBE or (operation.kind == states.RECEIVE and data is None):
+    cpdef void put_back(self, Operation operation, Buffer data=None) except *:
+        cdef Operation claim = operation.claim
+        if operation.kind == states.PROBE:
             return
         cdef int64_t now = self.driver.begin_call()
         try:
-            self.driver.engine.receiver.put_back(operation, data, now)
+            message = self.driver.engine.receiver.put_back(operation, data, claim is not None and claim.keeps_claim, now)
+            if claim is not None:
+                claim.result = message
         finally:
             self.driver.end_call(now)
 
-    def run(self, schedule, str call):
-        cdef int64_t began = self.driver.begin_traced_call()
-        try:
-            return self.run_steps(schedule, call)
-        finally:
-            self.driver.end_traced_call(call, began)
-
-    cdef int64_t begin_steps(self) noexcept:
-        """For a blocking collective that takes its first steps outside any schedule."""
-        self.running += 1
-        return self.driver.begin_traced_call()
-
-    cdef void end_steps(self, str call, int64_t began) except *:
-        self.running -= 1
-        self.driver.end_traced_call(call, began)
-
-    cdef object run_steps(self, schedule, str call):
-        cdef list operations
-        cdef PyObject* outcome
-        error = None
-        while True:
-            self.running += 1
-            try:
-                if error is not None:
-                    step = schedule.throw(error)
-                elif PyIter_Send(schedule, None, &outcome) == PYGEN_RETURN:  # Spares a StopIteration.
-                    return taken(outcome)
-                else:
-                    step = taken(outcome)
-            except StopIteration as end:
-                return end.value
-            finally:
-                self.running -= 1
-            operations = list(step)
-            wait_in_step(operations, call)
-            error = first_error(operations)
-
     def start(self, schedule):
-        cdef Operation operation = self.operation(states.TASK, -1, 0, True)
-        begin_task(operation, schedule, self.session.schedules)
+        cdef Operation operation = self.operation(states.TASK, -1, 0, True), outer = self.starting
+        self.starting = operation
+        try:
+            begin_task(operation, schedule, self.session.schedules)
+        finally:
+            self.starting = outer
         return operation
 
     def has_unfinished_sends(self):
@@ -275,7 +338,7 @@ cdef class Channel:
     def revoke(self):
         self.session.revoke(self.context)
 
-    def is_revoked(self):
+    cpdef bint is_revoked(self) except -1:
         return self.driver.engine.failures.is_revoked(self.context)
 
     def agree(self, flag):
@@ -286,11 +349,14 @@ cdef class Channel:
         self.session.vote(decision, self.agreements, self.members, checked_flag, known)
         return decision
 
-
-cdef inline object taken(PyObject* reference):
-    value = <object>reference
-    Py_DECREF(value)
-    return value
+    def decide(self, flag, str call):
+        cdef Operation vote
+        repeats = self.interrupted_vote is not None and self.interrupted_vote[0] == call
+        vote = self.interrupted_vote[1] if repeats else self.agree(flag)
+        self.interrupted_vote = call, vote
+        self.complete(vote, call)
+        self.interrupted_vote = None
+        return vote.result
 
 
 cdef Operation with_buffer(Operation receive, object into):

@@ -52,7 +52,8 @@ class Farewell(_Message, frozen=True):
 
 class Report(_Message, frozen=True):
     nonce: int
-    view: RankView
+    view: RankView | None
+    """None if the rank could not describe itself this time."""
 
 
 class Revoke(_Message, frozen=True):

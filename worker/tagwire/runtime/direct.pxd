@@ -1,9 +1,14 @@
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.stdint cimport int64_t
 
+from tagwire._native.buffers cimport Buffer
 from tagwire.core.operation cimport Operation
 from tagwire.runtime.channel cimport Channel
 from tagwire.runtime.shortcut cimport Envelope
+
+cdef struct Receipt:
+    Envelope envelope  # Also of a message that did not fit.
+    int64_t largest_tag  # That the caller can report. A message with a larger one raises, and stays unreceived.
 
 cdef enum:
     UNUSUAL = -2
@@ -18,8 +23,14 @@ cdef inline int64_t plain(object number) noexcept:
     return UNUSUAL if overflow else value
 
 
-cdef Envelope envelope_of(Channel channel, Operation receive) except *
-cdef void put_back_if_interrupted(Channel channel, Envelope* envelope, object data) except *
 cdef Operation sent_directly(Channel channel, dest, tag)
+cdef bint send_inline(Channel channel, Buffer data, dest, tag, bint is_object) except -1
 cdef void send_object(Channel channel, object value, object dest, object tag, bint sync, str call) except *
-cdef object receive_object(Channel channel, source, tag, mask, timeout, bint always_load, Envelope* envelope, str call=*)
+cdef object receive(
+    Channel channel, Buffer room, source, tag, loader, Receipt* receipt, str call, mask=*, timeout=*, Operation after=*
+)
+cdef object receive_claimed(Channel channel, Operation probe, Buffer room, loader, Receipt* receipt, str call)
+cdef object exchange(
+    Channel channel, Buffer data, dest, sendtag, Buffer room, source, recvtag, loader, Receipt* receipt, str call
+)
+cpdef int check_tag_fits(int64_t tag, int64_t largest) except -1

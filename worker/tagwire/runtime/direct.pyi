@@ -4,7 +4,8 @@ from tagwire.core.operation import Operation
 from tagwire.runtime.channel import Channel
 from tagwire.runtime.requests import Message, Request
 
-def receive_claimed(channel: Channel, probe: Operation, into: Any | None) -> Message: ...
+def receive_probed(channel: Channel, probe: Operation, buf: Any = None, into: bool = False) -> Message: ...
+def check_tag_fits(tag: int, largest: int) -> int: ...
 
 class NativeDirect:
     _channel: Channel

@@ -1,20 +1,31 @@
-"""Sends and receives, which try the direct path first where they can."""
+# Method descriptors check their `self`, and Cython's own functions do not.
+# cython: binding=False, embedsignature=True, embedsignature.format=clinic
+"""Sends and receives, which try the direct path first where they can.
+
+A blocking receive fills `room`, or else returns what `loader` makes of the message. Without a loader, that is the object
+of an object message and the bytes of any other. With one, an empty message is None, as in mpi4py.
+"""
 
 cimport cython
-from cpython.buffer cimport PyBuffer_IsContiguous, PyBuffer_Release, PyObject_CheckBuffer, PyObject_GetBuffer
+from cpython.buffer cimport PyBuffer_FillInfo, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_CheckBuffer
 from cpython.bytes cimport PyBytes_FromStringAndSize
-from cpython.exc cimport PyErr_CheckSignals
 
 from tagwire._native cimport headers, states
-from tagwire._native.buffers cimport choose, export
+from tagwire._native.buffers cimport Vector, choose, export, slice_of
+from tagwire._native.headers cimport EVERY_BIT
 from tagwire.core.peers cimport Peer
-from tagwire.runtime.objects cimport pack, unpack
+from tagwire.runtime cimport interrupts
+from tagwire.runtime.objects cimport pack
 from tagwire.runtime.requests cimport Message, new_message, new_request
-from tagwire.runtime.shortcut cimport ANY, Arrival, await_direct, receive_direct, send_direct, take_direct
+from tagwire.runtime.shortcut cimport Arrival, await_direct, receive_direct, send_direct, take_direct
+
+from tagwire.runtime.objects import unpack
 
 
-cdef Envelope envelope_of(Channel channel, Operation receive) except *:
-    return Envelope(channel.source_of(receive), receive.tag, receive.nbytes, receive.is_object)
+cdef bint send_inline(Channel channel, Buffer data, dest, tag, bint is_object) except -1:
+    return type(data) is not Vector and send_direct(
+        channel, 0, data.address, data.nbytes, plain(dest), plain(tag), headers.OBJECT if is_object else 0
+    )
 
 
 cdef bint send_buffer_direct(Channel channel, object data, object dest, object tag) except -1:
@@ -38,58 +49,107 @@ cdef bint send_pickle_direct(Channel channel, object data, object dest, object t
 
 cdef void send_object(Channel channel, object value, object dest, object tag, bint sync, str call) except *:
     data = pack(value, False)
+    interrupts.attempt(None, None, False)
     if sync or not send_pickle_direct(channel, data, dest, tag):
-        channel.complete(channel.isend(data, dest, tag, sync, False, True), call)
+        channel.send(data, dest, tag, sync, True, call)
 
 
-cdef object receive_object(Channel channel, source, tag, mask, timeout, bint always_load, Envelope* envelope, str call="recv"):
+cdef object receive(
+    Channel channel, Buffer room, source, tag, loader, Receipt* receipt, str call, mask=None, timeout=None,
+    Operation after=None,
+):
     cdef Arrival arrival
-    cdef Operation receive
-    cdef Peer peer = None
-    if mask is None and timeout is None:
-        peer = await_direct(channel, 0, plain(source), plain(tag), &arrival)
-    if peer is not None:
-        data = PyBytes_FromStringAndSize(arrival.payload, arrival.header.size)
-        take_direct(channel, peer, source, &arrival, envelope)
-    else:
-        receive = channel.irecv(None, source, tag, mask)
-        channel.complete(receive, call, timeout)
-        data, envelope[0] = receive.buffer, envelope_of(channel, receive)
-    return load(channel, data, always_load, envelope)
+    cdef Peer peer
+    if mask is None and timeout is None and after is None:
+        if room is None:
+            peer = await_direct(channel, 0, plain(source), plain(tag), &arrival)
+            if peer is not None:
+                data = PyBytes_FromStringAndSize(arrival.payload, arrival.header.size)
+                take_direct(channel, peer, source, &arrival, &receipt.envelope)
+                return conclude(channel, data, False, loader, receipt, None)
+        elif type(room) is not Vector and receive_direct(
+            channel, 0, room.address, room.nbytes, plain(source), plain(tag), &receipt.envelope
+        ):
+            room.commit(receipt.envelope.nbytes)
+            return conclude(channel, room, True, None, receipt, None)
+    return finish(channel, channel.irecv(room, source, tag, mask), room, loader, receipt, call, timeout, after)
 
 
-cdef object load(Channel channel, object data, bint always_load, Envelope* envelope):
+cdef object receive_claimed(Channel channel, Operation probe, Buffer room, loader, Receipt* receipt, str call):
+    return finish(channel, channel.irecv_claimed(probe, room), room, loader, receipt, call, None, None)
+
+
+cdef object finish(
+    Channel channel, Operation posted, Buffer room, loader, Receipt* receipt, str call, timeout, Operation after
+):
     try:
-        if always_load and not envelope.nbytes:  # mpi4py reads an empty message as None.
-            value = None
-        else:
-            value = unpack(data) if always_load or envelope.is_object else bytes(data)
-    except Exception:  # A pickle that does not load is used up, or it would block every later receive.
-        raise
-    except BaseException:
-        put_back(channel, envelope, data)
-        raise
-    put_back_if_interrupted(channel, envelope, data)
-    return value
+        channel.complete(posted, call, timeout, room, after)
+    finally:
+        receipt.envelope = Envelope(channel.source_of(posted), posted.tag, posted.nbytes, posted.is_object)
+    return conclude(channel, posted.buffer if room is None else room, room is not None, loader, receipt, posted.claim)
 
 
-cdef void put_back_if_interrupted(Channel channel, Envelope* envelope, object data) except *:
-    """Python would run a pending signal's handler just after the call, and the caller would never see its result."""
+cdef object conclude(Channel channel, data, bint is_in_place, loader, Receipt* receipt, Operation claim):
+    """The last step of a receive. If the caller is not to see the message after all, it is put back."""
+    cdef Envelope* envelope = &receipt.envelope
+    cdef unsigned before = interrupts.count()
+    if is_in_place or (loader is not None and not envelope.nbytes):
+        loader = None
+    elif loader is None:
+        loader = unpack if envelope.is_object else bytes
     try:
-        PyErr_CheckSignals()
-    except BaseException:
-        put_back(channel, envelope, data)
+        check_tag_fits(envelope.tag, receipt.largest_tag)
+        return interrupts.attempt(loader, data)
+    except BaseException as error:
+        # A pickle that does not load is used up, or it would block every later receive.
+        if interrupts.count() != before or envelope.tag > receipt.largest_tag or not isinstance(error, Exception):
+            put_back(channel, envelope, data, claim)
         raise
 
 
-cdef void put_back(Channel channel, Envelope* envelope, object data) except *:
-    cdef Operation receive = channel.operation(states.RECEIVE, channel.members[envelope.source], envelope.tag, False)
-    receive.nbytes, receive.is_object = envelope.nbytes, envelope.is_object
-    channel.put_back(receive, choose(data, False))
+cpdef int check_tag_fits(int64_t tag, int64_t largest) except -1:
+    if tag > largest:
+        raise OverflowError(
+            f"the message's tag, {tag}, is over the {largest} that a Status holds; the message is still there, so "
+            "receive it without a status, or through tagwire.world()"
+        )
+    return 0
 
 
-cdef Message message(object data, Envelope* envelope):
-    return new_message(data, envelope.source, envelope.tag, envelope.nbytes)
+cdef void put_back(Channel channel, Envelope* envelope, data, Operation claim) except *:
+    cdef Operation undone = channel.operation(states.RECEIVE, channel.members[envelope.source], envelope.tag, False)
+    undone.nbytes, undone.is_object, undone.claim = envelope.nbytes, envelope.is_object, claim
+    channel.put_back(undone, choose(data, False))
+
+
+cdef object exchange(
+    Channel channel, Buffer data, dest, sendtag, Buffer room, source, recvtag, loader, Receipt* receipt, str call
+):
+    """Sends an object if it receives one. The source must have been checked, as the send cannot be taken back."""
+    cdef Operation send = None, unfinished = None
+    if not send_inline(channel, data, dest, sendtag, room is None):
+        send = channel.isend(data, dest, sendtag, False, room is None)
+        unfinished = send if send.failure or not send.done else None
+    cdef unsigned before = interrupts.count()
+    try:
+        return receive(channel, room, source, recvtag, loader, receipt, call, None, None, unfinished)
+    except BaseException:
+        if send is None:
+            send = sent_directly(channel, dest, sendtag)
+            send.is_object = room is None
+        if interrupts.count() != before or not send.done:
+            channel.carry_on(send, data)
+        raise
+
+
+cdef Message message(object data, Receipt* receipt):
+    return new_message(data, receipt.envelope.source, receipt.envelope.tag, receipt.envelope.nbytes)
+
+
+cdef inline Buffer room_in(buf, str call, str allocating_call):
+    if buf is None:
+        raise TypeError(f"{call} needs a buffer; {allocating_call}() allocates one")
+    return choose(buf, True)
 
 
 cdef Operation sent_directly(Channel channel, dest, tag):
@@ -98,14 +158,17 @@ cdef Operation sent_directly(Channel channel, dest, tag):
     return send
 
 
-def receive_claimed(Channel channel not None, Operation probe, into):
-    cdef Operation receive = channel.irecv_claimed(probe, into)
-    channel.complete(receive, "recv")
-    cdef Envelope envelope = envelope_of(channel, receive)
-    if into is None:
-        return message(load(channel, receive.buffer, False, &envelope), &envelope)
-    put_back_if_interrupted(channel, &envelope, into)
-    return message(into, &envelope)
+def receive_probed(Channel channel not None, Operation probe not None, buf=None, bint into=False):
+    cdef Receipt receipt
+    receipt.largest_tag = EVERY_BIT
+    value = receive_claimed(channel, probe, room_in(buf, "recv_into", "recv") if into else None, None, &receipt, "recv")
+    return message(buf if into else value, &receipt)
+
+
+cdef inline Channel channel_of(NativeDirect comm):
+    if comm._channel is None:
+        raise TypeError(f"this {type(comm).__name__} was never initialised; a Comm comes from tagwire.world()")
+    return comm._channel
 
 
 cdef class NativeDirect:
@@ -116,84 +179,69 @@ cdef class NativeDirect:
 
     def send(self, obj, dest, tag=0, *, bint sync=False):
         """Sends any object that pickles. With `sync`, returns only once a receive has matched it."""
-        send_object(self._channel, obj, dest, tag, sync, "send")
+        send_object(channel_of(self), obj, dest, tag, sync, "send")
 
     def send_buffer(self, buf, dest, tag=0, *, bint sync=False):
         """Sends the raw bytes of a buffer, or of a list of buffers."""
-        if sync or not send_buffer_direct(self._channel, buf, dest, tag):
-            self._channel.complete(self._channel.isend(buf, dest, tag, sync), "send_buffer")
+        cdef Channel channel = channel_of(self)
+        if sync or not send_buffer_direct(channel, buf, dest, tag):
+            channel.send(buf, dest, tag, sync, False, "send_buffer")
 
-    def recv(self, source=ANY, tag=ANY, *, mask=None, timeout=None):
+    def recv(self, source=-1, tag=-1, *, mask=None, timeout=None):
         """Receives the oldest message that fits. Its `data` is the object, or the bytes of a buffer message."""
-        cdef Envelope envelope
-        return message(receive_object(self._channel, source, tag, mask, timeout, False, &envelope), &envelope)
+        cdef Receipt receipt
+        receipt.largest_tag = EVERY_BIT
+        return message(receive(channel_of(self), None, source, tag, None, &receipt, "recv", mask, timeout), &receipt)
 
-    def recv_into(self, buf, source=ANY, tag=ANY, *, mask=None, timeout=None):
+    def recv_into(self, buf, source=-1, tag=-1, *, mask=None, timeout=None):
         """Receives into a writable buffer, or a list of them, which is then the message's `data`."""
-        cdef Envelope envelope
-        cdef Py_buffer view
-        cdef Operation receive
-        if buf is None:
-            raise TypeError("recv_into needs a buffer; recv() allocates one")
-        if mask is None and timeout is None and PyObject_CheckBuffer(buf):
-            export(buf, &view, True)
-            try:
-                if PyBuffer_IsContiguous(&view, b"C") and receive_direct(
-                    self._channel, 0, <char*>view.buf, view.len, plain(source), plain(tag), &envelope
-                ):
-                    put_back_if_interrupted(self._channel, &envelope, buf)
-                    return message(buf, &envelope)
-            finally:
-                PyBuffer_Release(&view)
-        receive = self._channel.irecv(buf, source, tag, mask)
-        self._channel.complete(receive, "recv_into", timeout)
-        envelope = envelope_of(self._channel, receive)
-        put_back_if_interrupted(self._channel, &envelope, buf)
-        return message(buf, &envelope)
+        cdef Buffer room = room_in(buf, "recv_into", "recv")
+        cdef Receipt receipt
+        receipt.largest_tag = EVERY_BIT
+        receive(channel_of(self), room, source, tag, None, &receipt, "recv_into", mask, timeout)
+        return message(buf, &receipt)
 
     def sendrecv(self, obj, dest, source, tag=0):
         """Sends to one rank while receiving from another, so that an exchange cannot deadlock."""
-        cdef Channel channel = self._channel
-        cdef Envelope envelope
+        cdef Channel channel = channel_of(self)
+        cdef Receipt receipt
+        receipt.largest_tag = EVERY_BIT
         channel.world_rank(source, True)
-        data = pack(obj, False)
-        if send_pickle_direct(channel, data, dest, tag):
-            return message(receive_object(channel, source, tag, None, None, False, &envelope, "sendrecv"), &envelope)
-        send = channel.isend(data, dest, tag, False, False, True)
-        cdef Operation receive = channel.irecv(None, source, tag)
-        channel.complete_exchange(send, receive, "sendrecv")
-        envelope = envelope_of(channel, receive)
-        return message(load(channel, receive.buffer, False, &envelope), &envelope)
+        data = choose(pack(obj, False), False)
+        return message(exchange(channel, data, dest, tag, None, source, tag, None, &receipt, "sendrecv"), &receipt)
 
     def isend(self, obj, dest, tag=0, *, bint sync=False):
         """Starts sending the object as it is now. It is delivered even if nobody waits for the request."""
-        cdef Channel channel = self._channel
+        cdef Channel channel = channel_of(self)
         data = pack(obj, True)
         if not sync and send_pickle_direct(channel, data, dest, tag):
             return new_request(channel, sent_directly(channel, dest, tag), None)
-        return new_request(channel, channel.isend(data, dest, tag, sync, False, True), None)
+        return new_request(channel, channel.isend(data, dest, tag, sync, True), None)
 
     def isend_buffer(self, buf, dest, tag=0, *, bint sync=False):
         """Starts sending a buffer's bytes. Do not change them until the request is done."""
-        cdef Channel channel = self._channel
+        cdef Channel channel = channel_of(self)
         if not sync and send_buffer_direct(channel, buf, dest, tag):
             return new_request(channel, sent_directly(channel, dest, tag), None)
         return new_request(channel, channel.isend(buf, dest, tag, sync), None)
 
-    def irecv(self, source=ANY, tag=ANY, *, mask=None):
-        return new_request(self._channel, self._channel.irecv(None, source, tag, mask), None)
+    def irecv(self, source=-1, tag=-1, *, mask=None):
+        cdef Channel channel = channel_of(self)
+        return new_request(channel, channel.irecv(None, source, tag, mask), None)
 
-    def irecv_into(self, buf, source=ANY, tag=ANY, *, mask=None):
-        if buf is None:
-            raise TypeError("irecv_into needs a buffer; irecv() allocates one")
-        return new_request(self._channel, self._channel.irecv(buf, source, tag, mask), buf)
+    def irecv_into(self, buf, source=-1, tag=-1, *, mask=None):
+        cdef Channel channel = channel_of(self)
+        return new_request(channel, channel.irecv(room_in(buf, "irecv_into", "irecv"), source, tag, mask), buf)
 
 
-@cython.no_gc  # The collector would clear `_view` while it is still exported.
+@cython.no_gc
 cdef class Exporter:
     """Lets a Python class offer the buffer protocol, which it cannot do by itself before Python 3.12."""
 
     cdef public object _view
 
     def __getbuffer__(self, Py_buffer* buffer, int flags):
-        PyObject_GetBuffer(self._view, buffer, flags)
+        # The owner is one that the collector cannot see into, as it would clear a memoryview that is still exported.
+        view = memoryview(self._view)
+        cdef Buffer held = slice_of(choose(view, False), 0, view.nbytes)
+        PyBuffer_FillInfo(buffer, held, held.address, held.nbytes, view.readonly, flags)

@@ -27,6 +27,7 @@ cdef class Driver:
     cdef int waiting, sleeping
     cdef uint32_t news
     cdef int64_t completions_told, sleeping_until, serial, published_serial, yield_again_at, yield_pause, spin_ns
+    cdef int64_t upkeep_at
     # Shared with the background thread, which reads them without the GIL.
     cdef uint64_t activity, overdue, resting, parked
 
@@ -39,11 +40,13 @@ cdef class Driver:
     cdef int64_t begin_call(self) except -1
     cdef void end_call(self, int64_t now) except *
     cdef void end_news(self, int64_t now) except *
+    cdef void relocate(self, list buffers) except *
+    cdef void tidy_up(self) except *
     cpdef bint catch_up(self) except -1
     cdef bint poll(self) except -1
     cdef bint run_callbacks(self) except -1
-    cdef bint wait(self, Waiter waiter, str call, object timeout) except -1
-    cdef bint drive(self, Waiter waiter) except -1
+    cdef bint wait(self, Waiter waiter, str call, object timeout, bint interruptible=*) except -1
+    cdef bint drive(self, Waiter waiter, bint interruptible) except -1
     cdef int64_t yield_core(self, int64_t began) noexcept
     cdef void spin(self, int64_t now, int64_t until) noexcept
     cdef void sleep(self, Waiter waiter, int64_t now) except *

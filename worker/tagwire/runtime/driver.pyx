@@ -1,28 +1,34 @@
 """The progress loop. A blocked caller drives the engine itself: it spins briefly, and then sleeps in the kernel.
 
-The engine's lock is a word that the GIL guards. All code under it is compiled, so no signal handler runs there, and
-other threads find it taken only during a long copy. Of several sleeping threads one leads and watches the
-descriptors; the others follow, and wake when there is news.
+The engine's lock is a word that the GIL guards, and other threads find it taken only during a long copy. No Python code
+runs under it: all that does is compiled, the garbage collector is paused, and the program's buffers are let go of only
+after it. So no signal handler can leave a queue half changed, and no finalizer can wait, under our lock, for a thread
+that needs it. Of several sleeping threads one leads and watches the descriptors; the others follow, and wake when there
+is news.
 """
 
 import os
 import sys
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.pythread cimport PyThread_get_thread_ident
 from posix.unistd cimport getpid, usleep
 
 from tagwire._native cimport metrics
+from tagwire._native.allocator cimport release_idle_memory
+from tagwire._native.buffers cimport Buffer, defer_releases, has_deferred_releases, release_deferred
+from tagwire._native.remote cimport withdraw_descriptions
 from tagwire._native.system cimport (
     announce_change, await_change, await_readable, load_acquire, monotonic_ns, relax, ring_bell, sched_yield,
     silence_bell, store_release, thread_id,
 )
 from tagwire.core.wheel cimport Timer
+from tagwire.runtime cimport interrupts
 from tagwire.runtime.waiters cimport DrainWaiter
 
 from tagwire.errors import Error
 from tagwire.runtime import threads
+from tagwire.runtime.interrupts import install as defer_signal_handlers
 
 cdef extern from *:
     "static __thread int thread_has_called;"
@@ -42,6 +48,7 @@ cdef enum:
     LONG_WAIT_NS = 20_000_000
     LONGEST_SLEEP_NS = 100_000_000  # A signal that another thread caught does not end a sleep.
     TRACE_BATCH = 2048
+    UPKEEP_NS = 250_000_000
 
 cdef double LONGEST_TIMEOUT = 1e9
 
@@ -80,15 +87,7 @@ cdef class Driver:
         self.spin_ns = cores.patience * SPIN_NS if wire_descriptor < 0 else 0 if oversubscribed else WIRE_SPIN_NS
         self.nudge = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self.waits = {}
-
-    def __enter__(self):
-        self.enter()
-        self.stirred = True
-        self.switch.backlog.now = monotonic_ns()
-        return self.switch.backlog.now
-
-    def __exit__(self, *exception):
-        self.end_call(monotonic_ns())
+        defer_signal_handlers()
 
     def drain(self):
         cdef DrainWaiter waiter = DrainWaiter()
@@ -123,9 +122,31 @@ cdef class Driver:
             self.end_news(now)
 
     cdef void end_news(self, int64_t now) except *:
-        """Ends a call that may satisfy a sleeper without completing an operation."""
-        self.stirred = True
-        self.end_call(now)
+        """Ends a call that may satisfy a sleeper without completing an operation. Runs none of the program's code."""
+        try:
+            self.stirred = True
+            self.switch.settle(self.engine, now)
+        finally:
+            self.leave()
+
+    cdef void relocate(self, list buffers) except *:
+        """Takes the program's memory out of use. What is under way in these buffers goes on in copies of them."""
+        cdef int64_t now = self.begin_call()
+        try:
+            while self.engine.receiver.transfers.lets_others_write():
+                self.progress(None, now)
+                self.leave()
+                with nogil:
+                    usleep(50)
+                now = self.begin_call()
+            withdraw_descriptions()
+            for buffer in buffers:
+                (<Buffer?>buffer).relocate()
+            if self.switch.framed is not None:
+                self.switch.framed.release()
+                self.switch.framed.wire.recall()
+        finally:
+            self.end_call(now)
 
     def close(self, str reason, bint forked=False):
         """Keeps the lock for good. This thread's calls raise from now on, and daemon threads stay where they are."""
@@ -134,6 +155,7 @@ cdef class Driver:
         else:
             self.acquire()
         resume_collector()
+        defer_releases(0)
         self.closed_because = reason
 
     cdef int enter(self) except -1:
@@ -150,6 +172,7 @@ cdef class Driver:
                 usleep(50)
         self.owner = me
         pause_collector()
+        defer_releases(me)
         return 0
 
     cdef void note_activity(self) noexcept:
@@ -167,6 +190,7 @@ cdef class Driver:
     cdef void leave(self) noexcept:
         self.owner = 0
         resume_collector()
+        defer_releases(0)
         if self.sleeping and (
             self.stirred
             or self.completions_told != self.engine.completions.count
@@ -185,6 +209,10 @@ cdef class Driver:
     cdef bint progress(self, Operation goal, int64_t now) except -1:
         cdef bint busy
         self.overdue = False
+        if now >= self.upkeep_at:
+            self.upkeep_at = now + UPKEEP_NS
+            self.engine.mismatches.audit(now)
+            release_idle_memory(now)
         busy = self.switch.progress(self.engine, goal, now)
         # A sleeper may trust a descriptor whose edge this has just used up.
         self.stirred |= busy
@@ -204,6 +232,22 @@ cdef class Driver:
                 self.switch.settle(self.engine, now)
         finally:
             self.leave()
+        self.tidy_up()
+
+    cdef void tidy_up(self) except *:
+        """Does what had to wait until the lock was free."""
+        if has_deferred_releases():
+            interrupts.hold()
+            self.callbacks_running += 1
+            release_deferred()
+            self.callbacks_running -= 1
+            interrupts.release()
+        if self.trace is not None and len(self.trace) >= TRACE_BATCH:
+            interrupts.hold()
+            try:
+                self.send_trace()
+            finally:
+                interrupts.release()
 
     cpdef bint catch_up(self) except -1:
         """Leaves callbacks to another thread: they can run the program's own code, for as long as that likes."""
@@ -221,18 +265,26 @@ cdef class Driver:
         cdef list watched = self.engine.completions.watched
         cdef Operation operation
         cdef bint ran = False
+        self.tidy_up()
         while watched:
             operation, ran = watched.pop(), True
-            callbacks, operation.watchers = operation.watchers, None
+            if not operation.watchers:
+                continue
+            callback = operation.watchers.pop(0)
+            if operation.watchers:  # One at a time, so that an exception costs no other its turn.
+                watched.append(operation)
+            else:
+                operation.watchers = None
+            interrupts.hold()
             self.callbacks_running += 1
             try:
-                for callback in callbacks or ():
-                    callback()
+                callback()
             finally:
                 self.callbacks_running -= 1
+                interrupts.release()
         return ran
 
-    cdef bint wait(self, Waiter waiter, str call, object timeout) except -1:
+    cdef bint wait(self, Waiter waiter, str call, object timeout, bint interruptible=True) except -1:
         """False if the timeout passed first."""
         cdef double seconds = LONGEST_TIMEOUT if timeout is None else timeout
         self.serial += 1
@@ -245,9 +297,11 @@ cdef class Driver:
         self.waiting += 1
         if self.inbox is not None and not self.oversubscribed:
             store_release(&self.inbox.door.can_help, 1)
+        interrupts.hold()
         try:
-            return self.drive(waiter)
+            return self.drive(waiter, interruptible)
         finally:
+            interrupts.release()
             self.waiting -= 1
             if self.inbox is not None and not self.waiting:
                 store_release(&self.inbox.door.can_help, 0)
@@ -266,7 +320,7 @@ cdef class Driver:
             if self.trace is not None and not waiter.is_one_step:
                 self.record_call(call, waiter.since)
 
-    cdef bint drive(self, Waiter waiter) except -1:
+    cdef bint drive(self, Waiter waiter, bint interruptible) except -1:
         cdef int64_t before, now = waiter.since, spin_until = now + self.spin_ns, shared_gil_at = now
         cdef bint busy
         while True:
@@ -289,7 +343,8 @@ cdef class Driver:
                 self.spin(now, min(spin_until, self.engine.wheel.earliest))
             else:
                 self.sleep(waiter, now)
-            PyErr_CheckSignals()
+            if interruptible:
+                interrupts.run_handlers()
             before, now = now, monotonic_ns()
             if waiter.call is not None:
                 self.metrics.add(metrics.BLOCKED_NS, now - before)
@@ -374,5 +429,4 @@ cdef class Driver:
     cdef void record_call(self, str call, int64_t since) except *:
         if call is not None:
             self.trace.append(("call", since, monotonic_ns(), call, <unsigned long>PyThread_get_thread_ident()))
-        if len(self.trace) >= TRACE_BATCH:
-            self.send_trace()
+        self.tidy_up()

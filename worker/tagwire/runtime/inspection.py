@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from tagwire.core.engine import Engine
-from tagwire.runtime import collector, interpreter, signals, snapshot, stacks
+from tagwire.runtime import interpreter, signals, snapshot, stacks
 from tagwire.runtime.envelopes import UNKNOWN, addressed, envelope_of
 from tagwire.runtime.envelopes import collective_of as collective_of
 from tagwire.runtime.pending import Pending, copy_of
@@ -31,9 +31,8 @@ if TYPE_CHECKING:
 
 
 def view(session: Session) -> RankView:
-    with collector.held_off():
-        session.driver.catch_up()
-        return _describe(snapshot.take(session))
+    session.driver.catch_up()
+    return _describe(snapshot.take(session))
 
 
 def own_wait(waiter: Waiter) -> Wait:

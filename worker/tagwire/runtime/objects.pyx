@@ -1,7 +1,7 @@
 """Objects as messages: a pickle, with large arrays beside it in place of copied into it.
 
 A message with arrays is still one valid pickle, of a call `rebuild(pickle, array, ...)` whose arguments are aligned
-byte arrays. So anybody can load it, while `unpack` reads the arguments where they lie.
+byte arrays. So anybody can load it, while `unpack` reads the large arguments where they lie.
 """
 
 import pickle
@@ -19,6 +19,7 @@ from tagwire.runtime.plain_pickles cimport plain_pickle
 cdef enum:
     OUT_OF_BAND_FROM = 4096
     ALIGNMENT = 64
+    SMALLEST_SHARE = 5  # An array that lies in its message keeps all of that alive, so it must be over a fifth of it.
 
 cdef object dumps = pickle.dumps, loads = pickle.loads
 cdef bytes OPENING = pickle.PROTO + b"\x05" + pickle.GLOBAL + b"tagwire.runtime.objects\nrebuild\n" + pickle.MARK
@@ -93,10 +94,13 @@ cpdef object unpack(object data):
     if not has_arrays:
         return loads(data)
     view = memoryview(bytearray(data) if start.readonly else data).cast("B")
+    cdef Py_ssize_t whole = memoryview(view.obj).nbytes  # A collective's message may hold other ranks' objects too.
     arguments = []
     while view[offset] == pickle.SHORT_BINBYTES[0]:
         offset += 2 + view[offset + 1]
         length = ANNOUNCEMENT.unpack_from(view, offset)[2]
         offset += ANNOUNCEMENT.size + length
-        arguments.append(view[offset - length : offset])
+        argument = view[offset - length : offset]
+        is_small = arguments and length * SMALLEST_SHARE <= whole
+        arguments.append(memoryview(choose(argument, False).copy(0, length)) if is_small else argument)
     return rebuild(*arguments)

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
-from tagwire.runtime import control, destructors, require_native, stacks, threads
+from tagwire.runtime import collector, control, destructors, require_native, stacks, threads
 from tagwire.runtime.membership import Membership, claim
 from tagwire.runtime.views import RankView
 
@@ -131,8 +131,10 @@ def _listen(process: _Process) -> None:
 
 
 def _answer(process: _Process, nonce: int) -> None:
+    """The worker keeps a question open until it has an answer, so a failure must give one too."""
     assert process.membership is not None
-    process.membership.report(lambda: control.Report(nonce, _view(process.session)))
+    with collector.held_off():
+        process.membership.report(lambda: control.Report(nonce, _view(process.session)), control.Report(nonce, None))
 
 
 def _view(session: Session | None) -> RankView:

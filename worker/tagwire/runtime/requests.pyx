@@ -1,3 +1,5 @@
+# Method descriptors check their `self`, and Cython's own functions do not.
+# cython: binding=False, embedsignature=True, embedsignature.format=clinic, nonecheck=True
 """Received messages, sends and receives that are under way, and ways to wait for them."""
 
 import pickle
@@ -5,10 +7,11 @@ import pickle
 cimport cython
 
 from tagwire._native cimport states
-from tagwire.runtime.objects cimport unpack
+from tagwire.runtime cimport interrupts
 
 from tagwire.errors import Error, Timeout
 from tagwire.runtime import waiting
+from tagwire.runtime.objects import unpack
 
 
 @cython.final
@@ -49,11 +52,12 @@ cdef class Request:
         """Whether `wait` would return, or raise, at once."""
         if not self.operation.done:
             waiting.poll([self.operation])
+        self.channel.driver.tidy_up()
         return self.operation.done
 
     def cancel(self):
         """Withdraws a receive that has not matched, or a send whose envelope has not left. False if too late."""
-        return waiting.cancel(self.operation)
+        return waiting.cancel(operations_of([self])[0])
 
     def __await__(self):
         if not self.operation.done:
@@ -88,7 +92,7 @@ cdef class Request:
         if self.message is None and operation.kind == states.RECEIVE and not operation.cancelled:
             data = self.into
             if operation.buffer is not None:
-                data = unpack(operation.buffer) if operation.is_object else bytes(operation.buffer)
+                data = interrupts.attempt(unpack if operation.is_object else bytes, operation.buffer)
             if self.message is None:  # Another thread may have been quicker.
                 self.message = new_message(data, self.channel.source_of(operation), operation.tag, operation.nbytes)
                 operation.buffer = None

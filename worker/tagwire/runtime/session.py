@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from tagwire._native import headers
-from tagwire._native.buffers import keep_freed_memory
+from tagwire._native.allocator import keep_freed_memory
 from tagwire._native.metrics import Metrics
 from tagwire.core.engine import Engine
 from tagwire.core.operation import Operation

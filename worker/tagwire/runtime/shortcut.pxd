@@ -21,10 +21,10 @@ cdef struct Arrival:
 
 
 cdef bint send_direct(
-    Channel channel, int lane, const char* data, Py_ssize_t nbytes, int64_t dest, int64_t tag, int flags
+    Channel channel, int64_t signature, const char* data, Py_ssize_t nbytes, int64_t dest, int64_t tag, int flags
 ) except -1
-cdef Peer await_direct(Channel channel, int lane, int64_t source, int64_t tag, Arrival* arrival)
+cdef Peer await_direct(Channel channel, int64_t signature, int64_t source, int64_t tag, Arrival* arrival)
 cdef int take_direct(Channel channel, Peer peer, int source, Arrival* arrival, Envelope* envelope) except -1
 cdef bint receive_direct(
-    Channel channel, int lane, char* target, Py_ssize_t capacity, int64_t source, int64_t tag, Envelope* envelope
+    Channel channel, int64_t signature, char* target, Py_ssize_t capacity, int64_t source, int64_t tag, Envelope* envelope
 ) except -1

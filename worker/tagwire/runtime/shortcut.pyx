@@ -2,7 +2,7 @@
 
 It makes no operation: it writes into the ring or the frame, and takes a message straight out of the ring or the
 unexpected queue. It applies only where the general path would do exactly the same, and leaves all else to that.
-`lane` is headers.INTERNAL for a collective's messages, and otherwise 0.
+`signature` is that of a collective's message, and otherwise 0.
 """
 
 from libc.string cimport memcpy
@@ -51,27 +51,34 @@ cdef void send_in_frame(Driver driver, Peer peer, PacketHeader* header, const ch
 
 
 cdef bint send_direct(
-    Channel channel, int lane, const char* data, Py_ssize_t nbytes, int64_t dest, int64_t tag, int flags
+    Channel channel, int64_t signature, const char* data, Py_ssize_t nbytes, int64_t dest, int64_t tag, int flags
 ) except -1:
     cdef Peer peer = direct_peer(channel, dest)
     if peer is None or tag < 0 or peer.state != states.ALIVE or peer.held_count or peer.route.queued:
         return False
     cdef Driver driver = channel.driver
+    cdef int lane = signature != 0
     cdef int64_t context = channel.context | lane
     cdef Account account = peer.internal if lane else peer.user
     cdef Ring ring = None
     cdef char* target = NULL
     if not account.covers(nbytes) or not driver.engine.sender.is_eager(peer, context, nbytes):
         return False
+    if channel.interrupted_sends and not lane and (peer.rank, tag) in channel.interrupted_sends:
+        return False
     if peer.route.transport == metrics.SHM:
         ring = (<ShmRoute>peer.route).outgoing
         target = await_room(driver, ring, nbytes) if nbytes <= ring.fragment_bytes else NULL
         if target == NULL:
             return False
-    elif peer.route.transport != metrics.ZMQ:
+    elif peer.route.transport == metrics.ZMQ:
+        peer.route.prepare()
+    else:
         return False
     cdef int64_t number = driver.engine.sender.count_departure(peer, metrics.EAGER, context, tag, nbytes)
-    cdef PacketHeader header = PacketHeader(headers.VERSION, headers.EAGER, flags, nbytes, context, tag, nbytes, number)
+    cdef PacketHeader header = PacketHeader(
+        headers.VERSION, headers.EAGER, flags, nbytes, context, tag, nbytes, number, signature
+    )
     driver.metrics.add_for_peer(peer.rank, metrics.PACKETS_SENT)
     account.spend(nbytes)
     if ring is None:
@@ -131,13 +138,14 @@ cdef bint yield_for(Channel channel, int64_t source, Ring ring, bint only_this_r
     return True
 
 
-cdef Peer await_direct(Channel channel, int lane, int64_t source, int64_t tag, Arrival* arrival):
+cdef Peer await_direct(Channel channel, int64_t signature, int64_t source, int64_t tag, Arrival* arrival):
     """The peer whose next packet is a whole eager message that this receive would match, if there is one soon."""
     cdef Peer peer = next_to_match(channel, source)
     cdef Driver driver = channel.driver
     if peer is None or tag < ANY:
         return None
     cdef Ring ring = (<ShmRoute>peer.route).incoming
+    cdef int lane = signature != 0
     cdef bint only_this_ring
     arrival.waited = 0
     if ring.peek() == NULL:
@@ -156,7 +164,7 @@ cdef Peer await_direct(Channel channel, int lane, int64_t source, int64_t tag, A
     cdef PacketHeader* header = ring.peek()
     if header.kind != headers.EAGER or header.flags & WHOLE != WHOLE or header.context != channel.context | lane:
         return None
-    if tag != ANY and tag != header.tag:
+    if (tag != ANY and tag != header.tag) or header.signature != signature:
         return None
     arrival.header, arrival.payload = header, ring.payload()
     return peer
@@ -177,7 +185,7 @@ cdef int take_direct(Channel channel, Peer peer, int source, Arrival* arrival, E
 
 
 cdef bint receive_unexpected(
-    Channel channel, int lane, char* target, Py_ssize_t capacity, int64_t source, int64_t tag, Envelope* envelope
+    Channel channel, int64_t signature, char* target, Py_ssize_t capacity, int64_t source, int64_t tag, Envelope* envelope
 ) except -1:
     cdef Driver driver = channel.driver
     cdef Message message
@@ -185,7 +193,8 @@ cdef bint receive_unexpected(
         return False
     cdef int64_t now = driver.begin_call()
     try:
-        wanted.context, wanted.peer = channel.context | lane, ANY if source == ANY else channel.members[source]
+        wanted.context, wanted.signature = channel.context | (signature != 0), signature
+        wanted.peer = ANY if source == ANY else channel.members[source]
         wanted.tag, wanted.mask = max(tag, 0), 0 if tag == ANY else EVERY_BIT
         message = driver.engine.receiver.take_whole(wanted, capacity, now)
     finally:
@@ -201,13 +210,13 @@ cdef bint receive_unexpected(
 
 
 cdef bint receive_direct(
-    Channel channel, int lane, char* target, Py_ssize_t capacity, int64_t source, int64_t tag, Envelope* envelope
+    Channel channel, int64_t signature, char* target, Py_ssize_t capacity, int64_t source, int64_t tag, Envelope* envelope
 ) except -1:
     cdef Arrival arrival
     if channel.driver.engine.receiver.unexpected.count:
-        return receive_unexpected(channel, lane, target, capacity, source, tag, envelope)
-    cdef Peer peer = await_direct(channel, lane, source, tag, &arrival)
-    if peer is None or arrival.header.size > capacity:
+        return receive_unexpected(channel, signature, target, capacity, source, tag, envelope)
+    cdef Peer peer = await_direct(channel, signature, source, tag, &arrival)
+    if peer is None or arrival.header.size > capacity or (signature and arrival.header.size < capacity):
         return False
     memcpy(target, arrival.payload, arrival.header.size)
     take_direct(channel, peer, source, &arrival, envelope)

@@ -31,9 +31,6 @@ def publish_frame_layout(pipe: int) -> None:
         os.close(pipe)
 
 
-dump_on_signal = publish_frame_layout
-
-
 def frames_of_other_threads() -> dict[int, interpreter.ThreadCopy]:
     return interpreter.other_threads()
 

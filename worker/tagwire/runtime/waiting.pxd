@@ -1,10 +1,13 @@
-from tagwire.core.operation cimport Operation
+from libc.stdint cimport int64_t
+
+from tagwire.core.operation cimport Operation, Scope
 
 
 cdef void attach(session) except *
 cdef void check_timeout(object timeout) except *
 cdef object first_error(list operations)
-cdef void begin_task(Operation operation, schedule, set running) except *
+cdef void begin_task(Operation operation, schedule, set running, list step=*) except *
+cdef void abandon(Scope scope, int64_t tag, error) except *
 cdef bint wait_one(Operation operation, str call, object timeout) except -1
 cpdef bint wait_all(object operations, str call, object timeout=*) except -1
 cdef void wait_in_step(list operations, str call) except *

@@ -1,13 +1,14 @@
 """Waits for operations, polls, watches and cancels them. A process has one engine, so their channels may differ."""
 
 cimport cython
-from libc.stdint cimport int64_t
 
 from tagwire._native cimport metrics, states
 from tagwire._native.system cimport sched_yield
 from tagwire.runtime.background cimport Background
 from tagwire.runtime.driver cimport Driver
 from tagwire.runtime.waiters cimport AllWaiter, AnyWaiter, OneWaiter
+
+from tagwire.errors import PeerFailed, Revoked, Truncated
 
 cdef Driver the_driver
 cdef Background the_background
@@ -48,8 +49,8 @@ cdef class Task:
         while True:
             for operation in self.operations:
                 if not operation.done:
-                    operation.watchers = [self]
                     self.running.add(self)
+                    add_watcher(operation, self)
                     return
             error = first_error(self.operations)
             try:
@@ -58,8 +59,10 @@ cdef class Task:
                 self.end(states.SUCCEEDED, end.value)
                 return
             except BaseException as raised:
+                if self.operation.tag:
+                    abandon(self.operation.scope, self.operation.tag, raised)
                 self.end(states.RAISED, raised)
-                # A mistake in the call shows at the call, and a signal belongs to whoever is running.
+                # A mistake in the call shows at the call, and a wish to exit belongs to whoever is running.
                 if not isinstance(raised, Exception) or (first and isinstance(raised, (TypeError, ValueError))):
                     raise
                 return
@@ -72,11 +75,34 @@ cdef class Task:
         the_driver.leave()
 
 
-cdef void begin_task(Operation operation, schedule, set running) except *:
+cdef void begin_task(Operation operation, schedule, set running, list step=None) except *:
+    """`step` is what the schedule has last yielded, if it has begun."""
     cdef Task task = Task.__new__(Task)
-    task.schedule, task.operation, task.operations, task.running = schedule, operation, [], running
+    task.schedule, task.operation, task.operations, task.running = schedule, operation, step or [], running
     operation.result = task
-    task.advance(True)
+    task.advance(step is None)
+
+
+cdef void add_watcher(Operation operation, callback) except *:
+    watchers = [callback]  # Making it can run finalizers, and so finish the operation.
+    if operation.watchers is None:
+        operation.watchers = watchers
+    else:
+        operation.watchers.append(callback)
+    if operation.done:
+        the_driver.engine.completions.watched.append(operation)
+
+
+cdef void abandon(Scope scope, int64_t tag, error) except *:
+    """Tells the other ranks that this one has left a collective with an error, unless they will hear of it anyway."""
+    if isinstance(error, (PeerFailed, Revoked)) or the_driver.closed_because is not None:
+        return
+    cdef int failure = states.PEER_MISMATCHED if isinstance(error, Truncated) else states.PEER_RAISED
+    cdef int64_t now = the_driver.begin_call()
+    try:
+        the_driver.engine.mismatches.abandon(scope, tag, failure)
+    finally:
+        the_driver.end_call(now)
 
 
 cdef bint wait_one(Operation operation, str call, object timeout) except -1:
@@ -87,18 +113,21 @@ cdef bint wait_one(Operation operation, str call, object timeout) except -1:
 
 cdef void finish_regardless(Operation operation, str call) except *:
     """A matched message is on its way into memory that the caller is about to take back."""
-    while not operation.done:
-        try:
-            wait_one(operation, call, None)
-        except KeyboardInterrupt:
-            pass
+    cdef OneWaiter waiter = OneWaiter.__new__(OneWaiter)
+    waiter.goal = operation
+    if not operation.done:
+        the_driver.wait(waiter, call, None, False)
 
 
 cpdef bint wait_all(operations, str call, timeout=None) except -1:
     cdef AllWaiter waiter = AllWaiter.__new__(AllWaiter)
     check_timeout(timeout)
     waiter.operations = operations if type(operations) is list else list(operations)
-    return waiter.satisfied() or the_driver.wait(waiter, call, timeout)
+    if not waiter.satisfied():
+        return the_driver.wait(waiter, call, timeout)
+    if waiter.operations:
+        the_driver.tidy_up()  # Another thread may have finished them, and left their buffers to be let go of.
+    return True
 
 
 cdef void wait_in_step(list operations, str call) except *:
@@ -117,6 +146,7 @@ def wait_any(operations, str call, timeout=None):
     waiter.engine = the_driver.engine
     if not waiter.satisfied():
         the_driver.wait(waiter, call, timeout)
+    the_driver.tidy_up()
     return waiter.index
 
 
@@ -156,8 +186,8 @@ def watch(Operation operation not None, callback):
     if operation.done:
         callback()
         return None
-    operation.watchers = [*(operation.watchers or ()), notify]
     the_background.add_awaited(operation)
+    add_watcher(operation, notify)
     return notify
 
 

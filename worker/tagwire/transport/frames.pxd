@@ -25,6 +25,7 @@ cdef class FramedRoute(QueuedRoute):
     @cython.locals(length=int64_t, contiguous=int64_t, in_place=bint)
     cpdef int64_t put(self, Packet packet, int flags) except -2
     cpdef void commit(self)
+    cpdef void prepare(self)
     cdef void send_head(self)
     @cython.locals(frame=Frame)
     cdef Frame keep_frame(self, Buffer body, int64_t offset, int64_t length)

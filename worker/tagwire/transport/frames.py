@@ -42,6 +42,10 @@ class FramedRoute(QueuedRoute):
         self.hurried = False
         self.closed = False
 
+    def prepare(self) -> None:
+        if not self.closed:
+            self.owner.wire.connect(self.peer)
+
     def put(self, packet: Packet, flags: int) -> int:
         owner = self.owner
         owner.reopen_for(self)
@@ -69,11 +73,7 @@ class FramedRoute(QueuedRoute):
         owner = self.owner
         if owner.continues_burst(self.peer) and headers.FRAME_HEADER_BYTES < owner.filled < HELD_UP_TO:
             self._stamp(owner.head, headers.PACKETS, self.link.epoch, self.link.sent + 1)
-            try:
-                owner.wire.hold(self.peer, owner.head, owner.filled)
-            except BaseException:
-                self.keep_frame(None, 0, 0)  # Left in the head, the packets would go to the next peer.
-                raise
+            owner.wire.hold(self.peer, owner.head, owner.filled)
             owner.holder = self
         else:
             self.send_head()

@@ -56,6 +56,7 @@ class Switch(Router):
             if self.framed is not None:
                 busy |= self.framed.poll(engine, goal, now)
             busy |= engine.wheel.sweep(now) > 0
+            engine.peers.pay_wishes()
         finally:
             self.backlog.handling = False
         busy |= self.backlog.flush()

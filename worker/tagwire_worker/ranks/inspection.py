@@ -34,7 +34,7 @@ class _Round:
         self.number = number
         self.request = request
         self.waiting = waiting
-        self.views: dict[int, RankView] = {}
+        self.views: dict[int, RankView | None] = {}
         self.stacks: Stacks = {}
         self.timer: Timer | None = None
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from tagwire.errors import Error, Truncated
+from tagwire.errors import Error
 from tagwire.mpi import _constants as c
 from tagwire.mpi._arguments import integer
 from tagwire.mpi._attributes import Labelled
@@ -15,8 +15,8 @@ from tagwire.mpi._errhandler import Errhandler
 from tagwire.mpi._errors import error, last_used_code
 from tagwire.mpi._group import Group, compare
 from tagwire.mpi._info import Info
-from tagwire.mpi._status import Status
 from tagwire.runtime import process
+from tagwire.runtime.interrupts import uninterrupted
 
 _JOB_ATTRIBUTES: dict[int, Callable[[], int]] = {
     c.TAG_UB: lambda: LARGEST_TAG,
@@ -41,10 +41,9 @@ class CommBase(Labelled[CommState], MpiDirect):
             raise error(c.ERR_OTHER, "MPI is not running: this call came before MPI.Init or after MPI.Finalize")
         raise error(c.ERR_COMM, "this communicator is null, or has been freed")
 
-    def _fail_(self, cause: Error, status: Status | None) -> NoReturn:
+    @uninterrupted
+    def _fail_(self, cause: Error) -> NoReturn:
         """Called by the compiled calls."""
-        if status is not None and isinstance(cause, Truncated):
-            status.count = cause.nbytes
         raise self._live_().translate(cause) from None
 
     def Get_group(self) -> Group:

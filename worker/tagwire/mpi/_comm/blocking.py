@@ -7,43 +7,53 @@ from tagwire.mpi._comm import plans
 from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._data.op import SUM, Op
 from tagwire.mpi._data.specs import BufSpec
+from tagwire.runtime.interrupts import uninterrupted
 
 
+@uninterrupted
 class BlockingCollectives(CommBase):
     def _run_(self, call: str, plan: Callable[..., plans.Plan], *arguments: Any) -> None:
         comm = self._live_()
-        comm.run(plans.schedule(comm, plan(comm, *arguments)), call)
+        plans.run(comm, plan(comm, *arguments), call)
 
+    @uninterrupted
     def _Barrier_(self) -> None:
         self._run_("Barrier", plans.barrier)
 
+    @uninterrupted
     def _Allreduce_(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op) -> None:
         self._run_("Allreduce", plans.allreduce, sendbuf, recvbuf, op)
 
+    @uninterrupted
     def _Reduce_(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op, root: int) -> None:
         self._run_("Reduce", plans.reduce, sendbuf, recvbuf, op, root)
 
+    @uninterrupted
     def _Bcast_(self, buf: BufSpec, root: int) -> None:
         self._run_("Bcast", plans.bcast, buf, root)
 
+    @uninterrupted
     def _Gather_(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> None:
         self._run_("Gather", plans.gather, sendbuf, recvbuf, root)
 
     def Gatherv(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> None:
         self._run_("Gatherv", plans.gatherv, sendbuf, recvbuf, root)
 
+    @uninterrupted
     def _Scatter_(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> None:
         self._run_("Scatter", plans.scatter, sendbuf, recvbuf, root)
 
     def Scatterv(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> None:
         self._run_("Scatterv", plans.scatterv, sendbuf, recvbuf, root)
 
+    @uninterrupted
     def _Allgather_(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
         self._run_("Allgather", plans.allgather, sendbuf, recvbuf)
 
     def Allgatherv(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
         self._run_("Allgatherv", plans.allgatherv, sendbuf, recvbuf)
 
+    @uninterrupted
     def _Alltoall_(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
         self._run_("Alltoall", plans.alltoall, sendbuf, recvbuf)
 

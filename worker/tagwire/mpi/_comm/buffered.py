@@ -15,6 +15,7 @@ from tagwire.mpi._errors import error
 from tagwire.mpi._requests.fields import request_for
 from tagwire.mpi._requests.request import Request
 from tagwire.runtime import waiting
+from tagwire.runtime.interrupts import uninterrupted
 
 __all__ = ["Attach_buffer", "Detach_buffer", "Flush_buffer", "Iflush_buffer"]
 
@@ -79,6 +80,7 @@ def Attach_buffer(buf: Any) -> None:
     _process_outbox.attach(buf)
 
 
+@uninterrupted
 def Detach_buffer() -> Any:
     """Waits for the buffered sends, and returns the buffer that was attached."""
     return _process_outbox.detach()
@@ -88,5 +90,6 @@ def Flush_buffer() -> None:
     _process_outbox.flush("Flush_buffer")
 
 
+@uninterrupted
 def Iflush_buffer() -> Request:
     return _process_outbox.start_flush()

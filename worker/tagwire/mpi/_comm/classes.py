@@ -31,6 +31,7 @@ from tagwire.mpi._group import Group
 from tagwire.mpi._info import INFO_NULL, Info
 from tagwire.mpi._requests.endings import RECEIVED
 from tagwire.mpi._unsupported import lacking
+from tagwire.runtime.interrupts import uninterrupted
 
 __all__ = [
     "COMM_NULL",
@@ -90,6 +91,7 @@ class Intercomm(Comm):
 @lacking("inter-communicators", "Create_intercomm")
 @lacking("spawning", "Spawn Spawn_multiple")
 @lacking("ports", "Accept Connect")
+@uninterrupted
 class Intracomm(Comm):
     """A communicator within one group of ranks."""
 
@@ -222,6 +224,7 @@ class Cartcomm(Topocomm):
             raise self._live_().error(c.ERR_DIMS, f"a grid of shape {self.dims} has no dimension {direction}")
         return self._grid_.step(direction, -integer(disp)), self._grid_.step(direction, integer(disp))
 
+    @uninterrupted
     def Sub(self, remain_dims: Sequence[bool]) -> "Cartcomm":
         comm = self._live_()
         return child(Cartcomm, comm, *arranging.subgrid(comm, remain_dims))

@@ -14,6 +14,7 @@ from tagwire.mpi._requests.fields import request_for
 from tagwire.mpi._requests.request import Request
 from tagwire.runtime import process
 from tagwire.runtime.channel import Channel
+from tagwire.runtime.interrupts import uninterrupted
 
 C = TypeVar("C", bound=CommBase)
 
@@ -47,6 +48,7 @@ def members_within(comm: CommState, group: Group) -> list[int]:
     return members
 
 
+@uninterrupted
 class Creation(CommBase):
     def _part_class_(self) -> type[Any]:
         """The class of a communicator that is made from some of this one's ranks."""

@@ -9,7 +9,7 @@ from tagwire.mpi._data.specs import BufSpec, blocks_of, items_of, region_of, typ
 from tagwire.runtime.channel import Channel
 
 
-def _exchange(channel: Channel, topology: Topology, out: list[memoryview], into: list[memoryview]) -> Schedule[None]:
+def _exchange(channel: Channel, out: list[memoryview], into: list[memoryview], topology: Topology) -> Schedule[None]:
     return buffers.neighbor_exchange(channel, topology.addressed(out), list(zip(topology.sources, into, strict=True)))
 
 
@@ -29,24 +29,24 @@ def _equal_blocks(spec: BufSpec, writable: bool, blocks: int) -> list[Region]:
 
 def allgather(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
     sends, receives = _degrees(comm)
-    return _exchange, comm.topology, [region_of(sendbuf, False)] * sends, _equal_blocks(recvbuf, True, receives)
+    return _exchange, [region_of(sendbuf, False)] * sends, _equal_blocks(recvbuf, True, receives), comm.topology
 
 
 def allgatherv(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
     sends, receives = _degrees(comm)
-    return _exchange, comm.topology, [region_of(sendbuf, False)] * sends, blocks_of(recvbuf, True, receives)
+    return _exchange, [region_of(sendbuf, False)] * sends, blocks_of(recvbuf, True, receives), comm.topology
 
 
 def alltoall(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
     sends, receives = _degrees(comm)
-    return _exchange, comm.topology, _equal_blocks(sendbuf, False, sends), _equal_blocks(recvbuf, True, receives)
+    return _exchange, _equal_blocks(sendbuf, False, sends), _equal_blocks(recvbuf, True, receives), comm.topology
 
 
 def alltoallv(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
     sends, receives = _degrees(comm)
-    return _exchange, comm.topology, blocks_of(sendbuf, False, sends), blocks_of(recvbuf, True, receives)
+    return _exchange, blocks_of(sendbuf, False, sends), blocks_of(recvbuf, True, receives), comm.topology
 
 
 def alltoallw(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
     sends, receives = _degrees(comm)
-    return _exchange, comm.topology, typed_blocks_of(sendbuf, False, sends), typed_blocks_of(recvbuf, True, receives)
+    return _exchange, typed_blocks_of(sendbuf, False, sends), typed_blocks_of(recvbuf, True, receives), comm.topology

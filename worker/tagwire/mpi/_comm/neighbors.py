@@ -14,8 +14,10 @@ from tagwire.mpi._data.specs import BufSpec
 from tagwire.mpi._info import INFO_NULL, Info
 from tagwire.mpi._requests.persistent import Prequest
 from tagwire.mpi._requests.request import Request
+from tagwire.runtime.interrupts import uninterrupted
 
 
+@uninterrupted
 class NeighborCollectives(BlockingCollectives, NonblockingCollectives, PersistentCollectives):
     def neighbor_allgather(self, sendobj: Any) -> list[Any]:
         """An object from each incoming edge, and None where the neighbour is PROC_NULL."""

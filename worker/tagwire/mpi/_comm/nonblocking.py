@@ -9,8 +9,10 @@ from tagwire.mpi._data.op import SUM, Op
 from tagwire.mpi._data.specs import BufSpec
 from tagwire.mpi._requests.fields import request_for
 from tagwire.mpi._requests.request import Request
+from tagwire.runtime.interrupts import uninterrupted
 
 
+@uninterrupted
 class NonblockingCollectives(CommBase):
     def _start_(self, plan: Callable[..., plans.Plan], *arguments: Any) -> Request:
         comm = self._live_()

@@ -7,10 +7,12 @@ from tagwire._collectives import buffers, folds, objects
 from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._data.op import SUM, Op
 from tagwire.mpi._data.pickling import pickle
+from tagwire.runtime.interrupts import uninterrupted
 
 Function = Callable[[Any, Any], Any]
 
 
+@uninterrupted
 class ObjectCollectives(CommBase):
     def barrier(self) -> None:
         comm = self._live_()

@@ -10,8 +10,10 @@ from tagwire.mpi._data.specs import BufSpec
 from tagwire.mpi._info import INFO_NULL, Info
 from tagwire.mpi._requests.endings import SENT
 from tagwire.mpi._requests.persistent import Prequest, persistent
+from tagwire.runtime.interrupts import uninterrupted
 
 
+@uninterrupted
 class PersistentCollectives(CommBase):
     def _prepare_(self, plan: Callable[..., plans.Plan], *arguments: Any) -> Prequest:
         comm = self._live_()

@@ -6,7 +6,8 @@ A plan is checked when it is made, and can be run many times: the blocking, non-
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tagwire._collectives import buffers, reductions
+from tagwire._collectives import blocking, buffers, reductions
+from tagwire.errors import Error
 from tagwire.mpi import _constants as c
 from tagwire.mpi._arguments import integers
 from tagwire.mpi._comm.state import CommState, Schedule
@@ -14,37 +15,41 @@ from tagwire.mpi._data.memory import IN_PLACE
 from tagwire.mpi._data.op import Op, check_alike
 from tagwire.mpi._data.regions import Region, Scattered
 from tagwire.mpi._data.specs import BufSpec, Items, blocks_of, is_in_place, items_of, region_of, typed_blocks_of
+from tagwire.runtime.channel import Channel
 
 Plan = tuple[Any, ...]
-"""An algorithm, and its arguments after the channel."""
+"""An algorithm, and its arguments after the channel: what it sends, what it fills, and any others."""
 Algorithm = Callable[..., Schedule[None]]
+Unpackings = list[tuple[Scattered, memoryview]]
 
-_MAY_NEED_PACKING = frozenset([list, Scattered])
+
+def run(comm: CommState, plan: Plan, call: str) -> None:
+    results: Unpackings = []
+    try:
+        blocking.run_on_buffers(comm.channel, call, plan[0], _flat(plan[1], []), _flat(plan[2], results), *plan[3:])
+    except Error as cause:
+        raise comm.translate(cause) from None
+    for region, copy in results:
+        region.unpack(copy)
 
 
 def schedule(comm: CommState, plan: Plan) -> Schedule[None]:
-    algorithm: Algorithm = plan[0]
-    if _MAY_NEED_PACKING.isdisjoint(map(type, plan)):
-        return algorithm(comm.channel, *plan[1:])
-    results: list[tuple[Scattered, memoryview]] = []
-    arguments = [_flat(argument, results) for argument in plan[1:]]
-    running = algorithm(comm.channel, *arguments)
+    results: Unpackings = []
+    running: Schedule[None] = plan[0](comm.channel, _flat(plan[1], []), _flat(plan[2], results), *plan[3:])
     return _then_unpack(running, results) if results else running
 
 
-def _flat(argument: Any, results: list[tuple[Scattered, memoryview]]) -> Any:
+def _flat(argument: Any, packed: Unpackings) -> Any:
     """Receive buffers are packed too, since they may be the input or be filled only in part."""
     if type(argument) is list:
-        return [_flat(item, results) if type(item) is Scattered else item for item in argument]
+        return [_flat(item, packed) if type(item) is Scattered else item for item in argument]
     if type(argument) is not Scattered:
         return argument
-    copy = argument.pack()
-    if argument.writable:
-        results.append((argument, copy))
-    return copy
+    packed.append((argument, argument.pack()))
+    return packed[-1][1]
 
 
-def _then_unpack(running: Schedule[None], results: list[tuple[Scattered, memoryview]]) -> Schedule[None]:
+def _then_unpack(running: Schedule[None], results: Unpackings) -> Schedule[None]:
     yield from running
     for region, copy in results:
         region.unpack(copy)
@@ -67,27 +72,29 @@ def _equal_blocks(comm: CommState, spec: BufSpec, writable: bool) -> Region:
     return items_of(spec, writable, comm.channel.size).region
 
 
-def _check_fit(comm: CommState, send: Region | None, recv: Region | None, sends: int = 1, receives: int = 1) -> None:
-    """This rank's own blocks show whether the sizes agree."""
-    if send is not None and recv is not None and len(send) // sends > len(recv) // receives:
-        sizes = f"blocks of {len(send) // sends} bytes do not fit receive blocks of {len(recv) // receives}"
-        raise comm.error(c.ERR_TRUNCATE, sizes)
-
-
 def barrier(comm: CommState) -> Plan:
-    return (buffers.barrier,)
+    return _barrier, None, None
+
+
+def _barrier(channel: Channel, send: None, recv: None) -> Schedule[None]:
+    return buffers.barrier(channel)
 
 
 def bcast(comm: CommState, buf: BufSpec, root: int) -> Plan:
     root = comm.root(root)
-    return buffers.bcast, region_of(buf, root != comm.channel.rank), root
+    if root == comm.channel.rank:
+        return _bcast, region_of(buf, False), None, root
+    return _bcast, None, region_of(buf, True), root
+
+
+def _bcast(channel: Channel, send: Any, recv: Any, root: int) -> Schedule[None]:
+    return buffers.bcast(channel, recv if send is None else send, root)
 
 
 def gather(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> Plan:
     root = comm.root(root)
     is_root = root == comm.channel.rank
     send, recv = _own(comm, sendbuf, False, is_root), _equal_blocks(comm, recvbuf, True) if is_root else None
-    _check_fit(comm, send, recv, receives=comm.channel.size)
     return buffers.gather, send, recv, root
 
 
@@ -102,7 +109,6 @@ def scatter(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> P
     root = comm.root(root)
     is_root = root == comm.channel.rank
     send, recv = _equal_blocks(comm, sendbuf, False) if is_root else None, _own(comm, recvbuf, True, is_root)
-    _check_fit(comm, send, recv, sends=comm.channel.size)
     return buffers.scatter, send, recv, root
 
 
@@ -115,7 +121,6 @@ def scatterv(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> 
 
 def allgather(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
     send, recv = _own(comm, sendbuf, False), _equal_blocks(comm, recvbuf, True)
-    _check_fit(comm, send, recv, receives=comm.channel.size)
     return buffers.allgather, send, recv
 
 
@@ -126,7 +131,6 @@ def allgatherv(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
 def alltoall(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
     send = None if is_in_place(sendbuf) else _equal_blocks(comm, sendbuf, False)
     recv = _equal_blocks(comm, recvbuf, True)
-    _check_fit(comm, send, recv)
     return buffers.alltoall, send, recv
 
 
@@ -210,10 +214,13 @@ def reduce_scatter(
 
 
 def _everyones(comm: CommState, count: int) -> list[int]:
-    counts = memoryview(bytearray(8 * comm.channel.size))
-    counts.cast("q")[comm.channel.rank] = count
-    comm.run(buffers.allgather(comm.channel, None, counts), "Reduce_scatter")
-    return counts.cast("q").tolist()
+    """A call that was interrupted after this first collective does not make it again."""
+    if not comm.channel.is_interrupted("reduce_scatter") or not comm.gathered_counts:
+        counts = memoryview(bytearray(8 * comm.channel.size))
+        counts.cast("q")[comm.channel.rank] = count
+        run(comm, (buffers.allgather, None, counts), "Reduce_scatter")
+        comm.gathered_counts = counts.cast("q").tolist()
+    return comm.gathered_counts
 
 
 def _scattering(send: Region | None, recv: Items, counts: list[int], op: Op) -> Plan:

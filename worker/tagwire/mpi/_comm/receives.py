@@ -6,50 +6,36 @@ An object is received whatever its size, so the lower-case methods need no `buf`
 import warnings
 from typing import Any
 
-from tagwire.core.operation import Operation
 from tagwire.mpi._arguments import is_integer
 from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._comm.buffered import together
 from tagwire.mpi._comm.state import CommState
-from tagwire.mpi._comm.transfers import (
-    Started,
-    complete,
-    complete_receive,
-    incoming,
-    outgoing,
-    pickled,
-    probe,
-    receive,
-    send,
-)
+from tagwire.mpi._comm.transfers import incoming, outgoing, pickled, probe, receive, receive_now, send
 from tagwire.mpi._constants import ANY_SOURCE, ANY_TAG, PROC_NULL
 from tagwire.mpi._data.memory import bytes_of
-from tagwire.mpi._data.regions import snapshot
+from tagwire.mpi._data.pickling import pickle
+from tagwire.mpi._data.regions import snapshot, store
 from tagwire.mpi._data.specs import BufSpec
-from tagwire.mpi._direct import MpiDirect
-from tagwire.mpi._errors import MPIError
-from tagwire.mpi._requests.endings import Exchange, ObjectCopied
+from tagwire.mpi._requests.endings import Exchange, ObjectCopied, copy_if_it_fits
 from tagwire.mpi._requests.fields import request_for
 from tagwire.mpi._requests.message import Message
 from tagwire.mpi._requests.persistent import Prequest, persistent
 from tagwire.mpi._requests.request import Request
 from tagwire.mpi._status import Status, check_status
-from tagwire.runtime import waiting
+from tagwire.runtime import interrupts
+from tagwire.runtime.interrupts import uninterrupted
 
-Exchanging = tuple[CommState, Operation, Started]
 
-
+@uninterrupted
 class Receives(CommBase):
+    @uninterrupted
     def _Recv_(self, buf: BufSpec, source: int, tag: int, status: Status | None) -> None:
         comm = self._live_()
         check_status(status)
-        into = incoming(comm, buf, source, tag)
-        if type(into) is memoryview and source != PROC_NULL:
-            self._channel_ = comm.channel  # a copy that was made before Init has none yet
-            MpiDirect.Recv(self, into, int(source), int(tag), status)
-        else:
-            complete_receive(comm, receive(comm, into, source, tag), "Recv", status)
+        self._channel_ = comm.channel  # a copy that was made before Init has none yet
+        receive_now(comm, incoming(comm, buf, source, tag), source, tag, status, "Recv")
 
+    @uninterrupted
     def _Irecv_(self, buf: BufSpec, source: int, tag: int) -> Request:
         comm = self._live_()
         operation, ending = receive(comm, incoming(comm, buf, source, tag), source, tag)
@@ -60,15 +46,24 @@ class Receives(CommBase):
         region = incoming(comm, buf, source, tag)
         return persistent(comm, lambda: receive(comm, region, source, tag))
 
+    @uninterrupted
     def _recv_(self, buf: Any, source: int, tag: int, status: Status | None) -> Any:
         comm = self._live_()
         check_status(status)
         _warn_of_room(buf, source)
-        return complete_receive(comm, _receive_object(comm, buf, source, tag), "recv", status)
+        room = _room_for_pickle(comm, buf, source, tag)
+
+        def load(data: Any) -> Any:
+            copy_if_it_fits(data, room)
+            return pickle._codec.unpack(data)
+
+        return receive_now(comm, None, source, tag, status, "recv", loader=load)
 
     def irecv(self, buf: Any = None, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Request:
         comm = self._live_()
-        return request_for(comm, *_receive_object(comm, buf, source, tag))
+        room = _room_for_pickle(comm, buf, source, tag)
+        operation, ending = receive(comm, None, source, tag)
+        return request_for(comm, operation, ending if room is None else ObjectCopied(room))
 
     def Probe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Status | None = None) -> bool:
         return probe(self._live_(), source, tag, status, False, "Probe") is not None
@@ -84,13 +79,16 @@ class Receives(CommBase):
 
     probe, iprobe, mprobe, improbe = Probe, Iprobe, Mprobe, Improbe
 
-    def _exchange_(
+    def _start_exchange_(
         self, sendbuf: BufSpec, dest: int, sendtag: int, recvbuf: BufSpec, source: int, recvtag: int, copy: bool
-    ) -> Exchanging:
+    ) -> Request:
         comm = self._live_()
         data, into = outgoing(comm, sendbuf, dest, sendtag), incoming(comm, recvbuf, source, recvtag)
-        return comm, send(comm, snapshot(data) if copy else data, dest, sendtag), receive(comm, into, source, recvtag)
+        sending = send(comm, snapshot(data) if copy else data, dest, sendtag)
+        receiving, ending = receive(comm, into, source, recvtag)
+        return request_for(comm, comm.start(together([sending, receiving])), Exchange(receiving, ending))
 
+    @uninterrupted
     def _Sendrecv_(
         self,
         sendbuf: BufSpec,
@@ -101,8 +99,10 @@ class Receives(CommBase):
         recvtag: int,
         status: Status | None,
     ) -> None:
+        comm = self._live_()
         check_status(status)
-        _finish(*self._exchange_(sendbuf, dest, sendtag, recvbuf, source, recvtag, False), "Sendrecv", status)
+        data, into = outgoing(comm, sendbuf, dest, sendtag), incoming(comm, recvbuf, source, recvtag)
+        receive_now(comm, into, source, recvtag, status, "Sendrecv", beside=(data, dest, sendtag))
 
     def Sendrecv_replace(
         self,
@@ -113,8 +113,16 @@ class Receives(CommBase):
         recvtag: int = ANY_TAG,
         status: Status | None = None,
     ) -> None:
+        comm = self._live_()
         check_status(status)
-        _finish(*self._exchange_(buf, dest, sendtag, buf, source, recvtag, True), "Sendrecv_replace", status)
+        region, into = outgoing(comm, buf, dest, sendtag), incoming(comm, buf, source, recvtag)
+        data, before = snapshot(region), interrupts.count()
+        try:
+            receive_now(comm, into, source, recvtag, status, "Sendrecv_replace", beside=(data, dest, sendtag))
+        except BaseException:
+            if data and source != PROC_NULL and interrupts.count() != before:
+                store(region, data)  # The message that replaced it has been put back, and the call can be repeated.
+            raise
 
     def Isendrecv(
         self,
@@ -125,12 +133,12 @@ class Receives(CommBase):
         source: int = ANY_SOURCE,
         recvtag: int = ANY_TAG,
     ) -> Request:
-        return _as_request(*self._exchange_(sendbuf, dest, sendtag, recvbuf, source, recvtag, False))
+        return self._start_exchange_(sendbuf, dest, sendtag, recvbuf, source, recvtag, False)
 
     def Isendrecv_replace(
         self, buf: BufSpec, dest: int, sendtag: int = 0, source: int = ANY_SOURCE, recvtag: int = ANY_TAG
     ) -> Request:
-        return _as_request(*self._exchange_(buf, dest, sendtag, buf, source, recvtag, True))
+        return self._start_exchange_(buf, dest, sendtag, buf, source, recvtag, True)
 
     def sendrecv(
         self,
@@ -146,8 +154,8 @@ class Receives(CommBase):
         comm.check_source(source, recvtag)
         check_status(status)
         _warn_of_room(recvbuf, source)
-        sending = send(comm, pickled(comm, sendobj, dest, sendtag, False), dest, sendtag, False, True)
-        return _finish(comm, sending, receive(comm, None, source, recvtag), "sendrecv", status)
+        data = pickled(comm, sendobj, dest, sendtag, False)
+        return receive_now(comm, None, source, recvtag, status, "sendrecv", beside=(data, dest, sendtag))
 
 
 def _warn_of_room(buf: Any, source: int) -> None:
@@ -155,24 +163,6 @@ def _warn_of_room(buf: Any, source: int) -> None:
         warnings.warn("the 'buf' argument is deprecated: a receive finds the room itself", UserWarning, stacklevel=3)
 
 
-def _receive_object(comm: CommState, buf: Any, source: int, tag: int) -> Started:
+def _room_for_pickle(comm: CommState, buf: Any, source: int, tag: int) -> memoryview | None:
     comm.check_source(source, tag)
-    if buf is None or is_integer(buf) or source == PROC_NULL:
-        return receive(comm, None, source, tag)
-    ending = ObjectCopied(bytes_of(buf, writable=True))
-    return receive(comm, None, source, tag)[0], ending
-
-
-def _finish(comm: CommState, sending: Operation, receiving: Started, call: str, status: Status | None) -> Any:
-    try:
-        value = complete_receive(comm, receiving, call, status)
-    except MPIError:
-        waiting.wait_all([sending], call)  # the program is about to get its send buffer back
-        raise
-    if not sending.done or sending.failure:
-        complete(comm, sending, call)
-    return value
-
-
-def _as_request(comm: CommState, sending: Operation, receiving: Started) -> Request:
-    return request_for(comm, comm.start(together([sending, receiving[0]])), Exchange(*receiving))
+    return None if buf is None or is_integer(buf) or source == PROC_NULL else bytes_of(buf, writable=True)

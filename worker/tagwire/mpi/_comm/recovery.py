@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from operator import index
-from typing import Any, cast
+from typing import Any
 
 from tagwire.core.operation import Operation
 from tagwire.mpi import _constants as c
-from tagwire.mpi._comm import transfers
 from tagwire.mpi._comm.creation import Creation, child
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._data.memory import view_of
@@ -14,6 +13,7 @@ from tagwire.mpi._group import Group
 from tagwire.mpi._requests.endings import Ending
 from tagwire.mpi._requests.fields import request_for
 from tagwire.mpi._requests.request import Request
+from tagwire.runtime.interrupts import uninterrupted
 
 
 class _Decided(Ending):
@@ -33,6 +33,7 @@ class _Decided(Ending):
         """A vote cannot be taken back."""
 
 
+@uninterrupted
 class Recovery(Creation):
     def Revoke(self) -> None:
         """Makes every rank's present and future calls on this communicator raise ERR_REVOKED."""
@@ -57,9 +58,7 @@ class Recovery(Creation):
     def Agree(self, flag: int) -> int:
         """The bitwise AND of the live ranks' flags. All raise ERR_PROC_FAILED if any had not acknowledged a death."""
         comm = self._live_()
-        voting = comm.channel.agree(index(flag))
-        transfers.complete(comm, voting, "Agree")
-        decision = cast(Any, voting.result)
+        decision = comm.channel.decide(index(flag), "Agree")
         _check_acknowledged(comm, decision)
         return int(decision.flag)
 
@@ -79,10 +78,8 @@ class Recovery(Creation):
 
     def Shrink(self) -> Any:
         """A new communicator of the live ranks. Works on a revoked communicator."""
-        shrunk, request = Recovery.Ishrink(self)
-        request._block_(None, "Shrink")
-        request.Wait()
-        return shrunk
+        comm = self._live_()
+        return _survivors(self._part_class_(), comm, comm.channel.decide(0, "Shrink"))
 
     def Ishrink(self) -> tuple[Any, Request]:
         """The new communicator is null until the request has been waited for."""
@@ -90,10 +87,14 @@ class Recovery(Creation):
         shrunk = cls._of_(None)
 
         def adopt(decision: Any) -> None:
-            survivors = [member for member in comm.members if member not in decision.absent]
-            shrunk._share_(child(cls, comm, comm.channel.derive(survivors, ("shrink", decision.round))))
+            shrunk._share_(_survivors(cls, comm, decision))
 
         return shrunk, request_for(comm, comm.channel.agree(0), _Decided(adopt))
+
+
+def _survivors(cls: type[Any], comm: CommState, decision: Any) -> Any:
+    members = [member for member in comm.members if member not in decision.absent]
+    return child(cls, comm, comm.channel.derive(members, ("shrink", decision.round)))
 
 
 def _check_acknowledged(comm: CommState, decision: Any) -> None:

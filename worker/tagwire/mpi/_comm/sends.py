@@ -5,11 +5,9 @@ A ready send is a standard send.
 
 from typing import Any
 
-from tagwire.core.operation import Operation
 from tagwire.mpi._comm import buffered
 from tagwire.mpi._comm.base import CommBase
-from tagwire.mpi._comm.state import CommState
-from tagwire.mpi._comm.transfers import complete, outgoing, pickled, send
+from tagwire.mpi._comm.transfers import outgoing, pickled, send, send_now
 from tagwire.mpi._constants import PROC_NULL
 from tagwire.mpi._data.regions import packed, snapshot
 from tagwire.mpi._data.specs import BufSpec
@@ -18,17 +16,24 @@ from tagwire.mpi._requests.endings import SENT
 from tagwire.mpi._requests.fields import request_for
 from tagwire.mpi._requests.persistent import Prequest, persistent
 from tagwire.mpi._requests.request import Request
+from tagwire.runtime.interrupts import uninterrupted
 
 
+@uninterrupted
 class Sends(CommBase):
-    def _post_(self, buf: BufSpec, dest: int, tag: int, sync: bool) -> tuple[CommState, Operation]:
+    def _send_now_(self, buf: BufSpec, dest: int, tag: int, sync: bool, call: str) -> None:
         comm = self._live_()
-        return comm, send(comm, outgoing(comm, buf, dest, tag), dest, tag, sync)
+        send_now(comm, outgoing(comm, buf, dest, tag), dest, tag, sync, False, call)
 
-    def _post_object_(self, obj: Any, dest: int, tag: int, sync: bool, copy: bool) -> tuple[CommState, Operation]:
+    def _send_object_now_(self, obj: Any, dest: int, tag: int, sync: bool, call: str) -> None:
         comm = self._live_()
-        return comm, send(comm, pickled(comm, obj, dest, tag, copy), dest, tag, sync, True)
+        send_now(comm, pickled(comm, obj, dest, tag, False), dest, tag, sync, True, call)
 
+    def _post_object_(self, obj: Any, dest: int, tag: int, sync: bool) -> Request:
+        comm = self._live_()
+        return request_for(comm, send(comm, pickled(comm, obj, dest, tag, True), dest, tag, sync, True))
+
+    @uninterrupted
     def _Send_(self, buf: BufSpec, dest: int, tag: int) -> None:
         comm = self._live_()
         data = packed(outgoing(comm, buf, dest, tag))
@@ -37,16 +42,17 @@ class Sends(CommBase):
             MpiDirect.Send(self, data, int(dest), int(tag))
 
     def Rsend(self, buf: BufSpec, dest: int, tag: int = 0) -> None:
-        complete(*self._post_(buf, dest, tag, False), "Rsend")
+        self._send_now_(buf, dest, tag, False, "Rsend")
 
     def Ssend(self, buf: BufSpec, dest: int, tag: int = 0) -> None:
         """Returns only once a receive has matched the message."""
-        complete(*self._post_(buf, dest, tag, True), "Ssend")
+        self._send_now_(buf, dest, tag, True, "Ssend")
 
     def Bsend(self, buf: BufSpec, dest: int, tag: int = 0) -> None:
         """Copies the message and returns, however long it is."""
         Sends.Ibsend(self, buf, dest, tag)
 
+    @uninterrupted
     def _Isend_(self, buf: BufSpec, dest: int, tag: int) -> Request:
         comm = self._live_()
         return request_for(comm, send(comm, outgoing(comm, buf, dest, tag), dest, tag))
@@ -54,7 +60,8 @@ class Sends(CommBase):
     Irsend = CommBase.Isend
 
     def Issend(self, buf: BufSpec, dest: int, tag: int = 0) -> Request:
-        return request_for(*self._post_(buf, dest, tag, True))
+        comm = self._live_()
+        return request_for(comm, send(comm, outgoing(comm, buf, dest, tag), dest, tag, True))
 
     def Ibsend(self, buf: BufSpec, dest: int, tag: int = 0) -> Request:
         comm = self._live_()
@@ -78,21 +85,22 @@ class Sends(CommBase):
         region = outgoing(comm, buf, dest, tag)
         return persistent(comm, lambda: (buffered.send(comm, snapshot(region), dest, tag), SENT))
 
+    @uninterrupted
     def _send_(self, obj: Any, dest: int, tag: int) -> None:
-        complete(*self._post_object_(obj, dest, tag, sync=False, copy=False), "send")
+        self._send_object_now_(obj, dest, tag, False, "send")
 
     def ssend(self, obj: Any, dest: int, tag: int = 0) -> None:
-        complete(*self._post_object_(obj, dest, tag, sync=True, copy=False), "ssend")
+        self._send_object_now_(obj, dest, tag, True, "ssend")
 
     def bsend(self, obj: Any, dest: int, tag: int = 0) -> None:
         Sends.ibsend(self, obj, dest, tag)
 
     def isend(self, obj: Any, dest: int, tag: int = 0) -> Request:
         """Sends `obj` as it is now: the program may change it at once."""
-        return request_for(*self._post_object_(obj, dest, tag, sync=False, copy=True))
+        return self._post_object_(obj, dest, tag, sync=False)
 
     def issend(self, obj: Any, dest: int, tag: int = 0) -> Request:
-        return request_for(*self._post_object_(obj, dest, tag, sync=True, copy=True))
+        return self._post_object_(obj, dest, tag, sync=True)
 
     def ibsend(self, obj: Any, dest: int, tag: int = 0) -> Request:
         comm = self._live_()

@@ -4,6 +4,7 @@ from collections.abc import Generator, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
+from tagwire._collectives import blocking
 from tagwire.core.operation import Operation
 from tagwire.errors import Error
 from tagwire.mpi import _constants as c
@@ -37,6 +38,8 @@ class CommState(Labels):
         super().__init__(name)
         self.hints: dict[str, str] = {}
         self.group_creations: dict[object, int] = {}
+        self.gathered_counts: list[int] = []
+        """Those of the last Reduce_scatter that was not given them."""
 
     def open(self, channel: Channel) -> None:
         self.channel, self.usable = channel, True
@@ -86,7 +89,7 @@ class CommState(Labels):
 
     def run(self, schedule: Schedule[T], call: str) -> T:
         try:
-            result: T = self.channel.run(schedule, call)
+            result: T = blocking.run(self.channel, schedule, call)
         except Error as cause:
             raise self.translate(cause) from None
         return result

@@ -1,17 +1,20 @@
 """One send, receive or probe, between its checked arguments and the engine."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 from tagwire.core.operation import Operation
 from tagwire.errors import Error, Truncated
 from tagwire.mpi import _constants as c
+from tagwire.mpi import _direct
 from tagwire.mpi._comm.state import CommState
-from tagwire.mpi._data.memory import EMPTY
+from tagwire.mpi._data.memory import EMPTY, uninitialised
 from tagwire.mpi._data.pickling import pickle
 from tagwire.mpi._data.regions import Region, Scattered
 from tagwire.mpi._data.specs import BufSpec, region_of
 from tagwire.mpi._requests.endings import NOBODY, OBJECT, RECEIVED, Ending, Unpacking
 from tagwire.mpi._status import Status, check_status
+from tagwire.runtime import interrupts
 
 Started = tuple[Operation, Ending]
 
@@ -23,7 +26,8 @@ def outgoing(comm: CommState, buf: BufSpec, dest: int, tag: int) -> Region:
 
 def pickled(comm: CommState, obj: Any, dest: int, tag: int, snapshot: bool) -> Any:
     comm.check_destination(dest, tag)
-    return EMPTY if dest == c.PROC_NULL else pickle._pack(obj, snapshot)
+    pack = pickle._snapshot if snapshot else pickle._codec.pack
+    return EMPTY if dest == c.PROC_NULL else interrupts.attempt(pack, obj, is_last=False)
 
 
 def incoming(comm: CommState, buf: BufSpec, source: int, tag: int) -> Region:
@@ -36,7 +40,7 @@ def send(comm: CommState, data: Any, dest: int, tag: int, sync: bool = False, is
         return comm.finished
     try:
         flat = data.pack() if type(data) is Scattered else data
-        return comm.channel.isend(flat, int(dest), int(tag), sync, False, is_object)
+        return comm.channel.isend(flat, int(dest), int(tag), sync, is_object)
     except Error as cause:
         raise comm.translate(cause) from None
 
@@ -57,27 +61,47 @@ def receive(comm: CommState, into: Region | None, source: int, tag: int, claimed
         raise comm.translate(cause) from None
 
 
-def complete(comm: CommState, operation: Operation, call: str) -> None:
+def send_now(comm: CommState, data: Any, dest: int, tag: int, sync: bool, is_object: bool, call: str) -> None:
+    if dest == c.PROC_NULL:
+        return
     try:
-        comm.channel.complete(operation, call)
+        comm.channel.send(data.pack() if type(data) is Scattered else data, int(dest), int(tag), sync, is_object, call)
     except Error as cause:
         raise comm.translate(cause) from None
 
 
-def complete_receive(comm: CommState, started: Started, call: str, status: Status | None) -> Any:
-    operation, ending = started
+def receive_now(
+    comm: CommState,
+    into: Region | None,
+    source: int,
+    tag: int,
+    status: Status | None,
+    call: str,
+    *,
+    loader: Callable[[Any], Any] | None = None,
+    claimed: Operation | None = None,
+    beside: tuple[Any, int, int] | None = None,
+) -> Any:
+    """Without `into`, returns an object. `beside` is the data, destination and tag of a send to make meanwhile."""
+    if source == c.PROC_NULL:
+        if beside is not None:
+            send_now(comm, *beside, False, into is None, call)
+        return NOBODY.describe(comm, comm.finished, status)
+    if beside is not None:
+        data, dest, sendtag = beside
+        flat = data.pack() if type(data) is Scattered else data
+        beside = None if dest == c.PROC_NULL else (flat, int(dest), int(sendtag))
+    room = uninitialised(len(into)) if type(into) is Scattered else into
+    loader = loader or pickle._codec.unpack
     try:
-        comm.channel.complete(operation, call)
+        result = _direct.receive_now(comm.channel, room, int(source), int(tag), loader, status, call, claimed, beside)
     except Error as cause:
-        if isinstance(cause, Truncated):
-            ending.settle(operation)
-            ending.describe(comm, operation, status)
+        if isinstance(cause, Truncated) and type(into) is Scattered:
+            into.unpack(cast(memoryview, room))
         raise comm.translate(cause) from None
-    if ending.has_effects:
-        ending.settle(operation)
-    if status is not None:
-        ending.describe(comm, operation, status)
-    return ending.value(operation)
+    if type(into) is Scattered:
+        into.unpack(cast(memoryview, room)[:result])
+    return result if into is None else None
 
 
 def probe(comm: CommState, source: int, tag: int, status: Status | None, claim: bool, call: str) -> Operation | None:
@@ -99,5 +123,10 @@ def probe(comm: CommState, source: int, tag: int, status: Status | None, claim: 
     except Error as cause:
         raise comm.translate(cause) from None
     if found is not None:
-        comm.describe(found, status)
+        found.keeps_claim = True
+        try:
+            comm.describe(found, status)
+        except OverflowError:
+            comm.channel.put_back(found)
+            raise
     return found

@@ -79,9 +79,9 @@ class Pickle:
     def _to_bytes(self, obj: Any) -> bytes:
         return bytes(self.dumps(obj))
 
-    def _pack(self, obj: Any, snapshot: bool) -> Any:
-        """With `snapshot`, the result shares no memory with `obj`."""
-        return objects.pack(obj, snapshot) if self._codec is DEFAULT else self._to_bytes(obj)
+    def _snapshot(self, obj: Any) -> Any:
+        """Like the codec's `pack`, but the result shares no memory with `obj`."""
+        return objects.pack(obj, True) if self._codec is DEFAULT else self._to_bytes(obj)
 
 
 pickle = Pickle()

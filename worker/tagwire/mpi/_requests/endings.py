@@ -10,7 +10,7 @@ from tagwire.mpi._data.memory import uninitialised
 from tagwire.mpi._data.pickling import pickle
 from tagwire.mpi._data.regions import Scattered
 from tagwire.mpi._status import Status
-from tagwire.runtime import waiting
+from tagwire.runtime import interrupts, waiting
 
 
 class Ending:
@@ -26,6 +26,9 @@ class Ending:
         if status is not None:
             status._fill_(c.ANY_SOURCE, c.ANY_TAG, 0)
             status.cancelled = operation.cancelled
+
+    def load(self, operation: Operation) -> None:
+        """Prepares `value`. A signal handler may raise in here, so it comes before any request is retired."""
 
     def value(self, operation: Operation) -> Any:
         """What the lower-case `wait` returns."""
@@ -54,8 +57,15 @@ class Received(Ending):
 
 
 class ObjectReceived(Received):
+    def load(self, operation: Operation) -> None:
+        if operation.result is None and _has_message(operation) and operation.nbytes:
+            operation.result = interrupts.outcome(pickle._codec.unpack, operation.buffer)
+
     def value(self, operation: Operation) -> Any:
-        return pickle._codec.unpack(operation.buffer) if _has_message(operation) and operation.nbytes else None
+        value, error = cast(Any, operation.result) or (None, None)
+        if error is not None:
+            raise error
+        return value
 
 
 class ObjectCopied(ObjectReceived):
@@ -68,8 +78,13 @@ class ObjectCopied(ObjectReceived):
 
     def settle(self, operation: Operation) -> None:
         room, self._room = self._room, None
-        if room is not None and _has_message(operation) and 0 < operation.nbytes <= len(room):
-            room[: operation.nbytes] = cast(bytes, operation.buffer)
+        if _has_message(operation):
+            copy_if_it_fits(operation.buffer, room)
+
+
+def copy_if_it_fits(data: Any, room: memoryview | None) -> None:
+    if room is not None and 0 < len(data) <= len(room):
+        room[: len(data)] = data
 
 
 class Unpacking(Received):

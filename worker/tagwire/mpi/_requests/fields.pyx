@@ -1,3 +1,5 @@
+# Method descriptors check their `self`, and Cython's own functions do not.
+# cython: binding=False, embedsignature=True, embedsignature.format=clinic
 """What a request holds, and the plain cases of waiting for it. The subclass has the others."""
 
 from tagwire.runtime.waiting cimport wait_all

@@ -14,6 +14,8 @@ from tagwire.mpi._requests.request import Request
 from tagwire.mpi._status import Status
 from tagwire.runtime import process
 from tagwire.runtime.channel import Channel
+from tagwire.runtime.interrupts import uninterrupted
+from tagwire.runtime.views import GENERALIZED_REQUESTS
 
 __all__ = ["Grequest"]
 
@@ -26,8 +28,8 @@ _tags = count()
 def _loopback() -> Channel:
     """Completion is a message to oneself, so that these requests can be waited for together with any others."""
     world = process.world_channel()
-    loopback = world.derive([world.rank], "generalized requests")
-    loopback.name = "generalized requests"
+    loopback = world.derive([world.rank], GENERALIZED_REQUESTS)
+    loopback.name = GENERALIZED_REQUESTS
     return loopback
 
 
@@ -63,6 +65,7 @@ class _Callbacks(Ending):
         self._call(self._free)
 
 
+@uninterrupted
 class Grequest(Request):
     """A generalized request."""
 

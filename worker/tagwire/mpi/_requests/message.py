@@ -13,6 +13,7 @@ from tagwire.mpi._handles import Handle, live_communicator
 from tagwire.mpi._requests.fields import request_for
 from tagwire.mpi._requests.request import Request
 from tagwire.mpi._status import Status, check_status
+from tagwire.runtime.interrupts import uninterrupted
 
 if TYPE_CHECKING:
     from tagwire.mpi._comm.base import CommBase
@@ -26,6 +27,7 @@ class Claim(NamedTuple):
     source: int = c.ANY_SOURCE
 
 
+@uninterrupted
 class Message(Handle[Claim], kind="Message", invalid=c.ERR_REQUEST):
     """A matched message. Receiving it makes the handle null."""
 
@@ -54,28 +56,34 @@ class Message(Handle[Claim], kind="Message", invalid=c.ERR_REQUEST):
     probe = Probe
     iprobe = Iprobe
 
-    def _begin_(self, buf: BufSpec, as_object: bool) -> tuple[CommState, transfers.Started]:
+    def _start_(self, buf: BufSpec, as_object: bool) -> Request:
         comm, probe, source = self._live_()
         into = None if as_object else transfers.incoming(comm, buf, source, 0)
         started = transfers.receive(comm, into, source, 0, probe)
         self._release_()
-        return comm, started
+        return request_for(comm, *started)
+
+    def _receive_(self, buf: BufSpec, as_object: bool, status: Status | None, call: str) -> Any:
+        check_status(status)
+        comm, probe, source = self._live_()
+        into = None if as_object else transfers.incoming(comm, buf, source, 0)
+        try:
+            return transfers.receive_now(comm, into, source, 0, status, call, claimed=probe)
+        finally:
+            if probe is None or probe.result is None:  # Otherwise the message has been put back.
+                self._release_()
 
     def Recv(self, buf: BufSpec, status: Status | None = None) -> None:
-        check_status(status)
-        transfers.complete_receive(*self._begin_(buf, False), "Mrecv", status)
+        self._receive_(buf, False, status, "Mrecv")
 
     def recv(self, status: Status | None = None) -> Any:
-        check_status(status)
-        return transfers.complete_receive(*self._begin_(None, True), "mrecv", status)
+        return self._receive_(None, True, status, "mrecv")
 
     def Irecv(self, buf: BufSpec) -> Request:
-        comm, started = self._begin_(buf, False)
-        return request_for(comm, *started)
+        return self._start_(buf, False)
 
     def irecv(self) -> Request:
-        comm, started = self._begin_(None, True)
-        return request_for(comm, *started)
+        return self._start_(None, True)
 
     def free(self) -> None:
         """A claimed message can only be received, so this makes only copies of predefined handles null."""

@@ -9,11 +9,13 @@ from tagwire.mpi._errors import error
 from tagwire.mpi._requests.request import Request
 from tagwire.mpi._requests.single import Repeatable, Starter
 from tagwire.mpi._unsupported import lacking
+from tagwire.runtime.interrupts import uninterrupted
 
 __all__ = ["Prequest"]
 
 
 @lacking("partitioned communication", "Pready Pready_range Pready_list Parrived")
+@uninterrupted
 class Prequest(Request):
     """A persistent request. It is inactive until started, and again once waited for."""
 

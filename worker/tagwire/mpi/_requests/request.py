@@ -11,7 +11,8 @@ from tagwire.mpi._requests.endings import RECEIVED, SENT
 from tagwire.mpi._requests.fields import finish_simply, introduce
 from tagwire.mpi._requests.single import SingleRequest
 from tagwire.mpi._status import Status, check_status
-from tagwire.runtime import waiting
+from tagwire.runtime import interrupts, waiting
+from tagwire.runtime.interrupts import uninterrupted
 
 __all__ = ["REQUEST_NULL", "Request"]
 
@@ -19,6 +20,7 @@ Requests = Sequence["Request"]
 Statuses = list[Status] | None
 
 
+@uninterrupted
 class Request(SingleRequest, kind="Request", invalid=c.ERR_REQUEST):
     """A call that finishes later. Null and inactive requests in a list are passed over."""
 
@@ -139,6 +141,7 @@ def _some_done(requests: Requests, call: str) -> list[int] | None:
         return None
     if call:
         waiting.wait_any(operations, call)
+        interrupts.attempt(is_last=False)
     else:
         waiting.poll(operations)
     return [index for index, each in enumerate(requests) if each._operation_ is not None and each._operation_.done]
@@ -187,6 +190,9 @@ def _conclude_each(requests: Requests, statuses: Statuses, load: bool) -> list[A
     """One request's failure does not keep the others from being finished."""
     values = []
     failures: list[Exception] = []
+    for request in requests if load else ():
+        if request._operation_ is not None:
+            request._ending_.load(request._operation_)
     for request, status in zip(requests, _statuses_for(requests, statuses), strict=True):
         code = c.SUCCESS
         try:

@@ -7,11 +7,14 @@ from weakref import ref
 from tagwire.core.operation import Operation
 from tagwire.errors import PeerFailed
 from tagwire.mpi import _constants as c
+from tagwire.mpi._comm.state import LARGEST_TAG
 from tagwire.mpi._handles import Handle
 from tagwire.mpi._requests.endings import SENT, Ending, Received
 from tagwire.mpi._requests.fields import RequestFields
 from tagwire.mpi._status import Status, check_status
 from tagwire.runtime import waiting
+from tagwire.runtime.direct import check_tag_fits
+from tagwire.runtime.interrupts import uninterrupted
 
 Starter = Callable[[], tuple[Operation, Ending]]
 
@@ -39,6 +42,7 @@ def _was_interrupted(receive: Operation) -> bool:
     return receive.peer == c.ANY_SOURCE and has_room and isinstance(receive.error, PeerFailed)
 
 
+@uninterrupted
 class SingleRequest(Handle[Any], RequestFields):
     _state_: Any = vars(RequestFields)["_state_"]  # Handle's default would hide the field.
 
@@ -71,11 +75,15 @@ class SingleRequest(Handle[Any], RequestFields):
         if operation is None:
             self._report_(status)
             return None
+        if load:
+            ending.load(operation)
         if status is None and not operation.failure and not ending.has_effects:
             self._retire_()
             return ending.value(operation) if load else None
         if isinstance(ending, Received) and _was_interrupted(operation):
             raise self._stay_pending_(operation)
+        if isinstance(ending, Received) and status is not None:
+            check_tag_fits(operation.tag, LARGEST_TAG)
         try:
             self._report_(status)
         finally:
@@ -115,6 +123,7 @@ class SingleRequest(Handle[Any], RequestFields):
             waiting.poll((operation,))
         return operation is None or operation.done
 
+    @uninterrupted
     def _Wait_(self, status: Status | None) -> bool:
         self._block_(status, "Wait")
         self._conclude_(status, False)

@@ -9,6 +9,7 @@ from typing import Any, SupportsIndex
 
 from tagwire.mpi import MPI
 from tagwire.mpi.MPI import ANY_SOURCE, ANY_TAG, PROC_NULL, ROOT, Pickle, Status
+from tagwire.runtime.interrupts import uninterrupted
 
 __all__ = [
     "ANY_SOURCE",
@@ -51,11 +52,13 @@ class Request(MPI.Request):
     pass
 
 
+@uninterrupted
 class Message(MPI.Message):
     def irecv(self) -> Request:
         return Request(super().irecv())
 
 
+@uninterrupted
 class Comm(MPI.Comm):
     def send(self, obj: Any, dest: int, tag: int = 0) -> None:
         super().send(_Parcel(obj), dest, tag)

@@ -1,0 +1,166 @@
+"""Runs a collective on behalf of a blocking call, whose buffers are the program's again however the call ends.
+
+A collective that has begun cannot be undone, as other ranks may have used this one's part, and may need it to relay. So
+if a signal handler raises, the buffers are relocated and the schedule goes on as a non-blocking one would. The program
+cannot tell how far its call had come, and can only repeat it. The next collective on the communicator is taken for that
+repetition if it has the same name, root and sizes: it starts nothing, and gives the result of the first.
+"""
+
+cimport cython
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_DECREF
+from libc.stdint cimport int64_t
+
+from tagwire._native cimport headers, states
+from tagwire.core.operation cimport Operation
+from tagwire.runtime cimport interrupts
+from tagwire.runtime.channel cimport RECENT_COLLECTIVES
+from tagwire.runtime.waiting cimport abandon, begin_task, first_error, wait_in_step
+
+from tagwire.runtime.channel import Repeated
+
+cdef extern from "Python.h":
+    int PYGEN_RETURN
+    int PyIter_Send(object iterator, object value, PyObject** outcome) except -1
+
+
+@cython.final
+cdef class Interrupted:
+    cdef readonly tuple key
+    cdef Operation task
+    cdef list results
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(2)
+cdef class Run:
+    cdef Channel channel
+    cdef object schedule, value
+    cdef list step
+    cdef int64_t number
+
+    cdef bint advance(self) except -1:
+        """Takes the next step. False if the schedule has returned its `value`."""
+        cdef PyObject* outcome
+        cdef bint returned = False
+        error = None if self.step is None else first_error(self.step)
+        self.channel.running += 1
+        try:
+            if error is not None:
+                step = self.schedule.throw(error)
+            else:
+                returned = PyIter_Send(self.schedule, None, &outcome) == PYGEN_RETURN  # Spares a StopIteration.
+                step = <object>outcome
+                Py_DECREF(step)
+        except StopIteration as end:
+            returned, step = True, end.value
+        finally:
+            self.channel.running -= 1
+        if returned:
+            self.schedule, self.value = None, step
+        else:
+            self.step = list(step)
+        return not returned
+
+    cdef int64_t tag(self) noexcept:
+        """0 until the collective has begun."""
+        return self.channel.recent[self.number % RECENT_COLLECTIVES] if self.channel.collectives >= self.number else 0
+
+    cdef void carry_on(self) except *:
+        cdef Channel channel = self.channel
+        cdef Interrupted interrupted = Interrupted.__new__(Interrupted)
+        interrupted.key, interrupted.results = channel.key_of(self.tag(), channel.signature), channel.results or []
+        interrupted.task = channel.operation(states.TASK, -1, self.tag(), True)
+        if self.schedule is None:
+            channel.driver.relocate(interrupted.results)
+            interrupted.task.done, interrupted.task.result = True, self.value
+        else:
+            channel.driver.relocate((channel.operands or []) + interrupted.results)
+            begin_task(interrupted.task, self.schedule, channel.session.schedules, self.step)
+        channel.interrupted = interrupted
+
+    cdef void give_up(self, error) except *:
+        cdef Channel channel = self.channel
+        if not self.tag() or channel.driver.closed_because is not None:
+            return
+        abandon(channel.scope, self.tag(), error)
+        if channel.driver.engine.mismatches.is_under_way(channel.context | headers.INTERNAL, self.tag()):
+            channel.driver.relocate((channel.operands or []) + (channel.results or []))
+
+    cdef object finish(self, str name, Begin begin, Buffer operand, Buffer result, first, second):
+        cdef bint waiting = False
+        try:
+            self.channel.running += 1
+            try:
+                self.schedule = begin(self.channel, operand, result, first, second)
+            finally:
+                self.channel.running -= 1
+            while self.schedule is not None and self.advance():
+                waiting = True
+                wait_in_step(self.step, name)
+                waiting = False
+            waiting = True
+            interrupts.attempt()
+            return self.value
+        except BaseException as error:
+            if waiting:
+                self.carry_on()
+                raise
+            if type(error) is not Repeated:
+                self.give_up(error)
+                raise
+        return pick_up(self.channel, name)
+
+
+cdef object pick_up(Channel channel, str name):
+    cdef Interrupted interrupted = channel.interrupted
+    cdef Buffer kept, result
+    wait_in_step([interrupted.task], name)
+    if not interrupted.task.failure:
+        for kept, result in zip(interrupted.results, channel.results or ()):
+            result.copy_from(0, kept, 0, kept.nbytes)
+        interrupts.attempt()
+    channel.interrupted = None
+    if interrupted.task.failure:
+        raise interrupted.task.error
+    return interrupted.task.result
+
+
+cdef object run_from(Channel channel, str name, Begin begin, Buffer operand, Buffer result, first, second):
+    cdef Run run = Run.__new__(Run)
+    cdef str outer_call = channel.blocking_call  # A signal handler or a finalizer may call in the middle of a call.
+    cdef list outer_operands = channel.operands, outer_results = channel.results
+    cdef int64_t began = channel.driver.begin_traced_call()
+    run.channel, run.number = channel, channel.collectives + 1
+    channel.blocking_call, channel.operands, channel.results = name, None, None
+    interrupts.hold()
+    try:
+        if operand is not None:
+            channel.note_borrowed(operand, False)
+        if result is not None:
+            channel.note_borrowed(result, True)
+        return run.finish(name, begin, operand, result, first, second)
+    finally:
+        interrupts.release()
+        channel.blocking_call, channel.operands, channel.results = outer_call, outer_operands, outer_results
+        channel.driver.end_traced_call(name, began)
+
+
+cdef object begin_schedule(Channel channel, Buffer operand, Buffer result, schedule, unused):
+    return schedule
+
+
+cdef object begin_on_buffers(Channel channel, Buffer operand, Buffer result, algorithm, arguments):
+    send, recv, rest = arguments
+    return algorithm(channel, channel.borrow(send), channel.borrow(recv, True), *rest)
+
+
+def run(Channel channel not None, schedule, str name):
+    """Returns the schedule's value."""
+    return run_from(channel, name, begin_schedule, None, None, schedule, None)
+
+
+def run_on_buffers(Channel channel not None, str name, algorithm, send, recv, *arguments):
+    """Runs `algorithm(channel, send, recv, *arguments)`. Each buffer is a flat view, a list of them, or None."""
+    run_from(channel, name, begin_on_buffers, None, None, algorithm, (send, recv, arguments))

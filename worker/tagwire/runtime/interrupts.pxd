@@ -1,0 +1,6 @@
+cdef void hold() noexcept
+cdef void release() noexcept
+cdef int run_handlers() except -1
+cpdef unsigned count() noexcept
+cdef void raise_after_return(error) except *
+cpdef object attempt(function=*, argument=*, bint is_last=*)
