@@ -35,7 +35,7 @@ def extensions() -> list[Extension]:
             ".".join(source.relative_to(SOURCES).with_suffix("").parts),
             [str(source)],
             include_dirs=[str(NATIVE)],
-            depends=[str(NATIVE / "system.h")],
+            depends=[str(header) for header in NATIVE.glob("*.h")],
             define_macros=[("CYTHON_WITHOUT_ASSERTIONS", None), ("CYTHON_CLINE_IN_TRACEBACK", "0")],
             extra_compile_args=["-O2", "-g0", "-fwrapv", "-w"],
         )

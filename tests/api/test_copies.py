@@ -68,3 +68,19 @@ def test_communicators_that_are_dropped_leave_nothing_behind(run_job):
         print(tracemalloc.get_traced_memory()[0])
     """
     assert max(map(int, run_job(program, 2).lines)) < 100_000
+
+
+@on_ranks(1)
+def test_arrays_of_every_kind_are_sent_as_their_bytes_in_c_order(comm):
+    codes = ["b", "B", "i", "l", "f", "d", ">d", ">i", "h", "D"]
+    arrays = [np.arange(24).astype(code) for code in codes]
+    arrays += [np.frombuffer(bytes(range(25)), "d", offset=1), np.broadcast_arrays(np.ones(3), np.ones((1, 3)))[0]]
+    for whole in arrays:
+        rows = whole.reshape(3, -1)
+        for array in (whole, whole[::2], whole[:0], rows, rows.T, rows[0, 0, ...]):
+            comm.send_buffer(array, 0)
+            assert comm.recv().data == array.tobytes()
+    frozen = np.zeros(3)
+    frozen.flags.writeable = False
+    with pytest.raises(TypeError, match="read-only"):
+        comm.recv_into(frozen)

@@ -38,6 +38,7 @@ cdef class Run:
     cdef Channel channel
     cdef object schedule, value
     cdef list step
+    cdef Buffer operand, result  # A compiled call's, which the channel is told of only if that comes to matter.
     cdef int64_t number
 
     cdef bint advance(self) except -1:
@@ -66,6 +67,13 @@ cdef class Run:
     cdef int64_t tag(self) noexcept:
         """0 until the collective has begun."""
         return self.channel.recent[self.number % RECENT_COLLECTIVES] if self.channel.collectives >= self.number else 0
+
+    cdef void note_buffers(self) except *:
+        if self.operand is not None:
+            self.channel.note_borrowed(self.operand, False)
+        if self.result is not None:
+            self.channel.note_borrowed(self.result, True)
+        self.operand = self.result = None
 
     cdef void carry_on(self) except *:
         cdef Channel channel = self.channel
@@ -104,6 +112,7 @@ cdef class Run:
             interrupts.attempt()
             return self.value
         except BaseException as error:
+            self.note_buffers()
             if waiting:
                 self.carry_on()
                 raise
@@ -133,13 +142,12 @@ cdef object run_from(Channel channel, str name, Begin begin, Buffer operand, Buf
     cdef list outer_operands = channel.operands, outer_results = channel.results
     cdef int64_t began = channel.driver.begin_traced_call()
     run.channel, run.number = channel, channel.collectives + 1
+    run.operand, run.result = operand, result
     channel.blocking_call, channel.operands, channel.results = name, None, None
     interrupts.hold()
     try:
-        if operand is not None:
-            channel.note_borrowed(operand, False)
-        if result is not None:
-            channel.note_borrowed(result, True)
+        if channel.interrupted is not None:
+            run.note_buffers()
         return run.finish(name, begin, operand, result, first, second)
     finally:
         interrupts.release()

@@ -21,6 +21,11 @@ cdef Buffer NOTHING = Buffer()
 cdef list RANKS_OF_SIZE = [tuple(range(size)) for size in range(MOST_CLOSE_KNIT + 1)]
 
 
+cdef inline Kernel kernel_of(how):
+    """`how.kernel`, without the lookup."""
+    return (<tuple>how)[2]
+
+
 @cython.final
 @cython.freelist(4)
 cdef class Fold:
@@ -38,7 +43,7 @@ cdef class Fold:
         self.arrival = self.total = NOTHING
         if own.nbytes:
             self.arrival, self.total = Buffer.__new__(Buffer, own.nbytes), Buffer.__new__(Buffer, own.nbytes)
-            self.kernel = how.kernel if own.nbytes <= LONGEST_FOR_A_KERNEL else None
+            self.kernel = kernel_of(how) if own.nbytes <= LONGEST_FOR_A_KERNEL else None
 
     cdef bint advance(self) except -1:
         """True once `total` is whole."""
@@ -77,7 +82,7 @@ cdef object begin_allreduce(Call call, own, out, how):
     if call.edges:
         return allreduce_in_two_levels(call, own, out, how)
     cdef Buffer operand = choose(own, False)
-    cdef bint is_tiny = how is None or (how.kernel is not None and operand.nbytes * call.size <= MOST_BYTES_TO_EACH_OTHER)
+    cdef bint is_tiny = how is None or (kernel_of(how) is not None and operand.nbytes * call.size <= MOST_BYTES_TO_EACH_OTHER)
     if not (is_tiny and call.is_close_knit()):
         return fold_up_and_send_down(call, own, out, how)
     # Every rank works out the same bits for itself, so none has to wait for a root's turn.

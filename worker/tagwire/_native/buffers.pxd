@@ -35,6 +35,7 @@ cdef class Vector(Buffer):
 
 cpdef Buffer choose(object data, bint writable)
 cpdef Slice slice_of(Buffer whole, Py_ssize_t start, Py_ssize_t length)
+cdef int get_view(object data, Py_buffer* view) except -1
 cdef bint may_hold_objects(const Py_buffer* view) noexcept
 cdef int export(object data, Py_buffer* view, bint writable) except -1
 cdef void defer_releases(unsigned long thread) noexcept

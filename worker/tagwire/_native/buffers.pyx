@@ -9,20 +9,26 @@ A buffer over the program's memory can be *relocated*: it takes a private copy a
 queues, frames and slices that refer to it. So they keep the Buffer, and never its address.
 """
 
+import sys
+
 cimport cython
 from cpython.buffer cimport (
     PyBUF_FORMAT, PyBUF_READ, PyBUF_STRIDES, PyBuffer_FillInfo, PyBuffer_IsContiguous, PyBuffer_Release,
     PyObject_CheckBuffer, PyObject_GetBuffer,
 )
 from cpython.memoryview cimport PyMemoryView_FromMemory
+from cpython.object cimport Py_TYPE
 from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.slice cimport PySlice_GetIndicesEx
 from libc.stdlib cimport free, malloc
-from libc.string cimport memcpy, memmove, strchr
+from libc.string cimport memcpy, memmove, strchr, strcmp
 
 from tagwire._native.allocator cimport allocate, deallocate
 
 from tagwire._native.references import holds_references
+
+cdef extern from "ndarray.h":
+    bint view_plain_array(object array, Py_buffer* view)
 
 cdef enum:
     RELEASE_GIL_FROM = 4 << 20
@@ -287,17 +293,34 @@ cdef class Vector(Buffer):
             length -= min(length, part.nbytes)
 
 
+cdef object ndarray = None  # Once NumPy is loaded, if its arrays' fields are known to us.
+
+
+cdef int get_view(object data, Py_buffer* view) except -1:
+    """With strides and a format."""
+    global ndarray
+    if type(data) is ndarray and view_plain_array(data, view):
+        return 0
+    if ndarray is None and not strcmp(Py_TYPE(data).tp_name, "numpy.ndarray"):
+        numpy = sys.modules.get("numpy")
+        is_known = type(data) is getattr(numpy, "ndarray", None) and getattr(numpy, "__version__", "")[:2] in ("1.", "2.")
+        ndarray = type(data) if is_known else None
+    return PyObject_GetBuffer(data, view, PyBUF_STRIDES | PyBUF_FORMAT)
+
+
 cdef bint may_hold_objects(const Py_buffer* view) noexcept:
     """False for a format that is plainly a number's. A record's may hide fields, and ctypes shows a union as bytes."""
     cdef const char* format = view.format
-    return format == NULL or format[0] == b"T" or strchr(format, b"O") or (format[0] == b"B" and view.itemsize > 1)
+    if format == NULL or format[0] == b"O" or (format[0] == b"B" and view.itemsize > 1):
+        return True
+    return format[0] and format[1] and (format[0] == b"T" or strchr(format, b"O"))
 
 
 cdef int export(object data, Py_buffer* view, bint writable) except -1:
     if not PyObject_CheckBuffer(data):
         raise TypeError(f"a {type(data).__name__} is not a buffer; send() and recv() take any object")
     try:
-        PyObject_GetBuffer(data, view, PyBUF_STRIDES | PyBUF_FORMAT)
+        get_view(data, view)
     except ValueError:
         # NumPy has no format for dates, but does give their bytes.
         if getattr(getattr(data, "dtype", None), "hasobject", True):

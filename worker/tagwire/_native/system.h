@@ -8,6 +8,13 @@
 #include <time.h>
 #include <unistd.h>
 
+/* glibc sets a little room aside for loaded modules, which spares a call for each access. */
+#ifdef __GLIBC__
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#else
+#define THREAD_LOCAL __thread
+#endif
+
 #define load_acquire(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
 #define store_release(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
 #define exchange(place, value) __atomic_exchange_n(place, value, __ATOMIC_SEQ_CST)

@@ -5,14 +5,13 @@
 Whatever needs a closer look goes there, which also gives the errors that mpi4py would.
 """
 
-from cpython.buffer cimport PyBuffer_FillInfo, PyBuffer_IsContiguous, PyObject_CheckBuffer, PyObject_GetBuffer
-from cpython.buffer cimport PyBUF_FORMAT, PyBUF_STRIDES
+from cpython.buffer cimport PyBuffer_FillInfo, PyBuffer_IsContiguous, PyObject_CheckBuffer
 from libc.stdint cimport int64_t
 from libc.string cimport strcmp
 
 from tagwire._collectives.blocks cimport run_move
 from tagwire._collectives.steps cimport run_short_allreduce, run_short_barrier, run_short_bcast, run_short_reduce
-from tagwire._native.buffers cimport Buffer, Exported, choose, may_hold_objects
+from tagwire._native.buffers cimport Buffer, Exported, choose, get_view, may_hold_objects
 from tagwire._native.headers cimport EVERY_BIT
 from tagwire.core.operation cimport Operation
 from tagwire.mpi._requests.fields cimport request_for
@@ -99,7 +98,7 @@ cdef Exported plain_array(data, bint writable):
         return None
     array = Exported.__new__(Exported)
     try:
-        PyObject_GetBuffer(data, &array.view, PyBUF_STRIDES | PyBUF_FORMAT)
+        get_view(data, &array.view)
     except Exception:
         return None
     if (writable and array.view.readonly) or not is_native(array.view.format) or may_hold_objects(&array.view):
@@ -157,9 +156,9 @@ cdef object known_reduction(op, sendbuf, Exported own, recvbuf, Exported out):
     return op._state_.by_code.get(out.view.format.decode("ascii"))
 
 
-cdef object receive_and_describe(
+cdef inline object receive_and_describe(
     Channel channel, Buffer room, source, tag, loader, StatusFields status, str call, Receipt* receipt,
-    Operation probe=None, Buffer data=None, dest=None, sendtag=None,
+    Operation probe, Buffer data, dest, sendtag,
 ):
     """A blocking receive: of the message that `probe` has claimed, or beside a send of `data`, or alone."""
     receipt.largest_tag = EVERY_BIT if status is None else LARGEST_TAG
@@ -230,7 +229,9 @@ cdef class MpiDirect:
             return self._Recv_(buf, source, tag, status)
         cdef Receipt receipt
         try:
-            receive_and_describe(self._channel_, room, source, tag, None, <StatusFields>status, "Recv", &receipt)
+            receive_and_describe(
+                self._channel_, room, source, tag, None, <StatusFields>status, "Recv", &receipt, None, None, None, None
+            )
         except Error as error:
             self._fail_(error)
 
@@ -287,7 +288,9 @@ cdef class MpiDirect:
         if not (default_pickle and buf is None and is_plain_receive(self._channel_, source, tag, status)):
             return self._recv_(buf, source, tag, status)
         try:
-            return receive_and_describe(self._channel_, None, source, tag, unpack, <StatusFields>status, "recv", &receipt)
+            return receive_and_describe(
+                self._channel_, None, source, tag, unpack, <StatusFields>status, "recv", &receipt, None, None, None, None
+            )
         except Error as error:
             self._fail_(error)
 

@@ -21,6 +21,9 @@ from tagwire.runtime.shortcut cimport Arrival, await_direct, receive_direct, sen
 
 from tagwire.runtime.objects import unpack
 
+cdef enum:
+    QUICK_PICKLE_BYTES = 256  # A signal is no likelier to come while this is made than during the send itself.
+
 
 cdef bint send_inline(Channel channel, Buffer data, dest, tag, bint is_object) except -1:
     return type(data) is not Vector and send_direct(
@@ -49,7 +52,8 @@ cdef bint send_pickle_direct(Channel channel, object data, object dest, object t
 
 cdef void send_object(Channel channel, object value, object dest, object tag, bint sync, str call) except *:
     data = pack(value, False)
-    interrupts.attempt(None, None, False)
+    if type(data) is not bytes or len(<bytes>data) > QUICK_PICKLE_BYTES:
+        interrupts.attempt(None, None, False)
     if sync or not send_pickle_direct(channel, data, dest, tag):
         channel.send(data, dest, tag, sync, True, call)
 
@@ -89,7 +93,7 @@ cdef object finish(
     return conclude(channel, posted.buffer if room is None else room, room is not None, loader, receipt, posted.claim)
 
 
-cdef object conclude(Channel channel, data, bint is_in_place, loader, Receipt* receipt, Operation claim):
+cdef inline object conclude(Channel channel, data, bint is_in_place, loader, Receipt* receipt, Operation claim):
     """The last step of a receive. If the caller is not to see the message after all, it is put back."""
     cdef Envelope* envelope = &receipt.envelope
     cdef unsigned before = interrupts.count()
@@ -98,7 +102,8 @@ cdef object conclude(Channel channel, data, bint is_in_place, loader, Receipt* r
     elif loader is None:
         loader = unpack if envelope.is_object else bytes
     try:
-        check_tag_fits(envelope.tag, receipt.largest_tag)
+        if envelope.tag > receipt.largest_tag:
+            check_tag_fits(envelope.tag, receipt.largest_tag)
         return interrupts.attempt(loader, data)
     except BaseException as error:
         # A pickle that does not load is used up, or it would block every later receive.

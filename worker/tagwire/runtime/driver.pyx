@@ -30,8 +30,8 @@ from tagwire.errors import Error
 from tagwire.runtime import threads
 from tagwire.runtime.interrupts import install as defer_signal_handlers
 
-cdef extern from *:
-    "static __thread int thread_has_called;"
+cdef extern from "system.h":
+    "static THREAD_LOCAL int thread_has_called;"
     bint thread_has_called
 
 cdef extern from "Python.h":

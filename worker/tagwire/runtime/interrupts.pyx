@@ -23,10 +23,10 @@ cdef extern from "Python.h":
     PyObject* PyEval_GetFrame()
     int Py_AddPendingCall(int (*function)(void*) except -1, void* argument)
 
-cdef extern from *:
+cdef extern from "system.h":
     """
     typedef struct { int holds, has_pending, failed_attempts; unsigned interrupts; } SignalState;
-    static __thread SignalState state;
+    static THREAD_LOCAL SignalState state;
     """
     ctypedef struct SignalState:
         int holds

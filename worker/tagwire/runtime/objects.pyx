@@ -88,6 +88,8 @@ cpdef object unpack(object data):
     cdef Py_buffer start
     cdef bint has_arrays
     cdef Py_ssize_t offset = len(OPENING), length
+    if type(data) is bytes and len(<bytes>data) < OUT_OF_BAND_FROM:
+        return loads(data)
     PyObject_GetBuffer(data, &start, PyBUF_SIMPLE)
     has_arrays = start.len > offset and memcmp(start.buf, <char*>OPENING, offset) == 0
     PyBuffer_Release(&start)

@@ -5,6 +5,9 @@ unexpected queue. It applies only where the general path would do exactly the sa
 `signature` is that of a collective's message, and otherwise 0.
 """
 
+from cpython.list cimport PyList_GET_ITEM
+from cpython.object cimport PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.string cimport memcpy
 
 from tagwire._native cimport headers, metrics, states
@@ -17,6 +20,9 @@ from tagwire.core.matching cimport Entry
 from tagwire.core.operation cimport Message
 from tagwire.runtime.driver cimport Driver
 from tagwire.transport.shm cimport ShmRoute
+
+cdef extern from "Python.h":
+    Py_ssize_t PyLong_AsSsize_t(PyObject* number)
 
 cdef enum:
     SPIN_NS = 10_000
@@ -32,10 +38,10 @@ cdef inline bint is_open(Driver driver) noexcept:
 
 
 cdef inline Peer direct_peer(Channel channel, int64_t rank):
-    cdef Driver driver = channel.driver
-    if not is_open(driver) or not 0 <= rank < channel.size:
+    if not is_open(channel.driver) or not 0 <= rank < channel.size:
         return None
-    return <Peer>driver.engine.peers.table[<Py_ssize_t>channel.members[rank]]
+    cdef Py_ssize_t world_rank = PyLong_AsSsize_t(PyTuple_GET_ITEM(channel.members, rank))
+    return <Peer>PyList_GET_ITEM(channel.driver.engine.peers.table, world_rank)
 
 
 cdef void send_in_frame(Driver driver, Peer peer, PacketHeader* header, const char* data) except *:
