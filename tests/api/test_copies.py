@@ -1,6 +1,9 @@
 """The ways in which bytes cross shared memory, and the compiled arithmetic of short reductions."""
 
+import numpy as np
 import pytest
+
+from api.harness import on_ranks
 
 ALIGNMENTS = """
     import numpy as np, tagwire

@@ -3,6 +3,7 @@
 import json
 import signal
 import sys
+import zipfile
 from textwrap import dedent
 
 import pytest
@@ -377,9 +378,9 @@ def test_daemon_threads_are_not_disturbed(run_job, write, route):
         def copy(comm, began):
             large = bytes(32 << 20)
             while True:
-                import __main__, library
+                import library
                 request = comm.isend(large, comm.rank)
-                assert tool.usable and len(comm.recv(comm.rank).data) == len(large) and __main__.Note and library.say
+                assert tool.usable and len(comm.recv(comm.rank).data) == len(large) and library.say
                 request.wait()
                 began.set()
     """
@@ -429,3 +430,66 @@ def test_a_forked_childs_destructors_do_not_speak_for_the_rank(run_job, write):
         """,
     )
     assert quiet(run_job(program, 2)) == ["2", "2", *["a forked child cannot use its parent's communicators"] * 2]
+
+
+def test_what_a_daemon_thread_can_reach_lives_as_long_as_it_runs(run_job, write):
+    solver = """
+        class Grid:
+            is_freed = False
+
+            def __del__(self):
+                self.is_freed = True
+
+        grid = Grid()
+    """
+    program = write(
+        NATIVE,
+        """
+        import solver
+
+        def monitor():
+            while True:
+                if solver.grid.is_freed:
+                    os._exit(9)
+                time.sleep(0.001)
+
+        threading.Thread(target=monitor, daemon=True).start()
+        if rank:
+            comm.isend(bytes(1 << 20), 0)
+        else:
+            time.sleep(1)
+            say(comm.recv().nbytes > 0)
+        """,
+        solver=solver,
+    )
+    assert quiet(run_job(program, 2)) == ["True"]
+
+
+def test_an_owner_goes_before_what_it_holds_in_a_module_that_a_hook_keeps_alive(run_job, write, tmp_path):
+    results = f"""
+        import zipfile
+        from library import AtEnd, say
+        archive = zipfile.ZipFile({str(tmp_path / "results.zip")!r}, "w")
+        inner = AtEnd(lambda archive: (archive.writestr("inner", "1"), say("inner")), archive)
+        outer = AtEnd(lambda inner: say("outer"), inner)
+    """
+    program = write(NATIVE, "import results\nsys.excepthook = lambda *_: None", results=results)
+    result = run_job(program, 1)
+    assert (result.lines, result.stderr) == (["outer", "inner"], "")
+    assert zipfile.ZipFile(tmp_path / "results.zip").namelist() == ["inner"]
+
+
+def test_a_destructor_may_close_the_file_behind_a_replaced_stdout(run_job, write):
+    program = write(
+        NATIVE,
+        """
+        log = open(os.devnull, "w")
+        closer = AtEnd(log.close)
+
+        class Tee:
+            write, flush = log.write, log.flush
+
+        sys.stdout = Tee()
+        """,
+    )
+    assert quiet(run_job(program, 1)) == []

@@ -106,3 +106,32 @@ def test_a_tag_that_does_not_fit_a_status_is_an_error_and_the_message_stays(comm
         request.wait(status)
     assert (request.wait(), status.tag) == ("far", MPI.ANY_TAG)
     comm.barrier()
+
+
+@on_ranks(3)
+def test_a_non_blocking_collective_that_has_raised_is_done_with_its_buffers(comm):
+    mpi = MPI.COMM_WORLD.Dup()
+
+    def add(operand, total, datatype):
+        np.frombuffer(total)[:] += np.frombuffer(operand) + (comm.rank / comm.rank - 1)
+
+    own, total = np.ones(600_000), np.zeros(200_000)
+    if comm.rank == 2:
+        comm.recv(0)
+    try:
+        mpi.Ireduce_scatter_block(own, total, MPI.Op.Create(add)).Wait()
+        assert set(total) == {3}
+    except ZeroDivisionError:
+        own[:] = 666
+        comm.send(None, 2)
+
+
+@on_ranks(4)
+def test_a_mismatch_is_found_whatever_the_collectives_number_and_successor(comm):
+    mpi = MPI.COMM_WORLD.Dup()
+    for _ in range(4):
+        n = 8 if comm.rank else 70_000
+        raised = np.array([raises_truncation(mpi.Reduce, np.ones(n), np.zeros(n))], "i")
+        mpi.Allreduce(MPI.IN_PLACE, raised)
+        mpi.Barrier()
+        assert raised

@@ -81,3 +81,15 @@ def test_a_deadlock_that_was_broken_leaves_no_mark(cluster, tmp_path, ending):
         assert not ended.deadlocked
         assert (report.verdict, report.deadlocked, report.findings) == ("finished", [], [])
         assert client.cluster().deadlocked_jobs == 0
+
+
+def test_the_report_says_why_a_rank_that_waits_too_keeps_the_job_going(start_job):
+    program = """
+        import threading, time, tagwire
+        comm = tagwire.world()
+        if comm.rank < 2:
+            comm.recv(1 - comm.rank)
+        threading.Thread(target=time.sleep, args=[600], name="monitor", daemon=True).start()
+        comm.barrier()
+    """
+    start_job(program, 3).wait_for("Not stuck, as rank 2 has another live thread (monitor).")

@@ -67,7 +67,7 @@ def test_threads_that_are_not_listed_count_as_running():
 def test_thousands_of_schedules_may_advance_unseen():
     body = """
         def schedule():
-            yield [session.world.irecv(None, 0, 0, internal=True)]
+            yield [session.world.irecv(None, 0, 0, signature=1)]
 
         for count in (10, 5000):
             running = [session.world.start(schedule()) for _ in range(count)]

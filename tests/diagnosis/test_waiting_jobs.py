@@ -132,7 +132,7 @@ CASES = {
             callback, thread = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(function), ctypes.c_ulong()
             ctypes.CDLL(None).pthread_create(ctypes.byref(thread), None, callback, None)
             ctypes.CDLL(None).pthread_join(thread, None)
-        rank or start_natively(lambda _: comm.iprobe(1))
+        rank or start_natively(lambda _: comm.rank)
         signal.signal(signal.SIGTERM, give_up)
         swap_after(lambda: comm.recv(1))
         """,

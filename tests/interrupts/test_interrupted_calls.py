@@ -1,15 +1,18 @@
 """What an interrupted call leaves behind while its peers are elsewhere, and what the program sees of its handlers."""
 
 import contextlib
+import operator
 import os
 import signal
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import tagwire
 from api.harness import MPI, hold_the_gil_until, on_ranks
 
 
@@ -154,3 +157,67 @@ def test_a_program_gets_back_the_handlers_that_it_set(run_job):
         asyncio.run(main())
     """
     assert run_job(program, 1).lines == ["seen"]
+
+
+class Doubling:
+    """Changes its array where it lies, and is interrupted just after that."""
+
+    def __init__(self):
+        self.array = np.ones(100_000)
+
+    def __setstate__(self, state):
+        self.array = state["array"]
+        self.array *= 2
+        signal.raise_signal(signal.SIGALRM)
+
+
+@on_ranks(1)
+def test_a_message_with_arrays_is_loaded_only_once(comm):
+    mpi = MPI.COMM_WORLD.Dup()
+    for send, prepare in [
+        (comm.send, lambda: lambda: comm.recv().data),
+        (comm.send, lambda: lambda request=comm.irecv(): request.wait().data),  # noqa: B008
+        (mpi.send, lambda: mpi.recv),
+        (mpi.send, lambda: mpi.irecv().wait),
+    ]:
+        send(Doubling(), 0)
+        receive = prepare()
+        with interrupted_after(0):
+            receive()
+        assert set(receive().array) == {2}
+
+
+@on_ranks(1)
+def test_a_signal_during_a_calls_own_long_copy_is_raised_before_the_call_takes_effect(comm):
+    mpi, n = MPI.COMM_WORLD.Dup(), 4 << 20
+    gaps, ones = MPI.DOUBLE.Create_vector(n, 1, 2).Commit(), np.ones(n)
+    wide = np.zeros(2 * n)
+    previous = signal.signal(signal.SIGALRM, give_up)
+    for before, call, after in [
+        (None, partial(mpi.Bsend, ones, 0), partial(mpi.Recv, np.empty(n))),
+        (None, partial(mpi.Isend, [wide, 1, gaps], 0), partial(mpi.Recv, np.empty(n))),
+        (partial(mpi.Send, ones, 0), partial(mpi.Recv, [wide, 1, gaps]), None),
+        (partial(mpi.Send, ones, 0), partial(mpi.Irecv, wide), None),
+    ]:
+        before and before()
+        results = []
+        with pytest.raises(TimeoutError):
+            results.extend(map(operator.call, [partial(signal.setitimer, signal.ITIMER_REAL, 0.0005), call]))
+            time.sleep(60)
+        assert len(results) == 1, call
+        call()
+        after and after()
+        assert not mpi.Iprobe()
+    signal.signal(signal.SIGALRM, previous)
+
+
+@on_ranks(2)
+def test_a_reduction_with_another_operation_is_no_repetition(comm):
+    if comm.rank == 0:
+        with interrupted_after(0.1):
+            comm.allreduce(20.5)
+        comm.send(None, 1)
+    else:
+        comm.recv(0)
+        assert comm.allreduce(20.5) == 41
+    assert comm.allreduce(comm.rank, tagwire.LOR) is True

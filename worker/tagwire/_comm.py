@@ -42,18 +42,6 @@ class Probe:
 class Comm(NativeDirect, Collectives):
     """Get one from `tagwire.world()`, `dup()`, `split()` or `shrink()`. Every call is safe from any thread."""
 
-    def __init__(self, channel: Channel) -> None:
-        super().__init__(channel)
-        self._rank, self._size = channel.rank, channel.size
-
-    @property
-    def rank(self) -> int:
-        return self._rank
-
-    @property
-    def size(self) -> int:
-        return self._size
-
     def probe(
         self,
         source: int = ANY_SOURCE,

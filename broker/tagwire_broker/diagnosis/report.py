@@ -130,3 +130,5 @@ class Diagnosis(Struct, frozen=True):
     unreceived: list[Unreceived] = []
     still_running: list[int] = []
     """The ranks that are outside a deadlock and have not ended. While there are any, it does not end the job."""
+    ways_out: list[str] = []
+    """Why those of them that wait are not stuck too."""

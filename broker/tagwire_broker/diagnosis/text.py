@@ -52,6 +52,8 @@ def render(diagnosis: Diagnosis, color: bool = False) -> str:
     if running := [number for number in diagnosis.still_running if diagnosis.ranks[number].state not in _ENDED]:
         page.line()
         page.line(f"The job goes on for now, as {words.ranks_that(running, 'is', 'are')} still running.")
+        for way_out in diagnosis.ways_out:
+            page.line(f"  Not stuck, as {way_out}.")
     if diagnosis.groups:
         page.heading("Ranks at the end" if diagnosis.verdict == "finished" else "Ranks")
         width = min(16, max(len(group.label) for group in diagnosis.groups))

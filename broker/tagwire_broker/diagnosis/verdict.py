@@ -36,6 +36,7 @@ def diagnose(
         verdict = "waiting"
         findings, shown = waiting.explain(picture, awaited)
     ranks = [activity.rank_report(picture, rank, rank.number in knot.hopeless) for rank in picture.ranks]
+    running = [rank.number for rank in picture.ranks if knot.ranks and _may_still_act(rank, knot)]
     census = Counter(rank.state for rank in ranks)
     return Diagnosis(
         verdict,
@@ -47,7 +48,8 @@ def diagnose(
         ranks,
         graph.edges(picture, knot),
         [stack for number in shown[:_RANKS_WITH_STACKS] for stack in stacks_of(picture.ranks[number].now)],
-        still_running=[rank.number for rank in picture.ranks if knot.ranks and _may_still_act(rank, knot)],
+        still_running=running,
+        ways_out=waiting.ways_out(picture, [number for number in running if picture.ranks[number].stalls]),
     )
 
 
@@ -87,5 +89,11 @@ def finished(reason: str, last: Diagnosis | None = None, unreceived: Sequence[Un
     # It is too late to resume a stopped rank, and its pid may be another process's by now.
     findings = [replace(each, advice="") if each.cause == "stopped_rank" else each for each in last.findings]
     return replace(
-        last, verdict="finished", summary=reason, findings=findings, unreceived=list(unreceived), still_running=[]
+        last,
+        verdict="finished",
+        summary=reason,
+        findings=findings,
+        unreceived=list(unreceived),
+        still_running=[],
+        ways_out=[],
     )

@@ -84,15 +84,17 @@ def _stalled(links: list[tuple[int, int]]) -> Finding:
     )
 
 
-def _unproven(picture: Picture, likely: Finding, loose: list[int]) -> Finding:
-    ways_out: dict[str, list[int]] = {}
-    for number in loose:
+def ways_out(picture: Picture, ranks: list[int]) -> list[str]:
+    """Such as "rank 2 has an alarm armed"."""
+    alike: dict[str, list[int]] = {}
+    for number in ranks:
         for loophole in picture.ranks[number].loopholes:
-            ways_out.setdefault(loophole, []).append(number)
-    reasons = [
-        f"{'each of ' if numbers[1:] else ''}{words.ranks(numbers)} {loophole}"
-        for loophole, numbers in ways_out.items()
-    ]
+            alike.setdefault(loophole, []).append(number)
+    return [f"{'each of ' if numbers[1:] else ''}{words.ranks(numbers)} {way}" for way, numbers in alike.items()]
+
+
+def _unproven(picture: Picture, likely: Finding, loose: list[int]) -> Finding:
+    reasons = ways_out(picture, loose)
     running = [rank.number for rank in picture.ranks if not rank.stalls and not rank.ended]
     if picture.carries_on and running and not reasons:
         reasons.append(f"{words.ranks(running)} could still revoke the communicator (--on-failure continue)")

@@ -62,15 +62,15 @@ class Collectives:
         `op` is any associative function of two values. It is given copies. If it raises, so does every rank whose
         result depends on that step, and the communicator stays usable.
         """
-        return run(self._channel, folds.reduce(self._channel, value, op, root), "reduce")
+        return run(self._channel, folds.reduce(self._channel, value, op, root), "reduce", op)
 
     def allreduce(self, value: Any, op: Callable[[Any, Any], Any] = SUM) -> Any:
         """Like `reduce`, but every rank gets the result, the same to the last bit."""
-        return run(self._channel, folds.allreduce(self._channel, value, op), "allreduce")
+        return run(self._channel, folds.allreduce(self._channel, value, op), "allreduce", op)
 
     def scan(self, value: Any, op: Callable[[Any, Any], Any] = SUM) -> Any:
         """Like `reduce`, but each rank gets the result for the ranks up to and including itself."""
-        return run(self._channel, folds.scan(self._channel, value, op), "scan")
+        return run(self._channel, folds.scan(self._channel, value, op), "scan", op)
 
     def dup(self) -> Self:
         """A communicator of the same ranks, whose messages never match this one's."""

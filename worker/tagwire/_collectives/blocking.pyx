@@ -3,7 +3,7 @@
 A collective that has begun cannot be undone, as other ranks may have used this one's part, and may need it to relay. So
 if a signal handler raises, the buffers are relocated and the schedule goes on as a non-blocking one would. The program
 cannot tell how far its call had come, and can only repeat it. The next collective on the communicator is taken for that
-repetition if it has the same name, root and sizes: it starts nothing, and gives the result of the first.
+repetition if it has the same name, root, sizes and predefined operation: it starts nothing, and gives the result of the first.
 """
 
 cimport cython
@@ -11,7 +11,7 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_DECREF
 from libc.stdint cimport int64_t
 
-from tagwire._native cimport headers, states
+from tagwire._native cimport states
 from tagwire.core.operation cimport Operation
 from tagwire.runtime cimport interrupts
 from tagwire.runtime.channel cimport RECENT_COLLECTIVES
@@ -36,7 +36,7 @@ cdef class Interrupted:
 @cython.freelist(2)
 cdef class Run:
     cdef Channel channel
-    cdef object schedule, value
+    cdef object schedule, value, epilogue
     cdef list step
     cdef Buffer operand, result  # A compiled call's, which the channel is told of only if that comes to matter.
     cdef int64_t number
@@ -88,14 +88,6 @@ cdef class Run:
             begin_task(interrupted.task, self.schedule, channel.session.schedules, self.step)
         channel.interrupted = interrupted
 
-    cdef void give_up(self, error) except *:
-        cdef Channel channel = self.channel
-        if not self.tag() or channel.driver.closed_because is not None:
-            return
-        abandon(channel.scope, self.tag(), error)
-        if channel.driver.engine.mismatches.is_under_way(channel.context | headers.INTERNAL, self.tag()):
-            channel.driver.relocate((channel.operands or []) + (channel.results or []))
-
     cdef object finish(self, str name, Begin begin, Buffer operand, Buffer result, first, second):
         cdef bint waiting = False
         try:
@@ -109,7 +101,7 @@ cdef class Run:
                 wait_in_step(self.step, name)
                 waiting = False
             waiting = True
-            interrupts.attempt()
+            interrupts.attempt(self.epilogue)
             return self.value
         except BaseException as error:
             self.note_buffers()
@@ -117,32 +109,36 @@ cdef class Run:
                 self.carry_on()
                 raise
             if type(error) is not Repeated:
-                self.give_up(error)
+                if self.tag():
+                    abandon(self.channel.scope, self.tag(), error)
                 raise
-        return pick_up(self.channel, name)
+        return pick_up(self.channel, name, self.epilogue)
 
 
-cdef object pick_up(Channel channel, str name):
+cdef object pick_up(Channel channel, str name, epilogue):
     cdef Interrupted interrupted = channel.interrupted
     cdef Buffer kept, result
     wait_in_step([interrupted.task], name)
     if not interrupted.task.failure:
         for kept, result in zip(interrupted.results, channel.results or ()):
             result.copy_from(0, kept, 0, kept.nbytes)
-        interrupts.attempt()
+        interrupts.attempt(epilogue)
     channel.interrupted = None
     if interrupted.task.failure:
         raise interrupted.task.error
     return interrupted.task.result
 
 
-cdef object run_from(Channel channel, str name, Begin begin, Buffer operand, Buffer result, first, second):
+cdef object run_from(
+    Channel channel, str name, Begin begin, Buffer operand, Buffer result, first, second, op=None, epilogue=None
+):
     cdef Run run = Run.__new__(Run)
     cdef str outer_call = channel.blocking_call  # A signal handler or a finalizer may call in the middle of a call.
+    outer_op = channel.blocking_op
     cdef list outer_operands = channel.operands, outer_results = channel.results
     cdef int64_t began = channel.driver.begin_traced_call()
     run.channel, run.number = channel, channel.collectives + 1
-    run.operand, run.result = operand, result
+    run.operand, run.result, run.epilogue, channel.blocking_op = operand, result, epilogue, op
     channel.blocking_call, channel.operands, channel.results = name, None, None
     interrupts.hold()
     try:
@@ -152,6 +148,7 @@ cdef object run_from(Channel channel, str name, Begin begin, Buffer operand, Buf
     finally:
         interrupts.release()
         channel.blocking_call, channel.operands, channel.results = outer_call, outer_operands, outer_results
+        channel.blocking_op = outer_op
         channel.driver.end_traced_call(name, began)
 
 
@@ -164,11 +161,14 @@ cdef object begin_on_buffers(Channel channel, Buffer operand, Buffer result, alg
     return algorithm(channel, channel.borrow(send), channel.borrow(recv, True), *rest)
 
 
-def run(Channel channel not None, schedule, str name):
+def run(Channel channel not None, schedule, str name, op=None):
     """Returns the schedule's value."""
-    return run_from(channel, name, begin_schedule, None, None, schedule, None)
+    return run_from(channel, name, begin_schedule, None, None, schedule, None, op)
 
 
-def run_on_buffers(Channel channel not None, str name, algorithm, send, recv, *arguments):
-    """Runs `algorithm(channel, send, recv, *arguments)`. Each buffer is a flat view, a list of them, or None."""
-    run_from(channel, name, begin_on_buffers, None, None, algorithm, (send, recv, arguments))
+def run_on_buffers(Channel channel not None, str name, algorithm, send, recv, tuple arguments, op, epilogue):
+    """Runs `algorithm(channel, send, recv, *arguments)`. Each buffer is a flat view, a list of them, or None.
+
+    `epilogue(None)` then takes the results elsewhere, and may be interrupted and called again.
+    """
+    run_from(channel, name, begin_on_buffers, None, None, algorithm, (send, recv, arguments), op, epilogue)

@@ -33,6 +33,8 @@ class Reduction(NamedTuple):
     itemsize: int
     combine: Callable[[memoryview, memoryview, memoryview], None]
     kernel: Kernel | None = None
+    name: str = ""
+    """Of a predefined operation and its type."""
 
 
 @cache
@@ -47,7 +49,7 @@ def elementwise(ufunc: Any, dtype: Any) -> Reduction:
     def combine(left: memoryview, right: memoryview, out: memoryview) -> None:
         ufunc(view(left, dtype), view(right, dtype), out=view(out, dtype), casting="unsafe")
 
-    return Reduction(dtype.itemsize, combine, Kernel.find(ufunc.__name__, dtype.str))
+    return Reduction(dtype.itemsize, combine, Kernel.find(ufunc.__name__, dtype.str), f"{ufunc.__name__} {dtype}")
 
 
 def accumulating(function: Callable[[memoryview, memoryview], object], itemsize: int) -> Reduction:

@@ -140,11 +140,11 @@ cdef object begin_short_bcast(Channel channel, Buffer sent, Buffer received, roo
 
 
 cdef void run_short_allreduce(Channel channel, Buffer own, Buffer out, how, str name) except *:
-    run_from(channel, name, begin_short_allreduce, own, out, how, None)
+    run_from(channel, name, begin_short_allreduce, own, out, how, None, how)
 
 
 cdef void run_short_reduce(Channel channel, Buffer own, Buffer out, how, root, str name) except *:
-    run_from(channel, name, begin_short_reduce, own, out, how, root)
+    run_from(channel, name, begin_short_reduce, own, out, how, root, how)
 
 
 cdef void run_short_barrier(Channel channel, str name) except *:

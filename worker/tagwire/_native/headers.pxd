@@ -9,6 +9,7 @@ cpdef enum:
     VERSION = 2
     PACKET_HEADER_BYTES = 48
     FRAME_HEADER_BYTES = 32
+    NUMBER_SHIFT = 28  # A collective's number lies above this many bits of its tag.
 
 cpdef enum:  # Packet kinds.
     EAGER = 1

@@ -3,6 +3,7 @@ from tagwire._native.buffers import Buffer
 VERSION: int
 PACKET_HEADER_BYTES: int
 FRAME_HEADER_BYTES: int
+NUMBER_SHIFT: int
 EAGER: int
 SYNC: int
 REQUEST_TO_SEND: int

@@ -30,7 +30,7 @@ cdef class Mismatches:
     cdef bint dooms(self, Operation receive) except -1
     cdef void discard(self, Message message)
     @cython.locals(peer=Peer, send=Operation, message=Message)
-    cdef bint is_under_way(self, int64_t context, int64_t tag) except -1
+    cdef list buffers_in_use(self, int64_t context, int64_t tag)
     @cython.locals(operation=Operation, peer=Peer, packet=Packet)
     cpdef void audit(self, int64_t now)
     @cython.locals(operation=Operation)

@@ -11,6 +11,7 @@ rank that is then left waiting in it calls it off for all.
 """
 
 from tagwire._native import headers, states
+from tagwire._native.buffers import Buffer
 from tagwire._native.headers import Packet
 from tagwire.core.failures import Failures
 from tagwire.core.operation import Completions, Message, Operation, Scope
@@ -59,13 +60,15 @@ class Mismatches:
             self.called_off.add((packet.context, packet.tag))
             self._stop_receiving(packet.context, packet.tag, packet.size, peer.rank)
             return True
+        if packet.size == states.PEER_MISMATCHED:
+            self.suspects.add((packet.context, packet.tag))
         self.deserters[packet.context, packet.tag, peer.rank] = packet.size
         self._fail_posted()
         return True
 
     def differs(self, context: int, tag: int, signature: int) -> bool:
         """Notes a signature. True if the collective has shown another."""
-        place = 3 * ((context ^ tag ^ tag >> 28) & 1023)
+        place = 3 * (((context >> 1) + (tag >> headers.NUMBER_SHIFT)) & 1023)
         if self.noted[place] == context and self.noted[place + 1] == tag:
             return bool(self.noted[place + 2] != signature)
         self.noted[place], self.noted[place + 1], self.noted[place + 2] = context, tag, signature
@@ -107,16 +110,17 @@ class Mismatches:
         if message.holds_up_sender():
             self.peers.get(message.peer).tell(headers.FINISH, message.number, 0, 0)
 
-    def is_under_way(self, context: int, tag: int) -> bool:
-        """Whether this rank has a send or a matched receive of the collective that is not finished."""
+    def buffers_in_use(self, context: int, tag: int) -> list[Buffer | None]:
+        """Those of the collective's unfinished sends and matched receives."""
+        found = []
         for peer in self.peers.known:
             for send in self.sender.pending(peer):
                 if send.context == context and send.tag == tag:
-                    return True
+                    found.append(send.buffer)
             for message in peer.arriving.values():
-                if message.context == context and message.tag == tag:
-                    return True
-        return False
+                if message.context == context and message.tag == tag and message.receive is not None:
+                    found.append(message.receive.buffer)
+        return found
 
     def audit(self, now: int) -> None:
         """Looks at the operations that have waited for a while. It needs calling a few times a second."""

@@ -31,6 +31,7 @@ cdef class Message(Entry):
     cdef readonly int protocol
     cdef readonly bint is_object, announced_only, fetched, is_shared, answered, settled
     cdef readonly Buffer stash
+    cdef readonly object loaded
     cdef readonly Operation receive
 
     cdef bint holds_up_sender(self) noexcept

@@ -54,7 +54,7 @@ class Operation(Entry):
     keeps_claim: bool
     """The message stays claimed if its receive is interrupted."""
     result: object
-    """A claimed Message, what a task returned or raised, a received object, or an interrupted send's digest."""
+    """A claimed Message, what a task returned or raised, a received object and its error, or a send's digest."""
     watchers: list[Callable[[], None]] | None
 
     @property
@@ -116,6 +116,8 @@ class Message(Entry):
     is_shared: bool
     """Its sender copies a part of it into the receive's buffer."""
     answered: bool
+    loaded: object
+    """The result of the receive that put it back."""
     stash: Buffer | None
     cursor: int
     missing: int

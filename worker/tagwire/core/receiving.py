@@ -144,6 +144,7 @@ class Receiver:
             message.is_object = receive.is_object
             message.stash = data.copy(0, receive.nbytes)
             message.settled = True
+            message.loaded = receive.result
         if claimed:
             self.claimed[message] = None
         else:

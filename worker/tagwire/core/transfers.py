@@ -22,6 +22,8 @@ class Transfers:
         stash = message.stash
         self.describe(receive, message)
         receive.moving = True
+        if message.settled:
+            receive.result = message.loaded
         if receive.allocates and stash is not None and not message.announced_only:
             receive.buffer = stash
         else:

@@ -60,10 +60,10 @@ def receive_now(
     into: Any,
     source: int,
     tag: int,
-    loader: Callable[[Any], Any],
+    loader: Callable[[Any], Any] | None,
     status: Status | None,
     call: str,
     probe: Operation | None = None,
     outgoing: tuple[Any, int, int] | None = None,
 ) -> Any:
-    """The number of bytes that `into` has received, or without `into`, what `loader` makes of the message."""
+    """What `loader` makes of the message, or of the number of bytes that `into` has received."""

@@ -188,21 +188,26 @@ def receive_now(
     cdef Receipt receipt
     cdef Buffer room = None if into is None else choose(into, True)
     data, dest, sendtag = outgoing or (None, None, None)
-    value = receive_and_describe(
+    return receive_and_describe(
         channel, room, source, tag, loader, status, call, &receipt, probe,
         None if outgoing is None else choose(data, False), dest, sendtag,
     )
-    return value if into is None else receipt.envelope.nbytes
+
+
+cdef Channel live_channel(MpiDirect comm):
+    cdef Channel channel = comm._channel_ if comm._channel_ is not None else <Channel?>comm._live_().channel
+    channel.driver.note_caller()
+    return channel
 
 
 cdef class MpiDirect:
     cdef public Channel _channel_
 
     def Get_size(self):
-        return (self._channel_ if self._channel_ is not None else <Channel?>self._live_().channel).size
+        return live_channel(self).size
 
     def Get_rank(self):
-        return (self._channel_ if self._channel_ is not None else <Channel?>self._live_().channel).rank
+        return live_channel(self).rank
 
     @property
     def size(self):
@@ -271,7 +276,7 @@ cdef class MpiDirect:
         if room is None:
             return self._Irecv_(buf, source, tag)
         try:
-            return request_for(self._state_, channel.irecv(room, source, tag), RECEIVED)
+            return request_for(self._state_, channel.start_receive(room, source, tag), RECEIVED)
         except Error as error:
             self._fail_(error)
 

@@ -24,6 +24,7 @@ cdef class Channel:
     cdef Operation starting  # The non-blocking call that is taking its first step.
     # The blocking collective under way, and the program's buffers that it reads and fills.
     cdef str blocking_call
+    cdef object blocking_op
     cdef list operands, results
     # What interrupted calls have left to their repetitions.
     cdef object interrupted
@@ -47,6 +48,7 @@ cdef class Channel:
     cpdef Operation isend(self, object data, object dest, object tag, bint sync=*, bint is_object=*, int64_t signature=*)
     cpdef void send(self, object data, object dest, object tag, bint sync, bint is_object, str call) except *
     cpdef Operation irecv(self, object into, object source, object tag, object mask=*, int64_t signature=*)
+    cpdef Operation start_receive(self, object into, object source, object tag, object mask=*)
     cpdef Operation irecv_claimed(self, Operation probe, object into)
     cpdef int source_of(self, Operation operation) except -2
     cpdef void complete(

@@ -52,6 +52,8 @@ class Channel:
         """Blocks. If it is interrupted, the message goes on from a copy."""
     def irecv(self, into: Any | None, source: int, tag: int, mask: int | None = None, signature: int = 0) -> Operation:
         """With `into` None, the engine allocates `Operation.buffer`."""
+    def start_receive(self, into: Any | None, source: int, tag: int, mask: int | None = None) -> Operation:
+        """An `irecv` that is a whole call. If a signal comes while it copies a message, it puts that back."""
     def probe(self, source: int, tag: int, mask: int | None = None, claim: bool = False) -> Operation:
         """Done once a fitting message is here. Wait for it with `complete`."""
     def iprobe(self, source: int, tag: int, mask: int | None = None, claim: bool = False) -> Operation | None:

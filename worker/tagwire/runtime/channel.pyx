@@ -19,6 +19,7 @@ from tagwire.runtime import collective_tags, placement
 
 cdef enum:
     MOST_INTERRUPTED_SENDS = 1024
+    LONG_COPY_BYTES = 64 << 10
 
 cdef dict CODES = collective_tags.CODES
 cdef int NUMBER_SHIFT = collective_tags.NUMBER_SHIFT, CODE_SHIFT = collective_tags.CODE_SHIFT
@@ -105,11 +106,12 @@ cdef class Channel:
 
     cdef tuple key_of(self, int64_t tag, int64_t signature):
         """What a blocking collective has in common with a repetition of it."""
+        reduction = getattr(self.blocking_op, "name", None)  # The program's own functions may be made anew each time.
         sizes = [(<Buffer>result).nbytes for result in self.results or ()]
-        return self.blocking_call, tag & (<int64_t>1 << NUMBER_SHIFT) - 1, signature, sizes
+        return self.blocking_call, reduction, tag & (<int64_t>1 << NUMBER_SHIFT) - 1, signature, sizes
 
     def is_interrupted(self, str operation):
-        return self.interrupted is not None and collective_tags.decode(self.interrupted.key[1])[1] == operation
+        return self.interrupted is not None and collective_tags.decode(self.interrupted.key[2])[1] == operation
 
     cpdef object borrow(self, data, bint is_result=False):
         if data is None or type(data) is bytes:
@@ -207,6 +209,17 @@ cdef class Channel:
         cdef Operation receive = self.wanted(states.RECEIVE, source, tag, mask, signature != 0)
         receive.signature = signature
         return self.post(with_buffer(receive, into))
+
+    cpdef Operation start_receive(self, into, source, tag, mask=None):
+        cdef Buffer room = None if into is None else choose(into, True)
+        cdef Operation receive = self.irecv(room, source, tag, mask)
+        if receive.done and receive.nbytes >= LONG_COPY_BYTES and not receive.failure:
+            try:
+                interrupts.attempt()
+            except BaseException:
+                self.put_back(receive, receive.buffer if room is None else room)
+                raise
+        return receive
 
     def probe(self, source, tag, mask=None, bint claim=False):
         return self.post(self.wanted(states.CLAIM if claim else states.PROBE, source, tag, mask, False))

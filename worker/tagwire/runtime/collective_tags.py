@@ -1,5 +1,7 @@
 """The tag of a collective's internal messages: its number, operation and root. Calls that disagree never match."""
 
+from tagwire._native.headers import NUMBER_SHIFT as NUMBER_SHIFT
+
 OPERATIONS = (
     "collective",
     "barrier",
@@ -19,7 +21,6 @@ OPERATIONS = (
     "create",
 )
 CODES = {name: code for code, name in enumerate(OPERATIONS)}
-NUMBER_SHIFT = 28
 CODE_SHIFT = 22
 
 

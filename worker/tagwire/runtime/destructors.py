@@ -9,9 +9,13 @@ its worker, admits no new connection and cannot be diagnosed. So they are run ju
 4. It finalizes the globals of the modules that something else keeps alive, which Python would set to None one by one.
 5. The program's modules are freed, for the objects that the collector cannot see into, such as an array's base.
 
-The collector decides what is finalized, and in which order. So an object that a daemon thread or native code still
-holds is left alone, and no destructor runs twice. Steps 3 and 4 take nothing away: a destructor finds every global and
-module in place, and so do daemon threads. A program that has no destructor of its own is spared all of this.
+Setting a module's globals to None frees an owner before what it holds, whereas the collector goes by age. So for the
+objects of imported modules, step 3 leaves those that have an owner, and step 4 goes in rounds, from the outside in.
+
+The collector decides what is finalized, so an object that native code still holds is left alone, and no destructor runs
+twice. Python would have stopped the daemon threads by now, which we cannot, so all that they can reach is left to it
+too. Steps 3 and 4 take nothing away: a destructor finds the remaining globals and modules in place. A program that has
+no destructor of its own is spared all of this.
 """
 
 from __future__ import annotations
@@ -28,7 +32,7 @@ import signal
 import sys
 import typing
 import weakref
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from types import (
     AsyncGeneratorType,
     BuiltinFunctionType,
@@ -47,6 +51,7 @@ _OWN_PACKAGES = {"tagwire", "mpi4py"}
 _DEPENDENCIES = {"msgspec", "numpy", "zmq"}
 _STANDARD_LIBRARY = os.path.dirname(getattr(os, "__file__", ""))
 _FRAME_ATTRIBUTES = ((GeneratorType, "gi_frame"), (CoroutineType, "cr_frame"), (AsyncGeneratorType, "ag_frame"))
+_MOST_LEVELS_OF_OWNERS = 8
 
 
 def run() -> None:
@@ -57,14 +62,15 @@ def run() -> None:
 
 
 def _destroy() -> None:
+    # The program's own streams are flushed once more after this, by when a destructor may have closed their files.
+    sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
     with _fatal_interrupts():
         for generation in range(3):  # A full collection alone would put the youngest objects before the middle-aged.
             gc.collect(generation)
         _free_acyclic_modules()
-        _finalize(every_module=False)
-        if _any_left():
-            _finalize(every_module=True)
-        if not _namespaces_in_use():  # A thread that still runs may import a module, or pickle one of its classes.
+        _finalize(every_module=False, waiting=_held_by_owners())
+        _finalize_owners_first()
+        if not _frames_in_use():  # A thread that still runs may import a module, or pickle one of its classes.
             with _unlisted([name for names in _program_modules() for name in names]):
                 gc.collect()
 
@@ -85,7 +91,7 @@ def _any_left() -> bool:
 
 
 def _free_acyclic_modules() -> None:
-    alone = not _namespaces_in_use()
+    alone = not _frames_in_use()
     for names in _program_modules():
         if _is_acyclic(sys.modules.get(names[0])) and (alone or "__main__" in names):
             with _unlisted(names):
@@ -97,26 +103,64 @@ def _is_acyclic(module: ModuleType | None) -> bool:
     return module is not None and heap.owns_namespace(module) and "__path__" not in heap.namespace_of(module)
 
 
-def _finalize(every_module: bool) -> None:
+def _finalize_owners_first() -> None:
+    """Those that hold each other, or are held by one that stays, come last and in the collector's order."""
+    held_before = 0
+    for levels_left in reversed(range(_MOST_LEVELS_OF_OWNERS)):
+        if not _any_left():
+            return
+        held = _held_by_owners() if levels_left else []
+        if len(held) == held_before:
+            held = []
+        _finalize(every_module=True, waiting=held)
+        if not held:
+            return
+        held_before, held = len(held), []
+
+
+def _held_by_owners() -> list[object]:
+    """The objects with a finalizer that are part of another such object of an imported module."""
+    finalizable, _, classes = heap.survey()
+    modules = [each for each in list(sys.modules.values()) if issubclass(type(each), ModuleType)]
+    shared = set(map(id, [*classes, *modules, *map(heap.namespace_of, modules)]))
+    imported = [each for each in modules if _name_of(each) != "__main__" and not _is_library(_name_of(each))]
+    theirs = _reachable(gc.get_referents(*map(heap.namespace_of, imported)), shared)
+    owners = [each for each in finalizable if id(each) in theirs and _has_own_finalizer(each)]
+    parts = _reachable(gc.get_referents(*owners), shared)
+    return [each for each in finalizable if id(each) in parts]
+
+
+def _reachable(roots: list[object], barred: Container[int]) -> set[int]:
+    """The identities of the roots and of all that they lead to, other than through the barred."""
+    found: set[int] = set()
+    while roots:
+        fresh = {id(each): each for each in roots if id(each) not in found and id(each) not in barred}
+        found.update(fresh)
+        roots = gc.get_referents(*filter(gc.is_tracked, fresh.values()))
+    return found
+
+
+def _finalize(every_module: bool, waiting: list[object]) -> None:
     """The globals of `__main__` go in the first round even if a hook, a handler or a cache refers to them.
 
     Otherwise they would keep the modules that they use alive too, and be finalized among or after those.
     """
-    heap.finalize_contents(*_divide_heap(every_module))
+    containers, spared = _divide_heap(every_module)
+    heap.finalize_contents(containers, [*spared, *waiting])
 
 
 def _divide_heap(every_module: bool) -> tuple[list[object], list[object]]:
     """The containers whose contents are to be finalized, and the objects that must be spared."""
     finalizable, references, classes = heap.survey()
-    in_use = _namespaces_in_use()
-    containers: list[object] = [sys.modules, vars(builtins), *_handlers()]
+    in_use = _in_use_by_threads()
+    containers: list[object] = [sys.modules, *_handlers(), *([] if in_use else [vars(builtins)])]
     spared: list[object] = [value for value in list(vars(builtins).values()) if _is_library(_home(type(value)))]
     doomed = set()
     for module in list(sys.modules.values()):
         name = _name_of(module)
         if _is_library(name):
             spared.append(module)
-        elif (every_module or name == "__main__") and id(heap.namespace_of(module)) not in in_use:
+        elif every_module or name == "__main__":
             containers.append(heap.namespace_of(module))
             doomed.add(name)
     containers += [each for each in classes if type(home := each.get("__module__")) is str and home in doomed]
@@ -129,7 +173,7 @@ def _divide_heap(every_module: bool) -> tuple[list[object], list[object]]:
             spared.append(target)
         elif every_module and _is_own_callback(callback):  # It is only called if the reference outlives its target.
             spared.append(reference)
-    return containers, spared
+    return [each for each in containers if id(each) not in in_use], spared
 
 
 def _handlers() -> Iterator[object]:
@@ -178,17 +222,25 @@ def _fatal_interrupts() -> Iterator[None]:
             signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def _namespaces_in_use() -> set[int]:
-    """The identities of the globals of all code that the program's other threads are in. Python never frees these."""
-    found = set()
+def _frames_in_use() -> list[FrameType]:
+    """Those of the program's other threads."""
+    found = []
     frames = sys._current_frames()
     del frames[_thread.get_ident()]
     for ident in frames.keys() - threads.own:
         frame: FrameType | None = frames[ident]
         while frame is not None:
-            found.add(id(frame.f_globals))
+            found.append(frame)
             frame = frame.f_back
     return found
+
+
+def _in_use_by_threads() -> set[int]:
+    """The identities of what those threads can reach, short of the libraries, through which they could reach all."""
+    roots = [value for frame in _frames_in_use() for value in (frame.f_globals, *list(frame.f_locals.values()))]
+    libraries = [each for each in list(sys.modules.values()) if _is_library(_name_of(each))]
+    namespaces = [heap.namespace_of(each) for each in libraries if issubclass(type(each), ModuleType)]
+    return _reachable(roots, set(map(id, [*libraries, *namespaces])))
 
 
 def _program_modules() -> list[list[str]]:

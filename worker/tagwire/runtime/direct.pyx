@@ -2,8 +2,9 @@
 # cython: binding=False, embedsignature=True, embedsignature.format=clinic
 """Sends and receives, which try the direct path first where they can.
 
-A blocking receive fills `room`, or else returns what `loader` makes of the message. Without a loader, that is the object
-of an object message and the bytes of any other. With one, an empty message is None, as in mpi4py.
+A blocking receive without `room` returns what `loader` makes of the message. By default that is the object of an object
+message and the bytes of any other. With a loader, an empty message is None, as in mpi4py. A receive that fills `room`
+calls its loader, if it has one, with the number of bytes.
 """
 
 cimport cython
@@ -15,7 +16,7 @@ from tagwire._native.buffers cimport Vector, choose, export, slice_of
 from tagwire._native.headers cimport EVERY_BIT
 from tagwire.core.peers cimport Peer
 from tagwire.runtime cimport interrupts
-from tagwire.runtime.objects cimport pack
+from tagwire.runtime.objects cimport has_arrays, pack
 from tagwire.runtime.requests cimport Message, new_message, new_request
 from tagwire.runtime.shortcut cimport Arrival, await_direct, receive_direct, send_direct, take_direct
 
@@ -50,10 +51,15 @@ cdef bint send_pickle_direct(Channel channel, object data, object dest, object t
     )
 
 
-cdef void send_object(Channel channel, object value, object dest, object tag, bint sync, str call) except *:
-    data = pack(value, False)
+cdef inline int check_after_pickling(data) except -1:
     if type(data) is not bytes or len(<bytes>data) > QUICK_PICKLE_BYTES:
         interrupts.attempt(None, None, False)
+    return 0
+
+
+cdef void send_object(Channel channel, object value, object dest, object tag, bint sync, str call) except *:
+    data = pack(value, False)
+    check_after_pickling(data)
     if sync or not send_pickle_direct(channel, data, dest, tag):
         channel.send(data, dest, tag, sync, True, call)
 
@@ -75,7 +81,7 @@ cdef object receive(
             channel, 0, room.address, room.nbytes, plain(source), plain(tag), &receipt.envelope
         ):
             room.commit(receipt.envelope.nbytes)
-            return conclude(channel, room, True, None, receipt, None)
+            return conclude(channel, room, True, loader, receipt, None)
     return finish(channel, channel.irecv(room, source, tag, mask), room, loader, receipt, call, timeout, after)
 
 
@@ -90,25 +96,31 @@ cdef object finish(
         channel.complete(posted, call, timeout, room, after)
     finally:
         receipt.envelope = Envelope(channel.source_of(posted), posted.tag, posted.nbytes, posted.is_object)
-    return conclude(channel, posted.buffer if room is None else room, room is not None, loader, receipt, posted.claim)
+    return conclude(channel, posted.buffer if room is None else room, room is not None, loader, receipt, posted)
 
 
-cdef inline object conclude(Channel channel, data, bint is_in_place, loader, Receipt* receipt, Operation claim):
+cdef inline object conclude(Channel channel, data, bint is_in_place, loader, Receipt* receipt, Operation posted):
     """The last step of a receive. If the caller is not to see the message after all, it is put back."""
     cdef Envelope* envelope = &receipt.envelope
     cdef unsigned before = interrupts.count()
-    if is_in_place or (loader is not None and not envelope.nbytes):
-        loader = None
-    elif loader is None:
-        loader = unpack if envelope.is_object else bytes
+    cdef bint is_loaded = posted is not None and posted.result is not None
+    value = posted.result[0] if is_loaded else None
     try:
         if envelope.tag > receipt.largest_tag:
             check_tag_fits(envelope.tag, receipt.largest_tag)
-        return interrupts.attempt(loader, data)
+        if is_in_place:
+            return interrupts.attempt(loader, None if loader is None else envelope.nbytes)
+        if not envelope.is_object:
+            return interrupts.attempt(bytes if loader is None else loader if envelope.nbytes else None, data)
+        if not is_loaded:
+            value, is_loaded = interrupts.load(unpack if loader is None else loader, data, not has_arrays(data)), True
+        interrupts.attempt()
+        return value
     except BaseException as error:
         # A pickle that does not load is used up, or it would block every later receive.
         if interrupts.count() != before or envelope.tag > receipt.largest_tag or not isinstance(error, Exception):
-            put_back(channel, envelope, data, claim)
+            claim = None if posted is None else posted.claim
+            put_back(channel, envelope, data, claim, (value, None) if is_loaded else None)
         raise
 
 
@@ -121,9 +133,10 @@ cpdef int check_tag_fits(int64_t tag, int64_t largest) except -1:
     return 0
 
 
-cdef void put_back(Channel channel, Envelope* envelope, data, Operation claim) except *:
+cdef void put_back(Channel channel, Envelope* envelope, data, Operation claim, tuple loaded) except *:
     cdef Operation undone = channel.operation(states.RECEIVE, channel.members[envelope.source], envelope.tag, False)
     undone.nbytes, undone.is_object, undone.claim = envelope.nbytes, envelope.is_object, claim
+    undone.result = loaded
     channel.put_back(undone, choose(data, False))
 
 
@@ -173,6 +186,7 @@ def receive_probed(Channel channel not None, Operation probe not None, buf=None,
 cdef inline Channel channel_of(NativeDirect comm):
     if comm._channel is None:
         raise TypeError(f"this {type(comm).__name__} was never initialised; a Comm comes from tagwire.world()")
+    comm._channel.driver.note_caller()
     return comm._channel
 
 
@@ -181,6 +195,14 @@ cdef class NativeDirect:
 
     def __init__(self, Channel channel not None):
         self._channel = channel
+
+    @property
+    def rank(self):
+        return channel_of(self).rank
+
+    @property
+    def size(self):
+        return channel_of(self).size
 
     def send(self, obj, dest, tag=0, *, bint sync=False):
         """Sends any object that pickles. With `sync`, returns only once a receive has matched it."""
@@ -219,6 +241,7 @@ cdef class NativeDirect:
         """Starts sending the object as it is now. It is delivered even if nobody waits for the request."""
         cdef Channel channel = channel_of(self)
         data = pack(obj, True)
+        check_after_pickling(data)
         if not sync and send_pickle_direct(channel, data, dest, tag):
             return new_request(channel, sent_directly(channel, dest, tag), None)
         return new_request(channel, channel.isend(data, dest, tag, sync, True), None)
@@ -232,11 +255,11 @@ cdef class NativeDirect:
 
     def irecv(self, source=-1, tag=-1, *, mask=None):
         cdef Channel channel = channel_of(self)
-        return new_request(channel, channel.irecv(None, source, tag, mask), None)
+        return new_request(channel, channel.start_receive(None, source, tag, mask), None)
 
     def irecv_into(self, buf, source=-1, tag=-1, *, mask=None):
         cdef Channel channel = channel_of(self)
-        return new_request(channel, channel.irecv(room_in(buf, "irecv_into", "irecv"), source, tag, mask), buf)
+        return new_request(channel, channel.start_receive(room_in(buf, "irecv_into", "irecv"), source, tag, mask), buf)
 
 
 @cython.no_gc

@@ -34,6 +34,7 @@ cdef class Driver:
     cdef int enter(self) except -1
     cdef void leave(self) noexcept
     cdef int acquire(self) except -1
+    cdef void note_caller(self) noexcept
     cdef void note_activity(self) noexcept
     cdef void wake_sleepers(self) noexcept
     cdef bint progress(self, Operation goal, int64_t now) except -1

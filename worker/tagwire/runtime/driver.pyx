@@ -175,12 +175,15 @@ cdef class Driver:
         defer_releases(me)
         return 0
 
-    cdef void note_activity(self) noexcept:
+    cdef void note_caller(self) noexcept:
         global thread_has_called
-        self.activity += 1
         if not thread_has_called:
             thread_has_called = True
             self.has_native_callers |= is_native_thread()
+
+    cdef void note_activity(self) noexcept:
+        self.activity += 1
+        self.note_caller()
         if self.resting:
             self.resting = False
             if self.inbox is not None:

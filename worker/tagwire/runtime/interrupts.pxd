@@ -4,3 +4,4 @@ cdef int run_handlers() except -1
 cpdef unsigned count() noexcept
 cdef void raise_after_return(error) except *
 cpdef object attempt(function=*, argument=*, bint is_last=*)
+cpdef object load(loader, data, bint can_be_repeated)

@@ -36,7 +36,7 @@ cdef extern from "system.h":
     SignalState state
 
 cdef enum:
-    MOST_FAILED_ATTEMPTS = 4
+    MOST_FAILED_ATTEMPTS = 8
 
 cdef object set_handler = _signal.signal, get_handler = _signal.getsignal
 cdef list pending = []  # Signals' numbers, and exceptions that came too late for their call.
@@ -159,15 +159,24 @@ cpdef object attempt(function=None, argument=None, bint is_last=True):
     Signals that come faster than the work is done would starve it, so after a few failures handlers stay put off, until
     a call has got through its last attempt.
     """
+    return work(function, argument, True, True, is_last)
+
+
+cpdef object load(loader, data, bint can_be_repeated):
+    """Work whose result the caller keeps before its last `attempt`, so that a further interrupt costs little."""
+    return work(loader, data, can_be_repeated, False, True)
+
+
+cdef inline object work(function, argument, bint allowed, bint checks, bint is_last):
     cdef int holds = state.holds
     cdef unsigned before = state.interrupts
-    cdef bint allowed = state.failed_attempts < MOST_FAILED_ATTEMPTS
+    allowed = allowed and state.failed_attempts < MOST_FAILED_ATTEMPTS
     state.holds = not allowed
     try:
         if allowed and state.has_pending:
             run_handlers()
         result = None if function is None else function(argument)
-        if allowed:
+        if allowed and checks:
             PyErr_CheckSignals()
         return result
     finally:
@@ -177,17 +186,6 @@ cpdef object attempt(function=None, argument=None, bint is_last=True):
             state.failed_attempts = 0
         state.holds = holds + 1
         release()
-
-
-def outcome(function, argument):
-    """An `attempt` that returns the work's result and its own exception, and raises only a handler's."""
-    cdef unsigned before = state.interrupts
-    try:
-        return attempt(function, argument), None
-    except Exception as error:
-        if state.interrupts != before:
-            raise
-        return None, error
 
 
 def uninterrupted(target):

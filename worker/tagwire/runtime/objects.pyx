@@ -84,18 +84,22 @@ cpdef object pack(object value, bint snapshot=False):
     return choose(pieces, False).copy(0, offset + len(CLOSING)) if snapshot else pieces
 
 
-cpdef object unpack(object data):
+cpdef bint has_arrays(object data) except -1:
+    """Such a message can be loaded only once, since its objects may change the arrays where they lie."""
     cdef Py_buffer start
-    cdef bint has_arrays
-    cdef Py_ssize_t offset = len(OPENING), length
     if type(data) is bytes and len(<bytes>data) < OUT_OF_BAND_FROM:
-        return loads(data)
+        return False
     PyObject_GetBuffer(data, &start, PyBUF_SIMPLE)
-    has_arrays = start.len > offset and memcmp(start.buf, <char*>OPENING, offset) == 0
+    cdef bint found = start.len > len(OPENING) and memcmp(start.buf, <char*>OPENING, len(OPENING)) == 0
     PyBuffer_Release(&start)
-    if not has_arrays:
+    return found
+
+
+cpdef object unpack(object data):
+    cdef Py_ssize_t offset = len(OPENING), length
+    if not has_arrays(data):
         return loads(data)
-    view = memoryview(bytearray(data) if start.readonly else data).cast("B")
+    view = memoryview(bytearray(data) if memoryview(data).readonly else data).cast("B")
     cdef Py_ssize_t whole = memoryview(view.obj).nbytes  # A collective's message may hold other ranks' objects too.
     arguments = []
     while view[offset] == pickle.SHORT_BINBYTES[0]:

@@ -8,6 +8,7 @@ cimport cython
 
 from tagwire._native cimport states
 from tagwire.runtime cimport interrupts
+from tagwire.runtime.objects cimport has_arrays
 
 from tagwire.errors import Error, Timeout
 from tagwire.runtime import waiting
@@ -92,11 +93,33 @@ cdef class Request:
         if self.message is None and operation.kind == states.RECEIVE and not operation.cancelled:
             data = self.into
             if operation.buffer is not None:
-                data = interrupts.attempt(unpack if operation.is_object else bytes, operation.buffer)
+                data = load_object(operation, unpack) if operation.is_object else bytes(operation.buffer)
             if self.message is None:  # Another thread may have been quicker.
                 self.message = new_message(data, self.channel.source_of(operation), operation.tag, operation.nbytes)
-                operation.buffer = None
+                operation.buffer = operation.result = None
+            interrupts.attempt()
         return self.message
+
+
+cpdef void load_once(Operation receive, loader) except *:
+    """Keeps the object, or the error of its pickle, as the receive's result. Raises only what a signal handler does."""
+    cdef unsigned before = interrupts.count()
+    data = receive.buffer
+    if receive.result is None:
+        try:
+            receive.result = interrupts.load(loader, data, not has_arrays(data)), None
+        except Exception as error:
+            if interrupts.count() != before:
+                raise
+            receive.result = None, error
+
+
+cdef object load_object(Operation receive, loader):
+    load_once(receive, loader)
+    value, error = receive.result
+    if error is not None:
+        raise error
+    return value
 
 
 cdef Request new_request(Channel channel, Operation operation, object into):

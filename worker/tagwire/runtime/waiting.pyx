@@ -2,7 +2,7 @@
 
 cimport cython
 
-from tagwire._native cimport metrics, states
+from tagwire._native cimport headers, metrics, states
 from tagwire._native.system cimport sched_yield
 from tagwire.runtime.background cimport Background
 from tagwire.runtime.driver cimport Driver
@@ -94,15 +94,20 @@ cdef void add_watcher(Operation operation, callback) except *:
 
 
 cdef void abandon(Scope scope, int64_t tag, error) except *:
-    """Tells the other ranks that this one has left a collective with an error, unless they will hear of it anyway."""
-    if isinstance(error, (PeerFailed, Revoked)) or the_driver.closed_because is not None:
+    """Leaves a collective that has raised. The program gets its buffers back, and the other ranks are told."""
+    if the_driver.closed_because is not None:
         return
     cdef int failure = states.PEER_MISMATCHED if isinstance(error, Truncated) else states.PEER_RAISED
+    cdef bint is_news = not isinstance(error, (PeerFailed, Revoked))
     cdef int64_t now = the_driver.begin_call()
     try:
-        the_driver.engine.mismatches.abandon(scope, tag, failure)
+        if is_news:
+            the_driver.engine.mismatches.abandon(scope, tag, failure)
+        in_use = the_driver.engine.mismatches.buffers_in_use(scope.context | headers.INTERNAL, tag)
     finally:
         the_driver.end_call(now)
+    if in_use:
+        the_driver.relocate(in_use)
 
 
 cdef bint wait_one(Operation operation, str call, object timeout) except -1:

@@ -42,20 +42,24 @@ class ObjectCollectives(CommBase):
 
     def reduce(self, sendobj: Any, op: Function = SUM, root: int = 0) -> Any:
         comm = self._live_()
-        return comm.run(folds.reduce(comm.channel, sendobj, _function(op), comm.root(root), pickle._codec), "reduce")
+        function, root = _function(op), comm.root(root)
+        return comm.run(folds.reduce(comm.channel, sendobj, function, root, pickle._codec), "reduce", function)
 
     def allreduce(self, sendobj: Any, op: Function = SUM) -> Any:
         comm = self._live_()
-        return comm.run(folds.allreduce(comm.channel, sendobj, _function(op), pickle._codec), "allreduce")
+        function = _function(op)
+        return comm.run(folds.allreduce(comm.channel, sendobj, function, pickle._codec), "allreduce", function)
 
     def scan(self, sendobj: Any, op: Function = SUM) -> Any:
         comm = self._live_()
-        return comm.run(folds.scan(comm.channel, sendobj, _function(op), pickle._codec), "scan")
+        function = _function(op)
+        return comm.run(folds.scan(comm.channel, sendobj, function, pickle._codec), "scan", function)
 
     def exscan(self, sendobj: Any, op: Function = SUM) -> Any:
         """None on rank 0."""
         comm = self._live_()
-        return comm.run(folds.exscan(comm.channel, sendobj, _function(op), pickle._codec), "exscan")
+        function = _function(op)
+        return comm.run(folds.exscan(comm.channel, sendobj, function, pickle._codec), "exscan", function)
 
     def _one_each_(self, sendobj: Iterable[Any] | None) -> Iterable[Any]:
         return [None] * self.Get_size() if sendobj is None else sendobj

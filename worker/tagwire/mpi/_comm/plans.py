@@ -25,12 +25,13 @@ Unpackings = list[tuple[Scattered, memoryview]]
 
 def run(comm: CommState, plan: Plan, call: str) -> None:
     results: Unpackings = []
+    send, recv, rest = _flat(plan[1], []), _flat(plan[2], results), plan[3:]
+    how = next((each for each in rest if type(each) is reductions.Reduction), None)
+    epilogue = (lambda _: _unpack(results)) if results else None
     try:
-        blocking.run_on_buffers(comm.channel, call, plan[0], _flat(plan[1], []), _flat(plan[2], results), *plan[3:])
+        blocking.run_on_buffers(comm.channel, call, plan[0], send, recv, rest, how, epilogue)
     except Error as cause:
         raise comm.translate(cause) from None
-    for region, copy in results:
-        region.unpack(copy)
 
 
 def schedule(comm: CommState, plan: Plan) -> Schedule[None]:
@@ -51,6 +52,10 @@ def _flat(argument: Any, packed: Unpackings) -> Any:
 
 def _then_unpack(running: Schedule[None], results: Unpackings) -> Schedule[None]:
     yield from running
+    _unpack(results)
+
+
+def _unpack(results: Unpackings) -> None:
     for region, copy in results:
         region.unpack(copy)
 

@@ -38,7 +38,7 @@ class Receives(CommBase):
     @uninterrupted
     def _Irecv_(self, buf: BufSpec, source: int, tag: int) -> Request:
         comm = self._live_()
-        operation, ending = receive(comm, incoming(comm, buf, source, tag), source, tag)
+        operation, ending = receive(comm, incoming(comm, buf, source, tag), source, tag, alone=True)
         return request_for(comm, operation, ending)
 
     def Recv_init(self, buf: BufSpec, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Prequest:
@@ -62,7 +62,7 @@ class Receives(CommBase):
     def irecv(self, buf: Any = None, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Request:
         comm = self._live_()
         room = _room_for_pickle(comm, buf, source, tag)
-        operation, ending = receive(comm, None, source, tag)
+        operation, ending = receive(comm, None, source, tag, alone=True)
         return request_for(comm, operation, ending if room is None else ObjectCopied(room))
 
     def Probe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Status | None = None) -> bool:

@@ -7,9 +7,9 @@ from typing import Any
 
 from tagwire.mpi._comm import buffered
 from tagwire.mpi._comm.base import CommBase
-from tagwire.mpi._comm.transfers import outgoing, pickled, send, send_now
+from tagwire.mpi._comm.transfers import copied, outgoing, pickled, send, send_now
 from tagwire.mpi._constants import PROC_NULL
-from tagwire.mpi._data.regions import packed, snapshot
+from tagwire.mpi._data.regions import snapshot
 from tagwire.mpi._data.specs import BufSpec
 from tagwire.mpi._direct import MpiDirect
 from tagwire.mpi._requests.endings import SENT
@@ -23,7 +23,7 @@ from tagwire.runtime.interrupts import uninterrupted
 class Sends(CommBase):
     def _send_now_(self, buf: BufSpec, dest: int, tag: int, sync: bool, call: str) -> None:
         comm = self._live_()
-        send_now(comm, outgoing(comm, buf, dest, tag), dest, tag, sync, False, call)
+        send_now(comm, copied(comm, buf, dest, tag), dest, tag, sync, False, call)
 
     def _send_object_now_(self, obj: Any, dest: int, tag: int, sync: bool, call: str) -> None:
         comm = self._live_()
@@ -36,7 +36,7 @@ class Sends(CommBase):
     @uninterrupted
     def _Send_(self, buf: BufSpec, dest: int, tag: int) -> None:
         comm = self._live_()
-        data = packed(outgoing(comm, buf, dest, tag))
+        data = copied(comm, buf, dest, tag)
         if dest != PROC_NULL:
             self._channel_ = comm.channel  # a copy that was made before Init has none yet
             MpiDirect.Send(self, data, int(dest), int(tag))
@@ -55,17 +55,17 @@ class Sends(CommBase):
     @uninterrupted
     def _Isend_(self, buf: BufSpec, dest: int, tag: int) -> Request:
         comm = self._live_()
-        return request_for(comm, send(comm, outgoing(comm, buf, dest, tag), dest, tag))
+        return request_for(comm, send(comm, copied(comm, buf, dest, tag), dest, tag))
 
     Irsend = CommBase.Isend
 
     def Issend(self, buf: BufSpec, dest: int, tag: int = 0) -> Request:
         comm = self._live_()
-        return request_for(comm, send(comm, outgoing(comm, buf, dest, tag), dest, tag, True))
+        return request_for(comm, send(comm, copied(comm, buf, dest, tag), dest, tag, True))
 
     def Ibsend(self, buf: BufSpec, dest: int, tag: int = 0) -> Request:
         comm = self._live_()
-        return request_for(comm, buffered.send(comm, snapshot(outgoing(comm, buf, dest, tag)), dest, tag))
+        return request_for(comm, buffered.send(comm, copied(comm, buf, dest, tag, always=True), dest, tag))
 
     def _persistent_send_(self, buf: BufSpec, dest: int, tag: int, sync: bool) -> Prequest:
         comm = self._live_()

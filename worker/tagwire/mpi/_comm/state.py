@@ -87,9 +87,9 @@ class CommState(Labels):
         if status is not None:
             status._fill_(self.channel.source_of(operation), operation.tag, operation.nbytes)
 
-    def run(self, schedule: Schedule[T], call: str) -> T:
+    def run(self, schedule: Schedule[T], call: str, op: object = None) -> T:
         try:
-            result: T = blocking.run(self.channel, schedule, call)
+            result: T = blocking.run(self.channel, schedule, call, op)
         except Error as cause:
             raise self.translate(cause) from None
         return result

@@ -1,6 +1,7 @@
 """One send, receive or probe, between its checked arguments and the engine."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
 from tagwire.core.operation import Operation
@@ -10,7 +11,7 @@ from tagwire.mpi import _direct
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._data.memory import EMPTY, uninitialised
 from tagwire.mpi._data.pickling import pickle
-from tagwire.mpi._data.regions import Region, Scattered
+from tagwire.mpi._data.regions import Region, Scattered, snapshot
 from tagwire.mpi._data.specs import BufSpec, region_of
 from tagwire.mpi._requests.endings import NOBODY, OBJECT, RECEIVED, Ending, Unpacking
 from tagwire.mpi._status import Status, check_status
@@ -24,10 +25,18 @@ def outgoing(comm: CommState, buf: BufSpec, dest: int, tag: int) -> Region:
     return EMPTY if dest == c.PROC_NULL else region_of(buf, False)
 
 
-def pickled(comm: CommState, obj: Any, dest: int, tag: int, snapshot: bool) -> Any:
+def pickled(comm: CommState, obj: Any, dest: int, tag: int, copy: bool) -> Any:
     comm.check_destination(dest, tag)
-    pack = pickle._snapshot if snapshot else pickle._codec.pack
+    pack = pickle._snapshot if copy else pickle._codec.pack
     return EMPTY if dest == c.PROC_NULL else interrupts.attempt(pack, obj, is_last=False)
+
+
+def copied(comm: CommState, buf: BufSpec, dest: int, tag: int, always: bool = False) -> Region:
+    """Like `outgoing`, but packed already, so that a signal during the copy finds nothing sent."""
+    region = outgoing(comm, buf, dest, tag)
+    if always or type(region) is Scattered:
+        return cast(memoryview, interrupts.attempt(snapshot, region, is_last=False))
+    return region
 
 
 def incoming(comm: CommState, buf: BufSpec, source: int, tag: int) -> Region:
@@ -45,8 +54,10 @@ def send(comm: CommState, data: Any, dest: int, tag: int, sync: bool = False, is
         raise comm.translate(cause) from None
 
 
-def receive(comm: CommState, into: Region | None, source: int, tag: int, claimed: Operation | None = None) -> Started:
-    """Without `into`, receives an object."""
+def receive(
+    comm: CommState, into: Region | None, source: int, tag: int, claimed: Operation | None = None, alone: bool = False
+) -> Started:
+    """Without `into`, receives an object. A receive that is `alone` in its call can be undone by an interrupt."""
     if source == c.PROC_NULL:
         return comm.finished, NOBODY
     ending = OBJECT if into is None else RECEIVED
@@ -56,7 +67,8 @@ def receive(comm: CommState, into: Region | None, source: int, tag: int, claimed
     try:
         if claimed is not None:
             return comm.channel.irecv_claimed(claimed, into), ending
-        return comm.channel.irecv(into, int(source), int(tag)), ending
+        post = comm.channel.start_receive if alone else comm.channel.irecv
+        return post(into, int(source), int(tag)), ending
     except Error as cause:
         raise comm.translate(cause) from None
 
@@ -91,17 +103,22 @@ def receive_now(
         data, dest, sendtag = beside
         flat = data.pack() if type(data) is Scattered else data
         beside = None if dest == c.PROC_NULL else (flat, int(dest), int(sendtag))
-    room = uninitialised(len(into)) if type(into) is Scattered else into
-    loader = loader or pickle._codec.unpack
+    room = into
+    if into is None:
+        loader = loader or pickle._codec.unpack
+    elif type(into) is Scattered:
+        room = uninitialised(len(into))
+        loader = partial(_unpack, into, room)
     try:
-        result = _direct.receive_now(comm.channel, room, int(source), int(tag), loader, status, call, claimed, beside)
+        return _direct.receive_now(comm.channel, room, int(source), int(tag), loader, status, call, claimed, beside)
     except Error as cause:
-        if isinstance(cause, Truncated) and type(into) is Scattered:
-            into.unpack(cast(memoryview, room))
+        if isinstance(cause, Truncated) and into is not None and loader is not None:
+            loader(cause.capacity)
         raise comm.translate(cause) from None
-    if type(into) is Scattered:
-        into.unpack(cast(memoryview, room)[:result])
-    return result if into is None else None
+
+
+def _unpack(region: Scattered, room: memoryview, nbytes: int) -> None:
+    region.unpack(room[:nbytes])
 
 
 def probe(comm: CommState, source: int, tag: int, status: Status | None, claim: bool, call: str) -> Operation | None:

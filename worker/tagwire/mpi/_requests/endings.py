@@ -10,7 +10,8 @@ from tagwire.mpi._data.memory import uninitialised
 from tagwire.mpi._data.pickling import pickle
 from tagwire.mpi._data.regions import Scattered
 from tagwire.mpi._status import Status
-from tagwire.runtime import interrupts, waiting
+from tagwire.runtime import waiting
+from tagwire.runtime.requests import load_once
 
 
 class Ending:
@@ -58,8 +59,8 @@ class Received(Ending):
 
 class ObjectReceived(Received):
     def load(self, operation: Operation) -> None:
-        if operation.result is None and _has_message(operation) and operation.nbytes:
-            operation.result = interrupts.outcome(pickle._codec.unpack, operation.buffer)
+        if _has_message(operation) and operation.nbytes:
+            load_once(operation, pickle._codec.unpack)
 
     def value(self, operation: Operation) -> Any:
         value, error = cast(Any, operation.result) or (None, None)

@@ -141,7 +141,6 @@ def _some_done(requests: Requests, call: str) -> list[int] | None:
         return None
     if call:
         waiting.wait_any(operations, call)
-        interrupts.attempt(is_last=False)
     else:
         waiting.poll(operations)
     return [index for index, each in enumerate(requests) if each._operation_ is not None and each._operation_.done]
@@ -157,7 +156,7 @@ def _first_done(requests: Requests, status: Status | None, call: str) -> tuple[i
 
 def _conclude_any(requests: Requests, status: Status | None, call: str, load: bool) -> tuple[int, bool, Any]:
     index, request = _first_done(requests, status, call)
-    return (index, False, None) if request is None else (index, True, request._conclude_(status, load))
+    return (index, False, None) if request is None else (index, True, request._finish_(status, load))
 
 
 def _conclude_some(
@@ -190,9 +189,9 @@ def _conclude_each(requests: Requests, statuses: Statuses, load: bool) -> list[A
     """One request's failure does not keep the others from being finished."""
     values = []
     failures: list[Exception] = []
-    for request in requests if load else ():
-        if request._operation_ is not None:
-            request._ending_.load(request._operation_)
+    for request in requests:
+        request._prepare_(load)
+    interrupts.attempt()
     for request, status in zip(requests, _statuses_for(requests, statuses), strict=True):
         code = c.SUCCESS
         try:

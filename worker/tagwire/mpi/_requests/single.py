@@ -12,7 +12,7 @@ from tagwire.mpi._handles import Handle
 from tagwire.mpi._requests.endings import SENT, Ending, Received
 from tagwire.mpi._requests.fields import RequestFields
 from tagwire.mpi._status import Status, check_status
-from tagwire.runtime import waiting
+from tagwire.runtime import interrupts, waiting
 from tagwire.runtime.direct import check_tag_fits
 from tagwire.runtime.interrupts import uninterrupted
 
@@ -69,14 +69,25 @@ class SingleRequest(Handle[Any], RequestFields):
         elif status is not None:
             status._fill_(c.ANY_SOURCE, c.ANY_TAG, 0)
 
+    def _prepare_(self, load: bool) -> None:
+        """Does the slow part of concluding, after which an interrupt still leaves the request active."""
+        if self._operation_ is not None:
+            if load:
+                self._ending_.load(self._operation_)
+            if isinstance(self._ending_, Received) and not self._operation_.failure:
+                self._ending_.settle(self._operation_)
+
+    def _finish_(self, status: Status | None, load: bool) -> Any:
+        self._prepare_(load)
+        interrupts.attempt()
+        return self._conclude_(status, load)
+
     def _conclude_(self, status: Status | None, load: bool) -> Any:
         """Reports, retires the request, and raises its error. With `load`, returns the object that it received."""
         operation, ending = self._operation_, self._ending_
         if operation is None:
             self._report_(status)
             return None
-        if load:
-            ending.load(operation)
         if status is None and not operation.failure and not ending.has_effects:
             self._retire_()
             return ending.value(operation) if load else None
@@ -126,21 +137,21 @@ class SingleRequest(Handle[Any], RequestFields):
     @uninterrupted
     def _Wait_(self, status: Status | None) -> bool:
         self._block_(status, "Wait")
-        self._conclude_(status, False)
+        self._finish_(status, False)
         return True
 
     def wait(self, status: Status | None = None) -> Any:
         """Returns the received object, if the request is for one."""
         self._block_(status, "wait")
-        return self._conclude_(status, True)
+        return self._finish_(status, True)
 
     def Test(self, status: Status | None = None) -> bool:
         if done := self._poll_(status):
-            self._conclude_(status, False)
+            self._finish_(status, False)
         return done
 
     def test(self, status: Status | None = None) -> tuple[bool, Any]:
-        return (True, self._conclude_(status, True)) if self._poll_(status) else (False, None)
+        return (True, self._finish_(status, True)) if self._poll_(status) else (False, None)
 
     def Get_status(self, status: Status | None = None) -> bool:
         """Like `Test`, but leaves the request to be waited for."""
