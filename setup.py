@@ -10,6 +10,8 @@ from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError
 
 SOURCES = Path("worker")
 NATIVE = SOURCES / "tagwire/_native"
@@ -25,6 +27,15 @@ DIRECTIVES = {
     "cdivision": True,
     "embedsignature": False,
 }
+
+
+class BuildEngine(build_ext):
+    def build_extensions(self) -> None:
+        """A compiler that can build one module must build all, since a part of the engine is of no use."""
+        super().build_extensions()
+        missing = [each.name for each in self.extensions if not os.path.exists(self.get_ext_fullpath(each.name))]
+        if 0 < len(missing) < len(self.extensions):
+            raise CompileError(f"cannot compile {', '.join(missing)}; the compiler's errors are above")
 
 
 def extensions() -> list[Extension]:
@@ -47,4 +58,8 @@ def extensions() -> list[Extension]:
     return compiled
 
 
-setup(ext_modules=extensions() if CAN_RUN_RANKS else [], options={"build_ext": {"parallel": CORES}})
+setup(
+    ext_modules=extensions() if CAN_RUN_RANKS else [],
+    cmdclass={"build_ext": BuildEngine},
+    options={"build_ext": {"parallel": CORES}},
+)

@@ -73,3 +73,13 @@ def test_without_a_compiler_the_client_works_and_the_rest_says_what_is_missing(s
     (tmp_path / "hello.py").write_text("print('hello')")
     submit = [tmp_path / "venv/bin/tagwire", "submit", "-n", 1, "hello.py"]
     assert Process(submit, cwd=tmp_path, env=cluster.env).wait().check().lines == ["hello"]
+
+
+def test_a_module_that_does_not_compile_fails_the_install(sdist, tmp_path, capfd):
+    compiler = tmp_path / "cc"
+    compiler.write_text('#!/bin/sh\ncase "$*" in *rings.c*) exit 1 ;; esac\nfor word; do\n'
+                        '  [ "$last" = -o ] && : > "$word"\n  last=$word\ndone\n')  # fmt: skip
+    compiler.chmod(0o755)
+    with pytest.raises(subprocess.CalledProcessError):
+        install(sdist, tmp_path, CC=str(compiler))
+    assert "cannot compile tagwire._native.rings;" in capfd.readouterr().err

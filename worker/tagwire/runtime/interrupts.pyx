@@ -16,11 +16,10 @@ from types import FunctionType
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.object cimport PyObject
 from posix.signal cimport sigaction, sigaction_t
 
 cdef extern from "Python.h":
-    PyObject* PyEval_GetFrame()
+    void* PyEval_GetFrame()
     int Py_AddPendingCall(int (*function)(void*) except -1, void* argument)
 
 cdef extern from "system.h":
@@ -135,7 +134,7 @@ cdef int run_oldest() except -1:
     if isinstance(oldest, BaseException):
         state.interrupts += 1
         raise oldest
-    cdef PyObject* frame = PyEval_GetFrame()
+    cdef void* frame = PyEval_GetFrame()
     handler = getsignal(oldest)
     return call(handler, oldest, None if frame == NULL else <object>frame) if callable(handler) else 0
 
