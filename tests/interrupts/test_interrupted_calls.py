@@ -101,16 +101,20 @@ def load_slowly_once():
     return "loaded"
 
 
-@on_ranks(1)
-def test_an_interrupt_ends_a_slow_unpickling_and_the_message_stays(comm):
-    mpi = MPI.COMM_WORLD.Dup()
-    for send, prepare in [
+def object_receives(comm, mpi):
+    """Each is a send, and what prepares the call that receives its object."""
+    return [
         (comm.send, lambda: lambda: comm.recv().data),
         (comm.send, lambda: lambda request=comm.irecv(): request.wait().data),  # noqa: B008
         (mpi.send, lambda: mpi.recv),
         (mpi.send, lambda: mpi.irecv().wait),
-        (mpi.send, lambda: mpi.mprobe().recv),
-    ]:
+    ]
+
+
+@on_ranks(1)
+def test_an_interrupt_ends_a_slow_unpickling_and_the_message_stays(comm):
+    mpi = MPI.COMM_WORLD.Dup()
+    for send, prepare in [*object_receives(comm, mpi), (mpi.send, lambda: mpi.mprobe().recv)]:
         send(SlowToLoad(), 0)
         receive = prepare()
         with interrupted_after(0.2):
@@ -174,12 +178,7 @@ class Doubling:
 @on_ranks(1)
 def test_a_message_with_arrays_is_loaded_only_once(comm):
     mpi = MPI.COMM_WORLD.Dup()
-    for send, prepare in [
-        (comm.send, lambda: lambda: comm.recv().data),
-        (comm.send, lambda: lambda request=comm.irecv(): request.wait().data),  # noqa: B008
-        (mpi.send, lambda: mpi.recv),
-        (mpi.send, lambda: mpi.irecv().wait),
-    ]:
+    for send, prepare in object_receives(comm, mpi):
         send(Doubling(), 0)
         receive = prepare()
         with interrupted_after(0):

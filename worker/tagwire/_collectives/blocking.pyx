@@ -3,7 +3,8 @@
 A collective that has begun cannot be undone, as other ranks may have used this one's part, and may need it to relay. So
 if a signal handler raises, the buffers are relocated and the schedule goes on as a non-blocking one would. The program
 cannot tell how far its call had come, and can only repeat it. The next collective on the communicator is taken for that
-repetition if it has the same name, root, sizes and predefined operation: it starts nothing, and gives the result of the first.
+repetition if it has the same name, root, sizes and predefined operation: it starts nothing, and gives the result
+of the first.
 """
 
 cimport cython
