@@ -90,6 +90,25 @@ def test_a_job_has_every_call_and_an_arrow_for_every_message(run_job, tmp_path, 
     assert Counter(event["args"]["bytes"] for event in sends) == {8: 40, 1 << 20: 40}
 
 
+@pytest.mark.parametrize("transport", ["auto", "zmq"])
+def test_no_arrow_points_back_in_time_while_a_receiver_keeps_up_with_a_stream(run_job, tmp_path, transport):
+    source = """
+        import tagwire
+        comm = tagwire.world()
+        for size in (8, 20_000, 300_000):
+            buffers = [bytearray(size) for _ in range(300)]
+            for _ in range(5):
+                requests = [comm.irecv_into(buffer, 0) for buffer in buffers] if comm.rank else []
+                comm.barrier()
+                requests = requests or [comm.isend_buffer(buffer, 1) for buffer in buffers]
+                tagwire.wait_all(requests)
+    """
+    run_job(source, 2, "--trace", str(tmp_path / "t.json"), transport=transport)
+    arrows = arrows_in(events_in(tmp_path / "t.json"))
+    assert len(arrows) >= 4500
+    assert [(start, end) for start, end in arrows if end["ts"] < start["ts"]] == []
+
+
 def test_a_deadlocked_job_keeps_its_trace(run_job, tmp_path):
     result = run_job(RING + "    comm.recv()", 2, "--trace", str(tmp_path / "t.json"), check=False)
     assert result.status == 123

@@ -51,9 +51,9 @@ def envelopes_free_of_charge(_, account, nbytes):
 
 
 @bug(Transfers, "on_fragment")
-def fragments_overlap(original, transfers, peer, message, packet, now):
+def fragments_overlap(original, transfers, peer, message, packet):
     message.cursor = max(0, message.cursor - 1)
-    return original(transfers, peer, message, packet, now)
+    return original(transfers, peer, message, packet)
 
 
 @bug(Engine, "drained")

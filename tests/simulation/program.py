@@ -178,7 +178,7 @@ class Program:
         if claimed is None:
             self.engine.receive(receive, self.node.clock.now)
         else:
-            self.engine.receive_claimed(claimed, receive, self.node.clock.now)
+            self.engine.receive_claimed(claimed, receive)
         self._settle()
         self._receives.append((posted, receive, into))
         return receive

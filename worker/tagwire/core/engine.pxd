@@ -28,7 +28,7 @@ cdef class Engine:
     cpdef void send(self, Operation send, int64_t now)
     cpdef void receive(self, Operation receive, int64_t now)
     cpdef bint try_receive(self, Operation receive, int64_t now) except -1
-    cpdef void receive_claimed(self, Message message, Operation receive, int64_t now)
+    cpdef void receive_claimed(self, Message message, Operation receive)
     cpdef bint cancel(self, Operation operation) except -1
     cpdef void handle(self, int source, Packet packet, int64_t now)
     cpdef void begin_leaving(self)

@@ -50,9 +50,9 @@ class Engine:
             return self.receiver.match(receive, now) or self.failures.dooms(receive)
         return self.receiver.match(receive, now)
 
-    def receive_claimed(self, message: Message, receive: Operation, now: int) -> None:
+    def receive_claimed(self, message: Message, receive: Operation) -> None:
         if not self.failures.rejects(receive):
-            self.receiver.receive_claimed(message, receive, now)
+            self.receiver.receive_claimed(message, receive)
 
     def cancel(self, operation: Operation) -> bool:
         if operation.kind == states.SEND:
@@ -103,7 +103,7 @@ class Engine:
             return self.receiver.on_announcement(peer, packet, now)
         if kind <= headers.SYNC or kind == headers.DATA:
             message: Message | None = peer.arriving.get(packet.number)
-            return message is None or self.receiver.transfers.on_fragment(peer, message, packet, now)
+            return message is None or self.receiver.transfers.on_fragment(peer, message, packet)
         if kind == headers.CLEAR_TO_SEND:
             return self.sender.on_clear_to_send(peer, packet, now)
         if kind == headers.FUND:

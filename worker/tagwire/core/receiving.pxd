@@ -41,11 +41,11 @@ cdef class Receiver:
     @cython.locals(message=Message)
     cpdef Message put_back(self, Operation receive, Buffer data, bint claimed, int64_t now)
     cdef void drop(self, Message message)
-    cdef void receive_claimed(self, Message message, Operation receive, int64_t now)
+    cdef void receive_claimed(self, Message message, Operation receive)
     cdef void count_match(self, Peer peer, int64_t context, int protocol, int64_t nbytes, int64_t credit_bytes)
     @cython.locals(receive=Operation)
     cdef void _place(self, Peer peer, Message message, int64_t now, bint oldest=*)
-    cdef void _hand_over(self, Peer peer, Message message, Operation receive, int64_t now)
+    cdef void _hand_over(self, Peer peer, Message message, Operation receive)
     cdef void _dequeue(self, Message message)
     cdef int64_t _credit_bytes(self, Message message) noexcept
     @cython.locals(nbytes=int64_t)

@@ -37,7 +37,7 @@ class Receiver:
             self._dequeue(message)
             if not message.settled:
                 self.metrics.observe(metrics.MATCH_UNEXPECTED, now - message.since)
-        self._hand_over(self.peers.get(message.peer), message, receive, now)
+        self._hand_over(self.peers.get(message.peer), message, receive)
         return True
 
     def take_whole(self, wanted: Entry, capacity: int, now: int) -> Message | None:
@@ -90,7 +90,7 @@ class Receiver:
             return True
         if message.receive is None and message.missing:
             message.stash = Buffer.__new__(Buffer, packet.size)  # type: ignore[call-arg]
-        return self.transfers.on_fragment(peer, message, packet, now)
+        return self.transfers.on_fragment(peer, message, packet)
 
     def on_funding(self, peer: Peer, packet: Packet) -> bool:
         """The peer has spent credit on an announced message, which from now on is like an eager one on its way."""
@@ -162,7 +162,7 @@ class Receiver:
             peer.fundable.pop(message.number, None)
             self.peers.release(peer, message.context, self._credit_bytes(message))
 
-    def receive_claimed(self, message: Message, receive: Operation, now: int) -> None:
+    def receive_claimed(self, message: Message, receive: Operation) -> None:
         if message.queued:  # It was put back.
             self._dequeue(message)
         else:
@@ -171,7 +171,7 @@ class Receiver:
         if peer.state >= states.LEFT and (message.announced_only or message.missing):
             self.completions.fail(receive, states.PEER_FAILED, peer.rank)
         else:
-            self._hand_over(peer, message, receive, now)
+            self._hand_over(peer, message, receive)
 
     def count_match(self, peer: Peer, context: int, protocol: int, nbytes: int, credit_bytes: int) -> None:
         self.metrics.matched(peer.rank, protocol, peer.route.transport, nbytes)
@@ -186,7 +186,7 @@ class Receiver:
             if receive is None:
                 break
             self.withdraw(receive)
-            self._hand_over(peer, message, receive, now)
+            self._hand_over(peer, message, receive)
             if receive.kind != states.PROBE:
                 if not message.settled:
                     self.metrics.observe(metrics.MATCH_EXPECTED, now - receive.since)
@@ -198,13 +198,13 @@ class Receiver:
             self.unexpected.add(message)
         self._count_unexpected(message, 1)
 
-    def _hand_over(self, peer: Peer, message: Message, receive: Operation, now: int) -> None:
+    def _hand_over(self, peer: Peer, message: Message, receive: Operation) -> None:
         if receive.kind == states.RECEIVE:
             if not message.settled:
                 if peer.fundable:
                     peer.fundable.pop(message.number, None)
                 self.count_match(peer, message.context, message.protocol, message.nbytes, self._credit_bytes(message))
-            self.transfers.begin(peer, message, receive, now)
+            self.transfers.begin(peer, message, receive)
         else:
             self.transfers.describe(receive, message)
             if receive.kind == states.CLAIM:

@@ -14,17 +14,17 @@ cdef class Transfers:
     cdef Completions completions
     cdef Metrics metrics
     cdef list copies
-    cdef public list trace
+    cdef public list receipts
 
-    cdef void begin(self, Peer peer, Message message, Operation receive, int64_t now)
+    cdef void begin(self, Peer peer, Message message, Operation receive)
     cdef void describe(self, Operation receive, Message message) noexcept
     @cython.locals(length=int64_t, target=Buffer)
-    cdef bint on_fragment(self, Peer peer, Message message, Packet packet, int64_t now) except -1
+    cdef bint on_fragment(self, Peer peer, Message message, Packet packet) except -1
     @cython.locals(message=Message, length=int64_t)
-    cdef void make_copies(self, int64_t now)
+    cdef void make_copies(self)
     @cython.locals(peer=Peer, message=Message)
     cdef bint lets_others_write(self) except -1
     cdef void _provide_buffer(self, Operation receive)
     @cython.locals(description=Buffer)
     cdef void _request_data(self, Peer peer, Message message, int64_t length)
-    cdef void _finish_if_whole(self, Peer peer, Message message, int64_t now)
+    cdef void _finish_if_whole(self, Peer peer, Message message)

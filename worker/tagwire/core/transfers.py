@@ -15,9 +15,10 @@ class Transfers:
         self.metrics = counts
         self.copies: list[Message] = []
         """Copies from a sender's memory. They wait until the packets that set the sender to work have left."""
-        self.trace: list[tuple[object, ...]] | None = None
+        self.receipts: list[tuple[object, ...]] | None = None
+        """For a trace, the receives that have finished. The driver takes them away and gives them their time."""
 
-    def begin(self, peer: Peer, message: Message, receive: Operation, now: int) -> None:
+    def begin(self, peer: Peer, message: Message, receive: Operation) -> None:
         message.receive = receive
         stash = message.stash
         self.describe(receive, message)
@@ -34,7 +35,7 @@ class Transfers:
             elif stash is not None:
                 receive.buffer.copy_from(0, stash, 0, message.cursor)
                 message.stash = None
-        self._finish_if_whole(peer, message, now)
+        self._finish_if_whole(peer, message)
 
     def describe(self, receive: Operation, message: Message) -> None:
         receive.peer = message.peer
@@ -43,7 +44,7 @@ class Transfers:
         receive.is_object = message.is_object
         receive.protocol = message.protocol
 
-    def on_fragment(self, peer: Peer, message: Message, packet: Packet, now: int) -> bool:
+    def on_fragment(self, peer: Peer, message: Message, packet: Packet) -> bool:
         """False if the packet brings bytes that the message does not lack."""
         length = packet.size if packet.flags & headers.COPIED else packet.length
         if packet.kind == headers.DATA and packet.flags & headers.FIRST:
@@ -57,10 +58,10 @@ class Transfers:
             target.copy_from(message.cursor, packet.payload, packet.offset, packet.length)
         message.cursor += length
         message.missing -= length
-        self._finish_if_whole(peer, message, now)
+        self._finish_if_whole(peer, message)
         return True
 
-    def make_copies(self, now: int) -> None:
+    def make_copies(self) -> None:
         while self.copies:
             message = self.copies.pop()
             receive = message.receive
@@ -71,7 +72,7 @@ class Transfers:
             length = min(message.nbytes, receive.buffer.nbytes) - start
             if peer.route.copy(receive.buffer, message.stash, start, length, False):
                 message.missing -= length
-                self._finish_if_whole(peer, message, now)
+                self._finish_if_whole(peer, message)
             else:
                 peer.tell(headers.CLEAR_TO_SEND, message.number, start, length)
 
@@ -113,7 +114,7 @@ class Transfers:
             clear.length = description.nbytes
             peer.send(clear)
 
-    def _finish_if_whole(self, peer: Peer, message: Message, now: int) -> None:
+    def _finish_if_whole(self, peer: Peer, message: Message) -> None:
         if message.missing:
             return
         if peer.arriving:
@@ -133,7 +134,7 @@ class Transfers:
         if receive.nbytes > receive.capacity and receive.failure != states.RAISED:
             receive.failure = receive.failure or states.TRUNCATED
             self.metrics.add(metrics.TRUNCATIONS, 1)
-        if self.trace is not None and not message.settled:
-            self.trace.append(("receive", now, message.context, peer.rank, message.tag, message.nbytes, message.number))
+        if self.receipts is not None and not message.settled:
+            self.receipts.append((message.context, peer.rank, message.tag, message.nbytes, message.number))
         message.receive = None
         self.completions.finish(receive)

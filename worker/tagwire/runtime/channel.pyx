@@ -256,7 +256,7 @@ cdef class Channel:
             if not is_here and (message is None or not self.is_revoked()):
                 raise ValueError("this message was not claimed, or has been received already")
             receive.claim, probe.result = probe, None
-            self.driver.engine.receive_claimed(message, receive, now)
+            self.driver.engine.receive_claimed(message, receive)
         finally:
             self.driver.end_call(now)
         return receive

@@ -14,7 +14,7 @@ cdef class Driver:
     cdef readonly Switch switch
     cdef readonly dict waits
     cdef public object describe_wait, send_trace
-    cdef public list trace
+    cdef public list trace, receipts
     cdef readonly bint has_native_callers  # A thread that `threading` did not start has called, and may again.
     cdef readonly int callbacks_running  # They can be the program's own code, on one of our threads.
     cdef Metrics metrics
@@ -51,6 +51,7 @@ cdef class Driver:
     cdef int64_t yield_core(self, int64_t began) noexcept
     cdef void spin(self, int64_t now, int64_t until) noexcept
     cdef void sleep(self, Waiter waiter, int64_t now) except *
+    cdef void trace_receipts(self) noexcept
     cdef int64_t begin_traced_call(self) noexcept
     cdef void end_traced_call(self, str call, int64_t began) except *
     cdef void record_call(self, str call, int64_t since) except *

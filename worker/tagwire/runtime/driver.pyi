@@ -14,6 +14,7 @@ class Driver:
     describe_wait: Callable[[Waiter], bytes]
     send_trace: Callable[[], None]
     trace: list[tuple[Any, ...]] | None
+    receipts: list[tuple[Any, ...]] | None
     has_native_callers: bool
     callbacks_running: int
     def __init__(

@@ -191,6 +191,8 @@ cdef class Driver:
             ring_bell(self.nudge)
 
     cdef void leave(self) noexcept:
+        if self.receipts:
+            self.trace_receipts()
         self.owner = 0
         resume_collector()
         defer_releases(0)
@@ -421,6 +423,13 @@ cdef class Driver:
             self.has_leader = False
             if self.inbox is not None:
                 self.inbox.disarm()
+
+    cdef void trace_receipts(self) noexcept:
+        """The time that the engine was given is too early: a message can be sent and received within its one turn."""
+        now = monotonic_ns()
+        for receipt in self.receipts:
+            self.trace.append(("receive", now) + <tuple>receipt)
+        del self.receipts[:]
 
     cdef int64_t begin_traced_call(self) noexcept:
         return 0 if self.trace is None else monotonic_ns()

@@ -66,7 +66,8 @@ class Session:
         self.driver = Driver(engine, switch, cores, bells[place], wire_descriptor, welcome.oversubscribed)
         self.driver.describe_wait = self._describe_wait
         if welcome.trace:
-            self.driver.trace = engine.sender.trace = engine.receiver.transfers.trace = []
+            self.driver.trace = engine.sender.trace = []
+            self.driver.receipts = engine.receiver.transfers.receipts = []
             self.driver.send_trace = self.send_trace
         self.background = Background(self.driver)
         self.world = Channel(self, 0, range(welcome.size), "world")
@@ -162,7 +163,8 @@ class Session:
 def _take_trace(records: list[Any]) -> control.Trace:
     batch = records[:_LARGEST_TRACE_BATCH]
     del records[: len(batch)]
-    epoch = time.time_ns() - time.monotonic_ns()
+    # Losing the core between the two clocks makes the difference too small, by more than a message takes.
+    epoch = max(time.time_ns() - time.monotonic_ns() for _ in range(5))
     events = []
     for kind, start, *rest in batch:
         if kind in ("call", "blocked"):

@@ -68,7 +68,7 @@ class Switch(Router):
         while self.loopback.queued:
             self.loopback.queued -= 1
             engine.handle(self.rank, self.loopback.packets.popleft(), now)
-        engine.receiver.transfers.make_copies(now)
+        engine.receiver.transfers.make_copies()
 
     def peer_ended(self, engine: Engine, rank: int, died: bool, now: int) -> None:
         """What the peer sent before it ended is taken in first."""
