@@ -9,11 +9,12 @@ import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
-from setuptools import Extension, setup
+from setuptools import Command, Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
 
 SOURCES = Path("worker")
+PATH_FILE = "worker/tagwire.pth"  # It acts only inside a job; see worker/tagwire/_shim/_tagwire_site.py.
 NATIVE = SOURCES / "tagwire/_native"
 # The engine's lock and buffers rely on the GIL. A free-threaded Python turns that on for a module that needs it, but
 # not under PYTHON_GIL=0, and then nothing would warn of the races.
@@ -38,6 +39,23 @@ class BuildEngine(build_ext):
             raise CompileError(f"cannot compile {', '.join(missing)}; the compiler's errors are above")
 
 
+class InstallPathFile(Command):
+    """Takes the place of `install_data`, the one step that both wheels and editable installs can add a file with."""
+
+    def initialize_options(self) -> None:
+        self.install_dir = None
+
+    def finalize_options(self) -> None:
+        self.set_undefined_options("install", ("install_lib", "install_dir"))
+
+    def run(self) -> None:
+        self.mkpath(self.install_dir)
+        self.copy_file(PATH_FILE, self.install_dir)
+
+    def get_outputs(self) -> list[str]:
+        return [os.path.join(self.install_dir, os.path.basename(PATH_FILE))]
+
+
 def extensions() -> list[Extension]:
     annotated = [path.with_suffix(".py") for path in SOURCES.rglob("*.pxd")]
     sources = sorted([*SOURCES.rglob("*.pyx"), *filter(Path.exists, annotated)])
@@ -60,6 +78,7 @@ def extensions() -> list[Extension]:
 
 setup(
     ext_modules=extensions() if CAN_RUN_RANKS else [],
-    cmdclass={"build_ext": BuildEngine},
+    data_files=[PATH_FILE],
+    cmdclass={"build_ext": BuildEngine, "install_data": InstallPathFile},
     options={"build_ext": {"parallel": CORES}},
 )

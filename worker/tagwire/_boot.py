@@ -39,7 +39,7 @@ def main() -> int:
         del sys.path[0]  # The user's files must not stand in for modules that tagwire imports.
     from tagwire.runtime import failing, process
 
-    process.join()
+    process.attach()
     try:
         _run(sys.argv[1:], may_extend_path)
     except BaseException as error:

@@ -1,12 +1,12 @@
 """The parent of a job's ranks on one worker: a script, run as `_keeper.py CONTROL PLAN`, with two descriptors.
 
-It adopts the ranks' orphans and kills everything beneath it once the ranks have ended or the control socket closes. So
-nothing outlives a worker, even one that got SIGKILL, and even a grandchild in a session of its own.
+It adopts the ranks' orphans, and kills everything beneath it once the control socket closes. So nothing outlives a
+worker, even one that got SIGKILL, and even a grandchild in a session of its own.
 
 Python ranks are forked from it once it has imported their modules, so that a job pays for them only once.
 
-On CONTROL it reads those modules' names, then a word that PLAN holds the ranks' launches, then signal orders,
-`(place or None, number)`. It reports `(event, place, value)`. All are in marshal's format.
+On CONTROL it reads those modules' names, then a word that PLAN holds the ranks' launches, then orders to signal,
+`(number, targets, relayed)`. It reports `(event, place, value)`. All are in marshal's format.
 """
 
 import sys
@@ -16,25 +16,38 @@ if __name__ == "__main__" and not sys.flags.safe_path:
 
 import contextlib
 import gc
-import io
 import marshal
 import os
 import select
 import signal
 import socket
 import time
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from tagwire._native import linux
 
-Launch = tuple[list[str], dict[str, str], str, bool, bool]
-"""A rank's command, additions to the environment and folder; whether it reads stdin; whether it may do without exec."""
-
 BOOT = [sys.executable, "-m", "tagwire._boot"]
+OUTLIVED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
 
-_OUTLIVED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
-# Long enough for a `tee` to flush, or for multiprocessing's resource tracker to tidy up.
-_ORPHAN_GRACE_SECONDS = 0.5
+_LONGEST_ORDER = 1 << 19
+_RELAY_SECONDS = 0.1
+_SAME_SIGNAL_SECONDS = 2.0
+
+
+class Launch(NamedTuple):
+    argv: list[str]
+    variables: dict[str, str | None]
+    """Changes to the environment. None removes a variable."""
+    folder: str
+    may_fork: bool
+    """It can do without exec."""
+    stdin: str | None = os.devnull
+    """A file, or None for the keeper's own."""
+    terminals: tuple[bool, bool] = (False, False)
+    """Whether stdout and stderr are to be terminals."""
+    window: tuple[int, int] = (0, 0)
+    """Their rows and columns."""
+    cpus: tuple[int, ...] = ()
 
 
 class Keeper:
@@ -46,42 +59,40 @@ class Keeper:
         self._poll = select.poll()
         self._poll.register(control, select.POLLIN)
         self._poll.register(self._wake_reader, select.POLLIN)
+        self._ignored = [number for number in OUTLIVED_SIGNALS if signal.getsignal(number) == signal.SIG_IGN]
+        self._signalled_at: dict[int, float] = {}
         linux.become_subreaper()
         signal.set_wakeup_fd(self._wake_writer, warn_on_full_buffer=False)
-        for number in (signal.SIGCHLD, *_OUTLIVED_SIGNALS):
-            signal.signal(number, lambda *_: None)
+        for number in (signal.SIGCHLD, *OUTLIVED_SIGNALS):
+            signal.signal(number, lambda number, _: self._signalled_at.update({number: time.monotonic()}))
 
     def start(self, launches: list[Launch]) -> list[str] | None:
         """Also returns in each forked rank, with the arguments for `tagwire._boot`."""
         for place, launch in enumerate(launches):
             try:
                 if self._start_rank(place, launch):
-                    return launch[0][len(BOOT) :]
+                    return launch.argv[len(BOOT) :]
             except OSError as error:
                 self._report("unstartable", place, error.errno)
                 break
         return None
 
     def watch(self) -> None:
-        while self._places:
-            if not self._wait(None):
-                return
-            self._reap()
-        deadline = time.monotonic() + _ORPHAN_GRACE_SECONDS
-        while self._reap() and (left := deadline - time.monotonic()) > 0 and self._wait(left):
+        """Until no descendant is left, or the worker has had enough."""
+        while self._reap() and self._wait(None):
             pass
 
     def kill_all(self) -> None:
         """A generation at a time: the children of the dead become the keeper's."""
         self._poll.unregister(self._control)
-        while self._reap() and sum(_signal(pid, signal.SIGKILL) for pid in _children()):
+        while self._reap() and sum(_signal(-pid, signal.SIGKILL) for pid in _children()):
             self._wait(1.0)
 
     def _start_rank(self, place: int, launch: Launch) -> bool:
         """True in the rank."""
-        stdout, stderr = os.pipe(), os.pipe()
+        stdout, stderr = (_open_output(is_terminal, launch.window) for is_terminal in launch.terminals)
         # A signal must wait until the child has dropped the keeper's handlers.
-        signal.pthread_sigmask(signal.SIG_BLOCK, _OUTLIVED_SIGNALS)
+        signal.pthread_sigmask(signal.SIG_BLOCK, OUTLIVED_SIGNALS)
         pid = os.fork()
         if pid:
             self._places[pid] = place
@@ -94,30 +105,38 @@ class Keeper:
         return not pid
 
     def _become_rank(self, place: int, launch: Launch, stdout: int, stderr: int) -> None:
-        argv, variables, folder, reads_stdin, may_fork = launch
+        step = f"read {launch.stdin}"
         try:
             os.setpgid(0, 0)  # A session each would make them separate scheduling groups, which cannot yield to others.
             linux.set_parent_death_signal(signal.SIGKILL)
             signal.set_wakeup_fd(-1)
-            for number in (signal.SIGCHLD, *_OUTLIVED_SIGNALS):
-                signal.signal(number, signal.SIG_DFL)
-            if not reads_stdin:
-                with open(os.devnull, "rb") as nothing:
-                    os.dup2(nothing.fileno(), 0)
+            for number in (signal.SIGCHLD, *OUTLIVED_SIGNALS):
+                signal.signal(number, signal.SIG_IGN if number in self._ignored else signal.SIG_DFL)
             os.dup2(stdout, 1)
             os.dup2(stderr, 2)
-            os.chdir(folder)
-            os.environ.update(variables)
-            if not (may_fork and self._alone):
-                _execute(argv)
+            if launch.stdin is not None:
+                with open(launch.stdin, "rb") as file:
+                    os.dup2(file.fileno(), 0)
+            if launch.cpus:
+                step = "bind to its cores"
+                os.sched_setaffinity(0, launch.cpus)
+            step = f"enter {launch.folder}"
+            os.chdir(launch.folder)
+            step = f"run {launch.argv[0]}"
+            for name, value in launch.variables.items():
+                if value is None:
+                    os.environ.pop(name, None)
+                else:
+                    os.environ[name] = value
+            if not (launch.may_fork and self._alone):
+                _execute(launch.argv)
         except (OSError, ValueError) as error:
-            step = f"enter {folder}" if getattr(error, "filename", None) == folder != argv[0] else f"run {argv[0]}"
             self._report("failed", place, f"cannot {step[:1000]}: {getattr(error, 'strerror', error)}")
             os._exit(127 if isinstance(error, FileNotFoundError) else 126)
         self._control.close()
         os.close(self._wake_reader)
         os.close(self._wake_writer)
-        _look_newly_started(argv)
+        _look_newly_started(launch.argv)
 
     def _wait(self, seconds: float | None) -> bool:
         """Sleeps until a child ends or an order comes. False once the worker has gone."""
@@ -129,37 +148,62 @@ class Keeper:
         return True
 
     def _obey(self) -> bool:
+        """A target is a pid, or minus that of a group's leader. None stands for every rank's group."""
         try:
-            wanted, number = marshal.loads(self._control.recv(256))
+            number, targets, relayed = marshal.loads(self._control.recv(_LONGEST_ORDER))
         except (EOFError, ConnectionError):
             return False
-        for pid, place in self._places.items():
-            if wanted in (None, place):
-                _signal(pid, number)
+        if not (relayed and self._was_sent_to_all(number)):
+            for target in {*targets, *(-pid for pid in self._places if None in targets)} - {None}:
+                _signal(target, number)
         return True
+
+    def _was_sent_to_all(self, number: int) -> bool:
+        """Slurm and systemd signal every process of a job, so passing the signal on would run each handler twice.
+
+        Only such a sender reaches the keeper, which has a session of its own. It may get to the worker first.
+        """
+        time.sleep(_RELAY_SECONDS)
+        when = self._signalled_at.pop(number, None)
+        return when is not None and time.monotonic() - when < _SAME_SIGNAL_SECONDS
 
     def _reap(self) -> bool:
         """False if no child is left."""
         while True:
             try:
-                pid, status = os.waitpid(-1, os.WNOHANG)
+                pid, status, usage = os.wait4(-1, os.WNOHANG)
             except ChildProcessError:
                 return False
             if pid == 0:
                 return True
             if pid in self._places:
-                self._report("exited", self._places.pop(pid), os.waitstatus_to_exitcode(status))
+                self._report("exited", self._places.pop(pid), (os.waitstatus_to_exitcode(status), usage.ru_maxrss << 10))
 
-    def _report(self, event: str, place: int, value: int | str | None, *descriptors: int) -> None:
+    def _report(self, event: str, place: int, value: object, *descriptors: int) -> None:
         with contextlib.suppress(ConnectionError):
-            socket.send_fds(self._control, [marshal.dumps((event, place, value))], descriptors)
+            socket.send_fds(self._control, [marshal.dumps((event, place, value))], descriptors)  # type: ignore[arg-type]
 
 
-def _signal(pid: int, number: int) -> bool:
-    """To the group that `pid` leads, as a terminal would, or else to it alone."""
-    for send in (os.killpg, os.kill):
+def _open_output(is_terminal: bool, window: tuple[int, int]) -> tuple[int, int]:
+    """The reading and the writing end. A machine has a few thousand terminals at most, and pipes do for the rest."""
+    if is_terminal:
+        import termios
+
         with contextlib.suppress(OSError):
-            send(pid, number)
+            reader, writer = os.openpty()
+            modes = termios.tcgetattr(writer)
+            modes[1] &= ~termios.OPOST  # Or each newline would gain a carriage return.
+            termios.tcsetattr(writer, termios.TCSANOW, modes)
+            termios.tcsetwinsize(writer, window)
+            return reader, writer
+    return os.pipe()
+
+
+def _signal(target: int, number: int) -> bool:
+    """A negative target is a process group, or its leader alone if that has yet to make it."""
+    for pid in (target, abs(target)):
+        with contextlib.suppress(OSError):
+            os.kill(pid, number)
             return True
     return False
 
@@ -182,17 +226,10 @@ def _execute(argv: list[str]) -> NoReturn:
 
 def _look_newly_started(argv: list[str]) -> None:
     """Leaves a forked rank as Python would have set it up, and shows `argv` to ps."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
-        old = getattr(sys, name)
-        raw = io.FileIO(descriptor, "w" if descriptor else "r", closefd=False)
-        raw.name = f"<{name}>"
-        buffer = io.BufferedReader(raw) if not descriptor else raw if old.write_through else io.BufferedWriter(raw)
-        by_line = not old.write_through and (name == "stderr" or raw.isatty())
-        new = io.TextIOWrapper(buffer, old.encoding, old.errors, "\n", by_line, old.write_through)
-        vars(new)["mode"] = old.mode
-        setattr(sys, name, new)
-        setattr(sys, f"__{name}__", new)
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    for descriptor in range(3):
+        __import__("_tagwire_site").reopen(descriptor)
     if "numpy.random" in sys.modules:  # NumPy 1 seeds it on import.
         sys.modules["numpy.random"].seed()
     sys.orig_argv = list(argv)
@@ -225,7 +262,7 @@ def main() -> list[str]:
     if not control.recv(256):
         os._exit(0)
     with open(int(sys.argv[2]), "rb") as file:
-        launches = marshal.load(file)
+        launches = [Launch(*fields) for fields in marshal.load(file)]
     keeper = Keeper(control)
     if (arguments := keeper.start(launches)) is not None:
         return arguments

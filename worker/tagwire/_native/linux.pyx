@@ -6,6 +6,7 @@ a call that is newer than glibc 2.17, or that `os` never has, is made here, on e
 """
 
 from cpython.exc cimport PyErr_SetFromErrno
+from libc.stdio cimport _IONBF, fflush, setvbuf, stdout
 from libc.string cimport memcpy
 
 cdef extern from "<sys/syscall.h>" nogil:
@@ -41,6 +42,12 @@ def set_parent_death_signal(unsigned long number):
 def become_subreaper():
     """Makes this process the parent of any descendant whose own parent dies."""
     prctl(PR_SET_CHILD_SUBREAPER, 1UL, 0UL, 0UL, 0UL)
+
+
+def unbuffer_c_stdout():
+    """Makes what extensions write with `printf` appear at once, as `python -u` does."""
+    fflush(stdout)
+    setvbuf(stdout, NULL, _IONBF, 0)
 
 
 def set_command_line(bytes words not None):

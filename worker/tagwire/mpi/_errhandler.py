@@ -20,7 +20,7 @@ class Errhandler(Handle[Reaction], kind="Errhandler", invalid=c.ERR_ARG):
 
 def _ending_the_job(name: str) -> Errhandler:
     def abort(comm: Any, failure: MPIError) -> None:
-        process.abort(failure.Get_error_code() % 256 or 1, f"{failure} (the error handler is {name})")
+        process.abort(failure.Get_error_code() or 1, f"{failure} (the error handler is {name})")
 
     return Errhandler._define_(name, abort)
 

@@ -76,13 +76,7 @@ def main() -> None:
         _set_options(value if has_value or not args else args.pop(0))
     if not args or args in (["-m"], ["-c"]):
         _refuse("nothing to run")
-    try:
-        run_command_line(args)
-    except BaseException as error:
-        # Under tagwire's own start-up code, a failure already ends the job, and shows its traceback last.
-        if "tagwire._boot" not in sys.orig_argv:
-            set_abort_status(error)
-        raise
+    run_command_line(args)  # A failure ends the job by itself, and an abort would cut the rank's exit short.
 
 
 def _set_options(text: str) -> None:

@@ -2,6 +2,10 @@
 
 The worker names the socket (abstract, so without its leading NUL) and a key for the rank in `JOIN_VARIABLE`, as
 `NAME:KEY`. A process sends `Hello`, and the worker decides from the key and SO_PEERCRED whether it is that rank.
+
+The rank is the first process to join, which need not be the program that the worker started: that may execute another
+or start one. Until then the started program has a provisional connection, on which it reports a failure and answers
+`Inspect`, but which claims nothing. To join, it opens another.
 """
 
 import socket
@@ -31,6 +35,7 @@ class _Message(Struct, frozen=True, tag=True):
 class Hello(_Message, frozen=True):
     key: str
     version: str
+    provisional: bool = False
 
 
 class Failing(_Message, frozen=True):
@@ -42,6 +47,12 @@ class Failing(_Message, frozen=True):
     status: int
     traceback: str = ""
     abort: bool = False
+
+
+class Exiting(_Message, frozen=True):
+    """The rank has called `os._exit`. Under a wrapper, the worker has no other way to learn its status."""
+
+    status: int
 
 
 class Farewell(_Message, frozen=True):
@@ -97,15 +108,22 @@ class Welcome(_Message, frozen=True, kw_only=True):
     receive_budget: int = DEFAULT_RECEIVE_BUDGET
     cores: int = 1
     oversubscribed: bool = False
-    """The ranks on this machine outnumber its cores."""
+    """The ranks that share this worker's cores outnumber them."""
     trace: bool = False
     worker_pid: int = 0
+
+
+class Attached(_Message, frozen=True):
+    """Accepts a provisional connection. `Descriptors.stacks` follows it on the socket."""
+
+    size: int
 
 
 class Refused(_Message, frozen=True):
     """The process is not the rank. It gets a world of one, unless there is an `error` to raise."""
 
     error: str = ""
+    warning: str = ""
 
 
 class Inspect(_Message, frozen=True):
@@ -124,6 +142,10 @@ class PeerDied(_Message, frozen=True):
     rank: int
 
 
+class PeersEnded(_Message, frozen=True):
+    """For a rank that has failed and is still on its way out: an exit handler must not wait for the other ranks."""
+
+
 class Decision(_Message, frozen=True):
     """The same for every voter."""
 
@@ -137,8 +159,8 @@ class Decision(_Message, frozen=True):
     """Those of `absent` that were missing from some vote's `known_failed`."""
 
 
-FromRank = Hello | Failing | Farewell | Report | Revoke | Vote | Trace
-ToRank = Welcome | Refused | Inspect | PeerLeft | PeerDied | Revoke | Decision
+FromRank = Hello | Failing | Exiting | Farewell | Report | Revoke | Vote | Trace
+ToRank = Welcome | Attached | Refused | Inspect | PeerLeft | PeerDied | PeersEnded | Revoke | Decision
 
 
 class Descriptors(Struct, frozen=True):
@@ -151,18 +173,16 @@ class Descriptors(Struct, frozen=True):
     listener: int | None = None
     """A listening TCP socket on the rank's endpoint. The worker binds it, so addresses are known before ranks start."""
 
+    def in_order(self) -> list[int]:
+        return [self.memory, self.stacks, *self.doorbells, *([] if self.listener is None else [self.listener])]
+
 
 def frame(message: FromRank | ToRank) -> bytes:
     body = msgspec.msgpack.encode(message)
     return LENGTH.pack(len(body)) + body
 
 
-def send_welcome(connection: socket.socket, welcome: Welcome, descriptors: Descriptors) -> None:
-    connection.sendall(frame(welcome))
-    listener = [] if descriptors.listener is None else [descriptors.listener]
-    _send_descriptors(connection, [descriptors.memory, descriptors.stacks, *descriptors.doorbells, *listener])
-
-
-def _send_descriptors(connection: socket.socket, numbers: Sequence[int]) -> None:
-    for start in range(0, len(numbers), _DESCRIPTORS_AT_ONCE):
-        socket.send_fds(connection, [b"\0"], numbers[start : start + _DESCRIPTORS_AT_ONCE])
+def send_answer(connection: socket.socket, answer: Welcome | Attached, descriptors: Sequence[int]) -> None:
+    connection.sendall(frame(answer))
+    for start in range(0, len(descriptors), _DESCRIPTORS_AT_ONCE):
+        socket.send_fds(connection, [b"\0"], descriptors[start : start + _DESCRIPTORS_AT_ONCE])

@@ -47,7 +47,7 @@ from typing import Any
 from tagwire._native import heap
 from tagwire.runtime import threads
 
-_OWN_PACKAGES = {"tagwire", "mpi4py"}
+_OWN_PACKAGES = {"tagwire", "mpi4py", "_tagwire_site"}
 _DEPENDENCIES = {"msgspec", "numpy", "zmq"}
 _STANDARD_LIBRARY = os.path.dirname(getattr(os, "__file__", ""))
 _FRAME_ATTRIBUTES = ((GeneratorType, "gi_frame"), (CoroutineType, "cr_frame"), (AsyncGeneratorType, "ag_frame"))

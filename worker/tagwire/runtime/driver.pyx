@@ -90,14 +90,17 @@ cdef class Driver:
         defer_signal_handlers()
 
     def drain(self):
-        cdef DrainWaiter waiter = DrainWaiter()
-        waiter.engine = self.engine
         cdef int64_t now = self.begin_call()
         try:
             self.engine.begin_leaving()
         finally:
             self.end_news(now)
-        self.wait(waiter, "exit", None)
+        self.await_deliveries(None)
+
+    def await_deliveries(self, timeout):
+        cdef DrainWaiter waiter = DrainWaiter()
+        waiter.engine = self.engine
+        self.wait(waiter, "exit", timeout)
 
     def peer_ended(self, int rank, bint died):
         cdef int64_t now = self.begin_call()

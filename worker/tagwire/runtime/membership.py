@@ -1,7 +1,9 @@
-"""A rank's connection to its worker."""
+"""A process's connection to its worker."""
 
+import contextlib
 import os
 import socket
+import sys
 from collections.abc import Callable
 
 import msgspec
@@ -9,23 +11,22 @@ import msgspec
 from tagwire._native.stream import FrameWriter
 from tagwire._version import VERSION
 from tagwire.errors import Error
-from tagwire.runtime import control, reports, stacks, threads
+from tagwire.runtime import control, reports, stacks
+
+Defer = Callable[[Callable[[], None]], None]
 
 _decode = msgspec.msgpack.Decoder(control.ToRank).decode
 _decode_as_worker = msgspec.msgpack.Decoder(control.FromRank).decode
 
 
-class Membership:
-    def __init__(self, connection: socket.socket, welcome: control.Welcome) -> None:
+class WorkerConnection:
+    def __init__(self, connection: socket.socket, size: int, stack_pipe: int, defer: Defer) -> None:
         self._connection = connection
-        self.welcome = welcome
-        memory, pipe, *rest = self._receive_descriptors(2 + len(welcome.local_ranks) + bool(welcome.endpoints))
-        places = len(welcome.local_ranks)
-        self.descriptors = control.Descriptors(memory, pipe, rest[:places], rest[-1] if welcome.endpoints else None)
-        stacks.publish_frame_layout(pipe)
-        self.defer = threads.start_executor()
+        self.size = size
+        self.defer = defer
         """For whatever is slow or waits for the worker, which the thread that listens must never do."""
-        self._writer = FrameWriter(connection.fileno(), self.defer)
+        self._writer = FrameWriter(connection.fileno(), defer)
+        stacks.publish_frame_layout(stack_pipe)
 
     def tell(self, message: control.FromRank) -> None:
         """Waits for as long as the worker has no room. If the worker has gone, the listening thread ends the rank."""
@@ -46,40 +47,71 @@ class Membership:
         """The worker's next message, or None once it is gone."""
         return _receive(self._connection)
 
-    def disown(self) -> None:
-        """In a forked child, which must not keep the worker from noticing the rank's end."""
+    def hang_up(self) -> None:
+        """Wakes the thread that listens, which then closes the connection."""
+        with contextlib.suppress(OSError):
+            self._connection.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
         self._writer.close()
         self._connection.close()
 
-    def _receive_descriptors(self, count: int) -> list[int]:
-        numbers: list[int] = []
-        while len(numbers) < count:
-            data, batch, flags, _ = socket.recv_fds(self._connection, 1, count - len(numbers))
-            if not data or flags & socket.MSG_CTRUNC:
-                raise Error(f"could not take {count} file descriptors from the worker; see ulimit -n")
-            numbers += batch
-        for number in numbers:
-            os.set_inheritable(number, False)
-        return numbers
+
+class Membership(WorkerConnection):
+    """The connection of the process that is the rank."""
+
+    def __init__(self, connection: socket.socket, welcome: control.Welcome, defer: Defer) -> None:
+        self.welcome = welcome
+        places = len(welcome.local_ranks)
+        memory, pipe, *rest = _receive_descriptors(connection, 2 + places + bool(welcome.endpoints))
+        self.descriptors = control.Descriptors(memory, pipe, rest[:places], rest[-1] if welcome.endpoints else None)
+        super().__init__(connection, welcome.size, pipe, defer)
 
 
-def claim(ticket: str) -> Membership | None:
+def attach(ticket: str, executor: Callable[[], Defer]) -> WorkerConnection | None:
+    """Opens a provisional connection. None if this is not the process that the worker started."""
+    connection, answer = _greet(ticket, provisional=True)
+    if not isinstance(answer, control.Attached):
+        return None
+    return WorkerConnection(connection, answer.size, _receive_descriptors(connection, 1)[0], executor())
+
+
+def claim(ticket: str, executor: Callable[[], Defer]) -> Membership | None:
     """Asks the worker for the rank. None if this process is not the one."""
+    connection, answer = _greet(ticket, provisional=False)
+    return Membership(connection, answer, executor()) if isinstance(answer, control.Welcome) else None
+
+
+def _greet(ticket: str, provisional: bool) -> tuple[socket.socket, control.ToRank]:
+    """The socket is closed if the answer is a refusal."""
     name, _, key = ticket.rpartition(":")
     connection = socket.socket(socket.AF_UNIX)
     connection.settimeout(None)
     try:
         connection.connect("\0" + name)
-        connection.sendall(control.frame(control.Hello(key, VERSION)))
-        answer = _receive(connection)
+        connection.sendall(control.frame(control.Hello(key, VERSION, provisional)))
+        answer = _receive(connection) or control.Refused()
     except ConnectionError:  # The variable was inherited from a job that is over.
-        answer = None
-    if isinstance(answer, control.Welcome):
-        return Membership(connection, answer)
-    connection.close()
-    if isinstance(answer, control.Refused) and answer.error:
-        raise Error(answer.error)
-    return None
+        answer = control.Refused()
+    if isinstance(answer, control.Refused):
+        connection.close()
+        if answer.error:
+            raise Error(answer.error)
+        if answer.warning:
+            print(f"tagwire: {answer.warning}\n", end="", file=sys.stderr)
+    return connection, answer
+
+
+def _receive_descriptors(connection: socket.socket, count: int) -> list[int]:
+    numbers: list[int] = []
+    while len(numbers) < count:
+        data, batch, flags, _ = socket.recv_fds(connection, 1, count - len(numbers))
+        if not data or flags & socket.MSG_CTRUNC:
+            raise Error(f"could not take {count} file descriptors from the worker; see ulimit -n")
+        numbers += batch
+    for number in numbers:
+        os.set_inheritable(number, False)
+    return numbers
 
 
 def _checked(frame: bytes) -> bytes:

@@ -12,8 +12,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
-from tagwire.runtime import collector, control, destructors, require_native, stacks, threads
-from tagwire.runtime.membership import Membership, claim
+from tagwire.runtime import collector, control, destructors, failing, membership, require_native, stacks, threads
+from tagwire.runtime.membership import Defer, Membership, WorkerConnection
 from tagwire.runtime.views import RankView
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from tagwire.runtime.session import Session
 
 _LONGEST_TRACEBACK = 64 << 10
+_LAST_MESSAGES_SECONDS = 0.3
 
 
 class _Process:
@@ -29,31 +30,25 @@ class _Process:
         self.asked = False
         self.failed = False
         self.left = False
+        self.connection: WorkerConnection | None = None
+        """The provisional one, and after joining the membership."""
         self.membership: Membership | None = None
         self.session: Session | None = None
         self.early_news: list[control.ToRank] = []
         self.last_calls: list[Callable[[], None]] = []
 
+    def executor(self) -> Defer:
+        return self.connection.defer if self.connection else threads.start_executor()
+
 
 _process = _Process()
 
 
-def join() -> bool:
-    """Claims this process's rank, if it has one. The engine starts later, when the program first needs it."""
-    process = _process
-    with process.lock:
-        if not process.asked:
-            if ticket := os.environ.get(control.JOIN_VARIABLE):
-                process.membership = claim(ticket)
-            else:
-                from tagwire.runtime.foreign_launcher import refuse_foreign_launcher
-
-                refuse_foreign_launcher()
-            process.asked = True
-            if process.membership:
-                threads.start(lambda: _listen(process))
-                atexit.register(_AfterExitHandlers(process).go_last)
-        return process.membership is not None
+def attach() -> None:
+    """For the program that the worker started: lets it be inspected and report a failure before it has joined."""
+    ticket = os.environ.get(control.JOIN_VARIABLE)
+    if ticket and (connection := membership.attach(ticket, _process.executor)):
+        _adopt(_process, connection)
 
 
 def world_channel() -> Channel:
@@ -70,9 +65,14 @@ def before_leaving(call: Callable[[], None]) -> None:
     _process.last_calls.append(call)
 
 
+def has_failed() -> bool:
+    return _process.failed
+
+
 def report_failure(status: int, traceback: str = "", abort: bool = False) -> bool:
     """Tells the worker, which need not wait for the process to end. False outside a job."""
-    if _process.membership is None:
+    connection = _process.connection
+    if connection is None:
         return False
     if not _process.failed:
         _process.failed = True
@@ -81,16 +81,18 @@ def report_failure(status: int, traceback: str = "", abort: bool = False) -> boo
             _process.session.send_trace()
         if len(traceback) > _LONGEST_TRACEBACK:
             traceback = f"{traceback[: _LONGEST_TRACEBACK // 2]}\n[...]\n{traceback[-_LONGEST_TRACEBACK // 2 :]}"
-        _process.membership.tell(control.Failing(status, traceback.encode(errors="backslashreplace").decode(), abort))
+        connection.tell(control.Failing(status, traceback.encode(errors="backslashreplace").decode(), abort))
+        failing.hasten_exit(connection.defer)
     return True
 
 
-def abort(status: int, reason: str = "") -> NoReturn:
-    """Ends the whole job at once."""
-    if not report_failure(status & 0xFF, reason, abort=True):
+def abort(code: int, reason: str = "") -> NoReturn:
+    """Ends the whole job. A status has eight bits, and a code such as 256 must not pass for success."""
+    status = code & 0xFF or int(code != 0)
+    if not report_failure(status, reason, abort=True):
         print(reason, file=sys.stderr)
         _flush_output()
-    os._exit(status & 0xFF)
+    os._exit(status)
 
 
 def _start_session() -> Session:
@@ -100,53 +102,91 @@ def _start_session() -> Session:
     process = _process
     with process.lock:
         if process.session is None:
-            started_by_us = process.asked
-            if join() and not started_by_us:
-                from tagwire.runtime.failing import watch_for_failure
-
-                watch_for_failure(report_failure)
+            if not process.asked:
+                _join(process)
+                process.asked = True
             session = Session(process.membership)
             for news in process.early_news:
                 session.hear(news)
             process.session = session
-            if process.membership is None:
+            if process.connection is None:
                 atexit.register(_AfterExitHandlers(process).go_last)
         return process.session
 
 
-def _listen(process: _Process) -> None:
-    assert process.membership is not None
-    while (news := process.membership.listen()) is not None:
+def _join(process: _Process) -> None:
+    """Claims the rank, unless there is none or it is not this process's to have."""
+    ticket = os.environ.get(control.JOIN_VARIABLE)
+    if not ticket:
+        from tagwire.runtime.foreign_launcher import refuse_foreign_launcher
+
+        refuse_foreign_launcher()
+    elif not _is_multiprocessing_child() and (claimed := membership.claim(ticket, process.executor)):
+        if process.connection is None:
+            failing.watch_for_failure(report_failure, _report_exit)
+        process.membership = claimed
+        _adopt(process, claimed)
+
+
+def _is_multiprocessing_child() -> bool:
+    """Such a child, and the fork server too, imports the program again before it knows its parent."""
+    if (module := sys.modules.get("multiprocessing.process")) is None:
+        return False
+    is_fork_server = any(word.startswith("from multiprocessing.forkserver import") for word in sys.orig_argv)
+    return is_fork_server or module.parent_process() is not None or hasattr(module.current_process(), "_inheriting")
+
+
+def _adopt(process: _Process, connection: WorkerConnection) -> None:
+    former, process.connection = process.connection, connection
+    threads.start(lambda: _listen(process, connection))
+    if former:
+        former.hang_up()
+        return
+    from tagwire._native import linux
+
+    atexit.register(_AfterExitHandlers(process).go_last)
+    failing.show_crashes()
+    if os.environ.get("PYTHONUNBUFFERED") != "":
+        linux.unbuffer_c_stdout()
+
+
+def _report_exit(status: int) -> None:
+    if _process.connection is not None:
+        _process.connection.tell(control.Exiting(status))
+
+
+def _listen(process: _Process, connection: WorkerConnection) -> None:
+    while (news := connection.listen()) is not None:
         with process.lock:
             if process.left:
                 continue
             if isinstance(news, control.Inspect):
-                process.membership.defer(partial(_answer, process, news.nonce))
+                connection.defer(partial(_answer, process, connection, news.nonce))
             elif process.session:
                 process.session.hear(news)
             else:
                 process.early_news.append(news)
-    # Without its worker, nobody would ever end this rank.
-    os.kill(os.getpid(), signal.SIGKILL)
+    if process.connection is connection:  # Without its worker, nobody would ever end this rank.
+        os.kill(os.getpid(), signal.SIGKILL)
+    connection.close()
 
 
-def _answer(process: _Process, nonce: int) -> None:
+def _answer(process: _Process, connection: WorkerConnection, nonce: int) -> None:
     """The worker keeps a question open until it has an answer, so a failure must give one too."""
-    assert process.membership is not None
     with collector.held_off():
-        process.membership.report(lambda: control.Report(nonce, _view(process.session)), control.Report(nonce, None))
+        connection.report(
+            lambda: control.Report(nonce, _view(process.session, connection.size)), control.Report(nonce, None)
+        )
 
 
-def _view(session: Session | None) -> RankView:
+def _view(session: Session | None, size: int) -> RankView:
     if session:
         from tagwire.runtime.inspection import view
 
         session.send_trace()
         return view(session)
-    assert _process.membership is not None
-    zeros = [0] * _process.membership.welcome.size
     program = stacks.program_threads(stacks.frames_of_other_threads(), {})
-    return RankView(program, [], [], [], [], [], 0, stacks.alarm_armed(), zeros, zeros)
+    return RankView(program, [], [], [], [], [], 0, stacks.alarm_armed(), [0] * size, [0] * size)
 
 
 class _AfterExitHandlers:
@@ -175,7 +215,9 @@ def _leave(process: _Process) -> None:
         return
     try:
         _flush_output()
-        if not process.failed:
+        if process.failed:  # What it has sent may be why it failed, or its part of a checkpoint.
+            process.session.driver.await_deliveries(_LAST_MESSAGES_SECONDS)
+        else:
             for call in process.last_calls:
                 call()
             process.session.driver.drain()
@@ -195,10 +237,10 @@ def _flush_output() -> None:
 def _become_a_stranger() -> None:
     global _process
     parent, _process = _process, _Process()
-    _process.asked = parent.asked
+    _process.asked = parent.asked  # The child of a process that has yet to join may still become the rank.
     threads.own.clear()
-    if parent.membership:
-        parent.membership.disown()
+    if parent.connection:  # Held open, it would keep the worker from noticing the parent's end.
+        parent.connection.close()
     if parent.session:
         parent.session.driver.close("a forked child cannot use its parent's communicators", forked=True)
 

@@ -76,6 +76,9 @@ class Session:
     def hear(self, news: control.ToRank) -> None:
         if isinstance(news, control.PeerLeft | control.PeerDied) and news.rank != self.welcome.rank:
             self.driver.peer_ended(news.rank, isinstance(news, control.PeerDied))
+        elif isinstance(news, control.PeersEnded):
+            for rank in range(self.welcome.size):
+                self.hear(control.PeerDied(rank))
         elif isinstance(news, control.Revoke):
             self.driver.revoke(news.context)
         elif isinstance(news, control.Decision) and (vote := self._votes.pop((news.context, news.round), None)):

@@ -21,6 +21,7 @@ def start(work: Callable[[], None]) -> None:
             sys.__excepthook__(*sys.exc_info())
             sys.stderr.flush()
             os._exit(125)
+        own.discard(_thread.get_ident())  # A thread of the program's may get the same number.
 
     blocked = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     try:

@@ -111,9 +111,9 @@ class CommBase(Labelled[CommState], MpiDirect):
     def Call_errhandler(self, errorcode: int) -> None:
         self._live_().error(errorcode, "the program called Call_errhandler")
 
-    def Abort(self, errorcode: int = 0) -> NoReturn:
+    def Abort(self, errorcode: int = 1) -> NoReturn:
         """Ends the whole job, with `errorcode` as its exit status."""
-        process.abort(integer(errorcode) % 256, f"MPI Abort was called with error code {errorcode}")
+        process.abort(integer(errorcode), f"MPI Abort was called with error code {errorcode}")
 
     def Free(self) -> None:
         """Operations that are under way carry on."""

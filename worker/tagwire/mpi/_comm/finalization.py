@@ -19,8 +19,8 @@ def prepare() -> None:
 
 
 def await_the_others() -> None:
-    # A failing rank's `finally` must not keep its error from being reported.
-    if _takes_part() and sys.exception() is None:
+    # A failing rank's `finally` must not keep its error from being reported, nor its exit handler hold up the others.
+    if _takes_part() and sys.exception() is None and not process.has_failed():
         meeting, decision = _vote()
         meeting.complete(decision, "Finalize")
 
