@@ -109,8 +109,12 @@ class Client:
         return self._call(protocol.GetCluster(), Cluster)
 
     def cancel(self, job: str, *, force: bool = False) -> Job:
-        """Returns without waiting for the ranks to end. They get SIGINT first, or with `force`, SIGKILL."""
+        """Returns without waiting for the ranks to end. Those that handle SIGTERM have the job's grace, unless `force`."""
         return self._call(protocol.Cancel(job, force), Job)
+
+    def signal(self, job: str, name: str | int) -> Job:
+        """Sends every rank of a running job a signal, such as "USR1" or `signal.SIGUSR1`."""
+        return self._call(protocol.Signal(os.urandom(16).hex(), job, getattr(name, "name", str(name))), Job)
 
     def why(self, job: str) -> Diagnosis:
         return self._call(protocol.Why(job), Diagnosis, _INSPECTION_SECONDS)

@@ -11,6 +11,7 @@ from tagwire.runtime.control import Revoke
 from tagwire_broker import diagnosis
 from tagwire_broker.archive import Archive
 from tagwire_broker.diagnosis.report import Diagnosis
+from tagwire_broker.errors import Rejected
 from tagwire_broker.models import Job
 from tagwire_broker.reachability import Reachability
 from tagwire_broker.scheduling.endings import CANCELLED
@@ -27,6 +28,7 @@ from tagwire_worker.messages import FromWorker, RankSnapshot, StopMode, ToWorker
 from tagwire_worker.spec import JobSpec
 
 _STALL_SECONDS = 2.0
+_ANSWER_SECONDS = 2.0
 _GRACE_SECONDS = 2.5  # A partition begins up to a heartbeat after the last word, and redialling takes a second.
 
 
@@ -67,8 +69,20 @@ class Broker:
         self._obey()
         return record.id
 
-    def cancel(self, job: str, mode: StopMode = "interrupt") -> None:
-        self._stop(job, CANCELLED, mode)
+    def cancel(self, job: str, mode: StopMode, graceful: bool = False) -> None:
+        """If `graceful`, `mode` is for a job none of whose ranks handles SIGTERM."""
+        self._stop(job, CANCELLED, mode, graceful=graceful)
+
+    def signal(self, job: str, name: str) -> None:
+        record = self.scheduler.records[job]
+        if not record.launched:
+            raise Rejected(f"job {job} has yet to start its ranks")
+        # An order to a worker that is out of touch might be lost, and cannot be repeated.
+        for share in record.shares:
+            if not share.done and self.scheduler.members[share.worker].state(time.time()) == "silent":
+                raise Rejected(f"no rank was signalled, because worker {share.name} is not answering")
+        self.scheduler.signal(job, name)
+        self._obey()
 
     def why(self, record: Record, asker: Asker) -> None:
         """Calls `asker` once, within a few seconds."""
@@ -86,6 +100,9 @@ class Broker:
         self._ticked_at = now
         for worker, peer in self._peers.items():
             self.scheduler.heard(worker, now - (self._loop.time() - peer.last_heard))
+        for worker in self.scheduler.silent_tasks(now):
+            if task := self._peers.get(worker):
+                self.scheduler.acknowledged(worker, now - (self._loop.time() - task.last_acknowledged()))
         self.scheduler.tick(now)
         self._obey()
 
@@ -97,6 +114,10 @@ class Broker:
             return
         elif isinstance(message, messages.Draining):
             self.scheduler.drain(worker, now)
+        elif isinstance(message, messages.Stopping):
+            for job in self.scheduler.members[worker].busy:
+                self._await_answers(job)
+            self.scheduler.worker_stopping(worker, now)
         elif isinstance(message, messages.Goodbye):
             self.scheduler.leave(worker, now)
         elif part := self.scheduler.part(worker, message.job):
@@ -181,12 +202,28 @@ class Broker:
             self._workers.pop(peer, None)
             peer.close()
 
-    def _stop(self, job: str, ending: Ending, mode: StopMode = "terminate", report: Diagnosis | None = None) -> None:
+    def _stop(
+        self,
+        job: str,
+        ending: Ending,
+        mode: StopMode = "terminate",
+        report: Diagnosis | None = None,
+        graceful: bool = False,
+    ) -> None:
         record = self.scheduler.records.get(job)
         if record and record.ending is None and job in self._watches:
             record.report = report or self._watches[job].diagnosis
-        self.scheduler.stop(job, ending, mode, time.time())
+        self.scheduler.stop(job, ending, mode, time.time(), graceful)
+        if graceful:
+            self._await_answers(job)
         self._obey()
+
+    def _await_answers(self, job: str) -> None:
+        def give_up() -> None:
+            self.scheduler.stop_awaiting_answers(job)
+            self._obey()
+
+        self._loop.call_later(_ANSWER_SECONDS, give_up)
 
     def _obey(self) -> None:
         while self.scheduler.instructions:
@@ -222,7 +259,7 @@ class Broker:
 
     def _time_out(self, record: Record, timeout: float) -> None:
         ending = Ending("timeout", f"timed out after {timeout:g} s", statuses.TIMEOUT)
-        self.why(record, lambda report: self._stop(record.id, ending, report=report))
+        self.why(record, lambda report: self._stop(record.id, ending, report=report, graceful=True))
 
     def _take_round(self, record: Record, snapshots: list[RankSnapshot], report: Diagnosis | None) -> None:
         if record.state != "running":

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from tagwire.runtime.control import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET
 from tagwire_broker.diagnosis.report import Unreceived
+from tagwire_worker.spec import DEFAULT_GRACE_SECONDS, Terminal
 
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Cause = Literal[
@@ -24,6 +25,13 @@ class JobOptions(Struct, frozen=True, kw_only=True):
     on_failure: Literal["abort", "continue"] = "abort"
     on_deadlock: Literal["abort", "wait"] = "abort"
     trace: bool = False
+    grace: float = DEFAULT_GRACE_SECONDS
+    """Seconds for ranks that handle SIGTERM, when the job is stopped from outside."""
+    cpus_per_rank: int | None = None
+    """The slots that each rank takes, and its number of threads. On a cluster the default is 1."""
+    bind_to: Literal["none", "core"] = "none"
+    stdin: int | None = 0
+    """The rank that reads the job's standard input, if the job has one."""
 
 
 class JobSpec(Struct, frozen=True, kw_only=True):
@@ -38,6 +46,10 @@ class JobSpec(Struct, frozen=True, kw_only=True):
     """Added to the ranks' environment. It may hold secrets, so no reply repeats it."""
     directory: str | None = None
     """Where ranks start, from the job's folder. A job with no bundle has the worker's working directory for one."""
+    stdin_file: str | None = None
+    """The job's standard input, from the job's folder."""
+    terminal: Terminal = Terminal()
+    """Which of the ranks' streams are to be terminals."""
 
 
 class Rank(Struct, frozen=True, kw_only=True):

@@ -95,9 +95,16 @@ class Cancel(_Request, frozen=True):
     force: bool = False
 
 
-Request = (
-    Upload | Submit | ListJobs | ListWorkers | GetCluster | GetJob | GetLogs | GetTrace | GetMetrics | Why | Cancel
-)
+class Signal(_Request, frozen=True):
+    """A repetition has the same `key`, and sends nothing."""
+
+    key: _Word
+    job: _Word
+    name: _Word
+
+
+_Query = ListJobs | ListWorkers | GetCluster | GetJob | GetLogs | GetTrace | GetMetrics | Why
+Request = Upload | Submit | Cancel | Signal | _Query
 
 
 class TracePage(Struct, frozen=True):

@@ -113,7 +113,7 @@ class Watch:
         for share in self._record.shares:
             if share.done:
                 self._current.update((rank, self._ended(rank)) for rank in share.ranks)
-            else:
+            elif not share.suspended:  # Questions would pile up for as long as that lasts.
                 self._awaited.add(share.worker)
                 self._send(share.worker, self._sample)
 

@@ -12,11 +12,12 @@ from tagwire_broker.limits import MAX_PAGE_JOBS, MAX_RANKS
 from tagwire_broker.models import Cluster, Job, JobMetrics, JobPage, JobState, Worker
 from tagwire_dashboard import programs
 from tagwire_dashboard.login import require_login
-from tagwire_dashboard.models import Example, Output, OutputPage, Submission
+from tagwire_dashboard.models import Example, Output, OutputPage, Signal, Submission
 from tagwire_dashboard.site import CurrentSite
 from tagwire_dashboard.typed import Json, described, read
 
 LARGEST_SUBMISSION = 16 << 20
+_LARGEST_SIGNAL = 400
 
 router = APIRouter(prefix="/api/v1", dependencies=[Depends(require_login)], tags=["cluster"])
 
@@ -64,8 +65,17 @@ def job(site: CurrentSite, id: JobId) -> Response:
 
 
 @router.post("/jobs/{id}/cancel", **described(Job))
-def cancel(site: CurrentSite, id: JobId) -> Response:
-    return Json(site.client.cancel(id))
+def cancel(
+    site: CurrentSite, id: JobId, force: Annotated[bool, Query(description="Kill the ranks at once.")] = False
+) -> Response:
+    return Json(site.client.cancel(id, force=force))
+
+
+@router.post("/jobs/{id}/signal", **described(Job, body=Signal))
+async def signal(request: Request, site: CurrentSite, id: JobId) -> Response:
+    """Sends a signal to every rank of a running job."""
+    wanted = await read(request, Signal, _LARGEST_SIGNAL)
+    return Json(await run_in_threadpool(site.client.signal, id, wanted.name))
 
 
 @router.get("/jobs/{id}/why", **described(Diagnosis))

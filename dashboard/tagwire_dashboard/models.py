@@ -64,6 +64,12 @@ class Submission(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     key: Annotated[str, Meta(min_length=1, max_length=64)] | None = None
 
 
+class Signal(Struct, frozen=True, forbid_unknown_fields=True):
+    """Its name is such as USR1 or SIGUSR1."""
+
+    name: str
+
+
 class Output(Struct, frozen=True):
     """Whole lines, but for a prompt or a very long line. Bytes that are not UTF-8 become U+FFFD."""
 

@@ -4,10 +4,12 @@ import os
 import select
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 from tagwire_worker.loop import Loop
 from tagwire_worker.messages import Stream
+from tagwire_worker.rank_files import RankFiles
 
 _DESCRIPTORS: dict[Stream, int] = {"stdout": 1, "stderr": 2}
 _BACKLOG_BYTES = 1 << 20
@@ -49,15 +51,24 @@ class LinePrinter:
 class Console:
     """Writes on a thread, so that a slow reader such as a pager holds up the ranks' output and nothing else."""
 
-    def __init__(self, loop: Loop, tag: bool, on_room: Callable[[], None], on_error: Callable[[OSError], None]) -> None:
+    def __init__(
+        self,
+        loop: Loop,
+        tag: bool,
+        on_room: Callable[[], None],
+        on_error: Callable[[OSError], None],
+        files: RankFiles | None = None,
+    ) -> None:
         self._loop = loop
+        self._files = files
         self._printer = LinePrinter(tag)
         self._on_room = on_room
         self._on_error = on_error
-        self._backlog: deque[tuple[int, bytes]] = deque()
+        self._backlog: deque[tuple[Callable[[], None], int]] = deque()
         self._backlog_bytes = 0
         self._changed = threading.Condition()
         self._broken: set[int] = set()
+        self._files_failed = False
         self._closing = False
         self._then: Callable[[], None] = lambda: None
         threading.Thread(target=self._write_all, name="tagwire-console", daemon=True).start()
@@ -67,13 +78,26 @@ class Console:
         return self._backlog_bytes > _BACKLOG_BYTES
 
     def show(self, rank: int, stream: Stream, data: bytes) -> None:
-        self._queue(stream, self._printer.render(rank, stream, data))
+        if self._files:
+            self._queue(partial(self._store, self._files.write, rank, stream, data), len(data))
+        if not (self._files and self._files.hides(stream)):
+            self._print(stream, self._printer.render(rank, stream, data))
+
+    def expect(self, ranks: Iterable[int]) -> None:
+        if self._files:
+            self._queue(partial(self._store, self._files.create, ranks), 0)
+
+    def record(self, rank: int, traceback: str) -> None:
+        """A failure is shown apart from its rank's output, and yet belongs in that rank's file."""
+        if self._files:
+            data = f"{traceback.rstrip()}\n".encode()
+            self._queue(partial(self._store, self._files.write, rank, "stderr", data), len(data))
 
     def say(self, text: str) -> None:
         """Our own words, on stderr and on lines of their own."""
         if text:
             lead = self._printer.end_line("stderr") + (self._printer.end_line("stdout") if _one_file() else b"")
-            self._queue("stderr", lead + text.rstrip("\n").encode(errors="backslashreplace") + b"\n")
+            self._print("stderr", lead + text.rstrip("\n").encode(errors="backslashreplace") + b"\n")
 
     def close(self, then: Callable[[], None]) -> None:
         """`then` is called in the loop once everything is written."""
@@ -82,10 +106,13 @@ class Console:
             self._closing = True
             self._changed.notify()
 
-    def _queue(self, stream: Stream, data: bytes) -> None:
+    def _print(self, stream: Stream, data: bytes) -> None:
+        self._queue(partial(self._write, _DESCRIPTORS[stream], memoryview(data)), len(data))
+
+    def _queue(self, write: Callable[[], None], nbytes: int) -> None:
         with self._changed:
-            self._backlog.append((_DESCRIPTORS[stream], data))
-            self._backlog_bytes += len(data)
+            self._backlog.append((write, nbytes))
+            self._backlog_bytes += nbytes
             self._changed.notify()
 
     def _write_all(self) -> None:
@@ -94,14 +121,22 @@ class Console:
                 self._changed.wait_for(lambda: self._backlog or self._closing)
                 if not self._backlog:
                     break
-                descriptor, data = self._backlog.popleft()
-            self._write(descriptor, memoryview(data))
+                write, nbytes = self._backlog.popleft()
+            write()
             with self._changed:
                 was_congested = self.congested
-                self._backlog_bytes -= len(data)
+                self._backlog_bytes -= nbytes
                 if was_congested and not self.congested:
                     self._loop.call_soon_threadsafe(self._on_room)
         self._loop.call_soon_threadsafe(self._then)
+
+    def _store(self, write: Callable[..., None], *arguments: object) -> None:
+        try:
+            write(*arguments)
+        except OSError as error:
+            if not self._files_failed:
+                self._files_failed = True
+                self._loop.call_soon_threadsafe(self._on_error, error)
 
     def _write(self, descriptor: int, data: memoryview) -> None:
         while data and descriptor not in self._broken:

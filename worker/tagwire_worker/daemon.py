@@ -9,19 +9,21 @@ from msgspec import Struct
 from tagwire.errors import Error
 from tagwire_worker.addresses import Network, interface_for
 from tagwire_worker.folders import JobFolders
+from tagwire_worker.foreground import StopSignals
 from tagwire_worker.link.dialer import Dialer
 from tagwire_worker.link.spool import Spool
 from tagwire_worker.loop import Loop
 from tagwire_worker.machine import explain, raise_descriptor_limit
 from tagwire_worker.messages import FromWorker, Goodbye, Joining, Register, Rejected, ToWorker
 from tagwire_worker.metrics import WorkerMetrics
-from tagwire_worker.site import Site
+from tagwire_worker.site import Foreground, Site
 from tagwire_worker.statuses import OWN_FAILURE
 from tagwire_worker.worker import Worker
 
 log = logging.getLogger("tagwire.worker")
 
 _GOODBYE_SECONDS = 1.0
+_WATCH_SECONDS = 0.25
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -42,7 +44,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 class Daemon:
     """It stands between the `Worker` and its `Dialer`, to see to the process's own life."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, foreground: Foreground | None = None) -> None:
         self.loop = Loop(on_error=lambda error: log.error("unexpected error", exc_info=error))
         self.status = 0
         self._settings = settings
@@ -55,12 +57,14 @@ class Daemon:
             self._network,
             settings.slots,
             folders=settings.folders,
-            shares_stdin=settings.joining is not None,
+            foreground=foreground,
         )
         self._worker = Worker(self._site, settings.name, encrypt=settings.encrypt, joining=settings.joining)
         self._worker.on_job_done = self._dialer.on_heard = self._advance
         self._metrics: WorkerMetrics | None = None
         self._metrics_interface = ""
+        self._stop_signals = StopSignals()
+        self._stopping = False
         self._leaving = False
         self._patient = True
 
@@ -107,8 +111,7 @@ class Daemon:
 
     def signalled(self, number: int) -> None:
         if self._worker.draining:
-            log.info("stopping")
-            self.leave()
+            self.stop(number)
             return
         if self._worker.jobs:
             log.info(
@@ -117,6 +120,22 @@ class Daemon:
         self._worker.drain()
         self.loop.call_later(_GOODBYE_SECONDS, self._lose_patience)
         self._advance()
+
+    def stop(self, number: int) -> None:
+        """The first time, ranks that handle SIGTERM get their grace. The next, they are killed."""
+        if self._stop_signals.is_echo(number):
+            return
+        if self._stopping:
+            self._worker.stop_jobs("kill")
+            self.leave()
+        elif not self._worker.running:
+            log.info("stopping")
+            self.leave()
+        else:
+            log.info("stopping; ranks that handle SIGTERM have their job's grace, and a further signal kills them")
+            self._stopping = True
+            self._worker.offer_checkpoints()
+            self._watch_broker()
 
     def fail(self, reason: str) -> None:
         if not self._leaving:
@@ -136,6 +155,13 @@ class Daemon:
     def finish(self) -> None:
         self.loop.stop()
 
+    def _watch_broker(self) -> None:
+        """Slurm's SIGTERM also ends a broker that the batch script started, and then nobody is left to wait for."""
+        if not self._dialer.registered:
+            self._worker.wind_down()
+            self._advance()
+        self.loop.call_later(_WATCH_SECONDS, self._watch_broker)
+
     def _lose_patience(self) -> None:
         self._patient = False
         self._advance()
@@ -147,9 +173,13 @@ class Daemon:
             return
         if self._leaving:
             self.finish()
-        elif self._worker.draining and not self._worker.jobs:
+        elif self._worker.draining and (not self._worker.jobs or (self._stopping and not self._awaits_release())):
             self._patient = True
             self.leave()
+
+    def _awaits_release(self) -> bool:
+        """Whether a worker that has been told to stop stays until its jobs have ended everywhere."""
+        return False
 
     def _serve_metrics(self) -> None:
         settings = self._settings

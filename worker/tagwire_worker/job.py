@@ -4,7 +4,17 @@ import os
 from typing import TYPE_CHECKING
 
 from tagwire_worker.machine import explain
-from tagwire_worker.messages import BundleChunk, FetchBundle, JobDone, JobReport, Prepare, Prepared, Start, StopMode
+from tagwire_worker.messages import (
+    BundleChunk,
+    Checkpointing,
+    FetchBundle,
+    JobDone,
+    JobReport,
+    Prepare,
+    Prepared,
+    Start,
+    StopMode,
+)
 from tagwire_worker.ranks.crew import Crew
 from tagwire_worker.site import Site
 
@@ -18,6 +28,7 @@ class Job:
     def __init__(self, site: Site, order: Prepare, slots: list[int], on_done: "Callable[[Job], None]") -> None:
         self.id = order.job
         self.slots = slots
+        self.options = order.spec.options
         self.crew: Crew | None = None
         self.done: JobDone | None = None
         self._site = site
@@ -33,8 +44,8 @@ class Job:
             self._site.send(answer)
         elif self.crew is not None:
             self.fetch()
-        elif len(self.slots) < len(self._order.ranks):
-            self._finish(f"it was given {len(self._order.ranks)} ranks for {len(self.slots)} free slots")
+        elif len(self.slots) < self._order.slots:
+            self._finish(f"its ranks need {self._order.slots} slots, and {len(self.slots)} are free")
         else:
             try:
                 self._reserve()
@@ -67,6 +78,8 @@ class Job:
             self._site.send(self.done)
         elif self.crew is not None:
             self.crew.stop(mode)
+            if mode == "checkpoint" and self.done is None:
+                self._site.send(Checkpointing(self.id, self.crew.checkpointing))
 
     def report(self) -> JobReport:
         if self.crew is None:

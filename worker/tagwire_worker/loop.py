@@ -80,6 +80,9 @@ class Loop:
         self._watch(self._writers, descriptor, None)
 
     def add_signal_handler(self, number: int, callback: Callback, *args: object) -> None:
+        """A signal that was ignored when the process started stays so, as `nohup` and a script's `&` intend."""
+        if signal.getsignal(number) == signal.SIG_IGN:
+            return
         former = signal.signal(number, lambda *_: self.call_soon_threadsafe(callback, *args))
         self._former_handlers.setdefault(number, former)
         # The kernel may give the signal to another thread, which would leave this one asleep.

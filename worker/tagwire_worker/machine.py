@@ -2,22 +2,11 @@
 
 import contextlib
 import errno
-import functools
-import math
 import os
 import resource
 import sys
 
 _WANTED_DESCRIPTORS = 65536
-
-
-@functools.cache
-def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0))
-    with contextlib.suppress(OSError, ValueError), open("/sys/fs/cgroup/cpu.max") as file:  # A container's quota.
-        quota, period = map(int, file.read().split())
-        cores = min(cores, math.ceil(quota / period))
-    return cores
 
 
 def machine_id() -> str:

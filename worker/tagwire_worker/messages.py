@@ -7,7 +7,7 @@ session: the worker sends `Register` with all that it knows, then repeats the `O
 were not acknowledged. Any order to a worker may be repeated without harm, and is then answered again.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 
@@ -19,8 +19,19 @@ BUNDLE_CHUNK_BYTES = 1 << 20
 PROBE_SECONDS = 0.9
 
 Stream = Literal["stdout", "stderr"]
-StopMode = Literal["interrupt", "terminate", "kill"]
+StopMode = Literal["checkpoint", "wind_down", "settle", "interrupt", "terminate", "kill"]
+"""The ways to end a job's ranks, from the gentlest on. A worker goes on to harder ones by itself, until they are gone.
+
+- `checkpoint`: the ranks that handle SIGTERM get it, and the others are left alone for the job's grace.
+- `wind_down`: no rank elsewhere is still handling it. Once none here is, the ranks that know nothing of it are ended.
+- `settle`: a rank has failed, and the others have a moment to end by themselves.
+- `interrupt`, `terminate`, `kill`: SIGINT, SIGTERM and SIGKILL. Only the last reaches a rank that has failed.
+"""
 ProcessState = Literal["starting", "running", "sleeping", "stopped", "exited"]
+
+
+def is_harder(mode: StopMode, than: StopMode | None) -> bool:
+    return than is None or get_args(StopMode).index(mode) > get_args(StopMode).index(than)
 
 
 class _Message(Struct, frozen=True, tag=True):
@@ -53,6 +64,13 @@ class TraceBatch(_Message, frozen=True):
     events: list[TraceEvent]
 
 
+class OutOfMemory(Struct, frozen=True):
+    """The kernel killed the rank for lack of memory."""
+
+    host: str
+    peak_bytes: int
+
+
 class RankFailing(_Message, frozen=True):
     """Early word of a failure. The worker ends the process if it lingers, and `RankExited` repeats all this."""
 
@@ -62,6 +80,7 @@ class RankFailing(_Message, frozen=True):
     traceback: str = ""
     abort: bool = False
     vanished: bool = False
+    out_of_memory: OutOfMemory | None = None
 
 
 class RankExited(_Message, frozen=True):
@@ -74,13 +93,21 @@ class RankExited(_Message, frozen=True):
     """It is not in the rank's output: whoever reports the failure shows it."""
     abort: bool = False
     stopped: bool = False
-    """It ended after `Stop`, so its status is no cause of anything."""
+    """It ended after its worker had begun to signal the ranks, so its status is no cause of anything."""
     error: str = ""
     """Why the program could not be started."""
     telemetry: Telemetry | None = None
     unreceived: list[Envelope] = []
     vanished: bool = False
     """It had joined, and ended without a word: it was killed, or called os._exit."""
+    out_of_memory: OutOfMemory | None = None
+
+
+class Checkpointing(_Message, frozen=True):
+    """Answers a `Stop` in the mode `checkpoint`, with the ranks that handle SIGTERM."""
+
+    job: str
+    ranks: list[int]
 
 
 class JobDone(_Message, frozen=True):
@@ -142,6 +169,10 @@ class Draining(_Message, frozen=True):
     """Send no more jobs."""
 
 
+class Stopping(_Message, frozen=True):
+    """The worker has been told to stop, and is offering its ranks a checkpoint. `Goodbye` follows once they are gone."""
+
+
 class Goodbye(_Message, frozen=True):
     """The worker is exiting. Any job of its that is not done is lost."""
 
@@ -186,7 +217,8 @@ class Register(_Message, frozen=True, kw_only=True):
     """The address on which peers reach its ranks."""
     machine: str = ""
     """The same for workers that share a kernel, and so its cores."""
-    cores: int = 1
+    cpus: list[int] = []
+    """Those that it may run on."""
     pid: int = 0
     python: str = ""
     encrypt: bool = True
@@ -216,8 +248,14 @@ class Prepare(_Message, frozen=True):
     """The job spans workers, or its transport is zmq."""
     hosts: list[str] = []
     """`Register.host` of each of the job's workers: one on loopback must find another address if others are not."""
-    machine_ranks: int = 0
-    """How many ranks, of any job, will then be running on this worker's machine."""
+    machine_slots: int = 0
+    """How many slots, of any job, will then be in use on the workers that share CPUs with this one."""
+    first_core: int = 0
+    """Where this worker's slots begin among those CPUs, for ranks that are bound."""
+
+    @property
+    def slots(self) -> int:
+        return len(self.ranks) * self.spec.options.slots_per_rank
 
 
 class BundleChunk(_Message, frozen=True):
@@ -237,10 +275,17 @@ class Start(_Message, frozen=True):
 
 
 class Stop(_Message, frozen=True):
-    """Signals grow harder, from SIGINT, SIGTERM or SIGKILL on, until the ranks are gone. `JobDone` always follows."""
+    """`JobDone` always follows."""
 
     job: str
     mode: StopMode = "terminate"
+
+
+class Signal(_Message, frozen=True):
+    """For each of the job's ranks. It is the one order that is never repeated."""
+
+    job: str
+    name: str
 
 
 class Sample(_Message, frozen=True):
@@ -287,8 +332,10 @@ FromWorker = (
     | Probed
     | RankFailing
     | RankExited
+    | Checkpointing
     | JobDone
     | Draining
+    | Stopping
     | Goodbye
 )
-ToWorker = Registered | Rejected | Prepare | BundleChunk | Start | Stop | Sample | Probe | TellRanks | Release
+ToWorker = Registered | Rejected | Prepare | BundleChunk | Start | Stop | Signal | Sample | Probe | TellRanks | Release

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from tagwire.runtime.control import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET, MIN_RECEIVE_BUDGET
 
 MAX_RANKS = 65535
+DEFAULT_GRACE_SECONDS = 30.0
 
 
 class Program(Struct, frozen=True, omit_defaults=True):
@@ -17,6 +18,17 @@ class Program(Struct, frozen=True, omit_defaults=True):
     env: dict[str, str] = {}
     cwd: str | None = None
     """Relative to the job's folder: its unpacked bundle, or else the worker's own working directory."""
+    inherit: list[str] | None = None
+    """The only variables that it gets from the launcher's environment. By default it gets all."""
+
+
+class Terminal(Struct, frozen=True):
+    """Which of a launcher's streams are a terminal, and that terminal's size."""
+
+    stdout: bool = False
+    stderr: bool = False
+    rows: Annotated[int, Meta(ge=0, le=65535)] = 0
+    columns: Annotated[int, Meta(ge=0, le=65535)] = 0
 
 
 class JobOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -30,6 +42,19 @@ class JobOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
     on_failure: Literal["abort", "continue"] = "abort"
     on_deadlock: Literal["abort", "wait"] = "abort"
     trace: bool = False
+    grace: Annotated[float, Meta(ge=0, le=1e9)] = DEFAULT_GRACE_SECONDS
+    cpus_per_rank: Annotated[int, Meta(ge=1, le=MAX_RANKS)] | None = None
+    bind_to: Literal["none", "core"] = "none"
+    stdin: Annotated[int, Meta(ge=0)] | None = 0
+    """The rank that reads the launcher's standard input, or else `stdin_file`."""
+    stdin_file: str | None = None
+    """Relative to the job's folder."""
+    terminal: Terminal = Terminal()
+    """The submitter's. A launcher that runs the ranks itself goes by its own."""
+
+    @property
+    def slots_per_rank(self) -> int:
+        return self.cpus_per_rank or 1
 
 
 class Bundle(Struct, frozen=True):

@@ -1,13 +1,20 @@
 """A short-lived worker that is one task of an outside scheduler's job."""
 
 import logging
+import signal
 from collections.abc import Iterator
 
 from tagwire_worker import messages
 from tagwire_worker.console import Console
 from tagwire_worker.daemon import Daemon, Settings
+from tagwire_worker.foreground import own_terminal, pass_signals_on
 from tagwire_worker.loop import Timer
 from tagwire_worker.messages import FromWorker, ToWorker
+from tagwire_worker.rank_files import RankFiles
+from tagwire_worker.site import Foreground
+from tagwire_worker.spec import Terminal
+from tagwire_worker.statuses import CANCELLED, OWN_FAILURE
+from tagwire_worker.tracebacks import distinct_failures
 
 log = logging.getLogger("tagwire.worker")
 
@@ -15,14 +22,15 @@ log = logging.getLogger("tagwire.worker")
 class Task(Daemon):
     """Its ranks' output goes to the broker, and also to its own streams, where the scheduler collects it."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, files: RankFiles | None = None) -> None:
         assert settings.joining is not None
-        super().__init__(settings)
+        super().__init__(settings, Foreground(settings.joining.spec.size, Terminal() if files else own_terminal()))
         self._joining = settings.joining
         tag = settings.joining.spec.options.tag_output
-        # If nobody reads our streams any more, the broker still has the output.
-        self._console = Console(self.loop, tag, self.uplink_cleared, on_error=lambda _: None)
-        self._first_failure: messages.RankExited | None = None
+        self._console = Console(self.loop, tag, self.uplink_cleared, self._output_failed, files)
+        self._failures: list[messages.RankExited] = []
+        pass_signals_on(self.loop, [self._worker])
+        self.loop.add_signal_handler(signal.SIGHUP, self.signalled, signal.SIGHUP)
         self.job: str | None = None
         self._closing = False
         self._deadline: Timer = self._await_broker(f"no broker answered at {settings.endpoint()}")
@@ -35,8 +43,9 @@ class Task(Daemon):
         match message:
             case messages.Output():
                 self._console.show(message.rank, message.stream, message.data)
-            case messages.RankExited() if message.status and not message.stopped:
-                self._first_failure = self._first_failure or message
+            case messages.RankExited() if message.traceback and message.status != CANCELLED:
+                self._failures.append(message)
+                self._console.record(message.rank, message.traceback)
             case messages.JobDone():
                 self._deadline = self._await_broker("the job has ended here, but its broker has not come back")
         super().send(message)
@@ -48,10 +57,11 @@ class Task(Daemon):
                 self.fail(f"job {job} has gone on or ended without this task, which the broker could not reach")
             case messages.Prepare() if self.job is None:
                 self.job = message.job
+                self._console.expect(message.ranks)
                 if self._joining.index == 0:
                     self._console.say(f"tagwire: job {message.job}")
             case messages.Release() if not self._leaving:
-                self.status = message.exit_code
+                self.status = self.status or message.exit_code
                 self._console.say("\n".join(self._closing_lines(message)))
                 self.leave()
         self._deadline.cancel()
@@ -62,14 +72,23 @@ class Task(Daemon):
         """A scheduler's signal means that the job is being ended, so there is nothing to drain."""
         if self._closing:
             self.loop.stop()
-        elif not self._leaving:
-            self.status = 128 + number
-            self.leave()
+        elif not self._leaving or self._stopping:
+            self.status = self.status or 128 + number
+            self.stop(number)
 
     def finish(self) -> None:
         if not self._closing:
             self._closing = True
             self._console.close(self.loop.stop)
+
+    def _awaits_release(self) -> bool:
+        """A scheduler may kill the other tasks, and with them their checkpoints, as soon as one has exited."""
+        return self._dialer.registered
+
+    def _output_failed(self, error: OSError) -> None:
+        if error.filename:  # If it is only that nobody reads our streams any more, the broker still has the output.
+            self.status = self.status or OWN_FAILURE
+            log.error("cannot write %s: %s", error.filename, error.strerror)
 
     def _await_broker(self, complaint: str) -> Timer:
         def check() -> None:
@@ -83,5 +102,6 @@ class Task(Daemon):
     def _closing_lines(self, release: messages.Release) -> Iterator[str]:
         if release.exit_code:
             yield f"tagwire: job {release.job}: {release.reason}"
-        if self._first_failure is not None and self._first_failure.traceback:
-            yield f"rank {self._first_failure.rank}:\n{self._first_failure.traceback}"
+        tracebacks = {each.rank: each.traceback for each in self._failures}
+        for rank, text in reversed(distinct_failures(tracebacks)):
+            yield f"rank {rank}:\n{text.rstrip()}"

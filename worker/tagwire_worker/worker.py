@@ -1,18 +1,21 @@
 """The worker: it carries out its broker's orders, over whatever link it is given."""
 
 import os
+import signal
 import sys
 from collections.abc import Callable
 
 from tagwire._version import VERSION
 from tagwire_worker import messages
 from tagwire_worker.job import Job
-from tagwire_worker.machine import machine_id, usable_cores
+from tagwire_worker.machine import machine_id
 from tagwire_worker.messages import JobDone, Joining, Prepare, Register, Release, StopMode, ToWorker
 from tagwire_worker.probing import probe
 from tagwire_worker.site import Site
 
-JobOrder = messages.BundleChunk | messages.Start | messages.Stop | messages.Sample | messages.TellRanks | Release
+JobOrder = (
+    messages.BundleChunk | messages.Start | messages.Stop | messages.Signal | messages.Sample | messages.TellRanks | Release
+)
 
 
 class Worker:
@@ -42,7 +45,7 @@ class Worker:
             slots=self._site.slots,
             host=self._site.network.host,
             machine=machine_id(),
-            cores=usable_cores(),
+            cpus=sorted(os.sched_getaffinity(0)),
             pid=os.getpid(),
             python=sys.version.split()[0],
             encrypt=self._encrypt,
@@ -85,19 +88,39 @@ class Worker:
             if job.crew is not None:
                 job.crew.stop(mode)
 
-    def signal_ranks(self, number: int) -> None:
-        for job in self._running:
+    def offer_checkpoints(self) -> None:
+        """The broker then does the same with these jobs' ranks elsewhere, unless a job carries on without ours."""
+        self.draining = True
+        self._site.send(messages.Stopping())
+        for job in list(self._running):
+            job.stop("checkpoint" if job.options.grace else "terminate")
+        self.wind_down(lambda job: job.options.on_failure == "continue")
+
+    def wind_down(self, which: Callable[[Job], bool] = lambda _: True) -> None:
+        """After `offer_checkpoints`, for jobs of which the broker will say no more."""
+        for job in filter(which, list(self._running)):
             if job.crew is not None:
-                job.crew.signal(number)
+                job.crew.stop("wind_down" if job.crew.checkpointing else "terminate")
+
+    def signal_ranks(self, number: int, relayed: bool = False) -> None:
+        for job in list(self._running):
+            if job.crew is not None:
+                job.crew.signal(number, relayed)
+
+    def resize_terminals(self, rows: int, columns: int) -> None:
+        for job in list(self._running):
+            if job.crew is not None:
+                job.crew.resize(rows, columns)
 
     def _prepare(self, order: Prepare) -> None:
         if order.job not in self.jobs:
             taken = {slot for job in self._running for slot in job.slots}
             free = [slot for slot in range(self._site.slots) if slot not in taken]
-            if len(free) < len(order.ranks) and any(job.id not in self.jobs for job in self._running):
+            if len(free) < order.slots and any(job.id not in self.jobs for job in self._running):
                 self._waiting_for_slots.append(order)  # The ranks of a forgotten job are still dying.
                 return
-            job = self.jobs[order.job] = Job(self._site, order, free[: len(order.ranks)], self._job_done)
+            job = self.jobs[order.job] = Job(self._site, order, free[: order.slots], self._job_done)
+            self._site.busy_slots += len(job.slots)
             self._running.add(job)
         self.jobs[order.job].prepare()
 
@@ -109,6 +132,8 @@ class Worker:
                 job.start(message)
             case messages.Stop():
                 job.stop(message.mode)
+            case messages.Signal() if job.crew is not None:
+                job.crew.signal(signal.Signals[message.name])
             case messages.Sample() if job.crew is not None:
                 job.crew.inspector.sample(message)
             case messages.TellRanks() if job.crew is not None:
@@ -123,6 +148,7 @@ class Worker:
 
     def _job_done(self, job: Job) -> None:
         self._running.discard(job)
+        self._site.busy_slots = sum(len(each.slots) for each in self._running)
         if job.done is not None and self.jobs.get(job.id) is job:
             self._site.send(job.done)
         waiting, self._waiting_for_slots = self._waiting_for_slots, []

@@ -33,7 +33,7 @@ class Bundle:
         self, program: PurePosixPath, files: Mapping[PurePosixPath, Path | bytes], folders: Iterable[PurePosixPath] = ()
     ) -> None:
         # Other names could be taken for an option, or for a command on PATH.
-        unmistakable = program.suffix == ".py" and not str(program).startswith("-")
+        unmistakable = program.suffix.lower() == ".py" and not str(program).startswith("-")
         self.program = str(program) if unmistakable else f"./{program}"
         self.names = sorted(map(str, files))
         self.left_out = []
@@ -59,11 +59,17 @@ class Bundle:
         self.sha256 = digest.hexdigest()
 
     @classmethod
-    def of_program(cls, program: str | os.PathLike[str], include: Iterable[str | os.PathLike[str]] = ()) -> Self:
-        """The program, the modules and packages beside it, and the included files and folders."""
+    def of_program(
+        cls,
+        program: str | os.PathLike[str],
+        include: Iterable[str | os.PathLike[str]] = (),
+        extra: Mapping[str, bytes] | None = None,
+    ) -> Self:
+        """The program, the modules and packages beside it, the included files and folders, and `extra` by path."""
         try:
             selection = Selection(Path(program), map(Path, include))
-            bundle = cls(selection.program, selection.files, selection.empty_folders)
+            given = {PurePosixPath(name): data for name, data in (extra or {}).items()}
+            bundle = cls(selection.program, {**selection.files, **given}, selection.empty_folders)
         except OSError as error:
             raise Rejected(f"cannot bundle {error.filename or program}: {error.strerror or error}") from None
         bundle.left_out = selection.left_out

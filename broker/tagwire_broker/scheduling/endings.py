@@ -4,7 +4,7 @@ import signal
 from collections.abc import Iterable
 
 from tagwire_broker.scheduling.record import Ending, Record
-from tagwire_worker import statuses
+from tagwire_worker import statuses, tracebacks
 from tagwire_worker.messages import RankExited, RankFailing
 
 CANCELLED = Ending("cancelled", "cancelled", statuses.CANCELLED)
@@ -32,6 +32,10 @@ def of_failure(failure: RankFailing | RankExited) -> Ending:
     rank, status = failure.rank, failure.status
     if isinstance(failure, RankExited) and failure.error:
         return Ending("start_failed", f"rank {rank} could not start: {failure.error}", status, rank)
+    if memory := failure.out_of_memory:
+        peak = f"{memory.peak_bytes / 2**30:.1f} GiB" if memory.peak_bytes >> 30 else f"{memory.peak_bytes >> 20} MiB"
+        reason = f"rank {rank} ran out of memory on {memory.host}: the kernel killed it (SIGKILL) at a peak of {peak}"
+        return Ending("signal", reason, 128 + signal.SIGKILL, rank)
     if failure.abort:
         return Ending("abort", f"rank {rank} aborted the job with status {status}", status, rank)
     if exception := _exception_line(failure.traceback):
@@ -60,10 +64,8 @@ def of_completion(record: Record) -> Ending:
 
 def _exception_line(traceback: str) -> str:
     """The first unindented line after the last frame."""
-    _, frame, rest = traceback.rpartition('\n  File "')
-    if not frame and not traceback.startswith('  File "'):
-        return ""
-    line = next((line for line in rest.splitlines()[1:] if line[:1].strip()), "")
+    frames, exception = tracebacks.split(traceback)
+    line = exception.partition("\n")[0] if frames else ""
     return line if len(line) <= _LONGEST_EXCEPTION else f"{line[:_LONGEST_EXCEPTION]}..."
 
 

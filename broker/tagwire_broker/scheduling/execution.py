@@ -1,7 +1,7 @@
 """One job, from the moment that it has workers until they are all done with it."""
 
 from collections.abc import Iterator
-from typing import get_args
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -14,6 +14,7 @@ from tagwire_broker.scheduling.record import Ending, Record, Share
 from tagwire_worker import statuses
 from tagwire_worker.addresses import is_loopback
 from tagwire_worker.messages import (
+    Checkpointing,
     JobDone,
     JobReport,
     Prepare,
@@ -21,17 +22,25 @@ from tagwire_worker.messages import (
     RankExited,
     RankFailing,
     RankSaid,
+    Signal,
     Start,
     Stop,
     StopMode,
     TellRanks,
+    is_harder,
 )
 
-News = Prepared | RankFailing | RankExited | RankSaid | JobDone
+News = Prepared | RankFailing | RankExited | RankSaid | Checkpointing | JobDone
 
-_HARDNESS = (None, *get_args(StopMode))
 _LONGEST_TRACEBACK = 64 << 10
 _MOST_TRACEBACKS = 16
+
+
+class Crowding(NamedTuple):
+    """A worker's part of `Prepare` that depends on its neighbours."""
+
+    machine_slots: int
+    first_core: int
 
 
 class Execution:
@@ -43,16 +52,18 @@ class Execution:
         self._ballots: dict[tuple[int, int], Ballot] = {}
         self._dead = {death.rank for death in record.deaths if death.rank is not None}
         self._left = {rank.rank for rank in record.ranks if rank.state == "exited"}
+        self._checkpointing: dict[str, list[int]] = {}
+        self._tracebacks = {rank.traceback for rank in record.ranks if rank.traceback}
 
     @property
     def done(self) -> bool:
         return all(share.done for share in self.record.shares)
 
-    def prepare(self, share: Share, machine_ranks: int) -> None:
+    def prepare(self, share: Share, crowding: Crowding) -> None:
         record = self.record
         hosts = [each.host for each in record.shares]
         self._emit(
-            Send(share.worker, Prepare(record.attempt, record.spec, share.ranks, self._listens, hosts, machine_ranks))
+            Send(share.worker, Prepare(record.attempt, record.spec, share.ranks, self._listens, hosts, *crowding))
         )
 
     def handle(self, share: Share, news: News) -> None:
@@ -63,6 +74,8 @@ class Execution:
                 self._prepared(share, news.endpoints)
             case JobDone():
                 self._finish_share(share, news.error)
+            case Checkpointing():
+                self._checkpointing[share.worker] = [rank for rank in news.ranks if rank in share.ranks]
             case _ if news.rank not in share.ranks:
                 pass
             case RankSaid(message=Revoke() as revoke):
@@ -71,17 +84,20 @@ class Execution:
                 self._vote(share, news.rank, vote)
             case RankFailing() | RankExited() if self.record.ranks[news.rank].state == "running":
                 self._rank_ended(share, news)
+        self._follow_checkpoint()
 
-    def resume(self, share: Share, report: JobReport | None, machine_ranks: int) -> None:
+    def resume(self, share: Share, report: JobReport | None, crowding: Crowding) -> None:
         """Makes up for whatever was lost, in either direction, between two of a worker's sessions."""
         record = self.record
         if report is None and record.launched:
             self.lose(share, f"worker {share.name} no longer knows the job")
             return
         if record.stop is not None:
+            if record.stop == "wind_down":  # It may have missed the offer, and its ranks have their grace all the same.
+                self._emit(Send(share.worker, Stop(record.attempt, "checkpoint")))
             self._emit(Send(share.worker, Stop(record.attempt, record.stop)))
         elif not record.launched:
-            self.prepare(share, machine_ranks)
+            self.prepare(share, crowding)
         elif report and not report.started:
             self._emit(Send(share.worker, self._start()))
         for notice in self._notices():
@@ -90,14 +106,37 @@ class Execution:
             if news is not None:
                 self.handle(share, news)
 
-    def stop(self, ending: Ending | None, mode: StopMode = "terminate") -> None:
-        """The first ending stands. With none, the job goes back to the queue."""
+    def stop(self, ending: Ending | None, mode: StopMode = "terminate", graceful: bool = False) -> None:
+        """The first ending stands. With none, the job goes back to the queue.
+
+        A `graceful` stop is one from outside the job. It comes to `mode` only if no rank handles SIGTERM.
+        """
         record = self.record
         record.ending = record.ending or ending
         self._emit(Changed(record))
-        if _HARDNESS.index(mode) > _HARDNESS.index(record.stop):
+        if graceful and record.launched and record.spec.options.grace:
+            if record.stop is not None:
+                return
+            record.stop_if_unhandled, mode = mode, "checkpoint"
+        if is_harder(mode, record.stop):
             record.stop = mode
             self._broadcast(Stop(record.attempt, mode))
+
+    def stop_awaiting_answers(self) -> None:
+        """A silent worker must not hold up the end of the other workers' ranks."""
+        if self._checkpointing:
+            self._checkpointing = {share.worker: [] for share in self.record.shares} | self._checkpointing
+            self._follow_checkpoint()
+
+    def worker_stopping(self, share: Share, why: str) -> None:
+        record = self.record
+        if not record.launched and record.gathering is None:
+            self.stop(None)
+        elif not record.launched or (record.spec.options.on_failure == "abort" and self._still_running(share)):
+            self.stop(endings.of_lost_worker(why, share.ranks), graceful=True)
+
+    def signal(self, name: str) -> None:
+        self._broadcast(Signal(self.record.attempt, name))
 
     def lose(self, share: Share, why: str) -> None:
         if share.done:
@@ -110,12 +149,13 @@ class Execution:
         ranks = self._still_running(share)
         for rank in ranks:
             self._lose_rank(rank, endings.of_lost_worker(why, share.ranks))
+        self._follow_checkpoint()
 
     @property
     def _listens(self) -> bool:
         return len(self.record.shares) > 1 or self.record.spec.options.transport == "zmq"
 
-    def _broadcast(self, message: Start | Stop | TellRanks) -> None:
+    def _broadcast(self, message: Start | Stop | Signal | TellRanks) -> None:
         for share in self.record.shares:
             if not share.done:
                 self._emit(Send(share.worker, message))
@@ -128,6 +168,18 @@ class Execution:
         yield from map(PeerLeft, sorted(self._left))
         yield from map(PeerDied, sorted(self._dead))
         yield from map(Revoke, self.record.revoked)
+
+    def _follow_checkpoint(self) -> None:
+        record = self.record
+        if record.stop != "checkpoint":
+            return
+        if not all(share.done or share.worker in self._checkpointing for share in record.shares):
+            return
+        handling = [rank for ranks in self._checkpointing.values() for rank in ranks]
+        if not handling:
+            self.stop(None, record.stop_if_unhandled)
+        elif not any(record.ranks[rank].state == "running" for rank in handling):
+            self.stop(None, "wind_down")
 
     def _prepared(self, share: Share, endpoints: list[str]) -> None:
         record = self.record
@@ -150,19 +202,24 @@ class Execution:
     def _rank_ended(self, share: Share, news: RankFailing | RankExited) -> None:
         record = self.record
         exited = news if isinstance(news, RankExited) else None
-        stopped = exited.stopped if exited else record.stop is not None
+        stopped = exited.stopped if exited else record.stop not in (None, "settle")
         if stopped and record.stop is None:
             self._lose_rank(news.rank, endings.of_lost_worker(f"worker {share.name} was stopped", share.ranks))
         elif stopped:
             self._set_state(news.rank, "ended", news)
+            if exited and record.stop in ("checkpoint", "wind_down"):  # The others' exits may be waiting for it.
+                self._announce_leaving(news.rank)
         elif exited and not (news.status or news.abort or exited.error):
             self._set_state(news.rank, "exited", news)
-            self._left.add(news.rank)
-            self._tell(PeerLeft(news.rank))
-            self._settle()
+            self._announce_leaving(news.rank)
         else:
             self._set_state(news.rank, "failed", news)
             self._die(news.rank, endings.of_failure(news))
+
+    def _announce_leaving(self, rank: int) -> None:
+        self._left.add(rank)
+        self._tell(PeerLeft(rank))
+        self._settle()
 
     def _lose_rank(self, rank: int, ending: Ending) -> None:
         self._set_state(rank, "lost")
@@ -177,7 +234,7 @@ class Execution:
             or ending.cause in ("abort", "start_failed")
             or not record.launched
         ):
-            self.stop(ending)
+            self.stop(ending, "terminate" if ending.cause in ("worker_lost", "start_failed") else "settle")
             return
         record.deaths.append(structs.replace(ending, rank=rank))
         self._dead.add(rank)
@@ -186,15 +243,25 @@ class Execution:
 
     def _set_state(self, rank: int, state: RankState, news: RankFailing | RankExited | None = None) -> None:
         record = self.record
-        keeps_traceback = state == "failed" and record.stop is None and len(record.deaths) < _MOST_TRACEBACKS
+        traceback = news.traceback[-_LONGEST_TRACEBACK:] if news and self._keeps_traceback(state, news) else ""
+        self._tracebacks.add(traceback)
         record.ranks[rank] = structs.replace(
             record.ranks[rank],
             state=state,
             exit_code=news.status if news else None,
             signal=news.signal if isinstance(news, RankExited) else None,
-            traceback=news.traceback[-_LONGEST_TRACEBACK:] if news and keeps_traceback else "",
+            traceback=traceback,
         )
         self._emit(Changed(record))
+
+    def _keeps_traceback(self, state: RankState, news: RankFailing | RankExited) -> bool:
+        """A later failure may say more than the first did, and one in the grace says why there is no checkpoint."""
+        record = self.record
+        if record.stop is None:
+            return state == "failed" and len(record.deaths) < _MOST_TRACEBACKS
+        in_grace = record.stop in ("checkpoint", "wind_down") and news.status != statuses.CANCELLED
+        has_room = len(self._tracebacks) < _MOST_TRACEBACKS or news.rank == 0
+        return (state == "failed" or in_grace) and has_room and news.traceback not in self._tracebacks
 
     def _still_running(self, share: Share) -> list[int]:
         return [rank for rank in share.ranks if self.record.ranks[rank].state == "running"]

@@ -16,6 +16,8 @@ def objection(record: Record, gathering: Gathering, worker: str, joining: Joinin
         return f"job {gathering.key} is already running, as {record.id}, with another task {joining.index}"
     if joining.count != gathering.count:
         return f"this task counts {joining.count} tasks in job {gathering.key}, and the others {gathering.count}"
+    if joining.spec.options.cpus_per_rank != record.spec.options.cpus_per_rank:
+        return f"this task's --cpus-per-rank differs from that of the other tasks of job {gathering.key}"
     return ""
 
 

@@ -21,6 +21,8 @@ class Member(Struct):
     draining: bool = False
     busy: dict[str, int] = {}
     """Slots in use, by job."""
+    last_acknowledged: float = 0.0
+    """By its kernel. It is followed only for a task, which its scheduler may suspend for any length of time."""
 
     @classmethod
     def of(cls, offer: Register, now: float) -> "Member":

@@ -50,6 +50,8 @@ class Share(Struct, kw_only=True):
     """None until the worker is prepared."""
     done: bool = False
     lost: bool = False
+    suspended: bool = False
+    """Its task says nothing, but that task's machine keeps the connection open."""
 
 
 class Task(Struct, frozen=True):
@@ -82,6 +84,8 @@ class Record(Struct, kw_only=True):
     launched: bool = False
     """Its workers have been told to start the ranks."""
     stop: StopMode | None = None
+    stop_if_unhandled: StopMode = "terminate"
+    """What follows the offer of a checkpoint if no rank handles SIGTERM."""
     ending: Ending | None = None
     deaths: list[Ending] = []
     """The failures that the job has carried on after, in order."""
@@ -114,7 +118,7 @@ class Record(Struct, kw_only=True):
             name=_printable(self.spec.name or _default_name(command))[:MAX_NAME_CHARACTERS],
             state=self.state,
             cause=ending.cause if ending else None,
-            reason=self.ending.reason if self.ending else self.deadlock or waiting,
+            reason=self.ending.reason if self.ending else self.deadlock or self._suspension() or waiting,
             exit_code=ending.exit_code if ending else None,
             ranks=self.spec.size,
             command=command,
@@ -129,6 +133,10 @@ class Record(Struct, kw_only=True):
             traceback="" if failed_rank is None else self.ranks[failed_rank].traceback,
             placement=list(self.ranks),
         )
+
+    def _suspension(self) -> str:
+        count = sum(share.suspended for share in self.shares)
+        return f"suspended: {count} of its {len(self.shares)} tasks are stopped" if count else ""
 
 
 def public_options(options: RunnableOptions) -> JobOptions:

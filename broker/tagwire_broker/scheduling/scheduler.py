@@ -1,15 +1,17 @@
 """The queue, the workers and the jobs that run on them."""
 
+import functools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from itertools import takewhile
 
 from msgspec import structs
 
 from tagwire_broker.models import Job, Rank, Worker
 from tagwire_broker.scheduling import endings, gathering
-from tagwire_broker.scheduling.execution import Execution, News
+from tagwire_broker.scheduling.execution import Crowding, Execution, News
 from tagwire_broker.scheduling.instructions import Changed, Dismiss, Finished, Instruction, Removed, Send
-from tagwire_broker.scheduling.membership import Member, pack
+from tagwire_broker.scheduling.membership import SILENT_SECONDS, Member, pack
 from tagwire_broker.scheduling.record import Ending, Gathering, Record, Share
 from tagwire_worker import statuses
 from tagwire_worker.messages import Joining, Register, Registered, Rejected, Release, StopMode
@@ -18,6 +20,7 @@ from tagwire_worker.spec import JobSpec
 SETTLING_SECONDS = 3.0
 """After a restart, the time that workers get to come back before a job counts as too large for the cluster."""
 
+_MISSED_HEARTBEAT_SECONDS = 1.5
 _ID_BYTES = 6
 _SECRET_BYTES = 32
 _LOST_WORKERS_KEPT = 100
@@ -50,7 +53,7 @@ class Scheduler:
                 for share in record.shares:
                     if not share.done:
                         member = self.members.setdefault(share.worker, Member.expected(share, now))
-                        member.busy[record.id] = len(share.ranks)
+                        member.busy[record.id] = len(share.ranks) * record.spec.options.slots_per_rank
             if record.gathering:
                 self._gatherings[record.gathering.key] = record
                 if record.state == "queued":
@@ -65,12 +68,19 @@ class Scheduler:
         self.records[record.id] = record
         self._admit(now)
 
-    def stop(self, job: str, ending: Ending, mode: StopMode, now: float) -> None:
+    def stop(self, job: str, ending: Ending, mode: StopMode, now: float, graceful: bool = False) -> None:
         if execution := self._executions.get(job):
-            execution.stop(ending, mode)
+            execution.stop(ending, mode, graceful)
         elif record := self.records.get(job):
             self._finish(record, ending, now)
             self._admit(now)
+
+    def stop_awaiting_answers(self, job: str) -> None:
+        if execution := self._executions.get(job):
+            execution.stop_awaiting_answers()
+
+    def signal(self, job: str, name: str) -> None:
+        self._executions[job].signal(name)
 
     def register(self, offer: Register, now: float) -> None:
         worker = offer.worker
@@ -82,11 +92,9 @@ class Scheduler:
         reports = {report.job: report for report in offer.jobs}
         stale = [job for job in reports if not self.part(worker, job)]
         self._emit(Send(worker, Registered(stale)))
-        for job in list(member.busy):
-            execution = self._executions[job]
-            if share := execution.record.share_of(worker):
-                execution.resume(share, reports.get(execution.record.attempt), self._machine_ranks(member))
-                self._review(execution, now)
+        for execution, share in self._shares_of(member):
+            execution.resume(share, reports.get(execution.record.attempt), self._crowding(member))
+            self._review(execution, now)
         if offer.joining and stale:
             self._emit(Dismiss(worker, stale[0]))
         elif offer.joining and not reports:
@@ -105,6 +113,12 @@ class Scheduler:
         self.members[worker].draining = True
         self._admit(now)
 
+    def worker_stopping(self, worker: str, now: float) -> None:
+        member = self.members[worker]
+        for execution, share in self._shares_of(member):
+            execution.worker_stopping(share, f"worker {member.offer.name} was stopped")
+        self.drain(worker, now)
+
     def leave(self, worker: str, now: float) -> None:
         member = self.members[worker]
         self._remove(member, f"worker {member.offer.name} was stopped", now, orderly=not member.busy)
@@ -114,6 +128,14 @@ class Scheduler:
         if member := self.members.get(worker):
             member.last_heard = max(member.last_heard, when)
 
+    def silent_tasks(self, now: float) -> list[str]:
+        tasks = (member for member in self.members.values() if member.offer.joining)
+        return [member.offer.worker for member in tasks if now - member.last_heard > _MISSED_HEARTBEAT_SECONDS]
+
+    def acknowledged(self, worker: str, when: float) -> None:
+        member = self.members[worker]
+        member.last_acknowledged = max(member.last_acknowledged, when)
+
     def restart_clocks(self, now: float) -> None:
         """The broker itself was away, so the workers' silence means nothing."""
         for member in self.members.values():
@@ -121,7 +143,8 @@ class Scheduler:
 
     def tick(self, now: float) -> None:
         for member in list(self.members.values()):
-            if now - member.last_heard >= self._failure_timeout:
+            self._note_suspension(member, now)
+            if now - self._last_sign_of_life(member, now) >= self._failure_timeout:
                 why = f"worker {member.offer.name} was lost: not heard from for {self._failure_timeout:g} s"
                 self._remove(member, why, now, orderly=False)
         for record in list(self._gatherings.values()):
@@ -138,33 +161,58 @@ class Scheduler:
     def view(self, record: Record, now: float) -> Job:
         return record.view(self._why_queued(record, now) if record.state == "queued" else "")
 
+    def _shares_of(self, member: Member) -> Iterator[tuple[Execution, Share]]:
+        for job in list(member.busy):
+            execution = self._executions[job]
+            if share := execution.record.share_of(member.offer.worker):
+                yield execution, share
+
+    def _note_suspension(self, member: Member, now: float) -> None:
+        if member.registered:
+            suspended = now - member.last_heard > SILENT_SECONDS >= now - member.last_acknowledged
+            for execution, share in self._shares_of(member):
+                if share.suspended != suspended:
+                    share.suspended = suspended
+                    self._emit(Changed(execution.record))
+
+    def _last_sign_of_life(self, member: Member, now: float) -> float:
+        """A suspended task is waited for until its job is stopped. It cannot dial a broker that has restarted."""
+        shares = list(self._shares_of(member))
+        if any(execution.record.stop is not None for execution, _ in shares):
+            return member.last_heard
+        if not member.registered and any(share.suspended for _, share in shares):
+            return now
+        return max(member.last_heard, member.last_acknowledged)
+
     def _why_queued(self, record: Record, now: float) -> str:
         if record.gathering:
             return f"waits for {gathering.missing(record.gathering)} to join"
-        size, capacity = record.spec.size, self._capacity()
-        needs = f"needs {size} slot{'s' * (size != 1)}"
-        if size > capacity:
-            return f"{needs}; the cluster has {f'only {capacity}' if capacity else 'no workers'}"
-        free = sum(member.free(now) for member in self.members.values())
+        size, each = _slots(record), record.spec.options.slots_per_rank
+        needs = f"needs {size} slot{'s' * (size != 1)}{f' in groups of {each} on one worker' * (each > 1)}"
+        if size > (capacity := self._capacity(each) * each):
+            return f"{needs}; the cluster has {f'only {capacity}' if self._capacity(1) else 'no workers'}"
+        free = sum(member.free(now) // each * each for member in self.members.values())
         if size > free:
             return f"{needs}, {free} free"
         first = next(self._candidates(now), record)
-        return self.paused or f"{needs}, {free} free, but job {first.id} came first and needs {first.spec.size}"
+        return self.paused or f"{needs}, {free} free, but job {first.id} came first and needs {_slots(first)}"
 
-    def _capacity(self) -> int:
-        return sum(member.slots for member in self.members.values() if member.takes_jobs)
+    def _capacity(self, slots_per_rank: int) -> int:
+        """In ranks."""
+        return sum(member.slots // slots_per_rank for member in self.members.values() if member.takes_jobs)
 
     def _candidates(self, now: float) -> Iterator[Record]:
         """The queue, without the jobs that the cluster cannot hold."""
-        capacity = self._capacity()
+        capacity = functools.cache(self._capacity)
         for record in self.records.values():
-            fits = record.spec.size <= capacity or now < self._settled_at
+            fits = record.spec.size <= capacity(record.spec.options.slots_per_rank) or now < self._settled_at
             if record.state == "queued" and record.gathering is None and fits:
                 yield record
 
     def _admit(self, now: float) -> None:
         for record in () if self.paused else self._candidates(now):
-            free = {worker: slots for worker, member in self.members.items() if (slots := member.free(now))}
+            each = record.spec.options.slots_per_rank
+            free = {worker: room for worker, member in self.members.items() if (room := member.free(now) // each)}
             if record.spec.size > sum(free.values()):
                 return
             self._place(record, pack(record.spec.size, free), now)
@@ -175,18 +223,23 @@ class Scheduler:
         record.secret = self._random_bytes(_SECRET_BYTES)
         for worker, count in counts.items():
             share = self.members[worker].share(range(len(record.ranks), len(record.ranks) + count))
-            self.members[worker].busy[record.id] = count
+            self.members[worker].busy[record.id] = count * record.spec.options.slots_per_rank
             record.shares.append(share)
             record.ranks += [Rank(rank=rank, worker=share.name) for rank in share.ranks]
         self._emit(Changed(record))
         execution = self._executions[record.id] = Execution(record, self._emit)
         for share in record.shares:
-            execution.prepare(share, self._machine_ranks(self.members[share.worker]))
+            execution.prepare(share, self._crowding(self.members[share.worker]))
 
-    def _machine_ranks(self, member: Member) -> int:
-        machine = member.offer.machine
-        neighbours = [each for each in self.members.values() if each.offer.machine == machine] if machine else [member]
-        return sum(sum(each.busy.values()) for each in neighbours)
+    def _crowding(self, member: Member) -> Crowding:
+        machine, cpus = member.offer.machine, set(member.offer.cpus)
+        neighbours = [
+            each
+            for each in self.members.values()
+            if each is member or (machine and each.offer.machine == machine and not cpus.isdisjoint(each.offer.cpus))
+        ]
+        earlier = takewhile(lambda each: each is not member, neighbours)
+        return Crowding(sum(sum(each.busy.values()) for each in neighbours), sum(each.slots for each in earlier))
 
     def _review(self, execution: Execution, now: float) -> None:
         record = execution.record
@@ -224,11 +277,9 @@ class Scheduler:
         self._emit(Removed(worker, member.offer.name, "" if orderly else why))
         if not orderly:
             self.lost.append(structs.replace(member.view(now), state="lost", free=0, jobs=[]))
-        for job in member.busy:
-            execution = self._executions[job]
-            if share := execution.record.share_of(worker):
-                execution.lose(share, why)
-                self._review(execution, now)
+        for execution, share in self._shares_of(member):
+            execution.lose(share, why)
+            self._review(execution, now)
         record = self._gatherings.get(joining.key) if joining else None
         if record and record.gathering and record.state == "queued":
             tasks = {index: task for index, task in record.gathering.tasks.items() if task.worker != worker}
@@ -254,3 +305,7 @@ class Scheduler:
             self._emit(Changed(record))
             if len(tasks.tasks) == tasks.count:
                 self._place(record, gathering.ranks_by_worker(tasks), now)
+
+
+def _slots(record: Record) -> int:
+    return record.spec.size * record.spec.options.slots_per_rank

@@ -1,7 +1,7 @@
 """Answers clients' requests."""
 
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from typing import assert_never, get_args
 
@@ -18,10 +18,13 @@ from tagwire_broker.limits import MAX_QUEUED_JOBS
 from tagwire_broker.models import Cluster, Job, JobMetrics, JobPage, JobState, LogChunk, LogPage, Worker
 from tagwire_broker.scheduling.record import listed
 from tagwire_broker.service.recorder import Recorder
-from tagwire_broker.service.submission import checked
+from tagwire_broker.service.submission import checked, signal_name
 from tagwire_broker.service.tally import Tally
 from tagwire_broker.store.store import Store
 from tagwire_broker.store.streams import MARK
+from tagwire_worker.messages import StopMode
+
+_REMEMBERED_SIGNALS = 1000
 
 
 class Desk:
@@ -32,6 +35,7 @@ class Desk:
         self._store = store
         self._recorder = recorder
         self._tally = tally
+        self._signal_keys: deque[str] = deque(maxlen=_REMEMBERED_SIGNALS)
 
     def answer(self, request: protocol.Request, reply: Callable[[object], object]) -> None:
         """Calls `reply` once, at once for every request but `Why`."""
@@ -58,7 +62,11 @@ class Desk:
             case protocol.Why():
                 self._why(self.complete_id(request.job), reply)
             case protocol.Cancel():
-                self._broker.cancel(self.complete_id(request.job), "kill" if request.force else "interrupt")
+                mode: StopMode = "kill" if request.force else "interrupt"
+                self._broker.cancel(self.complete_id(request.job), mode, graceful=not request.force)
+                reply(self.job(request.job))
+            case protocol.Signal():
+                self._signal(request)
                 reply(self.job(request.job))
             case _:
                 assert_never(request)
@@ -108,6 +116,15 @@ class Desk:
         if spec.bundle and not 0 < spec.bundle.nbytes == self._store.bundles.stored(spec.bundle.sha256):
             raise Rejected("the job's bundle has not been uploaded in full")
         return self.job(self._broker.submit(spec, request.key))
+
+    def _signal(self, request: protocol.Signal) -> None:
+        if request.key not in self._signal_keys:
+            name = signal_name(request.name)
+            job = self.job(request.job)
+            if job.state != "running":
+                raise Rejected(f"job {job.id} has no ranks to signal: its state is {job.state}")
+            self._broker.signal(job.id, name)
+            self._signal_keys.append(request.key)
 
     def _jobs(self, request: protocol.ListJobs) -> JobPage:
         page = self._store.page(request.states, request.search, request.limit, int(request.cursor or 0))

@@ -4,7 +4,9 @@ import contextlib
 import errno
 import logging
 import math
+import os
 import socket
+import struct
 from collections.abc import Callable
 
 import zmq
@@ -20,6 +22,9 @@ log = logging.getLogger("tagwire.broker")
 _EVENTS = zmq.EVENT_ACCEPTED | zmq.EVENT_ACCEPT_FAILED | zmq.EVENT_DISCONNECTED
 _QUIET_SECONDS = 60.0
 _BACKLOG = 1024
+_TCP_INFO = struct.Struct("=B55xI")  # tcpi_state and tcpi_last_ack_recv
+_ESTABLISHED = 1
+_MOST_PROBES = 127
 
 
 class Listener:
@@ -33,7 +38,8 @@ class Listener:
     ) -> None:
         self._loop = loop
         self._tally = tally
-        self._heard_on: set[int] = set()
+        self._heard_on: dict[int, bytes] = {}
+        self._descriptors: dict[bytes, int] = {}
         self._warned_at: dict[str, float] = {}
         with contextlib.ExitStack() as resources:
             try:
@@ -56,6 +62,24 @@ class Listener:
     def send(self, frames: list[bytes]) -> None:
         self._router.send(frames)
 
+    def unanswered_seconds(self, route: bytes) -> float:
+        """The time since the peer's kernel last acknowledged anything. From now on, ours asks it every second."""
+        with contextlib.suppress(KeyError, OSError):
+            descriptor = os.dup(self._descriptors[route])
+            with contextlib.ExitStack() as cleanup:
+                cleanup.callback(os.close, descriptor)
+                connection = socket.socket(fileno=descriptor)
+                cleanup.callback(connection.detach)
+                if connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL) != 1:
+                    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPCNT, _MOST_PROBES)
+                    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 1)
+                    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 1)
+                info = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_INFO.size)
+            state, milliseconds = _TCP_INFO.unpack(info)
+            if state == _ESTABLISHED:
+                return float(milliseconds) / 1000
+        return math.inf
+
     def close(self) -> None:
         if not self._router.socket.closed:
             self._router.socket.disable_monitor()
@@ -64,7 +88,10 @@ class Listener:
 
     def _next_message(self, router: Socket) -> list[bytes]:
         route, *rest = router.recv_multipart(zmq.DONTWAIT, copy=False)
-        self._heard_on.add(int(route.get(zmq.SRCFD)))
+        descriptor = int(route.get(zmq.SRCFD))
+        if self._heard_on.get(descriptor) != route.bytes:
+            self._forget(descriptor)
+            self._heard_on[descriptor], self._descriptors[route.bytes] = route.bytes, descriptor
         return [route.bytes, *(frame.bytes for frame in rest)]
 
     def _note(self, frames: list[bytes]) -> None:
@@ -73,10 +100,13 @@ class Listener:
             if value in (errno.EMFILE, errno.ENFILE):
                 self._warn("cannot accept connections: too many open files; raise the limit with `ulimit -n`")
         elif event == zmq.EVENT_ACCEPTED:
-            self._heard_on.discard(value)
+            self._forget(value)
         elif value not in self._heard_on:
             self._tally.refused_connections += 1
             self._warn("refused a connection that does not have the cluster's token")
+
+    def _forget(self, descriptor: int) -> None:
+        self._descriptors.pop(self._heard_on.pop(descriptor, b""), None)
 
     def _warn(self, text: str) -> None:
         if self._loop.time() - self._warned_at.get(text, -math.inf) > _QUIET_SECONDS:

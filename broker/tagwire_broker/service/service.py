@@ -66,7 +66,8 @@ class Service:
         self.address = str(self._listener.address)
         self.desk = Desk(self.broker, self._store, recorder, self._tally)
         self._reception = Reception(loop, self.desk, self._tally, self._listener.send)
-        self._hub = Hub(loop, self._listener.send, self.broker.worker_said, self._commit)
+        listener = self._listener
+        self._hub = Hub(loop, listener.send, self.broker.worker_said, self._commit, listener.unanswered_seconds)
         self._timer = loop.call_later(_TICK_SECONDS, self._tick)
 
     def statistics(self) -> Cluster:

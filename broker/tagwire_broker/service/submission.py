@@ -1,6 +1,7 @@
 """Checks what a client submits, and turns it into what workers run."""
 
 import math
+import signal
 
 import msgspec
 from msgspec import structs
@@ -11,6 +12,15 @@ from tagwire_broker.models import JobSpec
 from tagwire_worker import spec as runnable
 
 
+def signal_name(text: str) -> str:
+    """SIGUSR1, from that or from USR1, usr1 or its number on Linux."""
+    name = "SIG" + text.upper().removeprefix("SIG")
+    for each in signal.Signals:
+        if signal.Signals.__members__.get(name) is each or text == str(each.value):
+            return each.name
+    raise Rejected(f"{text!r} is not a signal; give a name such as USR1, TERM, STOP or CONT")
+
+
 def checked(spec: JobSpec, bundle: runnable.Bundle | None) -> runnable.JobSpec:
     if not 1 <= spec.ranks <= MAX_RANKS:
         raise Rejected(f"a job has from 1 to {MAX_RANKS} ranks, not {spec.ranks}")
@@ -18,17 +28,21 @@ def checked(spec: JobSpec, bundle: runnable.Bundle | None) -> runnable.JobSpec:
         raise Rejected("the job has no program to run")
     if len(spec.name) > MAX_NAME_CHARACTERS:
         raise Rejected(f"a job's name has at most {MAX_NAME_CHARACTERS} characters, not {len(spec.name)}")
-    if any("\0" in text for text in (*spec.command, *spec.env, *spec.env.values(), spec.directory or "")):
+    paths = (spec.directory or "", spec.stdin_file or "")
+    if any("\0" in text for text in (*spec.command, *spec.env, *spec.env.values(), *paths)):
         raise Rejected("a command, a folder or a variable cannot hold a NUL character")
     for name in spec.env:
         if not name or "=" in name:
             raise Rejected(f"{name.partition('=')[0]!r} has no name or an `=` in its name, so it is not a variable")
     if spec.options.timeout is not None and not 0 < spec.options.timeout < math.inf:
         raise Rejected(f"a timeout is a positive number of seconds, not {spec.options.timeout}")
+    if (spec.options.stdin or 0) >= spec.ranks:
+        raise Rejected(f"a job of {spec.ranks} ranks has no rank {spec.options.stdin} to read its standard input")
     if (nbytes := len(msgspec.msgpack.encode(spec))) > MAX_SPEC_BYTES:
         raise Rejected(f"the job's command and environment take {nbytes} bytes, over the limit of {MAX_SPEC_BYTES}")
     try:
-        options = msgspec.convert({**structs.asdict(spec.options), "env": spec.env}, runnable.JobOptions)
+        private = {"env": spec.env, "stdin_file": spec.stdin_file, "terminal": structs.asdict(spec.terminal)}
+        options = msgspec.convert(structs.asdict(spec.options) | private, runnable.JobOptions)
     except msgspec.ValidationError as error:
         raise Rejected(f"invalid job options: {error}") from None
     program = runnable.Program(spec.command, spec.ranks, cwd=spec.directory)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tagwire._version import VERSION
 from tagwire_broker.errors import StoreError
+from tagwire_worker.mounts import Mount, mount_of, mounts
 
 APPLICATION_ID = int.from_bytes(b"tagw")
 
@@ -72,8 +73,13 @@ MIGRATIONS = (
     """,
 )
 
+_HOLDER_BYTES = 100
 _SQLITE_MAGIC = b"SQLite format 3\0"
 _KEPT_JOURNAL_BYTES = 16 << 20
+_LOCAL_FILE_SYSTEMS = {
+    *("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "jfs", "reiserfs"),
+    *("tmpfs", "ramfs", "rootfs", "overlay"),
+}
 
 
 class Database:
@@ -81,6 +87,7 @@ class Database:
 
     def __init__(self, path: Path | None, migrations: Sequence[str] = MIGRATIONS) -> None:
         self.path = path
+        self._is_local = path is None or is_on_local_disk(path, mounts())
         if sqlite3.sqlite_version_info < (3, 24):  # For upserts.
             raise StoreError(
                 f"the job store needs SQLite 3.24 or later, and this Python has {sqlite3.sqlite_version}; "
@@ -107,7 +114,7 @@ class Database:
     def transaction(self, *, to_disk: bool = False) -> Iterator[None]:
         """Every commit survives the broker's death. With `to_disk`, it survives the machine's too."""
         try:
-            self.sql.execute(f"PRAGMA synchronous = {'FULL' if to_disk else 'NORMAL'}")
+            self.sql.execute(f"PRAGMA synchronous = {'FULL' if to_disk or not self._is_local else 'NORMAL'}")
             self.sql.execute("BEGIN IMMEDIATE")
             yield
             self.sql.execute("COMMIT")
@@ -129,9 +136,16 @@ class Database:
             self.sql.executescript("PRAGMA incremental_vacuum")
 
     def _configure(self) -> None:
+        """A write-ahead log is indexed in a shared mapping, which a network file system does not keep coherent.
+
+        There the store has a rollback journal, and holds its lock throughout. That also lets it take in, with no
+        mapping, the log of a store that was last opened the other way.
+        """
+        if not self._is_local:
+            self.sql.execute("PRAGMA locking_mode = EXCLUSIVE")
         if self.pragma("page_count") == 0:
             self.sql.execute("PRAGMA auto_vacuum = INCREMENTAL")
-        self.sql.execute("PRAGMA journal_mode = WAL")
+        self.sql.execute(f"PRAGMA journal_mode = {'WAL' if self._is_local else 'TRUNCATE'}")
         self.sql.execute(f"PRAGMA journal_size_limit = {_KEPT_JOURNAL_BYTES}")
         self.sql.execute("PRAGMA foreign_keys = ON")
         self.sql.execute("PRAGMA secure_delete = FAST")
@@ -143,19 +157,25 @@ class Database:
             self.sql.execute("PRAGMA wal_checkpoint")  # Puts the version where an older broker looks first.
 
 
+def is_on_local_disk(path: Path, among: list[Mount]) -> bool:
+    """A file system that we do not know counts as remote, which is only slower."""
+    mount = mount_of(str(path.resolve()), among)
+    return mount is not None and mount.kind in _LOCAL_FILE_SYSTEMS
+
+
 def _lock(path: Path) -> int:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor = os.open(f"{path.resolve()}.lock", os.O_RDWR | os.O_CREAT, 0o600)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
-        holder = os.read(descriptor, 20).decode(errors="replace").strip() or "unknown"
+        holder = os.read(descriptor, _HOLDER_BYTES).decode(errors="replace").strip() or "unknown"
         os.close(descriptor)
         raise StoreError(
             f"the job store {path} is in use by another broker (process {holder}); stop it, or set TAGWIRE_HOME"
         ) from None
     with contextlib.suppress(OSError):  # The process id only improves a message.
-        os.pwrite(descriptor, f"{os.getpid():<20}".encode(), 0)
+        os.pwrite(descriptor, f"{os.getpid()} on {os.uname().nodename}".encode().ljust(_HOLDER_BYTES), 0)
     return descriptor
 
 

@@ -38,6 +38,9 @@ class _Peer:
     def last_heard(self) -> float:
         return self._loop.time()
 
+    def last_acknowledged(self) -> float:
+        return self._loop.time()
+
     def send(self, message: ToWorker) -> None:
         self._loop.call_soon(self._user.handle, message)
 

@@ -12,6 +12,9 @@ class WorkerPeer(Protocol):
     def last_heard(self) -> float:
         """In the loop's time. A live worker is heard from at least once a second."""
 
+    def last_acknowledged(self) -> float:
+        """When the worker's kernel last answered, which it goes on doing while the worker's process is stopped."""
+
     def send(self, message: ToWorker) -> None: ...
 
     def close(self) -> None:

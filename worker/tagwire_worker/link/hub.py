@@ -1,5 +1,6 @@
 """The broker's end of the links to its workers. The broker owns the socket."""
 
+import math
 import os
 from collections.abc import Callable
 
@@ -22,6 +23,7 @@ class Hub:
     `commit` is called before anything is sent or acknowledged, and must make what was delivered durable. If it raises,
     or `deliver` does, the session is closed unacknowledged, so the worker registers again and repeats itself.
     `transmit` sends a multipart message on the ROUTER without blocking or raising.
+    `unanswered_seconds` gives the time since the kernel at the far end of a route was last heard.
     """
 
     def __init__(
@@ -30,8 +32,10 @@ class Hub:
         transmit: Callable[[list[bytes]], object],
         deliver: Callable[[WorkerPeer, FromWorker], object],
         commit: Callable[[], object] = lambda: None,
+        unanswered_seconds: Callable[[bytes], float] = lambda _: math.inf,
     ) -> None:
         self.malformed = 0
+        self._unanswered_seconds = unanswered_seconds
         self._loop = loop
         self._transmit = transmit
         self._deliver = deliver
@@ -73,6 +77,9 @@ class Hub:
         if not self._unflushed:
             self._loop.call_soon(self._flush)
         self._unflushed[session.name] = session
+
+    def last_acknowledged(self, session: "_Session") -> float:
+        return self._loop.time() - self._unanswered_seconds(session.route)
 
     def close(self, session: "_Session") -> None:
         if self._sessions.get(session.name) is session:
@@ -129,6 +136,9 @@ class _Session:
         self.last_heard = 0.0
         self.sequencer = Sequencer()
         self._hub = hub
+
+    def last_acknowledged(self) -> float:
+        return self._hub.last_acknowledged(self)
 
     def send(self, message: ToWorker) -> None:
         self.sequencer.queue(msgspec.msgpack.encode(message))

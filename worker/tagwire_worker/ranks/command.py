@@ -6,26 +6,28 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import tagwire
-from tagwire_worker.machine import usable_cores
+from tagwire._keeper import BOOT as BOOT
 
 if TYPE_CHECKING:
     from tagwire_worker.spec import Program
 
-THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "BLIS_NUM_THREADS",
-    "NUMEXPR_NUM_THREADS",
+# OpenBLAS, MKL, BLIS, numexpr, PyTorch and Arrow follow OMP_NUM_THREADS unless a variable of their own is set. So theirs
+# are left alone, or they would override a program that sets this one for itself. These pools do not follow it.
+_OTHER_POOLS = (
+    "NUMBA_NUM_THREADS",
+    "RAYON_NUM_THREADS",
+    "POLARS_MAX_THREADS",
+    "LOKY_MAX_CPU_COUNT",
+    "TF_NUM_INTRAOP_THREADS",
+    "OPENCV_FOR_THREADS_NUM",
+    "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
 )
-BOOT = [sys.executable, "-m", "tagwire._boot"]
-
-_SHIM = os.path.join(os.path.dirname(tagwire.__file__), "_shim")
+SHIM = os.path.join(os.path.dirname(tagwire.__file__), "_shim")
 
 
 def is_python_program(argv: list[str]) -> bool:
     """Whether the command line is `PROG.py ...` or `-m MODULE ...`."""
-    return argv[0].endswith(".py") or (argv[0] == "-m" and len(argv) > 1)
+    return argv[0].lower().endswith(".py") or (argv[0] == "-m" and len(argv) > 1)
 
 
 def command_line(argv: list[str], env: Mapping[str, str], folder: str) -> list[str]:
@@ -37,15 +39,15 @@ def command_line(argv: list[str], env: Mapping[str, str], folder: str) -> list[s
     return argv
 
 
-def is_the_rank(command: list[str]) -> bool:
-    """Whether the started process is itself the rank, and not a wrapper."""
+def is_booted(command: list[str]) -> bool:
+    """Whether our own Python runs the program, with `tagwire._boot` around it."""
     return command[: len(BOOT)] == BOOT
 
 
 def can_be_forked(program: "Program", env: Mapping[str, str], folder: str) -> bool:
     """Whether an interpreter that was started in our folder, with the job's environment, is set up as this one's is."""
     relative_path = not all(map(os.path.isabs, env["PYTHONPATH"].split(os.pathsep)))
-    return not program.env and not (relative_path and os.path.normpath(folder) != os.curdir)
+    return not program.env and program.inherit is None and not (relative_path and os.path.normpath(folder) != os.curdir)
 
 
 def find_command(name: str, env: Mapping[str, str], folder: str) -> str | None:
@@ -70,16 +72,30 @@ def _is_our_python(path: str | None) -> bool:
     )
 
 
-def job_environment(exports: Mapping[str, str], machine_ranks: int) -> dict[str, str]:
-    env = dict(os.environ)
+def job_environment(
+    exports: Mapping[str, str], threads: int, hash_seed: int, inherit: list[str] | None = None
+) -> dict[str, str]:
+    env = {name: value for name, value in os.environ.items() if inherit is None or name in inherit}
     env.pop("TAGWIRE_TOKEN", None)  # A program that prints its environment would put it in the logs.
     env.update(exports)
-    env.setdefault("PYTHONUNBUFFERED", "1")
-    # The libraries fall back on OMP_NUM_THREADS, so setting their own variables would override the user's choice.
-    if "OMP_NUM_THREADS" not in env:
-        for name in THREAD_VARIABLES:
-            env.setdefault(name, str(max(1, usable_cores() // machine_ranks)))
+    # Sets of strings then have one order in all ranks, which programs that loop over them in collectives rely on.
+    env["PYTHONHASHSEED"] = env.get("PYTHONHASHSEED") or str(hash_seed)
+    env["OMP_NUM_THREADS"] = env.get("OMP_NUM_THREADS") or str(threads)
+    outermost = env["OMP_NUM_THREADS"].partition(",")[0].strip()
+    for name in _OTHER_POOLS:
+        env.setdefault(name, outermost if outermost.isdecimal() and int(outermost) else str(threads))
+    libraries = [path for path in sys.path if os.path.isabs(path) and path != SHIM]
+    env["TAGWIRE_PATH"] = os.pathsep.join([SHIM, *libraries])
     return with_shim(with_our_path(env))
+
+
+def new_hash_seed() -> int:
+    return hash_seed_of(os.urandom(4).hex())
+
+
+def hash_seed_of(job: str) -> int:
+    """From a job's id, which is random and which all its workers know. A seed of 0 would turn randomisation off."""
+    return int.from_bytes(job.encode()) % 0xFFFFFFFB + 1
 
 
 def with_our_path(env: dict[str, str]) -> dict[str, str]:
@@ -93,7 +109,7 @@ def with_our_path(env: dict[str, str]) -> dict[str, str]:
 def with_shim(env: dict[str, str]) -> dict[str, str]:
     """Puts our `mpi4py` ahead of any other."""
     others = env["PYTHONPATH"].split(os.pathsep) if env.get("PYTHONPATH") else []
-    return env | {"PYTHONPATH": os.pathsep.join([_SHIM, *(path for path in others if path != _SHIM)])}
+    return env | {"PYTHONPATH": os.pathsep.join([SHIM, *(path for path in others if path != SHIM)])}
 
 
 def rank_variables(job: str, rank: int, size: int, place: int, local_size: int, program: int) -> dict[str, str]:

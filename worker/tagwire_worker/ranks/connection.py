@@ -8,7 +8,7 @@ from collections.abc import Callable
 import msgspec
 
 from tagwire.runtime import control
-from tagwire.runtime.control import Descriptors, FromRank, Hello, ToRank, Welcome
+from tagwire.runtime.control import Attached, FromRank, Hello, ToRank, Welcome
 from tagwire_worker.containment import contained
 from tagwire_worker.loop import Loop
 
@@ -41,11 +41,11 @@ class Connection:
     def closed(self) -> bool:
         return self._socket.fileno() < 0
 
-    def welcome(self, welcome: Welcome, descriptors: Descriptors) -> None:
+    def admit(self, answer: Welcome | Attached, descriptors: list[int]) -> None:
         self._longest = control.MAX_MESSAGE_BYTES
         self._socket.settimeout(_WELCOME_SECONDS)
         try:
-            control.send_welcome(self._socket, welcome, descriptors)
+            control.send_answer(self._socket, answer, descriptors)
         except ConnectionError:
             pass  # It has died, as its keeper will report.
         finally:

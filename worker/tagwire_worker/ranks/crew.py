@@ -1,29 +1,28 @@
 """The running ranks of one job on one worker."""
 
-import contextlib
 import os
 import signal
 from collections.abc import Callable
 from functools import partial
 
-from tagwire._version import VERSION
 from tagwire.runtime import control
 from tagwire.runtime.control import Descriptors, Failing, Farewell, FromRank, Hello, Refused, Report, Trace, Welcome
 from tagwire.runtime.segment import Segment
+from tagwire_worker.cpus import machine_cores, usable_cores
 from tagwire_worker.loop import Loop, Timer
-from tagwire_worker.machine import explain, usable_cores
+from tagwire_worker.machine import explain
 from tagwire_worker.messages import Output, Prepare, RankExited, RankFailing, Start, StopMode, TraceBatch
-from tagwire_worker.ranks import command, preloading, procfs
+from tagwire_worker.ranks import admission, preloading, procfs
 from tagwire_worker.ranks.connection import Connection, Door
 from tagwire_worker.ranks.inspection import Inspector
-from tagwire_worker.ranks.plan import launch_of
+from tagwire_worker.ranks.oom import OomKills
+from tagwire_worker.ranks.plan import Plan
 from tagwire_worker.ranks.processes import Processes
 from tagwire_worker.ranks.rank import Rank
 from tagwire_worker.ranks.relay import Relay
+from tagwire_worker.ranks.shutdown import Shutdown
 from tagwire_worker.site import Site
 
-_INTERRUPT_SECONDS = 3.0
-_TERMINATE_SECONDS = 0.7
 _LINGER_SECONDS = 0.5
 _SPARE_CONNECTIONS = 128
 
@@ -36,9 +35,10 @@ class Crew:
         self._order = order
         self._on_gone = on_gone
         self._segment = Segment(len(order.ranks), order.spec.size)
+        each = order.spec.options.slots_per_rank
         self.ranks = [
-            Rank(order.job, number, place, slot, self._segment.read)
-            for place, (number, slot) in enumerate(zip(order.ranks, slots, strict=True))
+            Rank(order.job, number, place, slots[place * each :][:each], self._segment.read)
+            for place, number in enumerate(order.ranks)
         ]
         self.relay = Relay(order.job, self.ranks)
         self.inspector = Inspector(site.loop, self.ranks, site.send)
@@ -46,77 +46,93 @@ class Crew:
         self._start: Start | None = None
         self._door: Door | None = None
         self._processes: Processes | None = None
+        self._shutdown: Shutdown | None = None
+        self._oom_kills = OomKills(site.loop)
         self._timers: list[Timer] = []
-        self._stopping: set[StopMode] = set()
         self._error = ""
         self._gone = False
-        self._machine_ranks = max(order.machine_ranks, len(order.ranks))
+        self._oversubscribed = False
 
     @property
     def started(self) -> bool:
         return self._start is not None
 
+    @property
+    def checkpointing(self) -> list[int]:
+        return [rank.number for rank in self._shutdown.checkpointing] if self._shutdown else []
+
     def start(self, order: Start, folder: str) -> None:
         self._start = order
-        spec = self._order.spec
-        env = command.job_environment(spec.options.env, self._machine_ranks)
-        stdin = self._site.shares_stdin and self.ranks[0].number == 0
+        # The tasks of a scheduler each have a quota of their own. Standing workers side by side may well share one.
+        shared_cores = len(os.sched_getaffinity(0)) if self._site.foreground else machine_cores()
+        self._oversubscribed = self._site.busy_slots > usable_cores() or self._order.machine_slots > shared_cores
+        plan = Plan(self._order, folder, self._site.foreground)
         try:
             capacity = len(self.ranks) + _SPARE_CONNECTIONS
             self._door = Door(self._loop, capacity, self._admit, self._site.count_refusal, self.processes_unstartable)
-            launches = [launch_of(self._order, rank, self._door.name, env, folder) for rank in self.ranks]
-            keeper = self._site.keeper(env, preloading.modules(launches, env, self._order.listen), stdin)
+            launches = [plan.launch(rank, self._door.name) for rank in self.ranks]
+            keeper = self._site.keeper(plan.env, preloading.modules(launches, plan.env, self._order.listen))
             keeper.start(launches)
-            self._processes = Processes(self._loop, self, keeper)
         except (OSError, ValueError) as error:
             self.fail(f"cannot start the ranks: {explain(error)}")
-
-    def stop(self, mode: StopMode, error: str = "") -> None:
-        self._error = self._error or error
-        if mode in self._stopping or self._gone:
             return
-        self._stopping.add(mode)
-        if self._processes is None:
+        self._processes = Processes(self._loop, self, keeper)
+        say = partial(self.ranks[0].say, self._site.send)
+        self._shutdown = Shutdown(self._loop, self.ranks, self._processes, self._order.spec.options.grace, say)
+
+    def stop(self, mode: StopMode) -> None:
+        if self._gone:
+            return
+        if self._shutdown is None:
             self.processes_gone()
-        elif mode == "interrupt":
-            self._processes.signal(signal.SIGINT)
-            self._timers.append(self._loop.call_later(_INTERRUPT_SECONDS, self.stop, "terminate"))
-        elif mode == "terminate":
-            self._processes.signal(signal.SIGTERM)
-            self._timers.append(self._loop.call_later(_TERMINATE_SECONDS, self.stop, "kill"))
         else:
-            self._processes.kill_all()
+            self._shutdown.begin(mode)
 
     def fail(self, error: str) -> None:
-        self.stop("kill", error)
+        self._error = self._error or error
+        self.stop("kill")
 
-    def signal(self, number: int) -> None:
-        if self._processes is not None:
-            self._processes.signal(number)
+    def signal(self, number: int, relayed: bool = False) -> None:
+        if self._processes is None or self._gone:
+            return
+        self._processes.read_reports()
+        targets: list[int | None] = []
+        for rank in self.ranks:
+            if rank.exit is None:
+                is_job_control = number in (signal.SIGSTOP, signal.SIGCONT)
+                targets += (not is_job_control and rank.handling(number)) or rank.groups()
+        # Ranks whose start has yet to be reported have no handlers either.
+        is_starting = not all(rank.started_pid for rank in self.ranks)
+        self._processes.signal(number, [None] if is_starting else targets, relayed)
+
+    def resize(self, rows: int, columns: int) -> None:
+        for rank in self.ranks:
+            for pipe in rank.pipes:
+                pipe.resize(rows, columns)
+        self.signal(signal.SIGWINCH)
 
     def process_started(self, place: int, pid: int, stdout: int, stderr: int) -> None:
         rank = self.ranks[place]
         rank.started_pid = pid
-        self._site.ledger.occupy(rank.slot, rank.job, self._order.spec.name, rank.number, rank.telemetry)
+        self._site.ledger.occupy(rank.slots[0], rank.job, self._order.spec.name, rank.number, rank.telemetry)
         rank.watch_output(self._loop, stdout, stderr, partial(self._output, rank))
+        for pipe in rank.pipes:
+            pipe.on_close = partial(self._loop.call_soon, self._conclude_if_over, rank)
 
     def process_failed(self, place: int, why: str) -> None:
         self.ranks[place].error = why
 
-    def process_exited(self, place: int, code: int) -> None:
+    def process_exited(self, place: int, code: int, peak_bytes: int) -> None:
         rank = self.ranks[place]
-        if rank.connection is not None:
-            rank.connection.drain()
+        rank.peak_bytes = max(rank.peak_bytes, peak_bytes)
+        for connection in (rank.provisional, rank.connection):
+            if connection is not None:
+                connection.drain()
         rank.drain_output()
-        if code and rank.started_pid:
-            with contextlib.suppress(OSError):
-                os.killpg(rank.started_pid, signal.SIGKILL)
-        exited = rank.conclude(code, bool(self._stopping))
-        if not self._error:  # That is the cause, and `JobDone` will give it.
-            self.ended.append(exited)
-            self._site.send(exited)
-        self.inspector.exited(rank)
-        self._site.ledger.vacate(rank.slot, exited.telemetry)
+        rank.started_code = code
+        self._conclude_if_over(rank)
+        if rank.exit is None:
+            self._timers.append(self._loop.call_later(self._order.spec.options.grace, self._stop_expecting, rank))
 
     def processes_unstartable(self, error: OSError) -> None:
         self.fail(f"cannot start the ranks: {explain(error)}")
@@ -124,22 +140,64 @@ class Crew:
     def processes_gone(self) -> None:
         self._gone = True
         for rank in self.ranks:
-            if rank.exit is None and self._processes is not None:
-                if not self._stopping:
+            if rank.exit is None and self._shutdown is not None:
+                if rank.started_code is None and self._shutdown.mode is None:
                     self._error = "the process that watched over the ranks has died; any last words are on stderr there"
-                    self._stopping.add("kill")
-                self.process_exited(rank.place, -signal.SIGKILL)
+                    self._shutdown.begin("kill")
+                if rank.connection is not None:
+                    rank.connection.drain()
+                self._conclude(rank)
             rank.exit = rank.exit or rank.conclude(-signal.SIGKILL, stopping=True)
             rank.drain_output()
             for pipe in rank.pipes:
                 pipe.close()
         for timer in self._timers:
             timer.cancel()
-        if self._door is not None:
-            self._door.close()
-        self.inspector.close()
-        self._segment.close()
+        for part in (self._shutdown, self._door, self._oom_kills, self.inspector, self._segment):
+            if part is not None:
+                part.close()
         self._on_gone(self._error)
+
+    def _conclude_if_over(self, rank: Rank) -> None:
+        """A rank may outlive the started process, as it does under `setsid`, or when SIGTERM has ended its wrapper.
+
+        If none has joined yet, one still may, for as long as some process holds the rank's output open.
+        """
+        if rank.exit is not None or rank.started_code is None or self._shutdown is None:
+            return
+        if rank.connected:
+            is_over = rank.started_code != 0 and self._shutdown.mode not in ("checkpoint", "wind_down")
+        else:
+            is_over = bool(rank.started_code or rank.connection) or all(pipe.closed for pipe in rank.pipes)
+        if is_over:
+            self._conclude(rank)
+        self._shutdown.review()
+
+    def _stop_expecting(self, rank: Rank) -> None:
+        if rank.exit is None and rank.connection is None:
+            self._conclude(rank)
+
+    def _conclude(self, rank: Rank) -> None:
+        assert self._shutdown is not None and self._processes is not None
+        code = -signal.SIGKILL if rank.started_code is None else rank.started_code
+        rank.drain_output()
+        if code and self._shutdown.mode is None:  # In a job that carries on, nothing else would end its children.
+            self._timers.append(self._loop.call_later(_LINGER_SECONDS, self._end_children, rank))
+        if code in (-signal.SIGKILL, 128 + signal.SIGKILL) or rank.disappearance():
+            self._check_memory(rank)
+        exited = rank.conclude(code, self._shutdown.signalled)
+        if not self._error:  # That is the cause, and `JobDone` will give it.
+            self.ended.append(exited)
+            self._site.send(exited)
+        self.inspector.exited(rank)
+        self._site.ledger.vacate(rank.slots[0], exited.telemetry)
+
+    def _end_children(self, rank: Rank) -> None:
+        assert self._processes is not None
+        self._processes.signal(signal.SIGKILL, rank.groups())
+
+    def _check_memory(self, rank: Rank) -> None:
+        rank.out_of_memory = rank.out_of_memory or (rank.told_status is None and self._oom_kills.claim())
 
     def _output(self, rank: Rank, message: Output) -> None:
         self._site.send(message)
@@ -152,30 +210,30 @@ class Crew:
         rank = next((rank for rank in self.ranks if rank.key == hello.key), None)
         if rank is None:
             self._site.count_refusal()
-        if rank is None or not self._is_the_rank(rank, connection.pid):
-            connection.send(Refused())
+        elif rank.provisional is not None:
+            rank.provisional.drain()  # Its process may have executed this one.
+        refusal = admission.refusal(rank, hello, connection.pid, self._processes.keeper_pid) if rank else Refused()
+        if rank is None or refusal is not None:
+            connection.send(refusal or Refused())
             connection.close()
-        elif hello.version != VERSION:
-            connection.send(Refused(f"this program imports tagwire {hello.version}, but its worker runs {VERSION}"))
-            connection.close()
-        else:
+            return
+        connection.on_message = partial(self._heard, rank, connection)
+        rank.wrappers = admission.wrappers_of(connection.pid, self._processes.keeper_pid)
+        try:
+            stacks = self.inspector.open_stack_pipe(rank)
             try:
-                self._welcome(rank, connection)
-            except OSError as error:
-                self.fail(f"rank {rank.number} cannot join: {explain(error)}")
+                (self._attach if hello.provisional else self._welcome)(rank, connection, stacks)
+            finally:
+                os.close(stacks)
+        except OSError as error:
+            self.fail(f"rank {rank.number} cannot join: {explain(error)}")
+        self.inspector.reconnected(rank)
 
-    def _is_the_rank(self, rank: Rank, pid: int) -> bool:
-        assert self._processes is not None
-        if rank.connection is not None or rank.exit is not None:
-            return False
-        if rank.wrapped:
-            return procfs.descends_from(pid, [self._processes.keeper_pid])
-        if rank.started_pid:
-            return pid == rank.started_pid
-        stat = procfs.stat(pid)  # It has outrun the report of its start.
-        return stat is not None and stat.parent == self._processes.keeper_pid
+    def _attach(self, rank: Rank, connection: Connection, stacks: int) -> None:
+        rank.provisional = connection
+        connection.admit(control.Attached(self._order.spec.size), [stacks])
 
-    def _welcome(self, rank: Rank, connection: Connection) -> None:
+    def _welcome(self, rank: Rank, connection: Connection, stacks: int) -> None:
         assert self._start is not None
         options = self._order.spec.options
         welcome = Welcome(
@@ -191,53 +249,56 @@ class Crew:
             eager_limit=options.eager_limit,
             receive_budget=options.receive_budget,
             cores=usable_cores(),
-            oversubscribed=self._machine_ranks > usable_cores(),
+            oversubscribed=self._oversubscribed,
             trace=options.trace,
             worker_pid=os.getpid(),
         )
         rank.connection = connection
-        connection.on_message = partial(self._heard, rank)
         connection.on_close = partial(self._hung_up, rank)
         listener = rank.listener.fileno() if rank.listener else None
-        stacks = self.inspector.open_stack_pipe(rank)
-        try:
-            connection.welcome(welcome, Descriptors(self._segment.memory, stacks, self._segment.doorbells, listener))
-        finally:
-            os.close(stacks)
+        connection.admit(welcome, Descriptors(self._segment.memory, stacks, self._segment.doorbells, listener).in_order())
         if rank.listener is not None:
             rank.listener.close()
         self.relay.catch_up(rank)
 
-    def _heard(self, rank: Rank, message: FromRank) -> None:
+    def _heard(self, rank: Rank, connection: Connection, message: FromRank) -> None:
         match message:
             case Failing() if rank.failing is None:
                 rank.reported_failure = True
                 self._failing(rank, message)
+            case Report() if connection is rank.inspected:
+                self.inspector.reported(rank, message)
+            case control.Exiting():
+                rank.told_status = message.status
             case Farewell():
                 rank.farewell = message
-            case Report():
-                self.inspector.reported(rank, message)
             case control.Revoke() | control.Vote():
                 self._site.send(self.relay.from_rank(rank, message))
-            case Trace() if rank.connection is not None:
+            case Trace():
                 self._site.send(TraceBatch(rank.job, rank.number, rank.trace_batches, message.events))
                 rank.trace_batches += 1
-                self._site.pause_if_congested(rank.connection)
+                self._site.pause_if_congested(connection)
 
     def _hung_up(self, rank: Rank) -> None:
-        def blame(failing: Failing) -> None:
-            if rank.exit is None:
-                self._failing(rank, failing)
+        def blame() -> None:
+            assert rank.connection is not None
+            if rank.exit is None and (failing := rank.disappearance()):
+                if (stat := procfs.stat(rank.connection.pid)) and stat.alive:  # It has executed another program.
+                    rank.told_status = 0
+                else:
+                    self._check_memory(rank)
+                    self._failing(rank, failing, _LINGER_SECONDS)
 
-        if failing := rank.disappearance():  # A wrapper that passes on the true status gets the time to do so.
-            self._timers.append(self._loop.call_later(_LINGER_SECONDS, blame, failing))
+        self._loop.call_soon(self._conclude_if_over, rank)
+        if rank.disappearance():  # A wrapper that passes on the true status gets the time to do so.
+            self._timers.append(self._loop.call_later(_LINGER_SECONDS, blame))
 
-    def _failing(self, rank: Rank, failing: Failing) -> None:
+    def _failing(self, rank: Rank, failing: Failing, seconds_ago: float = 0.0) -> None:
         rank.failing = failing
-        if self._stopping or self._processes is None:
+        if self._shutdown is None or self._shutdown.signalled:
             return
         rank.failed_by_itself = True
         rank.drain_output()
-        details = (failing.status, failing.traceback, failing.abort, rank.vanished)
+        details = (failing.status, failing.traceback, failing.abort, rank.vanished, rank.memory_report())
         self._site.send(RankFailing(rank.job, rank.number, *details))
-        self._timers.append(self._loop.call_later(_LINGER_SECONDS, self._processes.signal, signal.SIGKILL, rank.place))
+        self._shutdown.rank_failed(rank, seconds_ago)

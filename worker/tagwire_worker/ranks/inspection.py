@@ -59,6 +59,7 @@ class Inspector:
 
     def open_stack_pipe(self, rank: Rank) -> int:
         """The writing end, which the caller closes. The rank writes its `FrameLayout` there."""
+        self._layouts.pop(rank.place, None)  # It may be that of the process that started this one.
         reader, writer = os.pipe()
         self._pipes.add(reader)
         self._loop.add_reader(reader, self._read_layout, rank.place, reader)
@@ -89,6 +90,11 @@ class Inspector:
             else:
                 self._ask(rank)
 
+    def reconnected(self, rank: Rank) -> None:
+        """A question that was open on its provisional connection will get no answer."""
+        if self._asked.pop(rank.place, None):
+            self._ask(rank)
+
     def exited(self, rank: Rank) -> None:
         for round_ in [round_ for round_ in self._rounds if rank.place in round_.waiting]:
             self._stop_waiting(round_, rank)
@@ -102,9 +108,9 @@ class Inspector:
     def _ask(self, rank: Rank) -> None:
         now = self._loop.time()
         since, again_at = self._asked.get(rank.place, (now, now))
-        if now >= again_at and rank.connection is not None:
+        if now >= again_at and rank.inspected is not None:
             self._asked[rank.place] = since, now + max(now - since, _ASK_AGAIN_SECONDS)
-            rank.connection.send(Inspect(self._latest))
+            rank.inspected.send(Inspect(self._latest))
 
     def _stop_waiting(self, round_: _Round, rank: Rank) -> None:
         round_.waiting.discard(rank.place)
@@ -172,7 +178,7 @@ def within(snapshots: list[RankSnapshot], most_bytes: int) -> list[RankSnapshot]
 
 
 def _could_answer(rank: Rank) -> bool:
-    if rank.connection is None or rank.connection.closed:
+    if rank.inspected is None:
         return False
     stat = procfs.stat(rank.pid)
     return stat is not None and not stat.stopped

@@ -7,16 +7,13 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 import tagwire
+from tagwire._keeper import OUTLIVED_SIGNALS, Launch
 from tagwire._native import linux
 from tagwire_worker.machine import fill_standard_descriptors, raise_descriptor_limit
 from tagwire_worker.ranks import command, preloading
-
-if TYPE_CHECKING:
-    from tagwire._keeper import Launch
 
 _SCRIPT = os.path.join(os.path.dirname(tagwire.__file__), "_keeper.py")
 _CONTROL, _PLAN = 3, 4
@@ -26,21 +23,22 @@ _ROOM_FOR_TITLES = " " * 256  # A forked rank writes its command line over the k
 class Keeper:
     """It imports `modules` at once, and then waits to be told which ranks to start."""
 
-    def __init__(self, env: dict[str, str], modules: list[str], stdin: bool) -> None:
-        self.setup = (env, modules, stdin)
+    def __init__(self, env: dict[str, str], modules: list[str], foreground: bool) -> None:
+        """In the `foreground`, it has our standard input, and ignores the signals that we do."""
+        self.setup = (env, modules, foreground)
         with contextlib.ExitStack() as resources:
             self.control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
             resources.enter_context(self.control)
             with theirs:
                 self._plan = resources.enter_context(open(linux.memfd_create(b"tagwire-plan"), "w+b"))
                 self.control.send(marshal.dumps(modules))
-                self.pid = _spawn(theirs.fileno(), self._plan.fileno(), env, stdin)
+                self.pid = _spawn(theirs.fileno(), self._plan.fileno(), env, foreground)
             resources.pop_all()
 
-    def start(self, launches: "list[Launch]") -> None:
+    def start(self, launches: list[Launch]) -> None:
         """From here on, `control` and the process are the caller's."""
         try:
-            marshal.dump(launches, self._plan)
+            marshal.dump([tuple(launch) for launch in launches], self._plan)
             self._plan.seek(0)
         except BaseException:
             self.dismiss()
@@ -60,15 +58,14 @@ class Keeper:
 
 
 @contextlib.contextmanager
-def head_start(argv: list[str], ranks: int, exports: Mapping[str, str], listens: bool) -> Iterator[Keeper | None]:
+def head_start(argv: list[str], env: dict[str, str], listens: bool) -> Iterator[Keeper | None]:
     """The keeper that a lone worker will want for this program, so that its imports overlap the launcher's."""
     fill_standard_descriptors()
     raise_descriptor_limit()
-    env = command.job_environment(exports, ranks)
     argv = command.command_line(argv, env, os.curdir)
-    modules = preloading.modules([(argv, {}, os.curdir, True, command.is_the_rank(argv))] * ranks, env, listens)
+    modules = preloading.modules([Launch(argv, {}, os.curdir, command.is_booted(argv))], env, listens)
     try:
-        keeper = Keeper(env, modules, stdin=True)
+        keeper = Keeper(env, modules, foreground=True)
     except (OSError, ValueError):  # The worker will meet the same trouble, and explain it.
         keeper = None
     try:
@@ -78,10 +75,10 @@ def head_start(argv: list[str], ranks: int, exports: Mapping[str, str], listens:
             keeper.dismiss()
 
 
-def _spawn(control: int, plan: int, env: dict[str, str], stdin: bool) -> int:
+def _spawn(control: int, plan: int, env: dict[str, str], foreground: bool) -> int:
     with contextlib.ExitStack() as stack:
         actions: list[tuple[object, ...]] = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-        if not stdin:
+        if not foreground:
             actions.append((os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0))
         for descriptor, target in ((control, _CONTROL), (plan, _PLAN)):
             clear_of_targets = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _PLAN + 1)
@@ -89,4 +86,5 @@ def _spawn(control: int, plan: int, env: dict[str, str], stdin: bool) -> int:
             actions.append((os.POSIX_SPAWN_DUP2, clear_of_targets, target))
         argv = [sys.executable, _SCRIPT, str(_CONTROL), str(_PLAN), _ROOM_FOR_TITLES]
         # It unblocks the signals once it has a session of its own.
-        return os.posix_spawn(sys.executable, argv, env, file_actions=actions, setsigmask=signal.valid_signals())
+        blocked, defaults = signal.valid_signals(), () if foreground else OUTLIVED_SIGNALS
+        return os.posix_spawn(sys.executable, argv, env, file_actions=actions, setsigmask=blocked, setsigdef=defaults)

@@ -1,5 +1,7 @@
-"""Reads one of a rank's output pipes, and passes it on in whole lines."""
+"""Reads one of a rank's output streams, which is a pipe or a terminal, and passes it on in whole lines."""
 
+import contextlib
+import errno
 import fcntl
 import os
 from collections.abc import Callable
@@ -8,6 +10,7 @@ from tagwire_worker.loop import Loop, Timer
 
 LONGEST_LINE = 4 << 20
 _READ_BYTES = 64 << 10
+_TERMINAL_BYTES = 128 << 10  # More than the kernel holds for one.
 _PROMPT_SECONDS = 0.2
 _BUSY_EXTENSIONS = 10
 
@@ -26,8 +29,21 @@ class OutputPipe:
         self._partial = bytearray()
         self._timer: Timer | None = None
         self._paused = False
+        self._is_terminal = os.isatty(descriptor)
+        self.on_close: Callable[[], None] = lambda: None
         os.set_blocking(descriptor, False)
         loop.add_reader(descriptor, self._read, _READ_BYTES)
+
+    @property
+    def closed(self) -> bool:
+        return self._descriptor < 0
+
+    def resize(self, rows: int, columns: int) -> None:
+        if self._is_terminal and not self.closed:
+            import termios
+
+            with contextlib.suppress(termios.error):
+                termios.tcsetwinsize(self._descriptor, (rows, columns))
 
     def pause(self) -> None:
         self._paused = True
@@ -42,8 +58,10 @@ class OutputPipe:
 
     def drain(self) -> None:
         """Passes on all that has been written, even when paused."""
-        if self._descriptor >= 0:
-            self._read(fcntl.fcntl(self._descriptor, fcntl.F_GETPIPE_SZ))
+        if not self.closed:
+            left = _TERMINAL_BYTES if self._is_terminal else fcntl.fcntl(self._descriptor, fcntl.F_GETPIPE_SZ)
+            while left >= 0 and (count := self._read(max(left, 1))):
+                left -= count
         self._flush()
 
     def close(self) -> None:
@@ -52,15 +70,20 @@ class OutputPipe:
             self._loop.remove_reader(self._descriptor)
             os.close(self._descriptor)
             self._descriptor = -1
+            self.on_close()
 
-    def _read(self, most: int) -> None:
+    def _read(self, most: int) -> int:
         try:
             data = os.read(self._descriptor, most)
         except BlockingIOError:
-            return
+            return 0
+        except OSError as error:
+            if error.errno != errno.EIO:  # A terminal's way to say that its last writer has gone.
+                raise
+            data = b""
         if not data:
             self.close()
-            return
+            return 0
         if end := data.rfind(b"\n") + 1:
             self._partial += data[:end]
             self._flush()
@@ -68,6 +91,7 @@ class OutputPipe:
         if len(self._partial) >= LONGEST_LINE:
             self._flush()
         self._arm()
+        return len(data)
 
     def _arm(self, extensions: int = _BUSY_EXTENSIONS) -> None:
         if self._partial and self._timer is None and not self._paused:

@@ -1,25 +1,64 @@
 """What a job's keeper is told about each rank."""
 
 import os
-from typing import TYPE_CHECKING
 
+from tagwire._keeper import Launch
 from tagwire.runtime.control import JOIN_VARIABLE
+from tagwire_worker import cpus
 from tagwire_worker.messages import Prepare
-from tagwire_worker.ranks import command
+from tagwire_worker.ranks import command, scripts
 from tagwire_worker.ranks.rank import Rank
-
-if TYPE_CHECKING:
-    from tagwire._keeper import Launch
+from tagwire_worker.site import Foreground
 
 
-def launch_of(order: Prepare, rank: Rank, door: str, env: dict[str, str], folder: str) -> "Launch":
-    spec = order.spec
-    number = spec.program_number(rank.number)
-    program = spec.programs[number]
-    variables = command.with_shim(program.env) if "PYTHONPATH" in program.env else dict(program.env)
-    variables |= command.rank_variables(rank.job, rank.number, spec.size, rank.place, len(order.ranks), number)
-    variables[JOIN_VARIABLE] = f"{door}:{rank.key}"
-    folder = os.path.join(folder, program.cwd or "")
-    argv = command.command_line(program.argv, env | variables, folder)
-    rank.wrapped = not command.is_the_rank(argv)
-    return argv, variables, folder, rank.number == 0, not rank.wrapped and command.can_be_forked(program, env, folder)
+class Plan:
+    def __init__(self, order: Prepare, folder: str, foreground: Foreground | None) -> None:
+        self._order = order
+        self._folder = folder
+        self._foreground = foreground
+        self._options = options = order.spec.options
+        sharing = foreground.ranks if foreground else 0
+        self._threads = cpus.threads_per_rank(options.cpus_per_rank, options.bind_to == "core", sharing)
+        self._hash_seed = (foreground and foreground.hash_seed) or command.hash_seed_of(order.job)
+        self.env = command.job_environment(options.env, self._threads, self._hash_seed)
+        """The keeper's."""
+
+    def launch(self, rank: Rank, door: str) -> Launch:
+        """Raises ValueError for a script that cannot run."""
+        spec = self._order.spec
+        number = spec.program_number(rank.number)
+        program = spec.programs[number]
+        env = self.env
+        if program.env or program.inherit is not None:
+            exports = self._options.env | program.env
+            env = command.job_environment(exports, self._threads, self._hash_seed, program.inherit)
+        places = command.rank_variables(rank.job, rank.number, spec.size, rank.place, len(self._order.ranks), number)
+        env = env | places | {JOIN_VARIABLE: f"{door}:{rank.key}"}
+        folder = os.path.join(self._folder, program.cwd or "")
+        argv = command.command_line(program.argv, env, folder)
+        if not command.is_booted(argv) and (why := scripts.why_unrunnable(argv, env, folder)):
+            raise ValueError(why)
+        terminal = self._foreground.terminal if self._foreground else self._options.terminal
+        return Launch(
+            argv,
+            {name: env.get(name) for name in env | self.env if env.get(name) != self.env.get(name)},
+            folder,
+            command.is_booted(argv) and command.can_be_forked(program, self.env, folder),
+            self._stdin(rank),
+            (terminal.stdout, terminal.stderr),
+            (terminal.rows, terminal.columns),
+            self._cpus(rank),
+        )
+
+    def _stdin(self, rank: Rank) -> str | None:
+        if rank.number != self._options.stdin:
+            return os.devnull
+        if self._options.stdin_file is not None:
+            return os.path.join(self._folder, self._options.stdin_file)
+        return None if self._foreground else os.devnull
+
+    def _cpus(self, rank: Rank) -> tuple[int, ...]:
+        if self._options.bind_to == "none":
+            return ()
+        order = cpus.binding_order()
+        return tuple(order[(self._order.first_core + slot) % len(order)] for slot in rank.slots)

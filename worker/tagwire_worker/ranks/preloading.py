@@ -5,12 +5,8 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
-from tagwire_worker.ranks.command import BOOT, THREAD_VARIABLES
-
-if TYPE_CHECKING:
-    from tagwire._keeper import Launch
+from tagwire._keeper import BOOT, Launch
 
 # None of these may import NumPy: programs set its variables just before they import it themselves.
 _ENGINE = ["tagwire._boot", "tagwire.runtime.failing", "tagwire.runtime.process", "tagwire.runtime.session"]
@@ -22,15 +18,16 @@ _LIBRARIES = {
     "mpi4py.MPI": ["mpi4py", "tagwire.mpi._environment", "hashlib"],  # `MPI` itself would join the job.
 }
 _HARMLESS = {*sys.stdlib_module_names, "numpy", "tagwire", "mpi4py"}
+_BLAS_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "GOTO_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS")
 _LONGEST_SCRIPT = 128 << 10
 
 
-def modules(launches: "list[Launch]", env: Mapping[str, str], listens: bool) -> list[str]:
-    if not any(may_fork for *_, may_fork in launches):
+def modules(launches: list[Launch], env: Mapping[str, str], listens: bool) -> list[str]:
+    if not any(launch.may_fork for launch in launches):
         return []
     wanted = _ENGINE + (_NETWORK if listens else [])
-    argv, _, folder, _, _ = launches[0]
-    if all(each[0] == argv and each[2] == folder and each[4] for each in launches):
+    argv, folder = launches[0].argv, launches[0].folder
+    if all(each.argv == argv and each.folder == folder and each.may_fork for each in launches):
         wanted += _libraries(os.path.join(folder, argv[len(BOOT)]), env)
     return wanted
 
@@ -38,7 +35,7 @@ def modules(launches: "list[Launch]", env: Mapping[str, str], listens: bool) -> 
 def _libraries(script: str, env: Mapping[str, str]) -> list[str]:
     """Those that the script imports before any code of its own could have configured them."""
     wanted = set(_opening_imports(script))
-    if any(env.get(name, "1") != "1" for name in THREAD_VARIABLES):
+    if any(env.get(name, "1") != "1" for name in _BLAS_VARIABLES):
         wanted.discard("numpy")  # BLAS would start threads. And with cores to spare, ranks import it side by side.
     return [module for name, parts in _LIBRARIES.items() if name in wanted for module in parts]
 

@@ -5,6 +5,7 @@ import errno
 import marshal
 import os
 import socket
+from collections.abc import Iterable
 from typing import Protocol
 
 from tagwire_worker.loop import Loop
@@ -16,7 +17,7 @@ class Watcher(Protocol):
 
     def process_failed(self, place: int, why: str) -> None: ...
 
-    def process_exited(self, place: int, code: int) -> None:
+    def process_exited(self, place: int, code: int, peak_bytes: int) -> None:
         """`code` is negative for a signal."""
 
     def processes_unstartable(self, error: OSError) -> None: ...
@@ -32,9 +33,13 @@ class Processes:
         self._control.setblocking(False)
         loop.add_reader(self._control.fileno(), self.read_reports)
 
-    def signal(self, number: int, place: int | None = None) -> None:
+    def signal(self, number: int, targets: Iterable[int | None], relayed: bool = False) -> None:
+        """A target is a pid, minus that of a group's leader, or None for the group of every rank.
+
+        A signal that is `relayed` may have reached the ranks already, from whoever sent it to us.
+        """
         with contextlib.suppress(OSError):
-            self._control.send(marshal.dumps((place, int(number))))
+            self._control.send(marshal.dumps((int(number), list(targets), relayed)))
 
     def kill_all(self) -> None:
         with contextlib.suppress(OSError):
@@ -67,8 +72,8 @@ class Processes:
                 self._watcher.processes_unstartable(OSError(number, os.strerror(number)))
             case "failed", place, why:
                 self._watcher.process_failed(place, why)
-            case "exited", place, code:
-                self._watcher.process_exited(place, code)
+            case "exited", place, (code, peak_bytes):
+                self._watcher.process_exited(place, code, peak_bytes)
 
     def _bury_keeper(self) -> None:
         self._loop.remove_reader(self._control.fileno())

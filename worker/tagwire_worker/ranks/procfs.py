@@ -1,8 +1,9 @@
 """What /proc says of a process."""
 
+import contextlib
 import os
 import resource
-from collections.abc import Container
+from collections.abc import Iterator
 
 from msgspec import Struct
 
@@ -13,10 +14,13 @@ _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 class Stat(Struct, frozen=True):
     state: str
     parent: int
+    group: int
     cpu_seconds: float
     resident_bytes: int
-    wait_status: int
-    """Of a zombie."""
+
+    @property
+    def alive(self) -> bool:
+        return self.state not in "ZX"
 
     @property
     def stopped(self) -> bool:
@@ -33,18 +37,65 @@ def stat(pid: int) -> Stat | None:
             fields = file.read().rpartition(b")")[2].split()
         ticks = int(fields[11]) + int(fields[12])
         resident = int(fields[21]) * _PAGE_BYTES
-        return Stat(fields[0].decode(), int(fields[1]), ticks / _TICKS_PER_SECOND, resident, int(fields[-1]))
+        return Stat(fields[0].decode(), int(fields[1]), int(fields[2]), ticks / _TICKS_PER_SECOND, resident)
     except (OSError, IndexError):
         return None
 
 
-def descends_from(pid: int, ancestors: Container[int]) -> bool:
-    while pid not in ancestors:
-        found = stat(pid)
-        if found is None:
-            return False
+def lineage(pid: int) -> Iterator[int]:
+    """The process, its parent, and so on."""
+    while found := stat(pid):
+        yield pid
         pid = found.parent
-    return True
+
+
+def descendants(ancestor: int) -> dict[int, Stat]:
+    """Those that are alive, each ahead of its children."""
+    children: dict[int, list[tuple[int, Stat]]] = {}
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+        if (found := stat(pid)) and found.alive:
+            children.setdefault(found.parent, []).append((pid, found))
+    family = children.pop(ancestor, [])
+    for pid, _ in family:
+        family += children.pop(pid, [])
+    return dict(family)
+
+
+def handles(pid: int, number: int) -> bool:
+    """Whether it catches the signal, or blocks it to wait for it."""
+    return _has_signal(pid, number, "SigCgt", "SigBlk")
+
+
+def ignores(pid: int, number: int) -> bool:
+    return _has_signal(pid, number, "SigIgn")
+
+
+def written_bytes(pid: int) -> int:
+    """To storage."""
+    return int(_table(f"/proc/{pid}/io").get("write_bytes", 0))
+
+
+def oom_kills() -> int:
+    """How many processes the kernel has killed for memory, whether the machine or a cgroup ran out."""
+    return int(_table("/proc/vmstat").get("oom_kill", 0))
+
+
+def command_line(pid: int) -> str:
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/cmdline", "rb") as file:
+        return " ".join(file.read().replace(b"\0", b" ").decode(errors="replace").split())
+    return ""
+
+
+def _has_signal(pid: int, number: int, *masks: str) -> bool:
+    status = _table(f"/proc/{pid}/status")
+    return any(int(status.get(mask, "0"), 16) >> (number - 1) & 1 for mask in masks)
+
+
+def _table(path: str) -> dict[str, str]:
+    """The first word after each line's name. Empty if the process has gone."""
+    with contextlib.suppress(OSError), open(path, errors="replace") as file:
+        return {words[0].removesuffix(":"): words[1] for words in map(str.split, file) if len(words) > 1}
+    return {}
 
 
 def exhausted_descriptors(pid: int) -> int:

@@ -9,30 +9,39 @@ from functools import partial
 from tagwire.runtime.control import Failing, Farewell
 from tagwire.runtime.views import Telemetry
 from tagwire_worker.loop import Loop
-from tagwire_worker.messages import Output, ProcessState, RankExited, RankSnapshot, Stream
+from tagwire_worker.messages import OutOfMemory, Output, ProcessState, RankExited, RankSnapshot, Stream
 from tagwire_worker.ranks import procfs
 from tagwire_worker.ranks.connection import Connection
 from tagwire_worker.ranks.output import OutputPipe
 
 
 class Rank:
-    def __init__(self, job: str, number: int, place: int, slot: int, read: Callable[[int], Telemetry]) -> None:
+    """The worker starts one process for it. The rank's own process is the first to join: that one, or a descendant."""
+
+    def __init__(self, job: str, number: int, place: int, slots: list[int], read: Callable[[int], Telemetry]) -> None:
         self.job = job
         self.number = number
         self.place = place
-        self.slot = slot
+        self.slots = slots
         self.key = os.urandom(16).hex()
         self.listener: socket.socket | None = None
-        self.wrapped = False
-        """The started process is a command, of which some descendant may join."""
         self.started_pid = 0
+        self.started_code: int | None = None
+        """Once the started process has ended. It is negative for a signal."""
         self.pipes: list[OutputPipe] = []
+        self.provisional: Connection | None = None
         self.connection: Connection | None = None
+        """Of the process that has joined."""
+        self.wrappers: list[int] = []
+        """That process's ancestors within the job."""
         self.failing: Failing | None = None
         self.failed_by_itself = False
         self.reported_failure = False
+        self.told_status: int | None = None
         self.farewell: Farewell | None = None
         self.error = ""
+        self.peak_bytes = 0
+        self.out_of_memory = False
         self.trace_batches = 0
         self.exit: RankExited | None = None
         self._read = read
@@ -40,22 +49,53 @@ class Rank:
         self._cpu_seconds = 0.0
 
     @property
+    def connected(self) -> bool:
+        return self.connection is not None and not self.connection.closed
+
+    @property
+    def inspected(self) -> Connection | None:
+        """The connection on which to ask what the rank is doing."""
+        return next((each for each in (self.connection, self.provisional) if each and not each.closed), None)
+
+    @property
     def pid(self) -> int:
-        return self.connection.pid if self.connection and not self.connection.closed else self.started_pid
+        return self.inspected.pid if self.inspected else self.started_pid
 
     @property
     def vanished(self) -> bool:
         """For a rank that has ended."""
-        return self.connection is not None and not (self.reported_failure or self.farewell)
+        return (self.connection or self.provisional) is not None and not (self.reported_failure or self.farewell)
+
+    def groups(self) -> set[int]:
+        """The targets for a signal to all its processes, as from a terminal. A wrapper may have made another group."""
+        stat = procfs.stat(self.pid) if self.pid != self.started_pid else None
+        return {-leader for leader in (self.started_pid, stat and stat.group) if leader}
+
+    def handling(self, number: int) -> set[int]:
+        """The targets for a signal that the program handles, or none.
+
+        If the rank's own process handles it, it alone gets it: the signal would end its wrappers and its children.
+        """
+        if self.inspected and procfs.handles(self.pid, number):
+            return {self.pid}
+        if self.inspected:
+            return self.groups() if any(procfs.handles(pid, number) for pid in self.wrappers) else set()
+        if self.started_code is not None or not self.started_pid:
+            return set()
+        family = [self.started_pid, *procfs.descendants(self.started_pid)]
+        first = next((pid for pid in family if procfs.handles(pid, number)), None)
+        if first == self.started_pid and len(family) > 1:  # A shell runs its trap only once its command has ended.
+            return {pid for pid in family[1:2] if procfs.handles(pid, number)} or self.groups()
+        return set() if first is None else {first}
 
     def disappearance(self) -> Failing | None:
         """The failure of a rank that has died under a wrapper, which might otherwise hide it."""
         joined = self.connection
         if joined is None or not joined.closed or joined.pid == self.started_pid or self.farewell or self.failing:
             return None
-        return Failing(
-            1, f"its process, {joined.pid}, ended without leaving the job: it was killed, or called os._exit"
-        )
+        if self.told_status is not None:
+            return Failing(self.told_status) if self.told_status else None
+        return Failing(1, f"its process, {joined.pid}, ended without leaving the job: it was killed, or it crashed")
 
     def telemetry(self) -> Telemetry:
         return self._read(self.place)
@@ -65,27 +105,31 @@ class Rank:
         for stream, descriptor in streams.items():
             self.pipes.append(OutputPipe(loop, descriptor, partial(self._emit, send, stream), self._is_busy))
 
+    def say(self, send: Callable[[Output], None], text: str) -> None:
+        """Our own words, in the rank's stderr."""
+        self._emit(send, "stderr", f"[tagwire: {text}]\n".encode())
+
     def drain_output(self) -> None:
         for pipe in self.pipes:
             pipe.drain()
 
     def snapshot(self) -> RankSnapshot:
         joined = self.connection is not None
-        connected = self.connection is not None and not self.connection.closed
-        listening = self.listener is not None and connected and not (self.farewell or self.failing)
+        listening = self.listener is not None and self.connected and not (self.farewell or self.failing)
         stat = None if self.exit else procfs.stat(self.pid)
         if stat is not None:
             self._cpu_seconds = stat.cpu_seconds
+            self.peak_bytes = max(self.peak_bytes, stat.resident_bytes)
         return RankSnapshot(
             self.number,
             self._state(stat),
             self.pid,
-            joined,
+            joined or self.provisional is not None,
             self._cpu_seconds,
             stat.resident_bytes if stat else 0,
-            self.exit.telemetry if self.exit else self.telemetry() if joined else None,
+            self.exit.telemetry if self.exit else self.telemetry() if joined or self.provisional else None,
             status=self.exit.status if self.exit else None,
-            slot=self.slot,
+            slot=self.slots[0],
             listening=listening,
             exhausted_descriptors=procfs.exhausted_descriptors(self.pid) if listening else 0,
         )
@@ -103,9 +147,10 @@ class Rank:
             abort=failing.abort,
             stopped=stopping and not self.failed_by_itself,
             error=self.error,
-            telemetry=self.telemetry() if self.connection else None,
+            telemetry=self.telemetry() if self.connection or self.provisional else None,
             unreceived=self.farewell.unreceived if self.farewell else [],
             vanished=self.vanished,
+            out_of_memory=self.memory_report(),
         )
         self.hang_up()
         return self.exit
@@ -113,8 +158,12 @@ class Rank:
     def hang_up(self) -> None:
         if self.listener is not None:
             self.listener.close()
-        if self.connection is not None:
-            self.connection.close()
+        for connection in (self.provisional, self.connection):
+            if connection is not None:
+                connection.close()
+
+    def memory_report(self) -> OutOfMemory | None:
+        return OutOfMemory(os.uname().nodename, self.peak_bytes) if self.out_of_memory else None
 
     def _state(self, stat: procfs.Stat | None) -> ProcessState:
         if self.exit is not None:

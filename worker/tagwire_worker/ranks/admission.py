@@ -1,0 +1,39 @@
+"""Decides what a process that asks for a rank is to be told."""
+
+from itertools import takewhile
+
+from tagwire._version import VERSION
+from tagwire.runtime.control import Hello, Refused
+from tagwire_worker.ranks import procfs
+from tagwire_worker.ranks.rank import Rank
+
+
+def refusal(rank: Rank, hello: Hello, pid: int, keeper_pid: int) -> Refused | None:
+    """None admits the process. Only the children of a rank become a world of one without being told."""
+    lineage = list(procfs.lineage(pid))
+    if keeper_pid not in lineage:
+        return Refused()
+    if hello.version != VERSION:
+        return Refused(f"this program imports tagwire {hello.version}, but its worker runs {VERSION}")
+    if hello.provisional:
+        return Refused() if rank.exit or rank.connection or rank.inspected else None
+    if rank.connection is None:
+        return rank.exit and Refused(warning=f"rank {rank.number} has ended, so process {pid} runs as a world of one")
+    taker = rank.connection.pid
+    if pid == taker:
+        return Refused(
+            f"this process joined its job as rank {rank.number} and then executed another program, which cannot join "
+            "again; call os.exec before importing MPI or calling tagwire.world()"
+        )
+    if pid in rank.wrappers:
+        return Refused(
+            f"process {taker}, which this program started, joined the job first and so is rank {rank.number}; for "
+            "this program to be the rank, import MPI or call tagwire.world() before starting that one"
+        )
+    if taker in lineage:
+        return Refused()
+    return Refused(warning=f"process {taker} has joined as rank {rank.number}, so process {pid} runs as a world of one")
+
+
+def wrappers_of(pid: int, keeper_pid: int) -> list[int]:
+    return list(takewhile(lambda each: each != keeper_pid, procfs.lineage(pid)))[1:]
