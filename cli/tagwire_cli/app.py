@@ -9,8 +9,8 @@ from tagwire._version import VERSION
 
 COMMANDS = (
     *("run", "submit", "join", "demo", "bench"),
-    *("jobs", "status", "why", "logs", "wait", "cancel", "workers"),
-    *("up", "broker", "worker", "dashboard", "token", "link"),
+    *("jobs", "status", "why", "logs", "wait", "cancel", "signal", "workers"),
+    *("up", "broker", "worker", "dashboard", "token", "link", "shims"),
 )
 EXAMPLES = """
 tagwire run -n 4 program.py       run here, with nothing to set up

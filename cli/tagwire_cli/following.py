@@ -13,6 +13,7 @@ from tagwire_broker.trace import TraceWriter
 from tagwire_cli.deadlocks import showing_deadlocks
 from tagwire_cli.output import say, shows_color
 from tagwire_worker.console import LinePrinter
+from tagwire_worker.rank_files import RankFiles
 from tagwire_worker.statuses import CANCELLED
 
 
@@ -35,17 +36,23 @@ def attending(client: Client, job: Job) -> Iterator[None]:
         raise Unreachable(f"{error}\njob {job.id} may still be running\n{ways}") from None
 
 
-def print_output(chunks: Iterable[LogChunk], tag: bool) -> bool:
+def print_output(chunks: Iterable[LogChunk], tag: bool, files: RankFiles | None = None) -> bool:
     """Each chunk goes to the stream that the rank wrote it to. True if our own next words need a new line."""
     printer = LinePrinter(tag)
     for chunk in chunks:
+        if files:
+            files.write(chunk.rank, chunk.stream, chunk.data)
         file = sys.stdout if chunk.stream == "stdout" else sys.stderr
-        file.buffer.write(printer.render(chunk.rank, chunk.stream, chunk.data))
-        file.buffer.flush()
+        # With PYTHONUNBUFFERED, `file.buffer` is a raw file, whose writes may be short.
+        with open(file.fileno(), "wb", closefd=False) as whole:
+            whole.write(printer.render(chunk.rank, chunk.stream, chunk.data))
     return bool(printer.end_line("stderr") or (printer.end_line("stdout") and sys.stdout.isatty()))
 
 
-def print_ending(client: Client, job: Job, mid_line: bool = False) -> None:
+def print_ending(client: Client, job: Job, mid_line: bool = False, files: RankFiles | None = None) -> None:
+    for rank in job.placement:
+        if files and rank.traceback:
+            files.add_traceback(rank.rank, rank.traceback)
     if text := closing_text(job, client.why(job.id), shows_color(sys.stderr)):
         sys.stderr.write("\n" * mid_line + text)
 

@@ -10,11 +10,16 @@ from typing import TYPE_CHECKING, NoReturn, TypeVar
 from tagwire_worker.statuses import BAD_USAGE
 
 if TYPE_CHECKING:
+    from tagwire_worker.rank_files import RankFiles
     from tagwire_worker.spec import JobOptions
 
 PROGRAM_USAGE = "(PROG.py | -m MODULE | COMMAND) [ARG...]"
 
 T = TypeVar("T")
+
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_LONGEST_SECONDS = 1e9
+_MOST_CPUS = 65535
 
 
 def parse_size(text: str) -> int:
@@ -41,14 +46,28 @@ def parse_env(settings: Iterable[str] | None) -> dict[str, str]:
     return env
 
 
-def parse_seconds(text: str) -> float:
+def parse_duration(text: str) -> float:
+    """Seconds, from a number with an optional unit: 90, 30s, 5m, 2h."""
+    unit = _UNIT_SECONDS.get(text[-1:].lower())
     try:
-        seconds = float(text)
+        seconds = float(text[:-1]) * unit if unit else float(text)
     except ValueError:
         seconds = math.nan
-    if not 0 < seconds < math.inf:
+    if not 0 <= seconds <= _LONGEST_SECONDS:
+        raise ValueError(f"{text!r} is not a positive number of seconds, or a time such as 30s, 5m or 2h")
+    return seconds
+
+
+def parse_seconds(text: str) -> float:
+    if not (seconds := parse_duration(text)):
         raise ValueError(f"{text!r} is not a positive number of seconds")
     return seconds
+
+
+def parse_stdin(text: str) -> int | None:
+    if text != "none" and not text.isdecimal():
+        raise ValueError(f"give a rank or `none`, not {text!r}; one rank at most can read it")
+    return None if text == "none" else int(text)
 
 
 def checked(parse: Callable[[str], T]) -> Callable[[str], T]:
@@ -106,6 +125,21 @@ class JobParser(argparse.ArgumentParser):
             help="each rank's memory for messages not yet received (default: 256MiB)",
         )
         add("--timeout", type=checked(parse_seconds), metavar="SECONDS", help="end the job then, with status 124")
+        add(
+            "--grace",
+            type=checked(parse_duration),
+            metavar="SECONDS",
+            help="for ranks that handle SIGTERM, when the job is stopped from outside (default: 30)",
+        )
+        add(
+            "--cpus-per-rank",
+            type=whole_number(1, _MOST_CPUS),
+            metavar="N",
+            help="the slots that each rank takes, and its number of threads",
+        )
+        add("--bind-to", choices=["core", "none"], default="none", help="keep each rank on cores of its own")
+        add("--stdin", metavar="RANK|none", help="the rank that reads standard input")
+        add("--output-dir", metavar="FOLDER", help="also keep each rank's output in files there")
         add("-x", "--env", action="append", metavar="NAME[=VALUE]", help="set a variable in the ranks")
         add("--tag-output", action="store_true", help="start each line with its rank")
         add(
@@ -135,12 +169,18 @@ class JobParser(argparse.ArgumentParser):
             given.env = parse_env(given.env)
         except ValueError as error:
             self.error(str(error))
+        try:
+            given.stdin_rank = 0 if given.stdin is None else parse_stdin(given.stdin)
+        except ValueError as error:
+            self.error(f"--stdin: {error}")
+        if (given.stdin_rank or 0) >= getattr(given, "ranks", math.inf):
+            self.error(f"--stdin: a job of {given.ranks} ranks has no rank {given.stdin_rank}")
         return given, program
 
     def job_options(self, given: argparse.Namespace) -> "JobOptions":
         """Apart from `parse_job`, because it imports msgspec."""
         from tagwire.runtime.control import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET, MIN_RECEIVE_BUDGET
-        from tagwire_worker.spec import JobOptions
+        from tagwire_worker.spec import DEFAULT_GRACE_SECONDS, JobOptions
 
         if given.receive_budget is not None and given.receive_budget < MIN_RECEIVE_BUDGET:
             self.error(f"--receive-budget must be at least {MIN_RECEIVE_BUDGET >> 20}MiB")
@@ -154,7 +194,21 @@ class JobParser(argparse.ArgumentParser):
             on_failure=given.on_failure,
             on_deadlock=given.on_deadlock,
             trace=bool(given.trace),
+            grace=DEFAULT_GRACE_SECONDS if given.grace is None else given.grace,
+            cpus_per_rank=given.cpus_per_rank,
+            bind_to=given.bind_to,
+            stdin=given.stdin_rank,
         )
+
+    def rank_files(self, given: argparse.Namespace) -> "RankFiles | None":
+        if given.output_dir is None:
+            return None
+        from tagwire_worker.rank_files import RankFiles
+
+        try:
+            return RankFiles.in_folder(given.output_dir)
+        except OSError as error:
+            self.error(f"--output-dir: cannot write to {given.output_dir}: {error.strerror}")
 
     def flags(self) -> list[tuple[list[str], bool, str]]:
         """Each public option's spellings, whether it takes a value, and its help."""
@@ -172,6 +226,7 @@ class JobParser(argparse.ArgumentParser):
 
 
 def program_name(argv: list[str]) -> str:
-    if os.path.basename(argv[0]).startswith("python") and argv[1:2] and (argv[1] == "-m" or argv[1].endswith(".py")):
+    is_python = os.path.basename(argv[0]).startswith("python")
+    if is_python and argv[1:2] and (argv[1] == "-m" or argv[1].lower().endswith(".py")):
         argv = argv[1:]
     return os.path.basename(argv[1] if argv[0] == "-m" and argv[1:] else argv[0])

@@ -12,6 +12,7 @@ from tagwire_cli.job_options import JobParser, checked, parse_seconds, program_n
 from tagwire_cli.preflight import refusal
 from tagwire_worker.addresses import parse_host, parse_port_range
 from tagwire_worker.messages import Joining
+from tagwire_worker.rank_files import RankFiles
 from tagwire_worker.spec import JobSpec, Program
 from tagwire_worker.statuses import DEADLOCK, TIMEOUT
 
@@ -73,7 +74,7 @@ def _identify(given: argparse.Namespace) -> tuple[str, int, int]:
     if count is None and os.environ.get(TASKS_VARIABLE, "").isdecimal():
         count = int(os.environ[TASKS_VARIABLE])
     if index is None:
-        hint = "start it with srun" if "SLURM_JOB_ID" in os.environ else "start it with srun or in an Indexed Job"
+        hint = "start it with srun" + ("" if "SLURM_JOB_ID" in os.environ else " or mpiexec, or in an Indexed Job")
         raise ValueError(f"this process is not a scheduler's task; {hint}, or give --index, --tasks and --job-key")
     if not count:
         raise ValueError(f"the number of tasks is not known; give --tasks or set {TASKS_VARIABLE}")
@@ -99,10 +100,10 @@ def main(argv: list[str]) -> int:
         parser.error(str(error))
     if (status := refusal(spec)) is not None:
         return status
-    return _run_task(given, joining, ports)
+    return _run_task(given, joining, ports, parser.rank_files(given))
 
 
-def _run_task(given: argparse.Namespace, joining: Joining, ports: range | None) -> int:
+def _run_task(given: argparse.Namespace, joining: Joining, ports: range | None, files: RankFiles | None) -> int:
     import contextlib
     import logging
 
@@ -122,7 +123,7 @@ def _run_task(given: argparse.Namespace, joining: Joining, ports: range | None) 
         endpoint=lambda: worker_options.broker_endpoint(given.broker),
         token=home.find_token,
         name=f"{os.uname().nodename}-{os.getpid()}",
-        slots=given.local_ranks,
+        slots=given.local_ranks * joining.spec.options.slots_per_rank,
         advertise=given.advertise,
         ports=ports,
         encrypt=not given.no_encrypt,
@@ -132,7 +133,7 @@ def _run_task(given: argparse.Namespace, joining: Joining, ports: range | None) 
     )
     wants_trace = given.trace and joining.index == 0
     with TraceWriter(given.trace, given.name) if wants_trace else contextlib.nullcontext() as trace:
-        task = Task(settings)
+        task = Task(settings, files)
         with showing_deadlocks(given.broker, lambda: task.job) if joining.index == 0 else contextlib.nullcontext():
             status = task.run()
         if task.job is None or joining.index != 0 or not (trace or status in (DEADLOCK, TIMEOUT)):

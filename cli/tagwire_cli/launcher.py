@@ -15,10 +15,12 @@ from tagwire_worker import messages
 from tagwire_worker.addresses import Network
 from tagwire_worker.console import Console
 from tagwire_worker.containment import contained
+from tagwire_worker.foreground import StopSignals, own_terminal, pass_signals_on
 from tagwire_worker.link.direct import DirectLink
 from tagwire_worker.link.ends import WorkerPeer
 from tagwire_worker.loop import Loop
-from tagwire_worker.spec import JobSpec
+from tagwire_worker.rank_files import RankFiles
+from tagwire_worker.spec import JobSpec, Terminal
 from tagwire_worker.statuses import BROKEN_PIPE, OWN_FAILURE
 
 if TYPE_CHECKING:
@@ -37,9 +39,14 @@ def launch(
     workers: int = 1,
     trace: str | None = None,
     dashboard_port: int | None = None,
+    files: RankFiles | None = None,
     keeper: "Keeper | None" = None,
+    hash_seed: int = 0,
 ) -> int:
-    """Shows the job's output and how it ended, and returns the exit status. Call it from the main thread."""
+    """Shows the job's output and how it ended, and returns the exit status. Call it from the main thread.
+
+    `keeper` has been given a head start, with `hash_seed`.
+    """
     if (status := refusal(spec)) is not None:
         return status
     from tagwire_worker.machine import explain, fill_standard_descriptors, raise_descriptor_limit
@@ -48,20 +55,30 @@ def launch(
     raise_descriptor_limit()
     try:
         with contextlib.ExitStack() as cleanup:
-            return _Launcher(spec, keeper, cleanup).run(min(workers, spec.size), trace, dashboard_port)
+            return _Launcher(spec, files, keeper, hash_seed, cleanup).run(min(workers, spec.size), trace, dashboard_port)
     except (Error, OSError) as error:
         print(f"tagwire: {explain(error)}", file=sys.stderr)
         return OWN_FAILURE
 
 
 class _Launcher:
-    def __init__(self, spec: JobSpec, keeper: "Keeper | None", cleanup: contextlib.ExitStack) -> None:
+    def __init__(
+        self,
+        spec: JobSpec,
+        files: RankFiles | None,
+        keeper: "Keeper | None",
+        hash_seed: int,
+        cleanup: contextlib.ExitStack,
+    ) -> None:
         self._spec = spec
+        self._terminal = Terminal() if files else own_terminal()  # Colours and progress bars do not belong in files.
+        self._hash_seed = hash_seed
         self._keeper = keeper
         self._cleanup = cleanup
         self._loop = Loop()
         cleanup.callback(self._loop.close)
-        self._console = Console(self._loop, spec.options.tag_output, self._resume_output, self._output_failed)
+        self._console = Console(self._loop, spec.options.tag_output, self._resume_output, self._output_failed, files)
+        self._console.expect(range(spec.size))
         self._workers: list[Worker] = []
         self._trace: TraceWriter | None = None
         self._dashboard: Dashboard | None = None
@@ -69,6 +86,7 @@ class _Launcher:
         self._job = ""
         self._job_status: int | None = None
         self._own_status: int | None = None
+        self._stop_signals = StopSignals()
         self._cancelled = False
         self._reader_left = False
 
@@ -90,17 +108,18 @@ class _Launcher:
         return self._own_status or self._job_status
 
     def _submit(self, broker: "Broker", workers: int) -> None:
-        from tagwire_worker.site import Site
+        from tagwire_worker.site import Foreground, Site
         from tagwire_worker.worker import Worker
 
         self._broker = broker
         broker.on_deadlock = self._show_deadlock
         self._handle_signals()
+        foreground = Foreground(self._spec.size, self._terminal, self._hash_seed)
         for number in range(workers):
             link = DirectLink(self._loop, self._worker_said, lambda: self._console.congested)
-            slots = len(range(number, self._spec.size, workers))
+            slots = len(range(number, self._spec.size, workers)) * self._spec.options.slots_per_rank
             name = os.uname().nodename + (f"-{number}" if workers > 1 else "")
-            site = Site(self._loop, link, Network(), slots, shares_stdin=True, early_keeper=self._keeper)
+            site = Site(self._loop, link, Network(), slots, foreground=foreground, early_keeper=self._keeper)
             self._workers.append(Worker(site, name))
             link.open(self._workers[-1])
         self._job = broker.submit(self._spec)
@@ -117,17 +136,15 @@ class _Launcher:
         self._console.say(f"tagwire: dashboard at {self._dashboard.link}")
 
     def _handle_signals(self) -> None:
-        self._loop.add_signal_handler(signal.SIGINT, self._interrupted, "interrupt", None)
-        self._loop.add_signal_handler(signal.SIGTSTP, self._suspend)
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
-                self._loop.add_signal_handler(number, self._interrupted, "terminate", 128 + number)
-        for number in (signal.SIGUSR1, signal.SIGUSR2):
-            self._loop.add_signal_handler(number, self._signal_ranks, number)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            self._loop.add_signal_handler(number, self._interrupted, number)
+        pass_signals_on(self._loop, self._workers)
 
     def _worker_said(self, peer: WorkerPeer, message: messages.FromWorker) -> None:
         if isinstance(message, messages.Output):
             self._console.show(message.rank, message.stream, message.data)
+        elif isinstance(message, messages.RankExited) and message.traceback:
+            self._console.record(message.rank, message.traceback)
         if not isinstance(message, messages.TraceBatch):
             self._broker.worker_said(peer, message)
         elif self._trace is not None:
@@ -165,7 +182,9 @@ class _Launcher:
 
         threading.Thread(target=close, args=[self._dashboard], daemon=True).start()
 
-    def _interrupted(self, mode: messages.StopMode, status: int | None) -> None:
+    def _interrupted(self, number: int) -> None:
+        if self._stop_signals.is_echo(number):
+            return
         if self._lingering:
             self._lingering = False
             self._console.close(self._close)
@@ -173,8 +192,14 @@ class _Launcher:
         if self._job_status is not None:  # Only output is left, and its reader is in no hurry.
             self._loop.stop()
             return
-        self._own_status = self._own_status or status
-        self._broker.cancel(self._job, mode="kill" if self._cancelled else mode)
+        if number != signal.SIGINT:
+            self._own_status = self._own_status or 128 + number
+        if self._cancelled:
+            self._broker.cancel(self._job, "kill")
+        elif number == signal.SIGINT:
+            self._broker.cancel(self._job, "interrupt")
+        else:
+            self._broker.cancel(self._job, "terminate", graceful=True)
         self._cancelled = True
 
     def _output_failed(self, error: OSError) -> None:
@@ -186,20 +211,11 @@ class _Launcher:
         else:
             self._own_status = self._own_status or OWN_FAILURE
             with contextlib.suppress(OSError):
-                os.write(2, f"tagwire: cannot write the job's output: {error.strerror}\n".encode())
+                what = error.filename or "the job's output"
+                os.write(2, os.fsencode(f"tagwire: cannot write {what}: {error.strerror}\n"))
         if self._job_status is None:
             self._broker.cancel(self._job, mode="terminate")
 
     def _resume_output(self) -> None:
         for worker in self._workers:
             worker.uplink_cleared()
-
-    def _signal_ranks(self, number: int) -> None:
-        for worker in self._workers:
-            worker.signal_ranks(number)
-
-    def _suspend(self) -> None:
-        """Ranks are in their keeper's session, so the terminal's Ctrl-Z does not reach them."""
-        self._signal_ranks(signal.SIGSTOP)
-        os.kill(os.getpid(), signal.SIGSTOP)
-        self._signal_ranks(signal.SIGCONT)

@@ -6,9 +6,9 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Sequence
-from functools import partial
 from typing import Self
 
 from tagwire.errors import Error
@@ -56,9 +56,9 @@ class LocalCluster:
         with contextlib.ExitStack() as resources:
             self._log = resources.enter_context(tempfile.TemporaryFile()) if self._quiet else None
             self._broker = resources.enter_context(self._spawn("broker", *self._broker_args, stdout=subprocess.PIPE))
-            resources.callback(_stop, [self._broker], signal.SIGTERM)
+            resources.callback(_stop, [self._broker], [signal.SIGTERM])
             self.address = self._read_address()
-            resources.callback(_stop, self._workers, signal.SIGTERM, signal.SIGINT)  # The second ends their jobs.
+            resources.callback(self._stop_workers)
             for number in range(self._wanted):
                 options = ("--broker", self.address, "--slots", str(self._slots), "--name", f"local-{number}")
                 self._workers.append(self._spawn("worker", *options))
@@ -79,17 +79,32 @@ class LocalCluster:
         if self._broker.poll() is not None:
             raise self._failure(f"the broker has stopped, with status {self._broker.returncode}")
 
+    def _stop_workers(self) -> None:
+        """The second signal ends their jobs. A further one to us is passed on, and cuts the jobs' grace short."""
+        grace = 0.0
+        with contextlib.suppress(Error), Client(self.address, self.token, timeout=1.0) as client:
+            grace = max((job.options.grace for job in client.jobs(states=["running"]).items), default=0.0)
+        with contextlib.ExitStack() as handlers:
+            if threading.current_thread() is threading.main_thread():
+                former = signal.signal(signal.SIGINT, lambda *_: [each.terminate() for each in self._workers])
+                handlers.callback(signal.signal, signal.SIGINT, former)
+            _stop(self._workers, [signal.SIGTERM, signal.SIGINT], grace)
+
     def _spawn(self, *arguments: str, stdout: int = subprocess.DEVNULL) -> subprocess.Popen[bytes]:
         from tagwire._native import linux  # Only now: an install without it must get as far as saying so.
 
-        die_with_us = partial(linux.set_parent_death_signal, signal.SIGKILL)
+        def prepare() -> None:
+            linux.set_parent_death_signal(signal.SIGKILL)
+            for number in (signal.SIGINT, signal.SIGTERM):  # We stop it with these, whatever we ignore ourselves.
+                signal.signal(number, signal.SIG_DFL)
+
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "tagwire_cli", *arguments],
             stdin=subprocess.DEVNULL,
             stdout=stdout,
             stderr=self._log,
             start_new_session=True,  # So that Ctrl-C comes only to us, and we stop them in order.
-            preexec_fn=die_with_us,
+            preexec_fn=prepare,
         )
 
     def _read_address(self) -> str:
@@ -114,11 +129,11 @@ class LocalCluster:
         return Error("\n".join([f"{what}:", *self._log.read().decode(errors="replace").splitlines()[-10:]]))
 
 
-def _stop(processes: Sequence[subprocess.Popen[bytes]], *signals: signal.Signals) -> None:
+def _stop(processes: Sequence[subprocess.Popen[bytes]], signals: list[signal.Signals], grace: float = 0.0) -> None:
     for process in processes:
         for number in signals:
             process.send_signal(number)
-    deadline = time.monotonic() + _STOP_SECONDS
+    deadline = time.monotonic() + grace + _STOP_SECONDS
     for process in processes:
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(max(0.0, deadline - time.monotonic()))

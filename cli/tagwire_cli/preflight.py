@@ -36,21 +36,21 @@ def why_no_ranks() -> str | None:
 
 
 def _why_missing(program: "Program", env: dict[str, str]) -> str | None:
-    from tagwire_worker.ranks import command
+    from tagwire_worker.ranks import command, scripts
 
     env = command.with_our_path(env)
     folder = program.cwd or os.curdir
     if not os.path.isdir(folder):
         return f"no such folder: {folder}"
     argv = command.command_line(program.argv, env, folder)
-    if command.is_the_rank(argv):
+    if command.is_booted(argv):
         script, *arguments = argv[len(command.BOOT) :]
         if script == "-m":
             missing = _is_no_module(arguments[0].partition(".")[0], command.with_shim(env), folder)
             return f"no such module: {arguments[0]}" if missing else None
         return None if os.path.exists(os.path.join(folder, script)) else f"no such file: {script}"
     if command.find_command(argv[0], env, folder):
-        return None
+        return scripts.why_unrunnable(argv, env, folder)
     path = os.path.join(folder, argv[0])
     if os.path.isdir(path):
         return f"{argv[0]} is a folder; to run a package, use -m"
@@ -71,6 +71,6 @@ def _is_no_module(package: str, env: dict[str, str], folder: str) -> bool:
     if any(env.get(name) != os.environ.get(name) for name in ("PYTHONHOME", "PYTHONUSERBASE", "HOME")):
         return False
     places = [os.path.join(folder, place) for place in ("", *env["PYTHONPATH"].split(os.pathsep))]
-    if any(PathFinder.find_spec(name, places) for name in (package, "sitecustomize")):
+    if PathFinder.find_spec(package, places) or PathFinder.find_spec("sitecustomize", places[2:]):  # After our own.
         return False
     return package not in sys.modules and not (package and find_spec(package))

@@ -33,11 +33,16 @@ def main(argv: list[str]) -> int:
     parser = make_parser()
     given, program = parser.parse_job(argv)
     with contextlib.ExitStack() as cleanup:
-        keeper = None
+        keeper, hash_seed = None, 0
         if given.workers == 1 and not why_no_ranks():
+            from tagwire_worker.cpus import threads_per_rank
+            from tagwire_worker.ranks.command import job_environment, new_hash_seed
             from tagwire_worker.ranks.keeper import head_start
 
-            keeper = cleanup.enter_context(head_start(program, given.ranks, given.env, given.transport == "zmq"))
+            hash_seed = new_hash_seed()
+            threads = threads_per_rank(given.cpus_per_rank, given.bind_to == "core", given.ranks)
+            env = job_environment(given.env, threads, hash_seed)
+            keeper = cleanup.enter_context(head_start(program, env, given.transport == "zmq"))
 
         from tagwire_cli.launcher import launch
         from tagwire_worker.spec import JobSpec, Program
@@ -45,4 +50,12 @@ def main(argv: list[str]) -> int:
         name = given.name or program_name(program)
         spec = JobSpec(programs=[Program(program, given.ranks)], name=name, options=parser.job_options(given))
         port = given.dashboard_port or (0 if given.dashboard else given.dashboard_port)
-        return launch(spec, workers=given.workers, trace=given.trace, dashboard_port=port, keeper=keeper)
+        return launch(
+            spec,
+            workers=given.workers,
+            trace=given.trace,
+            dashboard_port=port,
+            files=parser.rank_files(given),
+            keeper=keeper,
+            hash_seed=hash_seed,
+        )

@@ -7,11 +7,13 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tagwire_broker.limits import MAX_RANKS
+from tagwire_broker.limits import MAX_BUNDLE_BYTES, MAX_RANKS
 from tagwire_broker.models import JobSpec
 from tagwire_broker.scheduling.record import public_options
 from tagwire_cli.job_options import JobParser, whole_number
 from tagwire_cli.output import say
+from tagwire_worker.foreground import own_terminal
+from tagwire_worker.spec import Terminal
 
 DESCRIPTION = """Send a program to the cluster, and follow its output.
 
@@ -24,6 +26,8 @@ job=$(tagwire submit -n 4 --detach program.py) && tagwire wait $job
 """
 
 _LARGE_UPLOAD_BYTES = 4 << 20
+_STDIN_FILE = ".tagwire-stdin"
+_TERMINAL_VARIABLES = ("TERM", "COLORTERM", "NO_COLOR")
 
 
 def make_parser() -> JobParser:
@@ -52,13 +56,25 @@ def main(argv: list[str]) -> int:
     from tagwire_broker.bundle import Bundle
     from tagwire_cli import following
 
-    bundle = Bundle.of_program(program, given.include)
+    files = None if given.detach else parser.rank_files(given)
+    stdin = {} if given.stdin is None or given.stdin_rank is None else {_STDIN_FILE: _read_stdin()}
+    bundle = Bundle.of_program(program, given.include, stdin)
     if bundle.left_out:
         others = f" and {len(bundle.left_out) - 1} more" if len(bundle.left_out) > 1 else ""
         say(f"left out what git ignores: {bundle.left_out[0]}{others}; --include such a path itself to ship it")
     command = [*module, bundle.program, *arguments]
     name = given.name or os.path.basename(program)
-    spec = JobSpec(ranks=given.ranks, command=command, name=name, options=options, env=given.env)
+    terminal = Terminal() if given.detach or files else own_terminal()
+    looks = {name: os.environ[name] for name in _TERMINAL_VARIABLES if name in os.environ and terminal != Terminal()}
+    spec = JobSpec(
+        ranks=given.ranks,
+        command=command,
+        name=name,
+        options=options,
+        env=looks | given.env,
+        stdin_file=_STDIN_FILE if stdin else None,
+        terminal=terminal,
+    )
     trace = None if given.detach else given.trace
     with following.connect(given.broker) as client, following.open_trace(trace, name) as writer:
         with _upload_progress(bundle.nbytes) as progress:
@@ -67,15 +83,26 @@ def main(argv: list[str]) -> int:
             print(job.id)
             if given.trace:
                 say(f"get the trace with `tagwire wait --trace {given.trace} {job.id}`")
+            if given.output_dir:
+                say(f"get the files with `tagwire logs -f --output-dir {given.output_dir} {job.id}`")
             return 0
         with following.attending(client, job):
             say(f"job {job.id} {f'is queued: {job.reason}' if job.state == 'queued' else 'submitted'}")
-            mid_line = following.print_output(client.follow(job.id), given.tag_output)
+            if files:
+                files.create(range(job.ranks))
+            mid_line = following.print_output(client.follow(job.id), given.tag_output, files)
             job = client.wait(job.id)
         if writer:
             following.fetch_trace(client, job, writer)
-        following.print_ending(client, job, mid_line)
+        following.print_ending(client, job, mid_line, files)
     return job.exit_code or 0
+
+
+def _read_stdin() -> bytes:
+    """It travels with the job's files, which may wait in the queue long after this command has gone."""
+    if sys.stdin.isatty():
+        say("reading the job's standard input; end it with Ctrl-D")
+    return sys.stdin.buffer.read(MAX_BUNDLE_BYTES + 1)
 
 
 @contextlib.contextmanager

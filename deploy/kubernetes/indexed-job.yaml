@@ -19,6 +19,7 @@ spec:
         prometheus.io/port: "7702"
     spec:
       restartPolicy: Never
+      terminationGracePeriodSeconds: 40 # Longer than the job's --grace, in which its ranks can write a checkpoint.
       automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext:
@@ -47,6 +48,8 @@ spec:
               valueFrom: { fieldRef: { fieldPath: "metadata.labels['batch.kubernetes.io/controller-uid']" } }
             - name: POD_IP
               valueFrom: { fieldRef: { fieldPath: status.podIP } }
+            - name: TAGWIRE_CPUS # Without a limit, a pod sees all of its node's cores.
+              valueFrom: { resourceFieldRef: { resource: requests.cpu } }
           ports:
             - { name: http, containerPort: 7702 }
           readinessProbe: # No liveness probe: restarting one task would end the whole job.

@@ -22,7 +22,6 @@ spec:
             - tagwire
             - worker
             - --name=$(POD_NAME)
-            - --slots=$(CORES)
             - --advertise=$(POD_IP)
             - --metrics-host=0.0.0.0
             - --metrics-port=7702
@@ -31,7 +30,7 @@ spec:
               valueFrom: { fieldRef: { fieldPath: metadata.name } }
             - name: POD_IP
               valueFrom: { fieldRef: { fieldPath: status.podIP } }
-            - name: CORES
+            - name: TAGWIRE_CPUS # Without a limit, a pod sees all of its node's cores.
               valueFrom: { resourceFieldRef: { resource: requests.cpu } }
           ports:
             - { name: http, containerPort: 7702 }

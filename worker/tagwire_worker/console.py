@@ -88,10 +88,8 @@ class Console:
             self._queue(partial(self._store, self._files.create, ranks), 0)
 
     def record(self, rank: int, traceback: str) -> None:
-        """A failure is shown apart from its rank's output, and yet belongs in that rank's file."""
         if self._files:
-            data = f"{traceback.rstrip()}\n".encode()
-            self._queue(partial(self._store, self._files.write, rank, "stderr", data), len(data))
+            self._queue(partial(self._store, self._files.add_traceback, rank, traceback), len(traceback))
 
     def say(self, text: str) -> None:
         """Our own words, on stderr and on lines of their own."""

@@ -38,6 +38,10 @@ class RankFiles:
             for stream in self._paths:
                 self.write(rank, stream, b"")
 
+    def add_traceback(self, rank: int, traceback: str) -> None:
+        """A failure is reported apart from its rank's output, and yet belongs in that rank's file."""
+        self.write(rank, "stderr", f"{traceback.rstrip()}\n".encode())
+
     def write(self, rank: int, stream: Stream, data: bytes) -> None:
         if stream not in self._paths:
             return

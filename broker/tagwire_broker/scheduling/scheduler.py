@@ -303,7 +303,12 @@ class Scheduler:
                 self._emit(Send(former.worker, Rejected(f"another process has joined as task {joining.index}")))
             gathering.add_task(record, tasks, worker, joining)
             self._emit(Changed(record))
-            if len(tasks.tasks) == tasks.count:
+            if len(tasks.tasks) < tasks.count:
+                return
+            if (reader := record.spec.options.stdin or 0) >= record.spec.size:
+                reason = f"--stdin: a job of {record.spec.size} ranks has no rank {reader}"
+                self._finish(record, Ending("start_failed", reason, statuses.BAD_USAGE), now)
+            else:
                 self._place(record, gathering.ranks_by_worker(tasks), now)
 
 

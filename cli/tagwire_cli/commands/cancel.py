@@ -21,7 +21,8 @@ def command(
 ) -> None:
     """End a running job, or take one out of the queue.
 
-    Ranks get KeyboardInterrupt first, then harder signals. It returns when they are gone.
+    Ranks that handle SIGTERM get that, and the job's grace. Otherwise they get KeyboardInterrupt, and then harder
+    signals. It returns when they are gone.
     """
     from tagwire_broker.client import Client
 
@@ -32,6 +33,6 @@ def command(
         for job in found:
             outcome = "is still stopping"
             with contextlib.suppress(Timeout):
-                state = client.wait(job.id, _PATIENCE_SECONDS).state
+                state = client.wait(job.id, _PATIENCE_SECONDS + (0 if force else job.options.grace)).state
                 outcome = "cancelled" if state == "cancelled" and not job.finished else f"had already ended: {state}"
             print(f"job {job.id} {outcome}")

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -23,6 +24,9 @@ def command(
     rank: Annotated[int | None, typer.Option(metavar="R", min=0, help="Only this rank's output.")] = None,
     tail: Annotated[int | None, typer.Option(metavar="N", min=0, help="Start from the last N lines.")] = None,
     tag_output: TagOutputOption = False,
+    output_dir: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Also keep each rank's output in files there.")
+    ] = None,
     broker: BrokerOption = None,
 ) -> None:
     """Print a job's output.
@@ -30,17 +34,21 @@ def command(
     The ranks' stdout goes to stdout and their stderr to stderr, followed by the failure that ended the job.
     """
     from tagwire_cli import following
+    from tagwire_worker.rank_files import RankFiles
 
     with following.connect(broker) as client:
         found = client.job(job)
         if found.state == "queued":
             say(f"job {found.id} is queued: {found.reason}")
+        files = RankFiles.in_folder(str(output_dir)) if output_dir else None
+        if files:
+            files.create(range(found.ranks) if rank is None else [rank])
         chunks = client.follow(found.id, rank, tail=tail) if follow else _so_far(client, found.id, rank, tail)
-        mid_line = following.print_output(chunks, tag_output)
+        mid_line = following.print_output(chunks, tag_output, files)
         if follow:
             found = client.wait(found.id)
         if found.finished and rank in (None, found.failed_rank, *found.lost_ranks):
-            following.print_ending(client, found, mid_line)
+            following.print_ending(client, found, mid_line, files)
 
 
 def _so_far(client: "Client", job: str, rank: int | None, tail: int | None) -> Iterator[LogChunk]:

@@ -59,9 +59,8 @@ def command(
 
 def _interrupt_once() -> None:
     """The first signal starts the shutdown, which later ones must not cut short."""
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        numbers.append(signal.SIGHUP)
+    wanted = [signal.SIGINT, signal.SIGTERM, *([] if sys.platform == "win32" else [signal.SIGHUP])]
+    numbers = [number for number in wanted if signal.getsignal(number) != signal.SIG_IGN]
 
     def interrupt(*_: object) -> None:
         for number in numbers:

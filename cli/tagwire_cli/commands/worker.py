@@ -52,7 +52,8 @@ def command(
 ) -> int:
     """Offer this machine's slots to a broker.
 
-    It keeps trying until the broker answers. SIGTERM or Ctrl-C lets its running jobs finish; a second one stops it.
+    It keeps trying until the broker answers. SIGTERM or Ctrl-C lets its running jobs finish. A second one stops
+    them, with their grace if they handle SIGTERM, and a third kills them.
     """
     from tagwire_cli.preflight import why_no_ranks
 
@@ -61,9 +62,10 @@ def command(
 
     from tagwire_cli import worker_options
     from tagwire_worker import addresses
+    from tagwire_worker.cpus import usable_cores
     from tagwire_worker.daemon import Daemon, Settings
     from tagwire_worker.folders import JobFolders
-    from tagwire_worker.machine import fill_standard_descriptors, usable_cores
+    from tagwire_worker.machine import fill_standard_descriptors
 
     if name and not (name.isprintable() and len(name) <= MAX_NAME_CHARACTERS):
         bad_usage(f"--name must be one line of at most {MAX_NAME_CHARACTERS} printable characters")
