@@ -13,7 +13,7 @@ from tagwire_cli.output import shows_color
 from tagwire_cli.preflight import refusal
 from tagwire_worker import messages
 from tagwire_worker.addresses import Network
-from tagwire_worker.console import Console
+from tagwire_worker.console import Console, Prefix
 from tagwire_worker.containment import contained
 from tagwire_worker.foreground import StopSignals, own_terminal, pass_signals_on
 from tagwire_worker.link.direct import DirectLink
@@ -40,6 +40,7 @@ def launch(
     trace: str | None = None,
     dashboard_port: int | None = None,
     files: RankFiles | None = None,
+    prefix: Prefix | None = None,
     keeper: "Keeper | None" = None,
     hash_seed: int = 0,
 ) -> int:
@@ -55,7 +56,8 @@ def launch(
     raise_descriptor_limit()
     try:
         with contextlib.ExitStack() as cleanup:
-            return _Launcher(spec, files, keeper, hash_seed, cleanup).run(min(workers, spec.size), trace, dashboard_port)
+            launcher = _Launcher(spec, files, prefix or spec.options.tag_output, keeper, hash_seed, cleanup)
+            return launcher.run(min(workers, spec.size), trace, dashboard_port)
     except (Error, OSError) as error:
         print(f"tagwire: {explain(error)}", file=sys.stderr)
         return OWN_FAILURE
@@ -66,6 +68,7 @@ class _Launcher:
         self,
         spec: JobSpec,
         files: RankFiles | None,
+        tag: bool | Prefix,
         keeper: "Keeper | None",
         hash_seed: int,
         cleanup: contextlib.ExitStack,
@@ -77,7 +80,7 @@ class _Launcher:
         self._cleanup = cleanup
         self._loop = Loop()
         cleanup.callback(self._loop.close)
-        self._console = Console(self._loop, spec.options.tag_output, self._resume_output, self._output_failed, files)
+        self._console = Console(self._loop, tag, self._resume_output, self._output_failed, files)
         self._console.expect(range(spec.size))
         self._workers: list[Worker] = []
         self._trace: TraceWriter | None = None

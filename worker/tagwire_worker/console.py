@@ -11,6 +11,9 @@ from tagwire_worker.loop import Loop
 from tagwire_worker.messages import Stream
 from tagwire_worker.rank_files import RankFiles
 
+Prefix = Callable[[int], bytes]
+"""Gives what a rank's lines start with."""
+
 _DESCRIPTORS: dict[Stream, int] = {"stdout": 1, "stderr": 2}
 _BACKLOG_BYTES = 1 << 20
 
@@ -18,7 +21,7 @@ _BACKLOG_BYTES = 1 << 20
 class LinePrinter:
     """Keeps the lines of different ranks apart, and can start each with its rank."""
 
-    def __init__(self, tag: bool = False) -> None:
+    def __init__(self, tag: bool | Prefix = False) -> None:
         self._tag = tag
         self._mid_line: dict[Stream, int] = {}
         self._broken_off: set[tuple[Stream, int]] = set()
@@ -37,7 +40,7 @@ class LinePrinter:
             self._mid_line[stream] = rank
         if not self._tag:
             return lead + data
-        prefix = b"[%d] " % rank
+        prefix = b"[%d] " % rank if self._tag is True else self._tag(rank)
         return lead + (b"" if continues else prefix) + data[:-1].replace(b"\n", b"\n" + prefix) + data[-1:]
 
     def end_line(self, stream: Stream) -> bytes:
@@ -54,7 +57,7 @@ class Console:
     def __init__(
         self,
         loop: Loop,
-        tag: bool,
+        tag: bool | Prefix,
         on_room: Callable[[], None],
         on_error: Callable[[OSError], None],
         files: RankFiles | None = None,

@@ -69,6 +69,12 @@ def binding_order() -> list[int]:
     return [cpu for _, cpu in sorted(pair for threads in siblings.values() for pair in enumerate(threads))]
 
 
+def confine_to(chosen: set[int]) -> None:
+    os.sched_setaffinity(0, chosen)
+    for answer in (usable_cores, machine_cores, binding_order):
+        answer.cache_clear()
+
+
 def topology(cpu: int, name: str) -> str:
     """Empty where the kernel does not say."""
     with contextlib.suppress(OSError):

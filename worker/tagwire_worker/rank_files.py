@@ -1,7 +1,7 @@
 """Keeps each rank's output in files of its own."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Self
 
 from tagwire_worker.messages import Stream
@@ -10,13 +10,13 @@ from tagwire_worker.messages import Stream
 class RankFiles:
     """A file is emptied when it is first used. It is opened for each write, as a job may have thousands of them."""
 
-    def __init__(self, paths: dict[Stream, Callable[[int], str]], also_shown: bool) -> None:
+    def __init__(self, paths: Mapping[Stream, Callable[[int], str]], also_shown: bool) -> None:
         self._paths = paths
         self._also_shown = also_shown
         self._created: set[str] = set()
 
     @classmethod
-    def in_folder(cls, folder: str) -> Self:
+    def in_folder(cls, folder: str, also_shown: bool = True) -> Self:
         """Makes the folder, so that a bad one is known before the job starts."""
         os.makedirs(folder, exist_ok=True)
         if not os.access(folder, os.W_OK):
@@ -26,7 +26,7 @@ class RankFiles:
                 "stdout": lambda rank: os.path.join(folder, f"rank-{rank}.stdout"),
                 "stderr": lambda rank: os.path.join(folder, f"rank-{rank}.stderr"),
             },
-            also_shown=True,
+            also_shown,
         )
 
     def hides(self, stream: Stream) -> bool:

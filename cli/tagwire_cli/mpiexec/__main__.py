@@ -1,0 +1,3 @@
+from tagwire_cli.mpiexec import main
+
+main()
