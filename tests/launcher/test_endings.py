@@ -143,7 +143,8 @@ def test_nothing_outlives_a_killed_launcher(start_job):
 
 
 def test_nothing_outlives_a_job_that_succeeds(run_job):
-    result = run_job("import subprocess; print(subprocess.Popen(['sleep', '600'], start_new_session=True).pid)")
+    program = "import subprocess; print(subprocess.Popen(['sleep', '600'], start_new_session=True).pid)"
+    result = run_job(program, 2, "--grace", 0)
     assert not any(is_alive(int(line)) for line in result.lines)
 
 

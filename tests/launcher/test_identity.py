@@ -20,7 +20,7 @@ def test_64_ranks_finish_an_all_to_all(run_job):
     assert sorted(map(int, run_job(program, 64, timeout=110).lines)) == list(range(64))
 
 
-def test_a_child_never_takes_its_parents_rank_even_if_it_asks_first(run_job):
+def test_the_children_of_a_rank_and_of_multiprocessing_never_take_the_rank(run_job):
     program = f"""
         import multiprocessing, subprocess, sys
 
@@ -28,22 +28,104 @@ def test_a_child_never_takes_its_parents_rank_even_if_it_asks_first(run_job):
             import tagwire
             print(name, tagwire.world().rank, tagwire.world().size)
 
+        if __name__ == "__mp_main__":
+            from mpi4py import MPI
         if __name__ == "__main__":
-            subprocess.run([sys.executable, "-c", {SHOW.format("subprocess")!r}], check=True)
-            for method in ("fork", "spawn"):
+            for method in ("fork", "spawn", "forkserver"):
                 child = multiprocessing.get_context(method).Process(target=show, args=[method])
                 child.start()
                 child.join()
             show("rank")
+            subprocess.run([sys.executable, "-c", {SHOW.format("subprocess")!r}], check=True)
     """
-    children = [f"{kind} 0 1" for kind in ("subprocess", "fork", "spawn")] * 2
-    assert sorted(run_job(program).lines) == sorted([*children, "rank 0 2", "rank 1 2"])
+    children = [f"{kind} 0 1" for kind in ("subprocess", "fork", "spawn", "forkserver")] * 2
+    result = run_job(program)
+    assert (sorted(result.lines), result.stderr) == (sorted([*children, "rank 0 2", "rank 1 2"]), "")
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "os.execv(sys.executable, again)",
+        "sys.exit(subprocess.call(again))",
+        "subprocess.Popen(again); sys.exit()",
+        "os.fork() and sys.exit()",
+    ],
+)
+def test_the_first_process_to_join_is_the_rank(launch, start):
+    program = f"""
+        import os, subprocess, sys, time
+        again = [sys.executable, __file__, "again"]
+        if not sys.argv[1:]:
+            {start}
+        time.sleep(0.2)
+        from mpi4py import MPI
+        print("size", MPI.COMM_WORLD.allreduce(1))
+    """
+    job = launch(program)
+    assert set(job.wait()) == {0}
+    assert job.output.count("size 2") == 2
+
+
+@pytest.mark.parametrize(
+    ("source", "advice"),
+    [
+        ("subprocess.run([sys.executable, '-c', 'from mpi4py import MPI']); import mpi4py.MPI", "before starting"),
+        ("import mpi4py.MPI; os.execv(sys.executable, [sys.executable, '-c', 'import mpi4py.MPI'])", "call os.exec"),
+    ],
+)
+def test_a_program_that_has_lost_its_rank_is_told(run_job, source, advice):
+    assert advice in run_job(f"import os, subprocess, sys; {source}", check=False).check(1).stderr
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"), [("os._exit(0)", 0), ("os.execvp('sleep', ['sleep', '1'])", 0), ("os._exit(6)", 6)]
+)
+def test_a_ranks_own_status_counts_under_a_wrapper(ending, status):
+    program = f"import os, tagwire; tagwire.world().barrier(); {ending}"
+    tagwire("run", "-n", 2, "sh", "-c", f'{sys.executable} -c "{program}"; sleep 1').check(status)
+
+
+@pytest.mark.parametrize("command", ["env PYTHONPATH=. python", "env -u PYTHONPATH python", "python -I", "setsid python"])
+def test_our_mpi4py_is_found_under_any_wrapper(tmp_path, command):
+    (tmp_path / "p.py").write_text("from mpi4py import MPI; print(MPI.COMM_WORLD.allreduce(1))")
+    assert tagwire("run", "-n", 2, *command.split(), "p.py", cwd=tmp_path).check().lines == ["2", "2"]
+
+
+def test_outside_a_job_there_is_no_trace_of_it():
+    program = "import importlib.util as u, sys; print(u.find_spec('mpi4py'), '_tagwire_site' in sys.modules)"
+    assert Process([sys.executable, "-c", program]).wait().check().lines == ["None False"]
+
+
+def test_another_environments_python_borrows_tagwire_and_keeps_its_own_sitecustomize(tmp_path, transport):
+    Process([sys.executable, "-m", "venv", "--without-pip", tmp_path]).wait().check()
+    site = next(tmp_path.glob("lib/*/site-packages"))
+    (site / "mpi4py.py").write_text("raise SystemExit('the other MPI')")
+    (tmp_path / "sitecustomize.py").write_text("import builtins; builtins.CUSTOM = 'custom'")
+    program = "import tagwire; from mpi4py import MPI; print(MPI.COMM_WORLD.allreduce(1), tagwire.world().size, CUSTOM)"
+    command = ["-x", f"PYTHONPATH={tmp_path}", "--transport", transport, tmp_path / "bin/python", "-c", program]
+    assert tagwire("run", "-n", 2, *command).check().lines == ["2 2 custom"] * 2
+
+
+def test_a_python_of_another_version_is_told_what_to_install(tmp_path):
+    Process([sys.executable, "-m", "venv", "--without-pip", tmp_path]).wait().check()
+    program = """if True:
+        import _imp
+        _imp.extension_suffixes = lambda: [".cpython-399-x86_64-linux-gnu.so"]
+        try:
+            from mpi4py import MPI
+        except ImportError:
+            print("running alone")
+    """
+    result = tagwire("run", "-n", 2, tmp_path / "bin/python", "-c", program).check(1)
+    assert f"install tagwire there too, with `{tmp_path}/bin/python -m pip install`" in result.stderr
 
 
 def test_under_a_wrapper_the_first_to_join_is_the_rank():
     script = "; ".join(f'{sys.executable} -c "{SHOW.format(name)}"' for name in ("first", "second"))
     result = tagwire("run", "-n", 2, "sh", "-c", script, check=True)
     assert sorted(result.lines) == ["first 0 2", "first 1 2", "second 0 1", "second 0 1"]
+    assert result.stderr.count("runs as a world of one") == 2
 
 
 def test_a_rank_killed_under_a_wrapper_that_goes_on_still_fails_the_job():

@@ -3,11 +3,16 @@
 import hashlib
 import os
 import pty
+import signal
 import subprocess
+import sys
+import termios
 from pathlib import Path
 
+import pytest
+
 from support.jobs import write_program
-from support.processes import TAGWIRE, Process, is_alive, wait_until
+from support.processes import TAGWIRE, Process, is_alive, process_state, wait_until
 from tagwire_worker.console import LinePrinter
 
 
@@ -110,3 +115,104 @@ def test_an_unfinished_line_is_ended_before_another_ranks():
     pieces = [(0, b"wait"), (0, b"ing"), (1, b"a\nb\n"), (0, b"\n"), (0, b"c"), (1, b"\n"), (0, b"d\n")]
     shown = b"".join(printer.render(rank, "stdout", data) for rank, data in pieces)
     assert shown == b"[0] waiting\n[1] a\n[1] b\n[0] c\n[1] \n[0] d\n"
+
+
+@pytest.mark.parametrize("command", [[], [sys.executable, "-I"], ["env", "PYTHONUNBUFFERED=1", sys.executable]])
+def test_a_large_print_survives_timer_signals_and_a_handler_that_prints(tmp_path, command):
+    program = """
+        import signal, sys
+        signal.signal(signal.SIGALRM, lambda *_: print(end="."))
+        signal.setitimer(0, 0.002, 0.002)
+        print(("x" * 99 + "\\n") * 100_000, end="")
+        signal.setitimer(0, 0)
+    """
+    result = Process([TAGWIRE, "run", "-n", 1, *command, write_program(tmp_path, program)]).wait().check()
+    assert result.stdout.replace(".", "") == ("x" * 99 + "\n") * 100_000
+
+
+def test_a_large_print_survives_ctrl_z(start_job):
+    job = start_job("import os; print(os.getpid()); print('x' * 10_000_000)", 1, stdout=subprocess.PIPE)
+    with job.popen.stdout as reader:
+        pid = int(reader.readline())
+        reader.peek(1)
+        job.signal(signal.SIGTSTP)
+        wait_until(lambda: process_state(pid) == process_state(job.pid) == "T", "the job to stop")
+        job.signal(signal.SIGCONT)
+        assert len(reader.read()) == 10_000_001
+
+
+@pytest.mark.parametrize("command", [[], ["env", sys.executable]])
+def test_unfinished_lines_and_the_output_of_c_code_are_live(tmp_path, command):
+    program = """
+        import ctypes, os, tagwire
+        tagwire.world()
+        print("from Python,", end=" ")
+        ctypes.CDLL(None).printf(b"from C")
+        os.kill(os.getpid(), 9)
+    """
+    job = Process([TAGWIRE, "run", "-n", 1, *command, write_program(tmp_path, program)], env={"PYTHONUNBUFFERED": None})
+    assert job.wait().check(137).stdout == "from Python, from C"
+
+
+def test_at_a_terminal_the_ranks_have_one_too(launch, tmp_path):
+    program = """
+        import os, sys
+        print(sys.stdout.isatty(), sys.stderr.isatty(), *os.get_terminal_size(), file=sys.stderr)
+        print("x" * 1000)
+    """
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (31, 97))
+    job = launch(program, stdout=terminal)
+    assert set(job.wait()) == {0}
+    assert job.output.count("True False 97 31") == 2
+    os.close(terminal)
+    shown = b""
+    with pytest.raises(OSError, match="Input/output"):
+        while True:
+            shown += os.read(screen, 4096)
+    os.close(screen)
+    assert shown == (b"x" * 1000 + b"\r\n") * 2
+
+
+def test_the_ranks_terminals_follow_the_windows_size(start_job):
+    program = """
+        import os, signal, sys, time
+        signal.signal(signal.SIGWINCH, lambda *_: sys.exit(print(*os.get_terminal_size(2))))
+        print("ready")
+        time.sleep(600)
+    """
+    screen, terminal = pty.openpty()
+    job = start_job(program, 1, stderr=terminal)
+    job.wait_for("ready")
+    termios.tcsetwinsize(terminal, (20, 60))
+    job.signal(signal.SIGWINCH)
+    assert job.wait().check().lines == ["ready", "60 20"]
+    os.close(screen)
+    os.close(terminal)
+
+
+@pytest.mark.parametrize(("reader", "read"), [(1, ["0 ''", "1 'input'"]), ("none", ["0 ''", "1 ''"])])
+def test_stdin_goes_to_the_rank_that_is_named(launch, reader, read):
+    program = "import os, sys; print('read', os.environ['TAGWIRE_RANK'], repr(sys.stdin.read()))"
+    job = launch(program, "--stdin", reader, stdin="input")
+    assert set(job.wait()) == {0}
+    assert sorted(line[5:] for line in job.output.splitlines() if line.startswith("read")) == read
+
+
+def test_each_rank_has_files_in_the_output_folder(launch, tmp_path):
+    folder = tmp_path / "logs {0} %r"
+    folder.mkdir()
+    (folder / "rank-0.stderr").write_text("an earlier job's")
+    program = "import tagwire; c = tagwire.world(); print('out', c.rank); c.barrier(); 1 / (1 - c.rank)"
+    job = launch(program, "--output-dir", folder)
+    assert (set(job.wait()), job.output.count("out ")) == ({1}, 2)
+    files = {path.name: path.read_text() for path in folder.iterdir()}
+    assert files.pop("rank-1.stderr").endswith("ZeroDivisionError: division by zero\n")
+    assert files == {"rank-0.stdout": "out 0\n", "rank-0.stderr": "", "rank-1.stdout": "out 1\n"}
+
+
+def test_an_output_file_that_cannot_be_written_fails_the_command(launch, tmp_path):
+    (tmp_path / "rank-1.stdout").symlink_to("/dev/full")
+    job = launch("print('lost')", "--output-dir", tmp_path)
+    assert job.wait()[-1] == 125
+    assert "rank-1.stdout: No space left" in job.output

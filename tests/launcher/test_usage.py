@@ -7,10 +7,9 @@ import sys
 import pytest
 
 from support.processes import TAGWIRE, Process, tagwire
-from tagwire_cli.job_options import parse_size
+from tagwire_cli.job_options import parse_duration, parse_size
 
 SHOW_ENVIRONMENT = "import json, os; print(json.dumps(dict(os.environ)))"
-THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 def environments(result):
@@ -39,6 +38,12 @@ def environments(result):
         ("-n 2 --receive-budget 4K true", "at least 1MiB"),
         ("-n 2 --transport pigeon true", "pigeon"),
         ("-n 2 -x NOT_SET_ANYWHERE true", "not set"),
+        ("-n 2 --grace=-1 true", "30s, 5m or 2h"),
+        ("-n 2 --timeout 5x true", "30s, 5m or 2h"),
+        ("-n 2 --cpus-per-rank 0 true", "from 1 to"),
+        ("-n 2 --stdin 2 true", "no rank 2"),
+        ("-n 2 --stdin all true", "one rank at most"),
+        ("-n 2 --output-dir /etc/passwd/logs true", "cannot write to /etc/passwd/logs"),
         ("-n 2 --frobnicate true", "--frobnicate"),
     ],
 )
@@ -63,6 +68,40 @@ def test_a_module_is_looked_for_where_the_ranks_would(tmp_path, flags):
 @pytest.mark.parametrize(("text", "size"), [("0", 0), ("4096", 4096), ("64k", 65536), ("1.5MiB", 3 << 19)])
 def test_sizes(text, size):
     assert parse_size(text) == size
+
+
+@pytest.mark.parametrize(("text", "seconds"), [("90", 90), ("0", 0), ("30s", 30), ("1.5m", 90), ("2H", 7200)])
+def test_durations(text, seconds):
+    assert parse_duration(text) == seconds
+
+
+@pytest.mark.parametrize(
+    ("command", "contents", "cause"),
+    [
+        ("./go", b"#!/bin/sh\r\ntrue\r\n", "CRLF"),
+        ("./go", b"#!/usr/bin/env python3\r\n", "CRLF"),
+        ("sh go", b"true\r\n", "CRLF"),
+        ("./go", b"\xef\xbb\xbf#!/bin/sh\n", "BOM"),
+        ("./go", b"true\n", "#!/bin/sh"),
+        ("./go", b"#! /no/shell -e\n", "interpreter /no/shell"),
+    ],
+)
+def test_a_script_that_cannot_run_has_its_cause_named(tmp_path, command, contents, cause):
+    (tmp_path / "go").write_bytes(contents)
+    (tmp_path / "go").chmod(0o755)
+    assert cause in tagwire("run", "-n", 2, *command.split(), cwd=tmp_path).check(2).stderr
+
+
+def test_a_submitted_script_has_too(split_cluster, tmp_path):
+    (tmp_path / "go").write_bytes(b"#!/bin/sh\r\ntrue\r\n")
+    (tmp_path / "go").chmod(0o755)
+    assert "CRLF" in split_cluster.cli("submit", "-n", 1, tmp_path / "go", check=False).check(125).stderr
+
+
+def test_a_python_program_as_windows_saves_it(launch, tmp_path):
+    (tmp_path / "PROG.PY").write_bytes(b"\xef\xbb\xbfimport tagwire\r\nprint('size', tagwire.world().size)\r\n")
+    job = launch(tmp_path / "PROG.PY")
+    assert (set(job.wait()), job.output.count("size 2")) == ({0}, 2)
 
 
 def test_whatever_follows_the_program_is_the_programs(run_job):
@@ -102,14 +141,6 @@ def test_variables_are_passed_on_but_not_the_token(run_job):
     assert env["PYTHONPATH"].endswith("_shim:/mine")
 
 
-def test_thread_counts_come_from_cores_per_rank(run_job):
-    unset = dict.fromkeys(THREADS)
-    ranks = min(len(os.sched_getaffinity(0)), 8)
-    one_core_each = {"preexec_fn": lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:ranks])}
-    for env in environments(run_job(SHOW_ENVIRONMENT, ranks, env=unset, **one_core_each)):
-        assert [env[name] for name in THREADS] == ["1"] * 3
-
-
 @pytest.mark.parametrize(("transport", "ranks"), [("auto", 2), ("auto", 5), ("zmq", 2)])
 def test_ranks_that_move_between_cores_stay_free_to_use_them_all(run_job, transport, ranks):
     source = """
@@ -122,11 +153,6 @@ def test_ranks_that_move_between_cores_stay_free_to_use_them_all(run_job, transp
     cores = sorted(os.sched_getaffinity(0))[-2:]
     result = run_job(source, ranks, transport=transport, preexec_fn=lambda: os.sched_setaffinity(0, cores))
     assert result.lines == [str(cores)] * ranks
-
-
-def test_the_users_thread_count_stands(run_job):
-    [env] = environments(run_job(SHOW_ENVIRONMENT, 1, env=dict.fromkeys(THREADS) | {"OMP_NUM_THREADS": "7"}))
-    assert [env.get(name) for name in THREADS] == ["7", None, None]
 
 
 def test_several_programs_with_folders_and_variables_of_their_own(tmp_path):

@@ -1,6 +1,5 @@
 """`tagwire-mpiexec`."""
 
-import os
 import shlex
 import sys
 
@@ -8,6 +7,7 @@ import pytest
 
 from support.processes import Process
 from tagwire_cli.mpiexec import UsageError, parse
+from tagwire_worker.cpus import usable_cores
 from tagwire_worker.spec import JobOptions, Program
 
 REPORT = """
@@ -38,9 +38,72 @@ def test_dialects(options):
     assert spec.options == JobOptions(env={"A": "b=c"})
 
 
-def test_a_host_file_may_name_this_machine(tmp_path):
-    (tmp_path / "hosts").write_text("\ufeff# ours\r\n\r\nlocalhost slots=4\r\n")
-    assert parse(["-hostfile", str(tmp_path / "hosts"), "a.py"]).size == len(os.sched_getaffinity(0))
+@pytest.mark.parametrize(
+    ("line", "contents", "ranks"),
+    [
+        ("", "", usable_cores()),
+        ("-host localhost", "", 1),
+        ("-H localhost:5", "", 5),
+        ("--host localhost,localhost,127.0.0.1:3", "", 5),
+        ("-host localhost:5 -n 3", "", 3),
+        ("-hostfile FILE", "\ufeff# ours\r\n\r\nlocalhost slots=5 max-slots=9 # all\r\n", 5),
+        ("-f FILE", "localhost:3\nlocalhost:2", 5),
+        ("-machinefile FILE", "localhost\n" * 5, 5),
+        ("-machinefile FILE", "localhost\n", usable_cores()),
+        ("-hostfile FILE --map-by slot:PE=2", "localhost slots = 10", 5),
+        ("--npernode 5", "", 5),
+        ("-ppn 5 -n 7", "", 7),
+        ("--pernode", "", 1),
+        ("--map-by ppr:5:node:PE=2", "", 5),
+        ("--ppr 5:node", "", 5),
+        ("--mca rmaps_base_mapping_policy ppr:5:node", "", 5),
+        ("--map-by ppr:3:hwthread", "", 3 * usable_cores()),
+        ("--rankfile FILE", "rank 0=localhost slot=0\nrank 1=+n0 slot=0\nrank 2=localhost slot=0", 3),
+        ("--app FILE", "-n 2 b.py 'x y'\r\n# and\r\n-np 3\r\n", 5),
+    ],
+)
+def test_flags_that_set_the_number_of_ranks(tmp_path, line, contents, ranks):
+    (tmp_path / "file").write_bytes(contents.encode())
+    assert parse([*line.replace("FILE", str(tmp_path / "file")).split(), "a.py"]).size == ranks
+
+
+@pytest.mark.parametrize(
+    ("line", "options"),
+    [
+        ("--with-ft ulfm", {"on_failure": "continue"}),
+        ("--with-ft no", {}),
+        ("-disable-auto-cleanup", {"on_failure": "continue"}),
+        ("--runtime-options recoverable,timeout=9", {"on_failure": "continue", "timeout": 9}),
+        ("--mca orte_abort_on_non_zero_status 0", {"on_failure": "continue"}),
+        ("--mca mca_base_env_list A=1;B=2", {"env": {"A": "1", "B": "2"}}),
+        ("--stdin none", {"stdin": None}),
+        ("-s 1", {"stdin": 1}),
+        ("--bind-to core:overload-allowed", {"bind_to": "core"}),
+        ("--bind-to socket", {}),
+        ("--map-by node:PE=4", {"cpus_per_rank": 4}),
+        ("--output TAG", {"tag_output": True}),
+        ("--timeout 5m --grace 0", {"timeout": 300, "grace": 0}),
+    ],
+)
+def test_flags_that_map_to_job_options(line, options):
+    assert parse([*line.split(), "-n", "2", "a.py"]).options == JobOptions(**options)
+
+
+def test_output_patterns(tmp_path):
+    script = "echo out $TAGWIRE_RANK; echo err >&2"
+    result = mpiexec("-n", 2, "-outfile-pattern", tmp_path / "%r.log", "-prepend-pattern", "<%r> ", "sh", "-c", script)
+    assert (result.check().stdout, sorted(result.stderr.splitlines())) == ("", ["<0> err", "<1> err"])
+    assert [(tmp_path / f"{rank}.log").read_text() for rank in range(2)] == ["out 0\n", "out 1\n"]
+    merged = mpiexec("-n", 1, "--merge-stderr-to-stdout", "--output-filename", tmp_path / "all", "sh", "-c", script)
+    assert sorted(merged.check().lines) == ["err", "out 0"]
+    assert (tmp_path / "all/rank-0.stdout").read_text() == "out 0\n"
+
+
+@pytest.mark.parametrize(("flags", "seen"), [("-genvnone -x B", "None b"), ("-envlist A", "a None"), ("--unset-env A", "None b")])
+def test_the_environment_can_be_narrowed(flags, seen):
+    program = "import os; from mpi4py import MPI; print(os.getenv('A'), os.getenv('B'), MPI.COMM_WORLD.size)"
+    command = [sys.executable, "-m", "tagwire_cli.mpiexec", "-n", 2, *flags.split(), sys.executable, "-c", program]
+    assert Process(command, env={"A": "a", "B": "b"}).wait().check().lines == [f"{seen} 2"] * 2
 
 
 @pytest.mark.parametrize(
@@ -55,6 +118,13 @@ def test_a_host_file_may_name_this_machine(tmp_path):
         ("--frobnicate a.py", "unknown option --frobnicate"),
         ("-wdir /no/such/folder a.py", "not a folder"),
         ("-host localhost,elsewhere.invalid a.py", "elsewhere.invalid is not this machine"),
+        ("-host localhost:many a.py", "slots of localhost"),
+        ("--map-by ppr:2 a.py", "ppr:N:node"),
+        ("--map-by ppr:2:rack a.py", "'rack' is not"),
+        ("--stdin all a.py", "one rank at most"),
+        ("-n 2 --stdin 2 a.py", "no rank 2"),
+        ("--xterm 0 a.py", "no equal"),
+        ("--cpu-set 9999 a.py", "takes CPUs from 0"),
         ("-f /no/such/file a.py", "cannot read"),
     ],
 )

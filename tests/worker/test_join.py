@@ -40,6 +40,13 @@ def test_an_indexed_job(cluster):
         assert [task.wait().check().lines for task in tasks] == [["0 2 1"], ["1 2 1"]]
 
 
+def test_tasks_of_an_mpi_launcher(cluster):
+    program = write_program(cluster.folder, SUM)
+    places = [{"OMPI_COMM_WORLD_RANK": rank, "OMPI_COMM_WORLD_SIZE": 2, "PMIX_NAMESPACE": "n@1"} for rank in range(2)]
+    tasks = [cluster.spawn("join", program, env=env) for env in places]
+    assert [task.wait().check().lines for task in tasks] == [["0 2 1"], ["1 2 1"]]
+
+
 def test_every_task_exits_with_the_jobs_status(cluster):
     program = "import tagwire; comm = tagwire.world(); comm.recv() if comm.rank == 0 else 1 / 0"
     first, second = (task.wait().check(1) for task in [task(cluster, "fails", index, 2, program) for index in range(2)])
@@ -92,6 +99,13 @@ def test_a_task_that_cannot_place_itself_says_what_is_missing(env, flags, compla
         (SLURM, True),
         ({"JOB_COMPLETION_INDEX": 1}, True),
         ({"JOB_COMPLETION_INDEX": 0, "TAGWIRE_TASKS": 2}, True),
+        ({"OMPI_COMM_WORLD_RANK": 0, "OMPI_COMM_WORLD_SIZE": 2}, True),
+        ({"PMI_RANK": 0, "PMI_SIZE": 2}, True),
+        ({"PMIX_RANK": 1}, True),
+        (SLURM | {"SLURM_PTY_PORT": 4000, "SLURM_TASK_PID": 1}, True),
+        (SLURM | {"OMPI_COMM_WORLD_RANK": 0, "OMPI_COMM_WORLD_SIZE": 1}, True),
+        ({"OMPI_COMM_WORLD_RANK": 0, "OMPI_COMM_WORLD_SIZE": 1}, False),
+        ({"PMI_RANK": 0, "PMI_SIZE": 1}, False),
         (SLURM | {"SLURM_NTASKS": 1}, False),
         (SLURM | {"SLURM_STEP_NUM_TASKS": 1}, False),
         (SLURM | {"SLURM_STEP_ID": None}, False),
