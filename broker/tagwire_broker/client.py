@@ -109,7 +109,7 @@ class Client:
         return self._call(protocol.GetCluster(), Cluster)
 
     def cancel(self, job: str, *, force: bool = False) -> Job:
-        """Returns without waiting for the ranks to end. Those that handle SIGTERM have the job's grace, unless `force`."""
+        """Returns before the ranks end. Those that handle SIGTERM have the job's grace, unless `force`."""
         return self._call(protocol.Cancel(job, force), Job)
 
     def signal(self, job: str, name: str | int) -> Job:

@@ -81,12 +81,17 @@ class LocalCluster:
 
     def _stop_workers(self) -> None:
         """The second signal ends their jobs. A further one to us is passed on, and cuts the jobs' grace short."""
+
+        def hurry(*_: object) -> None:
+            for worker in self._workers:
+                worker.terminate()
+
         grace = 0.0
         with contextlib.suppress(Error), Client(self.address, self.token, timeout=1.0) as client:
             grace = max((job.options.grace for job in client.jobs(states=["running"]).items), default=0.0)
         with contextlib.ExitStack() as handlers:
             if threading.current_thread() is threading.main_thread():
-                former = signal.signal(signal.SIGINT, lambda *_: [each.terminate() for each in self._workers])
+                former = signal.signal(signal.SIGINT, hurry)
                 handlers.callback(signal.signal, signal.SIGINT, former)
             _stop(self._workers, [signal.SIGTERM, signal.SIGINT], grace)
 

@@ -26,6 +26,7 @@ COMMANDS = ("mpiexec", "mpirun")
 _MARK = "# Made by tagwire-mpiexec --install."
 _PACKAGE_MARK = "# Made by `tagwire shims install`, and undone by `tagwire shims remove`."
 _INSTALLER = "tagwire-shims"
+_NOT_IN_ALL = ("__version__", "get_config", "rc")
 _SOURCES = Path(tagwire.mpi.__file__).parent
 _IN_JOBS = str(_SOURCES.parent / "_shim")
 
@@ -76,7 +77,8 @@ def status() -> list[tuple[str, str, str]]:
     """For each name: whose it is in this environment, and where."""
     package = _site() / "mpi4py"
     theirs = _foreign_packages()
-    found = [("mpi4py", *_owner(theirs[0] if theirs else package, _holds(package / "__init__.py", _PACKAGE_MARK), theirs))]
+    is_ours = _holds(package / "__init__.py", _PACKAGE_MARK)
+    found = [("mpi4py", *_owner(theirs[0] if theirs else package, is_ours, theirs))]
     for name in COMMANDS:
         script = scripts_folder() / name
         found.append((name, *_owner(script, _holds(script, _MARK), _foreign_commands(scripts_folder(), [name]))))
@@ -118,9 +120,10 @@ def _foreign_packages() -> list[Path]:
     specs = (PathFinder.find_spec("mpi4py", [place]) for place in places)
     modules = [Path(spec.origin) for spec in specs if spec and spec.origin]
     records = importlib.metadata.distributions(name="mpi4py", path=places)
+    theirs = [each for each in records if each.read_text("INSTALLER") != f"{_INSTALLER}\n"]
     return [
         *(module for module in modules if not _holds(module, _PACKAGE_MARK)),
-        *(Path(str(each.locate_file("mpi4py"))) for each in records if each.read_text("INSTALLER") != f"{_INSTALLER}\n"),
+        *(Path(str(each.locate_file("mpi4py"))) for each in theirs),
     ]
 
 
@@ -146,7 +149,7 @@ def _package() -> dict[Path, str]:
         names = [name for name in relative.with_suffix("").parts if name != "__init__"]
         if not any(name.startswith("_") for name in names):
             module = ".".join(["tagwire.mpi", *names])
-            more = "" if names else f"from {module} import __version__ as __version__, get_config as get_config, rc as rc\n"
+            more = "" if names else "".join(f"from {module} import {name} as {name}\n" for name in _NOT_IN_ALL)
             files[package / relative.with_suffix(".pyi")] = f"{_PACKAGE_MARK}\nfrom {module} import *\n{more}"
     return files | {package / "py.typed": f"{_PACKAGE_MARK}\n"}
 

@@ -46,6 +46,7 @@ def _script_of(submission: Submission) -> Script:
             raise Rejected(f"there is no such example; choose from {', '.join(_EXAMPLES)}")
         return Script(example.filename, example.source)
     name = submission.script.filename
-    if not name.lower().endswith(".py") or name.startswith("-") or "/" in name or "\\" in name or not name.isprintable():
+    has_folder = "/" in name or "\\" in name
+    if not name.lower().endswith(".py") or name.startswith("-") or has_folder or not name.isprintable():
         raise Rejected(f"{name!r} is not a script's name; it must end in .py, have no folder, and not start with -")
     return submission.script

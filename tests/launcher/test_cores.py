@@ -56,7 +56,8 @@ def test_only_workers_on_the_same_cpus_crowd_each_other(second, crowding):
 
 @two_cores
 def test_tasks_on_cores_of_their_own_are_not_oversubscribed(split_cluster, tmp_path):
-    (tmp_path / "p.py").write_text(f"{THREADS}; from tagwire.runtime import process as p; print(p.welcome().oversubscribed)")
+    oversubscribed = "from tagwire.runtime import process; print(process.welcome().oversubscribed)"
+    (tmp_path / "p.py").write_text(f"{THREADS}; {oversubscribed}")
     tasks = [
         split_cluster.spawn(
             *("join", "--job-key", "bound", "--tasks", 2, "--index", index, tmp_path / "p.py"),
@@ -71,7 +72,7 @@ def test_tasks_on_cores_of_their_own_are_not_oversubscribed(split_cluster, tmp_p
 @two_cores
 @pytest.mark.parametrize(("setting", "threads"), [("pass", 2), ("os.environ['OMP_NUM_THREADS'] = '1'", 1)])
 def test_a_program_that_sets_its_threads_before_importing_numpy_gets_them(run_job, setting, threads):
-    program = f"import os; {setting}; import numpy, threadpoolctl; print(threadpoolctl.threadpool_info()[0]['num_threads'])"
+    program = f"import os; {setting}; import numpy, threadpoolctl as t; print(t.threadpool_info()[0]['num_threads'])"
     assert run_job(program, 1, **ON_TWO_CORES).lines == [str(threads)]
 
 

@@ -86,7 +86,9 @@ def test_a_ranks_own_status_counts_under_a_wrapper(ending, status):
     tagwire("run", "-n", 2, "sh", "-c", f'{sys.executable} -c "{program}"; sleep 1').check(status)
 
 
-@pytest.mark.parametrize("command", ["env PYTHONPATH=. python", "env -u PYTHONPATH python", "python -I", "setsid python"])
+@pytest.mark.parametrize(
+    "command", ["env PYTHONPATH=. python", "env -u PYTHONPATH python", "python -I", "setsid python"]
+)
 def test_our_mpi4py_is_found_under_any_wrapper(tmp_path, command):
     (tmp_path / "p.py").write_text("from mpi4py import MPI; print(MPI.COMM_WORLD.allreduce(1))")
     assert tagwire("run", "-n", 2, *command.split(), "p.py", cwd=tmp_path).check().lines == ["2", "2"]

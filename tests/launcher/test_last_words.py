@@ -60,7 +60,7 @@ def test_it_does_under_a_wrapper_too(tmp_path, wrapper, ending, status):
     assert_all_kept(tmp_path)
 
 
-@pytest.mark.parametrize("obstacle", ["atexit.register(comm.barrier)", "ProcessPoolExecutor(1).submit(time.sleep, 600)"])
+@pytest.mark.parametrize("obstacle", ["atexit.register(comm.barrier)", "ProcessPoolExecutor(1).submit(time.sleep, 99)"])
 def test_an_exit_handler_does_not_wait_for_ranks_or_children_that_never_come(run_job, obstacle):
     program = f"""
         import atexit, time, tagwire
@@ -90,7 +90,9 @@ def test_an_exit_that_hangs_is_ended_with_its_files_flushed(run_job, tmp_path):
 
 
 @pytest.mark.parametrize("first", ["sys.exit(3)", "comm.Abort(3)"])
-@pytest.mark.parametrize("why", ["print('no such input')", "sys.exit('no such input')", "raise OSError('no such ' + 'input')"])
+@pytest.mark.parametrize(
+    "why", ["print('no such input')", "sys.exit('no such input')", "raise OSError('no such ' + 'input')"]
+)
 def test_rank_0_gets_to_say_why(run_job, first, why):
     program = f"""
         import sys, time
@@ -144,7 +146,8 @@ def test_ranks_that_fail_in_one_place_show_it_once():
     def failure(line, text):
         return f'Traceback (most recent call last):\n  File "p.py", line {line}, in f\n    g()\n{text}\n'
 
-    tracebacks = {2: failure(1, "A: x"), 1: failure(1, "A: x"), 3: failure(1, "A: y"), 4: failure(7, "A: x"), 0: "why\n"}
+    tracebacks = {2: failure(1, "A: x"), 1: failure(1, "A: x"), 3: failure(1, "A: y"), 4: failure(7, "A: x")}
+    tracebacks[0] = "why\n"
     assert distinct_failures(tracebacks) == [(2, tracebacks[2]), (3, "A: y\n"), (4, tracebacks[4]), (0, "why\n")]
 
 

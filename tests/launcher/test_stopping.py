@@ -191,7 +191,8 @@ def test_a_signal_that_was_ignored_at_the_start_stays_ignored(launch, tmp_path, 
             time.sleep(0.01)
         time.sleep(0.3)
     """
-    job = launch(program, args=[tmp_path / "gate", int(number)], preexec_fn=lambda: signal.signal(number, signal.SIG_IGN))
+    args = [tmp_path / "gate", int(number)]
+    job = launch(program, args=args, preexec_fn=lambda: signal.signal(number, signal.SIG_IGN))
     job.wait_for(f"ready {launch.way != 'submit'}")
     for process in job.processes:
         process.signal(number)

@@ -99,7 +99,9 @@ def test_output_patterns(tmp_path):
     assert (tmp_path / "all/rank-0.stdout").read_text() == "out 0\n"
 
 
-@pytest.mark.parametrize(("flags", "seen"), [("-genvnone -x B", "None b"), ("-envlist A", "a None"), ("--unset-env A", "None b")])
+@pytest.mark.parametrize(
+    ("flags", "seen"), [("-genvnone -x B", "None b"), ("-envlist A", "a None"), ("--unset-env A", "None b")]
+)
 def test_the_environment_can_be_narrowed(flags, seen):
     program = "import os; from mpi4py import MPI; print(os.getenv('A'), os.getenv('B'), MPI.COMM_WORLD.size)"
     command = [sys.executable, "-m", "tagwire_cli.mpiexec", "-n", 2, *flags.split(), sys.executable, "-c", program]

@@ -177,7 +177,8 @@ class Keeper:
             if pid == 0:
                 return True
             if pid in self._places:
-                self._report("exited", self._places.pop(pid), (os.waitstatus_to_exitcode(status), usage.ru_maxrss << 10))
+                code, peak_bytes = os.waitstatus_to_exitcode(status), usage.ru_maxrss << 10
+                self._report("exited", self._places.pop(pid), (code, peak_bytes))
 
     def _report(self, event: str, place: int, value: object, *descriptors: int) -> None:
         with contextlib.suppress(ConnectionError):

@@ -25,8 +25,8 @@ def machine_cores() -> int:
 
 def granted_cores(env: Mapping[str, str]) -> Iterator[int]:
     """A scheduler need not enforce what it grants: Slurm may not bind its tasks, and a pod may have no limit."""
-    given, per_task, on_node = (_count(env, name) for name in (CPUS_VARIABLE, "SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE"))
-    if given:
+    per_task, on_node = _count(env, "SLURM_CPUS_PER_TASK"), _count(env, "SLURM_CPUS_ON_NODE")
+    if given := _count(env, CPUS_VARIABLE):
         yield given
     elif "SLURM_STEP_NUM_TASKS" in env and on_node:
         tasks_on_node = env.get("SLURM_GTIDS", "").count(",") + 1

@@ -170,7 +170,7 @@ class Draining(_Message, frozen=True):
 
 
 class Stopping(_Message, frozen=True):
-    """The worker has been told to stop, and is offering its ranks a checkpoint. `Goodbye` follows once they are gone."""
+    """The worker has been told to stop, and offers its ranks a checkpoint. `Goodbye` follows once they are gone."""
 
 
 class Goodbye(_Message, frozen=True):

@@ -14,8 +14,8 @@ from tagwire_worker.probing import probe
 from tagwire_worker.site import Site
 
 JobOrder = (
-    messages.BundleChunk | messages.Start | messages.Stop | messages.Signal | messages.Sample | messages.TellRanks | Release
-)
+    messages.BundleChunk | messages.Start | messages.Stop | messages.Signal | messages.Sample | messages.TellRanks
+) | Release
 
 
 class Worker:

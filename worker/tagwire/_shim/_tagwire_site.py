@@ -96,6 +96,6 @@ def _require_same_version() -> None:
 sys.path[:] = [FOLDER] + [place for place in sys.path if place != FOLDER]
 sys.meta_path.append(_Lender())
 for _descriptor, _stream, _original in ((1, sys.stdout, sys.__stdout__), (2, sys.stderr, sys.__stderr__)):
-    if _stream is not None and _stream is _original:
+    if _stream is _original and _stream is not None:
         _stream.flush()
         reopen(_descriptor)

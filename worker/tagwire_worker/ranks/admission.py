@@ -18,7 +18,8 @@ def refusal(rank: Rank, hello: Hello, pid: int, keeper_pid: int) -> Refused | No
     if hello.provisional:
         return Refused() if rank.exit or rank.connection or rank.inspected else None
     if rank.connection is None:
-        return rank.exit and Refused(warning=f"rank {rank.number} has ended, so process {pid} runs as a world of one")
+        too_late = Refused(warning=f"rank {rank.number} has ended, so process {pid} runs as a world of one")
+        return too_late if rank.exit else None
     taker = rank.connection.pid
     if pid == taker:
         return Refused(

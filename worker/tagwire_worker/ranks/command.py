@@ -11,8 +11,8 @@ from tagwire._keeper import BOOT as BOOT
 if TYPE_CHECKING:
     from tagwire_worker.spec import Program
 
-# OpenBLAS, MKL, BLIS, numexpr, PyTorch and Arrow follow OMP_NUM_THREADS unless a variable of their own is set. So theirs
-# are left alone, or they would override a program that sets this one for itself. These pools do not follow it.
+# OpenBLAS, MKL, BLIS, numexpr, PyTorch and Arrow follow OMP_NUM_THREADS unless a variable of their own is set. So
+# theirs are left alone, or they would override a program that sets this one for itself. These pools do not follow it.
 _OTHER_POOLS = (
     "NUMBA_NUM_THREADS",
     "RAYON_NUM_THREADS",

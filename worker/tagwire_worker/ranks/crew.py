@@ -256,7 +256,8 @@ class Crew:
         rank.connection = connection
         connection.on_close = partial(self._hung_up, rank)
         listener = rank.listener.fileno() if rank.listener else None
-        connection.admit(welcome, Descriptors(self._segment.memory, stacks, self._segment.doorbells, listener).in_order())
+        descriptors = Descriptors(self._segment.memory, stacks, self._segment.doorbells, listener)
+        connection.admit(welcome, descriptors.in_order())
         if rank.listener is not None:
             rank.listener.close()
         self.relay.catch_up(rank)
