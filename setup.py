@@ -40,7 +40,7 @@ class BuildEngine(build_ext):
 
 
 class InstallPathFile(Command):
-    """Takes the place of `install_data`, the one step that both wheels and editable installs can add a file with."""
+    """Takes the place of `install_headers`, a step that both wheels and editable installs can add a file with."""
 
     def initialize_options(self) -> None:
         self.install_dir = None
@@ -78,7 +78,7 @@ def extensions() -> list[Extension]:
 
 setup(
     ext_modules=extensions() if CAN_RUN_RANKS else [],
-    data_files=[PATH_FILE],
-    cmdclass={"build_ext": BuildEngine, "install_data": InstallPathFile},
+    headers=[PATH_FILE],
+    cmdclass={"build_ext": BuildEngine, "install_headers": InstallPathFile},
     options={"build_ext": {"parallel": CORES}},
 )

@@ -117,7 +117,7 @@ class Broker:
         elif isinstance(message, messages.Stopping):
             for job in self.scheduler.members[worker].busy:
                 self._await_answers(job)
-            self.scheduler.worker_stopping(worker, now)
+            self.scheduler.worker_stopping(worker, now, message.force)
         elif isinstance(message, messages.Goodbye):
             self.scheduler.leave(worker, now)
         elif part := self.scheduler.part(worker, message.job):

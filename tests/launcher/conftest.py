@@ -31,10 +31,10 @@ _keys = itertools.count()
 
 
 @pytest.fixture(params=["run", "mpiexec", "submit", "join"])
-def launch(request, tmp_path):
+def launch(request, tmp_path, split_cluster):
     """`launch(source, *flags, args=)` starts two ranks in each of the four ways. `launch.way` says which."""
     way = request.param
-    cluster = request.getfixturevalue("split_cluster") if way in ("submit", "join") else None
+    cluster = split_cluster if way in ("submit", "join") else None
 
     def start(source, *flags, args=(), env=None, **options):
         program = [*flags, write_program(tmp_path, source), *args]

@@ -14,7 +14,7 @@ from tagwire_worker.link.dialer import Dialer
 from tagwire_worker.link.spool import Spool
 from tagwire_worker.loop import Loop
 from tagwire_worker.machine import explain, raise_descriptor_limit
-from tagwire_worker.messages import FromWorker, Goodbye, Joining, Register, Rejected, ToWorker
+from tagwire_worker.messages import FromWorker, Goodbye, Joining, Register, Rejected, Stopping, ToWorker
 from tagwire_worker.metrics import WorkerMetrics
 from tagwire_worker.site import Foreground, Site
 from tagwire_worker.statuses import OWN_FAILURE
@@ -126,6 +126,7 @@ class Daemon:
         if self._stop_signals.is_echo(number):
             return
         if self._stopping:
+            self.send(Stopping(force=True))
             self._worker.stop_jobs("kill")
             self.leave()
         elif not self._worker.running:

@@ -172,6 +172,9 @@ class Draining(_Message, frozen=True):
 class Stopping(_Message, frozen=True):
     """The worker has been told to stop, and offers its ranks a checkpoint. `Goodbye` follows once they are gone."""
 
+    force: bool = False
+    """It has been told again, and kills them."""
+
 
 class Goodbye(_Message, frozen=True):
     """The worker is exiting. Any job of its that is not done is lost."""

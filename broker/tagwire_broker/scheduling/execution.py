@@ -128,10 +128,12 @@ class Execution:
             self._checkpointing = {share.worker: [] for share in self.record.shares} | self._checkpointing
             self._follow_checkpoint()
 
-    def worker_stopping(self, share: Share, why: str) -> None:
+    def worker_stopping(self, share: Share, why: str, force: bool) -> None:
         record = self.record
         if not record.launched and record.gathering is None:
             self.stop(None)
+        elif force and record.stop is not None and not share.done:
+            self.stop(None, "kill")
         elif not record.launched or (record.spec.options.on_failure == "abort" and self._still_running(share)):
             self.stop(endings.of_lost_worker(why, share.ranks), graceful=True)
 

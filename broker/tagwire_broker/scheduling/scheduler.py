@@ -113,10 +113,10 @@ class Scheduler:
         self.members[worker].draining = True
         self._admit(now)
 
-    def worker_stopping(self, worker: str, now: float) -> None:
+    def worker_stopping(self, worker: str, now: float, force: bool = False) -> None:
         member = self.members[worker]
         for execution, share in self._shares_of(member):
-            execution.worker_stopping(share, f"worker {member.offer.name} was stopped")
+            execution.worker_stopping(share, f"worker {member.offer.name} was stopped", force)
         self.drain(worker, now)
 
     def leave(self, worker: str, now: float) -> None:

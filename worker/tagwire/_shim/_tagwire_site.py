@@ -54,7 +54,7 @@ def reopen(descriptor: int) -> None:
     raw.name = "<" + name + ">"
     buffer = raw if live else io.BufferedWriter(raw) if descriptor else io.BufferedReader(raw)
     by_line = not live and (name == "stderr" or raw.isatty())
-    new = io.TextIOWrapper(buffer, old.encoding, old.errors, "\n", by_line, live)
+    new = io.TextIOWrapper(buffer, old.encoding, old.errors, "\n", by_line, live or old.write_through)
     vars(new)["mode"] = old.mode
     setattr(sys, name, new)
     setattr(sys, "__" + name + "__", new)

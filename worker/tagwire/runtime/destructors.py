@@ -61,6 +61,30 @@ def run() -> None:
             _destroy()
 
 
+def leave_to_python() -> None:
+    """For a rank that has failed, whose destructors must not wait for the others.
+
+    It does not wait for its threads either, and one that is cut off never lets go of the globals that it can reach.
+    Files such as gzip's are whole only once they are closed, so those globals are cleared as Python's teardown begins.
+    """
+    _forget_annotations()
+    if frames := _frames_in_use():
+        namespaces = [frame.f_globals for frame in frames if not _is_library(str(frame.f_globals.get("__name__")))]
+        holder = sys.modules[f"{__name__}.teardown"] = ModuleType(f"{__name__}.teardown")
+        vars(holder)["clearer"] = _Clearer([getattr(sys.modules.get("__main__"), "__dict__", {}), *namespaces])
+
+
+class _Clearer:
+    def __init__(self, namespaces: list[dict[str, Any]]) -> None:
+        self._namespaces = namespaces
+
+    def __del__(self) -> None:
+        for namespace in self._namespaces:
+            for name in reversed(list(namespace)):  # An object goes before the imports that its destructor uses.
+                if name != "__builtins__":
+                    namespace[name] = None
+
+
 def _destroy() -> None:
     # The program's own streams are flushed once more after this, by when a destructor may have closed their files.
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__

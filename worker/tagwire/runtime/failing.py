@@ -18,8 +18,6 @@ Report = Callable[[int, str], bool]
 _BUFFERED_FILES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 _CHILDREN_SECONDS = 1.0
 
-_kept_modules: list[object] = []
-
 
 def report_exception(error: BaseException, report: Report) -> int:
     """Shows what ended the program as Python would, but through the worker. Returns the exit status."""
@@ -51,10 +49,6 @@ def hasten_exit(defer: Callable[[Callable[[], None]], None]) -> None:
     _flush_files()
     if threading := sys.modules.get("threading"):
         vars(threading)["_shutdown"] = lambda: None
-        if threading.active_count() > 1:
-            # A thread that is cut off never lets go of its function's globals, and Python only clears those of a
-            # module that is still alive. Files such as gzip's are whole only once they are closed.
-            _kept_modules.append(sys.modules.get("__main__"))
     if "multiprocessing.util" in sys.modules:  # Its exit handler joins the children.
         defer(_end_children)
 

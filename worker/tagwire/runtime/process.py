@@ -92,7 +92,16 @@ def abort(code: int, reason: str = "") -> NoReturn:
     if not report_failure(status, reason, abort=True):
         print(reason, file=sys.stderr)
         _flush_output()
-    os._exit(status)
+    try:
+        _deliver_last_messages(_process)
+    finally:
+        os._exit(status)
+
+
+def _deliver_last_messages(process: _Process) -> None:
+    """What a rank sent before it failed may be why it failed, or what lets rank 0 leave a barrier and say why."""
+    if process.session is not None and process.membership is not None and not process.left:
+        process.session.driver.await_deliveries(_LAST_MESSAGES_SECONDS)
 
 
 def _start_session() -> Session:
@@ -205,6 +214,8 @@ class _AfterExitHandlers:
             if process is _process and not process.failed:
                 _flush_output()
                 destructors.run()
+            elif process is _process:
+                destructors.leave_to_python()
         finally:
             if process is _process:  # A destructor may have forked.
                 _leave(process)
@@ -215,8 +226,8 @@ def _leave(process: _Process) -> None:
         return
     try:
         _flush_output()
-        if process.failed:  # What it has sent may be why it failed, or its part of a checkpoint.
-            process.session.driver.await_deliveries(_LAST_MESSAGES_SECONDS)
+        if process.failed:
+            _deliver_last_messages(process)
         else:
             for call in process.last_calls:
                 call()
