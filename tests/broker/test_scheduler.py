@@ -61,7 +61,7 @@ def test_the_first_failure_stands_and_the_job_ends_when_every_worker_is_done():
     rig = Rig(a=1, b=1)
     job = rig.start(2)
     rig.say("b", m.RankFailing(job, 1, 1, TRACEBACK))
-    assert rig.sent("a", m.Stop) == [m.Stop(job, "terminate")]
+    assert rig.sent("a", m.Stop) == [m.Stop(job, "settle")]
     rig.say("a", m.RankExited(job, 0, 7), m.JobDone(job))
     assert rig.job(job).state == "running"
     rig.say("b", m.RankExited(job, 1, 1, traceback=TRACEBACK), m.JobDone(job))
@@ -71,12 +71,50 @@ def test_the_first_failure_stands_and_the_job_ends_when_every_worker_is_done():
     assert rig.sent("a", m.Release) == [m.Release(job, 1, ended.reason)]
 
 
+def stops(rig, worker):
+    return [stop.mode for stop in rig.sent(worker, m.Stop)]
+
+
+def test_no_rank_is_ended_while_one_on_another_worker_checkpoints():
+    rig = Rig(a=1, b=1)
+    job = rig.start(2)
+    rig.cancel(job, graceful=True)
+    rig.say("b", m.Checkpointing(job, []))
+    rig.say("a", m.Checkpointing(job, [0]))
+    rig.cancel(job, graceful=True)
+    assert stops(rig, "b") == ["checkpoint"]
+    rig.say("a", m.RankExited(job, 0, 0, stopped=True))
+    assert stops(rig, "b") == ["checkpoint", "wind_down"]
+    assert rig.told("b") == [PeerLeft(0)]
+
+
+def test_a_job_with_no_handler_is_ended_without_waiting_for_a_silent_worker():
+    rig = Rig(a=1, b=1)
+    job = rig.start(2)
+    rig.cancel(job, graceful=True)
+    rig.say("a", m.Checkpointing(job, []))
+    rig.scheduler.stop_awaiting_answers(job)
+    rig.obey()
+    assert stops(rig, "a") == ["checkpoint", "interrupt"]
+
+
+def test_a_checkpoint_goes_on_through_a_restart():
+    rig = Rig(a=1)
+    job = rig.start(1)
+    rig.cancel(job, graceful=True)
+    rig.restart()
+    rig.register("a", m.JobReport(job, [0], True, pending=[m.Checkpointing(job, [0])]))
+    assert stops(rig, "a") == ["checkpoint"]
+    rig.complete(job)
+    assert rig.job(job).state == "cancelled"
+
+
 def test_cancelling_again_only_grows_harder():
     rig = Rig(a=1)
     job = rig.start(1)
     for mode in ("interrupt", "interrupt", "kill", "interrupt"):
         rig.cancel(job, mode)
-    assert [stop.mode for stop in rig.sent("a", m.Stop)] == ["interrupt", "kill"]
+    assert stops(rig, "a") == ["interrupt", "kill"]
 
 
 @pytest.mark.parametrize(
@@ -231,6 +269,48 @@ def test_tasks_join_in_any_order_and_their_slots_are_their_own():
     rig.prepare(job)
     rig.complete(job)
     assert (rig.job(job).state, rig.job(other).state) == ("succeeded", "queued")
+
+
+def joined_job(rig):
+    rig.join("a", 0, 1)
+    (job,) = rig.scheduler.records
+    rig.prepare(job)
+    return job
+
+
+def stay_suspended(rig, seconds):
+    for _ in range(seconds):
+        rig.scheduler.acknowledged("a", rig.now)
+        rig.pass_time(1, silent=["a"])
+
+
+def test_a_suspended_task_is_waited_for_even_through_a_restart():
+    rig = Rig()
+    job = joined_job(rig)
+    stay_suspended(rig, 10 * TIMEOUT)
+    assert "suspended" in rig.job(job).reason
+    rig.restart()
+    rig.pass_time(10 * TIMEOUT, silent=["a"])
+    rig.join("a", 0, 1, jobs=[m.JobReport(job, [0], True)])
+    rig.pass_time(1)
+    assert (rig.job(job).state, rig.job(job).reason) == ("running", "")
+
+
+def test_a_suspended_task_is_lost_when_its_machine_stops_answering():
+    rig = Rig()
+    job = joined_job(rig)
+    stay_suspended(rig, 10 * TIMEOUT)
+    rig.pass_time(TIMEOUT, silent=["a"])
+    assert rig.job(job).cause == "worker_lost"
+
+
+def test_a_suspended_job_can_be_cancelled():
+    rig = Rig()
+    job = joined_job(rig)
+    stay_suspended(rig, 10 * TIMEOUT)
+    rig.cancel(job, graceful=True)
+    stay_suspended(rig, 1)
+    assert rig.job(job).state == "cancelled"
 
 
 def test_tasks_that_never_arrive_are_named():

@@ -1,5 +1,7 @@
 import contextlib
+import shutil
 import sqlite3
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -10,9 +12,10 @@ from tagwire_broker.models import Job
 from tagwire_broker.scheduling.record import Ending, Record
 from tagwire_broker.settings import Settings
 from tagwire_broker.store.bundles import SPARE_SECONDS
-from tagwire_broker.store.database import MIGRATIONS, Database
+from tagwire_broker.store.database import MIGRATIONS, Database, is_on_local_disk
 from tagwire_broker.store.store import Store
 from tagwire_broker.store.streams import MARK, Piece
+from tagwire_worker.mounts import Mount
 from tagwire_worker.spec import Bundle, JobOptions, JobSpec, Program
 
 DAY = 86400
@@ -54,6 +57,28 @@ def test_it_is_private_in_wal_mode_and_has_a_version(open_store, tmp_path):
     with contextlib.closing(sqlite3.connect(tmp_path / "db")) as sql:
         assert sql.execute("SELECT * FROM pragma_journal_mode, pragma_user_version").fetchone() == ("wal", 1)
     assert (tmp_path / "db").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    ("path", "local"), [("/var/db", True), ("/home/db", False), ("/home/scratch/db", True), ("/homely/db", True)]
+)
+def test_the_nearest_mount_says_whether_a_disk_is_local(path, local):
+    kinds = {"/": "ext4", "/home": "nfs4", "/home/scratch": "xfs"}
+    assert is_on_local_disk(Path(path), [Mount("/", point, kind, []) for point, kind in kinds.items()]) == local
+
+
+def test_on_a_network_disk_it_has_a_journal_and_takes_in_the_log_that_a_crash_left(open_store, tmp_path, monkeypatch):
+    add(open_store(), "before")
+    (tmp_path / "nfs").mkdir()
+    for name in ("db", "db-wal"):
+        shutil.copy(tmp_path / name, tmp_path / "nfs")
+    with monkeypatch.context() as patch:
+        patch.setattr("tagwire_broker.store.database.mounts", lambda: [Mount("/", "/", "nfs4", [])])
+        with contextlib.closing(Store(tmp_path / "nfs/db", Settings())) as store:
+            add(store, "after")
+            assert (tmp_path / "nfs/db-journal").exists() and not (tmp_path / "nfs/db-wal").exists()
+    with contextlib.closing(Store(tmp_path / "nfs/db", Settings())) as store:
+        assert ids(store) == ["after", "before"]
 
 
 @pytest.mark.parametrize("left_open", [False, True])

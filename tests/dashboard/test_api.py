@@ -74,6 +74,24 @@ def test_a_running_job_is_cancelled(api, client):
     assert client.wait(job, timeout=60).state == "cancelled"
 
 
+def test_a_running_job_is_signalled_and_killed(api, client):
+    source = """
+        import signal, time
+        for number in (signal.SIGUSR1, signal.SIGTERM):
+            signal.signal(number, lambda number, _: print(signal.Signals(number).name))
+        print("ready")
+        time.sleep(600)
+    """
+    job = submit_script(client, source)
+    wait_until(lambda: client.logs(job).chunks)
+    assert "not a signal" in api.post(f"/jobs/{job}/signal", json={"name": "USR9"}).text
+    api.post(f"/jobs/{job}/signal", json={"name": "USR1"}).raise_for_status()
+    wait_until(lambda: len(client.logs(job).chunks) > 1)
+    api.post(f"/jobs/{job}/cancel", params={"force": True}).raise_for_status()
+    assert client.wait(job, timeout=20).state == "cancelled"
+    assert api.get(f"/jobs/{job}/output").text == "ready\nSIGUSR1\n"
+
+
 def test_a_repeated_submission_makes_one_job(api, client):
     ids = {api.post("/jobs", json={"example": "ring", "ranks": 1, "key": "once"}).json()["id"] for _ in range(2)}
     assert len(ids) == 1

@@ -60,11 +60,13 @@ def tagwire(folder, *arguments):
 
 def test_the_wheel_runs_jobs_and_holds_nothing_but_our_packages(sdist, tmp_path):
     names = zipfile.ZipFile(install(sdist, tmp_path)).namelist()
-    assert {name.partition("/")[0] for name in names if ".dist-info" not in name} == PACKAGES
+    assert {name.partition("/")[0] for name in names if ".dist-info" not in name} == {*PACKAGES, "tagwire.pth"}
     assert "tagwire_dashboard/static/index.html" in names
     for transport in ("auto", "zmq"):
         result = tagwire(tmp_path, "run", "-n", 3, "--transport", transport, "program.py").check()
         assert result.lines == ["tagwire 3"] * 3
+    isolated = [tmp_path / "venv/bin/python", "-I", "program.py"]
+    assert tagwire(tmp_path, "run", "-n", 2, *isolated).check().lines == ["tagwire 1"] * 2
 
 
 def test_without_a_compiler_the_client_works_and_the_rest_says_what_is_missing(sdist, tmp_path, cluster):

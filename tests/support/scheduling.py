@@ -75,8 +75,8 @@ class Rig:
         for share in self.scheduler.records[job].shares:
             self.say(share.worker, *(m.RankExited(job, rank, 0) for rank in share.ranks), m.JobDone(job))
 
-    def cancel(self, job, mode="interrupt"):
-        self.scheduler.stop(job, endings.CANCELLED, mode, self.now)
+    def cancel(self, job, mode="interrupt", graceful=False):
+        self.scheduler.stop(job, endings.CANCELLED, mode, self.now, graceful)
         self.obey()
 
     def pass_time(self, seconds, silent=()):
