@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from msgspec import structs
+
 from tagwire.runtime.views import Telemetry
 from tagwire_broker import diagnosis
 from tagwire_broker.diagnosis.report import Diagnosis
@@ -127,10 +129,15 @@ class Watch:
             status=OWN_FAILURE if status is None else status,
         )
 
+    def _as_announced(self, snapshot: RankSnapshot) -> RankSnapshot:
+        """A rank that ends in a job's grace has left, whatever its status, so no call will raise on its account."""
+        has_left = snapshot.status and self._record.ranks[snapshot.rank].state == "ended"
+        return structs.replace(snapshot, status=0) if has_left else snapshot
+
     def _complete(self) -> None:
         self._awaited.clear()
         self._after(ROUND_SECONDS, self._begin)
-        previous, current = self._previous, [self._current[rank] for rank in sorted(self._current)]
+        previous, current = self._previous, [self._as_announced(self._current[rank]) for rank in sorted(self._current)]
         self._previous = current
         self.telemetry.update((each.rank, each.telemetry) for each in current if each.telemetry)
         earlier, self.diagnosis = self.diagnosis, _FAILED if self._sample.inspect else None

@@ -100,6 +100,8 @@ def main(argv: list[str]) -> int:
 
 def _read_stdin() -> bytes:
     """It travels with the job's files, which may wait in the queue long after this command has gone."""
+    if sys.stdin is None:
+        return b""
     if sys.stdin.isatty():
         say("reading the job's standard input; end it with Ctrl-D")
     return sys.stdin.buffer.read(MAX_BUNDLE_BYTES + 1)

@@ -31,8 +31,11 @@ if ((SLURM_JOB_NUM_NODES > 1)); then
 fi
 
 # Slurm's signals reach the broker too. It ignores them, so as to record what the ranks say in their grace.
-(trap '' TERM USR1 USR2; exec env --default-signal=INT tagwire broker --host "$host" --port 0 --store "$local_disk/jobs.db") &
+# Without job control, bash would have it ignore SIGINT as well, which is how we stop it.
+set -m
+(trap '' TERM USR1 USR2; exec tagwire broker --host "$host" --port 0 --store "$local_disk/jobs.db" < /dev/null) &
 broker=$!
+set +m
 trap keep_history EXIT
 
 cpus=${SLURM_CPUS_PER_TASK:-1}

@@ -87,6 +87,31 @@ def test_a_ranks_own_status_counts_under_a_wrapper(ending, status):
 
 
 @pytest.mark.parametrize(
+    ("ending", "status"),
+    [
+        ("return 3", 3),
+        ("raise SystemExit(3)", 3),
+        ("exit('why')", 1),
+        ("sys.excepthook = print; 1 / 0", 1),
+        ("_exit(4)", 4),
+    ],
+)
+def test_a_wrapper_hides_no_way_of_failing(tmp_path, ending, status):
+    lines = ["import sys, threading", "from os import _exit", "def main():", "  import tagwire"]
+    lines += ["  threading.Thread(target=threading.Event().wait).start()", "  tagwire.world().barrier()"]
+    lines += ["  try: sys.exit(9)", "  except SystemExit as caught: assert caught.code == 9", f"  {ending}"]
+    (tmp_path / "p.py").write_text("\n".join([*lines, "sys.exit(main())"]))
+    tagwire("run", "-n", 2, "sh", "-c", "python p.py | cat", cwd=tmp_path).check(status)
+
+
+@pytest.mark.parametrize("command", ["setsid -f python p.py >$TAGWIRE_RANK 2>&1", "python p.py >$TAGWIRE_RANK 2>&1 &"])
+def test_a_detached_rank_with_a_log_of_its_own_joins_and_has_its_traceback_there(tmp_path, command):
+    (tmp_path / "p.py").write_text("import tagwire; raise ValueError(tagwire.world().allreduce(1))")
+    assert "ValueError: 2" in tagwire("run", "-n", 2, "sh", "-c", command, cwd=tmp_path).check(1).stderr
+    assert (tmp_path / "1").read_text().endswith("ValueError: 2\n")
+
+
+@pytest.mark.parametrize(
     "command", ["env PYTHONPATH=. python", "env -u PYTHONPATH python", "python -I", "setsid python"]
 )
 def test_our_mpi4py_is_found_under_any_wrapper(tmp_path, command):

@@ -16,7 +16,7 @@ from tagwire_worker.ranks import oom
 from tagwire_worker.tracebacks import distinct_failures
 
 KEEPS_RECORDS = """
-    import atexit, gzip, logging.handlers, sys, threading, time
+    import atexit, gzip, logging.handlers, multiprocessing, sys, threading, time
     from concurrent.futures import ThreadPoolExecutor
     from mpi4py import MPI
     folder, comm = sys.argv[1], MPI.COMM_WORLD
@@ -33,6 +33,8 @@ KEEPS_RECORDS = """
             time.sleep(600)
         threading.Thread(target=work).start()
         ThreadPoolExecutor().submit(work)
+        unread = multiprocessing.Queue()
+        unread.put(bytes(1 << 20))
     comm.Barrier()
     if comm.rank == 1:
         ENDING

@@ -174,6 +174,16 @@ def test_at_a_terminal_the_ranks_have_one_too(launch, tmp_path):
     assert shown == (b"x" * 1000 + b"\r\n") * 2
 
 
+def test_a_pager_does_not_wait_for_keys_that_cannot_come(start_job):
+    screen, terminal = pty.openpty()
+    program = "import os, pydoc; pydoc.pager('text'); print(os.environ['PAGER']); os.read(2, 1)"
+    job = start_job(program, 1, stdout=terminal, stderr=terminal, env={"PAGER": "sleep 600", "TERM": "xterm"})
+    job.wait().check(1)
+    assert b"textcat" in os.read(screen, 1000)
+    os.close(screen)
+    os.close(terminal)
+
+
 def test_the_ranks_terminals_follow_the_windows_size(start_job):
     program = """
         import os, signal, sys, time

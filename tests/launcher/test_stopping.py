@@ -105,6 +105,24 @@ def test_ranks_that_know_nothing_of_the_stop_end_with_those_that_handle_it(launc
     assert "saved" in job.output
 
 
+@pytest.mark.parametrize("ending", ["comm.Abort(5)", "1 / 0"])
+def test_a_job_that_cannot_go_on_does_not_wait_out_its_grace(start_job, ending):
+    program = f"""
+        import signal, time
+        from mpi4py import MPI
+        comm, asked = MPI.COMM_WORLD, []
+        signal.signal(signal.SIGTERM, lambda *_: asked.append(1))
+        print("ready")
+        while not comm.allreduce(len(asked)):
+            time.sleep(0.02)
+        comm.Barrier() if comm.rank else {ending}
+    """
+    job = start_job(program, 2, "--grace", "10m")
+    job.wait_for("ready", 2)
+    job.signal(signal.SIGTERM)
+    job.wait().check(143)
+
+
 def test_a_checkpoint_that_fails_says_why(start_job):
     job = start_job("import signal, time; signal.signal(15, lambda *_: 1 / 0); print('ready'); time.sleep(600)")
     job.wait_for("ready", 2)

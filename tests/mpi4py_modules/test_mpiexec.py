@@ -56,6 +56,7 @@ def test_dialects(options):
         ("--pernode", "", 1),
         ("--map-by ppr:5:node:PE=2", "", 5),
         ("--ppr 5:node", "", 5),
+        ("--mca rmaps_ppr_n_pernode 5", "", 5),
         ("--mca rmaps_base_mapping_policy ppr:5:node", "", 5),
         ("--map-by ppr:3:hwthread", "", 3 * usable_cores()),
         ("--rankfile FILE", "rank 0=localhost slot=0\nrank 1=+n0 slot=0\nrank 2=localhost slot=0", 3),
@@ -93,10 +94,23 @@ def test_output_patterns(tmp_path):
     script = "echo out $TAGWIRE_RANK; echo err >&2"
     result = mpiexec("-n", 2, "-outfile-pattern", tmp_path / "%r.log", "-prepend-pattern", "<%r> ", "sh", "-c", script)
     assert (result.check().stdout, sorted(result.stderr.splitlines())) == ("", ["<0> err", "<1> err"])
-    assert [(tmp_path / f"{rank}.log").read_text() for rank in range(2)] == ["out 0\n", "out 1\n"]
+    assert [(tmp_path / f"{rank}.log").read_text() for rank in range(2)] == ["<0> out 0\n", "<1> out 1\n"]
     merged = mpiexec("-n", 1, "--merge-stderr-to-stdout", "--output-filename", tmp_path / "all", "sh", "-c", script)
     assert sorted(merged.check().lines) == ["err", "out 0"]
-    assert (tmp_path / "all/rank-0.stdout").read_text() == "out 0\n"
+    assert sorted((tmp_path / "all/rank-0.stdout").read_text().splitlines()) == ["err", "out 0"]
+
+
+def test_each_program_keeps_its_own_value_of_a_variable():
+    show = ["sh", "-c", "echo $TAGWIRE_RANK $A $B"]
+    result = mpiexec("-n", 1, "-x", "A=0", "-x", "B=b", *show, ":", "-n", 1, "-x", "A=1", *show)
+    assert sorted(result.check().lines) == ["0 0 b", "1 1 b"]
+
+
+@pytest.mark.parametrize("variable", ["HYDRA_HOST_FILE", "OMPI_MCA_orte_default_hostfile"])
+def test_a_host_file_that_a_variable_names(tmp_path, monkeypatch, variable):
+    (tmp_path / "hosts").write_text("localhost:5")
+    monkeypatch.setenv(variable, str(tmp_path / "hosts"))
+    assert [parse([*flags, "a.py"]).size for flags in ([], ["-n", "3"])] == [5, 3]
 
 
 @pytest.mark.parametrize(

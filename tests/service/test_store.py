@@ -80,7 +80,7 @@ def test_submissions_that_are_repeated_after_resets_make_one_job_each(make_clust
 
 def test_two_brokers_cannot_open_one_store(cluster, client):
     result = cluster.cli("broker", "--port", 0, check=False).check(125)
-    assert f"in use by another broker (process {cluster.broker.pid})" in result.stderr
+    assert f"in use by another broker (process {cluster.broker.pid} on " in result.stderr
     assert client.wait(submit_script(client, "pass")).state == "succeeded"
 
 

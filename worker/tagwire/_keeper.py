@@ -123,6 +123,7 @@ class Keeper:
             step = f"enter {launch.folder}"
             os.chdir(launch.folder)
             step = f"run {launch.argv[0]}"
+            os.environ["TAGWIRE_STDERR"] = str(os.fstat(2).st_ino)
             for name, value in launch.variables.items():
                 if value is None:
                     os.environ.pop(name, None)
@@ -161,10 +162,11 @@ class Keeper:
     def _was_sent_to_all(self, number: int) -> bool:
         """Slurm and systemd signal every process of a job, so passing the signal on would run each handler twice.
 
-        Only such a sender reaches the keeper, which has a session of its own. It may get to the worker first.
+        Only such a sender reaches the keeper, which has a session of its own. It may get to the worker first, and
+        signals in quick succession merge, so they cannot be counted.
         """
         time.sleep(_RELAY_SECONDS)
-        when = self._signalled_at.pop(number, None)
+        when = self._signalled_at.get(number)
         return when is not None and time.monotonic() - when < _SAME_SIGNAL_SECONDS
 
     def _reap(self) -> bool:
@@ -196,7 +198,10 @@ def _open_output(is_terminal: bool, window: tuple[int, int]) -> tuple[int, int]:
             modes[1] &= ~termios.OPOST  # Or each newline would gain a carriage return.
             termios.tcsetattr(writer, termios.TCSANOW, modes)
             termios.tcsetwinsize(writer, window)
-            return reader, writer
+            try:  # Nobody types there, so a pager that reads its keys from stderr must get an error and not wait.
+                return reader, os.open(os.ttyname(writer), os.O_WRONLY | os.O_NOCTTY)
+            finally:
+                os.close(writer)
     return os.pipe()
 
 

@@ -3,7 +3,7 @@
 import os
 import select
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from functools import partial
 
@@ -64,7 +64,9 @@ class Console:
     ) -> None:
         self._loop = loop
         self._files = files
+        self._tag = tag
         self._printer = LinePrinter(tag)
+        self._file_printers = defaultdict[int, LinePrinter](partial(LinePrinter, tag))
         self._on_room = on_room
         self._on_error = on_error
         self._backlog: deque[tuple[Callable[[], None], int]] = deque()
@@ -81,10 +83,12 @@ class Console:
         return self._backlog_bytes > _BACKLOG_BYTES
 
     def show(self, rank: int, stream: Stream, data: bytes) -> None:
-        if self._files:
-            self._queue(partial(self._store, self._files.write, rank, stream, data), len(data))
         if not (self._files and self._files.hides(stream)):
             self._print(stream, self._printer.render(rank, stream, data))
+        elif self._tag:  # The files take the place of our own streams, and ranks may share one.
+            data = self._file_printers[rank].render(rank, stream, data)
+        if self._files:
+            self._queue(partial(self._store, self._files.write, rank, stream, data), len(data))
 
     def expect(self, ranks: Iterable[int]) -> None:
         if self._files:

@@ -16,7 +16,7 @@ class RankFiles:
         self._created: set[str] = set()
 
     @classmethod
-    def in_folder(cls, folder: str, also_shown: bool = True) -> Self:
+    def in_folder(cls, folder: str, also_shown: bool = True, merged: bool = False) -> Self:
         """Makes the folder, so that a bad one is known before the job starts."""
         os.makedirs(folder, exist_ok=True)
         if not os.access(folder, os.W_OK):
@@ -24,7 +24,7 @@ class RankFiles:
         return cls(
             {
                 "stdout": lambda rank: os.path.join(folder, f"rank-{rank}.stdout"),
-                "stderr": lambda rank: os.path.join(folder, f"rank-{rank}.stderr"),
+                "stderr": lambda rank: os.path.join(folder, f"rank-{rank}.{'stdout' if merged else 'stderr'}"),
             },
             also_shown,
         )

@@ -209,7 +209,9 @@ class Execution:
             self._lose_rank(news.rank, endings.of_lost_worker(f"worker {share.name} was stopped", share.ranks))
         elif stopped:
             self._set_state(news.rank, "ended", news)
-            if exited and record.stop in ("checkpoint", "wind_down"):  # The others' exits may be waiting for it.
+            if news.abort:
+                self.stop(None, "settle")
+            elif exited and record.stop in ("checkpoint", "wind_down"):  # The others' exits may be waiting for it.
                 self._announce_leaving(news.rank)
         elif exited and not (news.status or news.abort or exited.error):
             self._set_state(news.rank, "exited", news)

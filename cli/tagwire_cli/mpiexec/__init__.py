@@ -82,7 +82,7 @@ def _launch(job: LocalJob) -> int:
 def _files(job: LocalJob) -> RankFiles | None:
     if job.output_dir is not None:
         try:
-            return RankFiles.in_folder(job.output_dir, job.shows_output)
+            return RankFiles.in_folder(job.output_dir, job.shows_output, job.merges_streams)
         except OSError as error:
             raise UsageError(f"cannot write to {job.output_dir}: {error.strerror}") from None
     for path in (_fill(pattern, 0) for pattern in job.file_patterns.values()):

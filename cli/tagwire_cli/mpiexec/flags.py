@@ -38,6 +38,15 @@ MCA_SYNONYMS = {
     **dict.fromkeys(["hwloc_base_binding_policy", "hwloc_default_binding_policy"], "--bind-to"),
     **dict.fromkeys(["orte_default_hostfile", "prte_default_hostfile"], "--hostfile"),
     "mpi_ft_enable": "--with-ft",
+    "rmaps_ppr_n_pernode": "--npernode",
+    "rmaps_ppr_n_persocket": "--npersocket",
+    "orte_output_filename": "--output-filename",
+}
+MCA_SWITCHES = {
+    "rmaps_ppr_pernode": "--pernode",
+    "orte_tag_output": "--tag-output",
+    "orte_timestamp_output": "--timestamp-output",
+    "iof_base_redirect_app_stderr_to_stdout": "--merge-stderr-to-stdout",
 }
 
 # These cannot change what a job on one machine computes or prints. Each has the number of words that follow it.

@@ -56,6 +56,7 @@ class _Parser:
         self._passed_on: list[str] = []
         self._unset: list[str] = []
         self._file_slots: int | None = None
+        self._per_resource: tuple[int, str] | None = None
         self._files_read = 0
         self._option = ""
 
@@ -63,6 +64,12 @@ class _Parser:
         if timeout := os.environ.get("MPIEXEC_TIMEOUT"):
             self._option = "MPIEXEC_TIMEOUT"
             self._options["timeout"] = self._seconds(timeout) or None
+        for variable, value in os.environ.items():
+            self._option = variable
+            if variable == "HYDRA_HOST_FILE":
+                self._words[:0] = ["--hostfile", value]
+            elif variable.startswith(("OMPI_MCA_", "PRTE_MCA_")):
+                self._parameter(variable.partition("_MCA_")[2], value)
         sections = [self._read_section()]
         while self._words:
             self._words.pop(0)
@@ -72,13 +79,16 @@ class _Parser:
         job = LocalJob(programs=programs, name=program_name(programs[0].argv), options=options, **self._local)
         if job.size > MAX_RANKS:
             raise UsageError(f"a job has at most {MAX_RANKS} ranks, not {job.size}")
+        if job.output_dir is not None and job.file_patterns:
+            raise UsageError("give either a folder for the output, or patterns for its files")
         if (options.stdin or 0) >= job.size:
             raise UsageError(f"--stdin: a job of {job.size} ranks has no rank {options.stdin}")
         return job
 
     def _program(self, section: _Section, alone: bool) -> Program:
         slots = section.slots or (self._file_slots or cpus.usable_cores() if alone else 1)
-        ranks = section.ranks or self._all.ranks or max(1, slots // self._options.get("cpus_per_rank", 1))
+        mapped = self._per_resource and self._per_resource[0] * values.resources("ppr", self._per_resource[1])
+        ranks = section.ranks or self._all.ranks or mapped or max(1, slots // self._options.get("cpus_per_rank", 1))
         inherit = self._all.inherit if section.inherit is None else section.inherit
         if inherit is not None or self._unset:
             wanted = (*(os.environ if inherit is None else inherit), *self._passed_on)
@@ -148,7 +158,7 @@ class _Parser:
             if len(rest) < 2:
                 raise UsageError(f"{self._option}: write it as ppr:N:node, not {policy!r}")
             each, resource, *rest = rest
-            self._all.ranks = values.count(self._option, each) * values.resources(self._option, resource.lower())
+            self._per_resource = (values.count(self._option, each), resource.lower())
         elif "=" in kind:
             rest.append(kind)
         elif kind.lower() not in (*_MAPPINGS, "rankfile") and not kind.lower().endswith("cache"):
@@ -209,8 +219,9 @@ class _Parser:
 
     def _export(self, setting: str) -> None:
         variable, has_value, value = setting.partition("=")
-        if has_value:
-            self._all.env[self._variable(variable)] = value
+        if has_value:  # It is for every program, but for one that is given another value.
+            if self._all.env.setdefault(self._variable(variable), value) != value:
+                self._section.env[variable] = value
         else:
             self._passed_on.append(self._variable(variable))
 
@@ -302,6 +313,8 @@ class _Parser:
     def _parameter(self, name: str, value: str) -> None:
         if name in flags.MCA_SYNONYMS:
             self._words[:0] = [flags.MCA_SYNONYMS[name], value]
+        elif name in flags.MCA_SWITCHES:
+            self._words[:0] = [flags.MCA_SWITCHES[name]] * self._yes(value)
         elif name == "mca_base_env_list":
             for setting in filter(None, value.split(";")):
                 self._export(setting)
@@ -338,5 +351,5 @@ class _Parser:
 
 
 def parse(words: list[str]) -> LocalJob:
-    """`--cpu-set` takes effect at once, since what follows it counts within those CPUs."""
+    """`--cpu-set` takes effect at once, since cores are counted within those CPUs."""
     return _Parser(words).parse()

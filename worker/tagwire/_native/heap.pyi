@@ -19,3 +19,6 @@ def finalize_contents(containers: Iterable[object], spared: list[object]) -> Non
 
     What only they lead to has its finalizer run and its weak references cleared, as garbage does, but stays in place.
     """
+
+def set_class_attribute(kind: type, name: str, value: object) -> None:
+    """Unlike `setattr`, it works on a built-in class."""

@@ -1,4 +1,4 @@
-"""What `runtime.destructors` needs of the garbage collector, beyond the module `gc`. heap.pyi documents it."""
+"""What a rank's exit needs of the interpreter's objects, beyond the module `gc`. heap.pyi documents it."""
 
 import gc
 
@@ -16,6 +16,7 @@ cdef extern from "Python.h":
     bint PyObject_GC_IsTracked(PyObject* value)
     void PyObject_GC_Track(PyObject* value)
     void PyObject_GC_UnTrack(PyObject* value)
+    void PyType_Modified(PyTypeObject* kind)
     bint PyWeakref_Check(object value)
     PyObject* PyModule_GetDict(object module) except NULL
     Py_ssize_t Py_REFCNT(PyObject* value)
@@ -107,3 +108,8 @@ def finalize_contents(containers, list spared not None):
     finally:
         reveal()  # The call does nothing while another thread is collecting.
         PyObject_GC_Track(<PyObject*>spared)
+
+
+def set_class_attribute(type kind, str name, value):
+    gc.get_referents(kind.__dict__)[0][name] = value
+    PyType_Modified(<PyTypeObject*>kind)

@@ -18,6 +18,8 @@ FOLDER = os.path.dirname(__file__)
 _PACKAGE = os.path.dirname(FOLDER)
 _DEPENDENCIES = ("msgspec", "numpy", "zmq")
 
+before_immediate_exit: "list[Any]" = []
+
 
 class UnbufferedFile(io.FileIO):
     """Writes all that it is given.
@@ -93,6 +95,21 @@ def _require_same_version() -> None:
         )
 
 
+def _exit(status: int, _exit_now: "Any" = os._exit, _observers: "Any" = before_immediate_exit) -> None:
+    """Replaces `os._exit` before the program can bind it, since a wrapper may hide a rank's status."""
+    for observer in _observers:
+        observer(int(status) & 0xFF)
+    _exit_now(status)
+
+
+def _raise_system_exit(status: "Any" = None) -> None:
+    """Up to Python 3.11, `sys.exit` makes no exception object, and so `runtime.failing` would not see its status."""
+    raise SystemExit() if status is None else SystemExit(status)
+
+
+vars(os)["_exit"] = _exit
+if sys.version_info < (3, 12):
+    vars(sys)["exit"] = _raise_system_exit
 sys.path[:] = [FOLDER] + [place for place in sys.path if place != FOLDER]
 sys.meta_path.append(_Lender())
 for _descriptor, _stream, _original in ((1, sys.stdout, sys.__stdout__), (2, sys.stderr, sys.__stderr__)):

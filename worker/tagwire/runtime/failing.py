@@ -10,8 +10,7 @@ import stat
 import sys
 import time
 from collections.abc import Callable
-from types import CodeType, FrameType, TracebackType
-from typing import NoReturn
+from types import TracebackType
 
 Report = Callable[[int, str], bool]
 
@@ -22,17 +21,16 @@ _CHILDREN_SECONDS = 1.0
 def report_exception(error: BaseException, report: Report) -> int:
     """Shows what ended the program as Python would, but through the worker. Returns the exit status."""
     if isinstance(error, SystemExit):
-        if error.code is None or isinstance(error.code, int):
-            status, text = (error.code or 0) & 0xFF, ""
-        else:
-            status, text = 1, f"{error.code}\n"
+        status = _status_of(error.code)
+        text = "" if error.code is None or isinstance(error.code, int) else f"{error.code}\n"
     else:
         import traceback
 
         status = 130 if isinstance(error, KeyboardInterrupt) else 1
         text = "".join(traceback.format_exception(error))
-    if status and not report(status, text):
-        sys.stderr.write(text)
+    if status and (not report(status, text) or _is_stderr_redirected()):
+        with contextlib.suppress(AttributeError, OSError, ValueError):
+            sys.stderr.write(text)
     return status
 
 
@@ -51,48 +49,63 @@ def hasten_exit(defer: Callable[[Callable[[], None]], None]) -> None:
         vars(threading)["_shutdown"] = lambda: None
     if "multiprocessing.util" in sys.modules:  # Its exit handler joins the children.
         defer(_end_children)
+    if queues := sys.modules.get("multiprocessing.queues"):  # It also joins the threads that feed them.
+        for queue in [each for each in gc.get_objects() if issubclass(type(each), queues.Queue)]:
+            queue.cancel_join_thread()
 
 
 def watch_for_failure(report: Report, report_exit: Callable[[int], None]) -> None:
-    """For a rank that a wrapper started, so that `tagwire._boot` is not around its program."""
+    """For a rank that a wrapper started, so that `tagwire._boot` is not around its program.
+
+    Python calls no hook for an uncaught SystemExit. But it reads the exception's `code` before it waits for threads,
+    and nothing else does that with no frame beneath it.
+    """
     import threading
 
-    previous_hook, previous_exit = sys.excepthook, sys.exit
-    previous_immediate_exit, previous_shutdown = os._exit, vars(threading)["_shutdown"]
-    exits: list[tuple[FrameType, SystemExit]] = []
+    from tagwire._native import heap
+
+    previous_hook, previous_shutdown = sys.excepthook, vars(threading)["_shutdown"]
+    code_slot, current_frame = vars(SystemExit)["code"], sys._getframe
+    outermost = sys._current_frames().get(threading.main_thread().ident or 0) or current_frame()
+    while outermost.f_back is not None:
+        outermost = outermost.f_back
+    program, seen = outermost.f_code, []
 
     def excepthook(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
         if previous_hook is not sys.__excepthook__:
             previous_hook(kind, error, traceback)
+        seen.append(id(error))
         report_exception(error, report)
 
-    def exit(status: str | int | None = None, /) -> NoReturn:
-        if threading.current_thread() is threading.main_thread():
-            outermost = sys._getframe()
-            while outermost.f_back is not None:
-                outermost = outermost.f_back
-            exits[:] = [(outermost, SystemExit(status if status is None or isinstance(status, int) else 1))]
-        previous_exit(status)
-
-    def _exit(status: int) -> NoReturn:
-        report_exit(int(status) & 0xFF)
-        previous_immediate_exit(status)
+    def read_code(error: SystemExit) -> object:
+        code = code_slot.__get__(error)
+        if current_frame().f_back is None and (status := _status_of(code)):
+            report(status, "")
+        return code
 
     def shutdown() -> None:
-        # A program that caught its SystemExit went on to the end of its outermost frame.
-        uncaught = [error for frame, error in exits if not _is_return(frame.f_code, frame.f_lasti)]
-        exits.clear()
-        if not any(report_exception(error, report) for error in uncaught):
+        """The program may have put an excepthook of its own in the place of ours."""
+        error, trace = getattr(sys, "last_value", None), getattr(sys, "last_traceback", None)
+        if error is not None and trace and trace.tb_frame.f_code is program and id(error) not in seen:
+            report_exception(error, report)
+        else:
             previous_shutdown()
 
-    sys.excepthook, sys.exit, os._exit = excepthook, exit, _exit
-    vars(threading)["_shutdown"] = shutdown
+    sys.excepthook, vars(threading)["_shutdown"] = excepthook, shutdown
+    heap.set_class_attribute(SystemExit, "code", property(read_code, code_slot.__set__, code_slot.__delete__))
+    if site := sys.modules.get("_tagwire_site"):
+        site.before_immediate_exit.append(report_exit)
 
 
-def _is_return(code: CodeType, offset: int) -> bool:
-    from opcode import opname
+def _status_of(code: object) -> int:
+    return (code or 0) & 0xFF if code is None or isinstance(code, int) else 1
 
-    return opname[code.co_code[offset]].startswith("RETURN_")
+
+def _is_stderr_redirected() -> bool:
+    try:
+        return str(os.fstat(sys.stderr.fileno()).st_ino) != os.environ.get("TAGWIRE_STDERR")
+    except (AttributeError, OSError, ValueError):
+        return True
 
 
 def _flush_files() -> None:

@@ -161,17 +161,25 @@ class Crew:
     def _conclude_if_over(self, rank: Rank) -> None:
         """A rank may outlive the started process, as it does under `setsid`, or when SIGTERM has ended its wrapper.
 
-        If none has joined yet, one still may, for as long as some process holds the rank's output open.
+        If none has joined yet, one still may, while some process has the rank's output or its key.
         """
         if rank.exit is not None or rank.started_code is None or self._shutdown is None:
             return
         if rank.connected:
             is_over = rank.started_code != 0 and self._shutdown.mode not in ("checkpoint", "wind_down")
-        else:
-            is_over = bool(rank.started_code or rank.connection) or all(pipe.closed for pipe in rank.pipes)
+        elif rank.started_code or rank.connection:
+            is_over = True
+        elif (is_over := all(pipe.closed for pipe in rank.pipes)) and self._has_orphan(rank):
+            is_over = False
+            self._timers.append(self._loop.call_later(_LINGER_SECONDS, self._conclude_if_over, rank))
         if is_over:
             self._conclude(rank)
         self._shutdown.review()
+
+    def _has_orphan(self, rank: Rank) -> bool:
+        assert self._processes is not None
+        orphans = set(procfs.children(self._processes.keeper_pid)) - {each.started_pid for each in self.ranks}
+        return any(rank.key.encode() in found or not found for found in map(procfs.environment, orphans))
 
     def _stop_expecting(self, rank: Rank) -> None:
         if rank.exit is None and rank.connection is None:
@@ -296,7 +304,7 @@ class Crew:
 
     def _failing(self, rank: Rank, failing: Failing, seconds_ago: float = 0.0) -> None:
         rank.failing = failing
-        if self._shutdown is None or self._shutdown.signalled:
+        if self._shutdown is None or self._shutdown.signalled:  # `RankExited` will say it, as no cause of anything.
             return
         rank.failed_by_itself = True
         rank.drain_output()

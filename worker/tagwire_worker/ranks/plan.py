@@ -10,6 +10,8 @@ from tagwire_worker.ranks import command, scripts
 from tagwire_worker.ranks.rank import Rank
 from tagwire_worker.site import Foreground
 
+_PAGERS = ("PAGER", "GIT_PAGER", "MANPAGER", "SYSTEMD_PAGER")
+
 
 class Plan:
     def __init__(self, order: Prepare, folder: str, foreground: Foreground | None) -> None:
@@ -39,6 +41,8 @@ class Plan:
         if not command.is_booted(argv) and (why := scripts.why_unrunnable(argv, env, folder)):
             raise ValueError(why)
         terminal = self._foreground.terminal if self._foreground else self._options.terminal
+        if terminal.stdout:
+            env |= {name: "cat" for name in _PAGERS if name not in self._options.env | program.env}
         return Launch(
             argv,
             {name: env.get(name) for name in env | self.env if env.get(name) != self.env.get(name)},

@@ -61,6 +61,16 @@ def descendants(ancestor: int) -> dict[int, Stat]:
     return dict(family)
 
 
+def children(pid: int) -> list[int]:
+    """Those of its first thread."""
+    return [int(word) for word in _read(f"/proc/{pid}/task/{pid}/children").split()]
+
+
+def environment(pid: int) -> bytes:
+    """As it was at the process's start. It is empty in the middle of an exec."""
+    return _read(f"/proc/{pid}/environ")
+
+
 def handles(pid: int, number: int) -> bool:
     """Whether it catches the signal, or blocks it to wait for it."""
     return _has_signal(pid, number, "SigCgt", "SigBlk")
@@ -71,8 +81,9 @@ def ignores(pid: int, number: int) -> bool:
 
 
 def written_bytes(pid: int) -> int:
-    """To storage."""
-    return int(_table(f"/proc/{pid}/io").get("write_bytes", 0))
+    """One counter leaves out mapped files, and the other file systems that are in memory."""
+    counters = _table(f"/proc/{pid}/io")
+    return int(counters.get("wchar", 0)) + int(counters.get("write_bytes", 0))
 
 
 def oom_kills() -> int:
@@ -81,9 +92,13 @@ def oom_kills() -> int:
 
 
 def command_line(pid: int) -> str:
-    with contextlib.suppress(OSError), open(f"/proc/{pid}/cmdline", "rb") as file:
-        return " ".join(file.read().replace(b"\0", b" ").decode(errors="replace").split())
-    return ""
+    return " ".join(_read(f"/proc/{pid}/cmdline").replace(b"\0", b" ").decode(errors="replace").split())
+
+
+def _read(path: str) -> bytes:
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return file.read()
+    return b""
 
 
 def _has_signal(pid: int, number: int, *masks: str) -> bool:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from itertools import dropwhile
 
 from tagwire_worker.ranks import command
 
@@ -12,11 +13,13 @@ _HEAD_BYTES = 512
 
 
 def why_unrunnable(argv: list[str], env: Mapping[str, str], folder: str) -> str | None:
-    """For `SCRIPT ...` and `sh SCRIPT ...`."""
+    """For `SCRIPT ...` and `sh [-eux] SCRIPT ...`, also after `env NAME=VALUE`."""
+    if os.path.basename(argv[0]) == "env":
+        argv = list(dropwhile(lambda word: "=" in word and not word.startswith("PATH="), argv[1:])) or argv
     is_shell = os.path.basename(argv[0]) in _SHELLS
-    if is_shell and (len(argv) < 2 or argv[1].startswith("-")):
+    name = next((word for word in argv[is_shell:] if not re.fullmatch(r"-[eluvx]+", word)), "-")
+    if name.startswith("-"):
         return None
-    name = argv[is_shell]
     head = _head(os.path.join(folder, name) if is_shell else command.find_command(name, env, folder))
     if head.startswith(_BYTE_ORDER_MARKS):
         return f"{name} starts with a byte order mark (BOM); save it as UTF-8 without one"

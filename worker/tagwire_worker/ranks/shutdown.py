@@ -126,6 +126,8 @@ class Shutdown:
         if written_before is None or (written - written_before >= _WRITING_BYTES and self._loop.time() < last_moment):
             self._later(_WRITING_SECONDS, self._watch_exit, rank, written, last_moment)
         else:
+            if rank.reported_failure and rank.inspected:
+                self._say(f"rank {rank.number} has failed and is still exiting, so it is killed")
             self._processes.signal(signal.SIGKILL, rank.groups())
 
     def _await_children(self) -> None:
