@@ -9,6 +9,7 @@ from tagwire_worker.messages import Prepare
 from tagwire_worker.ranks import command, scripts
 from tagwire_worker.ranks.rank import Rank
 from tagwire_worker.site import Foreground
+from tagwire_worker.spec import Program
 
 _PAGERS = ("PAGER", "GIT_PAGER", "MANPAGER", "SYSTEMD_PAGER")
 
@@ -24,34 +25,39 @@ class Plan:
         self._hash_seed = (foreground and foreground.hash_seed) or command.hash_seed_of(order.job)
         self.env = command.job_environment(options.env, self._threads, self._hash_seed)
         """The keeper's."""
+        self._of_program: dict[int, Launch] = {}
 
     def launch(self, rank: Rank, door: str) -> Launch:
         """Raises ValueError for a script that cannot run."""
         spec = self._order.spec
         number = spec.program_number(rank.number)
-        program = spec.programs[number]
+        if number not in self._of_program:
+            self._of_program[number] = self._common_launch(spec.programs[number])
+        common = self._of_program[number]
+        places = command.rank_variables(rank.job, rank.number, spec.size, rank.place, len(self._order.ranks), number)
+        variables = common.variables | places | {JOIN_VARIABLE: f"{door}:{rank.key}"}
+        return common._replace(variables=variables, stdin=self._stdin(rank), cpus=self._cpus(rank))
+
+    def _common_launch(self, program: Program) -> Launch:
+        """What is the same for all ranks of a program."""
         env = self.env
         if program.env or program.inherit is not None:
             exports = self._options.env | program.env
             env = command.job_environment(exports, self._threads, self._hash_seed, program.inherit)
-        places = command.rank_variables(rank.job, rank.number, spec.size, rank.place, len(self._order.ranks), number)
-        env = env | places | {JOIN_VARIABLE: f"{door}:{rank.key}"}
         folder = os.path.join(self._folder, program.cwd or "")
         argv = command.command_line(program.argv, env, folder)
         if not command.is_booted(argv) and (why := scripts.why_unrunnable(argv, env, folder)):
             raise ValueError(why)
         terminal = self._foreground.terminal if self._foreground else self._options.terminal
         if terminal.stdout:
-            env |= {name: "cat" for name in _PAGERS if name not in self._options.env | program.env}
+            env = env | {name: "cat" for name in _PAGERS if name not in self._options.env | program.env}
         return Launch(
             argv,
             {name: env.get(name) for name in env | self.env if env.get(name) != self.env.get(name)},
             folder,
             command.is_booted(argv) and command.can_be_forked(program, self.env, folder),
-            self._stdin(rank),
-            (terminal.stdout, terminal.stderr),
-            (terminal.rows, terminal.columns),
-            self._cpus(rank),
+            terminals=(terminal.stdout, terminal.stderr),
+            window=(terminal.rows, terminal.columns),
         )
 
     def _stdin(self, rank: Rank) -> str | None:
