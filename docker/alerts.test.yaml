@@ -88,12 +88,18 @@ tests:
     interval: 15s
     input_series:
       - { series: 'up{job="tagwire-broker", instance="b"}', values: 1 0 0 1 1 0x10 }
+      - { series: 'up{job="tagwire", instance="c"}', values: 1 0 0 1 1 0x10 }
+      - { series: 'up{job="tagwire", instance="w", worker="w"}', values: 0x15 }
     alert_rule_test:
       - { alertname: TagwireBrokerDown, eval_time: 30s, exp_alerts: [] }
       - alertname: TagwireBrokerDown
         eval_time: 3m
         exp_alerts:
           - exp_labels: { severity: critical, job: tagwire-broker, instance: b }
+            exp_annotations:
+              summary: The broker does not answer
+              description: Running jobs go on, but none starts and no failure is noticed.
+          - exp_labels: { severity: critical, job: tagwire, instance: c }
             exp_annotations:
               summary: The broker does not answer
               description: Running jobs go on, but none starts and no failure is noticed.

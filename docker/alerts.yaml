@@ -48,7 +48,7 @@ groups:
           description: Its cores are overloaded, or its ranks hold the GIL for long, so timeouts and retransmissions lag.
 
       - alert: TagwireBrokerDown
-        expr: up{job="tagwire-broker"} == 0
+        expr: up{job=~"tagwire|tagwire-broker", worker=""} == 0
         for: 1m
         labels:
           severity: critical

@@ -13,10 +13,18 @@ from tagwire_worker.spec import Bundle
 class Archive:
     """This one keeps nothing, which is all that `tagwire run` needs."""
 
-    def submitted(self, record: Record, key: str | None) -> None:
+    def submitted(self, record: Record, key: str | None, fingerprint: str | None) -> None:
         """Makes the job durable, or raises, and then there is no job."""
 
     def changed(self, record: Record) -> None: ...
+
+    def has_state_of(self, job: str) -> bool:
+        """Whether the job's latest change, or its end, is durable."""
+        return True
+
+    def store_output_of(self, job: str) -> bool:
+        """Makes the job's output so far durable, or returns False."""
+        return True
 
     def launched(self, record: Record) -> None: ...
 

@@ -1,5 +1,6 @@
 """The typed client that the command line and the dashboard use."""
 
+import contextlib
 import os
 import socket
 import threading
@@ -17,10 +18,22 @@ from tagwire_broker.addresses import Address
 from tagwire_broker.bundle import Bundle
 from tagwire_broker.connection import Connection, no_broker
 from tagwire_broker.diagnosis.report import Diagnosis
-from tagwire_broker.errors import BrokerError, Rejected, Unauthorized, Unreachable
+from tagwire_broker.errors import BrokerError, NoSuchJob, Rejected, Unauthorized, Unreachable
+from tagwire_broker.holds import Holds
 from tagwire_broker.home import check_token, find_broker, find_token
 from tagwire_broker.limits import MAX_PAGE_JOBS, MAX_WAIT_SECONDS
-from tagwire_broker.models import Cluster, Job, JobMetrics, JobPage, JobSpec, JobState, LogChunk, LogPage, Worker
+from tagwire_broker.models import (
+    Cluster,
+    Job,
+    JobMetrics,
+    JobOrder,
+    JobPage,
+    JobSpec,
+    JobState,
+    LogChunk,
+    LogPage,
+    Worker,
+)
 from tagwire_worker import spec as runnable
 from tagwire_worker.link.sockets import Context
 from tagwire_worker.messages import BUNDLE_CHUNK_BYTES
@@ -28,6 +41,8 @@ from tagwire_worker.messages import BUNDLE_CHUNK_BYTES
 _POLL_SECONDS = 10.0
 _INSPECTION_SECONDS = 7.0
 _TRANSFER_SECONDS = 30.0  # For a mebibyte over a slow link.
+_DRAIN_SECONDS = 4.0
+_WRITE_SECONDS = 2.0  # The broker waits about so long for a store that is locked.
 _IDLE_CONNECTIONS = 8
 
 _T = TypeVar("_T")
@@ -55,6 +70,7 @@ class Client:
         self._patience = patience
         self._on_outage = on_outage
         self._context: Context = zmq.Context()
+        self._holds = Holds(self._address, self._token)
         self._lock = threading.Lock()
         self._idle: list[Connection] = []
         self._busy = 0
@@ -72,6 +88,7 @@ class Client:
 
     def close(self) -> None:
         """Calls that are under way in other threads finish first, in their own time."""
+        self._holds.close()
         with self._lock:
             self._closed = True
             self._tidy()
@@ -84,7 +101,7 @@ class Client:
         key: str | None = None,
         progress: Callable[[int, int], object] | None = None,
     ) -> Job:
-        """Returns once the job is on the broker's disk. Submissions with the same `key` make one job.
+        """Returns once the job is on the broker's disk. Equal submissions with one `key` make one job.
 
         `progress` gets the bytes uploaded so far, and in all.
         """
@@ -96,21 +113,34 @@ class Client:
         return self._call(protocol.GetJob(job), Job)
 
     def jobs(
-        self, *, states: Iterable[JobState] = (), search: str = "", limit: int = 50, cursor: str | None = None
+        self,
+        *,
+        states: Iterable[JobState] = (),
+        search: str = "",
+        limit: int = 50,
+        cursor: str | None = None,
+        order: JobOrder = "submitted",
     ) -> JobPage:
-        """Newest first. Each word of `search` must be in a job's id, name, state, cause, reason or command."""
-        return self._call(protocol.ListJobs(list(states), search, min(limit, MAX_PAGE_JOBS), cursor), JobPage)
+        """Newest first. Each word of `search` must be in a job's id, name, state, cause, reason or command.
+
+        In the order `finished` there are only finished jobs, with the latest to end first.
+        """
+        return self._call(protocol.ListJobs(list(states), search, min(limit, MAX_PAGE_JOBS), cursor, order), JobPage)
 
     def workers(self, *, lost: bool = False) -> list[Worker]:
         """With `lost`, also those that the broker has given up."""
         return self._call(protocol.ListWorkers(lost), list[Worker])
+
+    def drain(self, worker: str) -> Worker:
+        """Has a worker, given by name or id, take no new job and exit after its running ones. It does not wait."""
+        return self._call(protocol.Drain(worker), Worker, _DRAIN_SECONDS)
 
     def cluster(self) -> Cluster:
         return self._call(protocol.GetCluster(), Cluster)
 
     def cancel(self, job: str, *, force: bool = False) -> Job:
         """Returns before the ranks end. Those that handle SIGTERM have the job's grace, unless `force`."""
-        return self._call(protocol.Cancel(job, force), Job)
+        return self._call(protocol.Cancel(job, force), Job, _WRITE_SECONDS)
 
     def signal(self, job: str, name: str | int) -> Job:
         """Sends every rank of a running job a signal, such as "USR1" or `signal.SIGUSR1`."""
@@ -138,18 +168,26 @@ class Client:
     ) -> LogPage:
         """One page of output, from the last `tail` lines if given. It waits up to `wait` seconds for any to come."""
         wait = min(wait, MAX_WAIT_SECONDS)
-        return self._call(protocol.GetLogs(job, after, rank, tail, wait), LogPage, wait)
+        return self._logs(protocol.GetLogs(job, after, rank, tail, wait))
+
+    def reading(self, job: str) -> contextlib.AbstractContextManager[None]:
+        """Within it, the job is not pruned, and a reader who lags by less than the log's limit misses nothing."""
+        return self._holds.holding(job)
 
     def follow(self, job: str, rank: int | None = None, *, tail: int | None = None) -> Iterator[LogChunk]:
         """All of a job's output, as it comes, until the job has ended."""
         job = self.job(job).id
         request = protocol.GetLogs(job, 0, rank, tail, _POLL_SECONDS)
-        while True:
-            page = self._call(request, LogPage, _POLL_SECONDS, patient=True)
-            yield from page.chunks
-            if page.finished:
-                return
-            request = protocol.GetLogs(job, page.next, rank, None, _POLL_SECONDS)
+        with self.reading(job):
+            while True:
+                try:
+                    page = self._logs(request, patient=True)
+                except NoSuchJob:  # The hold cannot be renewed with a restarted broker while this process is stopped.
+                    raise BrokerError(f"job {job} was pruned before all its output had been read") from None
+                yield from page.chunks
+                if page.finished:
+                    return
+                request = protocol.GetLogs(job, page.next, rank, None, _POLL_SECONDS)
 
     def trace(self, job: str) -> Iterator[tuple[int, list[TraceEvent]]]:
         """The events so far of a job with the `trace` option, by rank. An empty batch marks where some were dropped."""
@@ -158,6 +196,10 @@ class Client:
             page = self._call(protocol.GetTrace(job, after), protocol.TracePage, _TRANSFER_SECONDS)
             yield from page.batches
             after = page.next
+
+    def _logs(self, request: protocol.GetLogs, patient: bool = False) -> LogPage:
+        """Finding a tail may take the broker through the whole log."""
+        return self._call(request, LogPage, request.wait + _TRANSFER_SECONDS * bool(request.tail), patient=patient)
 
     def _upload(self, bundle: Bundle, progress: Callable[[int, int], object] | None) -> runnable.Bundle:
         stored = 0
@@ -189,7 +231,7 @@ class Client:
                 return msgspec.msgpack.decode(self._exchange(body, wait), type=shape)
             except msgspec.DecodeError as error:
                 raise BrokerError(f"cannot read the broker's reply; is it a newer tagwire? ({error})") from None
-            except (Unreachable, Unauthorized):  # A proxy in front of an absent broker hangs up as a refusal does.
+            except (Unreachable, Unauthorized):  # A broker that came back with the wrong token may yet be put right.
                 now = time.monotonic()
                 if not patient or now >= min(deadline, (absent_since or now) + self._patience):
                     raise

@@ -3,6 +3,7 @@
 from tagwire_broker import diagnosis
 from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_broker.models import Job
+from tagwire_broker.scheduling import endings
 from tagwire_worker.containment import contained
 from tagwire_worker.tracebacks import distinct_failures
 
@@ -12,6 +13,21 @@ def deadlock_text(report: Diagnosis | None, color: bool = False) -> str:
     if report is None:
         return "tagwire: the deadlock has been broken\n"
     return diagnosis.render(report, color) + "\n"
+
+
+def missing_output(job: Job) -> list[str]:
+    """A sentence for each way in which the job's stored output is not whole."""
+    sentences = []
+    if job.dropped_bytes:
+        sentences.append(f"{job.dropped_bytes:,} bytes of output were dropped; the log says where and why")
+    if job.incomplete_ranks:
+        sentences.append(f"a worker was lost, so {endings.missing_output(job.incomplete_ranks)}")
+    return sentences
+
+
+def concerns(job: Job, rank: int | None) -> bool:
+    """Whether the job's ending is to be shown after this rank's output. None stands for all ranks."""
+    return job.finished and rank in (None, job.failed_rank, *job.lost_ranks, *job.incomplete_ranks)
 
 
 def closing_text(job: Job, report: Diagnosis, color: bool = False) -> str:
@@ -41,4 +57,6 @@ def closing_text(job: Job, report: Diagnosis, color: bool = False) -> str:
         parts.append(f"tagwire: rank {job.failed_rank} {verb} with status {job.exit_code}:\n{job.traceback}")
     elif job.cause is not None and not explained:
         parts.append(f"tagwire: {job.reason}")
+    if job.incomplete_ranks and not any(job.reason in part for part in parts):
+        parts.insert(0, f"tagwire: {missing_output(job)[-1]}")
     return "".join(part.rstrip("\n") + "\n" for part in parts)

@@ -8,9 +8,15 @@ import zmq
 from tagwire_broker.addresses import Address
 from tagwire_broker.errors import BrokerError, Rejected, Unauthorized, Unreachable
 from tagwire_broker.protocol import CLIENT_FRAME, ERRORS, OK
-from tagwire_worker.link.sockets import HANDSHAKE_EVENTS, Context, client_socket, handshake_outcome, in_frames
-
-_REFUSALS_TO_BELIEVE = 3  # A broker that dies during a handshake looks like one that refuses it.
+from tagwire_worker.link.sockets import (
+    HANDSHAKE_EVENTS,
+    REFUSALS_BELIEVED,
+    Context,
+    client_socket,
+    handshake_outcome,
+    in_frames,
+    is_refusal,
+)
 
 
 class Connection:
@@ -44,12 +50,15 @@ class Connection:
         deadline = started + timeout
         sent, refusals = False, 0
         while True:
+            failed = False
             while self._events.poll(0):
                 outcome = handshake_outcome(self._events.recv_multipart())
                 if self._connected:
                     deadline = min(deadline, time.monotonic() + timeout)
                 self._connected, sent = outcome == "accepted", False
-                refusals = 0 if self._connected else refusals + (outcome == "refused")
+                failed |= outcome == "failed"
+            if self._connected or failed:  # Failures that have piled up may be from before the broker came.
+                refusals = refusals + 1 if not self._connected and is_refusal(*self._address) else 0
             if self._connected and not sent:
                 self._socket.send_multipart([CLIENT_FRAME, serial, *in_frames(request)])
                 deadline, sent = min(time.monotonic(), started + timeout + wait) + timeout + wait, True
@@ -60,14 +69,14 @@ class Connection:
                             raise ERRORS.get(kind, BrokerError)(body.decode(errors="replace"))
                         return body
             remaining = deadline - time.monotonic()
-            if remaining <= 0 or refusals >= _REFUSALS_TO_BELIEVE:
+            if remaining <= 0 or refusals >= REFUSALS_BELIEVED:
                 raise self._failure(refusals, timeout)
             self._poller.poll(int(remaining * 1000) + 1)
 
     def _failure(self, refusals: int, timeout: float) -> BrokerError:
         if refusals:
             return Unauthorized(
-                f"the broker at {self._address} refused the token (or that is not a tagwire broker); "
+                f"the broker at {self._address} refused the token; "
                 "set TAGWIRE_TOKEN to what `tagwire token` prints beside the broker"
             )
         if self._connected:

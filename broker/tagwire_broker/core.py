@@ -7,6 +7,7 @@ from functools import partial
 
 from msgspec import structs
 
+from tagwire._version import VERSION
 from tagwire.runtime.control import Revoke
 from tagwire_broker import diagnosis
 from tagwire_broker.archive import Archive
@@ -15,15 +16,15 @@ from tagwire_broker.errors import Rejected
 from tagwire_broker.models import Job
 from tagwire_broker.reachability import Reachability
 from tagwire_broker.scheduling.endings import CANCELLED
-from tagwire_broker.scheduling.instructions import Changed, Dismiss, Finished, Launched, Removed, Send
-from tagwire_broker.scheduling.record import Ending, Record
+from tagwire_broker.scheduling.instructions import Changed, Dismiss, Finished, Launched, Removed, Send, TimedOut
+from tagwire_broker.scheduling.record import Ending, Record, job_of
 from tagwire_broker.scheduling.scheduler import Scheduler
 from tagwire_broker.settings import Settings
 from tagwire_broker.watch import Asker, Watch
 from tagwire_worker import messages, statuses
 from tagwire_worker.containment import contained
 from tagwire_worker.link.ends import WorkerPeer
-from tagwire_worker.loop import Loop, Timer
+from tagwire_worker.loop import Loop
 from tagwire_worker.messages import FromWorker, RankSnapshot, StopMode, ToWorker
 from tagwire_worker.spec import JobSpec
 
@@ -33,7 +34,12 @@ _GRACE_SECONDS = 2.5  # A partition begins up to a heartbeat after the last word
 
 
 class Broker:
-    """Drives the scheduler from a loop. Workers are given up only if somebody calls `tick`."""
+    """Drives the scheduler from a loop. Workers are given up only if somebody calls `tick`.
+
+    No order about a job leaves before the archive has that job's state, so nothing is ever done that a restarted broker
+    would not know of: above all, no rank starts twice, and no worker forgets a result that is not on disk. Likewise, a
+    worker's word that it is done counts only once its output is stored. Whoever commits must call `resume` afterwards.
+    """
 
     def __init__(
         self,
@@ -42,7 +48,7 @@ class Broker:
         archive: Archive | None = None,
         failure_timeout: float = Settings().failure_timeout,
     ) -> None:
-        self.scheduler = Scheduler(failure_timeout + _GRACE_SECONDS, os.urandom)
+        self.scheduler = Scheduler(failure_timeout + _GRACE_SECONDS, os.urandom, _wall_time, VERSION)
         self.on_deadlock: Callable[[Diagnosis | None], object] = lambda _: None
         """Told of a deadlock that does not end its job at once, and with None if its ranks go on after all."""
         self._loop = loop
@@ -53,19 +59,20 @@ class Broker:
         self._watches: dict[str, Watch] = {}
         self._reachability: dict[str, Reachability] = {}
         self._failure_timeout = failure_timeout
-        self._timeouts: dict[str, Timer] = {}
-        self._ticked_at = time.time()
+        self._held_orders: dict[str, list[Send | Dismiss]] = {}
+        self._held_ends: list[tuple[str, messages.JobDone]] = []
+        self._ticked_at = self._loop.time()
 
     def restore(self, records: list[Record]) -> None:
-        self.scheduler.restore(records, time.time())
+        self.scheduler.restore(records, self._loop.time())
         for record in records:
             if record.launched:
                 self._watch(record)
 
-    def submit(self, spec: JobSpec, key: str | None = None) -> str:
-        record = self.scheduler.draft(spec, time.time())
-        self._archive.submitted(record, key)
-        self.scheduler.submit(record, time.time())
+    def submit(self, spec: JobSpec, key: str | None = None, fingerprint: str | None = None) -> str:
+        record = self.scheduler.draft(spec, self._loop.time())
+        self._archive.submitted(record, key, fingerprint)
+        self.scheduler.submit(record, self._loop.time())
         self._obey()
         return record.id
 
@@ -79,35 +86,50 @@ class Broker:
             raise Rejected(f"job {job} has yet to start its ranks")
         # An order to a worker that is out of touch might be lost, and cannot be repeated.
         for share in record.shares:
-            if not share.done and self.scheduler.members[share.worker].state(time.time()) == "silent":
+            if not share.done and self.scheduler.members[share.worker].state(self._loop.time()) == "silent":
                 raise Rejected(f"no rank was signalled, because worker {share.name} is not answering")
         self.scheduler.signal(job, name)
         self._obey()
 
     def why(self, record: Record, asker: Asker) -> None:
         """Calls `asker` once, within a few seconds."""
-        if watch := self._watches.get(record.id):
+        if record.stop is not None and record.report and record.report.deadlocked:
+            asker(record.report)  # Stopping the ranks has since broken it up.
+        elif watch := self._watches.get(record.id):
             watch.ask(asker)
         elif record.state == "queued":
-            asker(diagnosis.queued(self.scheduler.view(record, time.time()).reason))
+            asker(diagnosis.queued(self.scheduler.view(record, self._loop.time()).reason))
         else:
             asker(Diagnosis("running", "its workers are getting ready to start the ranks"))
 
+    def drain(self, worker: str) -> None:
+        self.scheduler.ask_to_drain(worker, self._loop.time())
+        self._obey()
+
+    def resume(self) -> None:
+        """Goes on with what was waiting for the archive."""
+        for job in [job for job in self._held_orders if self._archive.has_state_of(job)]:
+            for order in self._held_orders.pop(job):
+                self._order(job, order)
+        ends, self._held_ends = self._held_ends, []
+        for worker, done in ends:
+            self._take_end(worker, done)
+        self._obey()
+
     def tick(self) -> None:
-        now = time.time()
-        if not 0 <= now - self._ticked_at <= _STALL_SECONDS:
+        now = self._loop.time()
+        if now - self._ticked_at > _STALL_SECONDS:
             self.scheduler.restart_clocks(now)
         self._ticked_at = now
-        for worker, peer in self._peers.items():
-            self.scheduler.heard(worker, now - (self._loop.time() - peer.last_heard))
+        self._note_signs_of_life()
         for worker in self.scheduler.silent_tasks(now):
             if task := self._peers.get(worker):
-                self.scheduler.acknowledged(worker, now - (self._loop.time() - task.last_acknowledged()))
+                self.scheduler.acknowledged(worker, task.last_acknowledged())
         self.scheduler.tick(now)
         self._obey()
 
     def worker_said(self, peer: WorkerPeer, message: FromWorker) -> None:
-        now = time.time()
+        now = self._loop.time()
         if isinstance(message, messages.Register):
             self._register(peer, message, now)
         elif (worker := self._workers.get(peer)) is None:
@@ -128,6 +150,8 @@ class Broker:
                 case messages.TraceBatch():
                     with contained("keep a part of a trace"):
                         self._archive.produced(record.id, message)
+                case messages.JobDone():
+                    self._take_end(worker, message)
                 case messages.FetchBundle():
                     self._send_bundle(worker, record, message.offset)
                 case messages.Snapshot():
@@ -144,17 +168,29 @@ class Broker:
                     self.scheduler.handle(worker, message, now)
         self._obey()
 
+    def _note_signs_of_life(self) -> None:
+        for worker, peer in self._peers.items():
+            self.scheduler.heard(worker, peer.last_heard, peer.is_connected())
+
+    def _take_end(self, worker: str, done: messages.JobDone) -> None:
+        if self._archive.store_output_of(job_of(done.job)):
+            self.scheduler.handle(worker, done, self._loop.time())
+        else:
+            self._held_ends.append((worker, done))
+
     def _register(self, peer: WorkerPeer, offer: messages.Register, now: float) -> None:
         if self._peers.get(offer.worker) is not peer:
             self._hang_up(offer.worker)
         self._peers[offer.worker] = peer
         self._workers[peer] = offer.worker
         for report in offer.jobs:
-            for exited in report.exits:
-                self._note_exit(offer.worker, exited)
-                if part := self.scheduler.part(offer.worker, exited.job):
-                    self._note_way_out(part[0], exited)
+            for event in report.events:
+                if isinstance(event, messages.RankExited):
+                    self._note_exit(offer.worker, event)
+                if part := self.scheduler.part(offer.worker, event.job):
+                    self._note_way_out(part[0], event)
         self._archive.worker_joined(offer)
+        self._note_signs_of_life()
         self.scheduler.register(offer, now)
 
     def _note_exit(self, worker: str, exited: messages.RankExited) -> None:
@@ -211,9 +247,9 @@ class Broker:
         graceful: bool = False,
     ) -> None:
         record = self.scheduler.records.get(job)
-        if record and record.ending is None and job in self._watches:
-            record.report = report or self._watches[job].diagnosis
-        self.scheduler.stop(job, ending, mode, time.time(), graceful)
+        if record and record.stop is None and record.ending in (None, ending) and (watch := self._watches.get(job)):
+            record.report = report or (watch.deadlock.report if watch.deadlock else watch.diagnosis)
+        self.scheduler.stop(job, ending, mode, self._loop.time(), graceful)
         if graceful:
             self._await_answers(job)
         self._obey()
@@ -228,8 +264,17 @@ class Broker:
     def _obey(self) -> None:
         while self.scheduler.instructions:
             match self.scheduler.instructions.popleft():
-                case Send(worker, message):
-                    self._send(worker, message)
+                case Send(worker, messages.Registered(forget)):
+                    unsettled = [each for each in forget if not self._is_settled(job_of(each))]
+                    self._send(worker, messages.Registered([each for each in forget if each not in unsettled]))
+                    for each in unsettled:
+                        self._order(job_of(each), Send(worker, messages.Registered([each])))
+                case Send(_, message) as order:
+                    self._order(job_of(getattr(message, "job", "")), order)
+                case Dismiss(_, job) as order:
+                    self._order(job_of(job), order)
+                case TimedOut(record):
+                    self._loop.call_soon(self._time_out, record)
                 case Changed(record):
                     self._archive.changed(record)
                 case Launched(record):
@@ -237,34 +282,35 @@ class Broker:
                     self._watch(record)
                 case Finished(record):
                     self._finish(record)
-                case Dismiss(worker, job):
-                    self._send(worker, self._dismissal(job))
                 case Removed(worker, name, lost):
                     self._archive.worker_left(name, lost)
                     self._hang_up(worker)
 
-    def _dismissal(self, name: str) -> messages.Release:
-        job = self._archive.job(name)
-        if job is None or job.exit_code is None:
-            return messages.Release(name, statuses.OWN_FAILURE, "the broker has given this task up")
-        return messages.Release(name, job.exit_code, job.reason)
+    def _is_settled(self, job: str) -> bool:
+        return job not in self._held_orders and self._archive.has_state_of(job)
+
+    def _order(self, job: str, order: Send | Dismiss) -> None:
+        if not self._is_settled(job):
+            self._held_orders.setdefault(job, []).append(order)
+        elif isinstance(order, Send):
+            self._send(order.worker, order.message)
+        elif (ended := self._archive.job(job)) and ended.exit_code is not None:
+            self._send(order.worker, messages.Release(order.job, ended.exit_code, ended.reason))
 
     def _watch(self, record: Record) -> None:
         self._watches[record.id] = Watch(self._loop, record, self._send, partial(self._take_round, record))
         if any(share.endpoints for share in record.shares):
             self._reachability[record.id] = Reachability(record, self._failure_timeout)
-        if (timeout := record.spec.options.timeout) and record.started_at:
-            remaining = record.started_at + timeout - time.time()
-            self._timeouts[record.id] = self._loop.call_later(remaining, self._time_out, record, timeout)
 
-    def _time_out(self, record: Record, timeout: float) -> None:
-        ending = Ending("timeout", f"timed out after {timeout:g} s", statuses.TIMEOUT)
-        self.why(record, lambda report: self._stop(record.id, ending, report=report, graceful=True))
+    def _time_out(self, record: Record) -> None:
+        if record.state == "running" and (ending := record.ending):
+            self.why(record, lambda report: self._stop(record.id, ending, report=report, graceful=True))
 
     def _take_round(self, record: Record, snapshots: list[RankSnapshot], report: Diagnosis | None) -> None:
         if record.state != "running":
             return
-        self._measure(record, self._watches[record.id])
+        if snapshots:
+            self._measure(record, self._watches[record.id])
         for snapshot in snapshots:
             rank = record.ranks[snapshot.rank]
             if snapshot.pid and rank.pid != snapshot.pid:
@@ -291,8 +337,6 @@ class Broker:
             self._stop(job, routes.ending, report=Diagnosis("waiting", routes.ending.reason))
 
     def _finish(self, record: Record) -> None:
-        if timer := self._timeouts.pop(record.id, None):
-            timer.cancel()
         self._reachability.pop(record.id, None)
         watch = self._watches.pop(record.id, None)
         job = record.view()
@@ -311,3 +355,7 @@ class Broker:
         self._archive.finished(job, report)
         if self._on_finished:
             self._on_finished(job, report)
+
+
+def _wall_time(monotonic: float) -> float:
+    return time.time() - (time.monotonic() - monotonic)

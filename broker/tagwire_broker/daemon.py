@@ -49,12 +49,16 @@ def serve(
         service.desk.metrics_address = str(Address(_own_address() if everywhere else address.host, metrics.port))
         bound = Address.parse(service.address)
         try:
-            home.record_broker(bound._replace(host="127.0.0.1") if everywhere else bound)
+            local = bound._replace(host="127.0.0.1") if everywhere else bound
+            if not resources.enter_context(home.recording_broker(local, store)):
+                log.warning("another broker runs from %s; set TAGWIRE_BROKER=%s to use this one", home.home(), local)
         except OSError as error:
             log.warning("commands here will need TAGWIRE_BROKER: cannot record the broker's address: %s", error)
         log.info("keeping jobs in %s; metrics at http://%s/metrics", store, service.desk.metrics_address)
         on_ready(service.address)
         loop.run_forever()
+    if service.fatal:
+        raise service.fatal
 
 
 def _claim_descriptors() -> None:

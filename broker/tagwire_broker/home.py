@@ -2,12 +2,14 @@
 
 import codecs
 import contextlib
+import hashlib
 import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from tagwire_broker.addresses import Address
-from tagwire_broker.errors import Unauthorized
+from tagwire_broker.errors import Unauthorized, Unreachable
 
 _TOKEN_BYTES = 32
 _LONGEST_TOKEN = 1024
@@ -20,17 +22,64 @@ def home() -> Path:
 
 
 def find_broker(given: str | None = None) -> Address:
-    """The first of `given`, TAGWIRE_BROKER, the broker that last ran from this home, and the default."""
-    text = given or os.environ.get("TAGWIRE_BROKER")
-    if not text:
-        with contextlib.suppress(OSError):
-            text = (home() / "address").read_text(errors="replace").strip()
+    """The first of `given`, TAGWIRE_BROKER, the address that a broker has recorded in this home, and the default."""
+    text = given or os.environ.get("TAGWIRE_BROKER") or _read(home() / "address")
     return Address.parse(text) if text else Address()
 
 
-def record_broker(address: Address) -> None:
-    path = home() / "address"
-    os.replace(_draft(path, f"{address}\n"), path)
+class BrokerTracker:
+    """Finds a worker's broker at each attempt. While the worker has jobs, only the broker of their store will do."""
+
+    def __init__(self, given: str | None) -> None:
+        self._given = given or os.environ.get("TAGWIRE_BROKER")
+        self._record: Path | None = None
+
+    def endpoint(self, has_jobs: bool = False) -> str:
+        ours = self._record if has_jobs else None
+        address = find_broker(self._given or (_read(ours) if ours else None))
+        with contextlib.suppress(OSError):
+            records = [path for path in (home() / "brokers").glob("[!.]*") if _read(path) == str(address)]
+            latest = max(records, key=os.path.getmtime, default=None)
+            if ours and latest not in (None, ours):
+                raise Unreachable(
+                    f"the one at {address} has another store than this worker's jobs; "
+                    "bring theirs back, or restart the worker to give them up"
+                )
+            self._record = ours or latest
+        return address.endpoint
+
+
+@contextlib.contextmanager
+def recording_broker(address: Address, store: Path) -> Iterator[bool]:
+    """Records where a store's broker is. True if it is now the home's broker too, which commands find.
+
+    It is not if the home's broker is another one that is still running.
+    """
+    import fcntl  # Clients import this module on systems that lack it.
+
+    paths = [home() / "brokers" / hashlib.sha256(bytes(store.resolve())).hexdigest()[:16], home() / "address"]
+    home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    with open(os.open(home() / "address.lock", os.O_RDWR | os.O_CREAT, 0o600), "r+b") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            paths.pop()
+        except OSError:
+            pass  # The file system has no locks.
+        for path in paths:
+            os.replace(_draft(path, f"{address}\n"), path)
+        yield len(paths) > 1
+
+
+def default_store() -> Path:
+    return home() / "jobs.db"
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace").strip()
+    except OSError:
+        return ""
 
 
 def find_token(create: bool = False) -> str:

@@ -10,8 +10,18 @@ from tagwire_worker.spec import DEFAULT_GRACE_SECONDS, Terminal
 
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Cause = Literal[
-    "exit", "signal", "abort", "deadlock", "timeout", "cancelled", "worker_lost", "start_failed", "task_missing"
+    "exit",
+    "signal",
+    "abort",
+    "deadlock",
+    "timeout",
+    "cancelled",
+    "worker_lost",
+    "start_failed",
+    "task_missing",
+    "damaged",
 ]
+JobOrder = Literal["submitted", "finished"]
 RankState = Literal["running", "exited", "failed", "ended", "lost"]
 Stream = Literal["stdout", "stderr"]
 
@@ -83,6 +93,12 @@ class Job(Struct, frozen=True, kw_only=True):
     finished_at: float | None = None
     workers: list[str] = []
     deadlocked: bool = False
+    cancelling: bool = False
+    """It has been cancelled, and its ranks have yet to end."""
+    dropped_bytes: int = 0
+    """Output that the store has not kept."""
+    incomplete_ranks: list[int] = []
+    """The ranks whose last output may have been lost with their worker."""
     failed_rank: int | None = None
     lost_ranks: list[int] = []
     """The ranks that died in a job that carried on."""
@@ -122,13 +138,15 @@ class Worker(Struct, frozen=True, kw_only=True):
 class LogChunk(Struct, frozen=True):
     """Whole lines, but for a prompt or a very long line.
 
-    `data` is exactly what the rank wrote, or else a line that starts with `[tagwire:` and marks what is missing.
+    `data` is exactly what the rank wrote, or else a remark on stderr that starts with `[tagwire:`.
     """
 
     rank: int
     stream: Stream
     data: bytes
     time: float
+    gap: bool = False
+    """This is a remark that stands where output was dropped before it could be read."""
 
 
 class LogPage(Struct, frozen=True):

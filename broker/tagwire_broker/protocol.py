@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from tagwire.runtime.views import TraceEvent
 from tagwire_broker import errors
 from tagwire_broker.limits import MAX_PAGE_JOBS, MAX_RANKS, MAX_UPLOAD_BYTES, MAX_WAIT_SECONDS
-from tagwire_broker.models import JobSpec, JobState
+from tagwire_broker.models import JobOrder, JobSpec, JobState
 from tagwire_worker.messages import BUNDLE_CHUNK_BYTES
 from tagwire_worker.spec import Bundle
 
@@ -51,6 +51,7 @@ class ListJobs(_Request, frozen=True):
     search: _Word = ""
     limit: Annotated[int, Meta(ge=1, le=MAX_PAGE_JOBS)] = 50
     cursor: Annotated[str, Meta(pattern=r"\A[0-9]{1,18}\Z")] | None = None
+    order: JobOrder = "submitted"
 
 
 class ListWorkers(_Request, frozen=True):
@@ -103,8 +104,18 @@ class Signal(_Request, frozen=True):
     name: _Word
 
 
+class Drain(_Request, frozen=True):
+    worker: _Word
+
+
+class Hold(_Request, frozen=True):
+    """The job is being read for as long as this connection stays open."""
+
+    job: _Word
+
+
 _Query = ListJobs | ListWorkers | GetCluster | GetJob | GetLogs | GetTrace | GetMetrics | Why
-Request = Upload | Submit | Cancel | Signal | _Query
+Request = Upload | Submit | Cancel | Signal | Drain | Hold | _Query
 
 
 class TracePage(Struct, frozen=True):

@@ -51,7 +51,7 @@ class Series(Struct):
 
     def add(self, now: float, size: int, telemetry: Mapping[int, Telemetry]) -> Sample:
         """`telemetry` has the latest of each rank, including those that have ended."""
-        self.latest = _summarise(size, telemetry)
+        self.latest = _at_least(self.latest, _summarise(size, telemetry))
         last = self.points[-1]
         point = _measure(max(now, last.time + 1e-3), self.latest.totals, list(telemetry.values()))
         # Totals must not fall when a rank's telemetry is missing, as after a restart.
@@ -128,6 +128,20 @@ def _summarise(size: int, telemetry: Mapping[int, Telemetry]) -> JobMetrics:
                 row[cell] += sum(sent[cell * per_cell : (cell + 1) * per_cell])
     ranks = [_rank_metrics(rank, telemetry[rank]) for rank in sorted(telemetry)]
     return JobMetrics([], messages, nbytes, per_cell, ranks, dict(totals))
+
+
+def _at_least(old: JobMetrics, new: JobMetrics) -> JobMetrics:
+    """After a restart, what was stored is all that is known of the ranks whose worker has not come back."""
+    if {each.rank for each in old.ranks} <= {each.rank for each in new.ranks} or len(old.bytes) != len(new.bytes):
+        return new
+    messages, nbytes = (
+        [list(map(max, before, after)) for before, after in zip(*matrices, strict=True)]
+        for matrices in ((old.messages, new.messages), (old.bytes, new.bytes))
+    )
+    ranks = {each.rank: each for each in (*old.ranks, *new.ranks)}
+    totals = old.totals | {name: max(count, old.totals.get(name, 0)) for name, count in new.totals.items()}
+    ordered = [ranks[rank] for rank in sorted(ranks)]
+    return JobMetrics([], messages, nbytes, new.ranks_per_cell, ordered, totals)
 
 
 def _rank_metrics(rank: int, seen: Telemetry) -> RankMetrics:

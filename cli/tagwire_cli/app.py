@@ -9,7 +9,7 @@ from tagwire._version import VERSION
 
 COMMANDS = (
     *("run", "submit", "join", "demo", "bench"),
-    *("jobs", "status", "why", "logs", "wait", "cancel", "signal", "workers"),
+    *("jobs", "status", "why", "logs", "wait", "cancel", "signal", "workers", "drain"),
     *("up", "broker", "worker", "dashboard", "token", "link", "shims"),
 )
 EXAMPLES = """

@@ -9,7 +9,7 @@ from tagwire_broker.client import Client
 from tagwire_broker.closing import deadlock_text
 from tagwire_broker.errors import BrokerError
 from tagwire_broker.models import Job
-from tagwire_cli.output import shows_color
+from tagwire_cli.output import shows_color, write_text
 from tagwire_worker.containment import contained
 
 _POLL_SECONDS = 0.5
@@ -69,5 +69,4 @@ class _Watcher:
         with self._showing:
             if job.deadlocked != self._shown and not self._stopped.is_set():
                 self._shown = job.deadlocked
-                sys.stderr.write(deadlock_text(report, shows_color(sys.stderr)))
-                sys.stderr.flush()
+                write_text(sys.stderr, deadlock_text(report, shows_color(sys.stderr)))

@@ -4,15 +4,17 @@ import contextlib
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from tagwire_broker.client import Client
-from tagwire_broker.closing import closing_text
+from tagwire_broker.closing import closing_text, missing_output
 from tagwire_broker.errors import Unreachable
 from tagwire_broker.models import Job, LogChunk
 from tagwire_broker.trace import TraceWriter
 from tagwire_cli.deadlocks import showing_deadlocks
-from tagwire_cli.output import say, shows_color
+from tagwire_cli.output import say, shows_color, write_text
 from tagwire_worker.console import LinePrinter
+from tagwire_worker.descriptors import write_all
 from tagwire_worker.rank_files import RankFiles
 from tagwire_worker.statuses import CANCELLED
 
@@ -36,17 +38,26 @@ def attending(client: Client, job: Job) -> Iterator[None]:
         raise Unreachable(f"{error}\njob {job.id} may still be running\n{ways}") from None
 
 
-def print_output(chunks: Iterable[LogChunk], tag: bool, files: RankFiles | None = None) -> bool:
-    """Each chunk goes to the stream that the rank wrote it to. True if our own next words need a new line."""
+class Printed(NamedTuple):
+    mid_line: bool = False
+    """Our own next words need a new line."""
+    missed_output: bool = False
+
+
+def print_output(chunks: Iterable[LogChunk], tag: bool, files: RankFiles | None = None) -> Printed:
+    """Each chunk goes to the stream that the rank wrote it to."""
     printer = LinePrinter(tag)
+    missed_output = False
     for chunk in chunks:
         if files:
             files.write(chunk.rank, chunk.stream, chunk.data)
-        file = sys.stdout if chunk.stream == "stdout" else sys.stderr
-        # With PYTHONUNBUFFERED, `file.buffer` is a raw file, whose writes may be short.
-        with open(file.fileno(), "wb", closefd=False) as whole:
-            whole.write(printer.render(chunk.rank, chunk.stream, chunk.data))
-    return bool(printer.end_line("stderr") or (printer.end_line("stdout") and sys.stdout.isatty()))
+        if chunk.gap:
+            missed_output = True
+            write_all(2, printer.end_line("stderr") + chunk.data)
+        else:
+            write_all(1 if chunk.stream == "stdout" else 2, printer.render(chunk.rank, chunk.stream, chunk.data))
+    mid_line = printer.end_line("stderr") or (printer.end_line("stdout") and sys.stdout.isatty())
+    return Printed(bool(mid_line), missed_output)
 
 
 def print_ending(client: Client, job: Job, mid_line: bool = False, files: RankFiles | None = None) -> None:
@@ -54,7 +65,14 @@ def print_ending(client: Client, job: Job, mid_line: bool = False, files: RankFi
         if files and rank.traceback:
             files.add_traceback(rank.rank, rank.traceback)
     if text := closing_text(job, client.why(job.id), shows_color(sys.stderr)):
-        sys.stderr.write("\n" * mid_line + text)
+        write_text(sys.stderr, "\n" * mid_line + text)
+
+
+def say_output_was_missed(job: Job) -> None:
+    say(
+        f"the output above is not whole: {(missing_output(job) or ['the store has lost some'])[0]}. "
+        f"Job {job.id} itself {'is ' * (not job.finished)}{'was ' * (job.state == 'cancelled')}{job.state}"
+    )
 
 
 def open_trace(path: Path | None, name: str) -> contextlib.AbstractContextManager[TraceWriter | None]:

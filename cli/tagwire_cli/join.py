@@ -118,9 +118,9 @@ def _run_task(given: argparse.Namespace, joining: Joining, ports: range | None, 
 
     fill_standard_descriptors()
     worker_options.log_to_stderr(logging.WARNING, f"tagwire: task {joining.index}: %(message)s")
-    worker_options.broker_endpoint(given.broker)
+    home.find_broker(given.broker)
     settings = Settings(
-        endpoint=lambda: worker_options.broker_endpoint(given.broker),
+        endpoint=home.BrokerTracker(given.broker).endpoint,
         token=home.find_token,
         name=f"{os.uname().nodename}-{os.getpid()}",
         slots=given.local_ranks * joining.spec.options.slots_per_rank,

@@ -129,10 +129,12 @@ class _Launcher:
 
     def _submit_with_dashboard(self, workers: int, port: int) -> None:
         from tagwire_broker.service import Service
+        from tagwire_broker.settings import Settings
         from tagwire_dashboard import Dashboard
 
         token = os.urandom(32).hex()
-        service = Service(self._loop, "127.0.0.1:0", token, on_finished=self._finished)
+        settings = Settings(log_limit=64 << 20)  # This store is in memory, and the terminal gets all the output anyway.
+        service = Service(self._loop, "127.0.0.1:0", token, settings=settings, on_finished=self._finished)
         self._cleanup.callback(service.close)
         self._submit(service.broker, workers)  # Nothing starts until the loop runs.
         self._dashboard = Dashboard(str(service.address), token, port=port, job=self._job)

@@ -10,16 +10,20 @@ import threading
 import time
 from collections.abc import Sequence
 from typing import Self
+from urllib.parse import urlsplit
 
 from tagwire.errors import Error
-from tagwire_broker.addresses import DEFAULT_PORT
+from tagwire_broker.addresses import DEFAULT_PORT, Address
 from tagwire_broker.client import Client
 from tagwire_broker.home import find_token, home
+from tagwire_cli.output import say
 from tagwire_cli.preflight import why_no_ranks
 from tagwire_dashboard import Dashboard
 
 _START_SECONDS = 60.0
 _STOP_SECONDS = 10.0
+_MOST_RESTARTS = 5
+_RESTART_WINDOW_SECONDS = 30.0
 
 
 class LocalCluster:
@@ -44,7 +48,9 @@ class LocalCluster:
         self.dashboard: Dashboard | None = None
         self._wanted = workers
         self._slots = slots
-        self._broker_args = ["--port", str(broker_port), *broker_args]
+        self._broker_port = broker_port
+        self._broker_args = broker_args
+        self._restarts: dict[str, list[float]] = {}
         self._dashboard_port = dashboard_port
         self._quiet = quiet
         self._workers: list[subprocess.Popen[bytes]] = []
@@ -55,16 +61,15 @@ class LocalCluster:
         self.token = find_token(create=True)
         with contextlib.ExitStack() as resources:
             self._log = resources.enter_context(tempfile.TemporaryFile()) if self._quiet else None
-            self._broker = resources.enter_context(self._spawn("broker", *self._broker_args, stdout=subprocess.PIPE))
-            resources.callback(_stop, [self._broker], [signal.SIGTERM])
+            self._broker = self._start_broker(subprocess.PIPE)
+            resources.callback(lambda: _stop([self._broker], [signal.SIGTERM]))
             self.address = self._read_address()
+            self._broker_port = Address.parse(self.address).port
             resources.callback(self._stop_workers)
-            for number in range(self._wanted):
-                options = ("--broker", self.address, "--slots", str(self._slots), "--name", f"local-{number}")
-                self._workers.append(self._spawn("worker", *options))
+            self._workers.extend(map(self._start_worker, range(self._wanted)))
             if self._dashboard_port is not None:
-                dashboard = Dashboard(self.address, self.token, port=self._dashboard_port, home=home())
-                self.dashboard = resources.enter_context(dashboard)
+                self._start_dashboard(self._dashboard_port)
+                resources.callback(self._stop_dashboard)
             self._await_workers()
             self._resources = resources.pop_all()
         return self
@@ -73,11 +78,40 @@ class LocalCluster:
         self._resources.close()
 
     def check(self) -> None:
-        """Raises if the broker has gone. It reports a lost worker itself."""
-        for worker in self._workers:
-            worker.poll()
-        if self._broker.poll() is not None:
-            raise self._failure(f"the broker has stopped, with status {self._broker.returncode}")
+        """Starts again any part that has died, and raises if one keeps dying. A worker that drained has not died."""
+        if (status := self._broker.poll()) is not None:
+            self._note_restart("the broker", status)
+            self._broker = self._start_broker(subprocess.DEVNULL)
+        for number, worker in enumerate(self._workers):
+            if status := worker.poll():
+                self._note_restart(f"worker local-{number}", status)
+                self._workers[number] = self._start_worker(number)
+        if self.dashboard is not None and not self.dashboard.serving:
+            self._note_restart("the dashboard")
+            self._stop_dashboard()
+            self._start_dashboard(urlsplit(self.dashboard.url).port or 0)
+
+    def _note_restart(self, part: str, status: int | None = None) -> None:
+        now = time.monotonic()
+        recent = self._restarts[part] = [t for t in self._restarts.get(part, []) if now - t < _RESTART_WINDOW_SECONDS]
+        how = "" if status is None else f", with status {128 - status if status < 0 else status}"
+        if len(recent) >= _MOST_RESTARTS:
+            raise self._failure(f"{part} keeps stopping{how}")
+        recent.append(now)
+        say(f"{part} has stopped{how}; starting it again")
+
+    def _start_broker(self, stdout: int) -> subprocess.Popen[bytes]:
+        return self._spawn("broker", "--port", str(self._broker_port), *self._broker_args, stdout=stdout)
+
+    def _start_worker(self, number: int) -> subprocess.Popen[bytes]:
+        return self._spawn("worker", "--broker", self.address, "--slots", str(self._slots), "--name", f"local-{number}")
+
+    def _start_dashboard(self, port: int) -> None:
+        self.dashboard = Dashboard(self.address, self.token, port=port, home=home())
+
+    def _stop_dashboard(self) -> None:
+        if self.dashboard is not None:
+            self.dashboard.close()
 
     def _stop_workers(self) -> None:
         """The second signal ends their jobs. A further one to us is passed on, and cuts the jobs' grace short."""
@@ -114,8 +148,9 @@ class LocalCluster:
 
     def _read_address(self) -> str:
         assert self._broker.stdout is not None
-        if words := self._broker.stdout.readline().split():
-            return os.fsdecode(words[-1])
+        with self._broker.stdout:
+            if words := self._broker.stdout.readline().split():
+                return os.fsdecode(words[-1])
         self._broker.wait()
         raise self._failure("the broker could not start")
 

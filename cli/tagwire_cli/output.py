@@ -8,6 +8,8 @@ from typing import TextIO
 
 import msgspec
 
+from tagwire_worker.descriptors import write_all
+
 _STYLES = {
     "queued": "yellow",
     "running": "cyan",
@@ -27,11 +29,17 @@ def shows_color(file: TextIO) -> bool:
 
 def say(text: str) -> None:
     """A remark of our own, which stays out of what is piped."""
-    print(f"tagwire: {text}", file=sys.stderr, flush=True)
+    write_text(sys.stderr, f"tagwire: {text}\n")
+
+
+def write_text(file: TextIO, text: str) -> None:
+    """Python's own files give up on a descriptor that is non-blocking and full."""
+    file.flush()
+    write_all(file.fileno(), text.encode(file.encoding, "backslashreplace"))
 
 
 def print_json(value: object) -> None:
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+    write_all(1, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
 def plain(text: object) -> str:
@@ -48,7 +56,8 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> No
         _print_for_terminal(headings, cells)
         return
     widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
-    print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (headings, *cells)))
+    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in (headings, *cells))
+    write_text(sys.stdout, "".join(f"{line}\n" for line in lines))
 
 
 def _print_for_terminal(headings: Sequence[str], cells: list[list[str]]) -> None:

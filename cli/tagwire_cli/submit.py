@@ -13,7 +13,8 @@ from tagwire_broker.scheduling.record import public_options
 from tagwire_cli.job_options import JobParser, whole_number
 from tagwire_cli.output import say
 from tagwire_worker.foreground import own_terminal
-from tagwire_worker.spec import Terminal
+from tagwire_worker.spec import TERMINAL_VARIABLES, Terminal
+from tagwire_worker.statuses import OWN_FAILURE
 
 DESCRIPTION = """Send a program to the cluster, and follow its output.
 
@@ -27,7 +28,6 @@ job=$(tagwire submit -n 4 --detach program.py) && tagwire wait $job
 
 _LARGE_UPLOAD_BYTES = 4 << 20
 _STDIN_FILE = ".tagwire-stdin"
-_TERMINAL_VARIABLES = ("TERM", "COLORTERM", "NO_COLOR")
 
 
 def make_parser() -> JobParser:
@@ -36,7 +36,7 @@ def make_parser() -> JobParser:
     add("-n", "-np", "--ranks", type=whole_number(1, MAX_RANKS), required=True, metavar="N", help="how many ranks")
     add("--include", action="append", default=[], metavar="PATH", help="ship this file or folder too; may be repeated")
     add("-d", "--detach", action="store_true", help="print the job's id and return at once")
-    add("--key", metavar="TEXT", help="submissions with one key make one job, for safe retries")
+    add("--key", metavar="TEXT", help="equal submissions with one key make one job, for safe retries")
     add("--trace", type=Path, metavar="FILE", help="write a timeline of calls that Perfetto opens")
     add("--broker", metavar="HOST[:PORT]", help="(default: $TAGWIRE_BROKER, or the one on this machine)")
     return parser
@@ -65,7 +65,7 @@ def main(argv: list[str]) -> int:
     command = [*module, bundle.program, *arguments]
     name = given.name or os.path.basename(program)
     terminal = Terminal() if given.detach or files else own_terminal()
-    looks = {name: os.environ[name] for name in _TERMINAL_VARIABLES if name in os.environ and terminal != Terminal()}
+    looks = {name: os.environ[name] for name in TERMINAL_VARIABLES if name in os.environ and terminal != Terminal()}
     spec = JobSpec(
         ranks=given.ranks,
         command=command,
@@ -86,15 +86,19 @@ def main(argv: list[str]) -> int:
             if given.output_dir:
                 say(f"get the files with `tagwire logs -f --output-dir {given.output_dir} {job.id}`")
             return 0
-        with following.attending(client, job):
-            say(f"job {job.id} {f'is queued: {job.reason}' if job.state == 'queued' else 'submitted'}")
-            if files:
-                files.create(range(job.ranks))
-            mid_line = following.print_output(client.follow(job.id), given.tag_output, files)
-            job = client.wait(job.id)
-        if writer:
-            following.fetch_trace(client, job, writer)
-        following.print_ending(client, job, mid_line, files)
+        with client.reading(job.id):
+            with following.attending(client, job):
+                say(f"job {job.id} {f'is queued: {job.reason}' if job.state == 'queued' else 'submitted'}")
+                if files:
+                    files.create(range(job.ranks))
+                printed = following.print_output(client.follow(job.id), given.tag_output, files)
+                job = client.wait(job.id)
+            if writer:
+                following.fetch_trace(client, job, writer)
+            following.print_ending(client, job, printed.mid_line, files)
+    if printed.missed_output:
+        following.say_output_was_missed(job)
+        return OWN_FAILURE
     return job.exit_code or 0
 
 

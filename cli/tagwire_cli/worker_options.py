@@ -6,10 +6,6 @@ import os
 from tagwire_broker import home
 
 
-def broker_endpoint(given: str | None) -> str:
-    return home.find_broker(given).endpoint
-
-
 def cluster_token(broker: str | None) -> str:
     """Beside its broker, a worker may be the first to need the token."""
     return home.find_token(create=home.find_broker(broker).is_local and not os.environ.get("TAGWIRE_TOKEN_FILE"))

@@ -1,6 +1,5 @@
 """The JSON API: the typed client's calls, over HTTP."""
 
-from collections.abc import Iterator
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
@@ -9,20 +8,27 @@ from fastapi.responses import StreamingResponse
 
 from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_broker.limits import MAX_PAGE_JOBS, MAX_RANKS
-from tagwire_broker.models import Cluster, Job, JobMetrics, JobPage, JobState, Worker
+from tagwire_broker.models import Cluster, Job, JobMetrics, JobOrder, JobPage, JobState, Stream, Worker
 from tagwire_dashboard import programs
-from tagwire_dashboard.login import require_login
-from tagwire_dashboard.models import Example, Output, OutputPage, Signal, Submission
+from tagwire_dashboard.download import download
+from tagwire_dashboard.login import LoginCheck, require_login
+from tagwire_dashboard.models import Arguments, Example, Output, OutputPage, Signal, Submission
 from tagwire_dashboard.site import CurrentSite
 from tagwire_dashboard.typed import Json, described, read
 
 LARGEST_SUBMISSION = 16 << 20
 _LARGEST_SIGNAL = 400
+_LARGEST_ARGUMENTS = 128 << 10
 
 router = APIRouter(prefix="/api/v1", dependencies=[Depends(require_login)], tags=["cluster"])
 
 JobId = Annotated[str, Path(description="A job's id, or a unique prefix of it.")]
 RankFilter = Annotated[int | None, Query(ge=0, lt=MAX_RANKS, description="Only this rank.")]
+
+
+async def _require_cluster(site: CurrentSite) -> None:
+    if site.job:
+        raise HTTPException(403, "this dashboard serves one `tagwire run`; start a cluster with `tagwire up`")
 
 
 @router.get("/cluster", **described(Cluster))
@@ -36,6 +42,14 @@ def workers(site: CurrentSite) -> Response:
     return Json(site.client.workers())
 
 
+@router.post("/workers/{name:path}/drain", dependencies=[Depends(_require_cluster)], **described(Worker))
+async def drain(site: CurrentSite, name: Annotated[str, Path(description="A worker's name or id.")]) -> Response:
+    """The worker takes no new job, and leaves once its running jobs have ended."""
+    worker = await run_in_threadpool(site.client.drain, name)
+    site.recent.forget()
+    return Json(worker)
+
+
 @router.get("/jobs", **described(JobPage))
 def jobs(
     site: CurrentSite,
@@ -43,16 +57,15 @@ def jobs(
     state: Annotated[list[JobState] | None, Query()] = None,
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE_JOBS)] = 50,
     cursor: Annotated[str | None, Query(description="The `next` of the page before.")] = None,
+    order: Annotated[JobOrder, Query(description="`finished` lists only the jobs that have ended.")] = "submitted",
 ) -> Response:
-    """Newest first."""
-    return Json(site.client.jobs(states=state or (), search=search, limit=limit, cursor=cursor))
+    """The latest to be submitted, or to end, comes first."""
+    return Json(site.client.jobs(states=state or (), search=search, limit=limit, cursor=cursor, order=order))
 
 
-@router.post("/jobs", **described(Job, body=Submission, status=201))
+@router.post("/jobs", dependencies=[Depends(_require_cluster)], **described(Job, body=Submission, status=201))
 async def submit(request: Request, site: CurrentSite) -> Response:
     """Starts an example or a script."""
-    if site.job:
-        raise HTTPException(403, "this dashboard serves one `tagwire run`; start a cluster with `tagwire up`")
     submission = await read(request, Submission, LARGEST_SUBMISSION)
     job = await run_in_threadpool(programs.submit, site.client, submission)
     site.recent.forget()
@@ -104,24 +117,31 @@ def logs(
 ) -> Response:
     """A page of the job's output."""
     page = site.client.logs(id, after=after, rank=rank, tail=tail)
-    return Json(OutputPage([Output.of(chunk) for chunk in page.chunks], page.next, page.finished))
+    job = site.client.job(id)
+    chunks = [Output.of(chunk) for chunk in page.chunks]
+    return Json(OutputPage(chunks, page.next, page.finished, job.dropped_bytes, job.incomplete_ranks))
 
 
 @router.get("/jobs/{id}/output", response_class=StreamingResponse, responses={200: {"content": {"text/plain": {}}}})
-def output(site: CurrentSite, id: JobId, rank: RankFilter = None) -> Response:
-    """All of the job's output so far as a file, byte for byte."""
-    whole_id = site.client.job(id).id
-    end = site.client.logs(whole_id, rank=rank, tail=1).next
+def output(
+    site: CurrentSite,
+    logged_in: LoginCheck,
+    id: JobId,
+    rank: RankFilter = None,
+    stream: Annotated[Stream | None, Query(description="Only this stream, with no remark of tagwire's.")] = None,
+) -> Response:
+    """The job's output so far as a file, as `tagwire logs` shows it. With `rank` and `stream`, byte for byte.
 
-    def pages() -> Iterator[bytes]:
-        after = 0
-        while after < end and (page := site.client.logs(whole_id, after=after, rank=rank)).next > after:
-            after = page.next
-            yield b"".join(chunk.data for chunk in page.chunks)
+    The headers `Tagwire-Dropped-Bytes` and `Tagwire-Incomplete-Ranks` say what is missing from the job's output.
+    """
+    return download(site.client, id, rank, stream, logged_in)
 
-    name = whole_id if rank is None else f"{whole_id}-rank{rank}"
-    headers = {"Content-Disposition": f'attachment; filename="{name}.log"'}
-    return StreamingResponse(pages(), media_type="text/plain", headers=headers)
+
+@router.post("/arguments", **described(list[str], body=Arguments))
+async def arguments(request: Request) -> Response:
+    """Splits a line into a submission's `args`, by a shell's rules for quotes and backslashes."""
+    typed = await read(request, Arguments, _LARGEST_ARGUMENTS)
+    return Json(await run_in_threadpool(programs.split_arguments, typed.line))
 
 
 @router.get("/examples", **described(list[Example]))

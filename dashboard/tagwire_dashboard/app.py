@@ -60,4 +60,4 @@ async def _explain(request: Request, error: Exception) -> Response:
     status = typed.status_of(error)
     # The broker's own words give its address, which is not for those who have not logged in.
     private = request.url.path.startswith("/api/")
-    return typed.problem(status, str(error) if private else "the broker is out of reach")
+    return typed.problem(status, str(error) if private else "the broker gives no answer")

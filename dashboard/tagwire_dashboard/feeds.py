@@ -8,14 +8,14 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from tagwire_broker import Client
+from tagwire_broker.closing import missing_output
 from tagwire_broker.diagnosis.report import Diagnosis, RankReport
-from tagwire_broker.models import JobMetrics, JobState, LogChunk, Sample
-from tagwire_dashboard.models import NewOutput, Output, Overview, SampleChange
+from tagwire_broker.models import JobMetrics, JobState, Sample
+from tagwire_dashboard.models import Overview, SampleChange
+from tagwire_dashboard.output import OutputReader
 from tagwire_dashboard.site import Site
 
 HISTORY_PAGE = 25
-TAIL_LINES = 500
-TAIL_BYTES = 256 * 1024
 LISTED_ENVELOPES = 300
 LOST_WORKER_SECONDS = 15 * 60
 DIAGNOSIS_SECONDS = 0.5
@@ -40,7 +40,7 @@ def _overview(client: Client) -> Overview:
     jobs = [
         *client.jobs(states=["running"], limit=50).items,
         *client.jobs(states=["queued"], limit=10).items,
-        *client.jobs(states=["succeeded", "failed", "cancelled"], limit=10).items,
+        *client.jobs(order="finished", limit=10).items,
     ]
     latest = {job.id: job for job in jobs}  # A job may move on between the three calls.
     cluster = client.cluster()
@@ -63,14 +63,15 @@ class HistoryFeed:
 
 
 class JobFeed:
-    def __init__(self, site: Site, job: str, rank: int | None) -> None:
+    def __init__(self, site: Site, job: str, rank: int | None, text: str) -> None:
         self._site = site
         self._id = job
         self._rank = rank
+        self._text = text
         self._told: dict[str, object] = {}
         self._samples: list[Sample] = []
         self._added_samples = 0
-        self._cursor: int | None = None
+        self._output: OutputReader | None = None
         self._asking_why: asyncio.Task[Diagnosis] | None = None
         self._rounds_since_end = 0
 
@@ -80,9 +81,14 @@ class JobFeed:
         self._id = job.id
         if self._is_news("job", job):
             yield "job", job
+            yield "missing", missing_output(job)
         # One round more than seems needed: the first may get answers that were shared from before the end.
         if job.started_at is None or self._rounds_since_end > 1:
             return
+
+        if self._output is None:  # Only now is the size known of a job whose tasks join one by one.
+            self._rank = self._rank if self._rank in range(job.ranks) else None
+            self._output = OutputReader(self._site, job.id, self._rank, self._text)
 
         diagnosis = await self._diagnosis()
         if diagnosis and self._is_news("diagnosis", diagnosis):
@@ -95,12 +101,14 @@ class JobFeed:
         if self._is_news("metrics", totals := replace(metrics, samples=[])):
             yield "metrics", totals
 
-        rank = self._rank if self._rank in range(job.ranks) else None
-        page = await ask(client.logs, job.id, after=self._cursor or 0, rank=rank, tail=TAIL_LINES)
-        if page.chunks or self._cursor is None:
-            yield "log", newest_output(page.chunks)
-        self._cursor = page.next
-        self._rounds_since_end += job.finished and page.finished and diagnosis is not None
+        output = await self._output.read()
+        if self._is_news("log", replace(output, ended=[], skipped=False)) or output.ended:
+            yield "log", output
+        self._rounds_since_end += job.finished and self._output.finished and diagnosis is not None
+
+    def close(self) -> None:
+        if self._output:
+            self._output.close()
 
     async def _metrics(self) -> JobMetrics:
         """Asks for new samples only, and now and then for all, since the broker thins the old ones."""
@@ -127,17 +135,6 @@ def change_between(old: Sequence[Sample], new: list[Sample]) -> SampleChange:
     pairs = enumerate(zip(old, new, strict=False))
     keep = next((index for index, (before, after) in pairs if before != after), min(len(old), len(new)))
     return SampleChange(keep, new[keep:])
-
-
-def newest_output(chunks: Sequence[LogChunk]) -> NewOutput:
-    kept, room = [], TAIL_BYTES
-    for chunk in reversed(chunks):
-        if room <= 0:
-            break
-        kept.append(Output.of(chunk))
-        room -= len(chunk.data)
-    skipped = len(kept) < len(chunks) or sum(output.text.count("\n") for output in kept) >= TAIL_LINES
-    return NewOutput(kept[::-1], skipped)
 
 
 def abridged(diagnosis: Diagnosis, rank: int | None) -> Diagnosis:

@@ -6,19 +6,20 @@ state, so a slow browser sees fewer rounds and costs no more memory than a quick
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
-from typing import get_args
+from collections.abc import AsyncIterator, Callable
+from typing import Annotated, get_args
 
 import msgspec
-from fastapi import APIRouter, Depends, Response
-from fastapi.responses import StreamingResponse
+from fastapi import APIRouter, Depends, Query, Response
 
 from tagwire_broker.errors import BrokerError
 from tagwire_broker.models import JobState
 from tagwire_dashboard.feeds import ClusterFeed, Feed, HistoryFeed, JobFeed
-from tagwire_dashboard.login import require_login
+from tagwire_dashboard.lines import LONGEST_FILTER
+from tagwire_dashboard.login import LoginCheck, require_login
 from tagwire_dashboard.models import Problem, Tick
 from tagwire_dashboard.site import CurrentSite, Site
+from tagwire_dashboard.streaming import Streamed
 from tagwire_dashboard.typed import status_of
 
 MAX_STREAMS = 256
@@ -28,27 +29,37 @@ router = APIRouter(prefix="/api/v1/live", dependencies=[Depends(require_login)],
 
 
 @router.get("/cluster")
-async def cluster(site: CurrentSite) -> Response:
-    return _stream(site, ClusterFeed(site))
+async def cluster(site: CurrentSite, logged_in: LoginCheck) -> Response:
+    return _stream(site, ClusterFeed(site), logged_in)
 
 
 @router.get("/jobs")
-async def history(site: CurrentSite, search: str = "", state: str = "", cursor: str | None = None) -> Response:
+async def history(
+    site: CurrentSite, logged_in: LoginCheck, search: str = "", state: str = "", cursor: str | None = None
+) -> Response:
     states = tuple(each for each in get_args(JobState) if each == state)
-    return _stream(site, HistoryFeed(site, search, states, cursor))
+    return _stream(site, HistoryFeed(site, search, states, cursor), logged_in)
 
 
 @router.get("/jobs/{id}")
-async def job(site: CurrentSite, id: str, rank: int | None = None) -> Response:
-    return _stream(site, JobFeed(site, id, rank))
+async def job(
+    site: CurrentSite,
+    logged_in: LoginCheck,
+    id: str,
+    rank: int | None = None,
+    filter: Annotated[str, Query(max_length=LONGEST_FILTER)] = "",
+) -> Response:
+    feed = JobFeed(site, id, rank, filter)
+    return _stream(site, feed, logged_in, feed.close)
 
 
-def _stream(site: Site, feed: Feed) -> Response:
-    headers = {"X-Accel-Buffering": "no"}  # Or nginx would hold events back.
-    return StreamingResponse(_rounds(site, feed), media_type="text/event-stream", headers=headers)
+def _stream(
+    site: Site, feed: Feed, logged_in: Callable[[], bool], close: Callable[[], None] = lambda: None
+) -> Response:
+    return Streamed(_rounds(site, feed, logged_in), close, "text/event-stream", {})
 
 
-async def _rounds(site: Site, feed: Feed) -> AsyncIterator[bytes]:
+async def _rounds(site: Site, feed: Feed, logged_in: Callable[[], bool]) -> AsyncIterator[bytes]:
     if site.streams >= MAX_STREAMS:
         yield _event("problem", Problem(429, f"{MAX_STREAMS} pages are open already; close some"))
         return
@@ -56,24 +67,29 @@ async def _rounds(site: Site, feed: Feed) -> AsyncIterator[bytes]:
     try:
         while not site.closing.is_set():
             started = time.monotonic()
-            yield await _round(feed)
+            events = await _round(site, feed)
+            if not logged_in():
+                yield _event("problem", Problem(401, "you have logged out"))
+                return
+            yield events
             await asyncio.sleep(max(0.1, started + ROUND_SECONDS - time.monotonic()))
-        if site.job:
+        if site.job and logged_in():
             site.recent.forget()
-            yield await _round(feed) + _event("closed", {})
+            yield await _round(site, feed) + _event("closed", {})
     finally:
         site.streams -= 1
 
 
-async def _round(feed: Feed) -> bytes:
+async def _round(site: Site, feed: Feed) -> bytes:
     events = []
     try:
         async for name, value in feed.news():
             events.append(_event(name, value))
+        cluster = await site.recent.ask(site.client.cluster)
     except BrokerError as error:
         events.append(_event("problem", Problem(status_of(error), str(error))))
     else:
-        events.append(_event("tick", Tick(time.time())))
+        events.append(_event("tick", Tick(time.time(), cluster.store_error)))
     return b"".join(events)
 
 

@@ -1,6 +1,7 @@
-"""Who is let in: the bearer of the token or of a pass, in a header, a link or the login cookie."""
+"""Who is let in: the bearer of the token or of a pass, in a header or a link, and a browser with a session."""
 
 import time
+from collections.abc import Callable
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
@@ -9,6 +10,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from tagwire_dashboard import passes
 from tagwire_dashboard.models import Login, Session
+from tagwire_dashboard.sessions import SESSION_SECONDS
 from tagwire_dashboard.site import CurrentSite, Site
 from tagwire_dashboard.typed import Json, described, read
 
@@ -19,18 +21,20 @@ router = APIRouter(prefix="/api/v1/session", tags=["login"])
 _bearer = HTTPBearer(auto_error=False, scheme_name="token", description="What `tagwire token` prints.")
 
 
-async def _admitted(
+async def _login_check(
     request: Request, site: CurrentSite, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
-) -> bool:
-    offered = bearer.credentials if bearer else request.cookies.get(_cookie_name(request), "")
-    return passes.admits(site.token, offered, time.time())
+) -> Callable[[], bool]:
+    if bearer:
+        return lambda: passes.admits(site.token, bearer.credentials, time.time())
+    return lambda: _session_cookie(request, site) is not None
 
 
-Admitted = Annotated[bool, Depends(_admitted)]
+LoginCheck = Annotated[Callable[[], bool], Depends(_login_check)]
+"""Says whether the caller is logged in at this moment. A reply that streams asks again before each part."""
 
 
-async def require_login(admitted: Admitted) -> None:
-    if not admitted:
+async def require_login(logged_in: LoginCheck) -> None:
+    if not logged_in():
         raise HTTPException(401, "log in with `tagwire link`, or send the header `Authorization: Bearer TOKEN`")
 
 
@@ -39,15 +43,17 @@ def follow_link(request: Request, site: Site, offered: str) -> Response:
     if not passes.admits(site.token, offered, time.time()):
         return RedirectResponse(f"{request.url.path}?login=refused", 303)
     rest = request.url.remove_query_params("token")
-    return _with_cookie(RedirectResponse(f"{rest.path}?{rest.query}".rstrip("?"), 303), request, site)
+    return _with_session(RedirectResponse(f"{rest.path}?{rest.query}".rstrip("?"), 303), request, site)
 
 
 @router.get("", **described(Session))
-async def session(request: Request, site: CurrentSite, admitted: Admitted) -> Response:
-    """Says whether the caller is logged in, and renews the cookie if so."""
-    if not admitted:
+async def session(request: Request, site: CurrentSite, logged_in: LoginCheck) -> Response:
+    """Says whether the caller is logged in, and renews the cookie if there is one."""
+    if not logged_in():
         return Json(Session(authenticated=False))
-    return _with_cookie(Json(Session(authenticated=True, job=site.job)), request, site)
+    response = Json(Session(authenticated=True, job=site.job))
+    cookie = _session_cookie(request, site)
+    return _renewed(response, request, site, cookie) if cookie else response
 
 
 @router.post("", **described(Session, body=Login))
@@ -57,12 +63,17 @@ async def log_in(request: Request, site: CurrentSite) -> Response:
     pasted = login.token.partition("?token=")[2] or login.token  # People paste the whole link, too.
     if not any(passes.admits(site.token, offered, time.time()) for offered in (login.token, pasted)):
         raise HTTPException(401, "that is not this cluster's token")
-    return await session(request, site, admitted=True)
+    return _with_session(Json(Session(authenticated=True, job=site.job)), request, site)
 
 
 @router.delete("", **described(Session))
-async def log_out(request: Request) -> Response:
-    """Deletes the login cookie."""
+async def log_out(request: Request, site: CurrentSite) -> Response:
+    """Ends the cookie's session, with its streams and downloads. No copy of that cookie works again."""
+    if cookie := _session_cookie(request, site):
+        try:
+            site.sessions.end(cookie)
+        except OSError as error:
+            raise HTTPException(500, f"the dashboard cannot delete the session's file: {error.strerror}") from None
     response = Json(Session(authenticated=False))
     response.delete_cookie(_cookie_name(request), httponly=True, samesite="strict")
     return response
@@ -74,11 +85,22 @@ def _cookie_name(request: Request) -> str:
     return f"tagwire-{port}" if port.isascii() and port.isdigit() else "tagwire"
 
 
-def _with_cookie(response: Response, request: Request, site: Site) -> Response:
+def _session_cookie(request: Request, site: Site) -> str | None:
+    cookie = request.cookies.get(_cookie_name(request))
+    return cookie if cookie and site.sessions.admits(cookie, time.time()) else None
+
+
+def _with_session(response: Response, request: Request, site: Site) -> Response:
+    """A browser that logs in again keeps its session, so that one logout also ends its older windows."""
+    return _renewed(response, request, site, _session_cookie(request, site) or site.sessions.start(time.time()))
+
+
+def _renewed(response: Response, request: Request, site: Site, cookie: str) -> Response:
+    site.sessions.renew(cookie, time.time())
     response.set_cookie(
         _cookie_name(request),
-        passes.issue(site.token, time.time() + passes.SESSION_SECONDS),
-        max_age=None if site.job else passes.SESSION_SECONDS,
+        cookie,
+        max_age=None if site.job else SESSION_SECONDS,
         httponly=True,
         samesite="strict",
         secure=site.url == f"https://{request.headers.get('host')}" or request.url.scheme == "https",

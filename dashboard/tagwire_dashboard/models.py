@@ -52,7 +52,7 @@ class Options(JobOptions, frozen=True, kw_only=True, forbid_unknown_fields=True)
 
 
 class Submission(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Give one of `example` and `script`. Submissions with the same `key` make one job."""
+    """Give one of `example` and `script`. Equal submissions with one `key` make one job; a different one is refused."""
 
     ranks: Annotated[int, Meta(ge=1, le=MAX_RANKS)]
     example: str | None = None
@@ -62,6 +62,12 @@ class Submission(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     env: dict[str, str] = {}
     options: Options = Options()
     key: Annotated[str, Meta(min_length=1, max_length=64)] | None = None
+
+
+class Arguments(Struct, frozen=True, forbid_unknown_fields=True):
+    """A program's arguments as they would be typed in a shell."""
+
+    line: str
 
 
 class Signal(Struct, frozen=True, forbid_unknown_fields=True):
@@ -77,10 +83,12 @@ class Output(Struct, frozen=True):
     stream: Stream
     text: str
     time: float
+    gap: bool
+    """This is a remark of tagwire's, which stands where output was dropped."""
 
     @classmethod
     def of(cls, chunk: LogChunk) -> Self:
-        return cls(chunk.rank, chunk.stream, chunk.data.decode(errors="replace"), chunk.time)
+        return cls(chunk.rank, chunk.stream, chunk.data.decode(errors="replace"), chunk.time, chunk.gap)
 
 
 class OutputPage(Struct, frozen=True):
@@ -89,6 +97,10 @@ class OutputPage(Struct, frozen=True):
     chunks: list[Output]
     next: int
     finished: bool
+    dropped_bytes: int
+    """Output of the whole job that was not kept."""
+    incomplete_ranks: list[int]
+    """The ranks whose last output may have been lost with their worker."""
 
 
 # What only the page's live streams carry.
@@ -107,13 +119,31 @@ class SampleChange(Struct, frozen=True):
     add: list[Sample]
 
 
+class Line(Struct, frozen=True, omit_defaults=True):
+    rank: int
+    stream: Stream
+    text: str
+    gap: bool = False
+
+
 class NewOutput(Struct, frozen=True):
-    chunks: list[Output]
+    """With a filter, only the lines that match it."""
+
+    ended: list[Line]
+    """These follow the lines that the page has."""
+    unfinished: list[Line]
+    """These replace the unfinished lines that the page has."""
     skipped: bool
-    """Lines before these may have been left out."""
+    """Lines just before `ended` were left out."""
+    total: int
+    """The lines met so far, whether sent or not. Only a search meets them all."""
+    read_bytes: int
+    behind: bool
+    """There is more to read already."""
 
 
 class Tick(Struct, frozen=True):
     """Ends each round of events."""
 
     now: float
+    store_error: str

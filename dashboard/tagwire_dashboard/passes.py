@@ -1,10 +1,9 @@
-"""Passes: dated proofs of holding the cluster's token, so that no link or cookie has to carry the token itself."""
+"""Passes: dated proofs of holding the cluster's token, so that no link has to carry the token itself."""
 
 import hmac
 import re
 
 LINK_SECONDS = 24 * 3600
-SESSION_SECONDS = 30 * 24 * 3600
 
 _PASS = re.compile(r"1\.([0-9a-f]{1,12})\.[0-9a-f]{32}")
 

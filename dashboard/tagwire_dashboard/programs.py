@@ -1,6 +1,8 @@
 """The example programs, and the way from a submission to a job."""
 
 import ast
+import re
+import shlex
 from functools import cache
 from importlib.resources import files
 
@@ -11,6 +13,8 @@ from tagwire_broker.models import Job, JobSpec
 from tagwire_dashboard.models import Example, Script, Submission
 
 _EXAMPLES = ("ring", "waves", "mandelbrot", "shuffle", "wrong_tag")
+_QUOTED = re.compile(r"""\\.|'[^']*'|("(?:\\.|[^"\\])*")""")
+_ESCAPED = re.compile(r"(\\\\)|\\([$`])")
 
 
 @cache
@@ -22,6 +26,17 @@ def examples() -> dict[str, Example]:
         title, _, summary = (ast.get_docstring(ast.parse(source)) or "").partition("\n\n")
         found[name] = Example(name, title.removesuffix("."), " ".join(summary.split()), f"{name}.py", source)
     return found
+
+
+def split_arguments(line: str) -> list[str]:
+    """By a POSIX shell's rules for quotes and backslashes. Nothing is expanded."""
+    # Within double quotes a shell drops the backslash before $ and `, and shlex does not.
+    line = _QUOTED.sub(lambda part: _ESCAPED.sub(r"\1\2", part[0]) if part[1] else part[0], line)
+    try:
+        return shlex.split(line)
+    except ValueError as error:
+        fault = "have a quote that is never closed" if "quotation" in str(error) else "end in a lone backslash"
+        raise Rejected(f"the arguments {fault}") from None
 
 
 def submit(client: Client, submission: Submission) -> Job:

@@ -10,6 +10,7 @@ from typing import Self
 
 from tagwire.errors import Error
 from tagwire_dashboard import links
+from tagwire_dashboard.sessions import Sessions
 
 MAX_CONNECTIONS = 512
 STALLED_SECONDS = 30
@@ -20,8 +21,8 @@ class Dashboard:
     """Binds at once, and serves until it is closed. Port 0 picks a free one.
 
     With `job`, the link opens that job and nothing can be submitted. With `home`, `tagwire link` finds it from
-    that folder. `url` is what browsers use, if that is not `http://HOST:PORT`, and `allow_hosts` are further names
-    that it answers to.
+    that folder, and logins are kept there instead of in the usual home. `url` is what browsers use, if that is not
+    `http://HOST:PORT`, and `allow_hosts` are further names that it answers to.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class Dashboard:
         import uvicorn
 
         from tagwire_broker import Client
+        from tagwire_broker.home import home as usual_home
         from tagwire_dashboard.app import create_app
         from tagwire_dashboard.site import Site
 
@@ -52,7 +54,9 @@ class Dashboard:
             raise
         self.port: int = listener.getsockname()[1]
         self.url = public_url or links.url_of(host, self.port)
-        self._site = Site(client, token, job=job, url=self.url, hosts=(host, *allow_hosts))
+        # A run's token ends with it, so its sessions are not worth a file.
+        sessions = Sessions(token, None if job else (home or usual_home()) / "sessions")
+        self._site = Site(client, token, sessions, job=job, url=self.url, hosts=(host, *allow_hosts))
         config = uvicorn.Config(
             create_app(self._site),
             log_config=None,

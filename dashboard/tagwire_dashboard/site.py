@@ -9,12 +9,14 @@ from fastapi import Depends, Request
 
 from tagwire_broker import Client
 from tagwire_dashboard.recent import Recent
+from tagwire_dashboard.sessions import Sessions
 
 
 @dataclass
 class Site:
     client: Client
     token: str = field(repr=False)
+    sessions: Sessions
     job: str | None
     """The only job, under `tagwire run --dashboard`."""
     url: str

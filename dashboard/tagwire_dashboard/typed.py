@@ -17,8 +17,8 @@ _STATUSES = {
     errors.Rejected: 400,
     errors.NoSuchJob: 404,
     errors.AmbiguousJob: 409,
-    errors.Unauthorized: 502,
     errors.Unreachable: 503,
+    errors.StoreError: 507,
 }
 _described: list[object] = []
 
@@ -35,7 +35,7 @@ def problem(status: int, detail: str) -> Json:
 
 
 def status_of(error: Exception) -> int:
-    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 503)
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 502)
 
 
 async def read(request: Request, kind: type[T], limit: int) -> T:

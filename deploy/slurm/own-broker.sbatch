@@ -19,7 +19,7 @@ keep_history() {
     trap '' TERM
     kill -INT "$broker" 2> /dev/null || true
     while kill -0 "$broker" 2> /dev/null; do wait "$broker" || true; done
-    rm -f "$local_disk"/*.lock "$local_disk"/*-shm "$TAGWIRE_HOME"/jobs.db-wal "$TAGWIRE_HOME"/address
+    rm -f "$local_disk"/*{.lock,.reserve,-shm} "$TAGWIRE_HOME"/jobs.db-wal "$TAGWIRE_HOME"/address
     cp -p "$local_disk"/jobs.db* "$TAGWIRE_HOME" && rm -r "$local_disk"
 }
 

@@ -1,4 +1,5 @@
 import io
+import itertools
 import os
 import subprocess
 import tarfile
@@ -68,6 +69,16 @@ def test_links_become_files_and_loops_and_pipes_are_skipped(project):
     with tarfile.open(fileobj=io.BytesIO(bundle.read(0, bundle.nbytes))) as archive:
         assert {each.name: each.mode for each in archive} == {"data/link": 0o644, "data/tool": 0o755, "main.py": 0o644}
         assert archive.extractfile("data/link").read() == b"contents"
+
+
+@pytest.mark.parametrize(("files", "words"), [(["file"], "20000 files|20000 paths"), ([], "20000 paths")])
+def test_folders_that_all_link_to_each_other_are_refused_during_the_walk(project, files, words):
+    folder = project("main.py", *(f"data/{n}/{name}" for n in range(11) for name in files))
+    for here, there in itertools.permutations(range(11), 2):
+        (folder / f"data/{here}").mkdir(parents=True, exist_ok=True)
+        (folder / f"data/{here}/link{there}").symlink_to(f"../{there}")
+    with pytest.raises(Rejected, match=words):
+        Bundle.of_program("main.py", ["data"])
 
 
 def test_the_same_files_give_the_same_hash(project):

@@ -4,7 +4,7 @@ import pytest
 
 from tagwire_broker import Rejected, Unauthorized
 from tagwire_broker.addresses import Address
-from tagwire_broker.home import find_broker, find_token, record_broker
+from tagwire_broker.home import BrokerTracker, default_store, find_broker, find_token, recording_broker
 
 
 @pytest.fixture(autouse=True)
@@ -60,7 +60,26 @@ def test_bad_addresses(text):
 
 def test_the_order_in_which_the_broker_is_looked_for(monkeypatch):
     assert find_broker() == ("127.0.0.1", 7700)
-    record_broker(Address("127.0.0.1", 5))
-    assert find_broker().port == 5
+    with recording_broker(Address("127.0.0.1", 5), default_store()):
+        assert find_broker().port == 5
     monkeypatch.setenv("TAGWIRE_BROKER", "head")
     assert (find_broker().host, find_broker("given").host) == ("head", "given")
+
+
+def test_a_broker_is_the_homes_broker_only_if_no_running_one_is(tmp_path):
+    with recording_broker(Address("127.0.0.1", 5), tmp_path / "one.db") as is_the_homes:
+        assert is_the_homes
+        with recording_broker(Address("127.0.0.1", 6), default_store()) as is_the_homes:
+            assert (is_the_homes, find_broker().port) == (False, 5)
+    with recording_broker(Address("127.0.0.1", 7), default_store()) as is_the_homes:
+        assert (is_the_homes, find_broker().port) == (True, 7)
+
+
+def test_a_worker_with_jobs_follows_the_broker_of_their_store(tmp_path):
+    tracker = BrokerTracker(None)
+    with recording_broker(Address("127.0.0.1", 5), default_store()):
+        assert tracker.endpoint().endswith(":5")
+    with recording_broker(Address("127.0.0.1", 6), tmp_path / "other.db"):
+        assert tracker.endpoint(has_jobs=True).endswith(":5")
+        with recording_broker(Address("127.0.0.1", 7), default_store()):
+            assert tracker.endpoint(has_jobs=True).endswith(":7")

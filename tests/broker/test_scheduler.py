@@ -148,12 +148,14 @@ def test_a_lost_worker_is_named_and_fenced_when_it_returns():
     assert not rig.sent("a", m.Stop)
     rig.pass_time(1, silent=["b"])
     assert any(isinstance(each, Removed) and each.worker == "b" and each.lost for each in rig.seen)
-    rig.register("b", m.JobReport(job, [1], True, exits=[m.RankExited(job, 1, 0)]))
+    rig.register("b", m.JobReport(job, [1], True, events=[m.RankExited(job, 1, 0)]))
     assert rig.sent("b", m.Registered)[-1].forget == [job]
     rig.say("a", m.RankExited(job, 0, 143, 15, stopped=True), m.JobDone(job))
     ended = rig.job(job)
     assert (ended.cause, ended.exit_code) == ("worker_lost", 125)
-    assert ended.reason == "worker b was lost: not heard from for 10 s; it ran rank 1"
+    assert ended.reason == (
+        "worker b was lost: not heard from for 10 s; it ran rank 1; the last output of rank 1 may be missing"
+    )
     assert [rank.state for rank in ended.placement] == ["ended", "lost"]
 
 
@@ -177,7 +179,7 @@ def test_a_restart_restarts_the_failure_clocks_and_takes_up_what_happened_meanwh
     rig.pass_time(TIMEOUT - 1, silent="ab")
     rig.register("b", m.JobReport(job, [1], True))
     assert rig.told("b") == [PeerLeft(0)]
-    rig.register("a", m.JobReport(job, [0], True, exits=[m.RankExited(job, 0, 0)], done=m.JobDone(job)))
+    rig.register("a", m.JobReport(job, [0], True, events=[m.RankExited(job, 0, 0)], done=m.JobDone(job)))
     rig.say("b", m.RankExited(job, 1, 0), m.JobDone(job))
     assert (rig.job(job).state, rig.job(queued).state) == ("succeeded", "running")
 
@@ -240,7 +242,7 @@ def test_a_decision_that_one_worker_missed_is_the_same_after_a_restart():
     decision = rig.told("a")[-1]
     rig.restart()
     rig.pass_time(0)
-    rig.register("a", m.JobReport(job, [0], True, exits=[m.RankExited(job, 0, 137, 9)]))
+    rig.register("a", m.JobReport(job, [0], True, events=[m.RankExited(job, 0, 137, 9)]))
     rig.seen.clear()
     rig.register("b", m.JobReport(job, [1], True, pending=[vote(job, 1, 6)]))
     assert decision == Decision(4, 1, 4, [])
@@ -341,3 +343,88 @@ def test_a_task_that_missed_the_end_of_its_job_is_told():
     rig.join("a", 0, 1, jobs=[m.JobReport(job, [0], True, done=m.JobDone(job))])
     assert Dismiss("a", job) in rig.seen
     assert not rig.scheduler.records
+
+
+def test_times_are_the_workers_own_however_late_they_are_told():
+    rig = Rig(a=1)
+    job, began = rig.start(1), rig.now + 2
+    rig.now += 500
+    rig.restart()
+    events = [m.Started(job, began), m.RankExited(job, 0, 0)]
+    rig.register("a", m.JobReport(job, [0], True, events=events, done=m.JobDone(job, seconds=7)))
+    assert (rig.job(job).started_at, rig.job(job).finished_at) == (began, began + 7)
+
+
+@pytest.mark.parametrize("skew", [-3600, 3600])
+@pytest.mark.parametrize("step", [-7200, 0, 7200])
+def test_a_wrong_clock_at_either_end_changes_no_duration(skew, step):
+    rig = Rig(a=1)
+    job = rig.start(1)
+    rig.say("a", m.Started(job, rig.now + skew))
+    rig.wall_offset = step
+    rig.pass_time(7)
+    rig.say("a", m.RankExited(job, 0, 0), m.JobDone(job, seconds=7))
+    ended = rig.job(job)
+    assert (ended.state, ended.started_at, ended.finished_at) == ("succeeded", 1000, 1007)
+
+
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_a_failure_before_the_time_limit_is_the_verdict_whichever_worker_returns_first(order):
+    rig = Rig(a=1, b=1)
+    job = rig.start(2, timeout=5)
+    rig.restart()
+    events = {
+        "a": [m.TimeIsUp(job), m.RankExited(job, 0, 143, 15, stopped=True)],
+        "b": [m.RankFailing(job, 1, 1, TRACEBACK), m.RankExited(job, 1, 1, traceback=TRACEBACK)],
+    }
+    for worker in order:
+        rig.register(worker, m.JobReport(job, [0], True, events=events[worker], done=m.JobDone(job)))
+    assert (rig.job(job).cause, rig.job(job).traceback) == ("exit", TRACEBACK)
+
+
+def test_a_worker_that_has_enforced_the_time_limit_is_not_taken_for_lost():
+    rig = Rig(a=1)
+    job = rig.start(1, timeout=5)
+    rig.say("a", m.TimeIsUp(job), m.RankExited(job, 0, 143, 15, stopped=True), m.JobDone(job))
+    assert (rig.job(job).exit_code, rig.job(job).placement[0].state) == (124, "ended")
+
+
+@pytest.mark.parametrize("on_failure", ["abort", "continue"])
+def test_a_job_whose_output_went_with_its_worker_does_not_succeed(on_failure):
+    rig = Rig(a=1)
+    job = rig.start(1, on_failure=on_failure)
+    rig.say("a", m.RankExited(job, 0, 0))
+    rig.pass_time(TIMEOUT, silent=["a"])
+    ended = rig.job(job)
+    assert (ended.cause, ended.exit_code, ended.incomplete_ranks) == ("worker_lost", 125, [0])
+    assert "output of rank 0 may be missing" in ended.reason
+
+
+def test_a_worker_that_is_started_again_under_its_name_counts_once():
+    rig = Rig(old=2)
+    rig.scheduler.heard("old", rig.now, connected=False)
+    rig.register("new", name="old", slots=2)
+    assert [each.id for each in rig.scheduler.workers(rig.now)] == ["new"]
+    assert rig.job(rig.submit(4)).reason == "needs 4 slots; the cluster has only 2"
+    rig.pass_time(TIMEOUT, silent=["old"])
+    assert not rig.scheduler.lost
+    rig.register("twin", name="old", slots=2)
+    assert len(rig.scheduler.workers(rig.now)) == 2
+
+
+def test_a_worker_of_another_version_finishes_its_job_and_gets_no_other():
+    rig = Rig(a=1)
+    job, queued = rig.start(1), rig.submit(1)
+    rig.restart()
+    rig.register("a", m.JobReport(job, [0], True), version="0.0.9")
+    rig.complete(job)
+    assert (rig.job(job).state, rig.job(queued).state) == ("succeeded", "queued")
+    assert "0.0.9" in rig.sent("a", m.Drain)[0].refusal
+
+
+def test_an_order_to_drain_is_repeated_to_a_worker_that_missed_it():
+    rig = Rig(a=1)
+    rig.scheduler.ask_to_drain("a", rig.now)
+    rig.register("a")
+    assert rig.sent("a", m.Drain) == [m.Drain()] * 2
+    assert rig.job(rig.submit(1)).state == "queued"

@@ -4,55 +4,10 @@ import random
 
 import pytest
 
+from support.model_worker import ModelWorker
 from support.scheduling import TIMEOUT, Rig
 from tagwire_broker.scheduling.instructions import Removed, Send
 from tagwire_worker import messages as m
-
-
-class ModelWorker:
-    """Follows the protocol, and loses what is in flight whenever its session ends."""
-
-    def __init__(self, slots):
-        self.slots = slots
-        self.jobs = {}
-        self.inbox, self.outbox = [], []
-        self.connected = False
-
-    def reports(self):
-        return [
-            m.JobReport(name, job["ranks"], job["started"], job["prepared"], list(job["exits"]), job["done"])
-            for name, job in self.jobs.items()
-        ]
-
-    def obey(self, order, starts):
-        job = self.jobs.get(getattr(order, "job", None))
-        match order:
-            case m.Registered():
-                self.jobs = {name: job for name, job in self.jobs.items() if name not in order.forget}
-            case m.Prepare():
-                fresh = {"ranks": order.ranks, "started": False, "exits": [], "done": None}
-                self.outbox.append(m.Prepared(order.job, []))
-                self.jobs.setdefault(order.job, fresh | {"prepared": self.outbox[-1]})
-                assert sum(len(job["ranks"]) for job in self.jobs.values() if not job["done"]) <= self.slots
-            case m.Start() if not job["started"] and not job["done"]:
-                job["started"] = True
-                starts += [(order.job.partition(".")[0], rank) for rank in job["ranks"]]
-            case m.Stop():
-                self.outbox.append(m.JobDone(order.job))
-                if job:
-                    job["done"] = self.outbox[-1]
-            case m.Release():
-                self.jobs.pop(order.job, None)
-
-    def work(self, rng):
-        for name, job in self.jobs.items():
-            if job["started"] and not job["done"]:
-                rank = job["ranks"][len(job["exits"])]
-                job["exits"].append(m.RankExited(name, rank, int(rng.random() < 0.05)))
-                self.outbox.append(job["exits"][-1])
-                if len(job["exits"]) == len(job["ranks"]):
-                    job["done"] = m.JobDone(name)
-                    self.outbox.append(job["done"])
 
 
 @pytest.mark.parametrize("seed", range(150))
@@ -78,7 +33,8 @@ def test_every_job_ends_and_no_rank_runs_twice_through_restarts_and_losses(seed)
         elif worker.inbox and rng.random() < 0.7:
             worker.obey(worker.inbox.pop(0), starts)
         elif worker.outbox:
-            rig.say(name, worker.outbox.pop(0))
+            if not isinstance(news := worker.outbox.pop(0), m.Output):
+                rig.say(name, news)
         else:
             worker.work(rng)
         route()

@@ -32,7 +32,7 @@ def test_every_route_but_the_open_ones_needs_a_login(stranger):
     assert len(routes) > 12
     for method, path in routes:
         for headers in ({}, {"Authorization": "Bearer wrong"}):
-            reply = stranger.request(method, path.format(id="abc"), headers=headers)
+            reply = stranger.request(method, path.format(id="abc", name="abc"), headers=headers)
             assert (reply.status_code, reply.headers["WWW-Authenticate"]) == (401, "Bearer"), path
 
 

@@ -89,12 +89,22 @@ def test_a_running_job_is_signalled_and_killed(api, client):
     wait_until(lambda: len(client.logs(job).chunks) > 1)
     api.post(f"/jobs/{job}/cancel", params={"force": True}).raise_for_status()
     assert client.wait(job, timeout=20).state == "cancelled"
-    assert api.get(f"/jobs/{job}/output").text == "ready\nSIGUSR1\n"
+    assert api.get(f"/jobs/{job}/output").text == "ready\nSIGUSR1\ntagwire: cancelled\n"
 
 
 def test_a_repeated_submission_makes_one_job(api, client):
     ids = {api.post("/jobs", json={"example": "ring", "ranks": 1, "key": "once"}).json()["id"] for _ in range(2)}
     assert len(ids) == 1
+
+    refusal = api.post("/jobs", json={"example": "ring", "ranks": 2, "key": "once"})
+    assert refusal.status_code == 400
+    assert re.search(f"the key 'once' belongs to job {ids.pop()}.*use a new key", refusal.json()["detail"])
+
+
+def test_draining_an_unknown_worker_is_refused(api):
+    refusal = api.post("/workers/nobody/drain")
+    assert refusal.status_code == 400
+    assert "no such worker: 'nobody'" in refusal.json()["detail"]
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,8 @@ from support.processes import wait_until
 from support.scripts import submit_script
 from tagwire.runtime.views import Envelope
 from tagwire_broker.diagnosis.report import Diagnosis, Pending, RankReport
-from tagwire_broker.models import LogChunk, Sample
-from tagwire_dashboard import feeds, live
+from tagwire_broker.models import Sample
+from tagwire_dashboard import feeds, live, output
 from tagwire_dashboard.recent import Recent
 
 samples = st.lists(st.builds(Sample, time=st.sampled_from([1.0, 2.0, 3.0]), seconds=st.just(1.0)))
@@ -34,12 +34,12 @@ def test_a_change_turns_the_old_samples_into_the_new(old, new):
     assert feeds.change_between(old, old + new).add == new
 
 
-def test_a_round_carries_only_the_newest_output():
-    chunks = [LogChunk(0, "stdout", b"x" * 65_535 + b"\n", float(time)) for time in range(40)]
-    output = feeds.newest_output(chunks)
-    assert output.skipped
-    assert [chunk.time for chunk in output.chunks] == [36, 37, 38, 39]
-    assert not feeds.newest_output(chunks[:2]).skipped
+def test_a_round_carries_only_the_newest_output(api, client):
+    job = client.wait(submit_script(client, "for n in range(100): print(f'{n:04000}')"), timeout=60)
+    with events(api, f"/jobs/{job.id}") as stream:
+        news = next(data for name, data in stream if name == "log")
+    assert news["skipped"]
+    assert [int(line["text"]) for line in news["ended"]] == list(range(35, 100))
 
 
 def test_full_queues_of_64_ranks_are_cut_to_what_the_page_lists():
@@ -79,7 +79,7 @@ def test_output_arrives_once_and_in_order_to_the_end(api, client):
     text, state = "", None
     with events(api, f"/jobs/{job}") as stream:
         for name, data in stream:
-            text += "".join(chunk["text"] for chunk in data["chunks"]) if name == "log" else ""
+            text += "".join(line["text"] + "\n" for line in data["ended"]) if name == "log" else ""
             state = data["state"] if name == "job" else state
             if state == "succeeded" and text.endswith("29\n"):
                 break
@@ -104,13 +104,13 @@ def test_a_browser_that_stops_reading_is_owed_nothing(api, client, dashboard, cl
     rounds = []
     one_round = live._round
 
-    async def counted(feed):
+    async def counted(site, feed):
         rounds.append(feed)
-        return await one_round(feed)
+        return await one_round(site, feed)
 
     monkeypatch.setattr(live, "_round", counted)
     monkeypatch.setattr(live, "ROUND_SECONDS", 0)
-    job = submit_script(client, "while True: print('x' * 999)")
+    job = submit_script(client, "import time\nwhile True: print(('x' * 999 + '\\n') * 100, end=''); time.sleep(0.02)")
     request = (
         f"GET /api/v1/live/jobs/{job} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {cluster.token}\r\n\r\n"
     )
@@ -123,7 +123,7 @@ def test_a_browser_that_stops_reading_is_owed_nothing(api, client, dashboard, cl
         with events(api, f"/jobs/{job}") as stream:
             logs = (data for name, data in stream if name == "log")
             while slow in rounds[-20:]:
-                assert sum(len(chunk["text"]) for chunk in next(logs)["chunks"]) < 2 * feeds.TAIL_BYTES
+                assert sum(len(line["text"]) for line in next(logs)["ended"]) <= output.TAIL_CHARACTERS
     wait_until(lambda: dashboard._site.streams == 0, "both streams to be let go")
 
 

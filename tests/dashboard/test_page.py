@@ -45,7 +45,7 @@ def test_the_cluster_view_follows_a_job_from_queue_to_cancel(tab, dashboard, cli
     expect(tab.region("Workers")).to_contain_text("worker-1")
     running = submit_script(client, FOREVER, ranks=3, name="holder")
     submit_script(client, FOREVER, ranks=2, name="next in line")
-    expect(page.locator(".stats")).to_contain_text("3 / 4")
+    expect(page.locator(".stats")).to_contain_text("1 / 43 in use")
     expect(page.locator(".slots .used")).to_have_count(3)
     expect(page.get_by_role("row", name="next in line")).to_contain_text(re.compile("queued.*needs 2 slots, 1 free"))
 

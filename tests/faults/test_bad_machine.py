@@ -8,12 +8,13 @@ import resource
 import shutil
 import socket
 import sqlite3
+import time
 from pathlib import Path
 
 import pytest
 
-from support.processes import Process
-from support.scripts import submit_script
+from support.processes import Process, wait_until
+from support.scripts import GATED, submit_script
 from tagwire_broker import Bundle, Client, JobSpec, StoreError
 
 _CLONE_NEWNS = 0x20000
@@ -100,6 +101,37 @@ def test_a_full_disk_under_the_broker_stops_no_running_job_and_spoils_no_history
     cluster.start_broker("--store", tmp_path / "copy/jobs.db")
     assert [job["state"] for job in cluster.json("jobs")] == ["succeeded"] * 3
     assert [line.split()[0] for line in cluster.cli("logs", running).lines] == ["before", *map(str, range(2000))]
+
+
+def test_cancelling_and_pruning_commit_on_a_full_disk(make_cluster, disk, tmp_path):
+    cluster = make_cluster(start=False)
+    flags = ["--port", cluster.port, "--store", disk.path / "jobs.db"]
+    broker = cluster.spawn("broker", *flags, preexec_fn=disk.enter)
+    broker.wait_for("listening")
+    cluster.start_worker()
+    with cluster.client() as client:
+        large = client.wait(submit_script(client, "print('x' * 5_000_000)"), 30).id
+        chatty = submit_script(client, GATED + "    while True: print('x' * 10_000)", args=[tmp_path / "gate"])
+        quiet = submit_script(client, "import time\ntry: time.sleep(600)\nfinally: print('last words')")
+        queued = submit_script(client, "pass", 2)
+        cluster.wait_for_output(chatty, "ready")
+        with disk.full():
+            (tmp_path / "gate").touch()
+            broker.wait_for("disk is full")
+            assert client.cancel(queued).state == "cancelled"
+            time.sleep(1)
+            client.cancel(quiet)
+            assert client.wait(quiet, 30).state == "cancelled"
+            assert client.why(chatty).verdict == "running"
+            client.cancel(chatty)
+            assert client.wait(chatty, 30).state == "cancelled"
+            assert client.job(chatty).dropped_bytes > 0
+            broker.kill()
+            broker = cluster.spawn("broker", *flags, "--keep-bytes", "2M", preexec_fn=disk.enter)
+            assert [client.job(job).state for job in (chatty, queued)] == ["cancelled"] * 2
+            wait_until(lambda: large not in [job.id for job in client.jobs().items], "the large job to be pruned")
+            wait_until(lambda: not client.cluster().store_error, "pruning to make room")
+            assert client.wait(submit_script(client, "print('room again')"), 30).state == "succeeded"
 
 
 def test_a_full_disk_under_a_worker_fails_that_job_alone(make_cluster, disk):

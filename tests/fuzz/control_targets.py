@@ -3,6 +3,8 @@
 import contextlib
 import logging
 import socket
+from functools import partial
+from types import SimpleNamespace
 
 import msgspec
 from msgspec.inspect import type_info
@@ -14,6 +16,7 @@ from tagwire_broker import protocol
 from tagwire_broker.core import Broker
 from tagwire_broker.models import JobSpec
 from tagwire_broker.service.desk import Desk
+from tagwire_broker.service.readers import Readers
 from tagwire_broker.service.reception import Caller, Reception
 from tagwire_broker.service.recorder import Recorder
 from tagwire_broker.service.tally import Tally
@@ -29,6 +32,7 @@ _REQUEST, _FROM_WORKER, _PACKET, _FROM_RANK = map(
     type_info, (protocol.Request, messages.FromWorker, Packet, control.FromRank)
 )
 _encode = msgspec.msgpack.encode
+_packet = partial(Packet, VERSION, protocol=messages.PROTOCOL)
 
 
 def _raise(error):
@@ -56,10 +60,10 @@ def requests(data):
     """Every request is answered or refused by name, and the store can still be written."""
     with _loop() as loop, contextlib.closing(Store(None, Settings())) as store:
         tally, replies = Tally(0.0), []
-        recorder = Recorder(store, tally, lambda job: None)
-        desk = Desk(Broker(loop, None, recorder), store, recorder, tally)
+        recorder = Recorder(store, tally, lambda: None, store.commit)
+        desk = Desk(Broker(loop, None, recorder), store, recorder, tally, Readers(loop.time, lambda route: True))
         reception = Reception(loop, desk, tally, replies.append)
-        desk.answer(protocol.Submit("first", JobSpec(ranks=2, command=["a.py"])), replies.append)
+        list(desk.answer(protocol.Submit("first", JobSpec(ranks=2, command=["a.py"])), replies.append, b""))
         choices = Choices(data, [replies.pop().id])
         while choices:
             reception.take(Caller(b"route", b"1"), choices.encoded(_REQUEST))
@@ -78,15 +82,15 @@ def link(data):
         session.send(messages.Registered())
 
     with _loop() as loop:
-        hub = Hub(loop, answers.append, deliver)
+        hub = Hub(loop, SimpleNamespace(send=answers.append), deliver)
         register = messages.Register(worker="w", name="w", version=VERSION, slots=1, host="h")
-        hub.feed(b"route", _encode(Packet(VERSION, "a", bodies=[_encode(register)])))
+        hub.feed(b"route", _encode(_packet("a", bodies=[_encode(register)])))
         while choices:
             if choices.below(2):
                 frame = choices.encoded(_PACKET)
             else:
                 bodies = [choices.encoded(_FROM_WORKER) for _ in range(choices.below(3))]
-                frame = _encode(Packet(VERSION, choices.pick("ab"), "", choices.number(), bodies, choices.number()))
+                frame = _encode(_packet(choices.pick("ab"), "", choices.number(), bodies, choices.number()))
             hub.feed(choices.pick([b"route", b"another"]), frame)
             loop.run_once(0)
         assert sessions

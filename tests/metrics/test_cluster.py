@@ -1,5 +1,6 @@
 """The metrics of real daemons and real jobs."""
 
+import contextlib
 import json
 import re
 import shutil
@@ -164,28 +165,45 @@ def test_promtool_finds_no_fault(scrape):
         assert (check.returncode, check.stdout + check.stderr) == (0, "")
 
 
-@pytest.fixture
-def prometheus(cluster, tmp_path):
-    """A function that queries a real Prometheus, which knows nothing but the dashboard's address."""
-    with Dashboard(cluster.endpoint, cluster.token, port=0) as dashboard:
-        targets = f"{dashboard.url.rstrip('/')}/prometheus/targets"
-        discovery = [{"url": url, "refresh_interval": "1s"} for url in (targets, f"{targets}?role=broker")]
-        jobs = [{"job_name": "tagwire", "scrape_interval": "500ms", "http_sd_configs": discovery}]
-        (tmp_path / "config.yaml").write_text(json.dumps({"scrape_configs": jobs}))
+@contextlib.contextmanager
+def running_prometheus(cluster, folder):
+    """A function that queries a real Prometheus, with the manual's configuration and our alert rules."""
+    with Dashboard(cluster.endpoint, cluster.token, port=0) as dashboard, cluster.client() as client:
+        [config] = re.findall(r"```yaml\n(.*?)```", DOCS.read_text(), re.DOTALL)
+        config = config.replace("http://localhost:7780", dashboard.url.rstrip("/")).replace("5s", "500ms")
+        config = config.replace("localhost:7701", client.cluster().metrics_address)
+        rules = json.dumps([str(DOCS.parents[1] / "docker" / "alerts.yaml")])
+        (folder / "config.yaml").write_text(f"global: {{evaluation_interval: 500ms}}\nrule_files: {rules}\n{config}")
         address = f"127.0.0.1:{free_port()}"
-        flags = {"config.file": tmp_path / "config.yaml", "storage.tsdb.path": tmp_path, "web.listen-address": address}
-        server = Process(["prometheus", *(f"--{name}={value}" for name, value in flags.items())])
+        flags = {"config.file": folder / "config.yaml", "storage.tsdb.path": folder, "web.listen-address": address}
 
         def query(expression):
             reply = json.loads(fetch(f"http://{address}/api/v1/query?{urllib.parse.urlencode({'query': expression})}"))
             return [float(series["value"][1]) for series in reply["data"]["result"]]
 
-        try:
+        with Process(["prometheus", *(f"--{name}={value}" for name, value in flags.items())]) as server:
             server.wait_for("Server is ready to receive web requests")
             yield query
-        finally:
-            server.kill()
-            server.wait()
+
+
+@pytest.fixture
+def prometheus(cluster, tmp_path):
+    with running_prometheus(cluster, tmp_path) as query:
+        yield query
+
+
+@needs_prometheus
+def test_the_broker_down_alert_is_raised_for_the_broker_and_not_for_a_worker(make_cluster, tmp_path):
+    """It is pending from then on. `alerts.test.yaml` has the minute until it fires."""
+    cluster = make_cluster(1)
+    alert = 'ALERTS{alertname="TagwireBrokerDown"}'
+    with running_prometheus(cluster, tmp_path) as query:
+        wait_until(lambda: query("sum(up)") == [2], "Prometheus to scrape the worker and the broker")
+        cluster.workers[0].kill()
+        wait_until(lambda: query("sum(up)") == [1], "Prometheus to miss the worker")
+        assert query(alert) == []
+        cluster.broker.kill()
+        assert wait_until(lambda: query(alert), "the alert") == [1]
 
 
 @needs_prometheus

@@ -4,9 +4,11 @@ import contextlib
 import sqlite3
 from pathlib import Path
 
+import pytest
+
 from support.scripts import output_of
-from tagwire_broker import JobSpec
-from tagwire_broker.store.database import MIGRATIONS
+from tagwire_broker import Bundle, JobSpec, Rejected
+from tagwire_broker.store.schema import MIGRATIONS
 
 STORES = Path(__file__).with_name("stores")
 
@@ -15,10 +17,11 @@ def test_each_version_of_the_schema_has_a_sample():
     assert {path.name for path in STORES.iterdir()} == {f"version-{n + 1}.sql" for n in range(len(MIGRATIONS))}
 
 
-def test_version_1(make_cluster):
+@pytest.mark.parametrize("sample", sorted(path.name for path in STORES.iterdir()))
+def test_a_store_opens_whole(make_cluster, sample):
     cluster = make_cluster(1, broker_args=["--keep-days", 1e6, "--failure-timeout", 4], start=False)
     with contextlib.closing(sqlite3.connect(cluster.home / "jobs.db")) as sql:
-        sql.executescript((STORES / "version-1.sql").read_text("utf-8"))
+        sql.executescript((STORES / sample).read_text("utf-8"))
     with cluster.start().client() as client:
         jobs = {job.name: client.wait(job.id, 30) for job in reversed(client.jobs().items)}
         assert [(name, job.state, job.cause, job.exit_code) for name, job in jobs.items()] == [
@@ -43,8 +46,14 @@ def test_version_1(make_cluster):
         assert raised.traceback.endswith("ZeroDivisionError: division by zero\n")
         assert client.why(deadlocked.id).verdict == "deadlock"
         assert "script.py:1" in cluster.cli("logs", deadlocked.id).stderr
-        log = output_of(client, capped.id)
-        assert log.startswith(b"0\n1\n") and b"were dropped here" in log and log.endswith(b"\n999\n")
+        log = cluster.cli("logs", capped.id)
+        assert log.stdout.startswith("0\n1\n") and log.stdout.endswith("\n999\n") and "were dropped" in log.stderr
+        assert len(log.stdout) + capped.dropped_bytes == sum(len(f"{number}\n") for number in range(1000))
         assert output_of(client, running.id).split() == [b"started"] * 2
         assert output_of(client, queued.id) == b"later\n" * 2
-        assert client.submit(JobSpec(ranks=1, command=["true"]), key="nightly").id == queued.id
+        again = JobSpec(ranks=2, command=["script.py"], name="queued")
+        assert client.submit(again, Bundle.of_files({"script.py": b"print('later')"}), key="nightly").id == queued.id
+        with pytest.raises(Rejected, match=queued.id):
+            client.submit(JobSpec(ranks=1, command=["true"]), key="nightly")
+        assert [job.id for job in client.jobs(search="deadlocked", states=["failed"]).items] == [deadlocked.id]
+        assert len(client.jobs(order="finished").items) == len(jobs)

@@ -106,17 +106,11 @@ def test_output_is_kept_byte_for_byte(cluster, client, tmp_path):
     assert ((tmp_path / "out").read_bytes(), (tmp_path / "err").read_bytes()) == (written, b"\xe9\n")
 
 
-def test_logs_are_capped_for_each_rank_and_old_jobs_are_pruned(make_cluster):
-    cluster = make_cluster(1, broker_args=["--log-limit", "16K", "--keep-jobs", 2])
-    program = "import os\nfor i in range(3 if os.environ['TAGWIRE_RANK'] == '1' else 20000): print(i)"
+def test_old_jobs_are_pruned(make_cluster):
+    cluster = make_cluster(1, broker_args=["--keep-jobs", 2])
     with cluster.client() as client:
-        job = client.wait(submit_script(client, program, 2)).id
-        capped = output_of(client, job, 0)
-        assert capped.startswith(b"0\n") and capped.endswith(b"\n19999\n") and len(capped) < 17 << 10
-        assert capped.count(b"[tagwire: ") == 1 and b"--log-limit of 16384" in capped
-        assert output_of(client, job, 1) == b"0\n1\n2\n"
-        kept = [client.wait(submit_script(client, "pass")).id for _ in range(2)]
+        oldest, *kept = [client.wait(submit_script(client, "print('output')")).id for _ in range(3)]
         wait_until(lambda: [each.id for each in client.jobs().items] == kept[::-1], "the oldest job to go")
         with pytest.raises(NoSuchJob):
-            client.logs(job)
+            client.logs(oldest)
     assert os.stat(cluster.home / "jobs.db").st_mode & 0o077 == 0

@@ -32,12 +32,17 @@ class Tab:
     def __init__(self, browser, **options):
         self.context = browser.new_context(**{"viewport": {"width": 1440, "height": 900}} | options)
         self.context.set_default_timeout(_PATIENCE_MS)
-        self.page = self.context.new_page()
         self.errors = []
-        self.page.on("console", lambda message: message.type == "error" and self.errors.append(message.text))
-        self.page.on("pageerror", lambda error: self.errors.append(str(error)))
-        self.page.on("dialog", lambda dialog: (self.errors.append(f"dialog: {dialog.message}"), dialog.dismiss()))
-        self.page.on("request", self._check_host)
+        self.page = self.new_window()
+
+    def new_window(self):
+        """A further page with the same cookies."""
+        page = self.context.new_page()
+        page.on("console", lambda message: message.type == "error" and self.errors.append(message.text))
+        page.on("pageerror", lambda error: self.errors.append(str(error)))
+        page.on("dialog", lambda dialog: (self.errors.append(f"dialog: {dialog.message}"), dialog.dismiss()))
+        page.on("request", self._check_host)
+        return page
 
     def _check_host(self, request):
         if urlsplit(request.url).hostname != "127.0.0.1":

@@ -1,5 +1,7 @@
 """A broker and workers as real processes, with a home and ports of their own."""
 
+import contextlib
+import sqlite3
 from pathlib import Path
 
 from support.jobs import write_program
@@ -89,3 +91,10 @@ class Cluster:
 
     def __exit__(self, *_):
         self.close()
+
+
+@contextlib.contextmanager
+def locked_store(cluster):
+    with contextlib.closing(sqlite3.connect(cluster.home / "jobs.db", isolation_level=None, timeout=30)) as sql:
+        sql.execute("BEGIN IMMEDIATE")
+        yield

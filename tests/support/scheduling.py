@@ -23,8 +23,9 @@ class Rig:
 
     def __init__(self, **slots):
         self.now = 1000.0
+        self.wall_offset = 0.0
         self.random = random.Random(1)
-        self.scheduler = Scheduler(TIMEOUT, self.random.randbytes)
+        self.scheduler = Scheduler(TIMEOUT, self.random.randbytes, lambda now: now + self.wall_offset, "")
         self.slots = slots
         self.stored = {}
         self.finished = {}
@@ -43,8 +44,8 @@ class Rig:
                 self.finished[instruction.record.id] = instruction.record.view()
 
     def register(self, worker, *jobs, **fields):
-        fields = {"slots": self.slots.get(worker, 1), "host": "127.0.0.1"} | fields
-        self.scheduler.register(m.Register(worker=worker, name=worker, version="", jobs=list(jobs), **fields), self.now)
+        fields = {"slots": self.slots.get(worker, 1), "host": "127.0.0.1", "name": worker, "version": ""} | fields
+        self.scheduler.register(m.Register(worker=worker, jobs=list(jobs), **fields), self.now)
         self.obey()
 
     def join(self, worker, index, count, ranks=1, jobs=()):
@@ -87,7 +88,7 @@ class Rig:
         self.obey()
 
     def restart(self):
-        self.scheduler = Scheduler(TIMEOUT, self.random.randbytes)
+        self.scheduler = Scheduler(TIMEOUT, self.random.randbytes, lambda now: now + self.wall_offset, "")
         self.scheduler.restore([msgspec.json.decode(each, type=Record) for each in self.stored.values()], self.now)
         self.seen.clear()
 

@@ -1,12 +1,12 @@
 """Shows ranks' output to the person who started them."""
 
 import os
-import select
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from functools import partial
 
+from tagwire_worker.descriptors import write_all
 from tagwire_worker.loop import Loop
 from tagwire_worker.messages import Stream
 from tagwire_worker.rank_files import RankFiles
@@ -112,7 +112,7 @@ class Console:
             self._changed.notify()
 
     def _print(self, stream: Stream, data: bytes) -> None:
-        self._queue(partial(self._write, _DESCRIPTORS[stream], memoryview(data)), len(data))
+        self._queue(partial(self._write, _DESCRIPTORS[stream], data), len(data))
 
     def _queue(self, write: Callable[[], None], nbytes: int) -> None:
         with self._changed:
@@ -143,12 +143,10 @@ class Console:
                 self._files_failed = True
                 self._loop.call_soon_threadsafe(self._on_error, error)
 
-    def _write(self, descriptor: int, data: memoryview) -> None:
-        while data and descriptor not in self._broken:
+    def _write(self, descriptor: int, data: bytes) -> None:
+        if descriptor not in self._broken:
             try:
-                data = data[os.write(descriptor, data) :]
-            except BlockingIOError:  # Whoever shares the descriptor has made it non-blocking.
-                select.select([], [descriptor], [])
+                write_all(descriptor, data)
             except OSError as error:
                 self._broken.add(descriptor)
                 self._loop.call_soon_threadsafe(self._on_error, error)

@@ -14,7 +14,7 @@ from tagwire_worker.link.dialer import Dialer
 from tagwire_worker.link.spool import Spool
 from tagwire_worker.loop import Loop
 from tagwire_worker.machine import explain, raise_descriptor_limit
-from tagwire_worker.messages import FromWorker, Goodbye, Joining, Register, Rejected, Stopping, ToWorker
+from tagwire_worker.messages import Drain, FromWorker, Goodbye, Joining, Register, Rejected, Stopping, ToWorker
 from tagwire_worker.metrics import WorkerMetrics
 from tagwire_worker.site import Foreground, Site
 from tagwire_worker.statuses import OWN_FAILURE
@@ -27,7 +27,8 @@ _WATCH_SECONDS = 0.25
 
 
 class Settings(Struct, frozen=True, kw_only=True):
-    endpoint: Callable[[], str]
+    endpoint: Callable[[bool], str]
+    """It is told whether the worker has jobs, which only their own broker must hear of."""
     token: Callable[[], str]
     name: str
     slots: int
@@ -50,7 +51,7 @@ class Daemon:
         self._settings = settings
         self._network = Network(settings.advertise, settings.ports)
         spool = Spool(settings.folders.root if settings.folders else None)
-        self._dialer = Dialer(self.loop, settings.endpoint, settings.token, self._network, spool)
+        self._dialer = Dialer(self.loop, self._endpoint, settings.token, self._network, spool)
         self._site = Site(
             self.loop,
             self,
@@ -64,6 +65,7 @@ class Daemon:
         self._metrics: WorkerMetrics | None = None
         self._metrics_interface = ""
         self._stop_signals = StopSignals()
+        self._signalled = False
         self._stopping = False
         self._leaving = False
         self._patient = True
@@ -82,6 +84,10 @@ class Daemon:
             self._dialer.close()
             self.loop.close()
         return self.status
+
+    @property
+    def responsive(self) -> bool:
+        return self._dialer.registered and not self._dialer.paused
 
     @property
     def congested(self) -> bool:
@@ -104,15 +110,21 @@ class Daemon:
             self.fail(message.reason)
         elif not self._leaving:
             self._worker.handle(message)
+            if isinstance(message, Drain):
+                if message.refusal:
+                    log.error("%s", message.refusal)
+                    self.status = OWN_FAILURE
+                log.info("draining, as the broker asks: exits after its %d running job(s)", len(self._worker.jobs))
 
     def uplink_cleared(self) -> None:
         if not self.congested:
             self._worker.uplink_cleared()
 
     def signalled(self, number: int) -> None:
-        if self._worker.draining:
+        if self._signalled:
             self.stop(number)
             return
+        self._signalled = True
         if self._worker.jobs:
             log.info(
                 "draining: exits after its %d running job(s); a second signal stops it now", len(self._worker.jobs)
@@ -155,6 +167,9 @@ class Daemon:
 
     def finish(self) -> None:
         self.loop.stop()
+
+    def _endpoint(self) -> str:
+        return self._settings.endpoint(bool(self._worker.jobs))
 
     def _watch_broker(self) -> None:
         """Slurm's SIGTERM also ends a broker that the batch script started, and then nobody is left to wait for."""

@@ -89,7 +89,7 @@ class Job:
             self._order.ranks,
             self.crew.started,
             self._prepared,
-            list(self.crew.ended),
+            list(self.crew.events),
             self.done,
             self.crew.relay.pending(),
             self.crew.relay.decisions(),
@@ -131,7 +131,7 @@ class Job:
             self.crew.fail(error)
 
     def _finish(self, error: str) -> None:
-        self.done = JobDone(self.id, error)
+        self.done = JobDone(self.id, error, self.crew.seconds if self.crew else 0.0)
         if self._folder is not None:
             self._folder.tidy()
         self._on_done(self)

@@ -1,19 +1,26 @@
 """What a worker and its broker say to each other.
 
-A job's life on one worker: `Prepare`, `Prepared`, `Start`, a `RankExited` for each rank, `JobDone`, `Release`.
+A job's life on one worker: `Prepare`, `Prepared`, `Start`, `Started`, each rank's `RankExited`, `JobDone`, `Release`.
 
 Within a session, messages arrive once and in order. A broker that has restarted, or has given a worker up, causes a new
 session: the worker sends `Register` with all that it knows, then repeats the `Output` and `TraceBatch` messages that
 were not acknowledged. Any order to a worker may be repeated without harm, and is then answered again.
 """
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
+import msgspec
 from msgspec import Meta, Struct
 
 from tagwire.runtime.control import Decision, PeerDied, PeerLeft, Revoke, Vote
 from tagwire.runtime.views import Envelope, Frame, RankView, Telemetry, TraceEvent
 from tagwire_worker.spec import MAX_RANKS, JobSpec
+
+PROTOCOL = 2
+"""Goes up with any change here that the other end, from before the change, would misread or fail to act on.
+
+Under one number, a worker of another version of tagwire can finish its jobs. A new field with a default needs none.
+"""
 
 BUNDLE_CHUNK_BYTES = 1 << 20
 PROBE_SECONDS = 0.9
@@ -34,6 +41,27 @@ def is_harder(mode: StopMode, than: StopMode | None) -> bool:
     return than is None or get_args(StopMode).index(mode) > get_args(StopMode).index(than)
 
 
+def encodable(text: str) -> str:
+    """A file's name or a command line may hold bytes that are not UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def encode(message: "FromWorker") -> bytes:
+    """Odd text must not cost a message: whoever waits for it would wait for ever."""
+
+    def clean(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {clean(key): clean(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [clean(each) for each in value]
+        return encodable(value) if isinstance(value, str) else value
+
+    try:
+        return msgspec.msgpack.encode(message)
+    except UnicodeEncodeError:
+        return msgspec.msgpack.encode(clean(msgspec.to_builtins(message, builtin_types=[bytes])))
+
+
 class _Message(Struct, frozen=True, tag=True):
     pass
 
@@ -42,6 +70,18 @@ class Prepared(_Message, frozen=True):
     job: str
     endpoints: list[str]
     """In the order of `Prepare.ranks`; empty unless it said to listen."""
+
+
+class Started(_Message, frozen=True):
+    job: str
+    time: float
+    """By the worker's wall clock."""
+
+
+class TimeIsUp(_Message, frozen=True):
+    """The job has reached its time limit here. If no `Stop` follows, the worker stops the ranks by itself."""
+
+    job: str
 
 
 class Output(_Message, frozen=True):
@@ -116,6 +156,8 @@ class JobDone(_Message, frozen=True):
     job: str
     error: str = ""
     """The worker's own failure, such as a full disk. It may come in place of `Prepared`, with no `RankExited`."""
+    seconds: Annotated[float, Meta(ge=0, le=1e12)] = 0.0
+    """From its start until its last process was gone, by a clock that never steps."""
 
 
 class RankSnapshot(Struct, frozen=True):
@@ -187,7 +229,7 @@ class JobReport(Struct, frozen=True):
     ranks: list[int]
     started: bool
     prepared: Prepared | None = None
-    exits: list[RankExited] = []
+    events: list[Started | RankFailing | RankExited | TimeIsUp] = []
     """In the order of their happening."""
     done: JobDone | None = None
     """Only once all the job's output has been acknowledged; until then, `JobDone` follows that output."""
@@ -241,6 +283,13 @@ class Rejected(_Message, frozen=True):
     """The worker prints the reason and exits."""
 
     reason: str
+
+
+class Drain(_Message, frozen=True):
+    """The worker answers with `Draining`, and exits once its jobs are released."""
+
+    refusal: str = ""
+    """Why it may not stay, if that is a failure."""
 
 
 class Prepare(_Message, frozen=True):
@@ -328,6 +377,8 @@ FromWorker = (
     Register
     | FetchBundle
     | Prepared
+    | Started
+    | TimeIsUp
     | Output
     | TraceBatch
     | RankSaid
@@ -341,4 +392,6 @@ FromWorker = (
     | Stopping
     | Goodbye
 )
-ToWorker = Registered | Rejected | Prepare | BundleChunk | Start | Stop | Signal | Sample | Probe | TellRanks | Release
+ToWorker = (
+    Registered | Rejected | Drain | Prepare | BundleChunk | Start | Stop | Signal | Sample | Probe | TellRanks | Release
+)

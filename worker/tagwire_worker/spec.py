@@ -8,6 +8,7 @@ from tagwire.runtime.control import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET,
 
 MAX_RANKS = 65535
 DEFAULT_GRACE_SECONDS = 30.0
+TERMINAL_VARIABLES = ("TERM", "COLORTERM", "NO_COLOR")
 
 
 class Program(Struct, frozen=True, omit_defaults=True):

@@ -33,7 +33,7 @@ class Task(Daemon):
         self.loop.add_signal_handler(signal.SIGHUP, self.signalled, signal.SIGHUP)
         self.job: str | None = None
         self._closing = False
-        self._deadline: Timer = self._await_broker(f"no broker answered at {settings.endpoint()}")
+        self._deadline: Timer = self._await_broker(f"no broker answered at {self._endpoint()}")
 
     @property
     def congested(self) -> bool:

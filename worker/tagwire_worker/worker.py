@@ -66,6 +66,8 @@ class Worker:
                 self._prepare(message)
             case messages.Rejected():
                 self.stop_jobs("kill")
+            case messages.Drain():
+                self.drain()
             case messages.Probe():
                 probe(self._site, message)
             case _ if message.job in self.jobs:
@@ -100,7 +102,7 @@ class Worker:
         """After `offer_checkpoints`, for jobs of which the broker will say no more."""
         for job in filter(which, list(self._running)):
             if job.crew is not None:
-                job.crew.stop("wind_down" if job.crew.checkpointing else "terminate")
+                job.crew.wind_down()
 
     def signal_ranks(self, number: int, relayed: bool = False) -> None:
         for job in list(self._running):

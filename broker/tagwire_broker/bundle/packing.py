@@ -13,11 +13,10 @@ from pathlib import Path, PurePosixPath
 from typing import Self
 
 from tagwire_broker.bundle.selection import Selection
+from tagwire_broker.bundle.sizes import Sizes
 from tagwire_broker.errors import Rejected
-from tagwire_broker.limits import MAX_BUNDLE_BYTES, MAX_BUNDLE_FILES
 
 _IN_MEMORY_BYTES = 8 << 20
-_LARGEST_NAMED = 5
 
 
 class Bundle:
@@ -41,7 +40,9 @@ class Bundle:
         self._archive = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         weakref.finalize(self, self._archive.close)
         _check_names(files)
-        _check_size(files)
+        sizes = Sizes()
+        for name, file in files.items():
+            sizes.add(name, len(file) if isinstance(file, bytes) else file.stat().st_size)
         with (
             gzip.GzipFile("", "wb", 1, self._archive, mtime=0) as compressed,
             tarfile.open(fileobj=compressed, mode="w", encoding="utf-8") as archive,
@@ -94,20 +95,6 @@ def _check_names(files: Mapping[PurePosixPath, object]) -> None:
             raise Rejected(f"{str(name)!r} is not a path within the job's folder")
         if clash := next((parent for parent in name.parents if parent in files), None):
             raise Rejected(f"{clash} would be both a file and a folder in the job's folder")
-
-
-def _check_size(files: Mapping[PurePosixPath, Path | bytes]) -> None:
-    advice = "have git ignore what the job does not need, or put it where the workers can read it"
-    if len(files) > MAX_BUNDLE_FILES:
-        raise Rejected(f"the bundle would have {len(files)} files, over the limit of {MAX_BUNDLE_FILES}; {advice}")
-    sizes = {name: len(file) if isinstance(file, bytes) else file.stat().st_size for name, file in files.items()}
-    if (total := sum(sizes.values())) > MAX_BUNDLE_BYTES:
-        largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:_LARGEST_NAMED]
-        listing = "".join(f"\n  {sizes[name] / 2**20:9.1f} MiB  {name}" for name in largest)
-        raise Rejected(
-            f"the bundle would be {total / 2**20:.1f} MiB, over the limit of {MAX_BUNDLE_BYTES >> 20} MiB; {advice}. "
-            f"Its largest files:{listing}"
-        )
 
 
 def _add(archive: tarfile.TarFile, name: PurePosixPath, source: Path | bytes) -> None:

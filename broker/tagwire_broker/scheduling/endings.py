@@ -3,6 +3,8 @@
 import signal
 from collections.abc import Iterable
 
+from msgspec import structs
+
 from tagwire_broker.scheduling.record import Ending, Record
 from tagwire_worker import statuses, tracebacks
 from tagwire_worker.messages import RankExited, RankFailing
@@ -49,7 +51,27 @@ def of_lost_worker(why: str, ranks: Iterable[int]) -> Ending:
     return Ending("worker_lost", f"{why}; it ran {numbered('rank', ranks)}", statuses.OWN_FAILURE)
 
 
-def of_completion(record: Record) -> Ending:
+def of_timeout(record: Record) -> Ending:
+    return Ending("timeout", f"timed out after {record.spec.options.timeout or 0:g} s", statuses.TIMEOUT)
+
+
+def final(record: Record) -> Ending:
+    """For a job whose workers are all done with it."""
+    ending = record.ending or _of_completion(record)
+    if not (incomplete := record.incomplete_ranks()):
+        return ending
+    for share in record.shares:
+        if ending.cause is None and share.output_lost and all(record.ranks[r].state != "lost" for r in share.ranks):
+            why = f"worker {share.name} was lost after its ranks had ended, but before it had delivered their output"
+            ending = Ending("worker_lost", why, statuses.OWN_FAILURE)
+    return structs.replace(ending, reason=f"{ending.reason}; {missing_output(incomplete)}")
+
+
+def missing_output(ranks: Iterable[int]) -> str:
+    return f"the last output of {numbered('rank', ranks)} may be missing"
+
+
+def _of_completion(record: Record) -> Ending:
     """For a job that nothing stopped. It fails if a rank that outlived a death then reports a failure of its own."""
     if not record.deaths:
         return Ending(None, "every rank exited with status 0", 0)

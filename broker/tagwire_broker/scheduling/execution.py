@@ -9,7 +9,7 @@ from tagwire.runtime.control import Decision, PeerDied, PeerLeft, Revoke, Vote
 from tagwire_broker.models import RankState
 from tagwire_broker.scheduling import endings
 from tagwire_broker.scheduling.agreement import REMEMBERED_DECISIONS, Ballot
-from tagwire_broker.scheduling.instructions import Changed, Emit, Launched, Send
+from tagwire_broker.scheduling.instructions import Changed, Emit, Launched, Send, TimedOut
 from tagwire_broker.scheduling.record import Ending, Record, Share
 from tagwire_worker import statuses
 from tagwire_worker.addresses import is_loopback
@@ -24,16 +24,19 @@ from tagwire_worker.messages import (
     RankSaid,
     Signal,
     Start,
+    Started,
     Stop,
     StopMode,
     TellRanks,
+    TimeIsUp,
     is_harder,
 )
 
-News = Prepared | RankFailing | RankExited | RankSaid | Checkpointing | JobDone
+News = Prepared | Started | RankFailing | RankExited | RankSaid | TimeIsUp | Checkpointing | JobDone
 
 _LONGEST_TRACEBACK = 64 << 10
 _MOST_TRACEBACKS = 16
+_CLOCK_SLACK = 0.1  # A start that agrees with our clock to within this is left as it is.
 
 
 class Crowding(NamedTuple):
@@ -44,10 +47,15 @@ class Crowding(NamedTuple):
 
 
 class Execution:
-    """All news may be repeated: a worker tells everything again when it starts a new session."""
+    """All news may be repeated: a worker tells everything again when it starts a new session.
 
-    def __init__(self, record: Record, emit: Emit) -> None:
+    It may also come long after the event, so `now`, which is its arrival as `time` gives it, is only ever a bound.
+    """
+
+    def __init__(self, record: Record, emit: Emit, clock_offset: float) -> None:
         self.record = record
+        self._clock_offset = clock_offset
+        self._out_of_time: set[str] = set()
         self._emit = emit
         self._ballots: dict[tuple[int, int], Ballot] = {}
         self._dead = {death.rank for death in record.deaths if death.rank is not None}
@@ -59,6 +67,10 @@ class Execution:
     def done(self) -> bool:
         return all(share.done for share in self.record.shares)
 
+    def time(self, monotonic: float) -> float:
+        """By the wall clock as it stood when the job was placed, so that a later step changes no duration."""
+        return monotonic + self._clock_offset
+
     def prepare(self, share: Share, crowding: Crowding) -> None:
         record = self.record
         hosts = [each.host for each in record.shares]
@@ -66,13 +78,22 @@ class Execution:
             Send(share.worker, Prepare(record.attempt, record.spec, share.ranks, self._listens, hosts, *crowding))
         )
 
-    def handle(self, share: Share, news: News) -> None:
+    def handle(self, share: Share, news: News, now: float) -> None:
         if share.done:
             return
         match news:
             case Prepared():
                 self._prepared(share, news.endpoints)
+            case Started():
+                if share.started_at is None:
+                    self._set_start(share, _within(news.time, self.record.started_at or now, now))
+            case TimeIsUp():
+                self._time_is_up(share)
             case JobDone():
+                if share.started_at is not None:
+                    start = _within(share.started_at, self.record.submitted_at, now - news.seconds + _CLOCK_SLACK)
+                    self._set_start(share, start)
+                    share.ended_at = start + news.seconds
                 self._finish_share(share, news.error)
             case Checkpointing():
                 self._checkpointing[share.worker] = [rank for rank in news.ranks if rank in share.ranks]
@@ -86,11 +107,11 @@ class Execution:
                 self._rank_ended(share, news)
         self._follow_checkpoint()
 
-    def resume(self, share: Share, report: JobReport | None, crowding: Crowding) -> None:
+    def resume(self, share: Share, report: JobReport | None, crowding: Crowding, now: float) -> None:
         """Makes up for whatever was lost, in either direction, between two of a worker's sessions."""
         record = self.record
         if report is None and record.launched:
-            self.lose(share, f"worker {share.name} no longer knows the job")
+            self.lose(share, f"worker {share.name} no longer knows the job", record.seen_at)
             return
         if record.stop is not None:
             if record.stop == "wind_down":  # It may have missed the offer, and its ranks have their grace all the same.
@@ -102,9 +123,9 @@ class Execution:
             self._emit(Send(share.worker, self._start()))
         for notice in self._notices():
             self._emit(Send(share.worker, TellRanks(record.attempt, notice)))
-        for news in (report.prepared, *report.exits, *report.pending, report.done) if report else ():
+        for news in (report.prepared, *report.events, *report.pending, report.done) if report else ():
             if news is not None:
-                self.handle(share, news)
+                self.handle(share, news, now)
 
     def stop(self, ending: Ending | None, mode: StopMode = "terminate", graceful: bool = False) -> None:
         """The first ending stands. With none, the job goes back to the queue.
@@ -140,10 +161,12 @@ class Execution:
     def signal(self, name: str) -> None:
         self._broadcast(Signal(self.record.attempt, name))
 
-    def lose(self, share: Share, why: str) -> None:
+    def lose(self, share: Share, why: str, last_seen: float | None, output_lost: bool = True) -> None:
         if share.done:
             return
         share.done = share.lost = True
+        share.output_lost = output_lost and self.record.launched
+        share.ended_at = last_seen or self.record.started_at
         self._emit(Changed(self.record))
         if not self.record.launched and self.record.gathering is None:
             self.stop(None)
@@ -194,6 +217,20 @@ class Execution:
             self._broadcast(self._start())
             self._emit(Launched(record))
 
+    def _set_start(self, share: Share, when: float) -> None:
+        share.started_at = when
+        self.record.started_at = min(each.started_at for each in self.record.shares if each.started_at is not None)
+        self._emit(Changed(self.record))
+
+    def _time_is_up(self, share: Share) -> None:
+        """The verdict is settled now, although the ranks are left alone until they have been asked what they do."""
+        record = self.record
+        self._out_of_time.add(share.worker)
+        if record.stop is None and record.launched:
+            record.ending = record.ending or endings.of_timeout(record)
+            self._emit(Changed(record))
+            self._emit(TimedOut(record))
+
     def _start(self) -> Start:
         shares = self.record.shares
         endpoints = [endpoint for share in shares for endpoint in share.endpoints or ()]
@@ -205,6 +242,17 @@ class Execution:
         record = self.record
         exited = news if isinstance(news, RankExited) else None
         stopped = exited.stopped if exited else record.stop not in (None, "settle")
+        if record.ending and record.ending.cause == "timeout":
+            failed = not exited or (not exited.stopped and bool(news.status or news.abort or exited.error))
+            ends_job = news.abort or record.spec.options.on_failure == "abort"
+            # After an outage, one worker's time may be up before we hear of a failure that came first on another.
+            if failed and ends_job and share.worker not in self._out_of_time:
+                record.ending, record.report = endings.of_failure(news), None
+                self._set_state(news.rank, "failed", news)
+                self.stop(None, "settle")
+                return
+            if stopped and record.stop is None:  # Its worker has not waited for the order.
+                self.stop(None, graceful=True)
         if stopped and record.stop is None:
             self._lose_rank(news.rank, endings.of_lost_worker(f"worker {share.name} was stopped", share.ranks))
         elif stopped:
@@ -272,7 +320,7 @@ class Execution:
 
     def _finish_share(self, share: Share, error: str) -> None:
         if not error and self.record.stop is None and self._still_running(share):
-            self.lose(share, f"worker {share.name} was stopped")
+            self.lose(share, f"worker {share.name} was stopped", share.ended_at, output_lost=False)
             return
         share.done = True
         self._emit(Changed(self.record))
@@ -303,6 +351,11 @@ class Execution:
                 del self._ballots[key]
                 _remember(self.record.decisions, decision)
                 self._tell(decision)
+
+
+def _within(when: float, earliest: float, latest: float) -> float:
+    """A worker's wall clock may be wrong. If ours has stepped back, so that the bounds cross, the order is kept."""
+    return max(earliest, min(latest, when))
 
 
 def _remember(decisions: list[Decision], decision: Decision) -> None:

@@ -15,7 +15,7 @@ class Send(NamedTuple):
 
 
 class Changed(NamedTuple):
-    """The record must be stored before any message is sent."""
+    """The record must be stored before any further message about its job is sent."""
 
     record: Record
 
@@ -24,12 +24,18 @@ class Launched(NamedTuple):
     record: Record
 
 
+class TimedOut(NamedTuple):
+    """Find out what the job's ranks are doing, and then stop them."""
+
+    record: Record
+
+
 class Finished(NamedTuple):
     record: Record
 
 
 class Dismiss(NamedTuple):
-    """Tell a joining worker how its job, which has gone on or ended without it, turned out."""
+    """Tell a joining worker how its job turned out, if that has ended."""
 
     worker: str
     job: str
@@ -43,5 +49,5 @@ class Removed(NamedTuple):
     lost: str = ""
 
 
-Instruction = Send | Changed | Launched | Finished | Dismiss | Removed
+Instruction = Send | Changed | Launched | TimedOut | Finished | Dismiss | Removed
 Emit = Callable[[Instruction], None]

@@ -1,6 +1,7 @@
 """The workers that the broker knows, and how their slots are shared out."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -16,23 +17,27 @@ SILENT_SECONDS = 3.0
 class Member(Struct):
     offer: Register
     joined_at: float
+    """By the wall clock, as it is only shown."""
     last_heard: float
     registered: bool = True
+    connected: bool = True
     draining: bool = False
+    knows_it_drains: bool = False
     busy: dict[str, int] = {}
     """Slots in use, by job."""
-    last_acknowledged: float = 0.0
+    last_acknowledged: float = -math.inf
     """By its kernel. It is followed only for a task, which its scheduler may suspend for any length of time."""
 
     @classmethod
-    def of(cls, offer: Register, now: float) -> "Member":
-        return cls(structs.replace(offer, jobs=[]), now, now, draining=offer.draining)
+    def of(cls, offer: Register, joined_at: float, now: float) -> "Member":
+        draining = offer.draining
+        return cls(structs.replace(offer, jobs=[]), joined_at, now, draining=draining, knows_it_drains=draining)
 
     @classmethod
-    def expected(cls, share: Share, now: float) -> "Member":
+    def expected(cls, share: Share, joined_at: float, now: float) -> "Member":
         """A worker that was running a job when the broker stopped, and has yet to come back."""
         offer = Register(worker=share.worker, name=share.name, version="", slots=0, host=share.host)
-        return cls(offer, now, now, registered=False)
+        return cls(offer, joined_at, now, registered=False)
 
     @property
     def slots(self) -> int:
@@ -48,13 +53,14 @@ class Member(Struct):
         return "draining" if self.draining else "up"
 
     def free(self, now: float) -> int:
-        return max(0, self.slots - sum(self.busy.values())) if self.takes_jobs and self.state(now) == "up" else 0
+        is_ready = self.takes_jobs and self.connected and self.state(now) == "up"
+        return max(0, self.slots - sum(self.busy.values())) if is_ready else 0
 
     def share(self, ranks: range) -> Share:
         offer = self.offer
         return Share(worker=offer.worker, name=offer.name, host=offer.host, encrypt=offer.encrypt, ranks=list(ranks))
 
-    def view(self, now: float) -> Worker:
+    def view(self, now: float, wall: Callable[[float], float]) -> Worker:
         return Worker(
             id=self.offer.worker,
             name=self.offer.name,
@@ -66,7 +72,7 @@ class Member(Struct):
             metrics_address=self.offer.metrics,
             version=self.offer.version,
             joined_at=self.joined_at,
-            last_seen=self.last_heard,
+            last_seen=wall(self.last_heard),
         )
 
 

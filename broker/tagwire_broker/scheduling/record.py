@@ -8,7 +8,7 @@ from tagwire.runtime.control import Decision
 from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_broker.limits import MAX_NAME_CHARACTERS
 from tagwire_broker.models import Cause, Job, JobOptions, JobState, Rank
-from tagwire_worker.messages import StopMode
+from tagwire_worker.messages import StopMode, encodable
 from tagwire_worker.spec import JobOptions as RunnableOptions
 from tagwire_worker.spec import JobSpec, Program
 
@@ -52,6 +52,11 @@ class Share(Struct, kw_only=True):
     lost: bool = False
     suspended: bool = False
     """Its task says nothing, but that task's machine keeps the connection open."""
+    started_at: float | None = None
+    ended_at: float | None = None
+    """By the worker's own measure or, if it was lost, when it was last known to be there."""
+    output_lost: bool = False
+    """It went before it had said that all its ranks' output was delivered."""
 
 
 class Task(Struct, frozen=True):
@@ -66,6 +71,7 @@ class Gathering(Struct):
     count: int
     wait_seconds: float
     since: float
+    """By the scheduler's clock, so it is set again after a restart."""
     tasks: dict[int, Task] = {}
 
 
@@ -78,6 +84,8 @@ class Record(Struct, kw_only=True):
     requeued: int = 0
     started_at: float | None = None
     finished_at: float | None = None
+    seen_at: float | None = None
+    """When the broker before this one last knew the job to be running."""
     shares: list[Share] = []
     ranks: list[Rank] = []
     secret: bytes = b""
@@ -105,17 +113,29 @@ class Record(Struct, kw_only=True):
             raise AssertionError(f"job {self.id} cannot go from {self.state} to {state}")
         self.state = state
 
+    def is_consistent(self) -> bool:
+        """Whether the scheduler can take it up. Damage to the store may leave a record that still parses."""
+        if self.state != "running":
+            return self.state == "queued" and self.finished_at is None and not self.shares and not self.ranks
+        blamed = [each.rank or 0 for each in (self.ending, *self.deaths) if each]
+        placed = [rank for share in self.shares for rank in share.ranks]
+        return (
+            placed == [each.rank for each in self.ranks] == list(range(self.spec.size))
+            and all(rank in range(self.spec.size) for rank in blamed)
+            and not all(share.done for share in self.shares)
+        )
+
     def share_of(self, worker: str) -> Share | None:
         return next((share for share in self.shares if share.worker == worker), None)
 
     def view(self, waiting: str = "") -> Job:
         """The job as clients see it. `waiting` is why it is queued."""
         ending = self.ending if self.finished_at is not None else None
-        command = [_printable(word) for word in self.spec.programs[0].argv]
+        command = [encodable(word) for word in self.spec.programs[0].argv]
         failed_rank = ending.rank if ending else None
         return Job(
             id=self.id,
-            name=_printable(self.spec.name or _default_name(command))[:MAX_NAME_CHARACTERS],
+            name=encodable(self.spec.name or _default_name(command))[:MAX_NAME_CHARACTERS],
             state=self.state,
             cause=ending.cause if ending else None,
             reason=self.ending.reason if self.ending else self.deadlock or self._suspension() or waiting,
@@ -128,15 +148,24 @@ class Record(Struct, kw_only=True):
             finished_at=self.finished_at,
             workers=[share.name for share in self.shares],
             deadlocked=bool(self.deadlock),
+            cancelling=ending is None and self.ending is not None and self.ending.cause == "cancelled",
+            incomplete_ranks=self.incomplete_ranks(),
             failed_rank=failed_rank,
             lost_ranks=sorted(death.rank for death in self.deaths if death.rank is not None),
             traceback="" if failed_rank is None else self.ranks[failed_rank].traceback,
             placement=list(self.ranks),
         )
 
+    def incomplete_ranks(self) -> list[int]:
+        return [rank for share in self.shares if share.output_lost for rank in share.ranks]
+
     def _suspension(self) -> str:
         count = sum(share.suspended for share in self.shares)
         return f"suspended: {count} of its {len(self.shares)} tasks are stopped" if count else ""
+
+
+def job_of(attempt: str) -> str:
+    return attempt.partition(".")[0]
 
 
 def public_options(options: RunnableOptions) -> JobOptions:
@@ -149,8 +178,3 @@ def listed(job: Job) -> Job:
 
 def _default_name(command: list[str]) -> str:
     return command[1] if command[0] == "-m" and len(command) > 1 else os.path.basename(command[0])
-
-
-def _printable(text: str) -> str:
-    """A local command line may hold bytes that are not UTF-8."""
-    return text.encode(errors="replace").decode()

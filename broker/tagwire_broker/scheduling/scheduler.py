@@ -1,6 +1,7 @@
 """The queue, the workers and the jobs that run on them."""
 
 import functools
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import takewhile
@@ -12,9 +13,10 @@ from tagwire_broker.scheduling import endings, gathering
 from tagwire_broker.scheduling.execution import Crowding, Execution, News
 from tagwire_broker.scheduling.instructions import Changed, Dismiss, Finished, Instruction, Removed, Send
 from tagwire_broker.scheduling.membership import SILENT_SECONDS, Member, pack
-from tagwire_broker.scheduling.record import Ending, Gathering, Record, Share
+from tagwire_broker.scheduling.queue import Queue, Shape, shape_of
+from tagwire_broker.scheduling.record import Ending, Gathering, Record, Share, job_of
 from tagwire_worker import statuses
-from tagwire_worker.messages import Joining, Register, Registered, Rejected, Release, StopMode
+from tagwire_worker.messages import Drain, Joining, RankExited, Register, Registered, Rejected, Release, StopMode
 from tagwire_worker.spec import JobSpec
 
 SETTLING_SECONDS = 3.0
@@ -27,9 +29,14 @@ _LOST_WORKERS_KEPT = 100
 
 
 class Scheduler:
-    """Each method is an event, which leaves what is to be done in `instructions`."""
+    """Each method is an event, which leaves what is to be done in `instructions`.
 
-    def __init__(self, failure_timeout: float, random_bytes: Callable[[int], bytes]) -> None:
+    `now` is from a clock that never steps, and decides everything. `wall` turns it into a time to show or to store.
+    """
+
+    def __init__(
+        self, failure_timeout: float, random_bytes: Callable[[int], bytes], wall: Callable[[float], float], version: str
+    ) -> None:
         self.instructions: deque[Instruction] = deque()
         self.records: dict[str, Record] = {}
         """Unfinished jobs, oldest first."""
@@ -40,19 +47,22 @@ class Scheduler:
         self._emit = self.instructions.append
         self._failure_timeout = failure_timeout
         self._random_bytes = random_bytes
+        self._wall = wall
+        self._version = version
+        self._queue = Queue()
         self._executions: dict[str, Execution] = {}
         self._gatherings: dict[str, Record] = {}
-        self._settled_at = 0.0
+        self._settled_at = -math.inf
 
     def restore(self, records: Iterable[Record], now: float) -> None:
         for record in records:
-            self.records[record.id] = record
+            self._enrol(record)
             self._settled_at = now + SETTLING_SECONDS
             if record.state == "running":
-                self._executions[record.id] = Execution(record, self._emit)
+                self._executions[record.id] = Execution(record, self._emit, self._wall(now) - now)
                 for share in record.shares:
                     if not share.done:
-                        member = self.members.setdefault(share.worker, Member.expected(share, now))
+                        member = self.members.setdefault(share.worker, Member.expected(share, self._wall(now), now))
                         member.busy[record.id] = len(share.ranks) * record.spec.options.slots_per_rank
             if record.gathering:
                 self._gatherings[record.gathering.key] = record
@@ -62,10 +72,10 @@ class Scheduler:
 
     def draft(self, spec: JobSpec, now: float) -> Record:
         """A job that does not exist until it is submitted, so that it can be stored first."""
-        return Record(id=self._random_bytes(_ID_BYTES).hex(), spec=spec, submitted_at=now)
+        return Record(id=self._random_bytes(_ID_BYTES).hex(), spec=spec, submitted_at=self._wall(now))
 
     def submit(self, record: Record, now: float) -> None:
-        self.records[record.id] = record
+        self._enrol(record)
         self._admit(now)
 
     def stop(self, job: str, ending: Ending, mode: StopMode, now: float, graceful: bool = False) -> None:
@@ -84,33 +94,49 @@ class Scheduler:
 
     def register(self, offer: Register, now: float) -> None:
         worker = offer.worker
-        member = Member.of(offer, now)
+        member = Member.of(offer, self._wall(now), now)
         if known := self.members.get(worker):
             member.busy, member.joined_at = known.busy, known.joined_at
+            member.draining |= known.draining
         self.members[worker] = member
-        self.lost = deque((each for each in self.lost if each.name != offer.name), _LOST_WORKERS_KEPT)
+        self._forget_lost(offer.name)
         reports = {report.job: report for report in offer.jobs}
         stale = [job for job in reports if not self.part(worker, job)]
+        for report in (reports[job] for job in stale if offer.joining):
+            if report.done or sum(isinstance(each, RankExited) for each in report.events) == len(report.ranks):
+                self._emit(Dismiss(worker, report.job))
         self._emit(Send(worker, Registered(stale)))
         for execution, share in self._shares_of(member):
-            execution.resume(share, reports.get(execution.record.attempt), self._crowding(member))
+            execution.resume(share, reports.get(execution.record.attempt), self._crowding(member), execution.time(now))
             self._review(execution, now)
-        if offer.joining and stale:
-            self._emit(Dismiss(worker, stale[0]))
-        elif offer.joining and not reports:
-            self._join(worker, offer.joining, now)
+        mismatch = offer.version != self._version
+        refusal = f"the broker is tagwire {self._version} and this worker is {offer.version[:40]}; install one version"
+        if offer.joining and not reports:
+            if mismatch:
+                self._emit(Send(worker, Rejected(refusal)))
+            else:
+                self._join(worker, offer.joining, now)
+        elif not offer.joining and (mismatch or member.draining != offer.draining):
+            member.draining = True
+            self._emit(Send(worker, Drain(refusal * mismatch)))
         self._admit(now)
 
     def handle(self, worker: str, news: News, now: float) -> None:
         if part := self.part(worker, news.job):
             execution, share = self._executions[part[0].id], part[1]
-            execution.handle(share, news)
+            execution.handle(share, news, execution.time(now))
             self._review(execution, now)
             if share.done:
                 self._admit(now)
 
     def drain(self, worker: str, now: float) -> None:
+        """It has said that it drains."""
+        self.members[worker].draining = self.members[worker].knows_it_drains = True
+        self._admit(now)
+
+    def ask_to_drain(self, worker: str, now: float) -> None:
         self.members[worker].draining = True
+        self._emit(Send(worker, Drain()))
         self._admit(now)
 
     def worker_stopping(self, worker: str, now: float, force: bool = False) -> None:
@@ -124,9 +150,10 @@ class Scheduler:
         self._remove(member, f"worker {member.offer.name} was stopped", now, orderly=not member.busy)
         self._admit(now)
 
-    def heard(self, worker: str, when: float) -> None:
+    def heard(self, worker: str, when: float, connected: bool = True) -> None:
         if member := self.members.get(worker):
             member.last_heard = max(member.last_heard, when)
+            member.connected = connected
 
     def silent_tasks(self, now: float) -> list[str]:
         tasks = (member for member in self.members.values() if member.offer.joining)
@@ -154,12 +181,44 @@ class Scheduler:
 
     def part(self, worker: str, attempt: str) -> tuple[Record, Share] | None:
         """The job that a worker speaks of and its share, unless the job has ended or gone on without it."""
-        record = self.records.get(attempt.partition(".")[0])
+        record = self.records.get(job_of(attempt))
         share = record.share_of(worker) if record and record.attempt == attempt else None
         return (record, share) if record and share and not share.lost else None
 
     def view(self, record: Record, now: float) -> Job:
-        return record.view(self._why_queued(record, now) if record.state == "queued" else "")
+        return record.view(self.queue_reasons(now)(record))
+
+    def queue_reasons(self, now: float) -> Callable[[Record], str]:
+        """Says why jobs wait, for as long as nothing happens. Many cost little more than one."""
+        first = functools.cache(lambda: self._first(now))
+        of_shape = functools.cache(lambda shape: self._why_queued(shape, first(), now))
+
+        def reason(record: Record) -> str:
+            if record.state != "queued":
+                return ""
+            if record.gathering:
+                return f"waits for {gathering.missing(record.gathering)} to join"
+            return of_shape(shape_of(record))
+
+        return reason
+
+    def present(self, now: float) -> list[Member]:
+        """Without the workers that have gone quiet and been started again under their names.
+
+        Two live workers may share a name, so the earlier one still has its failure timeout before its jobs fail.
+        """
+        live = [each for each in self.members.values() if each.connected and each.state(now) != "silent"]
+        names, ids = {each.offer.name for each in live}, {each.offer.worker for each in live}
+        return [each for worker, each in self.members.items() if worker in ids or each.offer.name not in names]
+
+    def workers(self, now: float) -> list[Worker]:
+        return sorted((member.view(now, self._wall) for member in self.present(now)), key=lambda each: each.name)
+
+    def _enrol(self, record: Record) -> None:
+        self.records[record.id] = record
+        self._queue.enrol(record)
+        if record.state == "queued" and record.gathering is None:
+            self._queue.add(record)
 
     def _shares_of(self, member: Member) -> Iterator[tuple[Execution, Share]]:
         for job in list(member.busy):
@@ -184,33 +243,30 @@ class Scheduler:
             return now
         return max(member.last_heard, member.last_acknowledged)
 
-    def _why_queued(self, record: Record, now: float) -> str:
-        if record.gathering:
-            return f"waits for {gathering.missing(record.gathering)} to join"
-        size, each = _slots(record), record.spec.options.slots_per_rank
+    def _why_queued(self, shape: Shape, first: Record | None, now: float) -> str:
+        ranks, each = shape
+        size = ranks * each
         needs = f"needs {size} slot{'s' * (size != 1)}{f' in groups of {each} on one worker' * (each > 1)}"
-        if size > (capacity := self._capacity(each) * each):
-            return f"{needs}; the cluster has {f'only {capacity}' if self._capacity(1) else 'no workers'}"
+        if size > (capacity := self._capacity(each, now) * each):
+            return f"{needs}; the cluster has {f'only {capacity}' if self._capacity(1, now) else 'no workers'}"
         free = sum(member.free(now) // each * each for member in self.members.values())
-        if size > free:
+        if size <= free and self.paused:
+            return self.paused
+        if size > free or first is None or shape_of(first) == shape:
             return f"{needs}, {free} free"
-        first = next(self._candidates(now), record)
-        return self.paused or f"{needs}, {free} free, but job {first.id} came first and needs {_slots(first)}"
+        return f"{needs}, {free} free, but job {first.id} came first and needs {_slots(first)}"
 
-    def _capacity(self, slots_per_rank: int) -> int:
+    def _capacity(self, slots_per_rank: int, now: float) -> int:
         """In ranks."""
-        return sum(member.slots // slots_per_rank for member in self.members.values() if member.takes_jobs)
+        return sum(member.slots // slots_per_rank for member in self.present(now) if member.takes_jobs)
 
-    def _candidates(self, now: float) -> Iterator[Record]:
-        """The queue, without the jobs that the cluster cannot hold."""
+    def _first(self, now: float) -> Record | None:
+        """The head of the queue, without the jobs that the cluster cannot hold."""
         capacity = functools.cache(self._capacity)
-        for record in self.records.values():
-            fits = record.spec.size <= capacity(record.spec.options.slots_per_rank) or now < self._settled_at
-            if record.state == "queued" and record.gathering is None and fits:
-                yield record
+        return self._queue.first(lambda shape: now < self._settled_at or shape[0] <= capacity(shape[1], now))
 
     def _admit(self, now: float) -> None:
-        for record in () if self.paused else self._candidates(now):
+        while not self.paused and (record := self._first(now)):
             each = record.spec.options.slots_per_rank
             free = {worker: room for worker, member in self.members.items() if (room := member.free(now) // each)}
             if record.spec.size > sum(free.values()):
@@ -219,7 +275,8 @@ class Scheduler:
 
     def _place(self, record: Record, counts: dict[str, int], now: float) -> None:
         record.move_to("running")
-        record.started_at = now
+        self._queue.refresh(record)
+        record.started_at = self._wall(now)  # Until its workers say when they started it.
         record.secret = self._random_bytes(_SECRET_BYTES)
         for worker, count in counts.items():
             share = self.members[worker].share(range(len(record.ranks), len(record.ranks) + count))
@@ -227,7 +284,7 @@ class Scheduler:
             record.shares.append(share)
             record.ranks += [Rank(rank=rank, worker=share.name) for rank in share.ranks]
         self._emit(Changed(record))
-        execution = self._executions[record.id] = Execution(record, self._emit)
+        execution = self._executions[record.id] = Execution(record, self._emit, self._wall(now) - now)
         for share in record.shares:
             execution.prepare(share, self._crowding(self.members[share.worker]))
 
@@ -250,19 +307,23 @@ class Scheduler:
             return
         del self._executions[record.id]
         if record.ending or record.launched:
-            self._finish(record, record.ending or endings.of_completion(record), now)
+            self._finish(record, endings.final(record), now)
             return
         for share in record.shares:
             self._emit(Send(share.worker, Release(record.attempt)))
         record.move_to("queued")
         record.requeued += 1
         record.shares, record.ranks, record.started_at, record.stop = [], [], None, None
+        self._queue.add(record)
         self._emit(Changed(record))
 
     def _finish(self, record: Record, ending: Ending, now: float) -> None:
         record.move_to(ending.state)
-        record.ending, record.finished_at = ending, now
+        ends = [share.ended_at for share in record.shares if share.ended_at is not None and record.launched]
+        record.ending = ending
+        record.finished_at = max(*(ends or [self._wall(now)]), record.started_at or record.submitted_at)
         del self.records[record.id]
+        self._queue.forget(record)
         self._emit(Finished(record))
         workers = [share.worker for share in record.shares]
         if record.gathering:
@@ -275,10 +336,12 @@ class Scheduler:
         worker, joining = member.offer.worker, member.offer.joining
         del self.members[worker]
         self._emit(Removed(worker, member.offer.name, "" if orderly else why))
-        if not orderly:
-            self.lost.append(structs.replace(member.view(now), state="lost", free=0, jobs=[]))
+        if not orderly and all(each.offer.name != member.offer.name for each in self.members.values()):
+            self._forget_lost(member.offer.name)
+            self.lost.append(structs.replace(member.view(now, self._wall), state="lost", free=0, jobs=[]))
         for execution, share in self._shares_of(member):
-            execution.lose(share, why)
+            last_seen = execution.time(member.last_heard) if member.registered else execution.record.seen_at
+            execution.lose(share, why, last_seen)
             self._review(execution, now)
         record = self._gatherings.get(joining.key) if joining else None
         if record and record.gathering and record.state == "queued":
@@ -287,6 +350,9 @@ class Scheduler:
             record.gathering.tasks = tasks
             if emptied:
                 self._finish(record, Ending("worker_lost", why, statuses.OWN_FAILURE), now)
+
+    def _forget_lost(self, name: str) -> None:
+        self.lost = deque((each for each in self.lost if each.name != name), _LOST_WORKERS_KEPT)
 
     def _join(self, worker: str, joining: Joining, now: float) -> None:
         if joining.index >= joining.count:

@@ -40,6 +40,7 @@ class Listener:
         self._tally = tally
         self._heard_on: dict[int, bytes] = {}
         self._descriptors: dict[bytes, int] = {}
+        self._closed: set[int] = set()
         self._warned_at: dict[str, float] = {}
         with contextlib.ExitStack() as resources:
             try:
@@ -61,6 +62,9 @@ class Listener:
 
     def send(self, frames: list[bytes]) -> None:
         self._router.send(frames)
+
+    def is_connected(self, route: bytes) -> bool:
+        return route in self._descriptors and self._descriptors[route] not in self._closed
 
     def unanswered_seconds(self, route: bytes) -> float:
         """The time since the peer's kernel last acknowledged anything. From now on, ours asks it every second."""
@@ -101,9 +105,12 @@ class Listener:
                 self._warn("cannot accept connections: too many open files; raise the limit with `ulimit -n`")
         elif event == zmq.EVENT_ACCEPTED:
             self._forget(value)
-        elif value not in self._heard_on:
-            self._tally.refused_connections += 1
-            self._warn("refused a connection that does not have the cluster's token")
+            self._closed.discard(value)
+        else:
+            self._closed.add(value)
+            if value not in self._heard_on:
+                self._tally.refused_connections += 1
+                self._warn("refused a connection that does not have the cluster's token")
 
     def _forget(self, descriptor: int) -> None:
         self._descriptors.pop(self._heard_on.pop(descriptor, b""), None)

@@ -1,7 +1,8 @@
 """Reads clients' requests, and holds those that wait for news of a job."""
 
 import logging
-from collections.abc import Callable, Iterable
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import msgspec
 
 from tagwire._version import VERSION
 from tagwire_broker import protocol
-from tagwire_broker.errors import BrokerError, Rejected
+from tagwire_broker.errors import BrokerError, Rejected, StoreError
 from tagwire_broker.limits import MAX_HELD_REQUESTS, MAX_REQUEST_BYTES
 from tagwire_broker.models import Job, LogPage
 from tagwire_broker.service.desk import Desk
@@ -53,10 +54,17 @@ class Reception:
                     self._release(job, caller)
 
     def _serve(self, caller: Caller, request: protocol.Request, reply: Callable[[object], object]) -> bool:
+        return self._step(caller, request, self._desk.answer(request, reply, caller.route))
+
+    def _step(self, caller: Caller, request: protocol.Request, steps: Iterator[float]) -> bool:
+        """False if the request has been refused."""
         try:
-            self._desk.answer(request, reply)
+            if (pause := next(steps, None)) is not None:
+                self._loop.call_later(pause, self._step, caller, request, steps)
         except BrokerError as error:
             self._refuse(caller, error)
+        except sqlite3.Error as error:
+            self._refuse(caller, StoreError(f"the broker cannot read its job store: {error}"))
         except Exception as error:
             log.exception("could not answer %s", type(request).__name__)
             self._refuse(caller, BrokerError(f"the broker could not answer: {error}"))
@@ -98,7 +106,8 @@ class Reception:
         self._transmit([*caller, protocol.OK, msgspec.msgpack.encode(answer)])
 
     def _refuse(self, caller: Caller, error: BrokerError) -> None:
-        self._transmit([*caller, type(error).__name__.encode(), str(error).encode(errors="replace")])
+        kind = StoreError if isinstance(error, StoreError) else type(error)
+        self._transmit([*caller, kind.__name__.encode(), str(error).encode(errors="replace")])
 
 
 def read_request(body: bytes) -> protocol.Request:

@@ -1,6 +1,7 @@
 """Keeps what the broker reports: in the store, in the tally and in the daemon's log."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Mapping
 
@@ -9,7 +10,8 @@ import msgspec
 from tagwire.runtime.views import Telemetry
 from tagwire_broker.archive import Archive
 from tagwire_broker.diagnosis.report import Diagnosis
-from tagwire_broker.models import Job
+from tagwire_broker.errors import NoSuchJob
+from tagwire_broker.models import Job, JobMetrics
 from tagwire_broker.scheduling.record import Record
 from tagwire_broker.series import Point, Series
 from tagwire_broker.service.tally import Tally
@@ -25,9 +27,11 @@ _SERIES_SAVED_EVERY = 5
 
 
 class Recorder(Archive):
-    """`on_news` is told of each job that has changes for the store to commit."""
+    """`on_news` is told when there are changes for the store to commit. `commit` tries that at once."""
 
-    def __init__(self, store: Store, tally: Tally, on_news: Callable[[str], object]) -> None:
+    def __init__(self, store: Store, tally: Tally, on_news: Callable[[], object], commit: Callable[[], object]) -> None:
+        self.commit = commit
+        self._clock_offsets: dict[str, float] = {}
         self._store = store
         self._tally = tally
         self._on_news = on_news
@@ -35,14 +39,31 @@ class Recorder(Archive):
         self._unsaved_samples: dict[str, int] = {}
 
     def series(self, job: str) -> Series | None:
-        return self._series.get(job) or self._store.get(job, "series", Series)
+        if job in self._series:
+            return self._series[job]
+        series = self._store.get(job, "series", Series)
+        if series is None or not series.points:
+            return None
+        return Series(series.points, self._store.get(job, "totals", JobMetrics) or series.latest)
 
-    def submitted(self, record: Record, key: str | None) -> None:
-        self._store.add(record, key)
+    def save_series(self) -> None:
+        for job, series in self._series.items():
+            self._store.put(job, "series", Series(series.points))
+
+    def submitted(self, record: Record, key: str | None, fingerprint: str | None) -> None:
+        self._store.add(record, key, fingerprint)
+
+    def has_state_of(self, job: str) -> bool:
+        return self._store.has_state_of(job)
+
+    def store_output_of(self, job: str) -> bool:
+        if not self._store.has_output_of(job):
+            self.commit()
+        return self._store.has_output_of(job)
 
     def changed(self, record: Record) -> None:
         self._store.put(record.id, "record", record)
-        self._on_news(record.id)
+        self._on_news()
 
     def launched(self, record: Record) -> None:
         self._tally.count_wait((record.started_at or record.submitted_at) - record.submitted_at)
@@ -53,34 +74,43 @@ class Recorder(Archive):
         if not (0 <= rank < 1 << 32 and 0 <= number < 1 << 62):  # SQLite would refuse it, and all that follows.
             self._tally.refused_messages += 1
         elif isinstance(message, Output):
-            when = message.time if message.time > 0 else time.time()
+            when = message.time if 0 < message.time < math.inf else time.time()
             self._store.append(Piece(job, "log", rank, number, message.stream, when, message.data))
         else:
             events = msgspec.msgpack.encode(message.events)
             self._store.append(Piece(job, "trace", rank, number, "events", time.time(), events))
-        self._on_news(job)
+        self._on_news()
 
     def measured(self, record: Record, telemetry: Mapping[int, Telemetry]) -> None:
-        now = time.time()
-        series = self._series[record.id] = self.series(record.id) or Series([Point(record.started_at or now)])
-        if record.finished_at is None and now - series.points[-1].time < _SHORTEST_SAMPLE_SECONDS:
+        """Totals are stored whenever they change. The points, which are many, are stored with every fifth."""
+        job = record.id
+        series = self._series[job] = self.series(job) or Series([Point(record.started_at or time.time())])
+        last, before = series.points[-1].time, series.latest
+        now = time.monotonic() + self._clock_offsets.setdefault(job, max(time.time(), last) - time.monotonic())
+        if record.finished_at is None and now - last < _SHORTEST_SAMPLE_SECONDS:
             return
+        if record.finished_at is not None and record.finished_at - last > _SHORTEST_SAMPLE_SECONDS:
+            now = min(now, record.finished_at)
         self._tally.count_traffic(series.add(now, record.spec.size, telemetry))
-        unsaved = self._unsaved_samples[record.id] = self._unsaved_samples.get(record.id, 0) + 1
+        if series.latest != before:
+            self._store.put(job, "totals", series.latest)
+        unsaved = self._unsaved_samples[job] = self._unsaved_samples.get(job, -1) + 1
         if unsaved % _SERIES_SAVED_EVERY == 0:
-            self._store.put(record.id, "series", series)
+            self._store.put(job, "series", Series(series.points))
+        self._on_news()
 
     def finished(self, job: Job, report: Diagnosis) -> None:
         self._store.put(job.id, "job", job)
         self._store.put(job.id, "report", report)
         if series := self._series.pop(job.id, None):
-            self._store.put(job.id, "series", series)
+            self._store.put(job.id, "series", Series(series.points))
+        self._clock_offsets.pop(job.id, None)
         self._unsaved_samples.pop(job.id, None)
         self._tally.finished[job.state] += 1
         if job.state == "failed" and job.cause:
             self._tally.failed[job.cause] += 1
         log.info("job %s %s", job.id, f"failed ({job.cause})" if job.state == "failed" else job.state)
-        self._on_news(job.id)
+        self._on_news()
 
     def worker_joined(self, offer: Register) -> None:
         log.info("worker %s joined from %s with %d slots", offer.name, offer.host, offer.slots)
@@ -90,7 +120,10 @@ class Recorder(Archive):
         log.log(logging.WARNING if lost else logging.INFO, "%s", lost or f"worker {name} left")
 
     def job(self, job: str) -> Job | None:
-        return self._store.get(job, "job", Job)
+        try:
+            return self._store.catalog.job(job)
+        except NoSuchJob:
+            return None
 
     def bundle_part(self, bundle: Bundle, offset: int) -> bytes:
         return self._store.bundles.read(bundle.sha256, offset) if 0 <= offset < bundle.nbytes else b""

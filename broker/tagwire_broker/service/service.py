@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import sqlite3
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -15,10 +16,12 @@ from tagwire_broker.models import Cluster, Job
 from tagwire_broker.protocol import CLIENT_FRAME
 from tagwire_broker.service.desk import Desk
 from tagwire_broker.service.listener import Listener
+from tagwire_broker.service.readers import Readers
 from tagwire_broker.service.reception import Caller, Reception
 from tagwire_broker.service.recorder import Recorder
 from tagwire_broker.service.tally import Tally
 from tagwire_broker.settings import Settings
+from tagwire_broker.store.database import Corrupt, NoRoom
 from tagwire_broker.store.store import Store
 from tagwire_worker.link.hub import Hub
 from tagwire_worker.link.sequence import LINK_FRAME
@@ -29,6 +32,7 @@ log = logging.getLogger("tagwire.broker")
 _TICK_SECONDS = 0.25
 _PRUNE_SECONDS = 60.0
 _PRUNE_SOON_SECONDS = 1.0
+_BATCH_BYTES = 2 << 20
 _LONGEST_SERIAL = 32
 _STATISTICS_SECONDS = 5.0
 
@@ -36,7 +40,8 @@ _STATISTICS_SECONDS = 5.0
 class Service:
     """With no `store_path`, the store is in memory.
 
-    While the store cannot be written, running jobs go on, their news is held in memory, and no other job starts.
+    While the store cannot be written, running jobs go on, their workers keep their output, and no job starts. If it is
+    corrupt, the loop is stopped, and `fatal` says why.
     """
 
     def __init__(
@@ -50,25 +55,35 @@ class Service:
         on_finished: Callable[[Job, Diagnosis], object] | None = None,
     ) -> None:
         settings = settings or Settings()
+        self.fatal: Corrupt | None = None
         self._loop = loop
-        self._news: set[str] = set()
+        self._pruning_error = ""
+        self._commit_is_due = False
+        self._failure: StoreError | None = None
         self._prune_at = 0.0
+        self._wall_offset = time.time() - loop.time()
         self._tally = Tally(time.time())
         with contextlib.ExitStack() as resources:
-            self._store = Store(store_path, settings)
-            resources.callback(self._store.close)
-            self._listener = Listener(loop, Address.parse(str(address)), token, self._tally, self._receive)
-            resources.callback(self._listener.close)
-            recorder = Recorder(self._store, self._tally, self._note_news)
-            self.broker = Broker(loop, on_finished, recorder, settings.failure_timeout)
-            self.broker.restore(self._store.unfinished())
+            store = self._store = Store(store_path, settings)
+            resources.callback(store.close)
+            listener = self._listener = Listener(loop, Address.parse(str(address)), token, self._tally, self._receive)
+            resources.callback(listener.close)
+            self._readers = Readers(loop.time, listener.is_connected)
+            self._recorder = Recorder(store, self._tally, self._commit_soon, self._commit)
+            self.broker = Broker(loop, on_finished, self._recorder, settings.failure_timeout)
+            self.desk = Desk(self.broker, store, self._recorder, self._tally, self._readers)
+            self._reception = Reception(loop, self.desk, self._tally, listener.send)
+            self._hub = Hub(loop, listener, self.broker.worker_said, self._store_output)
+            store.is_being_read = self._readers.__contains__
+            store.on_commit = self._committed
+            try:
+                self._recover()
+            except sqlite3.Error as error:
+                raise StoreError(f"cannot read the job store {store_path}: {error}; restore a backup of it") from None
             self._resources = resources.pop_all()
-        self.address = str(self._listener.address)
-        self.desk = Desk(self.broker, self._store, recorder, self._tally)
-        self._reception = Reception(loop, self.desk, self._tally, self._listener.send)
-        listener = self._listener
-        self._hub = Hub(loop, listener.send, self.broker.worker_said, self._commit, listener.unanswered_seconds)
+        self.address = str(listener.address)
         self._timer = loop.call_later(_TICK_SECONDS, self._tick)
+        self._pruning = loop.call_later(0, self._prune)
 
     def statistics(self) -> Cluster:
         """For other threads, while the loop runs."""
@@ -79,8 +94,20 @@ class Service:
     def close(self) -> None:
         """Leaves jobs running: their workers tell the next broker what has happened."""
         self._timer.cancel()
+        self._pruning.cancel()
+        self._recorder.save_series()
         self._commit(retry=True)
         self._resources.close()
+
+    def _recover(self) -> None:
+        records, cancellations = self._store.recover(time.time())
+        for record in records:
+            if record.launched and (series := self._recorder.series(record.id)):
+                record.seen_at = series.points[-1].time
+        self.broker.restore(records)
+        for job, cancellation in cancellations.items():
+            self.desk.cancel(job, cancellation.force)
+        self._commit()
 
     def _receive(self, frames: list[bytes]) -> None:
         match frames:
@@ -88,45 +115,71 @@ class Service:
                 self._hub.feed(route, b"".join(parts))
                 self._tally.refused_messages += self._hub.malformed
                 self._hub.malformed = 0
+                if self._store.unwritten_bytes > _BATCH_BYTES:  # Many workers' output would make for one long commit.
+                    self._commit()
             case [route, kind, serial, *parts] if kind == CLIENT_FRAME and len(serial) <= _LONGEST_SERIAL:
                 self._commit()
                 self._reception.take(Caller(route, serial), b"".join(parts))
             case _:
                 self._tally.refused_messages += 1
 
-    def _note_news(self, job: str) -> None:
-        if not self._news:
-            self._loop.call_soon(self._announce)
-        self._news.add(job)
-        self._prune_at = min(self._prune_at, self._loop.time() + _PRUNE_SOON_SECONDS)
+    def _commit_soon(self) -> None:
+        if not self._commit_is_due:
+            self._commit_is_due = True
+            self._loop.call_soon(self._commit)
 
-    def _announce(self) -> None:
-        news, self._news = self._news, set()
+    def _store_output(self) -> bool:
         self._commit()
-        self._reception.wake(news)
+        return self._store.has_output_of()
 
     def _commit(self, retry: bool = False) -> None:
-        scheduler = self.broker.scheduler
-        if scheduler.paused and not retry:
+        """A store that is locked is tried again only with `retry`, since each try waits for the lock."""
+        self._commit_is_due = False
+        if self._failure and not isinstance(self._failure, NoRoom) and not retry:
             return
         try:
             self._store.commit()
+        except Corrupt as error:
+            self._failure = self.fatal = error
+            self._loop.stop()
         except StoreError as error:
-            if not scheduler.paused:
+            if not self._failure:
                 log.error("%s; running jobs go on, and no other starts until it can be written", error)
-            scheduler.paused = str(error)
+            self._failure = error
         else:
-            if scheduler.paused:
+            if self._failure:
                 log.warning("the job store can be written again")
-            scheduler.paused = ""
+            self._failure = None
+        self.broker.scheduler.paused = str(self._failure or "")
+        self._hub.paused = bool(self._failure)
+
+    def _committed(self, jobs: set[str]) -> None:
+        for job in jobs:
+            if job not in self.broker.scheduler.records:
+                self._readers.ended(job)
+                self._prune_at = 0.0
+        self._loop.call_soon(self.broker.resume)
+        self._loop.call_soon(self._reception.wake, jobs)
 
     def _tick(self) -> None:
         self._timer = self._loop.call_later(_TICK_SECONDS, self._tick)
+        self._commit(retry=True)
         self.broker.tick()
-        if self._loop.time() >= self._prune_at:
-            more = False
-            self._commit(retry=True)
-            with contextlib.suppress(StoreError):
-                more = self._store.prune(time.time())
-            soon = more or self.broker.scheduler.paused
-            self._prune_at = self._loop.time() + (_PRUNE_SOON_SECONDS if soon else _PRUNE_SECONDS)
+
+    def _prune(self) -> None:
+        """Ages go by the slower of two clocks, so that a wall clock that jumps ahead deletes nothing."""
+        self._pruning = self._loop.call_later(_PRUNE_SOON_SECONDS, self._prune)
+        self._readers.expire()
+        if self._loop.time() < self._prune_at and not self._store.awaits_readers:
+            return
+        try:
+            has_more = self._store.tidy(min(time.time(), self._loop.time() + self._wall_offset))
+        except (StoreError, sqlite3.Error) as error:
+            if self._pruning_error != str(error):
+                log.warning("cannot delete old jobs: %s", error)
+            self._pruning_error = str(error)
+            return
+        self._prune_at = 0.0 if has_more else self._loop.time() + _PRUNE_SECONDS
+        if has_more:
+            self._pruning.cancel()
+            self._pruning = self._loop.call_later(0, self._prune)

@@ -1,5 +1,6 @@
 """Checks what a client submits, and turns it into what workers run."""
 
+import hashlib
 import math
 import signal
 
@@ -19,6 +20,14 @@ def signal_name(text: str) -> str:
         if signal.Signals.__members__.get(name) is each or text == str(each.value):
             return each.name
     raise Rejected(f"{text!r} is not a signal; give a name such as USR1, TERM, STOP or CONT")
+
+
+def fingerprint(key: str, spec: runnable.JobSpec) -> str:
+    """Tells a repeated submission from another job under its key. A repetition may come from another terminal."""
+    env = {name: value for name, value in spec.options.env.items() if name not in runnable.TERMINAL_VARIABLES}
+    options = structs.replace(spec.options, env=env, terminal=runnable.Terminal())
+    text = msgspec.json.encode([key, structs.replace(spec, options=options)], order="sorted")
+    return hashlib.sha256(text).hexdigest()
 
 
 def checked(spec: JobSpec, bundle: runnable.Bundle | None) -> runnable.JobSpec:

@@ -4,90 +4,52 @@ import contextlib
 import fcntl
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from tagwire._version import VERSION
 from tagwire_broker.errors import StoreError
+from tagwire_broker.store.checkpoints import Checkpoints
+from tagwire_broker.store.reserve import Reserve
+from tagwire_broker.store.schema import MIGRATIONS
 from tagwire_worker.mounts import Mount, mount_of, mounts
 
 APPLICATION_ID = int.from_bytes(b"tagw")
 
-# The n-th script takes a store from version n - 1 to n. One that has been released is never edited.
-MIGRATIONS = (
-    """
-    CREATE TABLE jobs (
-        number INTEGER PRIMARY KEY AUTOINCREMENT,
-        id TEXT NOT NULL UNIQUE,
-        key TEXT UNIQUE,
-        state TEXT NOT NULL,
-        finished_at REAL,
-        bundle TEXT,
-        search TEXT NOT NULL,
-        summary TEXT NOT NULL
-    );
-    CREATE INDEX jobs_by_state ON jobs (state);
-    CREATE INDEX jobs_by_end ON jobs (finished_at);
-
-    CREATE TABLE documents (
-        job TEXT NOT NULL REFERENCES jobs (id) ON DELETE CASCADE,
-        kind TEXT NOT NULL,
-        body TEXT NOT NULL,
-        PRIMARY KEY (job, kind)
-    );
-
-    CREATE TABLE streams (
-        job TEXT NOT NULL REFERENCES jobs (id) ON DELETE CASCADE,
-        kind TEXT NOT NULL,
-        rank INTEGER NOT NULL,
-        taken INTEGER NOT NULL,
-        kept INTEGER NOT NULL,
-        head_end INTEGER NOT NULL,
-        dropped INTEGER NOT NULL,
-        PRIMARY KEY (job, kind, rank)
-    ) WITHOUT ROWID;
-
-    CREATE TABLE chunks (
-        position INTEGER PRIMARY KEY AUTOINCREMENT,
-        job TEXT NOT NULL REFERENCES jobs (id) ON DELETE CASCADE,
-        kind TEXT NOT NULL,
-        rank INTEGER NOT NULL,
-        source TEXT NOT NULL,
-        time REAL NOT NULL,
-        data BLOB NOT NULL
-    );
-    CREATE INDEX chunks_by_job ON chunks (job, kind);
-    CREATE INDEX chunks_by_rank ON chunks (job, kind, rank);
-
-    CREATE TABLE bundles (
-        sha256 TEXT PRIMARY KEY,
-        stored INTEGER NOT NULL,
-        touched_at REAL NOT NULL
-    );
-    CREATE TABLE bundle_parts (
-        sha256 TEXT NOT NULL REFERENCES bundles ON DELETE CASCADE,
-        start INTEGER NOT NULL,
-        data BLOB NOT NULL,
-        PRIMARY KEY (sha256, start)
-    );
-    """,
-)
-
 _HOLDER_BYTES = 100
 _SQLITE_MAGIC = b"SQLite format 3\0"
-_KEPT_JOURNAL_BYTES = 16 << 20
+_OPENING_SECONDS = 2.0
+_BUSY_MILLISECONDS = 10  # The broker waits for a lock on its loop, and not in here.
+_PAGES_FREED_AT_ONCE = 128
 _LOCAL_FILE_SYSTEMS = {
     *("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "jfs", "reiserfs"),
     *("tmpfs", "ramfs", "rootfs", "overlay"),
 }
 
+_T = TypeVar("_T")
+
+
+class NoRoom(StoreError):
+    """The disk is full, or takes no more writes for another reason."""
+
+
+class Corrupt(StoreError):
+    """The file is damaged, so trying again is of no use."""
+
 
 class Database:
-    """With no path, it lives in memory."""
+    """With no path, it lives in memory.
+
+    Foreign keys are not enforced: a cascade would delete gigabytes in one step.
+    """
 
     def __init__(self, path: Path | None, migrations: Sequence[str] = MIGRATIONS) -> None:
         self.path = path
         self._is_local = path is None or is_on_local_disk(path, mounts())
+        self._reserve: Reserve | None = None
+        self._checkpoints: Checkpoints | None = None
         if sqlite3.sqlite_version_info < (3, 24):  # For upserts.
             raise StoreError(
                 f"the job store needs SQLite 3.24 or later, and this Python has {sqlite3.sqlite_version}; "
@@ -97,11 +59,20 @@ class Database:
             try:
                 if path is not None:
                     resources.callback(os.close, _lock(path))
-                    _check_version(path, len(migrations))
-                self.sql = sqlite3.connect(path or ":memory:", isolation_level=None, timeout=1.0)
+                    self._reserve = Reserve(Path(f"{path.resolve()}.reserve"))
+                    self._with_reserve(lambda: _check_version(path, len(migrations)))
+                self.sql = sqlite3.connect(path or ":memory:", isolation_level=None, timeout=_OPENING_SECONDS)
                 resources.callback(self.sql.close)
-                self._configure()
+                self.sql.text_factory = partial(str, encoding="utf-8", errors="replace")
+                self._with_reserve(self._configure)
                 self._migrate(migrations)
+                self._check_tables()
+                if path and self._reserve and self._is_local:
+                    self._checkpoints = Checkpoints(self.sql, path, self._reserve.log_bytes // self.pragma("page_size"))
+                    resources.callback(self._checkpoints.close)
+                self.sql.execute(f"PRAGMA busy_timeout = {_BUSY_MILLISECONDS}")
+                if self._reserve:
+                    self._reserve.refill()
             except (sqlite3.Error, OSError) as error:
                 why = error.strerror if isinstance(error, OSError) else error
                 raise StoreError(f"cannot open the job store {path}: {why}") from None
@@ -110,30 +81,80 @@ class Database:
     def close(self) -> None:
         self._resources.close()
 
-    @contextlib.contextmanager
-    def transaction(self, *, to_disk: bool = False) -> Iterator[None]:
-        """Every commit survives the broker's death. With `to_disk`, it survives the machine's too."""
+    def write(self, work: Callable[[], _T], *, essential: bool = False, to_disk: bool = True) -> _T:
+        """Runs `work` in one transaction. An `essential` one may use the reserve, and so may be run more than once.
+
+        Every commit survives the broker's death. With `to_disk`, it survives the machine's too.
+        """
+
+        def transact() -> _T:
+            try:
+                if self._checkpoints:
+                    self._checkpoints.before_write()
+                self._synchronise(to_disk)
+                self.sql.execute("BEGIN IMMEDIATE")
+                result = work()
+                self.sql.execute("COMMIT")
+                if self._checkpoints:
+                    self._checkpoints.after_write()
+                return result
+            finally:
+                if self.sql.in_transaction:
+                    self.sql.execute("ROLLBACK")
+
         try:
-            self.sql.execute(f"PRAGMA synchronous = {'FULL' if to_disk or not self._is_local else 'NORMAL'}")
-            self.sql.execute("BEGIN IMMEDIATE")
-            yield
-            self.sql.execute("COMMIT")
+            if essential:
+                return self._with_reserve(transact)
+            self.require_room()
+            return transact()
         except sqlite3.Error as error:
-            raise StoreError(f"the broker cannot write its job store {self.path}: {error}") from None
-        finally:
-            if self.sql.in_transaction:
-                self.sql.execute("ROLLBACK")
+            if _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise Corrupt(f"{self._cannot_write(error)}; restore a backup of it") from None
+            raise (NoRoom if _is_for_room(error) else StoreError)(self._cannot_write(error)) from None
+
+    def require_room(self) -> None:
+        """The disk counts as full until the reserve is whole again."""
+        if self._reserve and not self._reserve.refill():
+            with contextlib.suppress(sqlite3.Error):  # Pruning gives nothing back to the file system before this.
+                self.sql.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            if not self._reserve.refill():
+                raise NoRoom(self._cannot_write("the disk is full"))
 
     def pragma(self, name: str) -> int:
         return int(self.sql.execute(f"PRAGMA {name}").fetchone()[0])
 
-    def used_bytes(self) -> int:
-        return (self.pragma("page_count") - self.pragma("freelist_count")) * self.pragma("page_size")
+    def shrink(self) -> bool:
+        """Gives a few free pages back to the file system. True if that is worth doing again."""
+        try:
+            if before := self.pragma("freelist_count"):
+                self._synchronise(to_disk=False)
+                script = f"PRAGMA incremental_vacuum({_PAGES_FREED_AT_ONCE})"
+                self._with_reserve(lambda: self.sql.executescript(script))
+            return 0 < self.pragma("freelist_count") < before
+        except sqlite3.Error:  # The pages are still free for the store's own use.
+            return False
 
-    def shrink(self) -> None:
-        """Gives free pages back to the file system, if there is room to do that."""
-        with contextlib.suppress(sqlite3.OperationalError):
-            self.sql.executescript("PRAGMA incremental_vacuum")
+    def prune(self, step: Callable[[], bool]) -> bool:
+        """Takes one step of deleting and shrinking. True if there may be more to do at once."""
+        if self._checkpoints and self._reserve and self._reserve.refill():
+            return self._checkpoints.prune(step)
+        with contextlib.suppress(NoRoom):  # On a full disk the log has little room, so it is emptied for each step.
+            self.require_room()
+        return step()
+
+    def _synchronise(self, to_disk: bool) -> None:
+        self.sql.execute(f"PRAGMA synchronous = {'FULL' if to_disk or not self._is_local else 'NORMAL'}")
+
+    def _with_reserve(self, attempt: Callable[[], _T]) -> _T:
+        while True:
+            try:
+                return attempt()
+            except sqlite3.Error as error:
+                if not (_is_for_room(error) and self._reserve and self._reserve.release()):
+                    raise
+
+    def _cannot_write(self, why: object) -> str:
+        return f"the broker cannot write its job store {self.path}: {why}"
 
     def _configure(self) -> None:
         """A write-ahead log is indexed in a shared mapping, which a network file system does not keep coherent.
@@ -146,15 +167,30 @@ class Database:
         if self.pragma("page_count") == 0:
             self.sql.execute("PRAGMA auto_vacuum = INCREMENTAL")
         self.sql.execute(f"PRAGMA journal_mode = {'WAL' if self._is_local else 'TRUNCATE'}")
-        self.sql.execute(f"PRAGMA journal_size_limit = {_KEPT_JOURNAL_BYTES}")
-        self.sql.execute("PRAGMA foreign_keys = ON")
+        if self._reserve:
+            self.sql.execute(f"PRAGMA journal_size_limit = {2 * self._reserve.log_bytes}")
+        self.sql.execute("PRAGMA foreign_keys = OFF")
         self.sql.execute("PRAGMA secure_delete = FAST")
+
+    def _check_tables(self) -> None:
+        """Reads where every commit will go. A full check could take minutes."""
+        for (table,) in self.sql.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+            self.sql.execute(f'SELECT * FROM "{table}" LIMIT 1').fetchall()
 
     def _migrate(self, migrations: Sequence[str]) -> None:
         for version in range(self.pragma("user_version") + 1, len(migrations) + 1):
             stamp = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {version};"
             self.sql.executescript(f"BEGIN IMMEDIATE; {migrations[version - 1]}; {stamp} COMMIT;")
             self.sql.execute("PRAGMA wal_checkpoint")  # Puts the version where an older broker looks first.
+
+
+def _is_for_room(error: sqlite3.Error) -> bool:
+    """SQLite reports a used-up quota, and a full disk under its shared index, as errors of I/O."""
+    return _code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+
+
+def _code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 def is_on_local_disk(path: Path, among: list[Mount]) -> bool:

@@ -1,156 +1,228 @@
-"""Jobs and what belongs to them. Changes gather in memory, and `commit` writes them all or none."""
+"""Writes jobs and what belongs to them. Changes gather in memory until `commit`."""
 
-from collections.abc import Sequence
+import contextlib
+import logging
+from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from tagwire_broker.diagnosis.report import Diagnosis
-from tagwire_broker.errors import AmbiguousJob, NoSuchJob, StoreError
-from tagwire_broker.models import Job, JobPage, JobState
+from tagwire_broker.errors import NoSuchJob, StoreError
+from tagwire_broker.models import Job
 from tagwire_broker.scheduling.record import Record, listed
-from tagwire_broker.series import Series
 from tagwire_broker.settings import Settings
 from tagwire_broker.store.bundles import Bundles
-from tagwire_broker.store.database import Database
-from tagwire_broker.store.streams import Piece, Streams
+from tagwire_broker.store.catalog import DAMAGED, Catalog, Document
+from tagwire_broker.store.chunks import ROW_BYTES, Chunks
+from tagwire_broker.store.database import Database, NoRoom
+from tagwire_broker.store.retention import Retention
+from tagwire_broker.store.streams import ROW_COST, STEP_BYTES, Piece, Streams
+from tagwire_worker.statuses import OWN_FAILURE
 
-MAX_UNWRITTEN_BYTES = 64 << 20
-"""Output that is held while the store cannot be written. More is dropped, and the log says so."""
+log = logging.getLogger("tagwire.broker")
 
-_PIECE_OVERHEAD = 256
-_PRUNED_AT_ONCE = 200
-_SPARED_SECONDS = 2.0  # Those who follow a job get to see its end.
-_SECONDS_A_DAY = 86400
-
-Document = Literal["record", "job", "report", "series"]
 _T = TypeVar("_T", bound=Struct)
 
 
+class Cancellation(Struct, frozen=True):
+    force: bool
+
+
 class Store:
-    """An unfinished job has a `record`. At its end, a `job` and a `report` take its place, and that of its secrets."""
+    """An unfinished job has a `record`. At its end, a `job` and a `report` take its place, and that of its secrets.
+
+    Output that waits for a commit needs no limit of its own: it is not acknowledged, so each worker's window bounds it.
+    """
 
     def __init__(self, path: Path | None, settings: Settings) -> None:
-        self._database = Database(path)
-        self._sql = self._database.sql
+        self.database = Database(path)
+        self.catalog = Catalog(self.database.sql)
+        self.chunks = Chunks(self.database.sql)
+        self.bundles = Bundles(self.database)
+        self.retention = Retention(self.database, self.bundles, settings)
+        self.is_being_read: Callable[[str], bool] = lambda _: False
+        self.on_commit: Callable[[set[str]], object] = lambda _: None
+        """Told of the jobs that each commit has changed."""
+        self.unwritten_bytes = 0
+        self._sql = self.database.sql
         self._settings = settings
-        self.streams = Streams(self._sql, {"log": settings.log_limit, "trace": settings.trace_limit})
-        self.bundles = Bundles(self._database)
         self._documents: dict[tuple[str, Document], Struct] = {}
-        self._pieces: list[Piece] = []
-        self._unwritten_bytes = 0
+        self._pieces: dict[str, list[Piece]] = {}
+        self._streams: dict[str, Streams] = {}
+        self._over_limit: set[str] = set()
+        self._cancelled: set[str] = set()
 
     def close(self) -> None:
-        self._database.close()
+        self.database.close()
 
-    def add(self, record: Record, key: str | None) -> None:
-        """Writes a new job at once, and through to the disk."""
-        with self._database.transaction(to_disk=True):
+    def add(self, record: Record, key: str | None = None, fingerprint: str | None = None) -> None:
+        """Writes a new job at once."""
+
+        def write() -> None:
             self._write(record.id, "record", record)
-            self._sql.execute("UPDATE jobs SET key = ? WHERE id = ?", (key, record.id))
+            self._sql.execute("UPDATE jobs SET key = ?, fingerprint = ? WHERE id = ?", (key, fingerprint, record.id))
 
-    def put(self, job: str, kind: Document, document: Record | Job | Diagnosis | Series) -> None:
+        self.database.write(write)
+
+    def cancel(self, job: str, force: bool) -> None:
+        """Writes at once that an unfinished job is cancelled, so that it stays so whatever befalls the next commit."""
+        self.database.write(lambda: self._write(job, "cancellation", Cancellation(force)), essential=True)
+        self._cancelled.add(job)
+
+    def put(self, job: str, kind: Document, document: Struct) -> None:
         self._documents[job, kind] = document
 
     def append(self, piece: Piece) -> None:
-        if self._unwritten_bytes < MAX_UNWRITTEN_BYTES:
-            self._pieces.append(piece)
-            self._unwritten_bytes += len(piece.data) + _PIECE_OVERHEAD
-
-    def commit(self) -> None:
-        """If this raises, the changes are still held, for another try."""
-        if not self._documents and not self._pieces:
-            return
-        with self._database.transaction():
-            for (job, kind), document in self._documents.items():
-                self._write(job, kind, document)
-            self.streams.append(self._pieces)
-        self._documents, self._pieces, self._unwritten_bytes = {}, [], 0
-
-    def is_behind_on(self, job: str) -> bool:
-        return any(piece.job == job for piece in self._pieces)
+        self._pieces.setdefault(piece.job, []).append(piece)
+        self.unwritten_bytes += len(piece.data)
 
     def get(self, job: str, kind: Document, shape: type[_T]) -> _T | None:
-        if isinstance(unwritten := self._documents.get((job, kind)), shape):
-            return unwritten
-        row = self._sql.execute("SELECT body FROM documents WHERE job = ? AND kind = ?", (job, kind)).fetchone()
+        """The latest, committed or not."""
+        unwritten = self._documents.get((job, kind))
+        return unwritten if isinstance(unwritten, shape) else self.catalog.document(job, kind, shape)
+
+    def has_state_of(self, job: str) -> bool:
+        return (job, "record") not in self._documents and (job, "job") not in self._documents
+
+    def has_output_of(self, job: str | None = None) -> bool:
+        """With no job, of all jobs."""
+        return not self._pieces if job is None else job not in self._pieces
+
+    def commit(self) -> None:
+        """If this raises, what is unwritten is held for another try. A full disk may still have taken the documents."""
+        if self._pieces:
+            try:
+                self._commit(self._pieces, essential=False)
+            except NoRoom:
+                # A cancelled job could not end for as long as its output waited for room.
+                self._commit({job: self._pieces[job] for job in self._cancelled & self._pieces.keys()}, essential=True)
+                raise
+        else:
+            self._commit({}, essential=True)
+        self.database.require_room()
+
+    def recover(self, now: float) -> tuple[list[Record], dict[str, Cancellation]]:
+        """The unfinished jobs, oldest first, and those of them that are cancelled. One that cannot be read fails."""
+        records = []
+        ended = "EXISTS (SELECT 1 FROM documents WHERE job = id AND kind = 'job')"
+        query = f"SELECT id FROM jobs WHERE end_number IS NULL AND NOT {ended} ORDER BY number"
+        for (job,) in self._sql.execute(query).fetchall():
+            if record := self.catalog.record(job):
+                records.append(record)
+                continue
+            log.error("job %s has failed: %s", job, DAMAGED)
+            with contextlib.suppress(NoSuchJob):  # The damage is in its id.
+                known = self.catalog.job(job)
+                ending = {"state": "failed", "cause": "damaged", "reason": DAMAGED, "exit_code": OWN_FAILURE}
+                times = {"submitted_at": known.submitted_at or now, "finished_at": now}
+                self.put(job, "job", structs.replace(known, cancelling=False, **ending, **times))
+        cancellations = {
+            record.id: cancellation
+            for record in records
+            if (cancellation := self.catalog.document(record.id, "cancellation", Cancellation))
+        }
+        self._cancelled.update(cancellations)
+        return records, cancellations
+
+    def tidy(self, now: float) -> bool:
+        """Takes one short step of trimming or pruning. True if there may be more to do at once."""
+        if self.retention.step(now, lambda job: job in self._pieces or self.is_being_read(job)):
+            return True
+        job = next((job for job in self._over_limit if not self.is_being_read(job)), None)
+        if job is not None:
+            self._transact({job}, lambda: self._trim(job, 0), essential=True, to_disk=False)
+        return job is not None
+
+    @property
+    def awaits_readers(self) -> bool:
+        return bool(self.retention.postponed or self._over_limit)
+
+    def _commit(self, pieces: dict[str, list[Piece]], *, essential: bool) -> None:
+        """An essential commit has no room for its pieces, and only counts them."""
+        jobs = {job for job, _ in self._documents} | pieces.keys()
+        if not jobs:
+            return
+
+        def write() -> None:
+            for (job, kind), document in self._documents.items():
+                self._write(job, kind, document)
+            for job, batch in pieces.items():
+                if essential:
+                    self._streams_of(job).discard(batch)
+                else:
+                    self._streams_of(job).append(batch)
+                    self._trim(job, sum(len(piece.data) + ROW_COST for piece in batch))
+
+        only_charts = not pieces and all(kind in ("series", "totals") for _, kind in self._documents)
+        self._transact(jobs, write, essential=essential, to_disk=not only_charts)
+        self._documents = {}
+        self._pieces = {job: batch for job, batch in self._pieces.items() if job not in pieces}
+        self.unwritten_bytes = sum(len(piece.data) for batch in self._pieces.values() for piece in batch)
+        self.on_commit(jobs)
+
+    def _transact(self, jobs: set[str], work: Callable[[], None], *, essential: bool, to_disk: bool) -> None:
+        """What is cached of the jobs' streams runs ahead of a transaction that fails, and is then read again."""
+        attempts = 0
+
+        def forget() -> None:
+            for job in jobs:
+                self._streams.pop(job, None)
+
+        def attempt() -> list[str]:
+            nonlocal attempts
+            if attempts:
+                forget()
+            attempts += 1
+            work()
+            return [job for job in jobs if self._weigh(job)]
+
         try:
-            return msgspec.json.decode(row[0], type=shape) if row else None
-        except msgspec.DecodeError as error:
-            raise StoreError(f"the {kind} of job {job} in {self._database.path} is damaged: {error}") from None
+            finished = self.database.write(attempt, essential=essential, to_disk=to_disk)
+        except StoreError:
+            if attempts:
+                forget()
+            raise
+        for job in finished:
+            self._streams.pop(job, None)
+            self._cancelled.discard(job)
 
-    def unfinished(self) -> list[Record]:
-        rows = self._sql.execute("SELECT id FROM jobs WHERE finished_at IS NULL ORDER BY number").fetchall()
-        return [record for (job,) in rows if (record := self.get(job, "record", Record))]
+    def _streams_of(self, job: str) -> Streams:
+        if job not in self._streams:
+            self._streams[job] = Streams(self._sql, job, self._settings)
+        return self._streams[job]
 
-    def submitted_as(self, key: str) -> str | None:
-        row = self._sql.execute("SELECT id FROM jobs WHERE key = ?", (key,)).fetchone()
-        return row[0] if row else None
+    def _trim(self, job: str, added: int) -> None:
+        if self._streams_of(job).trim(STEP_BYTES + added, being_read=self.is_being_read(job)):
+            self._over_limit.add(job)
+        else:
+            self._over_limit.discard(job)
 
-    def complete_id(self, prefix: str) -> str:
-        query = "SELECT id FROM jobs WHERE id BETWEEN ?1 AND ?1 || '~' ORDER BY id LIMIT 6"
-        found = [job for (job,) in self._sql.execute(query, (prefix.strip().lower(),))] if prefix.strip() else []
-        if not found:
-            raise NoSuchJob(f"no such job: {prefix!r}; `tagwire jobs` lists the jobs that the broker knows")
-        if len(found) > 1:
-            raise AmbiguousJob(f"{prefix!r} is ambiguous: it starts {', '.join(found[:5])}{', ...' * (len(found) > 5)}")
-        return str(found[0])
-
-    def page(self, states: Sequence[JobState], search: str, limit: int, before: int | None) -> JobPage:
-        words = search.casefold().split()
-        conditions = ["number < ?", *["instr(search, ?)"] * len(words)]
-        if states:
-            conditions.append(f"state IN ({', '.join('?' * len(states))})")
-        rows = self._sql.execute(
-            f"SELECT number, summary FROM jobs WHERE {' AND '.join(conditions)} ORDER BY number DESC LIMIT ?",
-            (before or (1 << 63) - 1, *words, *states, limit + 1),
-        ).fetchall()
-        jobs = [msgspec.json.decode(summary, type=Job) for _, summary in rows[:limit]]
-        for index, job in enumerate(jobs):
-            if isinstance(unwritten := self._documents.get((job.id, "job")), Job):
-                jobs[index] = listed(unwritten)
-        return JobPage(jobs, str(rows[limit - 1][0]) if len(rows) > limit else None)
-
-    def counts(self) -> dict[JobState, int]:
-        return dict(self._sql.execute("SELECT state, count(*) FROM jobs GROUP BY state").fetchall())
-
-    def prune(self, now: float) -> bool:
-        """Deletes some of what the settings do not keep. True if there is, or may soon be, more to delete."""
-        settings = self._settings
-        with self._database.transaction():
-            freed = self.bundles.prune(now)
-            (finished,) = self._sql.execute("SELECT count(finished_at) FROM jobs").fetchone()
-            query = "SELECT id, finished_at FROM jobs WHERE finished_at IS NOT NULL ORDER BY finished_at LIMIT ?"
-            more = False
-            for job, finished_at in self._sql.execute(query, (_PRUNED_AT_ONCE,)).fetchall():
-                more = (
-                    finished > settings.keep_jobs
-                    or now - finished_at > settings.keep_days * _SECONDS_A_DAY
-                    or self._database.used_bytes() > settings.keep_bytes
-                )
-                if not more or now - finished_at < _SPARED_SECONDS:
-                    break
-                self._sql.execute("DELETE FROM jobs WHERE id = ?", (job,))
-                finished -= 1
-                freed += 1
-        if freed:
-            self._database.shrink()
-        return more
+    def _weigh(self, job: str) -> bool:
+        """Records what pruning a finished job would free. False for a job that is still going."""
+        self._sql.execute(
+            "UPDATE jobs SET bytes = (SELECT total(kept + chunks * ?2) FROM streams WHERE job = ?1)"
+            " + (SELECT total(length(body)) FROM documents WHERE job = ?1) WHERE id = ?1 AND end_number IS NOT NULL",
+            (job, ROW_BYTES),
+        )
+        return not self._sql.execute("SELECT 1 FROM jobs WHERE id = ? AND end_number IS NULL", (job,)).fetchone()
 
     def _write(self, job: str, kind: Document, document: Struct) -> None:
         if isinstance(document, Record):
             self._index(document.view(), document.spec.bundle.sha256 if document.spec.bundle else None)
-            if self._database.path is None or document.finished_at is not None:
+            if self.database.path is None or document.finished_at is not None:
                 return  # It will never be restored.
         elif isinstance(document, Job):
             self._index(document, None)
-            self._sql.execute("DELETE FROM documents WHERE job = ? AND kind = 'record'", (job,))
+            self._sql.execute("DELETE FROM documents WHERE job = ? AND kind IN ('record', 'cancellation')", (job,))
+            latest = "SELECT coalesce(max(end_number), 0) FROM jobs"
+            self._sql.execute(f"UPDATE jobs SET end_number = ({latest}) + 1 WHERE id = ?", (job,))
         self._sql.execute("REPLACE INTO documents VALUES (?, ?, ?)", (job, kind, _json(document)))
 
     def _index(self, job: Job, bundle: str | None) -> None:
-        search = " ".join([job.id, job.name, job.state, job.cause or "", job.reason, *job.command]).casefold()
+        labels = [job.state, job.cause or "", "deadlocked" * job.deadlocked, "cancelling" * job.cancelling]
+        search = " ".join([job.id, job.name, *labels, job.reason, *job.command]).casefold()
         row = (job.state, job.finished_at, bundle, search, _json(listed(job)), job.id)
         columns = "state, finished_at, bundle, search, summary"
         if not self._sql.execute(f"UPDATE jobs SET ({columns}) = (?, ?, ?, ?, ?) WHERE id = ?", row).rowcount:

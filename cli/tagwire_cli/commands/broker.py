@@ -7,7 +7,7 @@ import typer
 
 from tagwire.errors import Error
 from tagwire_broker.addresses import DEFAULT_PORT, Address
-from tagwire_broker.home import home
+from tagwire_broker.home import default_store
 from tagwire_broker.settings import Settings
 from tagwire_cli.options import FailureTimeoutOption, bad_usage, parse_size
 
@@ -46,7 +46,7 @@ def command(
     ] = None,
     failure_timeout: FailureTimeoutOption = _DEFAULTS.failure_timeout,
     log_limit: Annotated[
-        int, _size("--log-limit", "Output kept of each rank: its beginning and its end.  [default: 16MiB]")
+        int, _size("--log-limit", "Output kept of each job: its beginning and its end.  [default: 4GiB]")
     ] = _DEFAULTS.log_limit,
     trace_limit: Annotated[
         int, _size("--trace-limit", "The same, for each rank's trace.  [default: 128MiB]")
@@ -58,7 +58,7 @@ def command(
         int, typer.Option(metavar="N", min=0, help="Keep at most this many finished jobs.")
     ] = _DEFAULTS.keep_jobs,
     keep_bytes: Annotated[
-        int, _size("--keep-bytes", "Delete the oldest finished jobs while the store is larger.  [default: 10GiB]")
+        int, _size("--keep-bytes", "Delete the oldest finished jobs while they take more.  [default: 10GiB]")
     ] = _DEFAULTS.keep_bytes,
 ) -> None:
     """Track workers, queue jobs and keep their history.
@@ -77,7 +77,7 @@ def command(
     serve(
         Address.parse(str(Address(host.strip("[]"), port))),
         metrics_port,
-        store or home() / "jobs.db",
+        store or default_store(),
         Settings(failure_timeout, log_limit, trace_limit, keep_days, keep_jobs, keep_bytes),
         lambda address: print(f"Broker listening on {address}", flush=True),
     )

@@ -78,6 +78,6 @@ def _newest(client: "Client", states: list[JobState], search: str, limit: float)
 
 
 def _row(job: Job) -> tuple[object, ...]:
-    self_evident = job.state == "cancelled" or (job.state == "succeeded" and not job.lost_ranks)
+    self_evident = job.cause == "cancelled" or (job.state == "succeeded" and not (job.lost_ranks or job.cause))
     times = (since(job.submitted_at), since(job.started_at, job.finished_at))
     return job.id, job.name, job.state, job.ranks, *times, "" if self_evident else job.reason

@@ -7,6 +7,7 @@ import typer
 from tagwire_broker.models import LogChunk
 from tagwire_cli.options import BrokerOption, JobArgument, TagOutputOption
 from tagwire_cli.output import say
+from tagwire_worker.statuses import OWN_FAILURE
 
 if TYPE_CHECKING:
     from tagwire_broker.client import Client
@@ -28,11 +29,13 @@ def command(
         Path | None, typer.Option(metavar="FOLDER", help="Also keep each rank's output in files there.")
     ] = None,
     broker: BrokerOption = None,
-) -> None:
+) -> int:
     """Print a job's output.
 
-    The ranks' stdout goes to stdout and their stderr to stderr, followed by the failure that ended the job.
+    The ranks' stdout goes to stdout and their stderr to stderr, followed by the failure that ended the job. With
+    --follow, the status is 125 if some output had been dropped before it could be shown.
     """
+    from tagwire_broker.closing import concerns
     from tagwire_cli import following
     from tagwire_worker.rank_files import RankFiles
 
@@ -44,11 +47,15 @@ def command(
         if files:
             files.create(range(found.ranks) if rank is None else [rank])
         chunks = client.follow(found.id, rank, tail=tail) if follow else _so_far(client, found.id, rank, tail)
-        mid_line = following.print_output(chunks, tag_output, files)
-        if follow:
-            found = client.wait(found.id)
-        if found.finished and rank in (None, found.failed_rank, *found.lost_ranks):
-            following.print_ending(client, found, mid_line, files)
+        with client.reading(found.id):
+            printed = following.print_output(chunks, tag_output, files)
+            if follow:
+                found = client.wait(found.id)
+            if concerns(found, rank):
+                following.print_ending(client, found, printed.mid_line, files)
+            if printed.missed_output:
+                following.say_output_was_missed(client.job(found.id))
+    return OWN_FAILURE if follow and printed.missed_output else 0
 
 
 def _so_far(client: "Client", job: str, rank: int | None, tail: int | None) -> Iterator[LogChunk]:

@@ -1,6 +1,7 @@
 import shlex
 from itertools import groupby
 
+from tagwire_broker.closing import missing_output
 from tagwire_broker.models import Job
 from tagwire_cli.options import BrokerOption, JobArgument, JsonOption
 from tagwire_cli.output import plain, print_json, print_table, since, timestamp
@@ -40,6 +41,7 @@ def _facts(job: Job) -> dict[str, object]:
         "Command": shlex.join(job.command),
         "Ranks": job.ranks,
         "Lost ranks": ", ".join(map(str, job.lost_ranks)),
+        "Output": "; ".join(missing_output(job)),
         "Unreceived": sum(each.count for each in job.unreceived) or None,
         "Submitted": timestamp(job.submitted_at),
         "Started": timestamp(job.started_at),

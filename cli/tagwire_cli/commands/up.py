@@ -35,7 +35,8 @@ def command(
 ) -> None:
     """Start a broker, workers and the dashboard on this machine.
 
-    Ctrl-C stops them all, and any running job. The history and the queue are kept for next time.
+    A part that dies is started again. Ctrl-C stops them all, and any running job. The history and the queue are kept
+    for next time.
     """
     from tagwire_cli.local_cluster import LocalCluster
 

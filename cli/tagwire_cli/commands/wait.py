@@ -27,14 +27,14 @@ def command(
         found = client.job(job)
         if trace and not found.options.trace:
             bad_usage(f"job {found.id} has no trace: it was submitted without --trace")
-        with following.open_trace(trace, found.name) as writer:
+        with following.open_trace(trace, found.name) as writer, client.reading(found.id):
             if found.state == "queued":
                 say(f"job {found.id} is queued: {found.reason}")
             with following.attending(client, found):
                 found = client.wait(found.id)
             if writer:
                 following.fetch_trace(client, found, writer)
-        following.print_ending(client, found)
+            following.print_ending(client, found)
     if as_json:
         print_json(found)
     return found.exit_code or 0

@@ -75,14 +75,14 @@ def command(
         advertise = addresses.parse_host(advertise) if advertise else None
     except ValueError as error:
         bad_usage(str(error))
-    worker_options.broker_endpoint(broker)
+    home.find_broker(broker)
     if not os.environ.get("TAGWIRE_TOKEN_FILE"):  # Such a file may be one that the broker has yet to write.
         worker_options.cluster_token(broker)
     folders = JobFolders(work_dir or home.home() / "work", keep_days)
     fill_standard_descriptors()
     worker_options.log_to_stderr(logging.INFO, "%(asctime)s worker: %(message)s")
     settings = Settings(
-        endpoint=lambda: worker_options.broker_endpoint(broker),
+        endpoint=home.BrokerTracker(broker).endpoint,
         token=lambda: worker_options.cluster_token(broker),
         name=name or f"{socket.gethostname()}-{os.getpid()}",
         slots=slots,

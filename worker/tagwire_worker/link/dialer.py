@@ -13,35 +13,31 @@ from tagwire._version import VERSION
 from tagwire_worker.addresses import Network
 from tagwire_worker.link import sockets
 from tagwire_worker.link.ends import UplinkUser
-from tagwire_worker.link.sequence import HEARTBEAT_SECONDS, LINK_FRAME, Packet, Sequencer
+from tagwire_worker.link.outbox import Item, Outbox
+from tagwire_worker.link.sequence import HEARTBEAT_SECONDS, LINK_FRAME, Packet, Sequencer, mismatch
 from tagwire_worker.link.spool import Spool
 from tagwire_worker.loop import Loop, Timer
 from tagwire_worker.messages import (
+    PROTOCOL,
     FromWorker,
     Goodbye,
     JobDone,
     Output,
-    Register,
     Registered,
     Rejected,
     ToWorker,
     TraceBatch,
+    encode,
 )
 
 log = logging.getLogger("tagwire.worker")
 
 _PACKETS = msgspec.msgpack.Decoder(Packet)
 _MESSAGES = msgspec.msgpack.Decoder(ToWorker)
-_ENCODE = msgspec.msgpack.encode
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
-_WINDOW_BYTES = 4 << 20
 _SILENT_SECONDS = 3.0
 _RETRY_SECONDS = 0.25
 _CONNECT_MILLISECONDS = 1100  # The kernel repeats its first packet after a second, and then ever more slowly.
-_REFUSALS_BELIEVED = 3  # A reset in mid-handshake looks just like a wrong token.
-
-# The first byte of a spooled record says whether a new session must repeat it. `Register` stands in for the others.
-_LASTING, _PASSING = b"L", b"P"
 
 
 class Dialer:
@@ -56,6 +52,7 @@ class Dialer:
         spool: Spool,
     ) -> None:
         self.registered = False
+        self.paused = False
         self.malformed = 0
         self._last_heard = loop.time()
         self.on_heard: Callable[[], None] = lambda: None
@@ -64,6 +61,7 @@ class Dialer:
         self._find_token = token
         self._network = network
         self._spool = spool
+        self._outbox = Outbox(spool)
         self._context: sockets.Context = zmq.Context()
         self._dealer: sockets.Watched | None = None
         self._monitor: sockets.Watched | None = None
@@ -72,13 +70,13 @@ class Dialer:
         self._dialled_at = 0.0
         self._connected = False
         self._refusals = 0
+        self._probing = False
         self._complaint = ""
         self._session = ""
         self._epoch = ""
         self._sequencer = Sequencer()
-        self._lasting: dict[int, bytes] = {}
-        self._stale_records = 0
         self._leaving = False
+        self._goodbye_is_due = False
         self._flush_is_due = False
         self._timer: Timer | None = None
 
@@ -93,14 +91,17 @@ class Dialer:
     @property
     def idle(self) -> bool:
         """The broker has acknowledged everything."""
-        return not self._sequencer.backlog and not self._spool
+        return not (self._sequencer.backlog or self._outbox or self._goodbye_is_due)
 
     def send(self, message: FromWorker) -> None:
-        self._leaving = self._leaving or isinstance(message, Goodbye)
-        lasting = isinstance(message, Output | TraceBatch | JobDone)
-        if lasting or self._session:
-            self._spool.append((_LASTING if lasting else _PASSING) + _ENCODE(message))
-            self._flush_soon()
+        """A new session repeats only what is in the outbox: its `Register` stands in for the rest."""
+        if isinstance(message, Output | TraceBatch | JobDone):
+            self._outbox.add(Item(message.job, encode(message)))
+        elif isinstance(message, Goodbye):
+            self._leaving, self._goodbye_is_due = True, bool(self._session)
+        elif self._session:
+            self._sequencer.queue(encode(message))
+        self._flush_soon()
 
     def close(self) -> None:
         if self._timer is not None:
@@ -124,7 +125,7 @@ class Dialer:
             self._complain(f"no answer from the broker at {self._endpoint}; still trying")
         if self._dealer is None or silent or (not self._connected and self._has_moved()):
             self._dial()
-        self._spool.use_disk = not self.registered
+        self._spool.use_disk = not self.registered or self.paused
         self._spool.spill()
         self._flush(even_if_empty=True)
         self._offer_room()
@@ -189,7 +190,9 @@ class Dialer:
 
     def _handshake(self, frames: list[bytes]) -> None:
         outcome = sockets.handshake_outcome(frames)
-        if outcome == "accepted":
+        if outcome == "accepted" and self._has_moved():  # Another broker has taken the port.
+            self._loop.call_soon(self._dial)
+        elif outcome == "accepted":
             self._connected = True
             self._refusals = 0
             if not self._session:
@@ -197,13 +200,23 @@ class Dialer:
             self._dialled_at = self._loop.time()
             self._sequencer.rewind()
             self._flush(even_if_empty=True)
-        elif outcome == "refused":
-            self._refusals += 1
-            if self._refusals >= _REFUSALS_BELIEVED:
-                self._token_refused()
+        elif outcome == "failed":
+            if not self._probing:
+                self._probing = True
+                threading.Thread(target=self._probe, name="tagwire-probe", daemon=True).start()
         elif self._connected:
             self._connected = self.registered = False
             self._complain(f"lost the broker at {self._endpoint}; jobs go on, and their output is kept")
+
+    def _probe(self) -> None:
+        host, _, port = self._endpoint.removeprefix("tcp://").rpartition(":")
+        self._loop.call_soon_threadsafe(self._probed, sockets.is_refusal(host, int(port)))
+
+    def _probed(self, was_refused: bool) -> None:
+        self._probing = False
+        self._refusals = self._refusals + 1 if was_refused and not self._connected else 0
+        if self._refusals >= sockets.REFUSALS_BELIEVED:
+            self._token_refused()
 
     def _token_refused(self) -> None:
         refusal = (
@@ -215,30 +228,18 @@ class Dialer:
             self._user.handle(Rejected(refusal))
 
     def _begin_session(self) -> None:
-        unacknowledged = list(self._lasting.values())
+        """A job's end must not overtake its output, so if any is to follow, the ends are sent behind it."""
         self._session, self._epoch = os.urandom(8).hex(), ""
         self._sequencer = Sequencer()
-        self._lasting = {}
-        self._stale_records = len(self._spool)
-        self._sequencer.queue(_ENCODE(self._registration(behind=bool(unacknowledged or self._spool))))
-        for body in unacknowledged:
-            self._queue(body, lasting=True)
-
-    def _registration(self, behind: bool) -> Register:
-        """A job's end must not overtake its output, so if any is to follow, the ends are sent behind it."""
+        self._outbox.rewind()
         register = self._user.registration()
-        if not behind:
-            return register
-        for job in register.jobs:
-            if job.done is not None:
-                self.send(job.done)
-        jobs = [msgspec.structs.replace(job, done=None) for job in register.jobs]
-        return msgspec.structs.replace(register, jobs=jobs)
-
-    def _queue(self, body: bytes, lasting: bool) -> None:
-        if lasting:
-            self._lasting[self._sequencer.acknowledged + len(self._sequencer.backlog)] = body
-        self._sequencer.queue(body)
+        if self._outbox:
+            for job in register.jobs:
+                if job.done is not None:
+                    self.send(job.done)
+            jobs = [msgspec.structs.replace(job, done=None) for job in register.jobs]
+            register = msgspec.structs.replace(register, jobs=jobs)
+        self._sequencer.queue(encode(register))
 
     def _receive(self, frames: list[bytes]) -> None:
         try:
@@ -249,8 +250,8 @@ class Dialer:
         if packet.session != self._session:
             return
         self._last_heard = self._loop.time()
-        if packet.refusal:
-            self._user.handle(Rejected(packet.refusal))
+        if refusal := mismatch(packet, self._packet(0, [])) or packet.refusal:
+            self._user.handle(Rejected(refusal))
         elif not packet.epoch or self._epoch not in ("", packet.epoch):
             self.registered = False
             if not self._leaving:
@@ -262,10 +263,9 @@ class Dialer:
         self._flush_soon(even_if_empty=bool(packet.bodies))
 
     def _take(self, packet: Packet) -> None:
-        before = self._sequencer.acknowledged
         bodies = self._sequencer.take(packet, self._last_heard)
-        for number in range(before, self._sequencer.acknowledged):
-            self._lasting.pop(number, None)
+        self._outbox.forget_before(packet.kept)
+        self.paused = packet.paused
         for body in bodies:
             try:
                 message: ToWorker = _MESSAGES.decode(body)
@@ -290,15 +290,17 @@ class Dialer:
         self._flush_is_due = False
         if not self._connected or self._dealer is None:
             return
-        while self._spool and self._sequencer.backlog_bytes < _WINDOW_BYTES:
-            record = self._spool.popleft()
-            if record[:1] == _LASTING or not self._stale_records:
-                self._queue(record[1:], record[:1] == _LASTING)
-            self._stale_records = max(0, self._stale_records - 1)
+        for body in self._outbox.take(self._sequencer.acknowledged + len(self._sequencer.backlog)):
+            self._sequencer.queue(body)
+        if self._goodbye_is_due and not self._outbox:  # The broker hangs up on hearing it.
+            self._goodbye_is_due = False
+            self._sequencer.queue(encode(Goodbye()))
         self._offer_room()
         for first, bodies in self._sequencer.due(self._loop.time()) or [(0, [])] * even_if_empty:
-            packet = Packet(VERSION, self._session, self._epoch, first, bodies, self._sequencer.taken)
-            self._dealer.send([LINK_FRAME, *sockets.in_frames(_ENCODE(packet))])
+            self._dealer.send([LINK_FRAME, *sockets.in_frames(msgspec.msgpack.encode(self._packet(first, bodies)))])
+
+    def _packet(self, first: int, bodies: list[bytes]) -> Packet:
+        return Packet(VERSION, self._session, self._epoch, first, bodies, self._sequencer.taken, protocol=PROTOCOL)
 
     def _complain(self, complaint: str) -> None:
         if complaint != self._complaint:

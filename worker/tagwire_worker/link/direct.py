@@ -10,6 +10,8 @@ from tagwire_worker.messages import FromWorker, ToWorker
 class DirectLink:
     """Messages wait for the loop's next turn, so that neither end is entered while it is at work."""
 
+    responsive = True
+
     def __init__(
         self, loop: Loop, deliver: Callable[[WorkerPeer, FromWorker], object], congested: Callable[[], bool]
     ) -> None:
@@ -37,6 +39,9 @@ class _Peer:
     @property
     def last_heard(self) -> float:
         return self._loop.time()
+
+    def is_connected(self) -> bool:
+        return True
 
     def last_acknowledged(self) -> float:
         return self._loop.time()

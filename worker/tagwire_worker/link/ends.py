@@ -12,6 +12,9 @@ class WorkerPeer(Protocol):
     def last_heard(self) -> float:
         """In the loop's time. A live worker is heard from at least once a second."""
 
+    def is_connected(self) -> bool:
+        """Whether its connection is open, which that of a worker that was killed is not."""
+
     def last_acknowledged(self) -> float:
         """When the worker's kernel last answered, which it goes on doing while the worker's process is stopped."""
 
@@ -23,6 +26,10 @@ class WorkerPeer(Protocol):
 
 class Uplink(Protocol):
     """The broker, as a worker holds it."""
+
+    @property
+    def responsive(self) -> bool:
+        """It is there, and can write its store."""
 
     @property
     def congested(self) -> bool:

@@ -1,47 +1,63 @@
 """The broker's end of the links to its workers. The broker owns the socket."""
 
-import math
+import logging
 import os
+from collections import deque
 from collections.abc import Callable
+from functools import partial
+from typing import Protocol
 
 import msgspec
 
 from tagwire._version import VERSION
 from tagwire_worker.link.ends import WorkerPeer
-from tagwire_worker.link.sequence import LINK_FRAME, MAX_PACKET_BYTES, Packet, Sequencer
+from tagwire_worker.link.sequence import LINK_FRAME, MAX_PACKET_BYTES, Packet, Sequencer, mismatch
 from tagwire_worker.loop import Loop
-from tagwire_worker.messages import FromWorker, Register, ToWorker
+from tagwire_worker.messages import PROTOCOL, FromWorker, Register, ToWorker
+
+log = logging.getLogger("tagwire.broker")
 
 _PACKETS = msgspec.msgpack.Decoder(Packet)
 _MESSAGES = msgspec.msgpack.Decoder(FromWorker)
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_our_packet = partial(Packet, VERSION, protocol=PROTOCOL)
+
+
+class Router(Protocol):
+    def send(self, frames: list[bytes]) -> None:
+        """Neither blocks nor raises."""
+
+    def is_connected(self, route: bytes) -> bool: ...
+
+    def unanswered_seconds(self, route: bytes) -> float:
+        """The time since the kernel at the far end was last heard."""
 
 
 class Hub:
     """Turns frames into calls of `deliver`, of which a session's first is always a `Register`.
 
-    `commit` is called before anything is sent or acknowledged, and must make what was delivered durable. If it raises,
-    or `deliver` does, the session is closed unacknowledged, so the worker registers again and repeats itself.
-    `transmit` sends a multipart message on the ROUTER without blocking or raising.
-    `unanswered_seconds` gives the time since the kernel at the far end of a route was last heard.
+    A worker keeps its output until a packet says that it is `kept`, which none does until `commit` has made all
+    delivered output durable and returned True. Meanwhile each worker's window stops its output, and the rest goes on.
+    If `commit` or `deliver` raises, the session is closed unacknowledged, so the worker registers again and repeats
+    itself.
     """
 
     def __init__(
         self,
         loop: Loop,
-        transmit: Callable[[list[bytes]], object],
+        router: Router,
         deliver: Callable[[WorkerPeer, FromWorker], object],
-        commit: Callable[[], object] = lambda: None,
-        unanswered_seconds: Callable[[bytes], float] = lambda _: math.inf,
+        commit: Callable[[], bool] = lambda: True,
     ) -> None:
         self.malformed = 0
-        self._unanswered_seconds = unanswered_seconds
+        self.paused = False
+        self.router = router
         self._loop = loop
-        self._transmit = transmit
         self._deliver = deliver
         self._commit = commit
         self._sessions: dict[str, _Session] = {}
         self._unflushed: dict[str, _Session] = {}
+        self._refused: deque[str] = deque(maxlen=1000)
 
     def feed(self, route: bytes, frame: bytes) -> None:
         """Takes what followed `LINK_FRAME`."""
@@ -52,13 +68,15 @@ class Hub:
         if packet is None:
             self.malformed += 1
             return
-        if packet.version != VERSION:
-            refusal = f"the broker is tagwire {VERSION} and this worker is {packet.version[:40]}; install one version"
-            self._send(route, Packet(VERSION, packet.session, refusal=refusal))
+        if refusal := mismatch(_our_packet(""), packet):
+            if packet.session not in self._refused:
+                self._refused.append(packet.session)
+                log.warning("refused a worker, and told it: %s", refusal)
+            self._send(route, _our_packet(packet.session, refusal=refusal))
             return
         session = self._sessions.get(packet.session) or self._open(packet)
         if session is None or packet.epoch not in ("", session.epoch):
-            self._send(route, Packet(VERSION, packet.session))
+            self._send(route, _our_packet(packet.session))
             return
         if route != session.route:
             session.route = route
@@ -79,7 +97,7 @@ class Hub:
         self._unflushed[session.name] = session
 
     def last_acknowledged(self, session: "_Session") -> float:
-        return self._loop.time() - self._unanswered_seconds(session.route)
+        return self._loop.time() - self.router.unanswered_seconds(session.route)
 
     def close(self, session: "_Session") -> None:
         if self._sessions.get(session.name) is session:
@@ -112,18 +130,21 @@ class Hub:
     def _flush(self) -> None:
         sessions, self._unflushed = self._unflushed, {}
         try:
-            self._commit()
+            is_durable = self._commit()
         except Exception:
             for session in sessions.values():
                 self._forget(session)
             raise
         for session in sessions.values():
             sequencer = session.sequencer
+            if is_durable:
+                session.durable = sequencer.taken
+            progress = sequencer.taken, session.durable, self.paused
             for first, bodies in sequencer.due(self._loop.time()) or [(0, [])]:
-                self._send(session.route, Packet(VERSION, session.name, session.epoch, first, bodies, sequencer.taken))
+                self._send(session.route, _our_packet(session.name, session.epoch, first, bodies, *progress))
 
     def _send(self, route: bytes, packet: Packet) -> None:
-        self._transmit([route, LINK_FRAME, msgspec.msgpack.encode(packet)])
+        self.router.send([route, LINK_FRAME, msgspec.msgpack.encode(packet)])
 
 
 class _Session:
@@ -135,7 +156,12 @@ class _Session:
         self.route = b""
         self.last_heard = 0.0
         self.sequencer = Sequencer()
+        self.durable = 0
+        """How many of the worker's messages it may forget."""
         self._hub = hub
+
+    def is_connected(self) -> bool:
+        return self._hub.router.is_connected(self.route)
 
     def last_acknowledged(self) -> float:
         return self._hub.last_acknowledged(self)

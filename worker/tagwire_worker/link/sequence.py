@@ -29,7 +29,21 @@ class Packet(Struct, frozen=True, omit_defaults=True):
     bodies: list[bytes] = []
     taken: int = 0
     """How many of the other end's bodies have been dealt with."""
+    kept: int = 0
+    """From a broker: how many of those the worker may forget, since any output among them is in the store."""
+    paused: bool = False
+    """From a broker: it cannot write its store, so its orders and `kept` may be long in coming."""
     refusal: str = ""
+    protocol: int = 1
+    """The sender's `messages.PROTOCOL`."""
+
+
+def mismatch(broker: Packet, worker: Packet) -> str:
+    """Why the senders of these two cannot talk, if they cannot."""
+    if broker.protocol == worker.protocol:
+        return ""
+    ends = [f"tagwire {each.version[:40]} (control protocol {each.protocol})" for each in (broker, worker)]
+    return f"the broker is {ends[0]} and this worker is {ends[1]}; install one version"
 
 
 class Sequencer:

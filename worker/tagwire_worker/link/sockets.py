@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import socket as tcp
 import struct
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal
@@ -16,7 +17,7 @@ if TYPE_CHECKING:  # Clients import this module on systems that have no epoll.
 
 Socket = zmq.Socket[bytes]
 Context = zmq.Context[Socket]
-Handshake = Literal["accepted", "refused", "closed"]
+Handshake = Literal["accepted", "failed", "closed"]
 
 HANDSHAKE_EVENTS = (
     zmq.EVENT_HANDSHAKE_SUCCEEDED
@@ -30,6 +31,10 @@ HANDSHAKE_EVENTS = (
 FRAME_BYTES = 64 << 10
 """The longest frame that the broker takes. libzmq would hold one for each stranger who has yet to be refused."""
 
+REFUSALS_BELIEVED = 3
+"""A broker that dies during a handshake, or a connection that is reset in one, looks like a refusal too."""
+
+_GREETING_SECONDS = 1.0
 _CURVE_OVERHEAD = 64
 _HANDSHAKE_MILLISECONDS = 10_000
 _MESSAGES_AT_ONCE = 64
@@ -81,11 +86,23 @@ def read_event(frames: list[bytes]) -> tuple[int, int]:
 
 
 def handshake_outcome(frames: list[bytes]) -> Handshake:
-    """A server cannot read the greeting of a client with another token and hangs up, so any failure is `refused`."""
     event, _ = read_event(frames)
     if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
         return "accepted"
-    return "closed" if event == zmq.EVENT_DISCONNECTED else "refused"
+    return "closed" if event == zmq.EVENT_DISCONNECTED else "failed"
+
+
+def is_refusal(host: str, port: int) -> bool:
+    """Whether a handshake that has just failed was refused. This blocks for up to a second or two.
+
+    A broker cannot read the hello of a client with another token, so it just hangs up. So does an ssh tunnel or a proxy
+    with no broker behind it. Only the broker sends the first byte of ZeroMQ's greeting before it does.
+    """
+    try:
+        with tcp.create_connection((host, port), _GREETING_SECONDS) as connection:
+            return connection.recv(1) == b"\xff"
+    except OSError:
+        return False
 
 
 def _next_message(socket: Socket) -> list[bytes]:

@@ -2,16 +2,38 @@
 
 import os
 import signal
+import time
 from collections.abc import Callable
 from functools import partial
 
 from tagwire.runtime import control
-from tagwire.runtime.control import Descriptors, Failing, Farewell, FromRank, Hello, Refused, Report, Trace, Welcome
+from tagwire.runtime.control import (
+    Descriptors,
+    Failing,
+    Farewell,
+    FromRank,
+    Hello,
+    PeerDied,
+    Refused,
+    Report,
+    Trace,
+    Welcome,
+)
 from tagwire.runtime.segment import Segment
 from tagwire_worker.cpus import machine_cores, usable_cores
 from tagwire_worker.loop import Loop, Timer
 from tagwire_worker.machine import explain
-from tagwire_worker.messages import Output, Prepare, RankExited, RankFailing, Start, StopMode, TraceBatch
+from tagwire_worker.messages import (
+    Output,
+    Prepare,
+    RankExited,
+    RankFailing,
+    Start,
+    Started,
+    StopMode,
+    TimeIsUp,
+    TraceBatch,
+)
 from tagwire_worker.ranks import admission, preloading, procfs
 from tagwire_worker.ranks.connection import Connection, Door
 from tagwire_worker.ranks.inspection import Inspector
@@ -21,9 +43,11 @@ from tagwire_worker.ranks.processes import Processes
 from tagwire_worker.ranks.rank import Rank
 from tagwire_worker.ranks.relay import Relay
 from tagwire_worker.ranks.shutdown import Shutdown
+from tagwire_worker.ranks.time_limit import TimeLimit
 from tagwire_worker.site import Site
 
 _LINGER_SECONDS = 0.5
+_NEWS_SECONDS = 0.5
 _SPARE_CONNECTIONS = 128
 
 
@@ -42,7 +66,10 @@ class Crew:
         ]
         self.relay = Relay(order.job, self.ranks)
         self.inspector = Inspector(site.loop, self.ranks, site.send)
-        self.ended: list[RankExited] = []
+        self.events: list[Started | RankFailing | RankExited | TimeIsUp] = []
+        """What a broker that comes back must hear again."""
+        self._started_at: float | None = None
+        self._time_limit: TimeLimit | None = None
         self._start: Start | None = None
         self._door: Door | None = None
         self._processes: Processes | None = None
@@ -58,11 +85,17 @@ class Crew:
         return self._start is not None
 
     @property
+    def seconds(self) -> float:
+        return 0.0 if self._started_at is None else self._loop.time() - self._started_at
+
+    @property
     def checkpointing(self) -> list[int]:
         return [rank.number for rank in self._shutdown.checkpointing] if self._shutdown else []
 
     def start(self, order: Start, folder: str) -> None:
         self._start = order
+        self._started_at = self._loop.time()
+        self._tell(Started(order.job, time.time()))
         # The tasks of a scheduler each have a quota of their own. Standing workers side by side may well share one.
         shared_cores = len(os.sched_getaffinity(0)) if self._site.foreground else machine_cores()
         self._oversubscribed = self._site.busy_slots > usable_cores() or self._order.machine_slots > shared_cores
@@ -79,6 +112,15 @@ class Crew:
         self._processes = Processes(self._loop, self, keeper)
         say = partial(self.ranks[0].say, self._site.send)
         self._shutdown = Shutdown(self._loop, self.ranks, self._processes, self._order.spec.options.grace, say)
+        if seconds := self._order.spec.options.timeout:
+            self._time_limit = TimeLimit(
+                self._loop,
+                self._site.uplink,
+                seconds - self.seconds,
+                need_broker=self._need_broker,
+                announce=partial(self._tell, TimeIsUp(order.job)),
+                enforce=self._stop_unasked,
+            )
 
     def stop(self, mode: StopMode) -> None:
         if self._gone:
@@ -87,6 +129,10 @@ class Crew:
             self.processes_gone()
         else:
             self._shutdown.begin(mode)
+
+    def wind_down(self) -> None:
+        """After the offer of a checkpoint, where no broker will say how to go on."""
+        self.stop("wind_down" if self.checkpointing else "terminate")
 
     def fail(self, error: str) -> None:
         self._error = self._error or error
@@ -153,10 +199,38 @@ class Crew:
                 pipe.close()
         for timer in self._timers:
             timer.cancel()
-        for part in (self._shutdown, self._door, self._oom_kills, self.inspector, self._segment):
+        for part in (self._time_limit, self._shutdown, self._door, self._oom_kills, self.inspector, self._segment):
             if part is not None:
                 part.close()
         self._on_gone(self._error)
+
+    def _tell(self, event: Started | RankFailing | RankExited | TimeIsUp) -> None:
+        self.events.append(event)
+        self._site.send(event)
+
+    def _need_broker(self) -> bool:
+        running = {rank for rank in self.ranks if rank.exit is None}
+        blocked = self.relay.voters()
+        if self._order.spec.options.on_failure == "continue" and len(self.ranks) < self._order.spec.size:
+            # They may be waiting to hear of a death on another worker.
+            blocked |= {rank for rank in running if rank.connected and rank.telemetry().wait}
+        return self._site.uplink.congested or bool(running and running <= blocked)
+
+    def _stop_unasked(self) -> None:
+        if self._shutdown is not None and self._shutdown.mode is None:
+            self.stop("checkpoint" if self._order.spec.options.grace else "terminate")
+            self.wind_down()
+
+    def _act_on_failure(self, failure: RankFailing | RankExited) -> None:
+        """A broker gives the same orders, but one that is away must not hold up the ranks that are here."""
+        if failure.abort or (failure.status and self._order.spec.options.on_failure == "abort"):
+            self._loop.call_soon(self.stop, "settle")
+        elif failure.status:
+            self._timers.append(self._loop.call_later(_NEWS_SECONDS, self._announce_death, failure.rank))
+
+    def _announce_death(self, rank: int) -> None:
+        if self._shutdown is not None and self._shutdown.mode is None:
+            self.relay.from_broker(PeerDied(rank))
 
     def _conclude_if_over(self, rank: Rank) -> None:
         """A rank may outlive the started process, as it does under `setsid`, or when SIGTERM has ended its wrapper.
@@ -195,8 +269,9 @@ class Crew:
             self._check_memory(rank)
         exited = rank.conclude(code, self._shutdown.signalled)
         if not self._error:  # That is the cause, and `JobDone` will give it.
-            self.ended.append(exited)
-            self._site.send(exited)
+            self._tell(exited)
+            if not exited.stopped:
+                self._act_on_failure(exited)
         self.inspector.exited(rank)
         self._site.ledger.vacate(rank.slots[0], exited.telemetry)
 
@@ -309,5 +384,6 @@ class Crew:
         rank.failed_by_itself = True
         rank.drain_output()
         details = (failing.status, failing.traceback, failing.abort, rank.vanished, rank.memory_report())
-        self._site.send(RankFailing(rank.job, rank.number, *details))
+        self._tell(failure := RankFailing(rank.job, rank.number, *details))
+        self._act_on_failure(failure)
         self._shutdown.rank_failed(rank, seconds_ago)

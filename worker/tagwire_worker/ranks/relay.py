@@ -41,6 +41,10 @@ class Relay:
     def pending(self) -> list[RankSaid]:
         return [*self._revocations.values(), *(said for votes in self._votes.values() for said in votes.values())]
 
+    def voters(self) -> set[Rank]:
+        """The ranks that wait for a decision."""
+        return {rank for votes in self._votes.values() for rank in votes}
+
     def decisions(self) -> list[Decision]:
         return list(self._decisions.values())
 

@@ -25,19 +25,27 @@ export const svg = (tag, attributes, ...children) =>
 
 /**
  * Makes `parent` hold `children` by changing only what differs, so that focus, selection and scrolling survive.
- * Listeners are not carried over: put them on `parent`.
+ * A child with a `data-key` stays the same element wherever it moves, and never turns into another: give one to
+ * whatever can hold the focus in a list that changes. An element that stays keeps the listeners that it first had.
  */
 export function patch(parent, ...children) {
-  const wanted = nodes(children);
-  const present = [...parent.childNodes];
-  wanted.forEach((node, index) => (index < present.length ? morph(present[index], node) : parent.append(node)));
-  for (const extra of present.slice(wanted.length)) extra.remove();
+  const present = Map.groupBy(parent.childNodes, keyOf);
+  for (const alike of present.values()) alike.reverse();
+  const wanted = nodes(children).map((fresh) => morph(present.get(keyOf(fresh))?.pop(), fresh));
+  for (const extra of [...present.values()].flat()) extra.remove();
+  let next = parent.firstChild;
+  for (const node of wanted) {
+    // Moving an element would take the focus from it, so the others move around that one.
+    if (node === next || node.contains(document.activeElement)) next = node.nextSibling;
+    else parent.insertBefore(node, next);
+  }
 }
 
+const keyOf = (node) => `${node.nodeName} ${node.dataset?.key ?? ""}`;
+
 function morph(old, fresh) {
-  if (old.isEqualNode(fresh)) return;
-  if (old.nodeName !== fresh.nodeName) return old.replaceWith(fresh);
-  if (old.nodeType === Node.TEXT_NODE) return void (old.data = fresh.data);
+  if (!old || old.isEqualNode(fresh)) return old ?? fresh;
+  if (old.nodeType === Node.TEXT_NODE) return Object.assign(old, { data: fresh.data });
   for (const name of old.getAttributeNames()) {
     if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name); // `open` is the reader's choice.
   }
@@ -47,4 +55,5 @@ function morph(old, fresh) {
     else old.setAttribute(name, value);
   }
   patch(old, [...fresh.childNodes]);
+  return old;
 }

@@ -47,4 +47,14 @@ export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const commandLine = (words) =>
   words.map((word) => (/^[\p{L}\d_@%+=:,./-]+$/u.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`)).join(" ");
 
+/** Such as ["0-3", "7"]. */
+export function spans(ranks) {
+  const runs = [];
+  for (const rank of ranks.toSorted((a, b) => a - b)) {
+    if (runs.at(-1)?.[1] === rank - 1) runs.at(-1)[1] = rank;
+    else runs.push([rank, rank]);
+  }
+  return runs.map(([first, last]) => (first === last ? `${first}` : `${first}-${last}`));
+}
+
 export const place = (frame) => `${frame.file.split("/").pop()}:${frame.line}`;

@@ -1,6 +1,6 @@
 // The current view's stream of events, and the signs that show whether it is alive.
 
-import { call, parse } from "./api.js";
+import { call, LOGGED_OUT, parse } from "./api.js";
 import { h, patch } from "./dom.js";
 import { clock, sentence } from "./format.js";
 
@@ -14,19 +14,22 @@ let subscription = null;
 let source = null;
 let timer = null;
 let lastHeard = null;
+let trouble = null;
 let over = false;
 
 /**
  * Follows `/api/v1/live/PATH`, in place of whatever was followed before. `handlers` maps event names to functions;
- * `open` is called at each new connection, and `refused` if the server will never serve this path.
+ * `open` is called at each new connection, `outage` with what keeps the news away, and `refused` if the server will
+ * never serve this path.
  */
 export function follow(path, handlers) {
   subscription = { path, handlers };
+  if (trouble) handlers.outage?.(trouble);
   connect();
 }
 
 export function unfollow() {
-  subscription = null;
+  subscription = lastHeard = trouble = null;
   disconnect();
   pulse.hidden = outage.hidden = true;
 }
@@ -48,7 +51,7 @@ function connect() {
   expectWord();
   const own = { tick, problem, closed };
   for (const name of new Set([...Object.keys(own), ...Object.keys(handlers)])) {
-    if (name === "open") continue;
+    if (["open", "outage", "refused"].includes(name)) continue;
     source.addEventListener(name, (event) => {
       expectWord();
       const data = parse(event.data);
@@ -63,13 +66,17 @@ function expectWord() {
   timer = setTimeout(lost, SILENCE_MS);
 }
 
-function tick() {
+function tick({ store_error }) {
   lastHeard = Date.now() / 1000;
-  show("good", "Live");
+  trouble = null;
+  if (store_error) show("warn", "Live", "No job can start.", `${sentence(store_error)}. Running jobs go on, and their output waits to be stored.`);
+  else show("good", "Live");
 }
 
 function problem({ status, detail }) {
-  if (status >= 500) return show("bad", "No broker", "The broker is out of reach.", `${sentence(detail)}. ${staleness()}`);
+  if (status === 401) return dispatchEvent(new Event(LOGGED_OUT));
+  if (status === 503) return interrupt("bad", "No broker", "The broker is out of reach.", `${sentence(detail)}. ${staleness()}`);
+  if (status >= 500) return interrupt("bad", "No answer", "The broker answers with an error.", `${sentence(detail)}. ${staleness()}`);
   if (status === 429) return retryAfter("Too many pages.", sentence(detail));
   const { handlers } = subscription;
   unfollow();
@@ -80,7 +87,7 @@ function problem({ status, detail }) {
 function closed() {
   over = true;
   disconnect();
-  show("quiet", "Ended", "The run is over.", "Its dashboard has stopped, and this page keeps the last it heard.");
+  interrupt("quiet", "Ended", "The run is over.", "Its dashboard has stopped, and this page keeps the last it heard.");
 }
 
 function lost() {
@@ -89,7 +96,7 @@ function lost() {
 
 function retryAfter(headline, cause) {
   disconnect();
-  show("bad", "Offline", headline, `${cause}. ${staleness()}`);
+  interrupt("bad", "Offline", headline, `${cause}. ${staleness()}`);
   timer = setTimeout(retry, RETRY_MS);
 }
 
@@ -99,10 +106,16 @@ async function retry() {
   if (waiting !== subscription) return;
   if (!session) lost();
   else if (session.authenticated) connect();
-  else location.reload();
+  else dispatchEvent(new Event(LOGGED_OUT));
 }
 
 const staleness = () => `${lastHeard ? `This is how things stood at ${clock(lastHeard)}. ` : ""}Reconnecting…`;
+
+function interrupt(tone, word, headline, detail) {
+  trouble = headline;
+  show(tone, word, headline, detail);
+  subscription?.handlers.outage?.(trouble);
+}
 
 function show(tone, word, headline, detail) {
   if (pulse.dataset.tone !== tone) pulse.dataset.tone = outage.dataset.tone = tone;

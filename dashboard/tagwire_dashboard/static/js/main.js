@@ -1,9 +1,10 @@
 // Chooses the view for the URL, once the reader has logged in.
 
-import { call } from "./api.js";
+import { call, LOGGED_OUT } from "./api.js";
 import { h } from "./dom.js";
 import { sentence } from "./format.js";
 import { unfollow } from "./live.js";
+import { logOut } from "./session.js";
 import { switchTheme } from "./theme.js";
 import { clusterView } from "./views/cluster.js";
 import { historyView } from "./views/history.js";
@@ -58,7 +59,12 @@ document.querySelector(".skip").addEventListener("click", (event) => {
   byId("view").focus();
 });
 byId("theme").addEventListener("click", switchTheme);
-byId("logout").addEventListener("click", () => call("DELETE", "/session").finally(start));
+byId("logout").addEventListener("click", logOut);
+addEventListener(LOGGED_OUT, () => {
+  if (!session?.authenticated) return;
+  session = { authenticated: false };
+  show();
+});
 // Asking renews the cookie, so a page on a wall stays logged in.
 setInterval(() => call("GET", "/session").catch(() => {}), DAY_MS);
 start();

@@ -2,11 +2,12 @@
 
 import { h } from "./dom.js";
 
+const TYPING_MS = 200;
 const TONES = {
   active: ["running", "posted"],
   good: ["succeeded", "up", "computing"],
-  warn: ["queued", "blocked", "waiting", "draining", "silent", "unexpected"],
-  bad: ["failed", "deadlock", "deadlocked", "dead", "lost"],
+  warn: ["queued", "blocked", "waiting", "cancelling", "draining", "silent", "unexpected"],
+  bad: ["failed", "deadlock", "deadlocked", "damaged", "dead", "lost"],
   odd: ["stopped", "send"],
 };
 
@@ -16,7 +17,13 @@ export const badge = (state) => h("span", { class: "badge", "data-tone": toneOf(
 
 export const isFinished = (job) => job.state !== "queued" && job.state !== "running";
 
-export const jobState = (job) => (job.state === "running" && job.deadlocked ? "deadlocked" : job.state);
+export function jobState(job) {
+  if (job.cause === "damaged") return "damaged";
+  if (isFinished(job)) return job.state;
+  return job.cancelling ? "cancelling" : job.deadlocked ? "deadlocked" : job.state;
+}
+
+export const jobReason = (job) => (jobState(job) === "cancelling" ? "waiting for its ranks to end" : job.reason);
 
 /** The state of a rank, or of a group of ranks, in a diagnosis. */
 export const rankState = (report) => (report.deadlocked ? "deadlocked" : report.state);
@@ -26,20 +33,35 @@ export const card = (title, tools, ...body) =>
 
 export const empty = (title, ...advice) => h("div", { class: "empty" }, h("strong", {}, title), advice);
 
+/** A job that has started lists its ranks, unless its record is damaged. */
+export const noRanks = () => empty("Its ranks are not known", "That part of the job's record cannot be read.");
+
+/** Stands in for the answer to a question that the reader has just changed, so that the old one is not taken for it. */
+export const unanswered = (title, outage) => (outage ? empty(title, outage) : empty("Loading…"));
+
+/** Calls `settled` when the reader pauses in typing. */
+export function onTyped(input, settled, signal) {
+  let timer = null;
+  input.addEventListener("input", () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => signal.aborted || settled(), TYPING_MS);
+  });
+}
+
 export const code = (text) => h("code", {}, text);
 
 /** A region that scrolls, also by keyboard. */
 export const scroller = (name, label) =>
   h("div", { class: `scroll ${name}`, tabindex: 0, role: "group", "aria-label": label });
 
-/** `columns` are `[title, cell(row), class]`. */
-export function table(columns, rows) {
+/** `columns` are `[title, cell(row), class]`. `key(row)` tells rows apart, if they can hold the focus. */
+export function table(columns, rows, key) {
   const cells = (row) => columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row)));
   return h(
     "table",
     {},
     h("thead", {}, h("tr", {}, columns.map(([title, , kind]) => h("th", { class: kind, scope: "col" }, title)))),
-    h("tbody", {}, rows.map((row) => h("tr", {}, cells(row)))),
+    h("tbody", {}, rows.map((row) => h("tr", { "data-key": key?.(row) }, cells(row)))),
   );
 }
 

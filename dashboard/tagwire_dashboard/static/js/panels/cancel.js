@@ -1,39 +1,24 @@
-// The button that cancels a job, after asking.
+// The button that cancels a job, and then kills one that takes its time to end.
 
 import { call } from "../api.js";
-import { h } from "../dom.js";
-import { sentence } from "../format.js";
+import { confirmation } from "../confirmation.js";
+import { h, patch } from "../dom.js";
 import { isFinished } from "../widgets.js";
 
+const CANCEL = { title: "Cancel this job?", text: "Any ranks that it has started are stopped. Its output and charts are kept.", no: "Keep it", yes: "Yes, cancel" };
+const KILL = { title: "Kill this job now?", text: "Its ranks lose the rest of their time to save their work.", no: "Wait", yes: "Yes, kill" };
+
 export function cancelControl() {
-  let id = null;
-  const error = h("p", { class: "error", role: "alert" });
-  const dialog = h(
-    "dialog",
-    { "aria-label": "Cancel this job?" },
-    h("h2", {}, "Cancel this job?"),
-    h("p", { class: "muted" }, "Its ranks are stopped. Its output and charts are kept."),
-    error,
-    h("form", { method: "dialog" }, h("button", {}, "Keep it"), h("button", { type: "button", class: "danger", onclick: confirm }, "Yes, cancel")),
-  );
-  const element = h("div", { class: "end" }, h("button", { class: "danger", onclick: ask }, "Cancel job"), dialog);
-
-  function ask() {
-    error.textContent = "";
-    dialog.showModal();
-  }
-
-  async function confirm() {
-    try {
-      await call("POST", `/jobs/${id}/cancel`);
-      dialog.close();
-    } catch (problem) {
-      error.textContent = sentence(problem.message);
-    }
-  }
+  const dialog = confirmation();
+  const button = h("span");
+  const element = h("div", { class: "end" }, button, dialog.element);
 
   function update({ job }) {
-    id = job.id;
+    const force = job.cancelling;
+    const onclick = () => dialog.ask({ ...(force ? KILL : CANCEL), act: () => call("POST", `/jobs/${job.id}/cancel?force=${force}`) });
+    // Two buttons, so that a key press meant for the first never reaches the second.
+    const label = force ? "Kill now" : "Cancel job";
+    patch(button, h("button", { class: "danger", "data-key": label, onclick }, label));
     element.hidden = isFinished(job);
     if (element.hidden) dialog.close();
   }

@@ -74,7 +74,7 @@ export function chart({ title, unit, tools, series, format, signal, idle, binary
     update(columns, timeSpan, atRest = null) {
       [data, span, summary] = [columns, timeSpan, atRest];
       area.removeAttribute("aria-busy");
-      patch(notice, idle);
+      patch(notice, data[0].length ? idle : "No samples");
       notice.hidden = data.slice(1).some((values) => values.some(Boolean));
       plot?.setData(data);
       drawLegend();

@@ -24,13 +24,14 @@ export function graphPanel(select) {
     const reports = diagnosis?.ranks ?? [];
     if (!reports.length || (isFinished(job) && !diagnosis.graph.length)) {
       patch(note);
-      return patch(body, empty("No rank is waiting", "While a rank is blocked, an arrow leads from it to the rank that it waits for."));
+      const title = isFinished(job) ? "The job has ended" : "The ranks have not reported yet";
+      return patch(body, empty(title, "While a rank is blocked, an arrow leads from it to the rank that it waits for."));
     }
     const nodes = arrange(worthDrawing(reports, diagnosis));
     const hubs = mostWaitedFor(diagnosis.graph);
     const states = [...new Set([...nodes.values()].map(({ report }) => rankState(report)))].sort();
     const bounds = `${-SIZE / 2} ${-SIZE * 0.46} ${SIZE} ${SIZE * 0.92}`;
-    patch(note, nodes.size < reports.length ? `${nodes.size} of ${reports.length} ranks` : "arrow: waits for");
+    patch(note, nodes.size < reports.length ? `${nodes.size} of ${reports.length} ranks` : rank === null ? "arrow: waits for" : `arrows of rank ${rank}`);
     patch(
       body,
       svg("svg", { viewBox: bounds, role: "img", "aria-label": diagnosis.summary }, arrows(diagnosis.graph, nodes, rank), [...nodes.values()].map((each) => node(each, rank, hubs))),
@@ -79,7 +80,7 @@ function node({ report, dot, numbered, radius, x, y }, selected, hubs) {
   const kind = ["node", dot && "dot", notable && "notable", report.rank === selected && "selected"].filter(Boolean).join(" ");
   return svg(
     "g",
-    { class: kind, "data-rank": report.rank, "data-tone": toneOf(rankState(report)) },
+    { class: kind, "data-key": report.rank, "data-rank": report.rank, "data-tone": toneOf(rankState(report)) },
     svg("title", {}, `Rank ${report.rank}: ${report.doing || report.state}`),
     svg("circle", { cx: round(x), cy: round(y), r: notable ? 1.6 * radius : radius }),
     (numbered || notable) && svg("text", { x: round(x * outward), y: round(y * outward) }, report.rank),

@@ -1,75 +1,96 @@
-// The end of a job's output. It follows new lines unless the reader has scrolled up.
+// The end of a job's output, or the lines in all of it that match a filter. It follows new lines unless the reader has
+// scrolled up.
 
 import { withQuery } from "../api.js";
 import { h, patch } from "../dom.js";
-import { plural } from "../format.js";
-import { card, empty, isFinished, scroller } from "../widgets.js";
+import { bytes, plural, sentence, whole } from "../format.js";
+import { card, empty, isFinished, onTyped, scroller, unanswered } from "../widgets.js";
 
 const MOST_LINES = 1000;
-const LONGEST_LINE = 4000;
-const TERMINAL_CODES = /\x1b\[[0-?]*[ -/]*[@-~]/g;
+export const LONGEST_FILTER = 200;
 
-export function logPanel() {
+export function logPanel(text, onFilter, signal) {
   const body = scroller("log", "Lines of output");
-  const lines = h("div");
-  const nothing = h("div", { class: "empty" });
+  const [ended, unfinished, nothing] = [h("div"), h("div"), h("div", { class: "nothing" })];
+  const notice = h("div", { class: "notice", "data-tone": "warn", hidden: true });
   const status = h("footer");
-  const filter = h("input", { class: "filter", type: "search", placeholder: "Filter", "aria-label": "Filter the output", oninput: refilter });
+  const filter = h("input", { class: "filter", type: "search", value: text, maxlength: LONGEST_FILTER, placeholder: "Filter", "aria-label": "Filter the output" });
   const download = h("a", { class: "button", download: true }, "Download");
-  let stale = false;
+  let state = null;
+  let progress = null; // The server's last word on this rank and filter.
+  let reconnected = false;
   let following = true;
-  let finished = false;
   let cut = false;
-  body.append(lines, nothing);
+  onTyped(filter, () => onFilter(filter.value), signal);
+  body.append(ended, unfinished, nothing);
   body.addEventListener("scroll", () => (following = body.scrollHeight - body.scrollTop - body.clientHeight < 40));
-  new ResizeObserver(() => following && (body.scrollTop = body.scrollHeight)).observe(lines);
+  const keepUp = () => following && (body.scrollTop = body.scrollHeight);
+  new ResizeObserver(keepUp).observe(ended);
 
-  const matches = (line) => line.textContent.toLowerCase().includes(filter.value.toLowerCase());
+  const shownLines = () => body.querySelectorAll(".line:not(.gap)").length;
 
-  function refilter() {
-    for (const line of lines.children) line.hidden = !matches(line);
-    describe();
+  function whyEmpty() {
+    const { job, rank, filter, missing, outage } = state;
+    if (!progress) return unanswered(filter ? "The output has not been searched" : "The output has not been read", outage);
+    if (progress.behind) return empty(filter ? "No match so far" : "Reading the output…");
+    if (filter) return empty("No line matches", `All the output${rank === null ? "" : ` of rank ${rank}`}${missing.length ? " that was kept" : ""} has been searched.`);
+    if (!isFinished(job)) return empty("No output yet", "What the ranks print appears here as it happens.");
+    return empty("No output", missing.length ? "None was kept." : rank === null ? "Nothing was printed." : `Rank ${rank} printed nothing.`);
+  }
+
+  function summary() {
+    const { rank, filter, missing, outage } = state;
+    const shown = shownLines();
+    const of = rank === null ? "" : ` of rank ${rank}`;
+    if (filter) {
+      const matches = `${shown < progress.total ? `the last ${whole(shown)} of ` : ""}${plural(progress.total, "matching line")}${of}`;
+      const read = bytes(progress.read_bytes);
+      return progress.behind ? `${outage ? "The search is paused" : "Searching…"} ${matches} in the first ${read}` : `${sentence(matches)}, in ${read}`;
+    }
+    const lines = `${plural(shown, "line")}${of}`;
+    if (progress.behind) return `${lines}; there is more to read`;
+    return cut ? `The last ${lines}; the download has ${missing.length ? "all that were kept" : "them all"}` : lines;
   }
 
   function describe() {
-    const total = lines.querySelectorAll(":scope > [data-rank]").length;
-    nothing.hidden = lines.querySelector(":scope > :not([hidden])") !== null;
-    const silence = finished ? ["No output", "Nothing was printed."] : ["No output yet", "What the ranks print appears here as it happens."];
-    patch(nothing, [...empty(...(total ? ["No line matches", "Clear the filter, or download the whole output."] : silence)).childNodes]);
-    patch(status, cut ? `The last ${plural(total, "line")}; the download has them all` : plural(total, "line"));
+    if (!state) return;
+    nothing.hidden = body.querySelector(".line") !== null;
+    patch(nothing, !nothing.hidden && whyEmpty());
+    status.hidden = !progress;
+    patch(status, progress && summary());
   }
 
-  function append({ chunks, skipped }) {
-    if (stale) lines.replaceChildren();
-    cut = (cut && !stale) || skipped;
-    stale = false;
-    const fresh = chunks.flatMap((chunk) => chunk.text.replace(/\r?\n$/, "").split(/\r?\n/).map((text) => ({ ...chunk, text })));
-    if (skipped && lines.children.length) lines.append(h("div", { class: "line gap" }, "lines skipped to keep up"));
-    for (const { rank, stream, text } of fresh.slice(-MOST_LINES)) {
-      const line = h("div", { class: `line ${stream}`, "data-rank": rank }, asOnATerminal(text) || " ");
-      line.hidden = !matches(line);
-      lines.append(line);
-    }
-    cut ||= fresh.length > MOST_LINES || lines.children.length > MOST_LINES;
-    while (lines.children.length > MOST_LINES) lines.firstChild.remove();
-    if (following) body.scrollTop = body.scrollHeight;
+  function append(news) {
+    const line = ({ rank, stream, text, gap }) => h("div", { class: `line ${gap ? "gap" : stream}`, "data-rank": rank }, text || " ");
+    if (reconnected || news.skipped) ended.replaceChildren();
+    cut = (cut && !reconnected) || news.skipped;
+    [progress, reconnected] = [news, false];
+    ended.append(...news.ended.map(line));
+    patch(unfinished, news.unfinished.map(line));
+    for (; ended.children.length + news.unfinished.length > MOST_LINES; cut = true) ended.firstChild.remove();
+    keepUp();
     describe();
   }
 
-  function update({ job, rank }) {
-    finished = isFinished(job);
+  /** What is shown belongs to another rank or filter. */
+  function clear() {
+    progress = null;
+    ended.replaceChildren();
+    unfinished.replaceChildren();
+  }
+
+  function update(latest) {
+    const { job, rank, missing } = (state = latest);
     download.href = withQuery(`/api/v1/jobs/${job.id}/output`, { rank });
+    download.title = `The output of ${rank === null ? "all ranks" : `rank ${rank}`}, unfiltered`;
+    notice.hidden = !missing.length;
+    patch(notice, missing.map((text) => h("p", {}, sentence(text))));
     describe();
   }
 
-  /** A new connection begins with the last lines again. */
-  const restart = () => (stale = following = true);
+  /** A new connection begins anew. */
+  const restart = () => (reconnected = following = true);
 
-  return { element: card("Output", [filter, download], body, status), watches: ["job", "rank"], update, append, restart };
-}
-
-/** Drops colour codes, and keeps only the last state of a progress bar. */
-function asOnATerminal(text) {
-  const shown = text.replace(TERMINAL_CODES, "").split("\r").findLast(Boolean) ?? "";
-  return shown.length > LONGEST_LINE ? `${shown.slice(0, LONGEST_LINE)}…` : shown;
+  const watches = ["job", "rank", "filter", "missing", "outage"];
+  return { element: card("Output", [filter, download], notice, body, status), watches, update, append, clear, restart };
 }

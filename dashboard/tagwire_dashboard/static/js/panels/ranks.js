@@ -1,8 +1,8 @@
 // Every rank as a tile under its worker, and either what each group of ranks is doing or each rank's totals.
 
 import { h, patch } from "../dom.js";
-import { bytes, count, duration, place, runTime } from "../format.js";
-import { badge, card, isFinished, rankState, scroller, table, toggle, toneOf } from "../widgets.js";
+import { bytes, count, duration, place, runTime, spans } from "../format.js";
+import { badge, card, isFinished, noRanks, rankState, scroller, table, toggle, toneOf } from "../widgets.js";
 
 const ARROWS = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
 const MOST_TOTALS = 256;
@@ -67,23 +67,25 @@ export function rankPanel(select) {
     const { job, diagnosis, metrics, now, rank: selected } = (latest = state);
     const chosen = ({ rank }) => selected === null || rank === selected;
     const reports = new Map(diagnosis?.ranks.map((report) => [report.rank, report]));
-    const groups = (diagnosis?.groups ?? []).filter((group) => selected === null || group.ranks.includes(selected));
+    const groups = (diagnosis?.groups ?? []).map((group) => ({ ...group, ranks: group.ranks.filter((rank) => chosen({ rank })) })).filter((group) => group.ranks.length);
     const tile = ({ rank, state, pid }) => {
       const shown = reports.has(rank) ? rankState(reports.get(rank)) : state;
       const label = `Rank ${rank}, ${shown}${pid ? `, pid ${pid}` : ""}`;
       // The tiles are one stop for the Tab key; arrows move among them.
       const tabindex = rank === (selected ?? 0) ? 0 : -1;
-      return h("button", { value: rank, "data-tone": toneOf(shown), "aria-pressed": String(rank === selected), "aria-label": label, title: label, tabindex }, rank);
+      return h("button", { value: rank, "data-key": rank, "data-tone": toneOf(shown), "aria-pressed": String(rank === selected), "aria-label": label, title: label, tabindex }, rank);
     };
     const byWorker = [...Map.groupBy(job.placement, (placed) => placed.worker)];
     const states = () => (groups.length ? table(DOING, groups) : table(ENDINGS, endings(job.placement.filter(chosen))));
+    if (!job.placement.length) return patch(body, noRanks());
     patch(
       body,
-      h("div", { class: "tiles" }, byWorker.map(([worker, ranks]) => h("div", {}, h("h3", {}, worker), h("div", { class: "set" }, ranks.map(tile))))),
+      h("div", { class: "tiles" }, byWorker.map(([worker, ranks]) => h("div", { "data-key": worker }, h("h3", {}, worker), h("div", { class: "set" }, ranks.map(tile))))),
       showing === "state" ? states() : totals(metrics?.ranks.filter(chosen) ?? [], runTime(job, now)),
     );
-    const hint = selected === null ? "Pick one to see its queues and output" : `Showing rank ${selected}; pick it again for all`;
-    patch(note, isFinished(job) && groups.length && selected === null ? "As they were when the job ended" : hint);
+    const past = isFinished(job) && groups.length > 0;
+    if (selected === null) patch(note, past ? "As they were when the job ended" : "Pick one to see its queues and output");
+    else patch(note, `Showing rank ${selected}${past ? " as the job ended" : ""}; pick it again for all`);
   }
 
   return { element: card("Ranks", [note, tabs], body), watches: ["job", "diagnosis", "metrics", "rank"], update };
@@ -99,12 +101,4 @@ function outcome({ state, exit_code, signal }) {
 const endings = (placement) =>
   [...Map.groupBy(placement, outcome)].map(([outcome, ranks]) => ({ outcome, state: ranks[0].state, ranks: ranks.map(({ rank }) => rank) }));
 
-/** Such as "0-3, 7". */
-function ranges(ranks) {
-  const runs = [];
-  for (const rank of ranks.toSorted((a, b) => a - b)) {
-    if (runs.at(-1)?.[1] === rank - 1) runs.at(-1)[1] = rank;
-    else runs.push([rank, rank]);
-  }
-  return runs.map(([first, last], index) => [index > 0 && ", ", h("span", { class: "range" }, first === last ? first : `${first}-${last}`)]);
-}
+const ranges = (ranks) => spans(ranks).map((span, index) => [index > 0 && ", ", h("span", { class: "range" }, span)]);

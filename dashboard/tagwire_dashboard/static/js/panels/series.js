@@ -17,7 +17,7 @@ const DEPTH = {
   title: "Queue depth",
   unit: "entries",
   format: count,
-  idle: "The queues were empty",
+  idle: "Empty at every sample",
   series: [["posted", "blue", "posted_depth"], ["unexpected", "orange", "unexpected_depth"], ["send", "violet", "send_depth"]],
 };
 const LATENCY = {

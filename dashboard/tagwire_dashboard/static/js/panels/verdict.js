@@ -1,44 +1,74 @@
 // The answer to "why is my job stuck?", or to "how did it end?".
 
 import { h, patch } from "../dom.js";
-import { bytes, plural, sentence } from "../format.js";
-import { isFinished, toneOf } from "../widgets.js";
+import { bytes, plural, sentence, spans } from "../format.js";
+import { isFinished, jobReason, jobState, toneOf } from "../widgets.js";
 
 const MOST_UNRECEIVED = 50;
+const MOST_TRACEBACKS = 8;
 const LONG_WAIT_SECONDS = 5;
 
 export function verdictPanel() {
   const element = h("section", { class: "verdict", "aria-label": "Diagnosis" });
+  let deadlockFound = null;
 
-  function update({ job, diagnosis }) {
-    const deadlock = diagnosis?.verdict === "deadlock";
-    const live = job.state === "running" && diagnosis;
-    const word = deadlock ? "deadlock" : live ? diagnosis.verdict : job.state;
-    const cause = deadlock || live ? diagnosis.summary : job.reason;
+  function update({ job, diagnosis, rank, missing }) {
     const [first, ...others] = diagnosis?.findings ?? [];
-    const running = (diagnosis?.still_running ?? []).filter((rank) => !["exited", "dead"].includes(diagnosis.ranks[rank].state));
+    const stopping = job.cancelling && !isFinished(job);
+    const stopped = stopping || job.state === "cancelled";
+    const deadlock = diagnosis?.verdict === "deadlock";
+    // Ranks that are told to stop leave their deadlock, which is no reason to forget it. The diagnosis may show that
+    // a round before the job is seen to be cancelling.
+    if (deadlock || !(stopped || job.deadlocked)) deadlockFound = deadlock ? first : null;
+    const live = job.state === "running" && !stopping && diagnosis;
+    const diagnosed = live || (deadlock && job.cause === "deadlock");
+    const word = diagnosed ? diagnosis.verdict : jobState(job);
+    const cause = diagnosed ? diagnosis.summary : jobReason(job);
     // Ranks wait for each other all the time. Only a job in trouble gets more than a line, so the page holds still.
-    const serious = deadlock || isFinished(job);
+    const finding = deadlockFound ?? (isFinished(job) ? first : null);
     const lasting = live && word === "waiting" && diagnosis.groups.some((group) => group.seconds > LONG_WAIT_SECONDS);
-    element.dataset.tone = serious || lasting || !live ? toneOf(word) : "quiet";
+    const running = (diagnosis?.still_running ?? []).filter((rank) => !["exited", "dead"].includes(diagnosis.ranks[rank].state));
+    const tone = deadlock || lasting || !live ? toneOf(word) : "quiet";
+    const flawed = job.lost_ranks.length > 0 || missing.length > 0;
+    element.dataset.tone = flawed && tone !== "bad" ? "warn" : tone;
+    const earlier = deadlockFound || diagnosis?.deadlocked.length ? "It was deadlocked" : "When it ended";
     patch(
       element,
       h("p", { class: "cause" }, h("strong", {}, sentence(word)), sentence(withoutLeading(word, cause))),
-      serious && first?.advice && h("p", {}, sentence(first.advice)),
+      finding && !cause.includes(finding.message) && h("p", { class: "cause" }, `${earlier}: ${finding.message}`),
+      stopping && job.deadlocked && !finding && h("p", { class: "cause" }, "It was deadlocked. The report appears here once it has ended."),
+      finding?.advice && h("p", {}, sentence(finding.advice)),
       live && running.length > 0 && h("p", {}, `The job goes on for now, with ${plural(running.length, "rank")} still running.`),
-      job.lost_ranks.length > 0 && h("p", {}, `Ranks lost on the way: ${job.lost_ranks.join(", ")}.`),
-      job.traceback && h("pre", { class: "scroll", tabindex: 0 }, job.traceback.trimEnd()),
-      (live || first) && details("Evidence", evidence(first, others, diagnosis.stacks, serious)),
+      job.lost_ranks.length > 0 && h("p", {}, `Ranks lost on the way: ${spans(job.lost_ranks).join(", ")}.`),
+      missing.length > 0 && h("p", {}, `Its output ${job.dropped_bytes ? "is not" : "may not be"} whole; the Output panel says why.`),
+      tracebacks(job, rank),
+      (live || first) && details("evidence", "Evidence", evidence(first, others, diagnosis.stacks, finding === first)),
       diagnosis?.unreceived.length > 0 && unreceived(diagnosis.unreceived),
     );
   }
 
-  return { element, watches: ["job", "diagnosis"], update };
+  return { element, watches: ["job", "diagnosis", "rank", "missing"], update };
 }
+
+/** The failure that ended the job comes first, and then the selected rank's. Ranks that said the same share a box. */
+function tracebacks(job, selected) {
+  const failures = job.placement.filter(({ rank, traceback }) => traceback && rank !== job.failed_rank);
+  failures.sort((a, b) => (b.rank === selected) - (a.rank === selected));
+  if (job.traceback) failures.unshift({ rank: job.failed_rank, traceback: job.traceback });
+  const alike = [...Map.groupBy(failures, (failure) => failure.traceback)];
+  const box = ([text, ranks]) => {
+    const title = `Traceback of rank${ranks.length > 1 ? "s" : ""} ${spans(ranks.map(({ rank }) => rank)).join(", ")}`;
+    return listing(ranks[0].rank, title, text.trimEnd());
+  };
+  const more = alike.length - MOST_TRACEBACKS;
+  return [alike.slice(0, MOST_TRACEBACKS).map(box), more > 0 && h("p", {}, `${plural(more, "more traceback")}: pick a rank to see its own.`)];
+}
+
+const listing = (key, title, text) => h("div", { class: "listing", "data-key": key }, h("h3", {}, title), h("pre", { class: "scroll", tabindex: 0 }, text));
 
 const withoutLeading = (word, text) => text.replace(new RegExp(`^${word}(: |$)`, "i"), "");
 
-const details = (summary, ...body) => h("details", {}, h("summary", {}, summary), body);
+const details = (key, summary, ...body) => h("details", { "data-key": key }, h("summary", {}, summary), body);
 
 const list = (lines) => lines.length > 0 && h("ul", {}, lines.map((line) => h("li", {}, line)));
 
@@ -49,10 +79,7 @@ function evidence(first, others, stacks, adviceShown) {
     advice && !(adviceShown && index === 0) && h("p", {}, sentence(advice)),
   ];
   const frame = ({ file, line, function: name, code }) => `File "${file}", line ${line}, in ${name}${code ? `\n  ${code}` : ""}`;
-  const stack = ({ rank, thread, frames }) => [
-    h("h3", {}, `Stack of rank ${rank}, ${thread}`),
-    h("pre", { class: "scroll", tabindex: 0 }, frames.map(frame).join("\n")),
-  ];
+  const stack = ({ rank, thread, frames }) => listing(`${rank} ${thread}`, `Stack of rank ${rank}, ${thread}`, frames.map(frame).join("\n"));
   if (!first && !stacks.length) return h("p", { class: "muted" }, "No rank has been waiting for long.");
   return [first && [first, ...others].map(finding), stacks.map(stack)];
 }
@@ -64,5 +91,5 @@ function unreceived(entries) {
       .join(", ");
   const lines = entries.slice(0, MOST_UNRECEIVED).map(describe);
   if (entries.length > lines.length) lines.push(`and ${entries.length - lines.length} more, which tagwire why lists`);
-  return details(`${plural(entries.reduce((sum, entry) => sum + entry.count, 0), "message")} never received`, list(lines));
+  return details("unreceived", `${plural(entries.reduce((sum, entry) => sum + entry.count, 0), "message")} never received`, list(lines));
 }

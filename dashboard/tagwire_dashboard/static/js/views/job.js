@@ -7,7 +7,7 @@ import { follow } from "../live.js";
 import { cancelControl } from "../panels/cancel.js";
 import { graphPanel } from "../panels/graph.js";
 import { heatMapPanel } from "../panels/heatmap.js";
-import { logPanel } from "../panels/log.js";
+import { logPanel, LONGEST_FILTER } from "../panels/log.js";
 import { queuePanel } from "../panels/queues.js";
 import { rankPanel } from "../panels/ranks.js";
 import { seriesPanel } from "../panels/series.js";
@@ -17,15 +17,18 @@ import { badge, empty, jobState, setTitle } from "../widgets.js";
 
 export function jobView({ id, signal }) {
   setTitle("Job");
-  const rank = /^\d{1,6}$/.test(parameter("rank")) ? Number(parameter("rank")) : null;
-  const state = { job: null, diagnosis: null, metrics: null, samples: [], rank, now: null };
+  const asked = parameter("rank");
+  const rank = /^\d{1,6}$/.test(asked) ? Number(asked) : null;
+  const filter = (parameter("filter") ?? "").slice(0, LONGEST_FILTER);
+  const state = { job: null, diagnosis: null, diagnosedRank: null, metrics: null, samples: [], missing: [], rank, filter, now: null, outage: null };
+  let unchecked = Boolean(asked);
   const changed = new Set();
 
   const title = h("div", { class: "heading" });
   const facts = h("dl", { class: "facts" });
   const cancel = cancelControl();
   const [verdict, series, graph, ranks] = [verdictPanel(), seriesPanel(signal), graphPanel(select), rankPanel(select)];
-  const [heatMap, queues, log] = [heatMapPanel(signal), queuePanel(select), logPanel()];
+  const [heatMap, queues, log] = [heatMapPanel(signal), queuePanel(select), logPanel(filter, (filter) => narrow({ filter }), signal)];
   const panels = [cancel, verdict, series, graph, ranks, heatMap, queues, log];
   const inside = h(
     "div",
@@ -35,13 +38,15 @@ export function jobView({ id, signal }) {
     h("div", { class: "row two" }, queues.element, log.element),
   );
   const notStarted = h("div", { class: "card" });
+  const noSuchRank = h("p", { class: "notice", "data-tone": "warn", role: "alert", hidden: true });
   const heading = h("div", { class: "heading" }, title, cancel.element);
-  const page = h("div", { class: "column", hidden: true }, heading, facts, verdict.element, notStarted, inside);
+  const page = h("div", { class: "column", hidden: true }, heading, facts, noSuchRank, verdict.element, notStarted, inside);
 
-  function draw({ now }) {
-    const { job } = state;
-    state.now = now;
+  function draw() {
+    const { job, now } = state;
+    if (now === null) return;
     const started = job.started_at !== null;
+    if (started && unchecked) checkRank(job);
     page.hidden = false;
     inside.hidden = !started;
     notStarted.hidden = started;
@@ -62,22 +67,51 @@ export function jobView({ id, signal }) {
     changed.add(part);
   }
 
+  /** The server, too, answers for all ranks when it is asked for one that does not exist. */
+  function checkRank({ ranks }) {
+    unchecked = false;
+    if (rank !== null && rank < ranks) return;
+    noSuchRank.hidden = false;
+    patch(noSuchRank, `This job has no rank ${asked}: ${ranks === 1 ? "its only rank is 0" : `its ranks go from 0 to ${ranks - 1}`}. All ranks are shown.`);
+    set("rank", (state.diagnosedRank = null));
+    remember({ filter: state.filter });
+  }
+
   function select(rank) {
-    set("rank", rank === state.rank ? null : rank);
-    remember({ rank: state.rank });
-    ranks.update(state);
+    noSuchRank.hidden = true;
+    narrow({ rank: rank === state.rank ? null : rank });
+  }
+
+  function narrow(change) {
+    for (const [part, value] of Object.entries(change)) set(part, value);
+    remember({ rank: state.rank, filter: state.filter });
+    log.clear();
     listen();
+    draw();
   }
 
   function listen() {
-    follow(withQuery(`/jobs/${id}`, { rank: state.rank }), {
+    follow(withQuery(`/jobs/${id}`, { rank: state.rank, filter: state.filter }), {
       open: log.restart,
       job: (job) => set("job", job),
-      diagnosis: (diagnosis) => set("diagnosis", diagnosis),
+      missing: (missing) => set("missing", missing),
+      diagnosis(diagnosis) {
+        set("diagnosis", diagnosis);
+        state.diagnosedRank = state.rank;
+      },
       metrics: (metrics) => set("metrics", metrics),
       samples: ({ keep, add }) => set("samples", [...state.samples.slice(0, keep), ...add]),
       log: log.append,
-      tick: draw,
+      tick({ now }) {
+        state.now = now;
+        if (state.outage) set("outage", null);
+        draw();
+      },
+      outage(headline) {
+        if (state.job) state.now ??= Date.now() / 1000; // If only a part of it cannot be read, no round ever ends.
+        set("outage", headline);
+        draw();
+      },
       refused(detail) {
         const advice = ["Old jobs are pruned. ", h("a", { href: "/jobs" }, "Search the history"), "."];
         page.replaceChildren(h("div", { class: "card" }, empty(sentence(detail.replace(/; `tagwire jobs`.*/, "")), advice)));
@@ -90,12 +124,17 @@ export function jobView({ id, signal }) {
   return [page];
 }
 
-const beforeStart = (job) =>
-  job.state === "queued"
-    ? empty("Waiting for slots", "Ranks, charts and output appear here once the job starts. Add a worker, or cancel another job, to make room.")
-    : empty("This job never started", "It has no ranks, charts or output.");
+function beforeStart(job) {
+  if (job.cause === "damaged") {
+    const link = h("a", { href: `/api/v1/jobs/${job.id}/output`, download: true }, "Download");
+    return empty("This job's record cannot be read", "What it did is not known. ", link, " whatever output is stored.");
+  }
+  if (job.state === "queued") return empty("Waiting to start", "Ranks, charts and output appear here once the job starts.");
+  return empty("This job never started", "It has no ranks, charts or output.");
+}
 
 function factList({ job, metrics }, now) {
+  if (job.cause === "damaged") return [];
   const sent = (kind, transport = "") =>
     Object.entries(metrics?.totals ?? {})
       .filter(([name]) => name.startsWith(`${kind}.sent.`) && name.endsWith(transport))
@@ -107,7 +146,7 @@ function factList({ job, metrics }, now) {
     fact("Ranks", started ? `${job.ranks} on ${plural(job.workers.length, "worker")}` : job.ranks),
     started ? fact("Started", moment(job.started_at)) : fact("Submitted", moment(job.submitted_at)),
     started && fact("Duration", duration(runTime(job, now))),
-    started && fact("Sent", `${count(sent("messages"))} message${sent("messages") === 1 ? "" : "s"}, ${bytes(sent("bytes"))}`),
+    metrics && fact("Sent", `${count(sent("messages"))} message${sent("messages") === 1 ? "" : "s"}, ${bytes(sent("bytes"))}`),
     sent("bytes", ".zmq") > 0 && fact("Over ZeroMQ", bytes(sent("bytes", ".zmq"))),
     job.exit_code !== null && fact("Exit status", job.exit_code),
   ];

@@ -5,7 +5,7 @@ import { h, patch } from "../dom.js";
 import { bytes, plural, sentence } from "../format.js";
 import { follow } from "../live.js";
 import { navigate, parameter, remember } from "../router.js";
-import { card, code, empty, setTitle } from "../widgets.js";
+import { card, code, empty, onTyped, setTitle } from "../widgets.js";
 
 const LARGEST_SCRIPT = 4 * 1024 * 1024;
 const PREVIEW_CHARACTERS = 100_000;
@@ -14,6 +14,7 @@ export function submitView({ signal }) {
   setTitle("Submit");
   let examples = null;
   let script = null;
+  let reading = Promise.resolve(null);
   let key = freshKey();
   const choices = h("div", { class: "choices", role: "radiogroup", "aria-label": "Program", onchange: choose });
   const file = h("input", { type: "file", accept: ".py", "aria-label": "Script", hidden: true, onchange: read });
@@ -22,7 +23,10 @@ export function submitView({ signal }) {
   const fileName = h("span", { class: "mono muted" });
   const source = h("div", { class: "scroll source", tabindex: 0 });
   const button = h("button", { class: "primary" }, "Submit job");
-  const form = h("form", { class: "form", onsubmit, oninput: () => (key = freshKey()) }, choices, file, settings(room), error, h("div", {}, button));
+  const words = h("div", { class: "words", role: "group", "aria-label": "What the program gets", "aria-live": "polite" });
+  const form = h("form", { class: "form", onsubmit, oninput }, choices, file, settings(room), words, error, h("div", {}, button));
+  const { args } = form.elements;
+  onTyped(args, showWords, signal);
   const chosen = () => examples?.find((example) => example.name === form.elements.program.value);
 
   async function loadExamples() {
@@ -36,9 +40,22 @@ export function submitView({ signal }) {
     preview();
   }
 
+  function oninput({ target }) {
+    key = freshKey();
+    error.textContent = "";
+    if (target === args) words.ariaBusy = "true";
+  }
+
+  async function showWords() {
+    const line = args.value;
+    const shown = await splitWords(line).then(wordList, (problem) => h("span", { class: "error" }, sentence(problem.message)));
+    if (line !== args.value) return;
+    words.ariaBusy = null;
+    patch(words, shown);
+  }
+
   function choose() {
     remember({ example: chosen()?.name });
-    error.textContent = "";
     preview();
   }
 
@@ -52,8 +69,17 @@ export function submitView({ signal }) {
   }
 
   async function read() {
-    error.textContent = "";
-    script = file.files.length ? await readScript(file.files[0]).catch(complain) : null;
+    const [picked] = file.files;
+    const mine = (reading = picked ? readScript(picked) : Promise.resolve(null));
+    if (picked) {
+      // A browser says nothing when the same file is chosen again, so the input is left holding only its name.
+      const standIn = new DataTransfer();
+      standIn.items.add(new File([], picked.name));
+      file.files = standIn.files;
+    }
+    const found = await mine.catch((problem) => mine === reading && complain(problem));
+    if (mine !== reading) return;
+    script = found;
     preview();
   }
 
@@ -66,9 +92,10 @@ export function submitView({ signal }) {
     event.preventDefault();
     button.disabled = true;
     try {
-      if (!chosen() && !script) throw new Error("choose a script first");
-      const program = chosen() ? { example: chosen().name } : { script };
-      const job = await call("POST", "/jobs", { ...program, ...readSettings(form.elements), key });
+      // All is taken from the form before the first wait, since the reader may go on typing.
+      const [example, line, submission] = [chosen(), args.value, { ...readSettings(form.elements), key }];
+      const program = example ? { example: example.name } : { script: await unchanged(await reading) };
+      const job = await call("POST", "/jobs", { ...submission, ...program, args: await splitWords(line) });
       if (!signal.aborted) navigate(`/jobs/${job.id}`);
     } catch (problem) {
       complain(problem);
@@ -107,12 +134,11 @@ function settings(room) {
   );
 }
 
-function readSettings({ ranks, label, args, timeout, transport, eager_limit, on_deadlock, on_failure }) {
+function readSettings({ ranks, label, timeout, transport, eager_limit, on_deadlock, on_failure }) {
   const number = (input) => (input.value === "" ? undefined : input.valueAsNumber);
   return {
     ranks: number(ranks),
     name: label.value.trim(),
-    args: splitWords(args.value),
     options: {
       timeout: number(timeout),
       eager_limit: number(eager_limit),
@@ -123,12 +149,18 @@ function readSettings({ ranks, label, args, timeout, transport, eager_limit, on_
   };
 }
 
-/** Splits at spaces, but for those within quotes. Nothing is expanded. */
-function splitWords(line) {
-  const quoted = /"([^"]*)"|'([^']*)'/g;
-  if (/["']/.test(line.replace(quoted, ""))) throw new Error("the arguments have a quote that is never closed");
-  const words = line.match(/(?:"[^"]*"|'[^']*'|[^\s"'])+/g) ?? [];
-  return words.map((word) => word.replace(quoted, "$1$2"));
+const splitWords = async (line) => (line ? call("POST", "/arguments", { line }) : []);
+
+const wordList = (words) =>
+  words.length > 0 && [h("span", { class: "muted" }, `The program gets ${plural(words.length, "argument")}, with nothing expanded:`), words.map(code)];
+
+/** The script to submit, unless the file no longer holds what the page shows. A browser refuses to read it then. */
+async function unchanged(script) {
+  if (!script) throw new Error("choose a script first");
+  const { filename, source, file } = script;
+  const now = await readScript(file).catch(() => null);
+  if (now?.source !== source) throw new Error(`the file ${filename} has changed since it was chosen; choose it again`);
+  return { filename, source };
 }
 
 async function readScript(file) {
@@ -137,7 +169,7 @@ async function readScript(file) {
   }
   const content = await file.arrayBuffer();
   try {
-    return { filename: file.name, source: new TextDecoder("utf-8", { fatal: true }).decode(content) };
+    return { file, filename: file.name, source: new TextDecoder("utf-8", { fatal: true }).decode(content) };
   } catch {
     throw new Error("the script is not UTF-8 text; use tagwire submit");
   }

@@ -1,0 +1,129 @@
+"""Finds and lists jobs as they have been committed. A job whose text is damaged is still listed, and says so."""
+
+import functools
+import sqlite3
+from collections.abc import Callable, Sequence
+from typing import Literal, TypeVar, get_args
+
+import msgspec
+from msgspec import Struct, structs
+
+from tagwire_broker.errors import AmbiguousJob, NoSuchJob
+from tagwire_broker.models import Job, JobOrder, JobPage, JobState
+from tagwire_broker.scheduling.record import Record, listed
+from tagwire_worker.statuses import OWN_FAILURE
+
+Document = Literal["record", "cancellation", "job", "report", "series", "totals"]
+DAMAGED = "its record in the job store is damaged"
+
+_T = TypeVar("_T", bound=Struct)
+
+
+class Catalog:
+    """Text is read as bytes, since damage may have left it invalid as UTF-8."""
+
+    def __init__(self, sql: sqlite3.Connection) -> None:
+        self._sql = sql
+
+    def document(self, job: str, kind: Document, shape: type[_T]) -> _T | None:
+        """None if it is absent or damaged."""
+        query = "SELECT CAST(body AS BLOB) FROM documents WHERE job = ? AND kind = ?"
+        row = self._sql.execute(query, (job, kind)).fetchone()
+        return _decode(row[0], shape) if row else None
+
+    def record(self, job: str) -> Record | None:
+        record = self.document(job, "record", Record)
+        return record if record and record.id == job and record.is_consistent() else None
+
+    def job(self, job: str) -> Job:
+        query = "SELECT CAST(summary AS BLOB) FROM jobs WHERE id = ?"
+        if (row := self._sql.execute(query, (job,)).fetchone()) is None:
+            raise NoSuchJob(f"no such job: {job!r}")
+        if found := self.document(job, "job", Job):
+            pass
+        elif record := self.record(job):
+            found = record.view()
+        elif found := _decode(row[0], Job):
+            found = structs.replace(found, reason=f"{found.reason}; {DAMAGED}".removeprefix("; "))
+        else:
+            found = self._remains(job)
+        return structs.replace(found, id=job, dropped_bytes=self.dropped_bytes(job))
+
+    def dropped_bytes(self, job: str) -> int:
+        return int(self._sql.execute("SELECT total(dropped_bytes) FROM jobs WHERE id = ?", (job,)).fetchone()[0])
+
+    def submitted_as(self, key: str) -> tuple[str, str | None] | None:
+        """The job's id, and the fingerprint of its submission unless it is from format 1."""
+        row = self._sql.execute("SELECT id, fingerprint FROM jobs WHERE key = ?", (key,)).fetchone()
+        return (row[0], row[1]) if row else None
+
+    def complete_id(self, prefix: str) -> str:
+        query = "SELECT id FROM jobs WHERE id BETWEEN ?1 AND ?1 || '~' ORDER BY id LIMIT 6"
+        found = [job for (job,) in self._sql.execute(query, (prefix.strip().lower(),))] if prefix.strip() else []
+        if not found:
+            raise NoSuchJob(f"no such job: {prefix!r}; `tagwire jobs` lists the jobs that the broker knows")
+        if len(found) > 1:
+            raise AmbiguousJob(f"{prefix!r} is ambiguous: it starts {', '.join(found[:5])}{', ...' * (len(found) > 5)}")
+        return str(found[0])
+
+    def page(
+        self,
+        states: Sequence[JobState],
+        search: str,
+        limit: int,
+        before: int | None,
+        order: JobOrder = "submitted",
+        queue_reason: Callable[[str], str] = lambda _: "",
+    ) -> JobPage:
+        """Why a job waits changes with every other job, so it is searched but not stored."""
+        number = "number" if order == "submitted" else "end_number"
+        words = list(dict.fromkeys(search.casefold().split()))
+        conditions = [f"{number} < ?1"]
+        if words:
+            absent_from = functools.cache(lambda reason: [word for word in words if word not in reason.casefold()])
+
+            def matches(job: bytes, text: bytes) -> bool:
+                return all(word.encode() in text for word in absent_from(queue_reason(job.decode(errors="replace"))))
+
+            self._sql.create_function("matches", 2, matches)
+            stored = " AND ".join(f"instr(search, ?{3 + index})" for index in range(len(words)))
+            conditions.append(f"({stored} OR state = 'queued' AND matches(CAST(id AS BLOB), CAST(search AS BLOB)))")
+        if states:  # With several, the index by state would have every page sort them all: the plus sign rules it out.
+            by_state = len(states) == 1 and order == "submitted"
+            places = ", ".join(f"?{3 + len(words) + index}" for index in range(len(states)))
+            conditions.append(f"{'+' * (not by_state)}state IN ({places})")
+        rows = self._sql.execute(
+            f"SELECT {number}, id, CAST(summary AS BLOB), CAST(dropped_bytes AS INTEGER) FROM jobs"
+            f" WHERE {' AND '.join(conditions)} ORDER BY {number} DESC LIMIT ?2",
+            (before or (1 << 63) - 1, limit + 1, *words, *states),
+        ).fetchall()
+        jobs = [
+            structs.replace(_decode(summary, Job) or listed(self.job(job)), dropped_bytes=dropped)
+            for _, job, summary, dropped in rows[:limit]
+        ]
+        return JobPage(jobs, str(rows[limit - 1][0]) if len(rows) > limit else None)
+
+    def counts(self) -> dict[JobState, int]:
+        counts = dict(self._sql.execute("SELECT state, count(*) FROM jobs GROUP BY state").fetchall())
+        return {state: counts.get(state, 0) for state in get_args(JobState)}
+
+    def _remains(self, job: str) -> Job:
+        state, finished_at = self._sql.execute("SELECT state, finished_at FROM jobs WHERE id = ?", (job,)).fetchone()
+        return Job(
+            id=job,
+            name="(damaged)",
+            state=state if state in get_args(JobState) else "failed",
+            cause="damaged",
+            reason=DAMAGED,
+            exit_code=0 if state == "succeeded" else OWN_FAILURE,
+            ranks=0,
+            submitted_at=finished_at or 0.0,
+            finished_at=finished_at,
+        )
+
+
+def _decode(text: bytes, shape: type[_T]) -> _T | None:
+    try:
+        return msgspec.json.decode(text, type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None
