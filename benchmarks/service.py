@@ -1,8 +1,9 @@
 """How quick and how frugal are the broker and its workers?
 
-    python benchmarks/service.py [latency] [queue] [history] [idle]
+    python benchmarks/service.py [latency] [queue] [long_queue] [history] [output] [idle]
 
-Each case starts a cluster of its own: a broker and two workers of two slots. With no argument, all four run.
+Each case starts a cluster of its own: a broker and two workers of two slots. With no argument, all of them
+run. `output` needs 5 GiB of room in the temporary folder.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,7 +26,7 @@ MIB = 1 << 20
 
 
 @contextlib.contextmanager
-def cluster() -> Iterator[tuple[Client, dict[str, int]]]:
+def cluster(*broker_flags: str) -> Iterator[tuple[Client, dict[str, int]]]:
     """A client, and the daemons' process ids by name."""
     with contextlib.ExitStack() as stack:
         for name in [name for name in os.environ if name.startswith("TAGWIRE_")]:
@@ -37,7 +39,7 @@ def cluster() -> Iterator[tuple[Client, dict[str, int]]]:
             stack.callback(daemon.kill)
             return daemon
 
-        broker = start("broker", "--port", "0")
+        broker = start("broker", "--port", "0", *broker_flags)
         assert broker.stdout is not None
         broker.stdout.readline()
         pids = {"broker": broker.pid} | {f"worker {n}": start("worker", "--slots", "2").pid for n in range(2)}
@@ -103,6 +105,60 @@ def queue(count: int = 1000) -> None:
     print("the broker's memory as they drain, MiB:", *(f"{each:.1f}" for each in memory))
 
 
+def long_queue(count: int = 20_000) -> None:
+    """The cost of a submission and of a page, as jobs pile up behind one that holds every slot."""
+    with cluster() as (client, _):
+        client.submit(JobSpec(ranks=4, command=["sleep", "3600"]))
+        for queued in range(count // 4, count + 1, count // 4):
+            started = time.perf_counter()
+            for number in range(count // 4):
+                client.submit(JobSpec(ranks=1 + number % 8, command=["true"]))
+            submitted = time.perf_counter()
+            subprocess.run([TAGWIRE, "jobs", "--all"], check=True, capture_output=True)
+            each, listing = (submitted - started) / (count // 4), time.perf_counter() - submitted
+            print(f"{queued} queued: {1e3 * each:.2f} ms a submission; `tagwire jobs --all` takes {listing:.2f} s")
+
+
+@contextlib.contextmanager
+def watching(client: Client, broker: int, what: str) -> Iterator[None]:
+    """Asks the broker a question every 10 ms, and prints its slowest answer and its largest size."""
+    waits, sizes, over = [], [], threading.Event()
+
+    def ask() -> None:
+        while not over.wait(0.01):
+            asked = time.perf_counter()
+            client.workers()
+            waits.append(time.perf_counter() - asked)
+            sizes.append(resident_mib(broker))
+
+    started = time.perf_counter()
+    asker = threading.Thread(target=ask)
+    asker.start()
+    try:
+        yield
+    finally:
+        over.set()
+        asker.join()
+    elapsed = time.perf_counter() - started
+    print(f"{what}: {elapsed:.1f} s; slowest answer {max(waits):.3f} s; the broker has {max(sizes):.1f} MiB at most")
+
+
+def output(mebibytes: int = 4096) -> None:
+    """A job prints as much as is kept by default. It is read whole, and then pruned to make way for another."""
+    program = f"import os\nfor _ in range({mebibytes // 2}): os.write(1, (b'x' * 127 + b'\\n') * 8192)"
+    with cluster("--keep-jobs", "1") as (client, pids):
+        print(f"at first, the broker has {resident_mib(pids['broker']):.1f} MiB")
+        with watching(client, pids["broker"], f"storing {mebibytes} MiB"):
+            job = client.wait(client.submit(JobSpec(ranks=2, command=[sys.executable, "-c", program])).id)
+        with watching(client, pids["broker"], "reading it"):
+            counted = subprocess.check_output(["sh", "-c", '"$0" logs "$1" | wc -c', TAGWIRE, job.id])
+        assert (job.state, job.dropped_bytes, int(counted)) == ("succeeded", 0, mebibytes * MIB)
+        with watching(client, pids["broker"], "pruning it"):
+            client.submit(JobSpec(ranks=1, command=["true"]))
+            while Path(os.environ["TAGWIRE_HOME"], "jobs.db").stat().st_size > 32 * MIB:
+                time.sleep(0.1)
+
+
 def history(count: int = 10_000) -> None:
     """The history is of jobs that were cancelled in the queue, which is quicker to make."""
     with cluster() as (client, pids):
@@ -133,7 +189,7 @@ def idle(seconds: float = 15.0) -> None:
 
 
 def main() -> None:
-    cases = {case.__name__: case for case in (latency, queue, history, idle)}
+    cases = {case.__name__: case for case in (latency, queue, long_queue, history, output, idle)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="*", metavar="CASE")
     chosen = parser.parse_args().cases or list(cases)
