@@ -1,4 +1,4 @@
-"""Compares tagwire with mpi4py on Open MPI and MPICH, and redraws docs/performance.md.
+"""Compares tagwire with mpi4py on Open MPI and MPICH, and redraws the manual's tables and charts.
 
     python benchmarks/comparison [SECTION...] [--rounds 5]
     python benchmarks/comparison --draw
@@ -60,8 +60,9 @@ def main():
         print(f"{name} took {time.monotonic() - start:.0f} s", file=sys.stderr)
     if missing := [name for name in SECTIONS if name not in results]:
         sys.exit(f"nothing is drawn until these are measured too: {' '.join(missing)}")
-    page = DOCS / "performance.md"
-    page.write_text(tables.fill(page.read_text(), results))
+    for name, blocks in tables.pages(results).items():
+        page = DOCS / name
+        page.write_text(tables.fill(page.read_text(), blocks))
     subprocess.run([chart_python(), HERE / "charts.py", RESULTS, DOCS / "images"], check=True)
     ours = [
         f"{section}: {job} {problem}"

@@ -1,4 +1,4 @@
-"""Writes the tables of docs/performance.md, each between `<!-- NAME -->` and `<!-- end -->`."""
+"""Writes the tables of the manual's pages on performance, each between `<!-- NAME -->` and `<!-- end -->`."""
 
 import re
 from dataclasses import dataclass
@@ -189,19 +189,24 @@ def _conditions(results):
     return "\n".join(lines)
 
 
-def fill(page, results):
+def pages(results):
+    """The generated blocks of each page in docs/, by the name in their marker."""
     ours = ["tagwire", "tagwire native"]
-    blocks = {
-        "scoreboard": _scoreboard(results),
-        "shm": _each(_pair_rows(results["shm"]), [*ours, *MPIS], AGAINST_MPIS),
-        "zmq": _each(_pair_rows(results["zmq"]), [*ours, "Open MPI TCP", "pyzmq", "pyzmq polling"], AGAINST_TCP),
-        "matching": _each(_matching_rows(results["matching"]), ["tagwire", *MPIS], AGAINST_MPIS),
-        "collectives": _each(_collective_rows(results["collectives"]), ["tagwire", *MPIS], AGAINST_MPIS),
-        "encryption": _encryption(results["encryption"]),
-        "memory": _memory(results["collectives"]),
-        "overheads": _overheads(results["overheads"]),
-        "conditions": _conditions(results),
+    return {
+        "performance.md": {"scoreboard": _scoreboard(results), "conditions": _conditions(results)},
+        "performance-tables.md": {
+            "shm": _each(_pair_rows(results["shm"]), [*ours, *MPIS], AGAINST_MPIS),
+            "zmq": _each(_pair_rows(results["zmq"]), [*ours, "Open MPI TCP", "pyzmq", "pyzmq polling"], AGAINST_TCP),
+            "matching": _each(_matching_rows(results["matching"]), ["tagwire", *MPIS], AGAINST_MPIS),
+            "collectives": _each(_collective_rows(results["collectives"]), ["tagwire", *MPIS], AGAINST_MPIS),
+            "encryption": _encryption(results["encryption"]),
+            "memory": _memory(results["collectives"]),
+            "overheads": _overheads(results["overheads"]),
+        },
     }
+
+
+def fill(page, blocks):
     for name, text in blocks.items():
         found = re.search(rf"<!-- {name} -->\n(.*?)<!-- end -->", page, re.DOTALL)
         if found is None:
