@@ -2,7 +2,7 @@
 
     sudo python benchmarks/chaos.py [--minutes 20] [--pause 0.5] [--seed 0]
 
-It needs root, iproute2 and nftables, and touches only network namespaces of its own. See tests/faults/chaos.py.
+It needs root, iproute2 and nftables, and touches only network namespaces of its own. See tests/system/network/chaos.py.
 """
 
 import argparse
@@ -16,8 +16,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from faults.chaos import MIB, Chaos
-from faults.network import why_unavailable
+from system.network.chaos import MIB, Chaos
+from system.network.network import why_unavailable
 
 
 def report(chaos: Chaos) -> None:

@@ -17,9 +17,10 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from faults.network import LINKS, why_unavailable
-from faults.testbed import Testbed, submit_program
 from support.scripts import submit_script
+from support.traffic import submit_program
+from system.network.network import LINKS, why_unavailable
+from system.network.testbed import Testbed
 
 KILLS = 5
 GIL_SECONDS = 60

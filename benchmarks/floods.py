@@ -13,9 +13,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tagwire.runtime.control import DEFAULT_RECEIVE_BUDGET
+from tagwire_common.job_options import DEFAULT_RECEIVE_BUDGET
 
-PROGRAM = Path(__file__).parents[1] / "tests/faults/programs/flood.py"
+PROGRAM = Path(__file__).parents[1] / "tests/support/programs/flood.py"
 TAGWIRE = Path(sys.executable).with_name("tagwire")
 MIB = 1 << 20
 

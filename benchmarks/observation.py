@@ -28,7 +28,7 @@ import httpx
 import numpy as np
 
 from tagwire_broker import Bundle, Client, JobSpec
-from tagwire_cli.local_cluster import LocalCluster
+from tagwire_cli.cluster.local import LocalCluster
 
 SETTLE_SECONDS = 0.5
 PROGRAM = b"""

@@ -61,7 +61,7 @@ expect '^10001$' inside id -u
 expect 'init\.py' inside sh -c 'tr "\0" " " < /proc/1/cmdline'
 expect '^none$' inside sh -c 'command -v gcc cc || echo none'
 expect '^not compiled: \[\]$' inside python -c '
-import asyncio, os, sys, tagwire_cli.launcher
+import asyncio, os, sys, tagwire_cli.launchers.local_job
 cached = [getattr(module.__spec__, "cached", None) for module in list(sys.modules.values()) if hasattr(module, "__spec__")]
 print("not compiled:", [path for path in cached if path and not os.path.exists(path)])'
 

@@ -4,10 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tagwire_broker.bundle import Bundle
-    from tagwire_broker.client import Client
-    from tagwire_broker.diagnosis.report import Diagnosis
-    from tagwire_broker.errors import (
+    from tagwire_broker.api.errors import (
         AmbiguousJob,
         BrokerError,
         NoSuchJob,
@@ -16,18 +13,11 @@ if TYPE_CHECKING:
         Unauthorized,
         Unreachable,
     )
-    from tagwire_broker.models import (
-        Cluster,
-        Job,
-        JobMetrics,
-        JobOptions,
-        JobPage,
-        JobSpec,
-        LogChunk,
-        LogPage,
-        Rank,
-        Worker,
-    )
+    from tagwire_broker.api.models import Cluster, Job, JobMetrics, JobPage, JobSpec, LogChunk, LogPage, Rank, Worker
+    from tagwire_broker.client.bundle import Bundle
+    from tagwire_broker.client.client import Client
+    from tagwire_broker.diagnosis.report import Diagnosis
+    from tagwire_common.spec import JobOptions
 
 __all__ = [
     "AmbiguousJob",
@@ -56,7 +46,7 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         """Loads on first use, so that `tagwire run` does not pay for ZeroMQ."""
-        for module in ("errors", "models", "bundle", "client") if name in __all__ else ():
+        for module in ("api.errors", "api.models", "client.bundle", "client.client") if name in __all__ else ():
             if found := getattr(import_module(f"{__name__}.{module}"), name, None):
                 return found
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,14 +1,17 @@
 """The tree of commands, with its help and completion."""
 
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import CompletionItem, TyperCommand  # type: ignore[attr-defined]
 
-from tagwire._version import VERSION
+from tagwire_cli import launchers
+from tagwire_common.version import VERSION
 
 COMMANDS = (
-    *("run", "submit", "join", "demo", "bench"),
+    *launchers.NAMES,
+    *("demo", "bench"),
     *("jobs", "status", "why", "logs", "wait", "cancel", "signal", "workers", "drain"),
     *("up", "broker", "worker", "dashboard", "token", "link", "shims"),
 )
@@ -17,6 +20,8 @@ tagwire run -n 4 program.py       run here, with nothing to set up
 tagwire up                        start a cluster on this machine
 tagwire submit -n 4 program.py    send a job to the cluster
 """
+
+_UNPARSED = {"ignore_unknown_options": True, "allow_extra_args": True, "help_option_names": []}
 
 
 def _show_version(asked: bool) -> None:
@@ -43,6 +48,20 @@ def _exit_with(status: int | None, **_options: object) -> None:
     raise typer.Exit(status or 0)
 
 
+class _Launcher(TyperCommand):
+    """Lists `run`, `submit` or `join` among the commands. Its own parser answers for its flags."""
+
+    def shell_complete(self, ctx: Any, incomplete: str) -> list[Any]:
+        if not incomplete.startswith("-"):
+            return []
+        flags = launchers.load(str(self.name)).make_parser().flags()
+        return [CompletionItem(flag, help=text) for flag, text in flags.items() if flag.startswith(incomplete)]
+
+
+def _launch(context: typer.Context) -> int:
+    return int(launchers.load(str(context.info_name)).main(context.args))
+
+
 def build_app(only: str | None = None) -> typer.Typer:
     app = typer.Typer(
         no_args_is_help=True,
@@ -53,11 +72,14 @@ def build_app(only: str | None = None) -> typer.Typer:
     )
     app.callback(result_callback=_exit_with)(_root)
     for name in [only] if only in COMMANDS else COMMANDS:
+        if name in launchers.NAMES:
+            summary = launchers.load(name).DESCRIPTION.splitlines()[0]
+            app.command(name, cls=_Launcher, short_help=summary, context_settings=_UNPARSED)(_launch)
+            continue
         module = import_module(f"tagwire_cli.commands.{name}")
         app.command(
             name,
             short_help=module.command.__doc__.splitlines()[0],
             epilog=_epilog(getattr(module, "EXAMPLES", "")),
-            context_settings={"allow_interspersed_args": not getattr(module, "TAKES_PROGRAM", False)},
         )(module.command)
     return app

@@ -2,21 +2,18 @@
 
 import os
 import sys
-from importlib import import_module
 from typing import NoReturn
 
-from tagwire.errors import Error
-from tagwire_broker.errors import AmbiguousJob, NoSuchJob, Rejected
-from tagwire_worker.statuses import BAD_USAGE, BROKEN_PIPE, CANCELLED, OWN_FAILURE
-
-_LAUNCHERS = ("run", "submit", "join")
-"""These parse their own arguments: loading typer would slow the start of every job."""
+from tagwire_broker.api.errors import AmbiguousJob, NoSuchJob, Rejected
+from tagwire_cli import launchers
+from tagwire_common.errors import Error
+from tagwire_common.statuses import BAD_USAGE, BROKEN_PIPE, CANCELLED, OWN_FAILURE
 
 
 def _dispatch(arguments: list[str]) -> int:
     name = arguments[0] if arguments else None
-    if name in _LAUNCHERS:
-        return int(import_module(f"tagwire_cli.{name}").main(arguments[1:]))
+    if name in launchers.NAMES:
+        return int(launchers.load(name).main(arguments[1:]))
     from tagwire_cli.app import build_app
 
     try:

@@ -19,7 +19,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 import tagwire.mpi
-from tagwire_broker.errors import Rejected
+from tagwire_broker.api.errors import Rejected
 
 COMMANDS = ("mpiexec", "mpirun")
 

@@ -4,12 +4,14 @@ from collections.abc import Callable, Generator, Iterator
 
 from fastapi import Response
 
-from tagwire.errors import Error
 from tagwire_broker import Client
-from tagwire_broker.closing import closing_text, concerns
-from tagwire_broker.models import Job, LogChunk, Stream
+from tagwire_broker.api.models import Job, LogChunk
+from tagwire_broker.reports.final_report import concerns, final_report
+from tagwire_common.errors import Error
+from tagwire_common.lines import LinePrinter
+from tagwire_common.protocol.messages import Stream
+from tagwire_common.text import printable
 from tagwire_dashboard.streaming import Streamed
-from tagwire_worker.console import LinePrinter
 
 
 def download(
@@ -67,4 +69,4 @@ def _transcript(client: Client, job: Job, pages: Iterator[list[LogChunk]], rank:
             remark(chunk.data) if chunk.gap else printer.render(chunk.rank, "stdout", chunk.data) for chunk in chunks
         )
     if concerns(job, rank):
-        yield remark(closing_text(job, client.why(job.id)).encode(errors="backslashreplace"))
+        yield remark(printable(final_report(job, client.why(job.id))).encode())

@@ -1,11 +1,14 @@
 """The API's own types. Jobs, workers, metrics and diagnoses are the broker's, unchanged."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from msgspec import Meta, Struct
 
-from tagwire_broker.limits import MAX_NAME_CHARACTERS, MAX_RANKS
-from tagwire_broker.models import Cluster, Job, JobOptions, LogChunk, Sample, Stream, Worker
+from tagwire_broker.api.limits import MAX_NAME_CHARACTERS, MAX_SUBMITTED_RANKS
+from tagwire_broker.api.models import Cluster, Job, LogChunk, Sample, Worker
+from tagwire_common.job_options import Option
+from tagwire_common.protocol.messages import Stream
+from tagwire_common.spec import JobOptions
 
 
 class Problem(Struct, frozen=True):
@@ -51,10 +54,30 @@ class Options(JobOptions, frozen=True, kw_only=True, forbid_unknown_fields=True)
     """A job's options. One that is misspelt is refused."""
 
 
+class FormField(Struct, frozen=True):
+    """A job option as the submit form shows it: a list of values with their words, or else a number."""
+
+    name: str
+    label: str
+    help: str
+    default: Any
+    placeholder: str
+    choices: list[tuple[Any, str]]
+    minimum: float | None
+
+    @classmethod
+    def of(cls, option: Option) -> Self:
+        kind = option.type
+        label = f"{option.label}, in {kind.unit}" if kind.unit else option.label
+        placeholder = option.unset.capitalize() or str(option.default).removesuffix(".0")
+        minimum = kind.schema.get("minimum", kind.schema.get("exclusiveMinimum"))
+        return cls(option.name, label, option.help, option.default, placeholder, list(kind.choices.items()), minimum)
+
+
 class Submission(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Give one of `example` and `script`. Equal submissions with one `key` make one job; a different one is refused."""
 
-    ranks: Annotated[int, Meta(ge=1, le=MAX_RANKS)]
+    ranks: Annotated[int, Meta(ge=1, le=MAX_SUBMITTED_RANKS)]
     example: str | None = None
     script: Script | None = None
     name: Annotated[str, Meta(max_length=MAX_NAME_CHARACTERS)] = ""

@@ -4,9 +4,9 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
+from tagwire_dashboard.context import CurrentContext
 from tagwire_dashboard.models import Health, TargetGroup
-from tagwire_dashboard.site import CurrentSite
-from tagwire_dashboard.typed import Json, described
+from tagwire_dashboard.msgspec_routes import Json, described
 
 router = APIRouter(tags=["monitoring"])
 
@@ -18,14 +18,14 @@ async def health() -> Response:
 
 
 @router.get("/prometheus/targets", **described(list[TargetGroup]))
-async def targets(site: CurrentSite, role: Literal["worker", "broker"] = "worker") -> Response:
+async def targets(context: CurrentContext, role: Literal["worker", "broker"] = "worker") -> Response:
     """Every worker's /metrics, or the broker's, for `http_sd_configs`. Prometheus keeps its list while this fails."""
     if role == "broker":
-        address = (await site.recent.ask(site.client.cluster)).metrics_address
+        address = (await context.cache.ask(context.client.cluster)).metrics_address
         return Json([TargetGroup([address], {})] if address else [])
     groups = {
         worker.metrics_address: TargetGroup([worker.metrics_address], {"worker": worker.name})
-        for worker in await site.recent.ask(site.client.workers)
+        for worker in await context.cache.ask(context.client.workers)
         if worker.metrics_address and worker.state != "lost"
     }
     return Json(list(groups.values()))

@@ -7,9 +7,10 @@ from functools import cache
 from importlib.resources import files
 
 from tagwire_broker import Client
-from tagwire_broker.bundle import Bundle
-from tagwire_broker.errors import Rejected
-from tagwire_broker.models import Job, JobSpec
+from tagwire_broker.api.errors import Rejected
+from tagwire_broker.api.models import Job, JobSpec
+from tagwire_broker.client.bundle import Bundle
+from tagwire_common.programs import is_script
 from tagwire_dashboard.models import Example, Script, Submission
 
 _EXAMPLES = ("ring", "waves", "mandelbrot", "shuffle", "wrong_tag")
@@ -62,6 +63,6 @@ def _script_of(submission: Submission) -> Script:
         return Script(example.filename, example.source)
     name = submission.script.filename
     has_folder = "/" in name or "\\" in name
-    if not name.lower().endswith(".py") or name.startswith("-") or has_folder or not name.isprintable():
+    if not is_script(name) or name.startswith("-") or has_folder or not name.isprintable():
         raise Rejected(f"{name!r} is not a script's name; it must end in .py, have no folder, and not start with -")
     return submission.script

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
-from tagwire.errors import Error
-from tagwire_dashboard import links
-from tagwire_dashboard.sessions import Sessions
+from tagwire_common.errors import Error
+from tagwire_dashboard.auth import links
+from tagwire_dashboard.auth.sessions import Sessions
 
 MAX_CONNECTIONS = 512
 STALLED_SECONDS = 30
@@ -41,9 +41,9 @@ class Dashboard:
         import uvicorn
 
         from tagwire_broker import Client
-        from tagwire_broker.home import home as usual_home
+        from tagwire_broker.api.home import home as usual_home
         from tagwire_dashboard.app import create_app
-        from tagwire_dashboard.site import Site
+        from tagwire_dashboard.context import AppContext
 
         public_url = links.check_url(url) if url else None
         client = Client(str(broker), token)
@@ -56,9 +56,9 @@ class Dashboard:
         self.url = public_url or links.url_of(host, self.port)
         # A run's token ends with it, so its sessions are not worth a file.
         sessions = Sessions(token, None if job else (home or usual_home()) / "sessions")
-        self._site = Site(client, token, sessions, job=job, url=self.url, hosts=(host, *allow_hosts))
+        self._context = AppContext(client, token, sessions, job=job, url=self.url, hosts=(host, *allow_hosts))
         config = uvicorn.Config(
-            create_app(self._site),
+            create_app(self._context),
             log_config=None,
             log_level="error",
             access_log=False,  # A login link's query is a secret.
@@ -77,7 +77,7 @@ class Dashboard:
     @property
     def link(self) -> str:
         """A fresh login link."""
-        return links.login_link(self.url, self._site.token, self._site.job)
+        return links.login_link(self.url, self._context.token, self._context.job)
 
     @property
     def serving(self) -> bool:
@@ -85,10 +85,10 @@ class Dashboard:
 
     def close(self) -> None:
         """Open pages get a last update first."""
-        self._site.closing.set()
+        self._context.closing.set()
         self._server.should_exit = True
         self._thread.join(_CLOSING_SECONDS + 1)
-        self._site.client.close()
+        self._context.client.close()
 
     def __enter__(self) -> Self:
         return self

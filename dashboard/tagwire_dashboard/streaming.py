@@ -7,7 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from tagwire.errors import Error
+from tagwire_common.errors import Error
 
 _log = logging.getLogger(__name__)
 

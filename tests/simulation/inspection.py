@@ -2,7 +2,7 @@
 
 from tagwire.runtime.envelopes import collective_of, envelope_of
 from tagwire.runtime.pending import Needs, copy_of, oldest_sends
-from tagwire.runtime.views import LISTED_ENVELOPES, CommView, RankView, ThreadView, Wait
+from tagwire_common.protocol.views import LISTED_ENVELOPES, CommView, RankView, ThreadView, Wait
 
 _UNLIMITED = 1 << 30
 

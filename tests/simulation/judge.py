@@ -3,9 +3,9 @@
 from simulation.inspection import view_of
 from simulation.ledger import Violation
 from tagwire_broker import diagnosis
-from tagwire_broker.diagnosis.picture import Picture
+from tagwire_broker.diagnosis.job_view import JobView
 from tagwire_broker.diagnosis.proof import prove
-from tagwire_worker.messages import RankSnapshot
+from tagwire_common.protocol.messages import RankSnapshot
 
 
 class Judge:
@@ -68,7 +68,7 @@ class Judge:
             return
         current = [self._current[rank] for rank in range(size)]
         self._latest = self._previous, current
-        deadlocked = prove(Picture(size, *self._latest, self.world.scenario.revoking)).ranks
+        deadlocked = prove(JobView(size, *self._latest, self.world.scenario.revoking)).ranks
         if self.rounds == self._round_in_words:
             diagnosis.render(self.report)
         self._previous = current

@@ -5,7 +5,7 @@ from random import Random
 
 from simulation.scenario import Await, Compute, Receive, Scenario, Send
 from simulation.world import World
-from tagwire.runtime.control import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET
+from tagwire_common.spec import JobOptions
 
 PAUSE_NS = 100 * 10**9
 
@@ -25,7 +25,8 @@ def solver(size):
             ]
         programs.append([*program, Compute(PAUSE_NS, frozen=False)])
     workers = [[rank] for rank in range(size)]
-    return Scenario(size, DEFAULT_RECEIVE_BUDGET, DEFAULT_EAGER_LIMIT, workers, programs, loss=0.05, calm_from=10**9)
+    usual = JobOptions()
+    return Scenario(size, usual.receive_budget, usual.eager_limit, workers, programs, loss=0.05, calm_from=10**9)
 
 
 def measure(size):

@@ -1,10 +1,10 @@
 import sys
-from pathlib import Path
 
 import pytest
 
 from simulation.scale import measure
 from simulation.world import World
+from support.paths import TESTS
 from support.processes import Process
 
 SEEDS_IN_A_TEST = 100
@@ -65,6 +65,6 @@ def test_connections_grow_with_the_logarithm_of_the_size():
 @pytest.mark.parametrize("bug", PLANTED)
 def test_a_planted_bug_is_caught(bug):
     command = [sys.executable, "-m", "simulation", "--plant", bug, "--seeds", 3000]
-    with Process(command, cwd=Path(__file__).parents[1]) as process:
+    with Process(command, cwd=TESTS) as process:
         result = process.wait(110).check(1)
     assert result.stdout.split(": ")[1] in PLANTED[bug], result

@@ -13,7 +13,7 @@ from simulation.scenario import MS, scenario_for
 from tagwire._native import states
 from tagwire.runtime.segment import Segment
 from tagwire_broker import diagnosis
-from tagwire_worker.messages import RankExited
+from tagwire_common.protocol.messages import RankExited
 
 PATIENCE_NS = 600_000 * MS
 """Of simulated time. Faults end within seconds."""

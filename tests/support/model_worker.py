@@ -1,6 +1,6 @@
 """A worker with no processes, for tests of the broker's decisions."""
 
-from tagwire_worker import messages as m
+from tagwire_common.protocol import messages as m
 
 
 class ModelWorker:

@@ -145,9 +145,13 @@ def is_alive(pid):
     return process_state(pid) not in (None, "Z", "X")
 
 
+def memory_of(pid, field="VmRSS"):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) << 10 for line in lines if line.startswith(field))
+
+
 def peak_memory(pid):
-    [line] = [line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("VmHWM")]
-    return int(line.split()[1]) << 10
+    return memory_of(pid, "VmHWM")
 
 
 def owned_by(owner):

@@ -8,14 +8,14 @@ from tagwire_broker.scheduling import endings
 from tagwire_broker.scheduling.instructions import Changed, Finished, Send
 from tagwire_broker.scheduling.record import Record
 from tagwire_broker.scheduling.scheduler import Scheduler
-from tagwire_worker import messages as m
-from tagwire_worker.spec import JobOptions, JobSpec, Program
+from tagwire_common.protocol import messages as m
+from tagwire_common.spec import JobSpec, Program, RunOptions
 
 TIMEOUT = 10
 
 
 def spec_of(size, **options):
-    return JobSpec(programs=[Program(["p.py"], size)], options=JobOptions(**options))
+    return JobSpec(programs=[Program(["p.py"], size)], options=RunOptions(**options))
 
 
 class Rig:

@@ -9,10 +9,11 @@
 The names in `__all__` and the package `tagwire.mpi` are public. Every other module is private.
 """
 
-from tagwire._version import VERSION as __version__
-from tagwire.errors import Error, PeerFailed, Revoked, Timeout, Truncated
+from typing import TYPE_CHECKING
 
-TYPE_CHECKING = False
+from tagwire_common.errors import Error, PeerFailed, Revoked, Timeout, Truncated
+from tagwire_common.version import VERSION as __version__
+
 if TYPE_CHECKING:
     from tagwire._collectives.ops import BAND, BOR, BXOR, LAND, LOR, LXOR, MAX, MIN, PROD, SUM
     from tagwire._comm import ANY_SOURCE, ANY_TAG, Comm, Probe, world

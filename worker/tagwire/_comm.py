@@ -29,9 +29,11 @@ class Probe:
         self.nbytes = operation.nbytes
 
     def recv(self) -> Message:
+        """Receives the object that was probed."""
         return receive_probed(self._channel, self._operation)
 
     def recv_into(self, buf: Any) -> Message:
+        """Receives the message that was probed into `buf`."""
         return receive_probed(self._channel, self._operation, buf, into=True)
 
     def __repr__(self) -> str:
@@ -59,6 +61,7 @@ class Comm(NativeDirect, Collectives):
     def iprobe(
         self, source: int = ANY_SOURCE, tag: int = ANY_TAG, *, mask: int | None = None, claim: bool = False
     ) -> Probe | None:
+        """Like `probe`, but returns None at once if no message matches."""
         operation = self._channel.iprobe(source, tag, mask, claim)
         return None if operation is None else Probe(self._channel, operation)
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from tagwire.runtime import layout
-from tagwire.runtime.views import Histogram, Telemetry
+from tagwire_common.protocol import metric_names
+from tagwire_common.protocol.views import Histogram, Telemetry
 
 
 class SlotReading(Struct, frozen=True):
@@ -26,12 +26,12 @@ class _Occupant(Struct, frozen=True):
     read: Callable[[], Telemetry]
 
 
-class SlotLedger:
+class SlotTable:
     """`read` may be called from any thread."""
 
     def __init__(self, slots: int) -> None:
-        counters, gauges = dict.fromkeys(layout.COUNTERS, 0), dict.fromkeys(layout.GAUGES, 0)
-        histograms = {name: Histogram([0] * (len(bounds) + 1), 0.0) for name, bounds in layout.HISTOGRAMS.items()}
+        counters, gauges = dict.fromkeys(metric_names.COUNTERS, 0), dict.fromkeys(metric_names.GAUGES, 0)
+        histograms = {name: Histogram([0] * (len(bounds) + 1), 0.0) for name, bounds in metric_names.HISTOGRAMS.items()}
         self._past = [SlotReading(slot, None, "", None, counters, gauges, histograms) for slot in range(slots)]
         self._occupants: dict[int, _Occupant] = {}
         self._lock = allocate_lock()

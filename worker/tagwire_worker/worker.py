@@ -5,13 +5,13 @@ import signal
 import sys
 from collections.abc import Callable
 
-from tagwire._version import VERSION
-from tagwire_worker import messages
+from tagwire_common.protocol import messages
+from tagwire_common.protocol.messages import JobDone, Joining, Prepare, Register, Release, StopMode, ToWorker
+from tagwire_common.system.machine import machine_id
+from tagwire_common.version import VERSION
+from tagwire_worker.context import WorkerContext
+from tagwire_worker.host.probing import probe
 from tagwire_worker.job import Job
-from tagwire_worker.machine import machine_id
-from tagwire_worker.messages import JobDone, Joining, Prepare, Register, Release, StopMode, ToWorker
-from tagwire_worker.probing import probe
-from tagwire_worker.site import Site
 
 JobOrder = (
     messages.BundleChunk | messages.Start | messages.Stop | messages.Signal | messages.Sample | messages.TellRanks
@@ -19,7 +19,9 @@ JobOrder = (
 
 
 class Worker:
-    def __init__(self, site: Site, name: str, *, encrypt: bool = True, joining: Joining | None = None) -> None:
+    def __init__(
+        self, context: WorkerContext, name: str, *, encrypt: bool = True, joining: Joining | None = None
+    ) -> None:
         self.id = os.urandom(8).hex()
         self.name = name
         self.metrics_address: str | None = None
@@ -27,7 +29,7 @@ class Worker:
         self.jobs: dict[str, Job] = {}
         """Those that the broker has not released."""
         self.on_job_done: Callable[[], None] = lambda: None
-        self._site = site
+        self._context = context
         self._encrypt = encrypt
         self._joining = joining
         self._running: set[Job] = set()
@@ -42,8 +44,8 @@ class Worker:
             worker=self.id,
             name=self.name,
             version=VERSION,
-            slots=self._site.slots,
-            host=self._site.network.host,
+            slots=self._context.slots,
+            host=self._context.network.host,
             machine=machine_id(),
             cpus=sorted(os.sched_getaffinity(0)),
             pid=os.getpid(),
@@ -69,31 +71,31 @@ class Worker:
             case messages.Drain():
                 self.drain()
             case messages.Probe():
-                probe(self._site, message)
+                probe(self._context, message)
             case _ if message.job in self.jobs:
                 self._order(self.jobs[message.job], message)
             case messages.Stop():
                 self._waiting_for_slots = [order for order in self._waiting_for_slots if order.job != message.job]
-                self._site.send(JobDone(message.job))
+                self._context.send(JobDone(message.job))
             case messages.Sample():
-                self._site.send(messages.Snapshot(message.job, message.nonce, []))
+                self._context.send(messages.Snapshot(message.job, message.nonce, []))
 
     def uplink_cleared(self) -> None:
-        self._site.resume_output()
+        self._context.resume_output()
 
     def drain(self) -> None:
         self.draining = True
-        self._site.send(messages.Draining())
+        self._context.send(messages.Draining())
 
     def stop_jobs(self, mode: StopMode) -> None:
         for job in list(self._running):
-            if job.crew is not None:
-                job.crew.stop(mode)
+            if job.local_ranks is not None:
+                job.local_ranks.stop(mode)
 
     def offer_checkpoints(self) -> None:
         """The broker then does the same with these jobs' ranks elsewhere, unless a job carries on without ours."""
         self.draining = True
-        self._site.send(messages.Stopping())
+        self._context.send(messages.Stopping())
         for job in list(self._running):
             job.stop("checkpoint" if job.options.grace else "terminate")
         self.wind_down(lambda job: job.options.on_failure == "continue")
@@ -101,28 +103,28 @@ class Worker:
     def wind_down(self, which: Callable[[Job], bool] = lambda _: True) -> None:
         """After `offer_checkpoints`, for jobs of which the broker will say no more."""
         for job in filter(which, list(self._running)):
-            if job.crew is not None:
-                job.crew.wind_down()
+            if job.local_ranks is not None:
+                job.local_ranks.wind_down()
 
     def signal_ranks(self, number: int, relayed: bool = False) -> None:
         for job in list(self._running):
-            if job.crew is not None:
-                job.crew.signal(number, relayed)
+            if job.local_ranks is not None:
+                job.local_ranks.signal(number, relayed)
 
     def resize_terminals(self, rows: int, columns: int) -> None:
         for job in list(self._running):
-            if job.crew is not None:
-                job.crew.resize(rows, columns)
+            if job.local_ranks is not None:
+                job.local_ranks.resize(rows, columns)
 
     def _prepare(self, order: Prepare) -> None:
         if order.job not in self.jobs:
             taken = {slot for job in self._running for slot in job.slots}
-            free = [slot for slot in range(self._site.slots) if slot not in taken]
+            free = [slot for slot in range(self._context.slots) if slot not in taken]
             if len(free) < order.slots and any(job.id not in self.jobs for job in self._running):
                 self._waiting_for_slots.append(order)  # The ranks of a forgotten job are still dying.
                 return
-            job = self.jobs[order.job] = Job(self._site, order, free[: order.slots], self._job_done)
-            self._site.busy_slots += len(job.slots)
+            job = self.jobs[order.job] = Job(self._context, order, free[: order.slots], self._job_done)
+            self._context.busy_slots += len(job.slots)
             self._running.add(job)
         self.jobs[order.job].prepare()
 
@@ -134,12 +136,12 @@ class Worker:
                 job.start(message)
             case messages.Stop():
                 job.stop(message.mode)
-            case messages.Signal() if job.crew is not None:
-                job.crew.signal(signal.Signals[message.name])
-            case messages.Sample() if job.crew is not None:
-                job.crew.inspector.sample(message)
-            case messages.TellRanks() if job.crew is not None:
-                job.crew.relay.from_broker(message.message)
+            case messages.Signal() if job.local_ranks is not None:
+                job.local_ranks.signal(signal.Signals[message.name])
+            case messages.Sample() if job.local_ranks is not None:
+                job.local_ranks.inspector.sample(message)
+            case messages.TellRanks() if job.local_ranks is not None:
+                job.local_ranks.relay.from_broker(message.message)
             case Release():
                 self._forget(job.id)
 
@@ -150,9 +152,9 @@ class Worker:
 
     def _job_done(self, job: Job) -> None:
         self._running.discard(job)
-        self._site.busy_slots = sum(len(each.slots) for each in self._running)
+        self._context.busy_slots = sum(len(each.slots) for each in self._running)
         if job.done is not None and self.jobs.get(job.id) is job:
-            self._site.send(job.done)
+            self._context.send(job.done)
         waiting, self._waiting_for_slots = self._waiting_for_slots, []
         for order in waiting:
             self._prepare(order)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from tagwire.runtime.views import Envelope, Frame, Wait
 from tagwire_broker.diagnosis import words
-from tagwire_broker.diagnosis.picture import Picture, Rank
+from tagwire_broker.diagnosis.job_view import JobView, Rank
 from tagwire_broker.diagnosis.report import Activity, Group, Pending, Queue, RankReport
 from tagwire_broker.diagnosis.stacks import program_line
+from tagwire_common.protocol.views import Envelope, Frame, Wait
 
 _VARIANTS = 4
 """Ranks in the same call are told apart by peer, tag or line only if that makes at most this many groups."""
@@ -23,24 +23,24 @@ class Doing:
     wait: Wait | None = None
 
 
-def activity(picture: Picture, rank: Rank) -> Doing:
+def activity(job: JobView, rank: Rank) -> Doing:
     if rank.now is None:
         return Doing("unknown", "no word from its worker")
     if rank.ended:
         return Doing("dead", f"died with status {rank.now.status}") if rank.dead else Doing("exited", "exited")
     wait = next(iter(rank.stalls or rank.waits), None)
     if rank.stopped:
-        inside = f" in {describe(picture, wait)}" if wait else ""
+        inside = f" in {describe(job, wait)}" if wait else ""
         return Doing("stopped", f"stopped by a signal or a debugger{inside}", wait.where if wait else None, wait)
     if wait:
-        return Doing("computing" if wait.call == "poll" else "blocked", describe(picture, wait), wait.where, wait)
+        return Doing("computing" if wait.call == "poll" else "blocked", describe(job, wait), wait.where, wait)
     if not rank.now.joined:
         return Doing("starting", "has not joined the job yet")
     doing = "in native code that holds the GIL" if rank.now.holds_gil else "computing"
     return Doing("computing", doing, program_line(rank.now))
 
 
-def describe(picture: Picture, wait: Wait, who: str | None = None, which: str | None = None) -> str:
+def describe(job: JobView, wait: Wait, who: str | None = None, which: str | None = None) -> str:
     """Such as "recv from rank 0, tag 7, on world"."""
     call = {"poll": "polling", "exit": "exit, with undelivered messages"}.get(wait.call, wait.call)
     if not wait.needs or call == "Finalize":
@@ -48,21 +48,21 @@ def describe(picture: Picture, wait: Wait, who: str | None = None, which: str | 
     need = wait.needs[0]
     if all(each.kind == "unknown" for each in wait.needs):
         return f"{call} for {words.UNKNOWN}"
-    comm = picture.comm_name(need.context)
+    comm = job.comm_name(need.context)
     if need.collective and all(each.collective == need.collective for each in wait.needs):
         named = need.collective.operation.replace("_", "") in wait.call.replace("_", "").lower()
         name = call if named else f"{call} for {need.collective.operation}"
         root = "" if need.collective.root is None else f" with root {need.collective.root}"
         return f"{name}{root} on {comm} (collective {need.collective.number})"
     if len(wait.needs) > 1:
-        return f"{call} for {_several(picture, wait)}"
+        return f"{call} for {_several(job, wait)}"
     address = words.address(need, comm, who, which) + words.remarks(need)
     if need.kind in wait.call.lower().replace("recv", "receive") and wait.call.lower() != "sendrecv":
         return f"{call} {address}"
     return f"{call}: {need.kind} {address}"
 
 
-def _several(picture: Picture, wait: Wait) -> str:
+def _several(job: JobView, wait: Wait) -> str:
     alike: dict[tuple[str, int], list[Envelope]] = {}
     for need in wait.needs:
         alike.setdefault((need.kind, need.context), []).append(need)
@@ -74,26 +74,24 @@ def _several(picture: Picture, wait: Wait) -> str:
         peers = {need.peer for need in needs}
         who = "any rank" if None in peers else words.ranks(peer for peer in peers if peer is not None)
         tags = {words.tag(need) for need in needs}
-        address = words.address(
-            needs[0], picture.comm_name(context), who, "several tags" if tags - {min(tags)} else None
-        )
+        address = words.address(needs[0], job.comm_name(context), who, "several tags" if tags - {min(tags)} else None)
         parts.append(f"{kind} {address}" if len(needs) == 1 else f"{kind}s {address}")
     return ("; or " if wait.mode == "any" else "; and ").join(parts)
 
 
-def sighting(picture: Picture, ranks: Iterable[Rank]) -> Iterator[str]:
+def sighting(job: JobView, ranks: Iterable[Rank]) -> Iterator[str]:
     """Lines such as "ranks 1-3 are in barrier on world (collective 2) at ring.py:12"."""
-    for group in groups(picture, ranks, ()):
+    for group in groups(job, ranks, ()):
         if group.state != "exited":
             where = f" at {words.place(group.where)}" if group.where else ""
             yield f"{words.ranks_that(group.ranks, 'is', 'are')} in {group.doing}{where}"
 
 
-def groups(picture: Picture, ranks: Iterable[Rank], deadlocked: Iterable[int]) -> list[Group]:
+def groups(job: JobView, ranks: Iterable[Rank], deadlocked: Iterable[int]) -> list[Group]:
     stuck = set(deadlocked)
     alike: dict[object, dict[int, Doing]] = {}
     for rank in ranks:
-        doing = activity(picture, rank)
+        doing = activity(job, rank)
         call = (doing.wait.call, site(doing.where), _shape(doing.wait)) if doing.wait else doing.doing
         alike.setdefault((doing.state, rank.number in stuck, call), {})[rank.number] = doing
     found = []
@@ -101,9 +99,7 @@ def groups(picture: Picture, ranks: Iterable[Rank], deadlocked: Iterable[int]) -
         variants: dict[tuple[str, Frame | None], dict[int, Doing]] = {}
         for number, doing in members.items():
             variants.setdefault((doing.doing, site(doing.where)), {})[number] = doing
-        found += [
-            _group(picture, each, stuck) for each in (variants.values() if len(variants) <= _VARIANTS else [members])
-        ]
+        found += [_group(job, each, stuck) for each in (variants.values() if len(variants) <= _VARIANTS else [members])]
     return sorted(found, key=lambda group: group.ranks[0])
 
 
@@ -116,12 +112,12 @@ def _shape(wait: Wait) -> object:
     return frozenset((need.kind, need.context, need.collective) for need in wait.needs), len(wait.needs) == 1
 
 
-def _group(picture: Picture, members: dict[int, Doing], stuck: set[int]) -> Group:
+def _group(job: JobView, members: dict[int, Doing], stuck: set[int]) -> Group:
     first = next(iter(members.values()))
     waits = {number: doing.wait for number, doing in members.items() if doing.wait}
     text = first.doing
     if first.wait and any(doing.doing != text for doing in members.values()):
-        text = _generalise(picture, waits)
+        text = _generalise(job, waits)
     return Group(
         list(members),
         words.ranks(members),
@@ -133,7 +129,7 @@ def _group(picture: Picture, members: dict[int, Doing], stuck: set[int]) -> Grou
     )
 
 
-def _generalise(picture: Picture, waits: dict[int, Wait]) -> str:
+def _generalise(job: JobView, waits: dict[int, Wait]) -> str:
     """One description for ranks that make the same call with different peers or tags."""
     first = next(iter(waits.values()))
     if len(first.needs) != 1:
@@ -141,15 +137,15 @@ def _generalise(picture: Picture, waits: dict[int, Wait]) -> str:
     needs = {number: wait.needs[0] for number, wait in waits.items()}
     who = None
     if len({need.peer for need in needs.values()}) > 1:
-        size = len(picture.ranks)
+        size = len(job.ranks)
         steps = {None if need.peer is None else (need.peer - number) % size for number, need in needs.items()}
         who = {1: "the next rank", size - 1: "the previous rank"}.get(steps.pop() or 0) if len(steps) == 1 else None
         who = who or "various ranks"
-    return describe(picture, first, who, "various tags" if len({need.tag for need in needs.values()}) > 1 else None)
+    return describe(job, first, who, "various tags" if len({need.tag for need in needs.values()}) > 1 else None)
 
 
-def rank_report(picture: Picture, rank: Rank, deadlocked: bool) -> RankReport:
-    doing = activity(picture, rank)
+def rank_report(job: JobView, rank: Rank, deadlocked: bool) -> RankReport:
+    doing = activity(job, rank)
     wait = doing.wait
     return RankReport(
         rank.number,
@@ -160,12 +156,12 @@ def rank_report(picture: Picture, rank: Rank, deadlocked: bool) -> RankReport:
         doing.where,
         wait.seconds if wait and wait.call != "poll" else None,
         deadlocked,
-        list(_pending(picture, rank)),
+        list(_pending(job, rank)),
         rank.depths,
     )
 
 
-def _pending(picture: Picture, rank: Rank) -> Iterator[Pending]:
+def _pending(job: JobView, rank: Rank) -> Iterator[Pending]:
     if rank.view is None:
         return
     queues: dict[Queue, list[Envelope]] = {
@@ -175,5 +171,5 @@ def _pending(picture: Picture, rank: Rank) -> Iterator[Pending]:
     }
     for queue, envelopes in queues.items():
         for envelope in envelopes:
-            comm = picture.comm_name(envelope.context)
+            comm = job.comm_name(envelope.context)
             yield Pending(queue, envelope, comm, words.entry(envelope, comm))

@@ -1,43 +1,47 @@
-"""Names the causes of a knot of stuck ranks, the most telling first."""
+"""Names the causes of a deadlocked of stuck ranks, the most telling first."""
 
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from tagwire.runtime.control import DEFAULT_EAGER_LIMIT
-from tagwire.runtime.views import Envelope
 from tagwire_broker.diagnosis import collectives, graph, words
+from tagwire_broker.diagnosis.job_view import JobView, Rank
 from tagwire_broker.diagnosis.near_miss import near_misses
-from tagwire_broker.diagnosis.picture import Picture, Rank
-from tagwire_broker.diagnosis.proof import Knot
+from tagwire_broker.diagnosis.proof import DeadlockedSet
 from tagwire_broker.diagnosis.report import Finding
+from tagwire_common.job_options import FIELDS
+from tagwire_common.protocol.views import Envelope
 
 _EACH_CAUSE = 3
 _SPELLED_OUT = 4
 
 
-def explain(picture: Picture, knot: Knot) -> list[Finding]:
+def explain(job: JobView, deadlocked: DeadlockedSet) -> list[Finding]:
     # A rank in Finalize waits for everybody, which explains nothing.
-    knot = Knot({number: needs for number, needs in knot.hopeless.items() if not picture.ranks[number].finalizing})
-    arrows = {number: _stuck_peers(picture, knot, number) for number in knot.ranks}
-    hearts = graph.closed_sets(arrows)
-    abandoned = [(picture.ranks[number], need) for number in knot.ranks for need in _abandoned(picture, knot, number)]
-    roots = {number for heart in hearts for number in heart} | {rank.number for rank, _ in abandoned}
+    deadlocked = DeadlockedSet(
+        {number: needs for number, needs in deadlocked.hopeless.items() if not job.ranks[number].finalizing}
+    )
+    arrows = {number: _stuck_peers(job, deadlocked, number) for number in deadlocked.ranks}
+    components = graph.closed_sets(arrows)
+    abandoned = [
+        (job.ranks[number], need) for number in deadlocked.ranks for need in _abandoned(job, deadlocked, number)
+    ]
+    roots = {number for component in components for number in component} | {rank.number for rank, _ in abandoned}
 
-    mismatches = list(collectives.mismatches(picture, knot))
-    floods = list(_floods(picture, knot, roots))
+    mismatches = list(collectives.mismatches(job, deadlocked))
+    floods = list(_floods(job, deadlocked, roots))
     flooded = {number for finding in floods for number in finding.ranks}
-    skips, unreached = ([], []) if mismatches else collectives.skips(picture, knot, roots - flooded)
+    skips, unreached = ([], []) if mismatches else collectives.skips(job, deadlocked, roots - flooded)
     explained = {number for finding in (*mismatches, *floods, *skips, *unreached) for number in finding.ranks}
-    likely, possible = near_misses(picture, knot, roots - flooded)
-    departures = list(_departures(picture, [each for each in abandoned if not (each[1].collective and explained)]))
+    likely, possible = near_misses(job, deadlocked, roots - flooded)
+    departures = list(_departures(job, [each for each in abandoned if not (each[1].collective and explained)]))
     explained.update(number for finding in departures for number in finding.ranks)
-    cycles = [_cycle(picture, knot, arrows, heart) for heart in hearts if explained.isdisjoint(heart)]
+    cycles = [_cycle(job, deadlocked, arrows, component) for component in components if explained.isdisjoint(component)]
     # A cycle that follows from a near miss is not mended by reordering calls.
     missed = {number for finding in likely for number in finding.ranks}
     cycles = [cycle if missed.isdisjoint(cycle.ranks) else replace(cycle, advice="") for cycle in cycles]
     unreached = [] if likely or skips else unreached
-    passed = list(collectives.passed_mismatches(picture, knot))
+    passed = list(collectives.passed_mismatches(job, deadlocked))
     kinds = (mismatches, floods, likely, skips, departures, cycles, unreached, passed, possible)
     return [finding for findings in kinds for finding in _abridged(findings)]
 
@@ -53,21 +57,21 @@ def _abridged(findings: list[Finding]) -> list[Finding]:
     ]
 
 
-def _peers(picture: Picture, number: int, need: Envelope) -> list[int]:
-    return graph.awaited(picture, picture.ranks[number], need) if need.peer is None else [need.peer]
+def _peers(job: JobView, number: int, need: Envelope) -> list[int]:
+    return graph.awaited(job, job.ranks[number], need) if need.peer is None else [need.peer]
 
 
-def _stuck_peers(picture: Picture, knot: Knot, number: int) -> list[int]:
-    peers = {peer for need in knot.hopeless[number] for peer in _peers(picture, number, need)}
-    return sorted(peers & knot.hopeless.keys())
+def _stuck_peers(job: JobView, deadlocked: DeadlockedSet, number: int) -> list[int]:
+    peers = {peer for need in deadlocked.hopeless[number] for peer in _peers(job, number, need)}
+    return sorted(peers & deadlocked.hopeless.keys())
 
 
-def _abandoned(picture: Picture, knot: Knot, number: int) -> list[Envelope]:
+def _abandoned(job: JobView, deadlocked: DeadlockedSet, number: int) -> list[Envelope]:
     """The rank's operations whose every possible partner has gone."""
     return [
         need
-        for need in knot.hopeless[number]
-        if all(picture.ranks[peer].is_through for peer in _peers(picture, number, need))
+        for need in deadlocked.hopeless[number]
+        if all(job.ranks[peer].is_through for peer in _peers(job, number, need))
     ]
 
 
@@ -83,14 +87,14 @@ def _wish(need: Envelope, *, several: bool = False) -> str:
     return f"{waits} for {'a message' if need.tag is None else words.tag(need)} from {words.peer(need.peer)}"
 
 
-def _departures(picture: Picture, abandoned: list[tuple[Rank, Envelope]]) -> Iterator[Finding]:
+def _departures(job: JobView, abandoned: list[tuple[Rank, Envelope]]) -> Iterator[Finding]:
     alike: dict[str, tuple[Envelope, list[int]]] = {}
     for rank, need in abandoned:
         alike.setdefault(_wish(need), (need, []))[1].append(rank.number)
     for need, waiting in alike.values():
-        gone = [picture.ranks[peer] for peer in _peers(picture, waiting[0], need)]
+        gone = [job.ranks[peer] for peer in _peers(job, waiting[0], need)]
         if need.peer is None:
-            ending = f"but every other rank of {picture.comm_name(need.context)} has exited"
+            ending = f"but every other rank of {job.comm_name(need.context)} has exited"
             ending += " or called Finalize" * any(rank.finalizing for rank in gone)
         else:
             still_there = "called Finalize" if gone[0].finalizing else "reached the end of its program"
@@ -100,35 +104,35 @@ def _departures(picture: Picture, abandoned: list[tuple[Rank, Envelope]]) -> Ite
             "peer_exited",
             sorted({*waiting, *(rank.number for rank in gone)}),
             f"{words.ranks(waiting)} {_wish(need, several=len(set(waiting)) > 1)}, {ending}",
-            [line for peer in gone if need.peer is not None for line in _tally(picture.ranks[waiting[0]], peer, need)],
+            [line for peer in gone if need.peer is not None for line in _counters(job.ranks[waiting[0]], peer, need)],
             "Look for an early return, or for loops that send and receive different numbers of messages.",
         )
 
 
-def _tally(rank: Rank, peer: Rank, need: Envelope) -> Iterator[str]:
+def _counters(rank: Rank, peer: Rank, need: Envelope) -> Iterator[str]:
     if need.kind != "send" and peer.telemetry:
         count = peer.telemetry.messages_sent[rank.number]
         sent = words.plural(count, "message") if count else "nothing"
         yield f"rank {peer.number} sent {sent} to rank {rank.number}{', collectives included' if count else ''}"
 
 
-def _floods(picture: Picture, knot: Knot, roots: set[int]) -> Iterator[Finding]:
+def _floods(job: JobView, deadlocked: DeadlockedSet, roots: set[int]) -> Iterator[Finding]:
     senders: dict[int, set[int]] = {}
     for number in sorted(roots):
-        for need in knot.hopeless[number]:
+        for need in deadlocked.hopeless[number]:
             if need.kind == "send" and need.peer is not None and over_budget(need):
                 senders.setdefault(need.peer, set()).add(number)
             elif need.kind in ("receive", "probe"):
-                for peer in _peers(picture, number, need):
-                    view = picture.ranks[peer].view
+                for peer in _peers(job, number, need):
+                    view = job.ranks[peer].view
                     if view and any(send.peer == number and send.state == "held" for send in view.sends):
                         senders.setdefault(number, set()).add(peer)
-    for sender, needs in knot.hopeless.items():
+    for sender, needs in deadlocked.hopeless.items():
         for need in filter(over_budget, needs):
             if need.peer in senders:
                 senders[need.peer].add(sender)
     for number, flooding in senders.items():
-        yield flood(picture.ranks[number], flooding, knot.hopeless.get(number, []))
+        yield flood(job.ranks[number], flooding, deadlocked.hopeless.get(number, []))
 
 
 def flood(receiver: Rank, senders: set[int], wishes: list[Envelope]) -> Finding:
@@ -152,11 +156,11 @@ def over_budget(need: Envelope) -> bool:
     return need.state == "held" or need.out_of_credit
 
 
-def _cycle(picture: Picture, knot: Knot, arrows: dict[int, list[int]], heart: list[int]) -> Finding:
-    cycle = graph.shortest_cycle(arrows, heart[0]) or heart
+def _cycle(job: JobView, deadlocked: DeadlockedSet, arrows: dict[int, list[int]], component: list[int]) -> Finding:
+    cycle = graph.shortest_cycle(arrows, component[0]) or component
     steps = [
-        next((need for need in knot.hopeless[number] if after in _peers(picture, number, need)), None)
-        or knot.hopeless[number][0]
+        next((need for need in deadlocked.hopeless[number] if after in _peers(job, number, need)), None)
+        or deadlocked.hopeless[number][0]
         for number, after in zip(cycle, [*cycle[1:], cycle[0]], strict=True)
     ]
     lines = [f"rank {number} {_wish(need)}" for number, need in zip(cycle, steps, strict=True)]
@@ -164,27 +168,27 @@ def _cycle(picture: Picture, knot: Knot, arrows: dict[int, list[int]], heart: li
     kinds = {"receive" if need.kind == "probe" else need.kind for need in steps}
     if any(need.collective for need in steps) or kinds not in ({"send"}, {"receive"}):
         message = f"{words.ranks(cycle)} wait for each other: {words.listing(lines)}"
-        return Finding("wait_cycle", heart, message, advice="Put the calls in the same order on every rank.")
+        return Finding("wait_cycle", component, message, advice="Put the calls in the same order on every rank.")
     if kinds == {"send"}:
-        return _send_cycle(heart, cycle, steps, ring)
-    if len(heart) == 1:
+        return _send_cycle(component, cycle, steps, ring)
+    if len(component) == 1:
         message = f"{lines[0]}, and is itself the only rank that could send it"
-        return Finding("no_sender", heart, message, advice="Check the source, and the number of ranks (-n).")
+        return Finding("no_sender", component, message, advice="Check the source, and the number of ranks (-n).")
     if any(need.peer is None for need in steps):
-        message = f"receive cycle: {words.ranks(heart)} {'both' if len(heart) == 2 else 'all'} wait to receive"
+        message = f"receive cycle: {words.ranks(component)} {'both' if len(component) == 2 else 'all'} wait to receive"
         message += ", so nobody is left to send"
     elif len(cycle) <= _SPELLED_OUT:
         message = f"receive cycle: {words.listing(lines)}"
     else:
         message = f"receive cycle: each of {words.ranks(cycle)} waits to receive from the next in {ring}"
-    return Finding("receive_cycle", heart, message, advice="Let one of them send first, or use sendrecv or irecv.")
+    return Finding("receive_cycle", component, message, advice="Let one of them send first, or use sendrecv or irecv.")
 
 
-def _send_cycle(heart: list[int], cycle: list[int], steps: list[Envelope], ring: str) -> Finding:
+def _send_cycle(component: list[int], cycle: list[int], steps: list[Envelope], ring: str) -> Finding:
     smallest = min(need.nbytes or 0 for need in steps)
     if all(need.protocol == "sync" for need in steps):
         what, why = "synchronous", "A synchronous send waits for its receive."
-    elif smallest >= DEFAULT_EAGER_LIMIT:
+    elif smallest >= FIELDS["eager_limit"].default:
         what, why = "large", "A message as large as the eager limit is not buffered: its send waits for the receive."
     else:
         what, why = "unbuffered", "These sends wait for their receives, so the program only works with buffering."
@@ -196,4 +200,6 @@ def _send_cycle(heart: list[int], cycle: list[int], steps: list[Envelope], ring:
         message = (
             f"{words.ranks(cycle)} all send {what} messages first, and each waits for the next in {ring} to receive"
         )
-    return Finding("send_cycle", heart, message, advice=f"{why} Use sendrecv or isend, or let one rank receive first.")
+    return Finding(
+        "send_cycle", component, message, advice=f"{why} Use sendrecv or isend, or let one rank receive first."
+    )

@@ -3,37 +3,37 @@
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping
 
-from tagwire.runtime.views import Envelope
 from tagwire_broker.diagnosis import words
-from tagwire_broker.diagnosis.picture import Picture, Rank
-from tagwire_broker.diagnosis.proof import Knot
+from tagwire_broker.diagnosis.job_view import JobView, Rank
+from tagwire_broker.diagnosis.proof import DeadlockedSet
 from tagwire_broker.diagnosis.report import Edge
+from tagwire_common.protocol.views import Envelope
 
 Arrows = Mapping[int, Iterable[int]]
 
 
-def awaited(picture: Picture, rank: Rank, need: Envelope) -> list[int]:
+def awaited(job: JobView, rank: Rank, need: Envelope) -> list[int]:
     """Whom an operation waits for. For a collective that is whoever has not joined it, not a neighbour in its tree."""
     if need.kind == "unknown":
         return []
-    if need.collective and (absent := picture.absent(need.context, need.collective)):
+    if need.collective and (absent := job.absent(need.context, need.collective)):
         return absent
     if need.peer is not None and need.kind != "agree":
         return [need.peer]
-    others = [number for number in picture.members(need.context) if number != rank.number]
+    others = [number for number in job.members(need.context) if number != rank.number]
     if need.kind == "agree":
-        return [number for number in others if not picture.ranks[number].is_voting(need.context)]
+        return [number for number in others if not job.ranks[number].is_voting(need.context)]
     return others or [rank.number]
 
 
-def edges(picture: Picture, knot: Knot) -> list[Edge]:
+def edges(job: JobView, deadlocked: DeadlockedSet) -> list[Edge]:
     found: dict[tuple[int, tuple[int, ...]], Edge] = {}
-    for rank in picture.ranks:
+    for rank in job.ranks:
         for wait in rank.waits if rank.in_calls else rank.stalls:
             for need in wait.needs:
-                peers = awaited(picture, rank, need)
+                peers = awaited(job, rank, need)
                 one_will_do = (need.peer is None and need.kind != "agree") or (wait.mode == "any" and wait.needs[1:])
-                hopeless = need in knot.hopeless.get(rank.number, ())
+                hopeless = need in deadlocked.hopeless.get(rank.number, ())
                 key = (rank.number, tuple(peers))
                 if peers and (key not in found or (hopeless and not found[key].deadlocked)):
                     label = _label(need, wait.call)

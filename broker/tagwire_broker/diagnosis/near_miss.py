@@ -1,10 +1,10 @@
 """Receives that an unreceived message would fit, but for one field."""
 
-from tagwire.runtime.views import Envelope
 from tagwire_broker.diagnosis import words
-from tagwire_broker.diagnosis.picture import Picture
-from tagwire_broker.diagnosis.proof import Knot
+from tagwire_broker.diagnosis.job_view import JobView
+from tagwire_broker.diagnosis.proof import DeadlockedSet
 from tagwire_broker.diagnosis.report import Finding
+from tagwire_common.protocol.views import Envelope
 
 _ADVICE = {
     "tag": "Check the tags on both sides.",
@@ -13,19 +13,21 @@ _ADVICE = {
 }
 
 
-def near_misses(picture: Picture, knot: Knot, roots: set[int]) -> tuple[list[Finding], list[Finding]]:
+def near_misses(job: JobView, deadlocked: DeadlockedSet, roots: set[int]) -> tuple[list[Finding], list[Finding]]:
     """The likely ones, and the merely possible: a message from another rank is often just early."""
     likely: list[Finding] = []
     possible: list[Finding] = []
     for number in sorted(roots):
-        view = picture.ranks[number].view
+        view = job.ranks[number].view
         held = [message for message in view.unexpected if not message.collective] if view else []
-        receives = [need for need in knot.hopeless[number] if need.kind in ("receive", "probe") and not need.collective]
+        receives = [
+            need for need in deadlocked.hopeless[number] if need.kind in ("receive", "probe") and not need.collective
+        ]
         misses = {
             _difference(receive, message): (receive, message) for receive in receives[::-1] for message in held[::-1]
         }
         if field := next((field for field in _ADVICE if field in misses), None):
-            (possible if field == "source" else likely).append(_finding(picture, number, field, *misses[field]))
+            (possible if field == "source" else likely).append(_finding(job, number, field, *misses[field]))
     return likely, possible
 
 
@@ -43,11 +45,11 @@ def _difference(receive: Envelope, message: Envelope) -> str | None:
     return differences[0] if len(differences) == 1 else None
 
 
-def _finding(picture: Picture, number: int, field: str, receive: Envelope, message: Envelope) -> Finding:
+def _finding(job: JobView, number: int, field: str, receive: Envelope, message: Envelope) -> Finding:
     wanted, held = (f"{words.tag(each)} from {words.peer(each.peer)}" for each in (receive, message))
     if field == "comm":
-        wanted += f" on {picture.comm_name(receive.context)}"
-        held += f" on {picture.comm_name(message.context)}"
+        wanted += f" on {job.comm_name(receive.context)}"
+        held += f" on {job.comm_name(message.context)}"
     return Finding(
         "near_miss",
         sorted({number} | {peer for peer in (receive.peer, message.peer) if peer is not None}),

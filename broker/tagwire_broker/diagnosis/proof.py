@@ -3,15 +3,15 @@
 A rank is presumed able to act unless it is proven stuck. Starting from the ranks that plainly can act, the search
 frees everyone whom a free rank could free; whoever is left is deadlocked.
 
-The snapshots of different ranks are not taken at one instant. They still give a consistent picture of a link whose two
+The snapshots of different ranks are not taken at one instant. They still give a consistent job of a link whose two
 ends count the same packets, so a wait is only ever called hopeless across such quiet links.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tagwire.runtime.views import LISTED_ENVELOPES, Envelope, Wait
-from tagwire_broker.diagnosis.picture import Picture, Rank
+from tagwire_broker.diagnosis.job_view import JobView, Rank
+from tagwire_common.protocol.views import LISTED_ENVELOPES, Envelope, Wait
 
 Helpers = frozenset[int] | None
 """The actors of which any one could finish an operation, or None if it will finish without anybody's help.
@@ -21,7 +21,7 @@ An actor is a rank's program, `rank`, or the non-blocking collectives that advan
 
 
 @dataclass(frozen=True)
-class Knot:
+class DeadlockedSet:
     """The stuck ranks, each with the operations that can never finish."""
 
     hopeless: dict[int, list[Envelope]]
@@ -31,43 +31,42 @@ class Knot:
         return sorted(self.hopeless)
 
 
-def prove(picture: Picture) -> Knot:
+def prove(job: JobView) -> DeadlockedSet:
     """The ranks that are certainly deadlocked."""
-    suspects = [rank for rank in picture.ranks if rank.waits and not rank.loopholes and _at_rest(picture, rank)]
-    return _Search(picture, {rank.number: rank.waits for rank in suspects}, strict=True).run()
+    suspects = [rank for rank in job.ranks if rank.waits and not rank.escape_conditions and _at_rest(job, rank)]
+    return _Search(job, {rank.number: rank.waits for rank in suspects}, strict=True).run()
 
 
-def suspect(picture: Picture) -> Knot:
+def suspect(job: JobView) -> DeadlockedSet:
     """The ranks that would be deadlocked but for a timeout, an alarm, another thread or the like."""
-    return _Search(picture, {rank.number: rank.stalls for rank in picture.ranks if rank.stalls}, strict=False).run()
+    return _Search(job, {rank.number: rank.stalls for rank in job.ranks if rank.stalls}, strict=False).run()
 
 
-def _at_rest(picture: Picture, rank: Rank) -> bool:
+def _at_rest(job: JobView, rank: Rank) -> bool:
     """It has not moved between the snapshots, and has taken in what the live ranks had sent it by the first."""
     return rank.unmoved and all(
         sender.earlier.sent[rank.number] <= rank.packets.taken[sender.number]
-        for sender in picture.ranks
+        for sender in job.ranks
         if sender.earlier and rank.packets and not sender.ended
     )
 
 
 class _Search:
-    def __init__(self, picture: Picture, waits: dict[int, list[Wait]], *, strict: bool) -> None:
-        self._picture = picture
+    def __init__(self, job: JobView, waits: dict[int, list[Wait]], *, strict: bool) -> None:
+        self._job = job
         self._waits = waits
         self._strict = strict
-        self._flooded = {peer for rank in picture.ranks for peer in _held_for(picture, rank)}
-        self._free = {rank.number for rank in picture.ranks if rank.number not in waits and not rank.ended}
+        self._flooded = {peer for rank in job.ranks for peer in _held_for(job, rank)}
+        self._free = {rank.number for rank in job.ranks if rank.number not in waits and not rank.ended}
 
-    def run(self) -> Knot:
+    def run(self) -> DeadlockedSet:
         pending = {
             number: [
-                (wait, [self._helpers(self._picture.ranks[number], wait, need) for need in wait.needs])
-                for wait in waits
+                (wait, [self._helpers(self._job.ranks[number], wait, need) for need in wait.needs]) for wait in waits
             ]
             for number, waits in self._waits.items()
         }
-        forwarders = {~rank.number: self._forwarding_helpers(rank) for rank in self._picture.ranks if rank.forwards}
+        forwarders = {~rank.number: self._forwarding_helpers(rank) for rank in self._job.ranks if rank.forwards}
         unchecked = {*pending, *forwarders}
         dependents: dict[int, list[int]] = {}
         while unchecked:
@@ -84,7 +83,7 @@ class _Search:
                 for helper in set().union(*filter(None, hopes)) - self._free:
                     dependents.setdefault(helper, []).append(actor)
         stuck = (number for number in pending if number not in self._free)
-        return Knot({number: list(self._hopeless(pending[number])) for number in stuck})
+        return DeadlockedSet({number: list(self._hopeless(pending[number])) for number in stuck})
 
     def _hopeless(self, waits: list[tuple[Wait, list[Helpers]]]) -> Iterable[Envelope]:
         for wait, helpers in waits:
@@ -96,13 +95,13 @@ class _Search:
     def _ends(self, wait: Wait, helpers: list[Helpers]) -> bool:
         if wait.mode == "any":
             return not helpers or any(map(self._possible, helpers))
-        return all(map(self._possible, helpers)) or any(map(self._picture.will_raise, wait.needs))
+        return all(map(self._possible, helpers)) or any(map(self._job.will_raise, wait.needs))
 
     def _forwarding_helpers(self, rank: Rank) -> list[Helpers]:
         if rank.view is None or LISTED_ENVELOPES in (len(rank.view.posted), len(rank.view.sends)):
             return [None]
         # A receive that has matched is in no queue, and shows only as traffic on its link.
-        peers = (peer for peer in self._picture.ranks if not peer.ended_earlier)
+        peers = (peer for peer in self._job.ranks if not peer.ended_earlier)
         if self._strict and not all(_quiet(rank, peer) for peer in peers):
             return [None]
         queued = [each for each in (*rank.view.posted, *rank.view.sends) if each.collective]
@@ -115,7 +114,7 @@ class _Search:
             return helpers
         # Any message that meets one of the receiver's posted receives may free credit, which is then lent on.
         if len(receiver.view.posted) == LISTED_ENVELOPES:
-            return helpers | {each.number for each in self._picture.ranks}
+            return helpers | {each.number for each in self._job.ranks}
         for posted in receiver.view.posted:
             senders = self._partners(receiver, None, posted)
             if senders is None:
@@ -126,28 +125,28 @@ class _Search:
     def _short_of_credit(self, rank: Rank, need: Envelope) -> Rank | None:
         """The receiver whose budget holds back this send, or a send that this receive might be waiting for."""
         if need.kind == "send":
-            return self._picture.ranks[need.peer] if need.state == "held" and need.peer is not None else None
+            return self._job.ranks[need.peer] if need.state == "held" and need.peer is not None else None
         return rank if rank.number in self._flooded else None
 
     def _partners(self, rank: Rank, wait: Wait | None, need: Envelope) -> Helpers:
-        if need.kind == "unknown" or need.state == "moving" or self._picture.will_raise(need):
+        if need.kind == "unknown" or need.state == "moving" or self._job.will_raise(need):
             return None
         helpers: set[int] = set()
-        members = self._picture.member_ranks(need.context)
+        members = self._job.member_ranks(need.context)
         if need.kind == "agree":
             if all(member.ended or member.is_voting(need.context) for member in members):
                 return None
             return frozenset(member.number for member in members)
-        for peer in members if need.peer is None else [self._picture.ranks[need.peer]]:
+        for peer in members if need.peer is None else [self._job.ranks[need.peer]]:
             if peer.dead and peer.ended_earlier:
                 continue
             if peer.dead or _completes_unasked(wait, need, peer) or (self._strict and not _quiet(rank, peer)):
                 return None
-            if not peer.leaving or peer.loopholes or len(peer.waits) > 1:
+            if not peer.leaving or peer.escape_conditions or len(peer.waits) > 1:
                 helpers.add(peer.number)
             if need.collective:
                 helpers.add(~peer.number)
-        if self._picture.dead or (self._strict and self._picture.carries_on):
+        if self._job.dead or (self._strict and self._job.carries_on):
             # Any member that can act may revoke the communicator, and one that has only just ended may have done so.
             if self._strict and any(member.ended and not member.ended_earlier for member in members):
                 return None
@@ -155,11 +154,11 @@ class _Search:
         return frozenset(helpers)
 
 
-def _held_for(picture: Picture, rank: Rank) -> Iterable[int | None]:
+def _held_for(job: JobView, rank: Rank) -> Iterable[int | None]:
     """The ranks for which it may be holding sends."""
     sends = rank.view.sends if rank.view else []
     if len(sends) == LISTED_ENVELOPES:
-        return range(len(picture.ranks))
+        return range(len(job.ranks))
     return [send.peer for send in sends if send.state == "held"]
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tagwire.runtime.views import Envelope, Frame
+from tagwire_common.protocol.views import Envelope, Frame
 
 Verdict = Literal["queued", "running", "waiting", "deadlock", "finished"]
 Activity = Literal["starting", "computing", "blocked", "stopped", "exited", "dead", "unknown"]

@@ -2,9 +2,9 @@
 
 import re
 
-from tagwire.runtime.views import Frame
 from tagwire_broker.diagnosis.report import Stack
-from tagwire_worker.messages import RankSnapshot
+from tagwire_common.protocol.messages import RankSnapshot
+from tagwire_common.protocol.views import Frame
 
 _LIBRARY = re.compile(r"/lib(?:64)?/python3[\d.t]*/")
 

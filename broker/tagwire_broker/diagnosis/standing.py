@@ -6,9 +6,9 @@ the others. It stands until one of its ranks is seen to have left its call, or s
 
 from collections.abc import Iterable
 
-from tagwire_broker.diagnosis.picture import waits_of
+from tagwire_broker.diagnosis.job_view import waits_of
 from tagwire_broker.diagnosis.report import Diagnosis
-from tagwire_worker.messages import RankSnapshot
+from tagwire_common.protocol.messages import RankSnapshot
 
 
 class StandingDeadlock:

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tagwire.runtime.views import Frame
 from tagwire_broker.diagnosis import words
 from tagwire_broker.diagnosis.report import Diagnosis, Finding, Group, RankReport, Stack, Unreceived
+from tagwire_common.protocol.views import Frame
 
 _LINES_IN_A_LIST = 12
 _ENTRIES_FOR_A_RANK = 4

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from tagwire.runtime.views import Envelope
 from tagwire_broker.diagnosis.report import Unreceived
-from tagwire_worker.messages import RankExited
+from tagwire_common.protocol.messages import RankExited
+from tagwire_common.protocol.views import Envelope
 
 LISTED = 1000
 

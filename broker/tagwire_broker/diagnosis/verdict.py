@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from tagwire_broker.diagnosis import activity, causes, graph, proof, waiting, words
-from tagwire_broker.diagnosis.picture import Picture, Rank
+from tagwire_broker.diagnosis.job_view import JobView, Rank
 from tagwire_broker.diagnosis.report import Diagnosis, Finding, Unreceived, Verdict
 from tagwire_broker.diagnosis.stacks import stacks_of
-from tagwire_worker.messages import RankSnapshot
+from tagwire_common.protocol.messages import RankSnapshot
 
 _RANKS_WITH_STACKS = 3
 
@@ -24,38 +24,38 @@ def diagnose(
 
     A job that `carries_on` after failures is written to revoke communicators, which frees whoever waits in them.
     """
-    picture = Picture(size, previous, current, carries_on)
-    knot = proof.prove(picture)
-    awaited = waiting.bottlenecks(picture)
+    job = JobView(size, previous, current, carries_on)
+    deadlocked = proof.prove(job)
+    awaited = waiting.bottlenecks(job)
     verdict: Verdict = "running"
     findings: list[Finding] = []
     shown: list[int] = []
-    if knot.ranks:
-        verdict, findings = "deadlock", causes.explain(picture, knot)
-    elif any(rank.stalls or rank.stopped for rank in picture.ranks):
+    if deadlocked.ranks:
+        verdict, findings = "deadlock", causes.explain(job, deadlocked)
+    elif any(rank.stalls or rank.stopped for rank in job.ranks):
         verdict = "waiting"
-        findings, shown = waiting.explain(picture, awaited)
-    ranks = [activity.rank_report(picture, rank, rank.number in knot.hopeless) for rank in picture.ranks]
-    running = [rank.number for rank in picture.ranks if knot.ranks and _may_still_act(rank, knot)]
+        findings, shown = waiting.explain(job, awaited)
+    ranks = [activity.rank_report(job, rank, rank.number in deadlocked.hopeless) for rank in job.ranks]
+    running = [rank.number for rank in job.ranks if deadlocked.ranks and _may_still_act(rank, deadlocked)]
     census = Counter(rank.state for rank in ranks)
     return Diagnosis(
         verdict,
         _summary(findings) or ", ".join(f"{words.plural(count, 'rank')} {state}" for state, count in census.items()),
         findings,
-        knot.ranks,
+        deadlocked.ranks,
         list(awaited),
-        activity.groups(picture, picture.ranks, knot.ranks),
+        activity.groups(job, job.ranks, deadlocked.ranks),
         ranks,
-        graph.edges(picture, knot),
-        [stack for number in shown[:_RANKS_WITH_STACKS] for stack in stacks_of(picture.ranks[number].now)],
+        graph.edges(job, deadlocked),
+        [stack for number in shown[:_RANKS_WITH_STACKS] for stack in stacks_of(job.ranks[number].now)],
         still_running=running,
-        ways_out=waiting.ways_out(picture, [number for number in running if picture.ranks[number].stalls]),
+        ways_out=waiting.ways_out(job, [number for number in running if job.ranks[number].stalls]),
     )
 
 
-def _may_still_act(rank: Rank, knot: proof.Knot) -> bool:
+def _may_still_act(rank: Rank, deadlocked: proof.DeadlockedSet) -> bool:
     """A rank that has only just ended counts, since a revocation of its may not have reached the others yet."""
-    return rank.number not in knot.hopeless and not (rank.ended and rank.ended_earlier)
+    return rank.number not in deadlocked.hopeless and not (rank.ended and rank.ended_earlier)
 
 
 def _summary(findings: list[Finding]) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from tagwire.runtime.views import Collective, Envelope, Frame
+from tagwire_common.protocol.views import Collective, Envelope, Frame
 
 UNKNOWN = "something that may end by itself"
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Set
 
-from tagwire.runtime.control import Decision, Vote
+from tagwire_common.protocol.control import Decision, Vote
 
 REMEMBERED_DECISIONS = 256
 """Kept with the job, for workers that missed one while the broker restarted."""

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from msgspec import structs
 
 from tagwire_broker.scheduling.record import Ending, Record
-from tagwire_worker import statuses, tracebacks
-from tagwire_worker.messages import RankExited, RankFailing
+from tagwire_common import statuses, tracebacks
+from tagwire_common.protocol.messages import RankExited, RankFailing
 
 CANCELLED = Ending("cancelled", "cancelled", statuses.CANCELLED)
 

@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from tagwire.runtime.control import Decision, PeerDied, PeerLeft, Revoke, Vote
-from tagwire_broker.models import RankState
+from tagwire_broker.api.models import RankState
 from tagwire_broker.scheduling import endings
 from tagwire_broker.scheduling.agreement import REMEMBERED_DECISIONS, Ballot
 from tagwire_broker.scheduling.instructions import Changed, Emit, Launched, Send, TimedOut
 from tagwire_broker.scheduling.record import Ending, Record, Share
-from tagwire_worker import statuses
-from tagwire_worker.addresses import is_loopback
-from tagwire_worker.messages import (
+from tagwire_common import statuses
+from tagwire_common.protocol.control import Decision, PeerDied, PeerLeft, Revoke, Vote
+from tagwire_common.protocol.messages import (
     Checkpointing,
     JobDone,
     JobReport,
@@ -31,6 +30,7 @@ from tagwire_worker.messages import (
     TimeIsUp,
     is_harder,
 )
+from tagwire_common.system.loopback import is_loopback
 
 News = Prepared | Started | RankFailing | RankExited | RankSaid | TimeIsUp | Checkpointing | JobDone
 

@@ -3,9 +3,9 @@
 from msgspec import structs
 
 from tagwire_broker.scheduling.endings import numbered
-from tagwire_broker.scheduling.record import Ending, Gathering, Record, Task
-from tagwire_worker import statuses
-from tagwire_worker.messages import Joining
+from tagwire_broker.scheduling.record import Ending, Gathering, JoinedTask, Record
+from tagwire_common import statuses
+from tagwire_common.protocol.messages import Joining
 
 
 def objection(record: Record, gathering: Gathering, worker: str, joining: Joining) -> str:
@@ -22,8 +22,8 @@ def objection(record: Record, gathering: Gathering, worker: str, joining: Joinin
 
 
 def add_task(record: Record, gathering: Gathering, worker: str, joining: Joining) -> None:
-    """Ranks are numbered in the order of the tasks. Task 0's options are the job's."""
-    gathering.tasks[joining.index] = Task(worker, joining.spec.programs)
+    """Ranks are numbered in the order of the tasks. JoinedTask 0's options are the job's."""
+    gathering.tasks[joining.index] = JoinedTask(worker, joining.spec.programs)
     programs = [program for _, task in sorted(gathering.tasks.items()) for program in task.programs]
     record.spec = structs.replace(joining.spec if joining.index == 0 else record.spec, programs=programs)
 

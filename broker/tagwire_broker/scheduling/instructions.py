@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tagwire_broker.scheduling.record import Record
-from tagwire_worker.messages import ToWorker
+from tagwire_common.protocol.messages import ToWorker
 
 
 class Send(NamedTuple):

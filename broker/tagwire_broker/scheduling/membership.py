@@ -6,9 +6,9 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from tagwire_broker.models import Worker
+from tagwire_broker.api.models import Worker
 from tagwire_broker.scheduling.record import Share
-from tagwire_worker.messages import Register
+from tagwire_common.protocol.messages import Register
 
 SILENT_SECONDS = 3.0
 """A worker that has not been heard from for this long is given no new job."""

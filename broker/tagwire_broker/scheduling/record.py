@@ -1,16 +1,15 @@
 """All that the broker must remember of an unfinished job. The store keeps it as JSON, so fields only get added."""
 
-import os
-
 from msgspec import Struct, structs
 
-from tagwire.runtime.control import Decision
+from tagwire_broker.api.limits import MAX_NAME_CHARACTERS
+from tagwire_broker.api.models import Cause, Job, JobState, Rank
 from tagwire_broker.diagnosis.report import Diagnosis
-from tagwire_broker.limits import MAX_NAME_CHARACTERS
-from tagwire_broker.models import Cause, Job, JobOptions, JobState, Rank
-from tagwire_worker.messages import StopMode, encodable
-from tagwire_worker.spec import JobOptions as RunnableOptions
-from tagwire_worker.spec import JobSpec, Program
+from tagwire_common.programs import program_name
+from tagwire_common.protocol.control import Decision
+from tagwire_common.protocol.messages import StopMode
+from tagwire_common.spec import JobSpec, Program
+from tagwire_common.text import printable
 
 TRANSITIONS: dict[JobState, set[JobState]] = {
     "queued": {"running", "cancelled", "failed"},  # It fails when a task never joins.
@@ -59,7 +58,7 @@ class Share(Struct, kw_only=True):
     """It went before it had said that all its ranks' output was delivered."""
 
 
-class Task(Struct, frozen=True):
+class JoinedTask(Struct, frozen=True):
     worker: str
     programs: list[Program]
 
@@ -72,7 +71,7 @@ class Gathering(Struct):
     wait_seconds: float
     since: float
     """By the scheduler's clock, so it is set again after a restart."""
-    tasks: dict[int, Task] = {}
+    tasks: dict[int, JoinedTask] = {}
 
 
 class Record(Struct, kw_only=True):
@@ -131,18 +130,18 @@ class Record(Struct, kw_only=True):
     def view(self, waiting: str = "") -> Job:
         """The job as clients see it. `waiting` is why it is queued."""
         ending = self.ending if self.finished_at is not None else None
-        command = [encodable(word) for word in self.spec.programs[0].argv]
+        command = [printable(word) for word in self.spec.programs[0].argv]
         failed_rank = ending.rank if ending else None
         return Job(
             id=self.id,
-            name=encodable(self.spec.name or _default_name(command))[:MAX_NAME_CHARACTERS],
+            name=printable(self.spec.name or program_name(command))[:MAX_NAME_CHARACTERS],
             state=self.state,
             cause=ending.cause if ending else None,
             reason=self.ending.reason if self.ending else self.deadlock or self._suspension() or waiting,
             exit_code=ending.exit_code if ending else None,
             ranks=self.spec.size,
             command=command,
-            options=public_options(self.spec.options),
+            options=self.spec.options.public,
             submitted_at=self.submitted_at,
             started_at=self.started_at,
             finished_at=self.finished_at,
@@ -168,13 +167,5 @@ def job_of(attempt: str) -> str:
     return attempt.partition(".")[0]
 
 
-def public_options(options: RunnableOptions) -> JobOptions:
-    return JobOptions(**{name: getattr(options, name) for name in JobOptions.__struct_fields__})
-
-
 def listed(job: Job) -> Job:
     return structs.replace(job, placement=[], traceback="", unreceived=[])
-
-
-def _default_name(command: list[str]) -> str:
-    return command[1] if command[0] == "-m" and len(command) > 1 else os.path.basename(command[0])

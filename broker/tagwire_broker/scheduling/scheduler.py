@@ -8,16 +8,26 @@ from itertools import takewhile
 
 from msgspec import structs
 
-from tagwire_broker.models import Job, Rank, Worker
+from tagwire_broker.api.models import Job, Rank, Worker
 from tagwire_broker.scheduling import endings, gathering
 from tagwire_broker.scheduling.execution import Crowding, Execution, News
 from tagwire_broker.scheduling.instructions import Changed, Dismiss, Finished, Instruction, Removed, Send
 from tagwire_broker.scheduling.membership import SILENT_SECONDS, Member, pack
 from tagwire_broker.scheduling.queue import Queue, Shape, shape_of
 from tagwire_broker.scheduling.record import Ending, Gathering, Record, Share, job_of
-from tagwire_worker import statuses
-from tagwire_worker.messages import Drain, Joining, RankExited, Register, Registered, Rejected, Release, StopMode
-from tagwire_worker.spec import JobSpec
+from tagwire_common import statuses
+from tagwire_common.job_options import InvalidOption, check_options
+from tagwire_common.protocol.messages import (
+    Drain,
+    Joining,
+    RankExited,
+    Register,
+    Registered,
+    Rejected,
+    Release,
+    StopMode,
+)
+from tagwire_common.spec import JobSpec
 
 SETTLING_SECONDS = 3.0
 """After a restart, the time that workers get to come back before a job counts as too large for the cluster."""
@@ -371,9 +381,10 @@ class Scheduler:
             self._emit(Changed(record))
             if len(tasks.tasks) < tasks.count:
                 return
-            if (reader := record.spec.options.stdin or 0) >= record.spec.size:
-                reason = f"--stdin: a job of {record.spec.size} ranks has no rank {reader}"
-                self._finish(record, Ending("start_failed", reason, statuses.BAD_USAGE), now)
+            try:
+                check_options(structs.asdict(record.spec.options), record.spec.size)
+            except InvalidOption as error:
+                self._finish(record, Ending("start_failed", error.for_command_line, statuses.BAD_USAGE), now)
             else:
                 self._place(record, gathering.ranks_by_worker(tasks), now)
 

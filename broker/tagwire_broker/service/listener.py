@@ -11,11 +11,12 @@ from collections.abc import Callable
 
 import zmq
 
-from tagwire_broker.addresses import Address
-from tagwire_broker.errors import BrokerError
-from tagwire_broker.service.tally import Tally
-from tagwire_worker.link.sockets import Context, Gatekeeper, Socket, Watched, read_event, server_socket
-from tagwire_worker.loop import Loop
+from tagwire_broker.api.addresses import Address
+from tagwire_broker.api.errors import BrokerError
+from tagwire_broker.service.counters import Counters
+from tagwire_common.session.sockets import Context, LoopSocket, Socket, admit_token_holders, server_socket
+from tagwire_common.system.loop import Loop
+from tagwire_common.zap import read_event
 
 log = logging.getLogger("tagwire.broker")
 
@@ -34,10 +35,10 @@ class Listener:
     """
 
     def __init__(
-        self, loop: Loop, address: Address, token: str, tally: Tally, receive: Callable[[list[bytes]], object]
+        self, loop: Loop, address: Address, token: str, counters: Counters, receive: Callable[[list[bytes]], object]
     ) -> None:
         self._loop = loop
-        self._tally = tally
+        self._counters = counters
         self._heard_on: dict[int, bytes] = {}
         self._descriptors: dict[bytes, int] = {}
         self._closed: set[int] = set()
@@ -46,10 +47,10 @@ class Listener:
             try:
                 context: Context = zmq.Context()
                 resources.callback(context.destroy, 0)
-                resources.callback(Gatekeeper(loop, context, token).close)
+                resources.callback(admit_token_holders(loop, context, token).close)
                 router = server_socket(context, token)
                 events = router.get_monitor_socket(_EVENTS)
-                resources.callback(Watched(loop, events, self._note).close)
+                resources.callback(LoopSocket(loop, events, self._note).close)
                 router.backlog = _BACKLOG
                 router.ipv6 = ":" in address.host
                 host = address.host if router.ipv6 else socket.gethostbyname(address.host)
@@ -57,7 +58,7 @@ class Listener:
             except (zmq.ZMQError, OSError) as error:
                 raise BrokerError(f"the broker cannot listen on {address}: {_explain(error)}") from None
             self.address = Address(address.host, int(router.get_string(zmq.LAST_ENDPOINT).rpartition(":")[2]))
-            self._router = Watched(loop, router, receive, self._next_message)
+            self._router = LoopSocket(loop, router, receive, self._next_message)
             self._resources = resources.pop_all()
 
     def send(self, frames: list[bytes]) -> None:
@@ -109,7 +110,7 @@ class Listener:
         else:
             self._closed.add(value)
             if value not in self._heard_on:
-                self._tally.refused_connections += 1
+                self._counters.refused_connections += 1
                 self._warn("refused a connection that does not have the cluster's token")
 
     def _forget(self, descriptor: int) -> None:

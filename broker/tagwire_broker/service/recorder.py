@@ -1,4 +1,4 @@
-"""Keeps what the broker reports: in the store, in the tally and in the daemon's log."""
+"""Keeps what the broker reports: in the store, in the counters and in the daemon's log."""
 
 import logging
 import math
@@ -7,18 +7,18 @@ from collections.abc import Callable, Mapping
 
 import msgspec
 
-from tagwire.runtime.views import Telemetry
-from tagwire_broker.archive import Archive
+from tagwire_broker.api.errors import NoSuchJob
+from tagwire_broker.api.models import Job, JobMetrics
+from tagwire_broker.core.archive import Archive
 from tagwire_broker.diagnosis.report import Diagnosis
-from tagwire_broker.errors import NoSuchJob
-from tagwire_broker.models import Job, JobMetrics
 from tagwire_broker.scheduling.record import Record
-from tagwire_broker.series import Point, Series
-from tagwire_broker.service.tally import Tally
+from tagwire_broker.service.counters import Counters
+from tagwire_broker.service.series import Point, Series
 from tagwire_broker.store.store import Store
 from tagwire_broker.store.streams import Piece
-from tagwire_worker.messages import Output, Register, TraceBatch
-from tagwire_worker.spec import Bundle
+from tagwire_common.protocol.messages import Output, Register, TraceBatch
+from tagwire_common.protocol.views import Telemetry
+from tagwire_common.spec import Bundle
 
 log = logging.getLogger("tagwire.broker")
 
@@ -29,11 +29,13 @@ _SERIES_SAVED_EVERY = 5
 class Recorder(Archive):
     """`on_news` is told when there are changes for the store to commit. `commit` tries that at once."""
 
-    def __init__(self, store: Store, tally: Tally, on_news: Callable[[], object], commit: Callable[[], object]) -> None:
+    def __init__(
+        self, store: Store, counters: Counters, on_news: Callable[[], object], commit: Callable[[], object]
+    ) -> None:
         self.commit = commit
         self._clock_offsets: dict[str, float] = {}
         self._store = store
-        self._tally = tally
+        self._counters = counters
         self._on_news = on_news
         self._series: dict[str, Series] = {}
         self._unsaved_samples: dict[str, int] = {}
@@ -66,13 +68,13 @@ class Recorder(Archive):
         self._on_news()
 
     def launched(self, record: Record) -> None:
-        self._tally.count_wait((record.started_at or record.submitted_at) - record.submitted_at)
+        self._counters.count_wait((record.started_at or record.submitted_at) - record.submitted_at)
         log.info("job %s started on %s", record.id, ", ".join(share.name for share in record.shares))
 
     def produced(self, job: str, message: Output | TraceBatch) -> None:
         rank, number = message.rank, message.number
         if not (0 <= rank < 1 << 32 and 0 <= number < 1 << 62):  # SQLite would refuse it, and all that follows.
-            self._tally.refused_messages += 1
+            self._counters.refused_messages += 1
         elif isinstance(message, Output):
             when = message.time if 0 < message.time < math.inf else time.time()
             self._store.append(Piece(job, "log", rank, number, message.stream, when, message.data))
@@ -91,7 +93,7 @@ class Recorder(Archive):
             return
         if record.finished_at is not None and record.finished_at - last > _SHORTEST_SAMPLE_SECONDS:
             now = min(now, record.finished_at)
-        self._tally.count_traffic(series.add(now, record.spec.size, telemetry))
+        self._counters.count_traffic(series.add(now, record.spec.size, telemetry))
         if series.latest != before:
             self._store.put(job, "totals", series.latest)
         unsaved = self._unsaved_samples[job] = self._unsaved_samples.get(job, -1) + 1
@@ -106,9 +108,9 @@ class Recorder(Archive):
             self._store.put(job.id, "series", Series(series.points))
         self._clock_offsets.pop(job.id, None)
         self._unsaved_samples.pop(job.id, None)
-        self._tally.finished[job.state] += 1
+        self._counters.finished[job.state] += 1
         if job.state == "failed" and job.cause:
-            self._tally.failed[job.cause] += 1
+            self._counters.failed[job.cause] += 1
         log.info("job %s %s", job.id, f"failed ({job.cause})" if job.state == "failed" else job.state)
         self._on_news()
 
@@ -116,7 +118,7 @@ class Recorder(Archive):
         log.info("worker %s joined from %s with %d slots", offer.name, offer.host, offer.slots)
 
     def worker_left(self, name: str, lost: str) -> None:
-        self._tally.workers_lost += bool(lost)
+        self._counters.workers_lost += bool(lost)
         log.log(logging.WARNING if lost else logging.INFO, "%s", lost or f"worker {name} left")
 
     def job(self, job: str) -> Job | None:

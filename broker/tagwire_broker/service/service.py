@@ -8,24 +8,24 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
 
-from tagwire_broker.addresses import Address
-from tagwire_broker.core import Broker
+from tagwire_broker.api.addresses import Address
+from tagwire_broker.api.errors import StoreError
+from tagwire_broker.api.models import Cluster, Job
+from tagwire_broker.api.protocol import CLIENT_FRAME
+from tagwire_broker.core.broker import Broker
+from tagwire_broker.core.settings import Settings
 from tagwire_broker.diagnosis.report import Diagnosis
-from tagwire_broker.errors import StoreError
-from tagwire_broker.models import Cluster, Job
-from tagwire_broker.protocol import CLIENT_FRAME
-from tagwire_broker.service.desk import Desk
+from tagwire_broker.service.counters import Counters
+from tagwire_broker.service.dispatcher import Caller, Dispatcher
+from tagwire_broker.service.handlers import Handlers
 from tagwire_broker.service.listener import Listener
 from tagwire_broker.service.readers import Readers
-from tagwire_broker.service.reception import Caller, Reception
 from tagwire_broker.service.recorder import Recorder
-from tagwire_broker.service.tally import Tally
-from tagwire_broker.settings import Settings
+from tagwire_broker.service.worker_sessions import WorkerSessions
 from tagwire_broker.store.database import Corrupt, NoRoom
 from tagwire_broker.store.store import Store
-from tagwire_worker.link.hub import Hub
-from tagwire_worker.link.sequence import LINK_FRAME
-from tagwire_worker.loop import Loop
+from tagwire_common.session.sequence import WORKER_FRAME
+from tagwire_common.system.loop import Loop
 
 log = logging.getLogger("tagwire.broker")
 
@@ -62,18 +62,20 @@ class Service:
         self._failure: StoreError | None = None
         self._prune_at = 0.0
         self._wall_offset = time.time() - loop.time()
-        self._tally = Tally(time.time())
+        self._counters = Counters(time.time())
         with contextlib.ExitStack() as resources:
             store = self._store = Store(store_path, settings)
             resources.callback(store.close)
-            listener = self._listener = Listener(loop, Address.parse(str(address)), token, self._tally, self._receive)
+            listener = self._listener = Listener(
+                loop, Address.parse(str(address)), token, self._counters, self._receive
+            )
             resources.callback(listener.close)
             self._readers = Readers(loop.time, listener.is_connected)
-            self._recorder = Recorder(store, self._tally, self._commit_soon, self._commit)
+            self._recorder = Recorder(store, self._counters, self._commit_soon, self._commit)
             self.broker = Broker(loop, on_finished, self._recorder, settings.failure_timeout)
-            self.desk = Desk(self.broker, store, self._recorder, self._tally, self._readers)
-            self._reception = Reception(loop, self.desk, self._tally, listener.send)
-            self._hub = Hub(loop, listener, self.broker.worker_said, self._store_output)
+            self.handlers = Handlers(self.broker, store, self._recorder, self._counters, self._readers)
+            self._dispatcher = Dispatcher(loop, self.handlers, self._counters, listener.send)
+            self._worker_sessions = WorkerSessions(loop, listener, self.broker.worker_said, self._store_output)
             store.is_being_read = self._readers.__contains__
             store.on_commit = self._committed
             try:
@@ -88,7 +90,7 @@ class Service:
     def statistics(self) -> Cluster:
         """For other threads, while the loop runs."""
         answer: Future[Cluster] = Future()
-        self._loop.call_soon_threadsafe(lambda: answer.set_result(self.desk.cluster()))
+        self._loop.call_soon_threadsafe(lambda: answer.set_result(self.handlers.cluster()))
         return answer.result(_STATISTICS_SECONDS)
 
     def close(self) -> None:
@@ -106,22 +108,22 @@ class Service:
                 record.seen_at = series.points[-1].time
         self.broker.restore(records)
         for job, cancellation in cancellations.items():
-            self.desk.cancel(job, cancellation.force)
+            self.handlers.cancel(job, cancellation.force)
         self._commit()
 
     def _receive(self, frames: list[bytes]) -> None:
         match frames:
-            case [route, kind, *parts] if kind == LINK_FRAME:
-                self._hub.feed(route, b"".join(parts))
-                self._tally.refused_messages += self._hub.malformed
-                self._hub.malformed = 0
+            case [route, kind, *parts] if kind == WORKER_FRAME:
+                self._worker_sessions.feed(route, b"".join(parts))
+                self._counters.refused_messages += self._worker_sessions.malformed
+                self._worker_sessions.malformed = 0
                 if self._store.unwritten_bytes > _BATCH_BYTES:  # Many workers' output would make for one long commit.
                     self._commit()
             case [route, kind, serial, *parts] if kind == CLIENT_FRAME and len(serial) <= _LONGEST_SERIAL:
                 self._commit()
-                self._reception.take(Caller(route, serial), b"".join(parts))
+                self._dispatcher.take(Caller(route, serial), b"".join(parts))
             case _:
-                self._tally.refused_messages += 1
+                self._counters.refused_messages += 1
 
     def _commit_soon(self) -> None:
         if not self._commit_is_due:
@@ -151,7 +153,7 @@ class Service:
                 log.warning("the job store can be written again")
             self._failure = None
         self.broker.scheduler.paused = str(self._failure or "")
-        self._hub.paused = bool(self._failure)
+        self._worker_sessions.paused = bool(self._failure)
 
     def _committed(self, jobs: set[str]) -> None:
         for job in jobs:
@@ -159,7 +161,7 @@ class Service:
                 self._readers.ended(job)
                 self._prune_at = 0.0
         self._loop.call_soon(self.broker.resume)
-        self._loop.call_soon(self._reception.wake, jobs)
+        self._loop.call_soon(self._dispatcher.wake, jobs)
 
     def _tick(self) -> None:
         self._timer = self._loop.call_later(_TICK_SECONDS, self._tick)

@@ -1,16 +1,16 @@
 """Checks what a client submits, and turns it into what workers run."""
 
 import hashlib
-import math
 import signal
 
 import msgspec
 from msgspec import structs
 
-from tagwire_broker.errors import Rejected
-from tagwire_broker.limits import MAX_NAME_CHARACTERS, MAX_RANKS, MAX_SPEC_BYTES
-from tagwire_broker.models import JobSpec
-from tagwire_worker import spec as runnable
+from tagwire_broker.api.errors import Rejected
+from tagwire_broker.api.limits import MAX_NAME_CHARACTERS, MAX_SPEC_BYTES, MAX_SUBMITTED_RANKS
+from tagwire_broker.api.models import JobSpec
+from tagwire_common import spec as runnable
+from tagwire_common.job_options import InvalidOption, check_options
 
 
 def signal_name(text: str) -> str:
@@ -31,8 +31,8 @@ def fingerprint(key: str, spec: runnable.JobSpec) -> str:
 
 
 def checked(spec: JobSpec, bundle: runnable.Bundle | None) -> runnable.JobSpec:
-    if not 1 <= spec.ranks <= MAX_RANKS:
-        raise Rejected(f"a job has from 1 to {MAX_RANKS} ranks, not {spec.ranks}")
+    if not 1 <= spec.ranks <= MAX_SUBMITTED_RANKS:
+        raise Rejected(f"a job has from 1 to {MAX_SUBMITTED_RANKS} ranks, not {spec.ranks}")
     if not spec.command or not spec.command[0] or spec.command == ["-m"]:
         raise Rejected("the job has no program to run")
     if len(spec.name) > MAX_NAME_CHARACTERS:
@@ -43,16 +43,13 @@ def checked(spec: JobSpec, bundle: runnable.Bundle | None) -> runnable.JobSpec:
     for name in spec.env:
         if not name or "=" in name:
             raise Rejected(f"{name.partition('=')[0]!r} has no name or an `=` in its name, so it is not a variable")
-    if spec.options.timeout is not None and not 0 < spec.options.timeout < math.inf:
-        raise Rejected(f"a timeout is a positive number of seconds, not {spec.options.timeout}")
-    if (spec.options.stdin or 0) >= spec.ranks:
-        raise Rejected(f"a job of {spec.ranks} ranks has no rank {spec.options.stdin} to read its standard input")
     if (nbytes := len(msgspec.msgpack.encode(spec))) > MAX_SPEC_BYTES:
         raise Rejected(f"the job's command and environment take {nbytes} bytes, over the limit of {MAX_SPEC_BYTES}")
+    chosen = structs.asdict(spec.options)
     try:
-        private = {"env": spec.env, "stdin_file": spec.stdin_file, "terminal": structs.asdict(spec.terminal)}
-        options = msgspec.convert(structs.asdict(spec.options) | private, runnable.JobOptions)
-    except msgspec.ValidationError as error:
-        raise Rejected(f"invalid job options: {error}") from None
+        check_options(chosen, spec.ranks)
+    except InvalidOption as error:
+        raise Rejected(f"the option {error}") from None
+    options = runnable.RunOptions(**chosen, env=spec.env, stdin_file=spec.stdin_file, terminal=spec.terminal)
     program = runnable.Program(spec.command, spec.ranks, cwd=spec.directory)
     return runnable.JobSpec(programs=[program], name=spec.name, options=options, bundle=bundle)

@@ -8,10 +8,10 @@ from typing import Literal, TypeVar, get_args
 import msgspec
 from msgspec import Struct, structs
 
-from tagwire_broker.errors import AmbiguousJob, NoSuchJob
-from tagwire_broker.models import Job, JobOrder, JobPage, JobState
+from tagwire_broker.api.errors import AmbiguousJob, NoSuchJob
+from tagwire_broker.api.models import Job, JobOrder, JobPage, JobState
 from tagwire_broker.scheduling.record import Record, listed
-from tagwire_worker.statuses import OWN_FAILURE
+from tagwire_common.statuses import OWN_FAILURE
 
 Document = Literal["record", "cancellation", "job", "report", "series", "totals"]
 DAMAGED = "its record in the job store is damaged"

@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Generator, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from tagwire_broker.limits import MAX_REPLY_BYTES
+from tagwire_broker.api.limits import MAX_REPLY_BYTES
 
 Kind = Literal["log", "trace"]
 

@@ -9,12 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from tagwire._version import VERSION
-from tagwire_broker.errors import StoreError
+from tagwire_broker.api.errors import StoreError
 from tagwire_broker.store.checkpoints import Checkpoints
 from tagwire_broker.store.reserve import Reserve
 from tagwire_broker.store.schema import MIGRATIONS
-from tagwire_worker.mounts import Mount, mount_of, mounts
+from tagwire_common.system.mounts import Mount, mount_of, mounts
+from tagwire_common.version import VERSION
 
 APPLICATION_ID = int.from_bytes(b"tagw")
 

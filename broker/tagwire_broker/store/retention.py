@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable
 
-from tagwire_broker.settings import Settings
+from tagwire_broker.core.settings import Settings
 from tagwire_broker.store.bundles import Bundles
 from tagwire_broker.store.database import Database
 from tagwire_broker.store.streams import ROW_COST, STEP_BYTES

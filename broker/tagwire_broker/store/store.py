@@ -9,17 +9,17 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct, structs
 
-from tagwire_broker.errors import NoSuchJob, StoreError
-from tagwire_broker.models import Job
+from tagwire_broker.api.errors import NoSuchJob, StoreError
+from tagwire_broker.api.models import Job
+from tagwire_broker.core.settings import Settings
 from tagwire_broker.scheduling.record import Record, listed
-from tagwire_broker.settings import Settings
 from tagwire_broker.store.bundles import Bundles
 from tagwire_broker.store.catalog import DAMAGED, Catalog, Document
 from tagwire_broker.store.chunks import ROW_BYTES, Chunks
 from tagwire_broker.store.database import Database, NoRoom
 from tagwire_broker.store.retention import Retention
 from tagwire_broker.store.streams import ROW_COST, STEP_BYTES, Piece, Streams
-from tagwire_worker.statuses import OWN_FAILURE
+from tagwire_common.statuses import OWN_FAILURE
 
 log = logging.getLogger("tagwire.broker")
 

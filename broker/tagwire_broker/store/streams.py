@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, structs
 
-from tagwire_broker.settings import Settings
+from tagwire_broker.core.settings import Settings
 from tagwire_broker.store.chunks import MARK, Kind
 
 STEP_BYTES = 4 << 20

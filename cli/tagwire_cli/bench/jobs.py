@@ -3,15 +3,18 @@
 import contextlib
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import msgspec
 
-from tagwire.errors import Error
-from tagwire_broker.models import JobOptions, JobSpec, Worker
-from tagwire_cli import following
+from tagwire_broker.api.models import JobSpec, Worker
 from tagwire_cli.bench.records import Plan
-from tagwire_cli.output import say
+from tagwire_cli.display import following
+from tagwire_cli.display.output import say
+from tagwire_common.errors import Error
+from tagwire_common.job_options import FIELDS
+from tagwire_common.spec import JobOptions
 
 OnLine = Callable[[bytes, list[str]], None]
 """Takes a line of output, and the names of the two ranks' workers if they are a cluster's."""
@@ -21,10 +24,8 @@ def _program(plan: Plan) -> list[str]:
     return ["-m", "tagwire_cli.bench.program", msgspec.json.encode(plan).decode()]
 
 
-def run_here(plan: Plan, options: JobOptions, on_line: OnLine) -> int:
-    flags = ["--name=bench", f"--transport={options.transport}", f"--eager-limit={options.eager_limit}"]
-    if options.timeout:
-        flags.append(f"--timeout={options.timeout}")
+def run_here(plan: Plan, options: Mapping[str, Any], on_line: OnLine) -> int:
+    flags = ["--name=bench", *(f"{FIELDS[name].flags[-1]}={value}" for name, value in options.items())]
     command = [sys.executable, "-m", "tagwire_cli", "run", "-n", "2", *flags, *_program(plan)]
     # Ranks have the working directory on their path, where a user's random.py would stand in for Python's.
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, cwd="/") as launcher:
@@ -50,9 +51,10 @@ def ranks_to_span(workers: Sequence[Worker]) -> int:
     return 1 + max(free if len(free) > 1 else (worker.slots for worker in up))
 
 
-def run_on_cluster(broker: str | None, plan: Plan, options: JobOptions, on_line: OnLine) -> int:
+def run_on_cluster(broker: str | None, plan: Plan, options: Mapping[str, Any], on_line: OnLine) -> int:
     with following.connect(broker) as client:
-        spec = JobSpec(ranks=ranks_to_span(client.workers()), command=_program(plan), name="bench", options=options)
+        ranks = ranks_to_span(client.workers())
+        spec = JobSpec(ranks=ranks, command=_program(plan), name="bench", options=JobOptions(**options))
         job = client.submit(spec)
         try:
             if job.state == "queued":

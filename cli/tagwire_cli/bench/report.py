@@ -2,9 +2,9 @@
 
 import msgspec
 
-from tagwire._version import VERSION
 from tagwire_cli.bench.records import Route, Row
-from tagwire_cli.output import plain, print_json, say
+from tagwire_cli.display.output import one_line, print_json, say
+from tagwire_common.version import VERSION
 
 _COLUMNS = "{:>10}  {:>12}  {:>16}  {:>12}"
 
@@ -31,7 +31,7 @@ class Report:
         try:
             record = msgspec.json.decode(line, type=Route | Row)
         except msgspec.DecodeError:  # A site's start-up hook may print too.
-            say(f"rank 0 printed: {plain(line.decode(errors='replace').rstrip())}")
+            say(f"rank 0 printed: {one_line(line.decode(errors='replace').rstrip())}")
             return
         if isinstance(record, Route):
             self._setting = {"version": VERSION, **msgspec.structs.asdict(record), "workers": workers}
@@ -58,7 +58,7 @@ def _heading(route: Route, workers: list[str]) -> str:
     else:
         where = f"on workers {workers[0]} and {workers[1]}" + " (one host)" * (route.hosts[0] == route.hosts[1])
     wire = f"ZeroMQ over TCP, {'encrypted' if route.encrypted else 'not encrypted'}"
-    lines = [plain(f"Two ranks {where}, through {'shared memory' if route.transport == 'shm' else wire}.")]
+    lines = [one_line(f"Two ranks {where}, through {'shared memory' if route.transport == 'shm' else wire}.")]
     if route.oversubscribed:
         lines.append(
             "Oversubscribed: with more ranks than cores on a machine, ranks sleep to wait, which adds latency."

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from tagwire_cli import job_options, options
+from tagwire_cli.commands import parameters
+from tagwire_common.units import parse_size
 
 EXAMPLES = """
 tagwire bench                          two ranks here, through shared memory
@@ -29,17 +30,17 @@ def command(
     seconds: Annotated[
         float,
         typer.Option(
-            "--seconds", metavar="SECONDS", callback=options.check_seconds, help="How long to measure each figure."
+            "--seconds", metavar="SECONDS", callback=parameters.check_seconds, help="How long to measure each figure."
         ),
     ] = 0.2,
     window: Annotated[
         int, typer.Option(min=1, max=65536, metavar="N", help="Messages in flight in a stream, up to 16MiB of them.")
     ] = 64,
-    transport: options.TransportOption = options.Transport.auto,
-    eager_limit: options.EagerLimitOption = None,
-    timeout: options.TimeoutOption = None,
-    as_json: options.JsonOption = False,
-    broker: options.BrokerOption = None,
+    transport: Annotated[str | None, parameters.job_option("transport")] = None,
+    eager_limit: Annotated[int | None, parameters.job_option("eager_limit")] = None,
+    timeout: Annotated[float | None, parameters.job_option("timeout")] = None,
+    as_json: parameters.JsonOption = False,
+    broker: parameters.BrokerOption = None,
 ) -> int:
     """Measure latency, bandwidth and message rate between two ranks.
 
@@ -51,9 +52,10 @@ def command(
     from tagwire_cli.bench.report import Report
 
     if seconds > _LONGEST_SECONDS:
-        options.bad_usage(f"--seconds can be at most {_LONGEST_SECONDS}")
+        parameters.bad_usage(f"--seconds can be at most {_LONGEST_SECONDS}")
     plan = Plan(_parse_sizes(sizes), seconds, window)
-    chosen = options.job_options(transport=transport, eager_limit=eager_limit, timeout=timeout)
+    given = {"transport": transport, "eager_limit": eager_limit, "timeout": timeout}
+    chosen = {name: value for name, value in given.items() if value is not None}
     report = Report(as_json)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the job is ended too.
     if cluster or broker:
@@ -67,11 +69,11 @@ def command(
 
 def _parse_sizes(text: str) -> list[int]:
     try:
-        sizes = [job_options.parse_size(each) for each in text.split(",")]
+        sizes = [parse_size(each) for each in text.split(",")]
     except ValueError as error:
-        options.bad_usage(f"--sizes: {error}")
+        parameters.bad_usage(f"--sizes: {error}")
     if max(sizes) > _LARGEST_SIZE:
-        options.bad_usage("--sizes: a message can be at most 1GiB here")
+        parameters.bad_usage("--sizes: a message can be at most 1GiB here")
     if len(sizes) > _MOST_SIZES:
-        options.bad_usage(f"--sizes: give at most {_MOST_SIZES} sizes, not {len(sizes)}")
+        parameters.bad_usage(f"--sizes: give at most {_MOST_SIZES} sizes, not {len(sizes)}")
     return sizes

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from tagwire.errors import Error
-from tagwire_broker.addresses import DEFAULT_PORT, Address
-from tagwire_broker.home import default_store
-from tagwire_broker.settings import Settings
-from tagwire_cli.options import FailureTimeoutOption, bad_usage, parse_size
+from tagwire_broker.api.addresses import DEFAULT_PORT, Address
+from tagwire_broker.api.home import default_store
+from tagwire_broker.core.settings import Settings
+from tagwire_cli.commands.parameters import FailureTimeoutOption, bad_usage, parse_size
+from tagwire_common.errors import Error
 
 EXAMPLES = """
 tagwire broker                      for workers and clients on this machine
@@ -69,7 +69,7 @@ def command(
         raise Error("the broker runs on Linux; from here, set TAGWIRE_BROKER to use one elsewhere")
     if min(log_limit, trace_limit) < _SMALLEST_LIMIT:
         bad_usage("--log-limit and --trace-limit must be at least 1KiB")
-    from tagwire_broker.daemon import serve
+    from tagwire_broker.service.daemon import serve
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s broker: %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     if metrics_port is None:

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from tagwire.errors import Timeout
-from tagwire_cli.options import BrokerOption
+from tagwire_cli.commands.parameters import BrokerOption
+from tagwire_common.errors import Timeout
 
 EXAMPLES = """
 tagwire cancel 3f9a
@@ -24,7 +24,7 @@ def command(
     Ranks that handle SIGTERM get that, and the job's grace. Otherwise they get KeyboardInterrupt, and then harder
     signals. It returns when they are gone.
     """
-    from tagwire_broker.client import Client
+    from tagwire_broker.client.client import Client
 
     with Client(broker) as client:
         found = [client.job(job) for job in jobs]  # A mistyped id cancels nothing.

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from tagwire_broker.home import find_broker, find_token, home
-from tagwire_cli.options import BrokerOption
+from tagwire_broker.api.home import find_broker, find_token, home
+from tagwire_cli.commands.parameters import BrokerOption
 from tagwire_dashboard import Dashboard
-from tagwire_dashboard.links import DEFAULT_PORT
+from tagwire_dashboard.auth.links import DEFAULT_PORT
 
 EXAMPLES = """
 tagwire dashboard                                   for the broker on this machine

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from tagwire_dashboard.links import DEFAULT_PORT
+from tagwire_dashboard.auth.links import DEFAULT_PORT
 
 EXAMPLES = """
 tagwire demo           watch it in a browser, until Ctrl-C
@@ -30,8 +30,8 @@ def command(
     It has a token and a history of its own, and leaves nothing behind.
     """
     from tagwire_broker import Client
-    from tagwire_cli import tour
-    from tagwire_cli.local_cluster import LocalCluster
+    from tagwire_cli.cluster import demo_jobs
+    from tagwire_cli.cluster.local import LocalCluster
 
     once = once or not sys.stdout.isatty()
     for number in (signal.SIGTERM, signal.SIGHUP):
@@ -42,18 +42,18 @@ def command(
         os.environ["TAGWIRE_HOME"] = home
         port = _usual_port_if_free() if dashboard_port is None else dashboard_port
         with (
-            LocalCluster(tour.WORKERS, tour.SLOTS, 0, port, quiet=True) as cluster,
+            LocalCluster(demo_jobs.WORKERS, demo_jobs.SLOTS, 0, port, quiet=True) as cluster,
             Client(cluster.address, cluster.token, timeout=30) as client,
         ):
             assert cluster.dashboard is not None
-            print(f"Started a broker and {tour.WORKERS} workers of {tour.SLOTS} slots.\n")
+            print(f"Started a broker and {demo_jobs.WORKERS} workers of {demo_jobs.SLOTS} slots.\n")
             print(f"    Dashboard: {cluster.dashboard.link}\n", flush=True)
             if once:
-                tour.run_once(client)
+                demo_jobs.run_once(client)
                 return
             print(f"The commands work too: TAGWIRE_HOME={home} tagwire jobs\nCtrl-C stops it all.\n")
             try:
-                tour.run_forever(client)
+                demo_jobs.run_forever(client)
             except KeyboardInterrupt:
                 print("\nStopping.")
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from tagwire_cli.options import BrokerOption
-from tagwire_cli.output import plain
+from tagwire_cli.commands.parameters import BrokerOption
+from tagwire_cli.display.output import one_line
 
 EXAMPLES = """
 tagwire drain node-7
@@ -21,8 +21,8 @@ def command(
     broker: BrokerOption = None,
 ) -> None:
     """Have a worker finish its jobs, take no others, and exit."""
-    from tagwire_broker.client import Client
-    from tagwire_broker.errors import BrokerError, Unreachable
+    from tagwire_broker.api.errors import BrokerError, Unreachable
+    from tagwire_broker.client.client import Client
 
     with Client(broker) as client:
         draining = set()
@@ -30,11 +30,13 @@ def command(
             worker = client.drain(name)
             draining.add(worker.id)
             jobs = f"job{'s' * (len(worker.jobs) > 1)} {', '.join(worker.jobs)}"
-            print(f"worker {plain(worker.name)} {f'leaves after {jobs}' if worker.jobs else 'is leaving'}", flush=True)
+            print(
+                f"worker {one_line(worker.name)} {f'leaves after {jobs}' if worker.jobs else 'is leaving'}", flush=True
+            )
         while wait:
             time.sleep(_POLL_SECONDS)
             with contextlib.suppress(Unreachable):  # The broker may be restarting, as it does in an upgrade.
                 known = [each for each in client.workers(lost=True) if each.id in draining]
                 if lost := [each.name for each in known if each.state == "lost"]:
-                    raise BrokerError(f"worker {plain(lost[0])} was lost before it had finished draining")
+                    raise BrokerError(f"worker {one_line(lost[0])} was lost before it had finished draining")
                 wait = bool(known)

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tagwire_broker.limits import MAX_PAGE_JOBS
-from tagwire_broker.models import Job, JobState
-from tagwire_cli.options import BrokerOption, JsonOption
-from tagwire_cli.output import print_json, print_table, say, since
+from tagwire_broker.api.limits import MAX_PAGE_JOBS
+from tagwire_broker.api.models import Job, JobState
+from tagwire_cli.commands.parameters import BrokerOption, JsonOption
+from tagwire_cli.display.output import print_json, print_table, say, since
 
 if TYPE_CHECKING:
-    from tagwire_broker.client import Client
+    from tagwire_broker.client.client import Client
 
 EXAMPLES = """
 tagwire jobs
@@ -36,7 +36,11 @@ def command(
     ] = None,
     search: Annotated[
         str,
-        typer.Option(metavar="WORDS", show_default=False, help="Only jobs with these in a name, command or reason."),
+        typer.Option(
+            metavar="WORDS",
+            show_default=False,
+            help="Only jobs with these in their id, name, state, cause, reason or command.",
+        ),
     ] = "",
     limit: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Only the newest N.  [default: 50 in a table, all in JSON]")
@@ -46,7 +50,7 @@ def command(
     broker: BrokerOption = None,
 ) -> None:
     """List jobs, newest first."""
-    from tagwire_broker.client import Client
+    from tagwire_broker.client.client import Client
 
     states: list[JobState] = [each.value for each in state or ()]
     with Client(broker) as client:

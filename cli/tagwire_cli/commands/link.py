@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from tagwire_broker.home import find_broker, find_token, home
-from tagwire_dashboard import links
+from tagwire_broker.api.home import find_broker, find_token, home
+from tagwire_dashboard.auth import links
 
 EXAMPLES = """
 tagwire link                                the dashboard that runs here, or beside the broker

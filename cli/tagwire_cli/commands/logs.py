@@ -1,16 +1,15 @@
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tagwire_broker.models import LogChunk
-from tagwire_cli.options import BrokerOption, JobArgument, TagOutputOption
-from tagwire_cli.output import say
-from tagwire_worker.statuses import OWN_FAILURE
+from tagwire_broker.api.models import LogChunk
+from tagwire_cli.commands.parameters import BrokerOption, JobArgument, job_option
+from tagwire_cli.display.output import say
+from tagwire_common.statuses import OWN_FAILURE
 
 if TYPE_CHECKING:
-    from tagwire_broker.client import Client
+    from tagwire_broker.client.client import Client
 
 EXAMPLES = """
 tagwire logs 3f9a
@@ -24,10 +23,8 @@ def command(
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing until the job ends.")] = False,
     rank: Annotated[int | None, typer.Option(metavar="R", min=0, help="Only this rank's output.")] = None,
     tail: Annotated[int | None, typer.Option(metavar="N", min=0, help="Start from the last N lines.")] = None,
-    tag_output: TagOutputOption = False,
-    output_dir: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Also keep each rank's output in files there.")
-    ] = None,
+    tag_output: Annotated[bool, job_option("tag_output")] = False,
+    output_dir: Annotated[str | None, job_option("output_dir")] = None,
     broker: BrokerOption = None,
 ) -> int:
     """Print a job's output.
@@ -35,15 +32,15 @@ def command(
     The ranks' stdout goes to stdout and their stderr to stderr, followed by the failure that ended the job. With
     --follow, the status is 125 if some output had been dropped before it could be shown.
     """
-    from tagwire_broker.closing import concerns
-    from tagwire_cli import following
-    from tagwire_worker.rank_files import RankFiles
+    from tagwire_broker.reports.final_report import concerns
+    from tagwire_cli.display import following
+    from tagwire_worker.foreground.rank_files import RankFiles
 
     with following.connect(broker) as client:
         found = client.job(job)
         if found.state == "queued":
             say(f"job {found.id} is queued: {found.reason}")
-        files = RankFiles.in_folder(str(output_dir)) if output_dir else None
+        files = RankFiles.in_folder(output_dir) if output_dir else None
         if files:
             files.create(range(found.ranks) if rank is None else [rank])
         chunks = client.follow(found.id, rank, tail=tail) if follow else _so_far(client, found.id, rank, tail)

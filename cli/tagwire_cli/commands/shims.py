@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tagwire_cli.output import print_table, say
+from tagwire_cli.display.output import print_table, say
 
 EXAMPLES = """
 tagwire shims install

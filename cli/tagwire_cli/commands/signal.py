@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from tagwire_cli.options import BrokerOption, JobArgument
+from tagwire_cli.commands.parameters import BrokerOption, JobArgument
 
 EXAMPLES = """
 tagwire signal 3f9a USR1
@@ -20,7 +20,7 @@ def command(
 
     A rank that has no handler for it reacts as any process would, which for most signals is to die.
     """
-    from tagwire_broker.client import Client
+    from tagwire_broker.client.client import Client
 
     with Client(broker) as client:
         found = client.signal(job, name)

@@ -1,10 +1,10 @@
 import shlex
 from itertools import groupby
 
-from tagwire_broker.closing import missing_output
-from tagwire_broker.models import Job
-from tagwire_cli.options import BrokerOption, JobArgument, JsonOption
-from tagwire_cli.output import plain, print_json, print_table, since, timestamp
+from tagwire_broker.api.models import Job
+from tagwire_broker.reports.final_report import missing_output
+from tagwire_cli.commands.parameters import BrokerOption, JobArgument, JsonOption
+from tagwire_cli.display.output import one_line, print_json, print_table, since, timestamp
 
 EXAMPLES = """
 tagwire status 3f9a
@@ -14,7 +14,7 @@ tagwire status 3f9a --json | jq -r .state
 
 def command(job: JobArgument, as_json: JsonOption = False, broker: BrokerOption = None) -> None:
     """Show one job: its state, the reason for it, and where its ranks are."""
-    from tagwire_broker.client import Client
+    from tagwire_broker.client.client import Client
 
     with Client(broker) as client:
         found = client.job(job)
@@ -23,12 +23,12 @@ def command(job: JobArgument, as_json: JsonOption = False, broker: BrokerOption 
         return
     for label, value in _facts(found).items():
         if value not in (None, ""):
-            print(f"{label + ':':<12}{plain(value)}")
+            print(f"{label + ':':<12}{one_line(value)}")
     if found.placement:
         print()
         print_table(("RANKS", "WORKER", "STATE", "STATUS"), _rank_rows(found))
     if found.traceback:
-        print("", *map(plain, found.traceback.splitlines()), sep="\n")
+        print("", *map(one_line, found.traceback.splitlines()), sep="\n")
 
 
 def _facts(job: Job) -> dict[str, object]:

@@ -1,4 +1,4 @@
-from tagwire_broker.home import find_token
+from tagwire_broker.api.home import find_token
 
 EXAMPLES = """
 tagwire token

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from tagwire_broker.addresses import DEFAULT_PORT
-from tagwire_broker.limits import MAX_RANKS
-from tagwire_broker.settings import Settings
-from tagwire_cli.options import FailureTimeoutOption
-from tagwire_dashboard.links import DEFAULT_PORT as DASHBOARD_PORT
+from tagwire_broker.api.addresses import DEFAULT_PORT
+from tagwire_broker.core.settings import Settings
+from tagwire_cli.commands.parameters import FailureTimeoutOption
+from tagwire_common.limits import MAX_LOCAL_RANKS
+from tagwire_dashboard.auth.links import DEFAULT_PORT as DASHBOARD_PORT
 
 EXAMPLES = """
 tagwire up
@@ -25,7 +25,9 @@ def command(
     workers: Annotated[int, typer.Option(metavar="N", min=0, max=256, help="How many workers.")] = 2,
     slots: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, max=MAX_RANKS, help="For each.  [default: its share of the cores, 2 or more]"),
+        typer.Option(
+            metavar="N", min=1, max=MAX_LOCAL_RANKS, help="For each.  [default: its share of the cores, 2 or more]"
+        ),
     ] = None,
     broker_port: Annotated[int, typer.Option(metavar="PORT", min=0, max=65535, help="0 picks one.")] = DEFAULT_PORT,
     dashboard_port: Annotated[
@@ -38,7 +40,7 @@ def command(
     A part that dies is started again. Ctrl-C stops them all, and any running job. The history and the queue are kept
     for next time.
     """
-    from tagwire_cli.local_cluster import LocalCluster
+    from tagwire_cli.cluster.local import LocalCluster
 
     slots = slots or max(2, (os.cpu_count() or 1) // max(1, workers))
     broker_args = ("--failure-timeout", str(failure_timeout))

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from tagwire_cli.options import BrokerOption, JobArgument, JsonOption, bad_usage
-from tagwire_cli.output import print_json, say
+from tagwire_cli.commands.parameters import BrokerOption, JobArgument, JsonOption, bad_usage
+from tagwire_cli.display.output import print_json, say
 
 EXAMPLES = """
 tagwire wait 3f9a && echo done
@@ -21,7 +21,7 @@ def command(
     broker: BrokerOption = None,
 ) -> int:
     """Wait for a job to end, and exit with its status."""
-    from tagwire_cli import following
+    from tagwire_cli.display import following
 
     with following.connect(broker) as client:
         found = client.job(job)

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from tagwire.errors import Error
-from tagwire_broker import home
-from tagwire_broker.limits import MAX_NAME_CHARACTERS
-from tagwire_cli.options import BrokerOption, bad_usage
-from tagwire_worker.spec import MAX_RANKS
+from tagwire_broker.api import home
+from tagwire_broker.api.limits import MAX_NAME_CHARACTERS
+from tagwire_cli.commands.parameters import BrokerOption, bad_usage
+from tagwire_common.errors import Error
+from tagwire_common.limits import MAX_SLOTS
 
 EXAMPLES = """
 tagwire worker                                      beside a broker on this machine
@@ -22,7 +22,7 @@ tagwire worker --broker head --advertise 10.0.0.7 --port-range 7800-7863
 def command(
     broker: BrokerOption = None,
     slots: Annotated[
-        int | None, typer.Option(min=1, max=MAX_RANKS, metavar="N", help="Ranks to run at once.  [default: the cores]")
+        int | None, typer.Option(min=1, max=MAX_SLOTS, metavar="N", help="Ranks to run at once.  [default: the cores]")
     ] = None,
     name: Annotated[
         str | None, typer.Option(metavar="TEXT", help="How it is listed.  [default: the host's name and the pid]")
@@ -55,35 +55,35 @@ def command(
     It keeps trying until the broker answers. SIGTERM or Ctrl-C lets its running jobs finish. A second one stops
     them, with their grace if they handle SIGTERM, and a third kills them.
     """
-    from tagwire_cli.preflight import why_no_ranks
+    from tagwire_cli.launchers.preflight import why_no_ranks
 
     if why := why_no_ranks():
         raise Error(why)
 
-    from tagwire_cli import worker_options
-    from tagwire_worker import addresses
-    from tagwire_worker.cpus import usable_cores
-    from tagwire_worker.daemon import Daemon, Settings
-    from tagwire_worker.folders import JobFolders
-    from tagwire_worker.machine import fill_standard_descriptors
+    from tagwire_cli.cluster import worker_setup
+    from tagwire_common.system.machine import fill_standard_descriptors
+    from tagwire_worker.daemons.standing import Daemon, Settings
+    from tagwire_worker.host import network
+    from tagwire_worker.host.cpus import usable_cores
+    from tagwire_worker.host.job_folders import JobFolders
 
     if name and not (name.isprintable() and len(name) <= MAX_NAME_CHARACTERS):
         bad_usage(f"--name must be one line of at most {MAX_NAME_CHARACTERS} printable characters")
     slots = slots or usable_cores()
     try:
-        ports = addresses.parse_port_range(port_range, slots) if port_range else None
-        advertise = addresses.parse_host(advertise) if advertise else None
+        ports = network.parse_port_range(port_range, slots) if port_range else None
+        advertise = network.parse_host(advertise) if advertise else None
     except ValueError as error:
         bad_usage(str(error))
     home.find_broker(broker)
     if not os.environ.get("TAGWIRE_TOKEN_FILE"):  # Such a file may be one that the broker has yet to write.
-        worker_options.cluster_token(broker)
+        worker_setup.cluster_token(broker)
     folders = JobFolders(work_dir or home.home() / "work", keep_days)
     fill_standard_descriptors()
-    worker_options.log_to_stderr(logging.INFO, "%(asctime)s worker: %(message)s")
+    worker_setup.log_to_stderr(logging.INFO, "%(asctime)s worker: %(message)s")
     settings = Settings(
         endpoint=home.BrokerTracker(broker).endpoint,
-        token=lambda: worker_options.cluster_token(broker),
+        token=lambda: worker_setup.cluster_token(broker),
         name=name or f"{socket.gethostname()}-{os.getpid()}",
         slots=slots,
         advertise=advertise,

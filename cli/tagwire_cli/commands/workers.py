@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from tagwire_cli.options import BrokerOption, JsonOption
-from tagwire_cli.output import print_json, print_table, say, since
+from tagwire_cli.commands.parameters import BrokerOption, JsonOption
+from tagwire_cli.display.output import print_json, print_table, say, since
 
 EXAMPLES = """
 tagwire workers
@@ -17,7 +17,7 @@ def command(
     broker: BrokerOption = None,
 ) -> None:
     """List the cluster's workers."""
-    from tagwire_broker.client import Client
+    from tagwire_broker.client.client import Client
 
     with Client(broker) as client:
         workers = client.workers(lost=everything)

@@ -7,14 +7,14 @@ import time
 from functools import partial
 from pathlib import Path
 
-from tagwire._version import VERSION
-from tagwire.errors import Error
-from tagwire_broker.errors import Rejected
+from tagwire_broker.api.errors import Rejected
 from tagwire_cli.mpiexec.parser import LocalJob, parse
 from tagwire_cli.mpiexec.values import UsageError
-from tagwire_worker.machine import explain
-from tagwire_worker.rank_files import RankFiles
-from tagwire_worker.statuses import BAD_USAGE, OWN_FAILURE
+from tagwire_common.errors import Error
+from tagwire_common.statuses import BAD_USAGE, OWN_FAILURE
+from tagwire_common.system.machine import explain
+from tagwire_common.version import VERSION
+from tagwire_worker.foreground.rank_files import RankFiles
 
 __all__ = ["UsageError", "main", "parse"]
 
@@ -68,7 +68,7 @@ def _run(words: list[str]) -> int:
 
 
 def _launch(job: LocalJob) -> int:
-    from tagwire_cli.launcher import launch
+    from tagwire_cli.launchers.local_job import launch
 
     if job.merges_streams:
         os.dup2(1, 2)

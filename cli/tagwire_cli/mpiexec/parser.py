@@ -8,13 +8,15 @@ from typing import Any
 
 import msgspec
 
-from tagwire_broker.limits import MAX_RANKS
-from tagwire_cli.job_options import parse_duration, parse_stdin, program_name
 from tagwire_cli.mpiexec import flags, values
 from tagwire_cli.mpiexec.values import UsageError
-from tagwire_worker import cpus
-from tagwire_worker.messages import Stream
-from tagwire_worker.spec import JobOptions, JobSpec, Program
+from tagwire_common.job_options import FIELDS, InvalidOption, check_options
+from tagwire_common.limits import MAX_LOCAL_RANKS
+from tagwire_common.programs import program_name
+from tagwire_common.protocol.messages import Stream
+from tagwire_common.spec import JobSpec, Program, RunOptions
+from tagwire_common.units import parse_duration
+from tagwire_worker.host import cpus
 
 _YES, _NO = ("1", "true", "yes", "on", "ulfm", "mpi"), ("0", "false", "no", "off", "none")
 _MAPPINGS = ("", "slot", "node", "board", "socket", "package", "numa", "core", "hwthread", "seq", "rr", "dist")
@@ -75,14 +77,16 @@ class _Parser:
             self._words.pop(0)
             sections.append(self._read_section())
         programs = [self._program(section, alone=len(sections) == 1) for section in sections]
-        options = JobOptions(env=self._all.env, **self._options)
+        options = RunOptions(env=self._all.env, **self._options)
         job = LocalJob(programs=programs, name=program_name(programs[0].argv), options=options, **self._local)
-        if job.size > MAX_RANKS:
-            raise UsageError(f"a job has at most {MAX_RANKS} ranks, not {job.size}")
+        if job.size > MAX_LOCAL_RANKS:
+            raise UsageError(f"a job has at most {MAX_LOCAL_RANKS} ranks, not {job.size}")
         if job.output_dir is not None and job.file_patterns:
             raise UsageError("give either a folder for the output, or patterns for its files")
-        if (options.stdin or 0) >= job.size:
-            raise UsageError(f"--stdin: a job of {job.size} ranks has no rank {options.stdin}")
+        try:
+            check_options(self._options, job.size)
+        except InvalidOption as error:
+            raise UsageError(error.for_command_line) from None
         return job
 
     def _program(self, section: _Section, alone: bool) -> Program:
@@ -238,7 +242,7 @@ class _Parser:
         match name:
             case "stdin":
                 try:
-                    self._options["stdin"] = parse_stdin(self._take().lower())
+                    self._options["stdin"] = FIELDS["stdin"].type(self._take().lower())
                 except ValueError as error:
                     raise UsageError(f"{self._option}: {error}") from None
             case "output":

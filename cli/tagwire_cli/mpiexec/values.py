@@ -6,8 +6,8 @@ import re
 import socket
 from pathlib import Path
 
-from tagwire_broker.limits import MAX_RANKS
-from tagwire_worker import cpus
+from tagwire_common.limits import MAX_LOCAL_RANKS
+from tagwire_worker.host import cpus
 
 _CORES, _THREADS = ("core", "l1cache", "l2cache"), ("hwthread", "hwt")
 _PACKAGES = ("socket", "package", "l3cache", "numa")
@@ -18,8 +18,8 @@ class UsageError(Exception):
 
 
 def count(option: str, text: str) -> int:
-    if not (text.isascii() and text.isdecimal() and len(text) < 10 and 1 <= int(text) <= MAX_RANKS):
-        raise UsageError(f"{option} takes a number from 1 to {MAX_RANKS}, not {text!r}")
+    if not (text.isascii() and text.isdecimal() and len(text) < 10 and 1 <= int(text) <= MAX_LOCAL_RANKS):
+        raise UsageError(f"{option} takes a number from 1 to {MAX_LOCAL_RANKS}, not {text!r}")
     return int(text)
 
 

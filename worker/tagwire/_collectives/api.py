@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable, Hashable, Iterable
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tagwire._collectives import folds, groups, objects, steps
 from tagwire._collectives.blocking import run
@@ -13,6 +13,9 @@ from tagwire.runtime.interrupts import uninterrupted
 
 if TYPE_CHECKING:
     from tagwire.runtime.channel import Channel
+
+# Jedi takes `Self` for the class that a method is written in, and would offer only that one's methods.
+_Self = TypeVar("_Self", bound="Collectives")
 
 
 @uninterrupted
@@ -72,11 +75,11 @@ class Collectives:
         """Like `reduce`, but each rank gets the result for the ranks up to and including itself."""
         return run(self._channel, folds.scan(self._channel, value, op), "scan", op)
 
-    def dup(self) -> Self:
+    def dup(self: _Self) -> _Self:
         """A communicator of the same ranks, whose messages never match this one's."""
         return type(self)(groups.dup(self._channel))
 
-    def split(self, color: Hashable | None, key: float = 0) -> Self | None:
+    def split(self: _Self, color: Hashable | None, key: float = 0) -> _Self | None:
         """A communicator of the ranks that pass an equal `color`, ordered by `key` and then by their rank here.
 
         A color is a number, a string or a tuple of them. A rank that passes None joins no group and gets None.

@@ -10,7 +10,7 @@ from tagwire.runtime.shortcut cimport Arrival, Envelope, await_direct, receive_d
 
 from tagwire._collectives.trees import place
 from tagwire.core.operation import signature_of_counts
-from tagwire.errors import Truncated
+from tagwire_common.errors import Truncated
 
 OVER = Operation.__new__(Operation)
 OVER.done = True

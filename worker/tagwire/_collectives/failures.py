@@ -5,7 +5,7 @@ import traceback
 from contextlib import suppress
 from typing import Any
 
-from tagwire.errors import Error
+from tagwire_common.errors import Error
 
 
 class Failure:

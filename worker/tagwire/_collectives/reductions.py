@@ -26,7 +26,6 @@ LARGE = 128 << 10
 """From this many bytes, ranks share the work of a reduction."""
 
 
-
 class Reduction(NamedTuple):
     """`combine(left, right, out)` works on whole items. `out` may be one of the operands."""
 

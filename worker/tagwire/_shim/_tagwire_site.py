@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 FOLDER = os.path.dirname(__file__)
 _PACKAGE = os.path.dirname(FOLDER)
-_DEPENDENCIES = ("msgspec", "numpy", "zmq")
+_DEPENDENCIES = ("msgspec", "numpy", "tagwire_common", "zmq")
 
 before_immediate_exit: "list[Any]" = []
 

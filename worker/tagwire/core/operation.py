@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from tagwire._native import headers, metrics, states
 from tagwire._native.buffers import Buffer
 from tagwire.core.matching import Entry
-from tagwire.errors import Error, PeerFailed, Revoked, Truncated
+from tagwire_common.errors import Error, PeerFailed, Revoked, Truncated
 
 HASHED = 1 << 62
 

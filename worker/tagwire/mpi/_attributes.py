@@ -34,13 +34,16 @@ _numbers = count(100)  # above the predefined keys
 
 class Labelled(Handle[State]):
     def Get_name(self) -> str:
+        """Returns the name that `Set_name` gave it."""
         return f"MPI_{self._family_.name.upper()}_NULL" if self._state_ is None else self._state_.name
 
     def Set_name(self, name: str) -> None:
+        """Gives it a name, which reports then show."""
         self._live_().name = text_of(name)[: c.MAX_OBJECT_NAME - 1]
 
     @property
     def name(self) -> str:
+        """The name, which can be set."""
         return self.Get_name()
 
     @name.setter
@@ -58,23 +61,27 @@ class Labelled(Handle[State]):
 
     @classmethod
     def Free_keyval(cls, keyval: int) -> int:
+        """Frees an attribute key, and returns `KEYVAL_INVALID`."""
         cls._keyval_(keyval)
         del _keyvals[keyval]
         return c.KEYVAL_INVALID
 
     def Get_attr(self, keyval: int) -> Any:
+        """Returns the attribute under `keyval`, or None."""
         if entry := self._live_().attributes.get(keyval):
             return entry[1]
         self._keyval_(keyval)
         return None
 
     def Set_attr(self, keyval: int, attrval: Any) -> None:
+        """Stores an attribute under `keyval`."""
         key = self._keyval_(keyval)
         value = index(attrval) if key.integers_only else attrval
         self.Delete_attr(keyval)
         self._live_().attributes[keyval] = key, value
 
     def Delete_attr(self, keyval: int) -> None:
+        """Deletes the attribute under `keyval`."""
         attributes = self._live_().attributes
         if keyval not in attributes:
             self._keyval_(keyval)

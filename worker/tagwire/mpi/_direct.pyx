@@ -21,7 +21,7 @@ from tagwire.runtime.direct cimport (
 )
 from tagwire.runtime.shortcut cimport ANY, send_direct
 
-from tagwire.errors import Error, Truncated
+from tagwire_common.errors import Error, Truncated
 from tagwire.runtime.objects import unpack
 
 cdef enum:
@@ -204,20 +204,25 @@ cdef class MpiDirect:
     cdef public Channel _channel_
 
     def Get_size(self):
+        """Returns the number of ranks in the communicator."""
         return live_channel(self).size
 
     def Get_rank(self):
+        """Returns this process's rank in the communicator, from 0."""
         return live_channel(self).rank
 
     @property
     def size(self):
+        """The number of ranks in the communicator."""
         return self.Get_size()
 
     @property
     def rank(self):
+        """This process's rank in the communicator, from 0."""
         return self.Get_rank()
 
     def Send(self, buf, dest, tag=0):
+        """Sends a buffer, such as a NumPy array, to `dest`. A large message waits for its receive."""
         cdef Channel channel = self._channel_
         cdef Buffer data = plain_buffer(buf, False) if is_plain_send(channel, dest, tag) else None
         if data is None:
@@ -229,6 +234,7 @@ cdef class MpiDirect:
             self._fail_(error)
 
     def Recv(self, buf, source=-1, tag=-1, status=None):
+        """Waits for a message from `source` with `tag`, and writes it into `buf`. `status` says what arrived."""
         cdef Buffer room = plain_buffer(buf, True) if is_plain_receive(self._channel_, source, tag, status) else None
         if room is None:
             return self._Recv_(buf, source, tag, status)
@@ -241,6 +247,7 @@ cdef class MpiDirect:
             self._fail_(error)
 
     def Sendrecv(self, sendbuf, dest, sendtag=0, recvbuf=None, source=-1, recvtag=-1, status=None):
+        """Sends one buffer while it receives another, so that a ring of ranks cannot deadlock."""
         cdef Channel channel = self._channel_
         cdef Buffer data = None, room = None
         cdef Receipt receipt
@@ -256,6 +263,7 @@ cdef class MpiDirect:
             self._fail_(error)
 
     def Isend(self, buf, dest, tag=0):
+        """Starts a `Send`, and returns its request. Leave `buf` unchanged until that completes."""
         cdef Channel channel = self._channel_
         cdef Buffer data = plain_buffer(buf, False) if is_plain_send(channel, dest, tag) else None
         cdef Operation send
@@ -271,6 +279,7 @@ cdef class MpiDirect:
         return request_for(self._state_, send)
 
     def Irecv(self, buf, source=-1, tag=-1):
+        """Starts a `Recv`, and returns its request. `buf` is filled once that completes."""
         cdef Channel channel = self._channel_
         cdef Buffer room = plain_buffer(buf, True) if is_plain_receive(channel, source, tag, None) else None
         if room is None:
@@ -281,6 +290,7 @@ cdef class MpiDirect:
             self._fail_(error)
 
     def send(self, obj, dest, tag=0):
+        """Sends any object that can be pickled to `dest`."""
         if not (default_pickle and is_plain_send(self._channel_, dest, tag)):
             return self._send_(obj, dest, tag)
         try:
@@ -289,6 +299,7 @@ cdef class MpiDirect:
             self._fail_(error)
 
     def recv(self, buf=None, source=-1, tag=-1, status=None):
+        """Waits for an object from `source` with `tag`, and returns it."""
         cdef Receipt receipt
         if not (default_pickle and buf is None and is_plain_receive(self._channel_, source, tag, status)):
             return self._recv_(buf, source, tag, status)
@@ -300,6 +311,7 @@ cdef class MpiDirect:
             self._fail_(error)
 
     def Barrier(self):
+        """Returns once every rank has called it."""
         if self._channel_ is None:
             return self._Barrier_()
         try:
@@ -308,6 +320,7 @@ cdef class MpiDirect:
             self._fail_(error)
 
     def Bcast(self, buf, root=0):
+        """Copies `root`'s buffer into `buf` on every rank."""
         cdef Channel channel = self._channel_
         cdef Buffer data = plain_buffer(buf, root != channel.rank) if is_plain_send(channel, root, 0) else None
         if data is None or data.nbytes > SHORT:
@@ -318,6 +331,7 @@ cdef class MpiDirect:
             self._fail_(error)
 
     def Allreduce(self, sendbuf, recvbuf, op=...):
+        """Combines all ranks' buffers element by element with `op`, into `recvbuf` on every rank."""
         op = SUM if op is ... else op
         operand = recvbuf if sendbuf is IN_PLACE else sendbuf
         cdef Exported out = plain_buffer(recvbuf, True)
@@ -333,6 +347,7 @@ cdef class MpiDirect:
             self._fail_(error)
 
     def Reduce(self, sendbuf, recvbuf, op=..., root=0):
+        """Combines all ranks' buffers element by element with `op`, into `recvbuf` at `root`."""
         cdef Channel channel = self._channel_
         cdef Exported own = None, out = None
         op = SUM if op is ... else op
@@ -353,18 +368,22 @@ cdef class MpiDirect:
             self._fail_(error)
 
     def Gather(self, sendbuf, recvbuf, root=0):
+        """Puts every rank's buffer into `recvbuf` at `root`, in the order of the ranks."""
         if not self.move_blocks("gather", "Gather", sendbuf, ONE, recvbuf, ALL_AT_ROOT, root):
             self._Gather_(sendbuf, recvbuf, root)
 
     def Scatter(self, sendbuf, recvbuf, root=0):
+        """Sends each rank an equal part of `root`'s `sendbuf`."""
         if not self.move_blocks("scatter", "Scatter", sendbuf, ALL_AT_ROOT, recvbuf, ONE, root):
             self._Scatter_(sendbuf, recvbuf, root)
 
     def Allgather(self, sendbuf, recvbuf):
+        """Puts every rank's buffer into `recvbuf` on every rank, in the order of the ranks."""
         if not self.move_blocks("allgather", "Allgather", sendbuf, ONE, recvbuf, ALL, 0):
             self._Allgather_(sendbuf, recvbuf)
 
     def Alltoall(self, sendbuf, recvbuf):
+        """Sends part `r` of `sendbuf` to rank `r`, and receives an equal part from each rank."""
         if not self.move_blocks("alltoall", "Alltoall", sendbuf, ALL, recvbuf, ALL, 0):
             self._Alltoall_(sendbuf, recvbuf)
 

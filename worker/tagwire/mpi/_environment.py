@@ -9,7 +9,6 @@ from collections.abc import Collection
 from typing import Any, TypeVar, cast
 
 import tagwire.mpi
-from tagwire._version import VERSION
 from tagwire.mpi import _constants as c
 from tagwire.mpi._comm import finalization
 from tagwire.mpi._comm.classes import COMM_SELF, COMM_WORLD
@@ -19,6 +18,7 @@ from tagwire.mpi._errhandler import ERRORS_ABORT, ERRORS_ARE_FATAL, ERRORS_RETUR
 from tagwire.mpi._errors import error
 from tagwire.mpi._info import describe_job
 from tagwire.runtime import process
+from tagwire_common.version import VERSION
 
 __all__ = [
     "Finalize",
@@ -82,6 +82,7 @@ def initialize_on_import() -> None:
 
 
 def Init() -> None:
+    """Joins the job. Importing `MPI` does this, unless `rc.initialize` is false."""
     Init_thread(c.THREAD_SINGLE)
 
 
@@ -118,6 +119,7 @@ def Finalize() -> None:
 
 
 def Is_initialized() -> bool:
+    """Whether `Init` has been called."""
     return _main_thread is not None
 
 
@@ -127,10 +129,12 @@ def Is_finalized() -> bool:
 
 
 def Query_thread() -> int:
+    """Returns the level of thread support."""
     return _level
 
 
 def Is_thread_main() -> bool:
+    """Whether this thread called `Init`."""
     return threading.get_ident() == _main_thread
 
 
@@ -145,15 +149,18 @@ def Get_abi_version() -> tuple[int, int]:
 
 
 def Get_library_version() -> str:
+    """Returns tagwire's name and version as text."""
     # Tools such as mpi-pytest search this text for a name that they know, to choose the options for mpiexec.
     return f"tagwire {VERSION}, whose mpiexec takes OpenMPI-style options"
 
 
 def get_vendor() -> tuple[str, tuple[int, ...]]:
+    """Returns the name "tagwire" and its version as numbers."""
     return "tagwire", tuple(int(part) for part in VERSION.split(".")[:3])
 
 
 def Get_processor_name() -> str:
+    """Returns the name of this host."""
     return os.uname().nodename
 
 
@@ -163,6 +170,7 @@ def Wtime() -> float:
 
 
 def Wtick() -> float:
+    """Returns the resolution of `Wtime`, in seconds."""
     return time.get_clock_info("perf_counter").resolution
 
 

@@ -25,7 +25,7 @@ def _ending_the_job(name: str) -> Errhandler:
     return Errhandler._define_(name, abort)
 
 
-ERRHANDLER_NULL = Errhandler._define_("ERRHANDLER_NULL", None)
+ERRHANDLER_NULL: Errhandler = Errhandler._define_("ERRHANDLER_NULL", None)
 ERRORS_ARE_FATAL = _ending_the_job("ERRORS_ARE_FATAL")
-ERRORS_RETURN = Errhandler._define_("ERRORS_RETURN", lambda comm, failure: None)
+ERRORS_RETURN: Errhandler = Errhandler._define_("ERRORS_RETURN", lambda comm, failure: None)
 ERRORS_ABORT = _ending_the_job("ERRORS_ABORT")

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from operator import index
 from typing import Any, TypeVar
 
-from tagwire.errors import PeerFailed, Revoked, Truncated
 from tagwire.mpi import _constants as c
+from tagwire_common.errors import PeerFailed, Revoked, Truncated
 
 __all__ = [
     "Add_error_class",
@@ -131,24 +131,28 @@ def last_used_code() -> int:
 
 
 def Get_error_class(errorcode: int) -> int:
+    """Returns the class of an error code."""
     if index(errorcode) in _NAMES:
         return errorcode
     return _user_classes[_user_code(errorcode)]
 
 
 def Get_error_string(errorcode: int) -> str:
+    """Returns the text of an error code."""
     if name := _NAMES.get(index(errorcode)):
         return f"MPI_{name}: {_MEANINGS.get(errorcode) or name[4:].lower().replace('_', ' ') + ' error'}"
     return _user_strings.get(_user_code(errorcode), "")
 
 
 def Add_error_class() -> int:
+    """Returns a new error class."""
     errorclass = last_used_code() + 1
     _user_classes[errorclass] = errorclass
     return errorclass
 
 
 def Add_error_code(errorclass: int) -> int:
+    """Returns a new error code in a class."""
     if Get_error_class(errorclass) != errorclass:
         raise error(c.ERR_ARG, f"{errorclass} is an error code, not a class")
     errorcode = last_used_code() + 1
@@ -157,10 +161,12 @@ def Add_error_code(errorclass: int) -> int:
 
 
 def Add_error_string(errorcode: int, string: str) -> None:
+    """Gives a new error code its text."""
     _user_strings[_user_code(errorcode)] = text_of(string)
 
 
 def Remove_error_class(errorclass: int) -> None:
+    """Removes a class that `Add_error_class` made."""
     if [code for code, owner in _user_classes.items() if owner == errorclass] != [errorclass]:
         raise error(c.ERR_ARG, f"{errorclass} is not an added error class without codes")
     _user_strings.pop(errorclass, None)
@@ -168,6 +174,7 @@ def Remove_error_class(errorclass: int) -> None:
 
 
 def Remove_error_code(errorcode: int) -> None:
+    """Removes a code that `Add_error_code` made."""
     if _user_classes[_user_code(errorcode)] == errorcode:
         raise error(c.ERR_ARG, f"{errorcode} is an error class, not a code")
     _user_strings.pop(errorcode, None)
@@ -175,6 +182,7 @@ def Remove_error_code(errorcode: int) -> None:
 
 
 def Remove_error_string(errorcode: int) -> None:
+    """Removes the text that `Add_error_string` gave."""
     _user_strings.pop(_user_code(errorcode), None)
 
 

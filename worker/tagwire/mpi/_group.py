@@ -24,6 +24,7 @@ class Group(Handle[list[int]], kind="Group", invalid=c.ERR_GROUP):
         return cls._of_(list(world_ranks) or GROUP_EMPTY._state_)
 
     def Get_size(self) -> int:
+        """Returns the number of ranks in the group."""
         return len(self._live_())
 
     def Get_rank(self) -> int:
@@ -45,17 +46,21 @@ class Group(Handle[list[int]], kind="Group", invalid=c.ERR_GROUP):
         ]
 
     def Compare(self, group: "Group") -> int:
+        """Returns `IDENT`, `SIMILAR` or `UNEQUAL`."""
         return compare(self._live_(), self._state_of_(group))
 
     def Dup(self) -> Self:
+        """Returns a copy of the group."""
         return self._of_members_(self._live_())
 
     @classmethod
     def Union(cls, group1: "Group", group2: "Group") -> Self:
+        """Returns the members of the first group, and then the others of the second."""
         return cls._of_members_(dict.fromkeys(cls._state_of_(group1) + cls._state_of_(group2)))
 
     @classmethod
     def Intersection(cls, group1: "Group", group2: "Group") -> Self:
+        """Returns the members of the first group that are also in the second."""
         wanted = set(cls._state_of_(group2))
         return cls._of_members_(member for member in cls._state_of_(group1) if member in wanted)
 
@@ -63,13 +68,16 @@ class Group(Handle[list[int]], kind="Group", invalid=c.ERR_GROUP):
 
     @classmethod
     def Difference(cls, group1: "Group", group2: "Group") -> Self:
+        """Returns the members of the first group that are not in the second."""
         unwanted = set(cls._state_of_(group2))
         return cls._of_members_(member for member in cls._state_of_(group1) if member not in unwanted)
 
     def Incl(self, ranks: Sequence[int]) -> Self:
+        """Returns the group of these ranks, in the given order."""
         return self._of_members_(self._distinct_members_(ranks))
 
     def Excl(self, ranks: Sequence[int]) -> Self:
+        """Returns the group without these ranks."""
         unwanted = set(self._distinct_members_(ranks))
         return self._of_members_(member for member in self._live_() if member not in unwanted)
 
@@ -78,6 +86,7 @@ class Group(Handle[list[int]], kind="Group", invalid=c.ERR_GROUP):
         return self.Incl(self._expand_(ranks))
 
     def Range_excl(self, ranks: Ranges) -> Self:
+        """Returns the group without the ranks in these (first, last, stride) ranges."""
         return self.Excl(self._expand_(ranks))
 
     def _member_(self, rank: int) -> int:
@@ -109,5 +118,5 @@ def compare(first: Sequence[int], second: Sequence[int]) -> int:
     return c.SIMILAR if set(first) == set(second) else c.UNEQUAL
 
 
-GROUP_NULL = Group._define_("GROUP_NULL", None)
-GROUP_EMPTY = Group._define_("GROUP_EMPTY", [])
+GROUP_NULL: Group = Group._define_("GROUP_NULL", None)
+GROUP_EMPTY: Group = Group._define_("GROUP_EMPTY", [])

@@ -152,6 +152,7 @@ class Handle(Generic[State]):
 
     @classmethod
     def fromint(cls, arg: int, /) -> Self:
+        """Returns the object that `toint` gave this number for."""
         handle = cls._family_.handles.get(index(arg))
         if handle is None:
             raise error(cls._family_.invalid, f"no {cls._family_.name} has the number {arg}")
@@ -159,18 +160,22 @@ class Handle(Generic[State]):
         return copy
 
     def py2f(self) -> int:
+        """Returns the object's Fortran handle."""
         return self.toint()
 
     @classmethod
     def f2py(cls, arg: int) -> Self:
+        """Returns the object that has this Fortran handle."""
         return cls.fromint(arg)
 
     @property
     def handle(self) -> int:
+        """A number that stands for the object in this process."""
         return self.toint() + 1  # programs take a handle of 0 for a null pointer
 
     @classmethod
     def fromhandle(cls, handle: int) -> Self:
+        """Returns the object that has this `handle`."""
         if index(handle) - 1 not in cls._family_.handles:
             raise error(cls._family_.invalid, f"{handle} is not the handle of any {cls._family_.name}")
         return cls.fromint(handle - 1)

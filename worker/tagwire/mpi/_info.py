@@ -20,6 +20,7 @@ class Info(Handle[dict[str, str]], kind="Info", invalid=c.ERR_INFO):
 
     @classmethod
     def Create(cls, items: "Info | Items | None" = None) -> Self:
+        """Returns a new set of hints."""
         info = cls._of_({})
         if items is not None:
             info.update(items)
@@ -27,6 +28,7 @@ class Info(Handle[dict[str, str]], kind="Info", invalid=c.ERR_INFO):
 
     @classmethod
     def Create_env(cls, args: Sequence[str] | None = None) -> Self:
+        """Returns hints that describe how this process was started."""
         info = cls._of_(dict(INFO_ENV._live_()))
         if args:
             command, *arguments = map(os.fsdecode, args)
@@ -34,29 +36,36 @@ class Info(Handle[dict[str, str]], kind="Info", invalid=c.ERR_INFO):
         return info
 
     def Free(self) -> None:
+        """Frees the hints."""
         self._refuse_builtin_()
         self._release_()
 
     def Dup(self) -> Self:
+        """Returns a copy."""
         return self._of_(dict(self._live_()))
 
     def Get(self, key: str) -> str | None:
+        """Returns the value of `key`, or None."""
         return self._live_().get(_key(key))
 
     def Set(self, key: str, value: str) -> None:
+        """Sets the value of `key`."""
         value = text_of(value)
         if len(value) > c.MAX_INFO_VAL:
             raise error(c.ERR_INFO_VALUE, f"a value has at most {c.MAX_INFO_VAL} characters, not {len(value)}")
         self._live_()[_key(key)] = value
 
     def Delete(self, key: str) -> None:
+        """Deletes `key`, which must be there."""
         if self._live_().pop(_key(key), None) is None:
             raise error(c.ERR_INFO_NOKEY, repr(key))
 
     def Get_nkeys(self) -> int:
+        """Returns the number of keys."""
         return len(self._live_())
 
     def Get_nthkey(self, n: int) -> str:
+        """Returns key number `n`, from 0."""
         if not 0 <= n < self.Get_nkeys():
             raise error(c.ERR_INFO_KEY, f"there is no key number {n} among {len(self)}")
         return self.keys()[n]
@@ -85,33 +94,42 @@ class Info(Handle[dict[str, str]], kind="Info", invalid=c.ERR_INFO):
         self.pop(key)
 
     def get(self, key: str, default: str | None = None) -> str | None:
+        """Returns the value of `key`, or `default`."""
         return (self._state_ or {}).get(text_of(key), default)
 
     def keys(self) -> list[str]:
+        """Returns a list of the keys."""
         return list(self._state_ or ())
 
     def values(self) -> list[str]:
+        """Returns a list of the values."""
         return list((self._state_ or {}).values())
 
     def items(self) -> list[tuple[str, str]]:
+        """Returns a list of (key, value) pairs."""
         return list((self._state_ or {}).items())
 
     def update(self, items: "Info | Items" = (), **kwds: str) -> None:
+        """Sets several keys, as `dict.update` does."""
         if not self:
             raise KeyError("a null Info takes no keys")
         for key, value in dict(items, **kwds).items():
             self.Set(key, value)
 
     def pop(self, key: str, *default: str) -> str:
+        """Deletes `key`, and returns its value."""
         return (self._state_ or {}).pop(text_of(key), *default)
 
     def popitem(self) -> tuple[str, str]:
+        """Deletes the last key, and returns it with its value."""
         return (self._state_ or {}).popitem()
 
     def copy(self) -> Self:
+        """Returns a copy."""
         return self.Dup() if self else self._of_(None)
 
     def clear(self) -> None:
+        """Deletes every key."""
         (self._state_ or {}).clear()
 
     def _recipe_(self) -> tuple[Any, tuple[Any, ...]]:
@@ -143,5 +161,5 @@ def describe_job(size: int, level: str) -> None:
 
 MutableMapping.register(Info)
 
-INFO_NULL = Info._define_("INFO_NULL", None)
-INFO_ENV = Info._define_("INFO_ENV", {})
+INFO_NULL: Info = Info._define_("INFO_NULL", None)
+INFO_ENV: Info = Info._define_("INFO_ENV", {})

@@ -27,27 +27,35 @@ class Status(StatusFields):
         return self
 
     def Get_source(self) -> int:
+        """Returns the rank that sent the message."""
         return self.source
 
     def Set_source(self, source: int) -> None:
+        """Sets the source."""
         self.source = integer(source)
 
     def Get_tag(self) -> int:
+        """Returns the message's tag."""
         return self.tag
 
     def Set_tag(self, tag: int) -> None:
+        """Sets the tag."""
         self.tag = integer(tag)
 
     def Get_error(self) -> int:
+        """Returns the error code."""
         return self.error
 
     def Set_error(self, error: int) -> None:
+        """Sets the error code."""
         self.error = integer(error)
 
     def Is_cancelled(self) -> bool:
+        """Whether the request was cancelled."""
         return self.cancelled
 
     def Set_cancelled(self, flag: bool) -> None:
+        """Sets whether the request was cancelled."""
         self.cancelled = bool(flag)
 
     def Get_count(self, datatype: Datatype = BYTE) -> int:
@@ -62,15 +70,18 @@ class Status(StatusFields):
         return c.UNDEFINED if elements is None else elements
 
     def Set_elements(self, datatype: Datatype, count: int) -> None:
+        """Sets the message's size, as a count of basic elements."""
         if integer(count) < 0:
             raise error(c.ERR_COUNT, f"{count} is negative")
         self.count = Datatype._state_of_(datatype).layout.bytes_of(integer(count))
 
     def py2f(self) -> list[int]:
+        """Returns the status as Fortran's list of integers."""
         return self.tomemory().tolist()
 
     @classmethod
     def f2py(cls, arg: list[int]) -> Self:
+        """Returns the status for Fortran's list of integers."""
         self = Status.__new__(cls)
         self.tomemory()[:] = array("i", integers(arg, c.F_STATUS_SIZE))
         return self

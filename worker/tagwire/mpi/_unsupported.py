@@ -97,9 +97,9 @@ class Session(Handle[None], kind="Session", invalid=c.ERR_SESSION):
     """A session. Only null ones exist."""
 
 
-WIN_NULL = Win._define_("WIN_NULL", None)
-FILE_NULL = File._define_("FILE_NULL", None)
-SESSION_NULL = Session._define_("SESSION_NULL", None)
+WIN_NULL: Win = Win._define_("WIN_NULL", None)
+FILE_NULL: File = File._define_("FILE_NULL", None)
+SESSION_NULL: Session = Session._define_("SESSION_NULL", None)
 
 Open_port = Missing("Open_port", "ports")
 Close_port = Missing("Close_port", "ports")

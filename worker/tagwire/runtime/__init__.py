@@ -4,7 +4,11 @@ import sys
 from importlib.machinery import EXTENSION_SUFFIXES
 from os.path import dirname, exists, join
 
-from tagwire.errors import Error
+import tagwire_common
+from tagwire_common.errors import Error
+
+OWN_FILES = (dirname(dirname(__file__)) + "/", dirname(tagwire_common.__file__) + "/", "<frozen ")
+"""How the file names begin of the frames that stacks leave out."""
 
 
 def require_native() -> None:

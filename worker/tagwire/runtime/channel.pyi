@@ -3,7 +3,7 @@ from typing import Any
 
 from tagwire._native.buffers import Buffer
 from tagwire.core.operation import Operation
-from tagwire.runtime.control import Decision
+from tagwire_common.protocol.control import Decision
 
 class Repeated(BaseException): ...
 

@@ -14,7 +14,7 @@ from tagwire.runtime.waiting cimport (
     attach, begin_task, cancel, check_timeout, finish_regardless, polled_in_vain, wait_in_step, wait_one,
 )
 
-from tagwire.errors import Timeout
+from tagwire_common.errors import Timeout
 from tagwire.runtime import collective_tags, placement
 
 cdef enum:

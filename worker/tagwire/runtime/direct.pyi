@@ -11,22 +11,33 @@ class NativeDirect:
     _channel: Channel
     def __init__(self, channel: Channel) -> None: ...
     @property
-    def rank(self) -> int: ...
+    def rank(self) -> int:
+        """This process's rank in the communicator, from 0."""
     @property
-    def size(self) -> int: ...
-    def send(self, obj: object, dest: int, tag: int = 0, *, sync: bool = False) -> None: ...
-    def send_buffer(self, buf: Any, dest: int, tag: int = 0, *, sync: bool = False) -> None: ...
+    def size(self) -> int:
+        """The number of ranks in the communicator."""
+    def send(self, obj: object, dest: int, tag: int = 0, *, sync: bool = False) -> None:
+        """Sends any object that pickles. With `sync`, returns only once a receive has matched it."""
+    def send_buffer(self, buf: Any, dest: int, tag: int = 0, *, sync: bool = False) -> None:
+        """Sends the raw bytes of a buffer, or of a list of buffers."""
     def recv(
         self, source: int = ..., tag: int = ..., *, mask: int | None = None, timeout: float | None = None
-    ) -> Message: ...
+    ) -> Message:
+        """Receives the oldest message that fits. Its `data` is the object, or the bytes of a buffer message."""
     def recv_into(
         self, buf: Any, source: int = ..., tag: int = ..., *, mask: int | None = None, timeout: float | None = None
-    ) -> Message: ...
-    def sendrecv(self, obj: object, dest: int, source: int, tag: int = 0) -> Message: ...
-    def isend(self, obj: object, dest: int, tag: int = 0, *, sync: bool = False) -> Request: ...
-    def isend_buffer(self, buf: Any, dest: int, tag: int = 0, *, sync: bool = False) -> Request: ...
-    def irecv(self, source: int = ..., tag: int = ..., *, mask: int | None = None) -> Request: ...
-    def irecv_into(self, buf: Any, source: int = ..., tag: int = ..., *, mask: int | None = None) -> Request: ...
+    ) -> Message:
+        """Receives into a writable buffer, or a list of them, which is then the message's `data`."""
+    def sendrecv(self, obj: object, dest: int, source: int, tag: int = 0) -> Message:
+        """Sends to one rank while receiving from another, so that an exchange cannot deadlock."""
+    def isend(self, obj: object, dest: int, tag: int = 0, *, sync: bool = False) -> Request:
+        """Starts sending the object as it is now. It is delivered even if nobody waits for the request."""
+    def isend_buffer(self, buf: Any, dest: int, tag: int = 0, *, sync: bool = False) -> Request:
+        """Starts sending a buffer's bytes. Do not change them until the request is done."""
+    def irecv(self, source: int = ..., tag: int = ..., *, mask: int | None = None) -> Request:
+        """Starts a `recv`, and returns its request."""
+    def irecv_into(self, buf: Any, source: int = ..., tag: int = ..., *, mask: int | None = None) -> Request:
+        """Starts a `recv_into`, and returns its request."""
 
 class Exporter:
     _view: Any

@@ -198,10 +198,12 @@ cdef class NativeDirect:
 
     @property
     def rank(self):
+        """This process's rank in the communicator, from 0."""
         return channel_of(self).rank
 
     @property
     def size(self):
+        """The number of ranks in the communicator."""
         return channel_of(self).size
 
     def send(self, obj, dest, tag=0, *, bint sync=False):
@@ -254,10 +256,12 @@ cdef class NativeDirect:
         return new_request(channel, channel.isend(buf, dest, tag, sync), None)
 
     def irecv(self, source=-1, tag=-1, *, mask=None):
+        """Starts a `recv`, and returns its request."""
         cdef Channel channel = channel_of(self)
         return new_request(channel, channel.start_receive(None, source, tag, mask), None)
 
     def irecv_into(self, buf, source=-1, tag=-1, *, mask=None):
+        """Starts a `recv_into`, and returns its request."""
         cdef Channel channel = channel_of(self)
         return new_request(channel, channel.start_receive(room_in(buf, "irecv_into", "irecv"), source, tag, mask), buf)
 

@@ -26,7 +26,7 @@ from tagwire.core.wheel cimport Timer
 from tagwire.runtime cimport interrupts
 from tagwire.runtime.waiters cimport DrainWaiter
 
-from tagwire.errors import Error
+from tagwire_common.errors import Error
 from tagwire.runtime import threads
 from tagwire.runtime.interrupts import install as defer_signal_handlers
 

@@ -10,7 +10,7 @@ from tagwire._native import headers, metrics, states
 from tagwire.core.matching import EVERY_BIT
 from tagwire.runtime import collective_tags
 from tagwire.runtime.pending import MESSAGE, Pending
-from tagwire.runtime.views import PROTOCOLS, Collective, Envelope
+from tagwire_common.protocol.views import PROTOCOLS, Collective, Envelope
 
 UNKNOWN = Envelope("unknown", 0, None, None)
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from tagwire.errors import Error
+from tagwire_common.errors import Error
 
 STANDALONE_VARIABLE = "TAGWIRE_STANDALONE"
 TASKS_VARIABLE = "TAGWIRE_TASKS"

@@ -14,7 +14,8 @@ from tagwire.runtime.envelopes import UNKNOWN, addressed, envelope_of
 from tagwire.runtime.envelopes import collective_of as collective_of
 from tagwire.runtime.pending import Pending, copy_of
 from tagwire.runtime.segment import decode_telemetry
-from tagwire.runtime.views import (
+from tagwire.runtime.waiters import Waiter
+from tagwire_common.protocol.views import (
     GENERALIZED_REQUESTS,
     LISTED_ENVELOPES,
     CommView,
@@ -22,9 +23,8 @@ from tagwire.runtime.views import (
     Frame,
     RankView,
     Wait,
-    printable,
+    clipped,
 )
-from tagwire.runtime.waiters import Waiter
 
 if TYPE_CHECKING:
     from tagwire.runtime.session import Session
@@ -61,7 +61,7 @@ def _describe(taken: snapshot.Snapshot) -> RankView:
     return RankView(
         threads=stacks.program_threads(taken.threads, waits),
         comms=[
-            CommView(comm.context, printable(comm.name), comm.members, list(map(collective_of, comm.collectives)))
+            CommView(comm.context, clipped(comm.name), comm.members, list(map(collective_of, comm.collectives)))
             for comm in taken.comms
         ],
         posted=_envelopes(taken.posted, now),

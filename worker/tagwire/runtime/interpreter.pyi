@@ -1,4 +1,4 @@
-from tagwire.runtime.views import Frame, FrameLayout
+from tagwire_common.protocol.views import Frame, FrameLayout
 
 class ThreadCopy:
     name: str

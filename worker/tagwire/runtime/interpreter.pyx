@@ -17,8 +17,11 @@ from sys import _current_exceptions, _current_frames
 from types import CodeType
 
 from tagwire.runtime.threads import own
-from tagwire.runtime.views import (
-    DEEPEST_SEARCH, DEEPEST_STACK, LISTED_STACKS, LISTED_THREADS, LONGEST_TEXT, OWN_FILES, Frame, FrameLayout,
+from tagwire_common.protocol.views import (
+    DEEPEST_SEARCH, DEEPEST_STACK, LISTED_STACKS, LISTED_THREADS, LONGEST_TEXT, Frame, FrameLayout,
+)
+from tagwire.runtime import (
+    OWN_FILES,
 )
 
 cdef extern from "Python.h":

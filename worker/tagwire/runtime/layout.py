@@ -1,47 +1,14 @@
-"""Where everything lies in the shared memory of one job on one worker, and what the counters are called."""
+"""Where everything lies in the shared memory of one job on one worker."""
 
-from itertools import product
+from tagwire_common.limits import MAX_LOCAL_RANKS
+from tagwire_common.protocol.metric_names import COUNTERS, GAUGES, HISTOGRAM_BOUNDS, HISTOGRAMS
 
-DIRECTIONS = ("sent", "received")
-PROTOCOLS = ("eager", "sync", "rendezvous")
-TRANSPORTS = ("shm", "zmq", "self")
-TIMER_KINDS = ("timeout", "ack", "retransmit")
-TIMER_EVENTS = ("armed", "fired", "cancelled")
-QUEUES = ("posted", "unexpected", "send")
-
-# The order of these three tables is that of the enumerations in _native/metrics.pxd.
-COUNTERS = (
-    *(".".join(parts) for parts in product(("messages", "bytes"), DIRECTIONS, PROTOCOLS, TRANSPORTS)),
-    *(".".join(parts) for parts in product(("timers",), TIMER_KINDS, TIMER_EVENTS)),
-    "credit_stalls.bytes",
-    "credit_stalls.envelopes",
-    "retransmissions",
-    "truncations",
-    "blocked_ns",
-    "polls",  # Calls of test or iprobe that found nothing.
-    "refused_frames",
-    "refused_connections",
-)
-GAUGES = tuple(".".join(parts) for parts in product(("queue_depth", "queue_bytes"), QUEUES))
-
-_BOUNDS = 25
-_FROM_A_MICROSECOND = tuple((1 << step) / 1e6 for step in range(_BOUNDS))
-HISTOGRAMS = {
-    "match_expected": _FROM_A_MICROSECOND,
-    "match_unexpected": _FROM_A_MICROSECOND,
-    "rendezvous_handshake": _FROM_A_MICROSECOND,
-    "timer_lateness": _FROM_A_MICROSECOND,
-    "match_search": tuple(bound / 32 for bound in _FROM_A_MICROSECOND),
-}
-"""Each histogram's upper bounds, in seconds."""
-
-# A rank's telemetry is 8-byte words: the three tables, its current wait, and then these for each peer.
-HISTOGRAM_WORDS = _BOUNDS + 2
+# A rank's telemetry is 8-byte words: counters, gauges, histograms, its current wait, and then these for each peer.
+HISTOGRAM_WORDS = HISTOGRAM_BOUNDS + 2
 WAIT_WORD = len(COUNTERS) + len(GAUGES) + len(HISTOGRAMS) * HISTOGRAM_WORDS
 PEERS_WORD = 712
 PEER_FIELDS = ("messages_sent", "bytes_sent", "messages_matched", "packets_sent", "packets_taken")
 
-MAX_LOCAL_RANKS = 4096
 _PAGE = 4096
 _RING_TAIL = 256
 _SLOT = 128

@@ -9,9 +9,10 @@ from collections.abc import Callable
 import msgspec
 
 from tagwire._native.stream import FrameWriter
-from tagwire._version import VERSION
-from tagwire.errors import Error
-from tagwire.runtime import control, reports, stacks
+from tagwire.runtime import reports, stacks
+from tagwire_common.errors import Error
+from tagwire_common.protocol import control
+from tagwire_common.version import VERSION
 
 Defer = Callable[[Callable[[], None]], None]
 
@@ -60,7 +61,7 @@ class WorkerConnection:
 class Membership(WorkerConnection):
     """The connection of the process that is the rank."""
 
-    def __init__(self, connection: socket.socket, welcome: control.Welcome, defer: Defer) -> None:
+    def __init__(self, connection: socket.socket, welcome: control.RankConfig, defer: Defer) -> None:
         self.welcome = welcome
         places = len(welcome.local_ranks)
         memory, pipe, *rest = _receive_descriptors(connection, 2 + places + bool(welcome.endpoints))
@@ -79,7 +80,7 @@ def attach(ticket: str, executor: Callable[[], Defer]) -> WorkerConnection | Non
 def claim(ticket: str, executor: Callable[[], Defer]) -> Membership | None:
     """Asks the worker for the rank. None if this process is not the one."""
     connection, answer = _greet(ticket, provisional=False)
-    return Membership(connection, answer, executor()) if isinstance(answer, control.Welcome) else None
+    return Membership(connection, answer, executor()) if isinstance(answer, control.RankConfig) else None
 
 
 def _greet(ticket: str, provisional: bool) -> tuple[socket.socket, control.ToRank]:

@@ -11,7 +11,7 @@ from tagwire._native import states
 from tagwire.core.engine import Engine
 from tagwire.core.matching import Entry
 from tagwire.core.operation import Message, Operation
-from tagwire.runtime.views import LISTED_ENVELOPES
+from tagwire_common.protocol.views import LISTED_ENVELOPES
 
 MESSAGE = -1
 UNKNOWN = -2

@@ -12,9 +12,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
-from tagwire.runtime import collector, control, destructors, failing, membership, require_native, stacks, threads
+from tagwire.runtime import collector, destructors, failing, membership, require_native, stacks, threads
 from tagwire.runtime.membership import Defer, Membership, WorkerConnection
-from tagwire.runtime.views import RankView
+from tagwire_common.protocol import control
+from tagwire_common.protocol.views import RankView
+from tagwire_common.text import printable
 
 if TYPE_CHECKING:
     from tagwire.runtime.channel import Channel
@@ -55,7 +57,7 @@ def world_channel() -> Channel:
     return (_process.session or _start_session()).world
 
 
-def welcome() -> control.Welcome:
+def welcome() -> control.RankConfig:
     """What this rank was told of its job."""
     return (_process.session or _start_session()).welcome
 
@@ -81,7 +83,7 @@ def report_failure(status: int, traceback: str = "", abort: bool = False) -> boo
             _process.session.send_trace()
         if len(traceback) > _LONGEST_TRACEBACK:
             traceback = f"{traceback[: _LONGEST_TRACEBACK // 2]}\n[...]\n{traceback[-_LONGEST_TRACEBACK // 2 :]}"
-        connection.tell(control.Failing(status, traceback.encode(errors="backslashreplace").decode(), abort))
+        connection.tell(control.Failing(status, printable(traceback), abort))
         failing.hasten_exit(connection.defer)
     return True
 

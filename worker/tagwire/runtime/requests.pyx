@@ -10,7 +10,7 @@ from tagwire._native cimport states
 from tagwire.runtime cimport interrupts
 from tagwire.runtime.objects cimport has_arrays
 
-from tagwire.errors import Error, Timeout
+from tagwire_common.errors import Error, Timeout
 from tagwire.runtime import waiting
 from tagwire.runtime.objects import unpack
 

@@ -8,7 +8,8 @@ import msgspec
 
 from tagwire._native import linux
 from tagwire.runtime import layout
-from tagwire.runtime.views import Histogram, Telemetry, Wait
+from tagwire_common.protocol import metric_names
+from tagwire_common.protocol.views import Histogram, Telemetry, Wait
 
 
 class Segment:
@@ -27,7 +28,7 @@ class Segment:
             raise
 
     def read(self, place: int) -> Telemetry:
-        """The telemetry of the rank at `place` in `Welcome.local_ranks`."""
+        """The telemetry of the rank at `place` in `RankConfig.local_ranks`."""
         start = self._layout.telemetry(place)
         block = os.pread(self.memory, self._layout.telemetry_bytes, start)
         return decode_telemetry(block, lambda: os.pread(self.memory, 8, start + 8 * layout.WAIT_WORD))
@@ -41,16 +42,16 @@ class Segment:
 
 def decode_telemetry(block: bytes, wait_version_now: Callable[[], bytes] | None = None) -> Telemetry:
     words: list[int] = memoryview(block).cast("q").tolist()
-    gauges_start = len(layout.COUNTERS)
+    gauges_start = len(metric_names.COUNTERS)
     histograms = {}
-    for index, name in enumerate(layout.HISTOGRAMS):
-        start = gauges_start + len(layout.GAUGES) + index * layout.HISTOGRAM_WORDS
+    for index, name in enumerate(metric_names.HISTOGRAMS):
+        start = gauges_start + len(metric_names.GAUGES) + index * layout.HISTOGRAM_WORDS
         *counts, total_ns = words[start : start + layout.HISTOGRAM_WORDS]
         histograms[name] = Histogram(counts, total_ns / 1e9)
     stride = len(layout.PEER_FIELDS)
     return Telemetry(
-        counters=dict(zip(layout.COUNTERS, words, strict=False)),
-        gauges=dict(zip(layout.GAUGES, words[gauges_start:], strict=False)),
+        counters=dict(zip(metric_names.COUNTERS, words, strict=False)),
+        gauges=dict(zip(metric_names.GAUGES, words[gauges_start:], strict=False)),
         histograms=histograms,
         wait=_decode_wait(block, words, wait_version_now),
         **{name: words[layout.PEERS_WORD + index :: stride] for index, name in enumerate(layout.PEER_FIELDS)},

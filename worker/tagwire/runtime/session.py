@@ -1,4 +1,4 @@
-"""The running engine of one rank: put together from its Welcome, told of its peers' fates, and wound up."""
+"""The running engine of one rank: put together from its RankConfig, told of its peers' fates, and wound up."""
 
 import _thread
 import mmap
@@ -16,26 +16,27 @@ from tagwire._native.metrics import Metrics
 from tagwire.core.engine import Engine
 from tagwire.core.operation import Operation
 from tagwire.core.wheel import TimerWheel
-from tagwire.runtime import control, inspection, reports, threads
+from tagwire.runtime import inspection, reports, threads
 from tagwire.runtime.background import Background
 from tagwire.runtime.channel import Channel
 from tagwire.runtime.cores import Cores
 from tagwire.runtime.driver import Driver
 from tagwire.runtime.layout import Layout
 from tagwire.runtime.membership import Membership
-from tagwire.runtime.views import TraceEvent
 from tagwire.runtime.waiters import Waiter
 from tagwire.transport.frames import FramedTransport, window_for
 from tagwire.transport.send_queue import Backlog
 from tagwire.transport.shm import ShmTransport
 from tagwire.transport.switch import Switch
+from tagwire_common.protocol import control
+from tagwire_common.protocol.views import TraceEvent
 
 if TYPE_CHECKING:
     from tagwire.transport.zmq import Sockets
 
 SINGLE_COPY_VARIABLE = "TAGWIRE_SINGLE_COPY"
 _LARGEST_TRACE_BATCH = 8192
-_ALONE = control.Welcome(job="", rank=0, size=1, local_ranks=[0])
+_ALONE = control.RankConfig(job="", rank=0, size=1, local_ranks=[0])
 
 
 class Session:
@@ -103,7 +104,7 @@ class Session:
             self.send_trace()
         if drained:
             engine = self.driver.engine
-            self._membership.report(lambda: control.Farewell(inspection.unreceived(engine)), control.Farewell([]))
+            self._membership.report(lambda: control.Drained(inspection.unreceived(engine)), control.Drained([]))
             if self._sockets and self.driver.switch.framed:
                 self.driver.switch.framed.acknowledge_all()
                 self._sockets.close()
@@ -130,7 +131,7 @@ class Session:
 
         keep_freed_memory()
         self._sockets = Sockets(listener, welcome.endpoints, welcome.secret, welcome.encrypt, counts)
-        threads.start(self._sockets.guard)
+        threads.start(self._sockets.authenticate)
         threads.start(self._sockets.wire.run_courier)
         window = window_for(welcome.receive_budget, welcome.size)
         incarnation = incarnation_of(welcome.secret)

@@ -20,7 +20,7 @@ from tagwire.runtime.waiters cimport Waiter
 from itertools import islice
 
 from tagwire.runtime.interpreter import other_threads, text_of
-from tagwire.runtime.views import LISTED_ENVELOPES, LISTED_THREADS
+from tagwire_common.protocol.views import LISTED_ENVELOPES, LISTED_THREADS
 
 cdef extern from "Python.h":
     int PyGC_Disable()

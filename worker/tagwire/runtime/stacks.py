@@ -10,7 +10,7 @@ from collections.abc import Mapping
 import msgspec
 
 from tagwire.runtime.signals import alarm_armed as alarm_armed
-from tagwire.runtime.views import LISTED_THREADS, Frame, ThreadView, Wait, printable
+from tagwire_common.protocol.views import LISTED_THREADS, Frame, ThreadView, Wait, clipped
 
 with contextlib.suppress(ImportError):  # Without the compiled engine, `require_native` has the better message.
     from tagwire.runtime import interpreter
@@ -25,7 +25,7 @@ def publish_frame_layout(pipe: int) -> None:
     """Tells the worker how to read this process's stacks, for the times when it cannot answer. Closes the pipe."""
     try:
         if layout := interpreter.frame_layout():
-            own_files = tuple(map(printable, layout.own_files))
+            own_files = tuple(map(clipped, layout.own_files))
             os.write(pipe, msgspec.msgpack.encode(msgspec.structs.replace(layout, own_files=own_files)))
     finally:
         os.close(pipe)
@@ -37,7 +37,7 @@ def frames_of_other_threads() -> dict[int, interpreter.ThreadCopy]:
 
 def program_threads(copies: Mapping[int, interpreter.ThreadCopy], waits: Mapping[int, Wait]) -> list[ThreadView]:
     views = [
-        ThreadView(printable(copy.name), copy.daemon, list(map(with_source, reversed(copy.frames))), waits.get(ident))
+        ThreadView(clipped(copy.name), copy.daemon, list(map(with_source, reversed(copy.frames))), waits.get(ident))
         for ident, copy in copies.items()
     ]
     if len(views) > LISTED_THREADS:  # As it has no wait, it counts as running.
@@ -51,8 +51,8 @@ def with_source(frame: Frame) -> Frame:
     if code is None:
         if len(_lines) >= _KEPT_LINES:
             _lines.clear()
-        code = _lines[key] = printable(_read_line(frame.file, frame.line))
-    return Frame(printable(frame.file), frame.line, printable(frame.function), code)
+        code = _lines[key] = clipped(_read_line(frame.file, frame.line))
+    return Frame(clipped(frame.file), frame.line, clipped(frame.function), code)
 
 
 def _read_line(file: str, line: int) -> str:

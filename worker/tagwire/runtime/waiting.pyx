@@ -8,7 +8,7 @@ from tagwire.runtime.background cimport Background
 from tagwire.runtime.driver cimport Driver
 from tagwire.runtime.waiters cimport AllWaiter, AnyWaiter, OneWaiter
 
-from tagwire.errors import PeerFailed, Revoked, Truncated
+from tagwire_common.errors import PeerFailed, Revoked, Truncated
 
 cdef Driver the_driver
 cdef Background the_background

@@ -1,7 +1,6 @@
 """A rank's ZeroMQ sockets, and who may connect to them."""
 
 import hashlib
-import hmac
 import os
 import struct
 import sys
@@ -15,6 +14,7 @@ from tagwire._native import metrics
 from tagwire._native.metrics import Metrics
 from tagwire._native.wire import ZmqWire
 from tagwire.transport.frames import LARGEST_CHUNK
+from tagwire_common import zap
 
 _LINGER_MS = 50  # Only the last acknowledgement depends on it, and the broker's word that we left stands in for that.
 _STALLED_MS = 5000  # After a partition, a new connection is quicker than TCP's own backoff.
@@ -58,7 +58,7 @@ def dealer_options(secret: bytes, encrypt: bool, ipv6: bool) -> list[tuple[int, 
 
 
 class Sockets:
-    """A ROUTER on the listener that the worker bound. Somebody must run `guard`, or nobody gets in."""
+    """A ROUTER on the listener that the worker bound. Somebody must run `authenticate`, or nobody gets in."""
 
     def __init__(self, listener: int, endpoints: Sequence[str], secret: bytes, encrypt: bool, counts: Metrics) -> None:
         self._metrics = counts
@@ -68,14 +68,13 @@ class Sockets:
         context.setsockopt(zmq.LINGER, 0)
         context.setsockopt(zmq.RCVHWM, 0)
         before = _native_threads()
-        self._zap = context.socket(zmq.REP)
+        self._zap = zap.handler_socket(context)
         self.threads = sorted(_native_threads() - before)
         """libzmq's own, which start with the first socket."""
-        self._zap.bind("inproc://zeromq.zap.01")
 
         self._router = router = context.socket(zmq.ROUTER)
         router.maxmsgsize = LARGEST_CHUNK + 4096
-        router.zap_domain = b"tagwire"
+        zap.require(router)
         router.tcp_keepalive, router.tcp_keepalive_idle = 1, 60  # Frees connections whose other end gave up.
         if encrypt:
             router.curve_server = True
@@ -95,7 +94,7 @@ class Sockets:
         options = dealer_options(secret, encrypt, any("[" in endpoint for endpoint in endpoints))
         self.wire = ZmqWire(library, context.underlying, router.underlying, endpoints, options)
 
-    def guard(self) -> None:
+    def authenticate(self) -> None:
         """Answers ZAP requests and counts failed handshakes, until `close`."""
         poller = zmq.Poller()
         poller.register(self._zap, zmq.POLLIN)
@@ -105,10 +104,9 @@ class Sockets:
                 for socket, _ in poller.poll():
                     request = socket.recv_multipart()
                     if socket is self._monitor:
-                        self._count_refusal(*struct.unpack("=HI", request[0]))
+                        self._count_refusal(*zap.read_event(request))
                     else:
-                        admitted = hmac.compare_digest(b"\0".join(request[5:]), b"\0".join(self._credentials))
-                        socket.send_multipart([*request[:2], b"200" if admitted else b"400", b"", b"", b""])
+                        socket.send_multipart(zap.reply(request, self._credentials))
         except zmq.ContextTerminated:
             self._zap.close()
             self._monitor.close()

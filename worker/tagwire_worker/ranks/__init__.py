@@ -1,1 +1,1 @@
-"""Starting, watching and ending the processes of a job."""
+"""A job's running ranks: their connections, output and snapshots, and how they are stopped."""

@@ -2,16 +2,16 @@
 
 from itertools import takewhile
 
-from tagwire._version import VERSION
-from tagwire.runtime.control import Hello, Refused
-from tagwire_worker.ranks import procfs
+from tagwire_common.protocol.control import Hello, Refused
+from tagwire_common.version import VERSION
+from tagwire_worker.host import procfs
 from tagwire_worker.ranks.rank import Rank
 
 
-def refusal(rank: Rank, hello: Hello, pid: int, keeper_pid: int) -> Refused | None:
+def refusal(rank: Rank, hello: Hello, pid: int, fork_server_pid: int) -> Refused | None:
     """None admits the process. Only the children of a rank become a world of one without being told."""
     lineage = list(procfs.lineage(pid))
-    if keeper_pid not in lineage:
+    if fork_server_pid not in lineage:
         return Refused()
     if hello.version != VERSION:
         return Refused(f"this program imports tagwire {hello.version}, but its worker runs {VERSION}")
@@ -36,5 +36,5 @@ def refusal(rank: Rank, hello: Hello, pid: int, keeper_pid: int) -> Refused | No
     return Refused(warning=f"process {taker} has joined as rank {rank.number}, so process {pid} runs as a world of one")
 
 
-def wrappers_of(pid: int, keeper_pid: int) -> list[int]:
-    return list(takewhile(lambda each: each != keeper_pid, procfs.lineage(pid)))[1:]
+def wrappers_of(pid: int, fork_server_pid: int) -> list[int]:
+    return list(takewhile(lambda each: each != fork_server_pid, procfs.lineage(pid)))[1:]

@@ -7,17 +7,17 @@ from collections.abc import Callable
 
 import msgspec
 
-from tagwire.runtime import control
-from tagwire.runtime.control import Attached, FromRank, Hello, ToRank, Welcome
-from tagwire_worker.containment import contained
-from tagwire_worker.loop import Loop
+from tagwire_common.protocol import control
+from tagwire_common.protocol.control import Attached, FromRank, Hello, RankConfig, ToRank
+from tagwire_common.protocol.messages import UNREADABLE
+from tagwire_common.system.containment import contained
+from tagwire_common.system.loop import Loop
 
 _DECODER = msgspec.msgpack.Decoder(FromRank)
-_UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 _DISPENSABLE = ("Report", "Trace")
 _CREDENTIALS = struct.Struct("iII")
 _LONGEST_HELLO = 4096
-_WELCOME_SECONDS = 5.0
+_ADMISSION_SECONDS = 5.0
 
 
 class Connection:
@@ -41,13 +41,13 @@ class Connection:
     def closed(self) -> bool:
         return self._socket.fileno() < 0
 
-    def admit(self, answer: Welcome | Attached, descriptors: list[int]) -> None:
+    def admit(self, answer: RankConfig | Attached, descriptors: list[int]) -> None:
         self._longest = control.MAX_MESSAGE_BYTES
-        self._socket.settimeout(_WELCOME_SECONDS)
+        self._socket.settimeout(_ADMISSION_SECONDS)
         try:
             control.send_answer(self._socket, answer, descriptors)
         except ConnectionError:
-            pass  # It has died, as its keeper will report.
+            pass  # It has died, as its fork server will report.
         finally:
             self._socket.setblocking(False)
 
@@ -99,7 +99,7 @@ class Connection:
         while not self.closed and (body := self._next_body()) is not None:
             try:
                 message: FromRank = _DECODER.decode(body)
-            except _UNREADABLE:
+            except UNREADABLE:
                 if _is_dispensable(body):
                     with contained("read a rank's report or trace"):
                         raise
@@ -133,11 +133,11 @@ def _is_dispensable(body: bytearray) -> bool:
     """A rank ends when its connection does, and that is too high a price for a report or a part of a trace."""
     try:
         return msgspec.msgpack.decode(body, type=_Tagged).type in _DISPENSABLE
-    except _UNREADABLE:
+    except UNREADABLE:
         return False
 
 
-class Door:
+class RankListener:
     """Listens for the processes of one job, and hands on those that say `Hello`."""
 
     def __init__(

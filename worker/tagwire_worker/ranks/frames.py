@@ -10,14 +10,14 @@ import os
 import time
 from collections.abc import Iterator
 
-from tagwire.runtime.views import (
+from tagwire_common.protocol.views import (
     DEEPEST_SEARCH,
     DEEPEST_STACK,
     LISTED_STACKS,
     LONGEST_TEXT,
     Frame,
     FrameLayout,
-    printable,
+    clipped,
 )
 
 # These are the same in every version that publishes a layout.
@@ -126,7 +126,7 @@ class _Reader:
             return "?"
         start = text + (self._layout.ascii_data if is_ascii else self._layout.unicode_data)
         data = self._read(start, width * min(self._number(text + _LENGTH), LONGEST_TEXT))
-        return printable(data.decode(_ENCODINGS[width], errors="replace"))
+        return clipped(data.decode(_ENCODINGS[width], errors="replace"))
 
     def _number(self, address: int, size: int = 8) -> int:
         return int.from_bytes(self._read(address, size), "little")

@@ -6,12 +6,12 @@ from collections.abc import Callable
 import msgspec
 from msgspec.structs import replace
 
-from tagwire.runtime.control import Inspect, Report
-from tagwire.runtime.views import Frame, FrameLayout, RankView
-from tagwire_worker.containment import contained
-from tagwire_worker.loop import Loop, Timer
-from tagwire_worker.messages import RankSnapshot, Sample, Snapshot
-from tagwire_worker.ranks import procfs
+from tagwire_common.protocol.control import Inspect, Report
+from tagwire_common.protocol.messages import RankSnapshot, Sample, Snapshot
+from tagwire_common.protocol.views import Frame, FrameLayout, RankView
+from tagwire_common.system.containment import contained
+from tagwire_common.system.loop import Loop, Timer
+from tagwire_worker.host import procfs
 from tagwire_worker.ranks.rank import Rank
 
 MAX_SNAPSHOT_BYTES = 32 << 20
@@ -59,44 +59,44 @@ class Inspector:
 
     def open_stack_pipe(self, rank: Rank) -> int:
         """The writing end, which the caller closes. The rank writes its `FrameLayout` there."""
-        self._layouts.pop(rank.place, None)  # It may be that of the process that started this one.
+        self._layouts.pop(rank.local_rank, None)  # It may be that of the process that started this one.
         reader, writer = os.pipe()
         self._pipes.add(reader)
-        self._loop.add_reader(reader, self._read_layout, rank.place, reader)
+        self._loop.add_reader(reader, self._read_layout, rank.local_rank, reader)
         return writer
 
     def sample(self, request: Sample) -> None:
         self._latest += 1
         asked = [rank for rank in self._ranks if request.inspect and _could_answer(rank)]
-        round_ = _Round(self._latest, request, {rank.place for rank in asked})
+        round_ = _Round(self._latest, request, {rank.local_rank for rank in asked})
         self._rounds.append(round_)
         if not asked:
             self._finish(round_)
             return
         # On a crowded machine every answer may be slow, and with none in time nothing would ever be proven.
-        slowest = max(self._answer_seconds.get(rank.place, 0.0) for rank in asked)
+        slowest = max(self._answer_seconds.get(rank.local_rank, 0.0) for rank in asked)
         patience = max(_ANSWER_SECONDS + _ANSWER_SECONDS_PER_RANK * len(asked), 2 * slowest)
         round_.timer = self._loop.call_later(patience, self._give_up, round_)
         for rank in asked:
             self._ask(rank)
 
     def reported(self, rank: Rank, report: Report) -> None:
-        if asked := self._asked.pop(rank.place, None):
-            self._answer_seconds[rank.place] = min(self._loop.time() - asked[0], _SLOWEST_ANSWER_SECONDS)
-        for round_ in [round_ for round_ in self._rounds if rank.place in round_.waiting]:
+        if asked := self._asked.pop(rank.local_rank, None):
+            self._answer_seconds[rank.local_rank] = min(self._loop.time() - asked[0], _SLOWEST_ANSWER_SECONDS)
+        for round_ in [round_ for round_ in self._rounds if rank.local_rank in round_.waiting]:
             if round_.number <= report.nonce:
-                round_.views[rank.place] = report.view
+                round_.views[rank.local_rank] = report.view
                 self._stop_waiting(round_, rank)
             else:
                 self._ask(rank)
 
     def reconnected(self, rank: Rank) -> None:
         """A question that was open on its provisional connection will get no answer."""
-        if self._asked.pop(rank.place, None):
+        if self._asked.pop(rank.local_rank, None):
             self._ask(rank)
 
     def exited(self, rank: Rank) -> None:
-        for round_ in [round_ for round_ in self._rounds if rank.place in round_.waiting]:
+        for round_ in [round_ for round_ in self._rounds if rank.local_rank in round_.waiting]:
             self._stop_waiting(round_, rank)
 
     def close(self) -> None:
@@ -107,13 +107,13 @@ class Inspector:
 
     def _ask(self, rank: Rank) -> None:
         now = self._loop.time()
-        since, again_at = self._asked.get(rank.place, (now, now))
+        since, again_at = self._asked.get(rank.local_rank, (now, now))
         if now >= again_at and rank.inspected is not None:
-            self._asked[rank.place] = since, now + max(now - since, _ASK_AGAIN_SECONDS)
+            self._asked[rank.local_rank] = since, now + max(now - since, _ASK_AGAIN_SECONDS)
             rank.inspected.send(Inspect(self._latest))
 
     def _stop_waiting(self, round_: _Round, rank: Rank) -> None:
-        round_.waiting.discard(rank.place)
+        round_.waiting.discard(rank.local_rank)
         if not round_.waiting:
             self._finish(round_)
 
@@ -122,22 +122,22 @@ class Inspector:
             round_.stacks = self._read_stacks(round_.waiting)
         round_.timer = self._loop.call_later(_SECOND_LOOK_SECONDS if round_.stacks else 0, self._finish, round_)
 
-    def _read_stacks(self, places: set[int]) -> Stacks:
+    def _read_stacks(self, local_ranks: set[int]) -> Stacks:
         """The loop serves other jobs too, so ranks that are not reached in time go without."""
         found: Stacks = {}
         deadline = self._loop.time() + _READING_SECONDS
-        for place in sorted(places & self._layouts.keys()):
+        for local_rank in sorted(local_ranks & self._layouts.keys()):
             with contained("read a rank's stacks"):
                 from tagwire_worker.ranks.frames import read_stacks
 
-                if stacks := read_stacks(self._ranks[place].pid, self._layouts[place], deadline):
-                    found[place] = stacks
+                if stacks := read_stacks(self._ranks[local_rank].pid, self._layouts[local_rank], deadline):
+                    found[local_rank] = stacks
         return found
 
-    def _read_layout(self, place: int, reader: int) -> None:
+    def _read_layout(self, local_rank: int, reader: int) -> None:
         with contained("learn where a rank keeps its stacks"):
             if data := os.read(reader, _LONGEST_LAYOUT):
-                self._layouts[place] = msgspec.msgpack.decode(data, type=FrameLayout)
+                self._layouts[local_rank] = msgspec.msgpack.decode(data, type=FrameLayout)
         self._close_pipe(reader)
 
     def _close_pipe(self, reader: int) -> None:
@@ -153,10 +153,10 @@ class Inspector:
         snapshots = []
         for rank in self._ranks:
             with contained("take a snapshot of a rank"):
-                view = None if rank.exit else round_.views.get(rank.place)
-                stacks = round_.stacks.get(rank.place, []) if rank.place in round_.waiting else []
+                view = None if rank.exit else round_.views.get(rank.local_rank)
+                stacks = round_.stacks.get(rank.local_rank, []) if rank.local_rank in round_.waiting else []
                 # Stacks that change belong to busy threads, among which ours has not yet had its turn.
-                holds_gil = bool(stacks) and stacks == later.get(rank.place)
+                holds_gil = bool(stacks) and stacks == later.get(rank.local_rank)
                 snapshots.append(replace(rank.snapshot(), view=view, stacks=stacks, holds_gil=holds_gil))
         with contained("send a snapshot"):
             self._send(Snapshot(round_.request.job, round_.request.nonce, within(snapshots, MAX_SNAPSHOT_BYTES)))

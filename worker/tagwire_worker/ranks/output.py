@@ -6,7 +6,7 @@ import fcntl
 import os
 from collections.abc import Callable
 
-from tagwire_worker.loop import Loop, Timer
+from tagwire_common.system.loop import Loop, Timer
 
 LONGEST_LINE = 4 << 20
 _READ_BYTES = 64 << 10

@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from tagwire.runtime.control import Failing, Farewell
-from tagwire.runtime.views import Telemetry
-from tagwire_worker.loop import Loop
-from tagwire_worker.messages import OutOfMemory, Output, ProcessState, RankExited, RankSnapshot, Stream
-from tagwire_worker.ranks import procfs
+from tagwire_common.protocol.control import Drained, Failing
+from tagwire_common.protocol.messages import OutOfMemory, Output, ProcessState, RankExited, RankSnapshot, Stream
+from tagwire_common.protocol.views import Telemetry
+from tagwire_common.system.loop import Loop
+from tagwire_worker.host import procfs
 from tagwire_worker.ranks.connection import Connection
 from tagwire_worker.ranks.output import OutputPipe
 
@@ -18,10 +18,12 @@ from tagwire_worker.ranks.output import OutputPipe
 class Rank:
     """The worker starts one process for it. The rank's own process is the first to join: that one, or a descendant."""
 
-    def __init__(self, job: str, number: int, place: int, slots: list[int], read: Callable[[int], Telemetry]) -> None:
+    def __init__(
+        self, job: str, number: int, local_rank: int, slots: list[int], read: Callable[[int], Telemetry]
+    ) -> None:
         self.job = job
         self.number = number
-        self.place = place
+        self.local_rank = local_rank
         self.slots = slots
         self.key = os.urandom(16).hex()
         self.listener: socket.socket | None = None
@@ -38,7 +40,7 @@ class Rank:
         self.failed_by_itself = False
         self.reported_failure = False
         self.told_status: int | None = None
-        self.farewell: Farewell | None = None
+        self.drained: Drained | None = None
         self.error = ""
         self.peak_bytes = 0
         self.out_of_memory = False
@@ -64,7 +66,7 @@ class Rank:
     @property
     def vanished(self) -> bool:
         """For a rank that has ended."""
-        return (self.connection or self.provisional) is not None and not (self.reported_failure or self.farewell)
+        return (self.connection or self.provisional) is not None and not (self.reported_failure or self.drained)
 
     def groups(self) -> set[int]:
         """The targets for a signal to all its processes, as from a terminal. A wrapper may have made another group."""
@@ -91,14 +93,14 @@ class Rank:
     def disappearance(self) -> Failing | None:
         """The failure of a rank that has died under a wrapper, which might otherwise hide it."""
         joined = self.connection
-        if joined is None or not joined.closed or joined.pid == self.started_pid or self.farewell or self.failing:
+        if joined is None or not joined.closed or joined.pid == self.started_pid or self.drained or self.failing:
             return None
         if self.told_status is not None:
             return Failing(self.told_status) if self.told_status else None
         return Failing(1, f"its process, {joined.pid}, ended without leaving the job: it was killed, or it crashed")
 
     def telemetry(self) -> Telemetry:
-        return self._read(self.place)
+        return self._read(self.local_rank)
 
     def watch_output(self, loop: Loop, stdout: int, stderr: int, send: Callable[[Output], None]) -> None:
         streams: dict[Stream, int] = {"stdout": stdout, "stderr": stderr}
@@ -115,7 +117,7 @@ class Rank:
 
     def snapshot(self) -> RankSnapshot:
         joined = self.connection is not None
-        listening = self.listener is not None and self.connected and not (self.farewell or self.failing)
+        listening = self.listener is not None and self.connected and not (self.drained or self.failing)
         stat = None if self.exit else procfs.stat(self.pid)
         if stat is not None:
             self._cpu_seconds = stat.cpu_seconds
@@ -148,7 +150,7 @@ class Rank:
             stopped=stopping and not self.failed_by_itself,
             error=self.error,
             telemetry=self.telemetry() if self.connection or self.provisional else None,
-            unreceived=self.farewell.unreceived if self.farewell else [],
+            unreceived=self.drained.unreceived if self.drained else [],
             vanished=self.vanished,
             out_of_memory=self.memory_report(),
         )

@@ -1,7 +1,7 @@
 """Carries news between a job's ranks and the broker, and remembers it for late joiners and a restarted broker."""
 
-from tagwire.runtime.control import Decision, PeerDied, PeerLeft, Revoke, Vote
-from tagwire_worker.messages import RankSaid
+from tagwire_common.protocol.control import Decision, PeerDied, PeerLeft, Revoke, Vote
+from tagwire_common.protocol.messages import RankSaid
 from tagwire_worker.ranks.rank import Rank
 
 News = PeerLeft | PeerDied | Revoke

@@ -3,11 +3,11 @@
 import signal
 from collections.abc import Callable
 
-from tagwire.runtime.control import PeersEnded
-from tagwire_worker.loop import Loop, Timer
-from tagwire_worker.messages import StopMode, is_harder
-from tagwire_worker.ranks import procfs
-from tagwire_worker.ranks.processes import Processes
+from tagwire_common.protocol.control import PeersEnded
+from tagwire_common.protocol.messages import StopMode, is_harder
+from tagwire_common.system.loop import Loop, Timer
+from tagwire_worker.host import procfs
+from tagwire_worker.launch.processes import Processes
 from tagwire_worker.ranks.rank import Rank
 
 _SETTLE_SECONDS = 1.0
@@ -145,11 +145,11 @@ class Shutdown:
             self._awaits_children = False
         elif children := self._children():
             self._say(f"ending what the ranks left running: {children}")
-            self._processes.signal(signal.SIGTERM, procfs.descendants(self._processes.keeper_pid))
+            self._processes.signal(signal.SIGTERM, procfs.descendants(self._processes.fork_server_pid))
             self._later(_TERMINATE_SECONDS, self._processes.kill_all)
 
     def _children(self) -> str:
-        pids = list(procfs.descendants(self._processes.keeper_pid))
+        pids = list(procfs.descendants(self._processes.fork_server_pid))
         named = [f"{procfs.command_line(pid)[:_LONGEST_COMMAND]!r} (process {pid})" for pid in pids[:_CHILDREN_NAMED]]
         return ", ".join(named) + (f" and {len(pids) - len(named)} more" if len(pids) > len(named) else "")
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from tagwire_worker.link.ends import Uplink
-from tagwire_worker.loop import Loop
+from tagwire_common.session.ends import Uplink
+from tagwire_common.system.loop import Loop
 
 _LOOK_SECONDS = 0.25
 _ORDER_SECONDS = 5.0  # A broker first asks the ranks what they are doing, for its report.

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from tagwire.errors import Error
 from tagwire.mpi import _constants as c
 from tagwire.mpi._arguments import integer
 from tagwire.mpi._attributes import Labelled
@@ -17,6 +16,7 @@ from tagwire.mpi._group import Group, compare
 from tagwire.mpi._info import Info
 from tagwire.runtime import process
 from tagwire.runtime.interrupts import uninterrupted
+from tagwire_common.errors import Error
 
 _JOB_ATTRIBUTES: dict[int, Callable[[], int]] = {
     c.TAG_UB: lambda: LARGEST_TAG,
@@ -47,9 +47,11 @@ class CommBase(Labelled[CommState], MpiDirect):
         raise self._live_().translate(cause) from None
 
     def Get_group(self) -> Group:
+        """Returns the group of the communicator's ranks."""
         return Group._of_(self._live_().members)
 
     def Compare(self, comm: "CommBase") -> int:
+        """Returns `IDENT`, `CONGRUENT`, `SIMILAR` or `UNEQUAL`."""
         mine, theirs = self._live_(), self._state_of_(comm)
         if mine is theirs:
             return c.IDENT
@@ -57,9 +59,11 @@ class CommBase(Labelled[CommState], MpiDirect):
         return c.CONGRUENT if result == c.IDENT else result
 
     def Is_inter(self) -> bool:
+        """Whether this is an inter-communicator."""
         return not self.Is_intra()
 
     def Is_intra(self) -> bool:
+        """Whether this is an intra-communicator."""
         self._live_()
         return True
 
@@ -75,13 +79,16 @@ class CommBase(Labelled[CommState], MpiDirect):
             self._live_().channel.name = self.name
 
     def Get_info(self) -> Info:
+        """Returns a copy of the communicator's hints."""
         return Info.Create(self._live_().hints)
 
     def Set_info(self, info: Info) -> None:
+        """Sets the communicator's hints."""
         self._live_().hints.update(Info._state_of_(info))
 
     @property
     def group(self) -> Group:
+        """The group of the communicator's ranks."""
         return self.Get_group()
 
     is_inter = property(Is_inter)
@@ -91,6 +98,7 @@ class CommBase(Labelled[CommState], MpiDirect):
     info = property(Get_info, Set_info)
 
     def Get_attr(self, keyval: int) -> Any:
+        """Returns the attribute under `keyval`, such as `TAG_UB`, or None."""
         if keyval in _JOB_ATTRIBUTES:
             return _JOB_ATTRIBUTES[keyval]() if self._live_().has_job_attributes else None
         return super().Get_attr(keyval)
@@ -101,14 +109,17 @@ class CommBase(Labelled[CommState], MpiDirect):
         return Errhandler._of_(lambda comm, failure: errhandler_fn(comm._plain_copy_(), failure.Get_error_code()))
 
     def Get_errhandler(self) -> Errhandler:
+        """Returns the communicator's error handler."""
         return Errhandler._of_(self._live_().reaction)
 
     def Set_errhandler(self, errhandler: Errhandler) -> None:
+        """Sets what a call on this communicator does when it fails."""
         state = self._live_()
         state.reaction = Errhandler._state_of_(errhandler)
         state.plain_handle = self._plain_copy_()
 
     def Call_errhandler(self, errorcode: int) -> None:
+        """Calls the communicator's error handler with `errorcode`."""
         self._live_().error(errorcode, "the program called Call_errhandler")
 
     def Abort(self, errorcode: int = 1) -> NoReturn:

@@ -37,6 +37,7 @@ class BlockingCollectives(CommBase):
         self._run_("Gather", plans.gather, sendbuf, recvbuf, root)
 
     def Gatherv(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> None:
+        """Gathers a buffer of any length from each rank at `root`. Its `recvbuf` has counts and displacements."""
         self._run_("Gatherv", plans.gatherv, sendbuf, recvbuf, root)
 
     @uninterrupted
@@ -44,6 +45,7 @@ class BlockingCollectives(CommBase):
         self._run_("Scatter", plans.scatter, sendbuf, recvbuf, root)
 
     def Scatterv(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> None:
+        """Sends each rank a part of `root`'s `sendbuf`, which gives the counts and displacements."""
         self._run_("Scatterv", plans.scatterv, sendbuf, recvbuf, root)
 
     @uninterrupted
@@ -51,6 +53,7 @@ class BlockingCollectives(CommBase):
         self._run_("Allgather", plans.allgather, sendbuf, recvbuf)
 
     def Allgatherv(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
+        """Gathers a buffer of any length from each rank at every rank."""
         self._run_("Allgatherv", plans.allgatherv, sendbuf, recvbuf)
 
     @uninterrupted
@@ -58,21 +61,27 @@ class BlockingCollectives(CommBase):
         self._run_("Alltoall", plans.alltoall, sendbuf, recvbuf)
 
     def Alltoallv(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
+        """Sends each rank its own part of `sendbuf`, with a count and a displacement for each."""
         self._run_("Alltoallv", plans.alltoallv, sendbuf, recvbuf)
 
     def Alltoallw(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
+        """Like `Alltoallv`, with a datatype for each rank and displacements in bytes."""
         self._run_("Alltoallw", plans.alltoallw, sendbuf, recvbuf)
 
     def Reduce_scatter_block(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM) -> None:
+        """Combines all ranks' buffers with `op`, and gives each rank an equal part of the result."""
         self._run_("Reduce_scatter_block", plans.reduce_scatter_block, sendbuf, recvbuf, op)
 
     def Reduce_scatter(
         self, sendbuf: BufSpec, recvbuf: BufSpec, recvcounts: Sequence[int] | None = None, op: Op = SUM
     ) -> None:
+        """Combines all ranks' buffers with `op`, and gives rank `r` a part of `recvcounts[r]` elements."""
         self._run_("Reduce_scatter", plans.reduce_scatter, sendbuf, recvbuf, recvcounts, op)
 
     def Scan(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM) -> None:
+        """Gives each rank the buffers of the ranks up to and including itself, combined with `op`."""
         self._run_("Scan", plans.scan, sendbuf, recvbuf, op)
 
     def Exscan(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM) -> None:
+        """Gives each rank the buffers of the ranks before it, combined with `op`."""
         self._run_("Exscan", plans.exscan, sendbuf, recvbuf, op)

@@ -77,6 +77,7 @@ def send(comm: CommState, copy: Any, dest: int, tag: int, is_object: bool = Fals
 
 
 def Attach_buffer(buf: Any) -> None:
+    """Attaches a buffer for this process's buffered sends."""
     _process_outbox.attach(buf)
 
 
@@ -87,9 +88,11 @@ def Detach_buffer() -> Any:
 
 
 def Flush_buffer() -> None:
+    """Waits for this process's buffered sends."""
     _process_outbox.flush("Flush_buffer")
 
 
 @uninterrupted
 def Iflush_buffer() -> Request:
+    """Starts a `Flush_buffer`, and returns its request."""
     return _process_outbox.start_flush()

@@ -110,6 +110,7 @@ class Intracomm(Comm):
     def Create_from_group(
         cls, group: Group, stringtag: str = "org.mpi4py", info: Info = INFO_NULL, errhandler: Errhandler | None = None
     ) -> Self:
+        """Makes a communicator of `group`. Only its members call this, all with the same `stringtag`."""
         made: Self = _of_group(cls, COMM_WORLD._live_(), group, text_of(stringtag))
         if made and errhandler is not None:
             made.Set_errhandler(errhandler)
@@ -123,6 +124,7 @@ class Intracomm(Comm):
         return child(Cartcomm, comm, *arranging.grid(comm, dims, periods))
 
     def Create_graph(self, index: Sequence[int], edges: Sequence[int], reorder: bool = False) -> "Graphcomm":
+        """Makes a communicator with a graph topology, which every rank gives in full."""
         comm = self._live_()
         return child(Graphcomm, comm, *arranging.graph(comm, index, edges))
 
@@ -135,6 +137,7 @@ class Intracomm(Comm):
         info: Info = INFO_NULL,
         reorder: bool = False,
     ) -> "Distgraphcomm":
+        """Makes a communicator with a graph topology, in which each rank names its own neighbours."""
         comm = self._live_()
         arranged = arranging.adjacent_graph(comm, sources, destinations, sourceweights, destweights)
         return child(Distgraphcomm, comm, *arranged)
@@ -148,13 +151,16 @@ class Intracomm(Comm):
         info: Info = INFO_NULL,
         reorder: bool = False,
     ) -> "Distgraphcomm":
+        """Makes a communicator with a graph topology, in which any rank may name any edge."""
         comm = self._live_()
         return child(Distgraphcomm, comm, *arranging.distributed_graph(comm, sources, degrees, destinations, weights))
 
     def Cart_map(self, dims: Sequence[int], periods: Sequence[bool] | bool | None = None) -> int:
+        """Returns the rank that this process would have in such a grid, or `UNDEFINED`."""
         return self._rank_among_(prod(arranging.grid_shape(self._live_(), dims, periods)[0]))
 
     def Graph_map(self, index: Sequence[int], edges: Sequence[int]) -> int:
+        """Returns the rank that this process would have in such a graph, or `UNDEFINED`."""
         return self._rank_among_(len(arranging.graph_shape(self._live_(), index, edges)[0]))
 
     def _rank_among_(self, nodes: int) -> int:
@@ -196,6 +202,7 @@ class Cartcomm(Topocomm):
         return grid
 
     def Get_dim(self) -> int:
+        """Returns the grid's number of dimensions."""
         return len(self._grid_.dims)
 
     def Get_topo(self) -> tuple[list[int], list[int], list[int]]:
@@ -209,12 +216,14 @@ class Cartcomm(Topocomm):
     coords = property(lambda self: self.Get_topo()[2])
 
     def Get_cart_rank(self, coords: Sequence[int]) -> int:
+        """Returns the rank at these coordinates."""
         rank = self._grid_.rank_at(integers(coords, self.Get_dim()))
         if rank == c.PROC_NULL:
             raise self._live_().error(c.ERR_ARG, f"{list(coords)} is outside a grid of shape {self.dims}")
         return rank
 
     def Get_coords(self, rank: int) -> list[int]:
+        """Returns the coordinates of `rank`."""
         return self._grid_.coords_of(_checked_rank(self._live_(), rank))
 
     def Shift(self, direction: int, disp: int) -> tuple[int, int]:
@@ -226,6 +235,7 @@ class Cartcomm(Topocomm):
 
     @uninterrupted
     def Sub(self, remain_dims: Sequence[bool]) -> "Cartcomm":
+        """Splits the grid into smaller ones, which keep the dimensions that are true in `remain_dims`."""
         comm = self._live_()
         return child(Cartcomm, comm, *arranging.subgrid(comm, remain_dims))
 
@@ -241,14 +251,17 @@ class Graphcomm(Topocomm):
         return len(index), len(edges)
 
     def Get_topo(self) -> tuple[list[int], list[int]]:
+        """Returns the graph's index and edges."""
         graph: Graph = self._live_().topology
         return list(graph.index), list(graph.edges)
 
     def Get_neighbors(self, rank: int) -> list[int]:
+        """Returns the neighbours of `rank`."""
         graph: Graph = self._live_().topology
         return graph.neighbors_of(_checked_rank(self._live_(), rank))
 
     def Get_neighbors_count(self, rank: int) -> int:
+        """Returns how many neighbours `rank` has."""
         return len(self.Get_neighbors(rank))
 
     dims = property(Get_dims)
@@ -271,6 +284,7 @@ class Distgraphcomm(Topocomm):
         return self.indegree, self.outdegree, self._live_().topology.weights is not None
 
     def Get_dist_neighbors(self) -> tuple[list[int], list[int], tuple[list[int], list[int]] | None]:
+        """Returns this rank's sources, its destinations and their weights."""
         weights = self._live_().topology.weights
         return self.inedges, self.outedges, weights and (list(weights[0]), list(weights[1]))
 
@@ -283,9 +297,9 @@ def _checked_rank(comm: CommState, rank: int) -> int:
 
 _BY_TOPOLOGY: dict[type, type[Comm]] = {Grid: Cartcomm, Graph: Graphcomm, DistributedGraph: Distgraphcomm}
 
-COMM_WORLD = Intracomm._define_("COMM_WORLD", WORLD)
-COMM_SELF = Intracomm._define_("COMM_SELF", SELF)
-COMM_NULL = Comm._define_("COMM_NULL", None)
+COMM_WORLD: Intracomm = Intracomm._define_("COMM_WORLD", WORLD)
+COMM_SELF: Intracomm = Intracomm._define_("COMM_SELF", SELF)
+COMM_NULL: Comm = Comm._define_("COMM_NULL", None)
 _NO_PARENT = Intercomm._of_(None)
 
 

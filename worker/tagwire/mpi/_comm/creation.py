@@ -1,9 +1,8 @@
 """Making communicators from a communicator."""
 
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tagwire._collectives import groups
-from tagwire.errors import Error
 from tagwire.mpi import _constants as c
 from tagwire.mpi._arguments import integer
 from tagwire.mpi._comm.base import CommBase
@@ -15,8 +14,15 @@ from tagwire.mpi._requests.request import Request
 from tagwire.runtime import process
 from tagwire.runtime.channel import Channel
 from tagwire.runtime.interrupts import uninterrupted
+from tagwire_common.errors import Error
+
+if TYPE_CHECKING:
+    from tagwire.mpi._comm.classes import Intracomm
 
 C = TypeVar("C", bound=CommBase)
+
+# Jedi takes `Self` for the class that a method is written in, and would offer only that one's methods.
+_Self = TypeVar("_Self", bound="Creation")
 
 
 def child(cls: type[C], parent: CommState, channel: Channel | None, topology: object = None) -> C:
@@ -54,7 +60,7 @@ class Creation(CommBase):
         """The class of a communicator that is made from some of this one's ranks."""
         return self._family_.root
 
-    def Dup(self, info: Info | None = None) -> Self:
+    def Dup(self: _Self, info: Info | None = None) -> _Self:
         """The same ranks and topology, and the attributes that have a copy function, with messages of its own."""
         comm = self._live_()
         hints = dict(comm.hints) if info is None else hints_of(info)
@@ -66,25 +72,29 @@ class Creation(CommBase):
         state.hints, state.has_job_attributes, state.members = hints, comm.has_job_attributes, comm.members
         return self._copy_attributes_(duplicate)
 
-    def Clone(self) -> Self:
+    def Clone(self: _Self) -> _Self:
+        """The same as `Dup`."""
         return Creation.Dup(self)
 
-    def Dup_with_info(self, info: Info) -> Self:
+    def Dup_with_info(self: _Self, info: Info) -> _Self:
+        """Like `Dup`, with new hints."""
         return Creation.Dup(self, Info._expect_(info))
 
-    def Idup(self, info: Info | None = None) -> tuple[Self, Request]:
+    def Idup(self: _Self, info: Info | None = None) -> tuple[_Self, Request]:
+        """Starts a `Dup`. Returns the new communicator, and the request to wait for before using it."""
         comm = self._live_()
         return Creation.Dup(self, info), request_for(comm, comm.finished)
 
-    def Idup_with_info(self, info: Info) -> tuple[Self, Request]:
+    def Idup_with_info(self: _Self, info: Info) -> tuple[_Self, Request]:
+        """Like `Idup`, with new hints."""
         return Creation.Idup(self, Info._expect_(info))
 
-    def Create(self, group: Group) -> Any:
+    def Create(self, group: Group) -> "Intracomm":
         """A communicator of `group`, or a null one on ranks outside it."""
         comm = self._live_()
         return child(self._part_class_(), comm, subset(comm, members_within(comm, group)))
 
-    def Split(self, color: int = 0, key: int = 0) -> Any:
+    def Split(self, color: int = 0, key: int = 0) -> "Intracomm":
         """The ranks of equal `color`, in the order of `key`. A color of UNDEFINED gives a null communicator."""
         comm, color = self._live_(), integer(color)
         if color < 0 and color != c.UNDEFINED:
@@ -92,7 +102,7 @@ class Creation(CommBase):
         splitting = groups.split(comm.channel, None if color == c.UNDEFINED else color, integer(key))
         return child(self._part_class_(), comm, comm.run(splitting, "Split"))
 
-    def Split_type(self, split_type: int, key: int = 0, info: Info = INFO_NULL) -> Any:
+    def Split_type(self, split_type: int, key: int = 0, info: Info = INFO_NULL) -> "Intracomm":
         """COMM_TYPE_SHARED groups the ranks of each worker, which is the only hardware level known."""
         guided = (c.COMM_TYPE_HW_GUIDED, c.COMM_TYPE_RESOURCE_GUIDED)
         if split_type not in (c.COMM_TYPE_SHARED, c.COMM_TYPE_HW_UNGUIDED, c.UNDEFINED, *guided):
@@ -102,4 +112,5 @@ class Creation(CommBase):
         return Creation.Split(self, min(process.welcome().local_ranks) if shared else c.UNDEFINED, key)
 
     def Disconnect(self) -> None:
+        """Frees the communicator. All its ranks call this."""
         CommBase.Free(self)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tagwire._collectives import blocking, buffers, reductions
-from tagwire.errors import Error
 from tagwire.mpi import _constants as c
 from tagwire.mpi._arguments import integers
 from tagwire.mpi._comm.state import CommState, Schedule
@@ -16,6 +15,7 @@ from tagwire.mpi._data.op import Op, check_alike
 from tagwire.mpi._data.regions import Region, Scattered
 from tagwire.mpi._data.specs import BufSpec, Items, blocks_of, is_in_place, items_of, region_of, typed_blocks_of
 from tagwire.runtime.channel import Channel
+from tagwire_common.errors import Error
 
 Plan = tuple[Any, ...]
 """An algorithm, and its arguments after the channel: what it sends, what it fills, and any others."""

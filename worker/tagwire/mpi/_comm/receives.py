@@ -42,6 +42,7 @@ class Receives(CommBase):
         return request_for(comm, operation, ending)
 
     def Recv_init(self, buf: BufSpec, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Prequest:
+        """Returns a persistent request, which receives into `buf` each time it is started."""
         comm = self._live_()
         region = incoming(comm, buf, source, tag)
         return persistent(comm, lambda: receive(comm, region, source, tag))
@@ -60,21 +61,26 @@ class Receives(CommBase):
         return receive_now(comm, None, source, tag, status, "recv", loader=load)
 
     def irecv(self, buf: Any = None, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Request:
+        """Starts to receive an object. The request's `wait` returns it."""
         comm = self._live_()
         room = _room_for_pickle(comm, buf, source, tag)
         operation, ending = receive(comm, None, source, tag, alone=True)
         return request_for(comm, operation, ending if room is None else ObjectCopied(room))
 
     def Probe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Status | None = None) -> bool:
+        """Waits for a matching message, and describes it in `status` without receiving it."""
         return probe(self._live_(), source, tag, status, False, "Probe") is not None
 
     def Iprobe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Status | None = None) -> bool:
+        """Whether a matching message has arrived. It is described in `status`, and not received."""
         return probe(self._live_(), source, tag, status, False, "") is not None
 
     def Mprobe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Status | None = None) -> Message:
+        """Waits for a matching message, and returns a `Message` that only its holder can receive."""
         return Message.Probe(self, source, tag, status)
 
     def Improbe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Status | None = None) -> Message | None:
+        """Like `Mprobe`, but returns None at once if no message matches."""
         return Message.Iprobe(self, source, tag, status)
 
     probe, iprobe, mprobe, improbe = Probe, Iprobe, Mprobe, Improbe
@@ -113,6 +119,7 @@ class Receives(CommBase):
         recvtag: int = ANY_TAG,
         status: Status | None = None,
     ) -> None:
+        """Sends `buf`, and receives into the same buffer."""
         comm = self._live_()
         check_status(status)
         region, into = outgoing(comm, buf, dest, sendtag), incoming(comm, buf, source, recvtag)
@@ -133,11 +140,13 @@ class Receives(CommBase):
         source: int = ANY_SOURCE,
         recvtag: int = ANY_TAG,
     ) -> Request:
+        """Starts a `Sendrecv`, and returns its request."""
         return self._start_exchange_(sendbuf, dest, sendtag, recvbuf, source, recvtag, False)
 
     def Isendrecv_replace(
         self, buf: BufSpec, dest: int, sendtag: int = 0, source: int = ANY_SOURCE, recvtag: int = ANY_TAG
     ) -> Request:
+        """Starts a `Sendrecv_replace`, and returns its request."""
         return self._start_exchange_(buf, dest, sendtag, buf, source, recvtag, True)
 
     def sendrecv(
@@ -150,6 +159,7 @@ class Receives(CommBase):
         recvtag: int = ANY_TAG,
         status: Status | None = None,
     ) -> Any:
+        """Sends one object while it receives another, which it returns."""
         comm = self._live_()
         comm.check_source(source, recvtag)
         check_status(status)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from operator import index
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tagwire.core.operation import Operation
 from tagwire.mpi import _constants as c
@@ -14,6 +14,9 @@ from tagwire.mpi._requests.endings import Ending
 from tagwire.mpi._requests.fields import request_for
 from tagwire.mpi._requests.request import Request
 from tagwire.runtime.interrupts import uninterrupted
+
+if TYPE_CHECKING:
+    from tagwire.mpi._comm.classes import Intracomm
 
 
 class _Decided(Ending):
@@ -40,6 +43,7 @@ class Recovery(Creation):
         self._live_().channel.revoke()
 
     def Is_revoked(self) -> bool:
+        """Whether this rank has learnt that the communicator is revoked."""
         return self._live_().channel.is_revoked()
 
     def Get_failed(self) -> Group:
@@ -76,7 +80,7 @@ class Recovery(Creation):
 
         return request_for(comm, comm.channel.agree(cell[0]), _Decided(store))
 
-    def Shrink(self) -> Any:
+    def Shrink(self) -> "Intracomm":
         """A new communicator of the live ranks. Works on a revoked communicator."""
         comm = self._live_()
         return _survivors(self._part_class_(), comm, comm.channel.decide(0, "Shrink"))

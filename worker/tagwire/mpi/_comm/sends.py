@@ -42,6 +42,7 @@ class Sends(CommBase):
             MpiDirect.Send(self, data, int(dest), int(tag))
 
     def Rsend(self, buf: BufSpec, dest: int, tag: int = 0) -> None:
+        """Sends a buffer whose receive is already posted. Here it is the same as `Send`."""
         self._send_now_(buf, dest, tag, False, "Rsend")
 
     def Ssend(self, buf: BufSpec, dest: int, tag: int = 0) -> None:
@@ -60,10 +61,12 @@ class Sends(CommBase):
     Irsend = CommBase.Isend
 
     def Issend(self, buf: BufSpec, dest: int, tag: int = 0) -> Request:
+        """Starts an `Ssend`, and returns its request."""
         comm = self._live_()
         return request_for(comm, send(comm, copied(comm, buf, dest, tag), dest, tag, True))
 
     def Ibsend(self, buf: BufSpec, dest: int, tag: int = 0) -> Request:
+        """Starts a `Bsend`, and returns its request."""
         comm = self._live_()
         return request_for(comm, buffered.send(comm, copied(comm, buf, dest, tag, always=True), dest, tag))
 
@@ -73,14 +76,17 @@ class Sends(CommBase):
         return persistent(comm, lambda: (send(comm, region, dest, tag, sync), SENT))
 
     def Send_init(self, buf: BufSpec, dest: int, tag: int = 0) -> Prequest:
+        """Returns a persistent request, which sends `buf` each time it is started."""
         return self._persistent_send_(buf, dest, tag, False)
 
     Rsend_init = Send_init
 
     def Ssend_init(self, buf: BufSpec, dest: int, tag: int = 0) -> Prequest:
+        """Like `Send_init`, for an `Ssend`."""
         return self._persistent_send_(buf, dest, tag, True)
 
     def Bsend_init(self, buf: BufSpec, dest: int, tag: int = 0) -> Prequest:
+        """Like `Send_init`, for a `Bsend`."""
         comm = self._live_()
         region = outgoing(comm, buf, dest, tag)
         return persistent(comm, lambda: (buffered.send(comm, snapshot(region), dest, tag), SENT))
@@ -90,9 +96,11 @@ class Sends(CommBase):
         self._send_object_now_(obj, dest, tag, False, "send")
 
     def ssend(self, obj: Any, dest: int, tag: int = 0) -> None:
+        """Sends an object, and returns only once a receive has matched it."""
         self._send_object_now_(obj, dest, tag, True, "ssend")
 
     def bsend(self, obj: Any, dest: int, tag: int = 0) -> None:
+        """Sends an object, and returns at once, however long it is."""
         Sends.ibsend(self, obj, dest, tag)
 
     def isend(self, obj: Any, dest: int, tag: int = 0) -> Request:
@@ -100,20 +108,26 @@ class Sends(CommBase):
         return self._post_object_(obj, dest, tag, sync=False)
 
     def issend(self, obj: Any, dest: int, tag: int = 0) -> Request:
+        """Starts an `ssend`, and returns its request."""
         return self._post_object_(obj, dest, tag, sync=True)
 
     def ibsend(self, obj: Any, dest: int, tag: int = 0) -> Request:
+        """Starts a `bsend`, and returns its request."""
         comm = self._live_()
         return request_for(comm, buffered.send(comm, pickled(comm, obj, dest, tag, True), dest, tag, True))
 
     def Attach_buffer(self, buf: Any) -> None:
+        """Attaches a buffer for this communicator's buffered sends."""
         buffered.outbox_of(self._live_()).attach(buf)
 
     def Detach_buffer(self) -> Any:
+        """Waits for this communicator's buffered sends, and returns the buffer that was attached."""
         return buffered.outbox_of(self._live_()).detach()
 
     def Flush_buffer(self) -> None:
+        """Waits for this communicator's buffered sends."""
         buffered.outbox_of(self._live_()).flush("Flush_buffer")
 
     def Iflush_buffer(self) -> Request:
+        """Starts a `Flush_buffer`, and returns its request."""
         return buffered.outbox_of(self._live_()).start_flush()

@@ -6,13 +6,13 @@ from typing import Any, ClassVar, TypeVar
 
 from tagwire._collectives import blocking
 from tagwire.core.operation import Operation
-from tagwire.errors import Error
 from tagwire.mpi import _constants as c
 from tagwire.mpi._attributes import Labels
 from tagwire.mpi._errhandler import ERRORS_RETURN, Reaction
 from tagwire.mpi._errors import MPIError, code_of, error
 from tagwire.mpi._status import Status
 from tagwire.runtime.channel import Channel
+from tagwire_common.errors import Error
 
 T = TypeVar("T")
 Schedule = Generator[Sequence[Operation], None, T]

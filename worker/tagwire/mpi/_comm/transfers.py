@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, cast
 
 from tagwire.core.operation import Operation
-from tagwire.errors import Error, Truncated
 from tagwire.mpi import _constants as c
 from tagwire.mpi import _direct
 from tagwire.mpi._comm.state import CommState
@@ -16,6 +15,7 @@ from tagwire.mpi._data.specs import BufSpec, region_of
 from tagwire.mpi._requests.endings import NOBODY, OBJECT, RECEIVED, Ending, Unpacking
 from tagwire.mpi._status import Status, check_status
 from tagwire.runtime import interrupts
+from tagwire_common.errors import Error, Truncated
 
 Started = tuple[Operation, Ending]
 

@@ -29,17 +29,20 @@ class buffer(Exporter):
 
     @staticmethod
     def allocate(nbytes: int, clear: bool = False) -> "buffer":
+        """Returns `nbytes` of new memory."""
         if index(nbytes) < 0:
             raise ValueError(f"expecting non-negative size, not {nbytes}")
         return buffer(bytearray(nbytes) if clear else uninitialised(nbytes))
 
     @staticmethod
     def frombuffer(obj: Any, readonly: bool = False) -> "buffer":
+        """Returns a view of the memory of `obj`."""
         view = bytes_of(obj, writable=not readonly)
         return _over(view.toreadonly() if readonly else view, obj)
 
     @staticmethod
     def fromaddress(address: int, nbytes: int, readonly: bool = False) -> "buffer":
+        """Returns a view of `nbytes` at a raw address."""
         if index(nbytes) < 0:
             raise ValueError(f"expecting non-negative buffer length, not {nbytes}")
         if nbytes and not address:
@@ -48,31 +51,39 @@ class buffer(Exporter):
 
     @property
     def address(self) -> int:
+        """The address of its first byte."""
         return 0 if self._view.obj is EMPTY.obj else address_of(self._view)
 
     @property
     def obj(self) -> Any:
+        """The object whose memory it shows."""
         return self._owner
 
     @property
     def nbytes(self) -> int:
+        """Its size in bytes."""
         return len(self._view)
 
     @property
     def readonly(self) -> bool:
+        """Whether writing to it is refused."""
         return self._view.readonly
 
     def cast(self, format: Any, shape: Any = ...) -> memoryview:
+        """Returns a memoryview with another format or shape."""
         view: memoryview = self._view.cast(format) if shape is ... else self._view.cast(format, shape)
         return view
 
     def tobytes(self, order: Literal["C", "F", "A"] | None = None) -> bytes:
+        """Returns a copy of its contents."""
         return self._view.tobytes()
 
     def toreadonly(self) -> "buffer":
+        """Returns a view that cannot be written to."""
         return _over(self._view.toreadonly(), self._owner)
 
     def release(self) -> None:
+        """Lets go of the memory."""
         self._view, self._owner = EMPTY, None
 
     def __len__(self) -> int:
@@ -131,6 +142,7 @@ def Alloc_mem(size: int, info: Info = INFO_NULL) -> buffer:
 
 
 def Free_mem(mem: Any) -> None:
+    """Frees what `Alloc_mem` returned."""
     address = Get_address(mem)
     if address and not ALLOCATIONS.remove(address):
         raise error(c.ERR_BASE, "this memory did not come from Alloc_mem, or has been freed")
@@ -139,14 +151,17 @@ def Free_mem(mem: Any) -> None:
 
 
 def Get_address(location: Any) -> int:
+    """Returns the address of a buffer."""
     if location is None or isinstance(location, BottomType | InPlaceType):
         return int(location or 0)
     return location.address if isinstance(location, buffer) else address_of(bytes_of(location))
 
 
 def Aint_add(base: int, disp: int) -> int:
+    """Returns an address plus a displacement."""
     return integer(base) + integer(disp)
 
 
 def Aint_diff(addr1: int, addr2: int) -> int:
+    """Returns the difference of two addresses."""
     return integer(addr1) - integer(addr2)

@@ -1,7 +1,7 @@
 """The constructors of derived datatypes. Each records its arguments, for decoding and pickling."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from tagwire.mpi import _constants as c
 from tagwire.mpi._arguments import exactly, integer, integers, one_or_each
@@ -11,6 +11,9 @@ from tagwire.mpi._data.layout import Block, Layout, combine, resize, row
 from tagwire.mpi._errors import error
 
 Integers = Sequence[int]
+
+# Jedi takes `Self` for the class that a method is written in, and would offer only that one's methods.
+_Self = TypeVar("_Self", bound="Constructors")
 
 
 class TypeState(Labels):
@@ -47,7 +50,8 @@ class Constructors(Labelled[TypeState]):
     def _layout_(self) -> Layout:
         return self._live_().layout
 
-    def Dup(self) -> Self:
+    def Dup(self: _Self) -> _Self:
+        """Returns a copy of the datatype."""
         original, duplicate = self._live_(), self._derive_(self._layout_, "DUP")
         state = duplicate._live_()
         state.committed, state.code, state.is_sized = original.committed, original.code, original.is_sized
@@ -56,15 +60,16 @@ class Constructors(Labelled[TypeState]):
 
     Create_dup = Dup
 
-    def Create_contiguous(self, count: int) -> Self:
+    def Create_contiguous(self: _Self, count: int) -> _Self:
+        """Returns a datatype of `count` of these in a row."""
         count = checked_count(count)
         return self._derive_(combine([row(self._layout_, count)]), "CONTIGUOUS", count=count)
 
-    def Create_vector(self, count: int, blocklength: int, stride: int) -> Self:
+    def Create_vector(self: _Self, count: int, blocklength: int, stride: int) -> _Self:
         """`count` blocks, whose starts are `stride` items apart."""
         return self._vector_("VECTOR", count, blocklength, stride, self._layout_.extent)
 
-    def Create_hvector(self, count: int, blocklength: int, stride: int) -> Self:
+    def Create_hvector(self: _Self, count: int, blocklength: int, stride: int) -> _Self:
         """`count` blocks, whose starts are `stride` bytes apart."""
         return self._vector_("HVECTOR", count, blocklength, stride, 1)
 
@@ -73,18 +78,20 @@ class Constructors(Labelled[TypeState]):
         layout = combine([Block(0, count, stride * unit, combine([row(self._layout_, blocklength)]))])
         return self._derive_(layout, combiner, count=count, blocklength=blocklength, stride=stride)
 
-    def Create_indexed(self, blocklengths: Integers, displacements: Integers) -> Self:
+    def Create_indexed(self: _Self, blocklengths: Integers, displacements: Integers) -> _Self:
         """Blocks at displacements that are counted in items."""
         return self._indexed_("INDEXED", self._layout_.extent, displacements, blocklengths=integers(blocklengths))
 
-    def Create_hindexed(self, blocklengths: Integers, displacements: Integers) -> Self:
+    def Create_hindexed(self: _Self, blocklengths: Integers, displacements: Integers) -> _Self:
         """Blocks at displacements that are counted in bytes."""
         return self._indexed_("HINDEXED", 1, displacements, blocklengths=integers(blocklengths))
 
-    def Create_indexed_block(self, blocklength: int, displacements: Integers) -> Self:
+    def Create_indexed_block(self: _Self, blocklength: int, displacements: Integers) -> _Self:
+        """Like `Create_indexed`, with one length for all blocks."""
         return self._indexed_("INDEXED_BLOCK", self._layout_.extent, displacements, blocklength=_length(blocklength))
 
-    def Create_hindexed_block(self, blocklength: int, displacements: Integers) -> Self:
+    def Create_hindexed_block(self: _Self, blocklength: int, displacements: Integers) -> _Self:
+        """Like `Create_indexed_block`, with displacements in bytes."""
         return self._indexed_("HINDEXED_BLOCK", 1, displacements, blocklength=_length(blocklength))
 
     def _indexed_(self, combiner: str, unit: int, displacements: Integers, **lengths: int | list[int]) -> Self:
@@ -96,6 +103,7 @@ class Constructors(Labelled[TypeState]):
 
     @classmethod
     def Create_struct(cls, blocklengths: Integers, displacements: Integers, datatypes: Sequence[Any]) -> Self:
+        """Returns a datatype of blocks, each with a length, a displacement in bytes and a datatype."""
         lengths = integers(blocklengths)
         places = integers(displacements, len(lengths))
         parts = [cls._state_of_(datatype) for datatype in exactly(len(lengths), datatypes)]
@@ -103,7 +111,9 @@ class Constructors(Labelled[TypeState]):
         layout = combine(row(part.layout, _length(length), place) for part, length, place in fields)
         return cls._of_(TypeState(layout, "STRUCT", parts, blocklengths=lengths, displacements=places))
 
-    def Create_subarray(self, sizes: Integers, subsizes: Integers, starts: Integers, order: int = c.ORDER_C) -> Self:
+    def Create_subarray(
+        self: _Self, sizes: Integers, subsizes: Integers, starts: Integers, order: int = c.ORDER_C
+    ) -> _Self:
         """A box of shape `subsizes`, at `starts` in an array of shape `sizes`."""
         shape = integers(sizes)
         arguments: dict[str, Any] = {
@@ -115,7 +125,7 @@ class Constructors(Labelled[TypeState]):
         return self._derive_(arrays.subarray(self._layout_, **arguments), "SUBARRAY", **arguments)
 
     def Create_darray(
-        self,
+        self: _Self,
         size: int,
         rank: int,
         gsizes: Integers,
@@ -123,7 +133,7 @@ class Constructors(Labelled[TypeState]):
         dargs: Integers,
         psizes: Integers,
         order: int = c.ORDER_C,
-    ) -> Self:
+    ) -> _Self:
         """One rank's share of an array of shape `gsizes`, dealt out over a process grid of shape `psizes`."""
         shape = integers(gsizes)
         arguments: dict[str, Any] = {
@@ -137,7 +147,8 @@ class Constructors(Labelled[TypeState]):
         }
         return self._derive_(arrays.darray(self._layout_, **arguments), "DARRAY", **arguments)
 
-    def Create_resized(self, lb: int, extent: int) -> Self:
+    def Create_resized(self: _Self, lb: int, extent: int) -> _Self:
+        """Returns the same datatype with another lower bound and extent."""
         lb, extent = integer(lb), integer(extent)
         return self._derive_(resize(self._layout_, lb, extent), "RESIZED", lb=lb, extent=extent)
 

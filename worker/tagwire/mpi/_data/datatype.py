@@ -43,6 +43,7 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
     """The arrangement of values in memory."""
 
     def Commit(self) -> Self:
+        """Makes the datatype ready for use in messages, and returns it."""
         self._live_().committed = True
         self._refer_(self._state_)
         return self
@@ -57,6 +58,7 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
         return state.layout
 
     def Get_size(self) -> int:
+        """Returns the bytes of data in one element, without its gaps."""
         return self._layout_.size
 
     def Get_extent(self) -> tuple[int, int]:
@@ -74,6 +76,7 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
         return len(integers), len(addresses), 0, len(state.parts), getattr(c, f"COMBINER_{state.combiner}")
 
     def Get_contents(self) -> tuple[list[int], list[int], list[int], list["Datatype"]]:
+        """Returns the arguments that the datatype was made from."""
         if self.is_named:
             raise error(c.ERR_TYPE, f"{self.name} is predefined, and has no contents")
         return *self._numbers_(), [], [Datatype._of_(part) for part in self._live_().parts]
@@ -140,12 +143,14 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
 
     @classmethod
     def fromcode(cls, code: str) -> "Datatype":
+        """Returns the predefined datatype for a type code such as "d" or "i4"."""
         if code not in BY_CODE:
             raise ValueError(f"cannot map code {code!r} to MPI datatype")
         return BY_CODE[code]
 
     @classmethod
     def Match_size(cls, typeclass: int, size: int) -> Self:
+        """Returns the predefined datatype of that class and size in bytes."""
         if (typeclass, size) not in BY_CLASS:
             raise error(c.ERR_ARG, f"type class {typeclass} has no type of {size} bytes")
         return cls._of_(BY_CLASS[typeclass, size]._state_)
@@ -158,14 +163,17 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
 
     @classmethod
     def Create_f90_integer(cls, r: int) -> Self:
+        """Returns an integer datatype that holds `r` decimal digits."""
         return cls._f90_("INTEGER", c.TYPECLASS_INTEGER, _F90_INTEGERS, 1, r=index(r))
 
     @classmethod
     def Create_f90_real(cls, p: int, r: int) -> Self:
+        """Returns a real datatype with precision `p` and exponent range `r`."""
         return cls._f90_("REAL", c.TYPECLASS_REAL, _F90_REALS, 1, p=index(p), r=index(r))
 
     @classmethod
     def Create_f90_complex(cls, p: int, r: int) -> Self:
+        """Returns a complex datatype with precision `p` and exponent range `r`."""
         return cls._f90_("COMPLEX", c.TYPECLASS_COMPLEX, _F90_REALS, 2, p=index(p), r=index(r))
 
     @classmethod
@@ -182,6 +190,7 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
         return cls._of_(_f90_types[key])
 
     def Pack_size(self, count: int, comm: Any) -> int:
+        """Returns the most bytes that `Pack` needs for `count` elements."""
         live_communicator(comm)
         return checked_count(count) * self._layout_.size
 
@@ -198,6 +207,7 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
         return index(position) + len(items)
 
     def Pack_external_size(self, datarep: str, count: int) -> int:
+        """Returns the bytes that `Pack_external` needs for `count` elements."""
         _check_representation(datarep)
         return checked_count(count) * self._layout_.external_size
 
@@ -208,6 +218,7 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
         return _put(external.convert(layout, len(data) // (layout.size or 1), data, outward=True), outbuf, position)
 
     def Unpack_external(self, datarep: str, inbuf: Any, position: int, outbuf: Any) -> int:
+        """Reads what `Pack_external` wrote, and returns the position after it."""
         _check_representation(datarep)
         items, layout = self._items_(outbuf, True), self._layout_
         count = len(items) // (layout.size or 1)

@@ -61,10 +61,12 @@ class Op(Handle[OpState], kind="Op", invalid=c.ERR_OP):
         return cls._of_(state)
 
     def Free(self) -> None:
+        """Frees an operation that `Create` made."""
         self._refuse_builtin_()
         self._release_()
 
     def Is_commutative(self) -> bool:
+        """Whether the order of its operands does not matter."""
         return self._live_().commute
 
     is_commutative = property(Is_commutative)
@@ -126,7 +128,7 @@ def _locating(better: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     return combine
 
 
-OP_NULL = Op._define_("OP_NULL", None)
+OP_NULL: Op = Op._define_("OP_NULL", None)
 MAX, MIN, SUM, PROD = map(_native, (ops.MAX, ops.MIN, ops.SUM, ops.PROD))
 LAND, BAND, LOR, BOR, LXOR, BXOR = map(_native, (ops.LAND, ops.BAND, ops.LOR, ops.BOR, ops.LXOR, ops.BXOR))
 MAXLOC = _on_objects("MAXLOC", _locating(operator.gt))

@@ -37,6 +37,7 @@ class Pickle:
 
     @property
     def PROTOCOL(self) -> int | None:
+        """The version of the pickle protocol that is used."""
         return self._protocol
 
     @PROTOCOL.setter
@@ -57,12 +58,15 @@ class Pickle:
         self._threshold = _THRESHOLD if threshold is None else index(threshold)
 
     def dumps(self, obj: Any) -> bytes:
+        """Returns the pickle of an object."""
         return self._dumps(obj) if self._protocol is None else self._dumps(obj, self._protocol)
 
     def loads(self, data: Any) -> Any:
+        """Returns the object of a pickle."""
         return self._loads(data)
 
     def dumps_oob(self, obj: Any) -> tuple[bytes, list[buffer]]:
+        """Returns the pickle of an object, and its large buffers apart."""
         left_out = []
 
         def keep_in_band(candidate: standard.PickleBuffer) -> bool:
@@ -74,6 +78,7 @@ class Pickle:
         return self._dumps(obj, max(self._protocol or 5, 5), buffer_callback=keep_in_band), left_out
 
     def loads_oob(self, data: Any, buffers: Iterable[Any]) -> Any:
+        """Returns the object of a pickle and its buffers."""
         return self._loads(data, buffers=buffers)
 
     def _to_bytes(self, obj: Any) -> bytes:

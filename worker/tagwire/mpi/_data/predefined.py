@@ -30,7 +30,7 @@ def _pair(name: str, value: Datatype, mpi_name: str = "") -> Datatype:
     return pair
 
 
-DATATYPE_NULL = Datatype._define_("DATATYPE_NULL", None)
+DATATYPE_NULL: Datatype = Datatype._define_("DATATYPE_NULL", None)
 # NumPy has no such values, and MPI lets a library leave them out.
 BFLOAT16_T = COMPLEX4 = INTEGER16 = LOGICAL16 = DATATYPE_NULL
 

@@ -3,7 +3,6 @@
 from typing import Any, cast
 
 from tagwire.core.operation import Operation
-from tagwire.errors import Truncated
 from tagwire.mpi import _constants as c
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._data.memory import uninitialised
@@ -12,6 +11,7 @@ from tagwire.mpi._data.regions import Scattered
 from tagwire.mpi._status import Status
 from tagwire.runtime import waiting
 from tagwire.runtime.requests import load_once
+from tagwire_common.errors import Truncated
 
 
 class Ending:

@@ -15,7 +15,8 @@ class RequestFields:
     _comm_: CommState
     _simple_: bool
     """Whether finishing it without a status or an error takes no more than making it null."""
-    def Wait(self, status: Status | None = None) -> bool: ...
+    def Wait(self, status: Status | None = None) -> bool:
+        """Waits until the request has completed, and describes it in `status`."""
 
 def introduce(request_class: type[Request], sent: Ending, received: Ending, no_comm: CommState) -> None: ...
 def request_for(comm: CommState, operation: Operation, ending: Ending | None = None) -> Request: ...

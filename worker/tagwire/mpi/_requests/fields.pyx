@@ -18,6 +18,7 @@ cdef class RequestFields:
         self._ending_, self._comm_ = SENT, NO_COMM
 
     def Wait(self, status=None):
+        """Waits until the request has completed, and describes it in `status`."""
         return (status is None and finish_simply([self], "Wait")) or self._Wait_(status)
 
 

@@ -15,7 +15,7 @@ from tagwire.mpi._status import Status
 from tagwire.runtime import process
 from tagwire.runtime.channel import Channel
 from tagwire.runtime.interrupts import uninterrupted
-from tagwire.runtime.views import GENERALIZED_REQUESTS
+from tagwire_common.protocol.views import GENERALIZED_REQUESTS
 
 __all__ = ["Grequest"]
 
@@ -78,6 +78,7 @@ class Grequest(Request):
         args: tuple[Any, ...] | None = None,
         kwargs: dict[str, Any] | None = None,
     ) -> Self:
+        """Returns a request for an operation of your own, which `Complete` ends."""
         callbacks = _Callbacks(query_fn, free_fn, cancel_fn, args, kwargs)
         request = cls._of_(_loopback().irecv(None, 0, callbacks.tag))
         request._operation_, request._ending_ = request._state_, callbacks
@@ -98,6 +99,7 @@ class Grequest(Request):
             callbacks.dispose()
 
     def Complete(self) -> None:
+        """Marks the request as completed."""
         self.complete()
 
     def complete(self, obj: Any = None) -> None:

@@ -43,6 +43,7 @@ class Message(Handle[Claim], kind="Message", invalid=c.ERR_REQUEST):
     def Probe(
         cls, comm: "CommBase", source: int = c.ANY_SOURCE, tag: int = c.ANY_TAG, status: Status | None = None
     ) -> Self:
+        """Waits for a matching message on `comm`, and returns it unreceived."""
         message: Self = cls._claim_(comm, source, tag, status, "Mprobe")
         return message
 
@@ -50,6 +51,7 @@ class Message(Handle[Claim], kind="Message", invalid=c.ERR_REQUEST):
     def Iprobe(
         cls, comm: "CommBase", source: int = c.ANY_SOURCE, tag: int = c.ANY_TAG, status: Status | None = None
     ) -> Self | None:
+        """Like `Probe`, but returns None at once if no message matches."""
         message: Self | None = cls._claim_(comm, source, tag, status, "")
         return message
 
@@ -74,15 +76,19 @@ class Message(Handle[Claim], kind="Message", invalid=c.ERR_REQUEST):
                 self._release_()
 
     def Recv(self, buf: BufSpec, status: Status | None = None) -> None:
+        """Receives the message into `buf`."""
         self._receive_(buf, False, status, "Mrecv")
 
     def recv(self, status: Status | None = None) -> Any:
+        """Receives the message, and returns its object."""
         return self._receive_(None, True, status, "mrecv")
 
     def Irecv(self, buf: BufSpec) -> Request:
+        """Starts a `Recv`, and returns its request."""
         return self._start_(buf, False)
 
     def irecv(self) -> Request:
+        """Starts a `recv`, and returns its request."""
         return self._start_(None, True)
 
     def free(self) -> None:
@@ -91,8 +97,9 @@ class Message(Handle[Claim], kind="Message", invalid=c.ERR_REQUEST):
             self._release_()
 
     def Free(self) -> None:
+        """Frees the handle."""
         raise error(c.ERR_REQUEST, "a matched message cannot be freed: receive it")
 
 
-MESSAGE_NULL = Message._define_("MESSAGE_NULL", None)
-MESSAGE_NO_PROC = Message._define_("MESSAGE_NO_PROC", Claim(SELF, None, c.PROC_NULL))
+MESSAGE_NULL: Message = Message._define_("MESSAGE_NULL", None)
+MESSAGE_NO_PROC: Message = Message._define_("MESSAGE_NO_PROC", Claim(SELF, None, c.PROC_NULL))

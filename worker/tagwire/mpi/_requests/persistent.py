@@ -25,6 +25,7 @@ class Prequest(Request):
         super()._share_(other)
 
     def Start(self) -> None:
+        """Starts the operation once more."""
         state = self._live_()
         if self._operation_ is not None:
             raise self._comm_.error(c.ERR_REQUEST, "this persistent request is active: wait for it before a new Start")
@@ -32,6 +33,7 @@ class Prequest(Request):
 
     @classmethod
     def Startall(cls, requests: Sequence["Prequest"]) -> None:
+        """Starts each of these requests."""
         for request in requests:
             if not isinstance(request, Prequest):
                 cls._expect_(request)

@@ -26,6 +26,7 @@ class Request(SingleRequest, kind="Request", invalid=c.ERR_REQUEST):
 
     @classmethod
     def Waitall(cls, requests: Requests, statuses: Statuses = None) -> bool:
+        """Waits until all the requests have completed."""
         if statuses is not None or not finish_simply(requests, "Waitall"):
             waiting.wait_all(_operations(requests), "Waitall")
             _conclude_each(requests, statuses, False)
@@ -33,27 +34,32 @@ class Request(SingleRequest, kind="Request", invalid=c.ERR_REQUEST):
 
     @classmethod
     def waitall(cls, requests: Requests, statuses: Statuses = None) -> list[Any]:
+        """Waits until all the requests have completed, and returns their objects."""
         waiting.wait_all(_operations(requests), "waitall")
         return _conclude_each(requests, statuses, True)
 
     @classmethod
     def Testall(cls, requests: Requests, statuses: Statuses = None) -> bool:
+        """Whether all the requests have completed. If so, it finishes them as `Waitall` would."""
         if done := _all_done(requests, statuses):
             _conclude_each(requests, statuses, False)
         return done
 
     @classmethod
     def testall(cls, requests: Requests, statuses: Statuses = None) -> tuple[bool, list[Any] | None]:
+        """Returns whether all the requests have completed, and if so their objects."""
         return (True, _conclude_each(requests, statuses, True)) if _all_done(requests, statuses) else (False, None)
 
     @classmethod
     def Get_status_all(cls, requests: Requests, statuses: Statuses = None) -> bool:
+        """Like `Testall`, but leaves the requests active."""
         if done := _all_done(requests, statuses):
             _report_each(requests, statuses)
         return done
 
     @classmethod
     def get_status_all(cls, requests: Requests, statuses: Statuses = None) -> bool:
+        """Like `Get_status_all`, for requests of objects."""
         return cls.Get_status_all(requests, statuses)
 
     @classmethod
@@ -63,19 +69,23 @@ class Request(SingleRequest, kind="Request", invalid=c.ERR_REQUEST):
 
     @classmethod
     def waitany(cls, requests: Requests, status: Status | None = None) -> tuple[int, Any]:
+        """Waits for one of the requests, and returns its index and its object."""
         index, _, value = _conclude_any(requests, status, "waitany", True)
         return index, value
 
     @classmethod
     def Testany(cls, requests: Requests, status: Status | None = None) -> tuple[int, bool]:
+        """Returns the index of a request that has completed, and whether there was one."""
         return _conclude_any(requests, status, "", False)[:2]
 
     @classmethod
     def testany(cls, requests: Requests, status: Status | None = None) -> tuple[int, bool, Any]:
+        """Like `Testany`, and also returns that request's object."""
         return _conclude_any(requests, status, "", True)
 
     @classmethod
     def Get_status_any(cls, requests: Requests, status: Status | None = None) -> tuple[int, bool]:
+        """Like `Testany`, but leaves the request active."""
         index, request = _first_done(requests, status, "")
         if request is not None:
             request._report_(status)
@@ -83,6 +93,7 @@ class Request(SingleRequest, kind="Request", invalid=c.ERR_REQUEST):
 
     @classmethod
     def get_status_any(cls, requests: Requests, status: Status | None = None) -> tuple[int, bool]:
+        """Like `Get_status_any`, for requests of objects."""
         return cls.Get_status_any(requests, status)
 
     @classmethod
@@ -92,29 +103,34 @@ class Request(SingleRequest, kind="Request", invalid=c.ERR_REQUEST):
 
     @classmethod
     def waitsome(cls, requests: Requests, statuses: Statuses = None) -> tuple[list[int] | None, list[Any] | None]:
+        """Waits for at least one of the requests, and returns the indices and objects of those that completed."""
         return _conclude_some(requests, statuses, "waitsome", True)
 
     @classmethod
     def Testsome(cls, requests: Requests, statuses: Statuses = None) -> list[int] | None:
+        """Returns the indices of the requests that have completed, or None if none is active."""
         return _conclude_some(requests, statuses, "", False)[0]
 
     @classmethod
     def testsome(cls, requests: Requests, statuses: Statuses = None) -> tuple[list[int] | None, list[Any] | None]:
+        """Like `Testsome`, and also returns their objects."""
         return _conclude_some(requests, statuses, "", True)
 
     @classmethod
     def Get_status_some(cls, requests: Requests, statuses: Statuses = None) -> list[int] | None:
+        """Like `Testsome`, but leaves the requests active."""
         indices = _some_done(requests, "")
         _report_each([requests[index] for index in indices or ()], statuses)
         return indices
 
     @classmethod
     def get_status_some(cls, requests: Requests, statuses: Statuses = None) -> list[int] | None:
+        """Like `Get_status_some`, for requests of objects."""
         return cls.Get_status_some(requests, statuses)
 
 
 introduce(Request, SENT, RECEIVED, CommState())
-REQUEST_NULL = Request._define_("REQUEST_NULL", None)
+REQUEST_NULL: Request = Request._define_("REQUEST_NULL", None)
 
 
 def _operations(requests: Requests) -> list[Operation]:

@@ -5,7 +5,6 @@ from typing import Any, Self
 from weakref import ref
 
 from tagwire.core.operation import Operation
-from tagwire.errors import PeerFailed
 from tagwire.mpi import _constants as c
 from tagwire.mpi._comm.state import LARGEST_TAG
 from tagwire.mpi._handles import Handle
@@ -15,6 +14,7 @@ from tagwire.mpi._status import Status, check_status
 from tagwire.runtime import interrupts, waiting
 from tagwire.runtime.direct import check_tag_fits
 from tagwire.runtime.interrupts import uninterrupted
+from tagwire_common.errors import PeerFailed
 
 Starter = Callable[[], tuple[Operation, Ending]]
 
@@ -53,11 +53,13 @@ class SingleRequest(Handle[Any], RequestFields):
             self._state_.enlist(self)
 
     def toint(self) -> int:
+        """Returns a number that stands for the request."""
         self._simple_ = False  # its number must be given back
         return super().toint()
 
     @classmethod
     def fromint(cls, arg: int, /) -> Self:
+        """Returns the request that `toint` gave this number for."""
         return cls.__new__(cls, super().fromint(arg))
 
     def _report_(self, status: Status | None) -> None:
@@ -146,11 +148,13 @@ class SingleRequest(Handle[Any], RequestFields):
         return self._finish_(status, True)
 
     def Test(self, status: Status | None = None) -> bool:
+        """Whether the request has completed. If so, it finishes it as `Wait` would."""
         if done := self._poll_(status):
             self._finish_(status, False)
         return done
 
     def test(self, status: Status | None = None) -> tuple[bool, Any]:
+        """Returns whether the request has completed, and if so its object."""
         return (True, self._finish_(status, True)) if self._poll_(status) else (False, None)
 
     def Get_status(self, status: Status | None = None) -> bool:
@@ -160,6 +164,7 @@ class SingleRequest(Handle[Any], RequestFields):
         return done
 
     def get_status(self, status: Status | None = None) -> bool:
+        """Like `Get_status`, for a request of an object."""
         return self.Get_status(status)
 
     def Cancel(self) -> None:
@@ -169,6 +174,7 @@ class SingleRequest(Handle[Any], RequestFields):
             self._ending_.cancel(self._operation_)
 
     def cancel(self) -> None:
+        """The same as `Cancel`."""
         self.Cancel()
 
     def Free(self) -> None:

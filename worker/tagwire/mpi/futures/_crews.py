@@ -6,11 +6,11 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any, NamedTuple, Protocol
 
-from tagwire.errors import PeerFailed
 from tagwire.mpi import MPI
 from tagwire.mpi._comm.creation import child
 from tagwire.mpi._comm.predefined import WORLD
 from tagwire.runtime.channel import Channel
+from tagwire_common.errors import PeerFailed
 
 _CALL, _RESULT = 0, 1
 _ANY_SOURCE = -1

@@ -13,6 +13,7 @@ const PREVIEW_CHARACTERS = 100_000;
 export function submitView({ signal }) {
   setTitle("Submit");
   let examples = null;
+  let options = null;
   let script = null;
   let reading = Promise.resolve(null);
   let key = freshKey();
@@ -24,14 +25,16 @@ export function submitView({ signal }) {
   const source = h("div", { class: "scroll source", tabindex: 0 });
   const button = h("button", { class: "primary" }, "Submit job");
   const words = h("div", { class: "words", role: "group", "aria-label": "What the program gets", "aria-live": "polite" });
-  const form = h("form", { class: "form", onsubmit, oninput }, choices, file, settings(room), words, error, h("div", {}, button));
+  const fields = settings(room);
+  const form = h("form", { class: "form", onsubmit, oninput }, choices, file, fields, words, error, h("div", {}, button));
   const { args } = form.elements;
   onTyped(args, showWords, signal);
   const chosen = () => examples?.find((example) => example.name === form.elements.program.value);
 
-  async function loadExamples() {
-    examples ??= await call("GET", "/examples").catch(() => null);
+  async function load() {
+    if (!examples) [examples, options] = await Promise.all([call("GET", "/examples"), call("GET", "/form")]).catch(() => []);
     if (!examples || choices.children.length || signal.aborted) return;
+    fields.append(...options.map(optionField));
     const first = examples.find((example) => example.name === parameter("example")) ?? examples[0];
     choices.append(
       ...examples.map((example) => choice(example.name, example.title, example.summary, example === first)),
@@ -93,7 +96,7 @@ export function submitView({ signal }) {
     button.disabled = true;
     try {
       // All is taken from the form before the first wait, since the reader may go on typing.
-      const [example, line, submission] = [chosen(), args.value, { ...readSettings(form.elements), key }];
+      const [example, line, submission] = [chosen(), args.value, { ...readSettings(form.elements, options ?? []), key }];
       const program = example ? { example: example.name } : { script: await unchanged(await reading) };
       const job = await call("POST", "/jobs", { ...submission, ...program, args: await splitWords(line) });
       if (!signal.aborted) navigate(`/jobs/${job.id}`);
@@ -104,7 +107,7 @@ export function submitView({ signal }) {
   }
 
   const overview = ({ cluster }) => patch(room, `${cluster.free_slots} of ${plural(cluster.slots, "slot")} free`);
-  follow("/cluster", { open: loadExamples, overview });
+  follow("/cluster", { open: load, overview });
   return [
     h("div", { class: "heading" }, h("h1", {}, "Submit a job")),
     h("div", { class: "row two" }, card("Program", null, form), card("Source", fileName, source)),
@@ -117,35 +120,31 @@ const freshKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 const choice = (value, title, summary, checked) =>
   h("label", { class: "choice" }, h("input", { type: "radio", name: "program", value, checked }), h("span", {}, h("strong", {}, title), h("span", { class: "muted" }, summary)));
 
+const field = (label, control, note) => h("label", { class: "field" }, label, control, note);
+
 function settings(room) {
-  const field = (label, control, note) => h("label", { class: "field" }, label, control, note);
-  const select = (name, options) => h("select", { name }, Object.entries(options).map(([value, text]) => h("option", { value }, text)));
   return h(
     "div",
     { class: "fields" },
     field("Ranks", h("input", { name: "ranks", type: "number", min: 1, value: 4, required: true }), room),
     field("Name", h("input", { name: "label", maxlength: 200, placeholder: "The program's", autocomplete: "off" })),
     field("Arguments", h("input", { name: "args", placeholder: "--seconds 60", autocomplete: "off", spellcheck: "false" })),
-    field("Time limit, in seconds", h("input", { name: "timeout", type: "number", min: 0.1, step: "any", placeholder: "None" })),
-    field("Transport", select("transport", { auto: "Automatic", zmq: "ZeroMQ only" })),
-    field("Eager limit, in bytes", h("input", { name: "eager_limit", type: "number", min: 0, placeholder: "65536" })),
-    field("On deadlock", select("on_deadlock", { abort: "End the job", wait: "Leave it to look at" })),
-    field("When a rank fails", select("on_failure", { abort: "End the job", continue: "Carry on" })),
   );
 }
 
-function readSettings({ ranks, label, timeout, transport, eager_limit, on_deadlock, on_failure }) {
-  const number = (input) => (input.value === "" ? undefined : input.valueAsNumber);
+/** The server says which job options there are. A choice's value is JSON, as it may be a boolean. */
+function optionField({ name, label, help, default: usual, placeholder, choices, minimum }) {
+  const entries = choices.map(([value, text]) => h("option", { value: JSON.stringify(value), selected: value === usual }, text));
+  const number = { type: "number", min: minimum, step: "any", placeholder };
+  return field(label, h(entries.length ? "select" : "input", { name, title: help, ...(entries.length ? {} : number) }, entries));
+}
+
+function readSettings(elements, options) {
+  const valueOf = (input) => (input.value === "" ? undefined : (input.valueAsNumber ?? JSON.parse(input.value)));
   return {
-    ranks: number(ranks),
-    name: label.value.trim(),
-    options: {
-      timeout: number(timeout),
-      eager_limit: number(eager_limit),
-      transport: transport.value,
-      on_deadlock: on_deadlock.value,
-      on_failure: on_failure.value,
-    },
+    ranks: valueOf(elements.ranks),
+    name: elements.label.value.trim(),
+    options: Object.fromEntries(options.map(({ name }) => [name, valueOf(elements[name])])),
   };
 }
 

@@ -1,0 +1,233 @@
+"""What the broker tells its clients. Times are seconds since the Unix epoch, and every rank is a world rank."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from tagwire_broker.diagnosis.report import Unreceived
+from tagwire_common.protocol.messages import Stream
+from tagwire_common.spec import JobOptions, Terminal
+
+JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Cause = Literal[
+    "exit",
+    "signal",
+    "abort",
+    "deadlock",
+    "timeout",
+    "cancelled",
+    "worker_lost",
+    "start_failed",
+    "task_missing",
+    "damaged",
+]
+JobOrder = Literal["submitted", "finished"]
+RankState = Literal["running", "exited", "failed", "ended", "lost"]
+
+
+class JobSpec(Struct, frozen=True, kw_only=True):
+    """What to run."""
+
+    ranks: int
+    command: list[str]
+    """`PROG.py ARG...`, `-m MODULE ARG...` or `COMMAND ARG...`."""
+    name: str = ""
+    options: JobOptions = JobOptions()
+    env: dict[str, str] = {}
+    """Added to the ranks' environment. It may hold secrets, so no reply repeats it."""
+    directory: str | None = None
+    """Where ranks start, from the job's folder. A job with no bundle has the worker's working directory for one."""
+    stdin_file: str | None = None
+    """The job's standard input, from the job's folder."""
+    terminal: Terminal = Terminal()
+    """Which of the ranks' streams are to be terminals."""
+
+
+class Rank(Struct, frozen=True, kw_only=True):
+    """`exited` is status 0, `ended` was stopped by tagwire as the job ended, and `lost` went with its worker."""
+
+    rank: int
+    worker: str
+    slot: int | None = None
+    state: RankState = "running"
+    pid: int | None = None
+    exit_code: int | None = None
+    signal: int | None = None
+    traceback: str = ""
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    """Listings leave out `placement`, `traceback` and `unreceived`."""
+
+    id: str
+    name: str
+    state: JobState
+    cause: Cause | None = None
+    reason: str = ""
+    """A sentence: why the job waits, or how it ended."""
+    exit_code: int | None = None
+    ranks: int
+    command: list[str] = []
+    options: JobOptions = JobOptions()
+    submitted_at: float
+    started_at: float | None = None
+    finished_at: float | None = None
+    workers: list[str] = []
+    deadlocked: bool = False
+    cancelling: bool = False
+    """It has been cancelled, and its ranks have yet to end."""
+    dropped_bytes: int = 0
+    """Output that the store has not kept."""
+    incomplete_ranks: list[int] = []
+    """The ranks whose last output may have been lost with their worker."""
+    failed_rank: int | None = None
+    lost_ranks: list[int] = []
+    """The ranks that died in a job that carried on."""
+    traceback: str = ""
+    placement: list[Rank] = []
+    unreceived: list[Unreceived] = []
+
+    @property
+    def finished(self) -> bool:
+        return self.state not in ("queued", "running")
+
+
+class JobPage(Struct, frozen=True):
+    """Newest first. `next` is the cursor of the following page."""
+
+    items: list[Job]
+    next: str | None = None
+
+
+class Worker(Struct, frozen=True, kw_only=True):
+    """A worker is `silent` when it has missed heartbeats, and `lost` once the failure timeout has passed."""
+
+    id: str
+    name: str
+    state: Literal["up", "draining", "silent", "lost"]
+    host: str
+    slots: int
+    free: int
+    jobs: list[str] = []
+    metrics_address: str | None = None
+    """`host:port` of its /metrics."""
+    version: str = ""
+    joined_at: float = 0.0
+    last_seen: float = 0.0
+
+
+class LogChunk(Struct, frozen=True):
+    """Whole lines, but for a prompt or a very long line.
+
+    `data` is exactly what the rank wrote, or else a remark on stderr that starts with `[tagwire:`.
+    """
+
+    rank: int
+    stream: Stream
+    data: bytes
+    time: float
+    gap: bool = False
+    """This is a remark that stands where output was dropped before it could be read."""
+
+
+class LogPage(Struct, frozen=True):
+    """Pass `next` as `after` to read on. `finished` says that the job has ended and nothing follows."""
+
+    chunks: list[LogChunk]
+    next: int
+    finished: bool
+    more: bool = False
+    """More output is there already."""
+
+
+class Sample(Struct, frozen=True):
+    """All of a job's ranks over the `seconds` before `time`. Depths are sums; traffic and timers are per second."""
+
+    time: float
+    seconds: float
+    posted_depth: int = 0
+    unexpected_depth: int = 0
+    send_depth: int = 0
+    queue_bytes: int = 0
+    match_p50: float | None = None
+    """Seconds. None when nothing matched."""
+    match_p99: float | None = None
+    timers_armed: float = 0.0
+    timers_fired: float = 0.0
+    timers_cancelled: float = 0.0
+    eager_messages: float = 0.0
+    sync_messages: float = 0.0
+    rendezvous_messages: float = 0.0
+    eager_bytes: float = 0.0
+    sync_bytes: float = 0.0
+    rendezvous_bytes: float = 0.0
+    shm_bytes: float = 0.0
+    zmq_bytes: float = 0.0
+
+
+class RankMetrics(Struct, frozen=True, kw_only=True):
+    """One rank's totals, and its queues' latest depths."""
+
+    rank: int
+    messages_sent: int = 0
+    messages_received: int = 0
+    bytes_sent: int = 0
+    bytes_received: int = 0
+    blocked_seconds: float = 0.0
+    posted_depth: int = 0
+    unexpected_depth: int = 0
+    send_depth: int = 0
+
+
+class JobMetrics(Struct, frozen=True):
+    """A job's whole life in a bounded number of samples, which grow coarser as it goes on."""
+
+    samples: list[Sample] = []
+    messages: list[list[int]] = []
+    """`messages[a][b]` went from a to b. In a large job, each row and column sums `ranks_per_cell` ranks."""
+    bytes: list[list[int]] = []
+    ranks_per_cell: int = 1
+    ranks: list[RankMetrics] = []
+    totals: dict[str, int] = {}
+    """The ranks' counters, summed."""
+
+
+class Throughput(Struct, frozen=True):
+    time: float
+    messages: float
+    bytes: float
+
+
+class QueueTimes(Struct, frozen=True):
+    """A histogram of how long jobs waited to start. `counts` is not cumulative, and ends with the overflow."""
+
+    bounds: list[float]
+    counts: list[int]
+    total_seconds: float
+
+
+class Cluster(Struct, frozen=True, kw_only=True):
+    """The broker's own figures. `jobs` counts what the store holds; the other counts run from `started_at`."""
+
+    version: str
+    started_at: float
+    now: float
+    jobs: dict[JobState, int]
+    deadlocked_jobs: int
+    workers: dict[str, int]
+    """By state."""
+    slots: int
+    free_slots: int
+    jobs_finished: dict[JobState, int]
+    jobs_failed: dict[Cause, int] = {}
+    workers_lost: int = 0
+    queue_times: QueueTimes
+    refused_messages: int
+    """Malformed or oversized."""
+    refused_connections: int
+    metrics_address: str | None = None
+    """`host:port` of the broker's own /metrics."""
+    store_error: str = ""
+    """Why the store cannot be written, while it cannot."""
+    throughput: list[Throughput] = []
+    """Sent per second by all jobs, over the last five minutes. Seconds in which no job ran are left out."""

@@ -1,5 +1,0 @@
-"""The files that travel with a job."""
-
-from tagwire_broker.bundle.packing import Bundle
-
-__all__ = ["Bundle"]

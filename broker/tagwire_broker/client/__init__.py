@@ -1,0 +1,1 @@
+"""The Python client, which the commands and the dashboard use too."""

@@ -1,0 +1,257 @@
+"""The facts about a job that two successive rounds of snapshots establish."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tagwire_broker.diagnosis import words
+from tagwire_broker.diagnosis.stacks import program_line
+from tagwire_common.protocol.messages import RankSnapshot
+from tagwire_common.protocol.metric_names import QUEUES
+from tagwire_common.protocol.views import Collective, CommView, Envelope, Wait
+
+LASTING_SECONDS = 1.0
+"""A wait that only one snapshot has seen counts as a stall from this age."""
+
+
+class Packets(NamedTuple):
+    sent: list[int]
+    taken: list[int]
+
+
+class Rank:
+    """One rank, now and in the round before. Either snapshot may be missing."""
+
+    def __init__(self, number: int, size: int, before: RankSnapshot | None, now: RankSnapshot | None) -> None:
+        self.number = number
+        self.before = before
+        self.now = now
+        self.view = now.view if now else None
+        self.telemetry = now.telemetry if now else None
+        self.packets = _packets(now, size)
+        self.earlier = _packets(before, size)
+        self.ended = now is not None and now.process == "exited"
+        self.ended_earlier = before is not None and before.process == "exited"
+        self.dead = now is not None and self.ended and now.status != 0
+        self.exited = self.ended and not self.dead
+        self.stopped = now is not None and now.process == "stopped"
+        self.waits = waits_of(now)
+        self.leaving = any(wait.call == "exit" for wait in self.waits)
+        self.finalizing = [wait.call for wait in self.waits] == ["Finalize"]
+
+    @cached_property
+    def unmoved(self) -> bool:
+        """Both rounds had the rank's own word, and show the same waits."""
+        if not (self.view and self.before and self.before.view) or _escape_conditions(self.before):
+            return False
+        return list(map(_identity, self.waits)) == list(map(_identity, waits_of(self.before)))
+
+    @cached_property
+    def escape_conditions(self) -> list[str]:
+        """The ways in which the rank could go on with no other rank's help, each completing "rank 0 ..."."""
+        return _escape_conditions(self.now)
+
+    @cached_property
+    def polling(self) -> bool:
+        """It keeps asking, with test, iprobe or short timeouts, and no message comes or goes."""
+        before = self.before.telemetry if self.before else None
+        if not (before and self.telemetry) or self.ended or self.stopped:
+            return False
+        now = self.telemetry
+        asked = any(now.counters.get(name, 0) > before.counters.get(name, 0) for name in _ASKING)
+        return asked and (now.messages_matched, now.messages_sent) == (before.messages_matched, before.messages_sent)
+
+    @cached_property
+    def stalls(self) -> list[Wait]:
+        """The calls that have lasted, or what stands in for one: a polling loop or an `await`."""
+        if self.ended or self.stopped:
+            return []
+        seen = {wait.serial for wait in waits_of(self.before)}
+        lasting = [wait for wait in self.waits if wait.serial in seen or wait.seconds >= LASTING_SECONDS]
+        if lasting or not self.view:
+            return lasting
+        if self.view.awaited:
+            seconds = min(need.age for need in self.view.awaited)
+            if seconds >= LASTING_SECONDS or self._awaited_earlier():
+                return [Wait("await", -1, "any", self.view.awaited, False, seconds, None)]
+        elif self.polling:
+            needs = [need for need in (*self.view.posted, *self.view.sends) if need.state != "moving"]
+            return self.waits or [Wait("poll", -1, "any", needs, False, 0.0, program_line(self.now))]
+        return []
+
+    def _awaited_earlier(self) -> bool:
+        before = self.before.view if self.before else None
+        if not (before and self.view) or self.packets != self.earlier:
+            return False
+        return list(map(_ageless, before.awaited)) == list(map(_ageless, self.view.awaited))
+
+    @property
+    def is_through(self) -> bool:
+        """It has made its last call."""
+        return self.ended or self.leaving or self.finalizing
+
+    @property
+    def waits_for_the_unknown(self) -> bool:
+        return any(need.kind == "unknown" for wait in self.stalls for need in wait.needs)
+
+    @property
+    def in_calls(self) -> bool:
+        return bool(self.waits) and not self.stopped
+
+    @property
+    def forwards(self) -> bool:
+        """Non-blocking collectives may advance in it, whatever its program does."""
+        return not self.ended and (self.view is None or self.view.schedules > 0)
+
+    @property
+    def depths(self) -> dict[str, int]:
+        listed = (self.view.posted, self.view.unexpected, self.view.sends) if self.view else ([], [], [])
+        gauges = self.telemetry.gauges if self.telemetry and not self.ended else {}
+        return {
+            queue: max(len(entries), gauges.get(f"queue_depth.{queue}", 0))
+            for queue, entries in zip(QUEUES, listed, strict=True)
+        }
+
+    def wait_in(self, context: int, call: Collective) -> Wait | None:
+        for wait in self.waits or self.stalls:
+            if any((need.context, need.collective) == (context, call) for need in wait.needs):
+                return wait
+        return None
+
+    def is_voting(self, context: int) -> bool:
+        return any(need.kind == "agree" and need.context == context for wait in self.waits for need in wait.needs)
+
+
+class JobView:
+    def __init__(
+        self, size: int, previous: Iterable[RankSnapshot], current: Iterable[RankSnapshot], carries_on: bool = False
+    ) -> None:
+        self.carries_on = carries_on
+        before, now = ({snapshot.rank: snapshot for snapshot in each} for each in (previous, current))
+        self.ranks = [Rank(number, size, before.get(number), now.get(number)) for number in range(size)]
+        self.dead = {rank.number for rank in self.ranks if rank.dead}
+        self._comms: dict[int, dict[int, CommView]] = {}
+        for rank in self.ranks:
+            for comm in rank.view.comms if rank.view else ():
+                self._comms.setdefault(comm.context, {})[rank.number] = comm
+        self._collectives: dict[int, dict[int, dict[int, Collective]]] = {}
+        self._members: dict[int, list[Rank]] = {}
+        self._absent: dict[tuple[int, Collective], list[int]] = {}
+
+    def members(self, context: int) -> Sequence[int]:
+        """Everyone, for a communicator that no rank has described."""
+        comm = self._comm(context)
+        return comm.members if comm else list(range(len(self.ranks)))
+
+    def member_ranks(self, context: int) -> list[Rank]:
+        if context not in self._members:
+            self._members[context] = [self.ranks[number] for number in self.members(context)]
+        return self._members[context]
+
+    def comm_name(self, context: int) -> str:
+        comm = self._comm(context)
+        if comm and comm.name:
+            return comm.name
+        if context == 0:
+            return "world"
+        return f"comm-{context >> 47:04x}"
+
+    def _comm(self, context: int) -> CommView | None:
+        return next(iter(self._comms.get(context, {}).values()), None)
+
+    def will_raise(self, need: Envelope) -> bool:
+        """It depends on a dead rank, so the call is about to raise PeerFailed."""
+        if need.collective:
+            return bool(self.dead) and not self.dead.isdisjoint(self.members(need.context))
+        return need.peer in self.dead
+
+    def collectives(self, context: int) -> dict[int, dict[int, Collective]]:
+        """What each rank is known to have called, by the collective's number. Messages speak for ranks that cannot."""
+        if context not in self._collectives:
+            calls = [(rank, call) for rank, comm in self._comms.get(context, {}).items() for call in comm.collectives]
+            for rank in self.ranks:
+                own = [(rank.number, need) for wait in rank.waits for need in wait.needs]
+                arrived = [(message.peer, message) for message in rank.view.unexpected] if rank.view else []
+                calls += [
+                    (caller, each.collective)
+                    for caller, each in (*own, *arrived)
+                    if caller is not None and each.collective and each.context == context
+                ]
+            by_number = self._collectives[context] = {}
+            for caller, call in calls:
+                by_number.setdefault(call.number, {})[caller] = call
+        return self._collectives[context]
+
+    def absent(self, context: int, call: Collective) -> list[int]:
+        """The members that are known not to have entered this collective, or to have entered another in its place."""
+        if (context, call) not in self._absent:
+            calls = self.collectives(context)
+            later = {rank for number, callers in calls.items() if number > call.number for rank in callers}
+            entered = calls.get(call.number, {})
+            wanted = self._directly_awaited(context, call)
+            self._absent[context, call] = [
+                number
+                for number in self.members(context)
+                if (
+                    entered[number] != call
+                    if number in entered
+                    else number not in later and (self.ranks[number].view is not None or number in wanted)
+                )
+            ]
+        return self._absent[context, call]
+
+    def _directly_awaited(self, context: int, call: Collective) -> set[int | None]:
+        needs = (need for rank in self.ranks for wait in rank.waits for need in wait.needs)
+        return {need.peer for need in needs if (need.context, need.collective) == (context, call)}
+
+
+_ASKING = ("polls", "timers.timeout.fired")
+
+
+def _packets(snapshot: RankSnapshot | None, size: int) -> Packets | None:
+    if snapshot is None:
+        return None
+    if source := snapshot.view or snapshot.telemetry:
+        return Packets(source.packets_sent, source.packets_taken)
+    return None if snapshot.joined else Packets([0] * size, [0] * size)
+
+
+def waits_of(snapshot: RankSnapshot | None) -> list[Wait]:
+    if snapshot is None or snapshot.process == "exited":
+        return []
+    if snapshot.view:
+        return [thread.wait for thread in snapshot.view.threads if thread.wait]
+    return [snapshot.telemetry.wait] if snapshot.telemetry and snapshot.telemetry.wait else []
+
+
+def _escape_conditions(snapshot: RankSnapshot | None) -> list[str]:
+    if snapshot is None or snapshot.view is None or snapshot.process == "stopped":
+        return ["did not answer"]
+    view = snapshot.view
+    busy = [thread.name for thread in view.threads if thread.wait is None]
+    found = [f"waits with a timeout in {wait.call}" for wait in waits_of(snapshot) if wait.timed]
+    if view.awaited:
+        found.append("awaits in an event loop, where other tasks can run")
+    elif busy and len(busy) < len(view.threads):
+        found.append(f"has {'another live thread' if len(busy) == 1 else 'other live threads'} ({words.listing(busy)})")
+    elif busy:
+        found.append("is polling, and may give up")
+    if view.alarm_armed:
+        found.append("has an alarm armed")
+    if view.child_may_signal:
+        found.append("handles a signal that its child process may send")
+    if view.handled_signals:
+        found.append(f"handles {words.listing(view.handled_signals)}, which may be sent to it")
+    if view.has_native_callers:
+        found.append("has been called from a native thread, which may call again")
+    return found
+
+
+def _ageless(envelope: Envelope) -> Envelope:
+    return replace(envelope, age=0.0)
+
+
+def _identity(wait: Wait) -> tuple[int, frozenset[Envelope]]:
+    return wait.serial, frozenset(map(_ageless, wait.needs))

@@ -1,0 +1,62 @@
+"""What is shown beside a job's output: a deadlock while the job runs, and at last how it ended."""
+
+from tagwire_broker import diagnosis
+from tagwire_broker.api.models import Job
+from tagwire_broker.diagnosis.report import Diagnosis
+from tagwire_broker.scheduling import endings
+from tagwire_common.system.containment import contained
+from tagwire_common.tracebacks import distinct_failures
+
+
+def deadlock_text(report: Diagnosis | None, color: bool = False) -> str:
+    """For a deadlock that has not ended its job. None says that it has been broken."""
+    if report is None:
+        return "tagwire: the deadlock has been broken\n"
+    return diagnosis.render(report, color) + "\n"
+
+
+def missing_output(job: Job) -> list[str]:
+    """A sentence for each way in which the job's stored output is not whole."""
+    sentences = []
+    if job.dropped_bytes:
+        sentences.append(f"{job.dropped_bytes:,} bytes of output were dropped; the log says where and why")
+    if job.incomplete_ranks:
+        sentences.append(f"a worker was lost, so {endings.missing_output(job.incomplete_ranks)}")
+    return sentences
+
+
+def concerns(job: Job, rank: int | None) -> bool:
+    """Whether the job's ending is to be shown after this rank's output. None stands for all ranks."""
+    return job.finished and rank in (None, job.failed_rank, *job.lost_ranks, *job.incomplete_ranks)
+
+
+def final_report(job: Job, report: Diagnosis, color: bool = False) -> str:
+    """Empty after a clean success. The failure that ended the job comes last."""
+    parts = []
+    explained = False
+    with contained("put a report into words"):
+        if job.cause in ("deadlock", "timeout"):
+            parts.append(diagnosis.render(report, color))
+            explained = True
+        elif job.unreceived:
+            parts.append(diagnosis.render_unreceived(job.unreceived, color))
+    first = {} if job.failed_rank is None else {job.failed_rank: job.traceback}
+    tracebacks = first | {rank.rank: rank.traceback for rank in job.placement if rank.traceback}
+    parts += [
+        f"tagwire: rank {rank} failed, and the job carried on:\n{tracebacks[rank]}"
+        for rank in job.lost_ranks
+        if rank in tracebacks and rank != job.failed_rank
+    ]
+    for rank, text in distinct_failures(tracebacks):
+        if rank != job.failed_rank and rank not in job.lost_ranks:
+            parts.append(f"tagwire: rank {rank} failed as the job was ending:\n{text}")
+    if job.cause is None and job.lost_ranks:
+        parts.append(f"tagwire: {job.reason}")
+    elif job.traceback and job.cause != "signal":
+        verb = "aborted the job" if job.cause == "abort" else "failed"
+        parts.append(f"tagwire: rank {job.failed_rank} {verb} with status {job.exit_code}:\n{job.traceback}")
+    elif job.cause is not None and not explained:
+        parts.append(f"tagwire: {job.reason}")
+    if job.incomplete_ranks and not any(job.reason in part for part in parts):
+        parts.insert(0, f"tagwire: {missing_output(job)[-1]}")
+    return "".join(part.rstrip("\n") + "\n" for part in parts)

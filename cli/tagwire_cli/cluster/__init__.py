@@ -1,0 +1,1 @@
+"""Sets up the parts of a cluster, for `up`, `demo`, `worker` and `join`."""

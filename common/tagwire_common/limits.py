@@ -1,0 +1,8 @@
+"""The limits that hold for every job, however it is started."""
+
+MAX_RANKS = 65535
+"""Of one job. Packets carry a rank in 16 bits."""
+MAX_LOCAL_RANKS = 4096
+"""Of one job on one worker. A rank's bitmap of ready rings has a bit for each."""
+MAX_SLOTS = 65535
+"""Of one worker."""

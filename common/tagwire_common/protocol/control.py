@@ -1,0 +1,186 @@
+"""What a rank and its worker say to each other, over a Unix stream socket.
+
+The worker names the socket (abstract, so without its leading NUL) and a key for the rank in `JOIN_VARIABLE`, as
+`NAME:KEY`. A process sends `Hello`, and the worker decides from the key and SO_PEERCRED whether it is that rank.
+
+The rank is the first process to join, which need not be the program that the worker started: that may execute another
+or start one. Until then the started program has a provisional connection, on which it reports a failure and answers
+`Inspect`, but which claims nothing. To join, it opens another.
+"""
+
+import socket
+import struct
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from tagwire_common.job_options import FIELDS
+from tagwire_common.protocol.views import Envelope, RankView, TraceEvent
+
+JOIN_VARIABLE = "TAGWIRE_JOIN"
+MAX_MESSAGE_BYTES = 64 << 20
+LENGTH = struct.Struct("<I")
+
+_DESCRIPTORS_AT_ONCE = 200  # The kernel takes 253.
+
+
+class _Message(Struct, frozen=True, tag=True):
+    pass
+
+
+class Hello(_Message, frozen=True):
+    key: str
+    version: str
+    provisional: bool = False
+
+
+class Failing(_Message, frozen=True):
+    """The rank has failed with this exit status, though its process may linger. Its output is flushed.
+
+    `traceback` has not been printed: whoever reports the failure shows it. `abort` ends the job whatever its policy.
+    """
+
+    status: int
+    traceback: str = ""
+    abort: bool = False
+
+
+class Exiting(_Message, frozen=True):
+    """The rank has called `os._exit`. Under a wrapper, the worker has no other way to learn its status."""
+
+    status: int
+
+
+class Drained(_Message, frozen=True):
+    """The rank has drained. It lists the oldest messages that it never received, and its sends to ranks that left."""
+
+    unreceived: list[Envelope]
+
+
+class Report(_Message, frozen=True):
+    nonce: int
+    view: RankView | None
+    """None if the rank could not describe itself this time."""
+
+
+class Revoke(_Message, frozen=True):
+    """From a rank, and then to every rank of the job."""
+
+    context: int
+
+
+class Vote(_Message, frozen=True):
+    """One member's part in an agreement, which is decided once every member has voted, died or left."""
+
+    context: int
+    round: int
+    members: list[int]
+    flag: int
+    known_failed: list[int] = []
+
+
+class Trace(_Message, frozen=True):
+    events: list[TraceEvent]
+
+
+class RankConfig(_Message, frozen=True, kw_only=True):
+    """Followed on the socket by the rank's `Descriptors`."""
+
+    job: str
+    rank: int
+    size: int
+    local_ranks: list[int]
+    """The ranks of this worker, in the order of their places in its `Segment`."""
+    first_ranks: list[int] = []
+    """That of each of the job's workers, whose ranks are consecutive."""
+    transport: Literal["auto", "zmq"] = "auto"
+    endpoints: list[str] = []
+    """Every rank's `tcp://host:port`. Empty when all ranks talk through shared memory."""
+    secret: bytes = b""
+    """32 random bytes of the job's own."""
+    encrypt: bool = False
+    """CURVE in place of PLAIN. The same for every rank of a job."""
+    eager_limit: int = FIELDS["eager_limit"].default
+    receive_budget: int = FIELDS["receive_budget"].default
+    cores: int = 1
+    oversubscribed: bool = False
+    """The ranks that share this worker's cores outnumber them."""
+    trace: bool = False
+    worker_pid: int = 0
+
+
+class Attached(_Message, frozen=True):
+    """Accepts a provisional connection. `Descriptors.stacks` follows it on the socket."""
+
+    size: int
+
+
+class Refused(_Message, frozen=True):
+    """The process is not the rank. It gets a world of one, unless there is an `error` to raise."""
+
+    error: str = ""
+    warning: str = ""
+
+
+class Inspect(_Message, frozen=True):
+    nonce: int
+
+
+class PeerLeft(_Message, frozen=True):
+    """A rank has exited with status 0. Like `PeerDied` and `Revoke`, it is replayed to a rank that joins later."""
+
+    rank: int
+
+
+class PeerDied(_Message, frozen=True):
+    """Sent only in a job that carries on after a failure."""
+
+    rank: int
+
+
+class PeersEnded(_Message, frozen=True):
+    """For a rank that has failed and is still on its way out: an exit handler must not wait for the other ranks."""
+
+
+class Decision(_Message, frozen=True):
+    """The same for every voter."""
+
+    context: int
+    round: int
+    flag: int
+    """The bitwise AND of the votes."""
+    absent: list[int]
+    """Members known to be dead at the decision, and those that left without voting."""
+    unacknowledged: list[int] = []
+    """Those of `absent` that were missing from some vote's `known_failed`."""
+
+
+FromRank = Hello | Failing | Exiting | Drained | Report | Revoke | Vote | Trace
+ToRank = RankConfig | Attached | Refused | Inspect | PeerLeft | PeerDied | PeersEnded | Revoke | Decision
+
+
+class Descriptors(Struct, frozen=True):
+    """The open files that a worker hands to a rank."""
+
+    memory: int
+    stacks: int
+    """The writing end of a pipe, on which the rank says how its stacks can be read."""
+    doorbells: list[int]
+    listener: int | None = None
+    """A listening TCP socket on the rank's endpoint. The worker binds it, so addresses are known before ranks start."""
+
+    def in_order(self) -> list[int]:
+        return [self.memory, self.stacks, *self.doorbells, *([] if self.listener is None else [self.listener])]
+
+
+def frame(message: FromRank | ToRank) -> bytes:
+    body = msgspec.msgpack.encode(message)
+    return LENGTH.pack(len(body)) + body
+
+
+def send_answer(connection: socket.socket, answer: RankConfig | Attached, descriptors: Sequence[int]) -> None:
+    connection.sendall(frame(answer))
+    for start in range(0, len(descriptors), _DESCRIPTORS_AT_ONCE):
+        socket.send_fds(connection, [b"\0"], descriptors[start : start + _DESCRIPTORS_AT_ONCE])

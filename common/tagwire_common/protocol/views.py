@@ -1,0 +1,192 @@
+"""The state of a rank, for metrics, diagnosis and the dashboard. Every rank number here is a world rank.
+
+The structs that a rank makes many of have `gc=False`, so that they bring no garbage collection nearer.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from tagwire_common.text import printable
+
+LISTED_ENVELOPES = 100
+"""Lists of envelopes are cut to their oldest entries; `Telemetry.gauges` has the true depths."""
+LISTED_THREADS = 1024
+LISTED_STACKS = 64
+"""Of further threads, only the innermost frame is given."""
+DEEPEST_STACK = 40
+DEEPEST_SEARCH = 200
+"""How many of a thread's frames are looked at, with tagwire's own."""
+LONGEST_TEXT = 300
+GENERALIZED_REQUESTS = "generalized requests"
+"""The name of the communicator whose receives stand for them. Anything may complete one, so they are `unknown`."""
+
+Protocol = Literal["eager", "sync", "rendezvous"]
+PROTOCOLS: tuple[Protocol, ...] = ("eager", "sync", "rendezvous")
+
+
+def clipped(text: str) -> str:
+    return printable(text, most_bytes=LONGEST_TEXT)
+
+
+class Collective(Struct, frozen=True, gc=False):
+    """The `number`-th collective on a communicator, counted from 1."""
+
+    number: int
+    operation: str
+    root: int | None
+
+
+class Envelope(Struct, frozen=True, omit_defaults=True, gc=False):
+    """A pending receive, probe or send, an unexpected message, or a vote that awaits its decision."""
+
+    kind: Literal["receive", "probe", "send", "message", "agree", "unknown"]
+    """`unknown` is anything else that a call waits for. It counts as ending by itself, and has no other fields."""
+    context: int
+    peer: int | None
+    """None is ANY_SOURCE."""
+    tag: int | None
+    """None is ANY_TAG, or internal traffic."""
+    state: Literal["unmatched", "moving", "held"] = "unmatched"
+    """`moving` has matched and needs no call by anyone; `held` is a send that waits for envelope credit."""
+    mask: int | None = None
+    nbytes: int | None = None
+    protocol: Protocol | None = None
+    out_of_credit: bool = False
+    """A send that would have been eager, had the receiver's budget allowed."""
+    collective: Collective | None = None
+    age: float = 0.0
+
+
+class Frame(Struct, frozen=True, gc=False):
+    file: str
+    line: int
+    function: str
+    code: str = ""
+
+
+class Wait(Struct, frozen=True, gc=False):
+    """A blocking call. The drain on leaving is the call `exit`."""
+
+    call: str
+    serial: int
+    """Differs between any two waits of one rank."""
+    mode: Literal["all", "any"]
+    needs: list[Envelope]
+    """What is still unfinished. Identical entries are listed once, and a long list is cut.
+
+    In mode `any`, a list that is cut ends with an `unknown` need.
+    """
+    timed: bool
+    seconds: float
+    where: Frame | None
+    """The innermost frame outside tagwire."""
+
+
+class ThreadView(Struct, frozen=True, gc=False):
+    """One of the program's own live Python threads."""
+
+    name: str
+    daemon: bool
+    stack: list[Frame]
+    """Outermost first, without tagwire's frames."""
+    wait: Wait | None
+
+
+class CommView(Struct, frozen=True, gc=False):
+    context: int
+    name: str
+    members: Sequence[int]
+    collectives: list[Collective]
+    """The last few that this rank entered, oldest first."""
+
+
+class RankView(Struct, frozen=True):
+    """What a rank says of itself when asked. A rank that is stopped, or holds the GIL, does not answer."""
+
+    threads: list[ThreadView]
+    comms: list[CommView]
+    posted: list[Envelope]
+    unexpected: list[Envelope]
+    sends: list[Envelope]
+    awaited: list[Envelope]
+    """What asyncio tasks are awaiting."""
+    schedules: int
+    """Non-blocking collectives under way. They advance whenever their messages arrive, without a call."""
+    alarm_armed: bool
+    packets_sent: list[int]
+    packets_taken: list[int]
+    """As in `Telemetry`, but read at the same instant as the waits and queues above."""
+    child_may_signal: bool = False
+    """The program handles SIGCHLD, and has a child process that still runs."""
+    handled_signals: list[str] = []
+    """Those that could be sent from outside."""
+    has_native_callers: bool = False
+    """A thread that `threading` did not start has called tagwire, and may again."""
+    steps: list[Envelope] = []
+    """What the `schedules` wait for besides sends and receives."""
+
+
+class FrameLayout(Struct, frozen=True, kw_only=True):
+    """How another process finds a rank's Python stacks in its memory. Most fields are offsets in CPython's structs."""
+
+    own_files: tuple[str, ...]
+    oldest_thread: int
+    """The address of its thread state."""
+    thread_newer: int
+    thread_frame: list[int]
+    """The pointers that lead from a thread state to its innermost frame."""
+    frame_previous: int
+    frame_code: int
+    frame_instruction: int
+    frame_owner: int
+    last_python_owner: int
+    """Frames with a higher owner are the interpreter's own."""
+    code_type: int
+    """The address of the type of code objects."""
+    code_file: int
+    code_name: int
+    code_first_line: int
+    code_lines: int
+    code_instructions: int
+    ascii_data: int
+    unicode_data: int
+
+
+class Histogram(Struct, frozen=True):
+    counts: list[int]
+    """One for each of the histogram's bounds in `metric_names.HISTOGRAMS`, then the overflow. Not cumulative."""
+    total_seconds: float
+
+
+class Telemetry(Struct, frozen=True):
+    """What a worker reads from a rank's shared memory, whatever state the rank is in. Lists are by peer."""
+
+    counters: dict[str, int]
+    gauges: dict[str, int]
+    histograms: dict[str, Histogram]
+    messages_sent: list[int]
+    bytes_sent: list[int]
+    messages_matched: list[int]
+    packets_sent: list[int]
+    packets_taken: list[int]
+    """Nothing is in flight from a to b when a's `packets_sent[b]` equals b's `packets_taken[a]`."""
+    wait: Wait | None
+    """A call that has been blocked for more than a few milliseconds."""
+
+
+class TraceEvent(Struct, frozen=True, array_like=True):
+    """A call, or one end of a message. Both ends of a message have the same sender, receiver and `number`."""
+
+    kind: Literal["call", "blocked", "send", "receive"]
+    """`blocked` is a call that has lasted, and is followed by its `call` if it ever ends."""
+    name: str
+    start_ns: int
+    """Since the Unix epoch."""
+    end_ns: int
+    thread: int
+    peer: int = -1
+    tag: int = -1
+    nbytes: int = 0
+    number: int = 0

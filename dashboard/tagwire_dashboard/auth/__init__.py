@@ -1,0 +1,1 @@
+"""Who may use the dashboard, and from which web sites."""

@@ -1,0 +1,110 @@
+"""Who is let in: the bearer of the token or of a pass, in a header or a link, and a browser with a session."""
+
+import time
+from collections.abc import Callable
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.responses import RedirectResponse
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from tagwire_dashboard.auth import login_tokens
+from tagwire_dashboard.auth.sessions import SESSION_SECONDS
+from tagwire_dashboard.context import AppContext, CurrentContext
+from tagwire_dashboard.models import Login, Session
+from tagwire_dashboard.msgspec_routes import Json, described, read
+
+_LARGEST_LOGIN = 16 * 1024
+
+router = APIRouter(prefix="/api/v1/session", tags=["login"])
+
+_bearer = HTTPBearer(auto_error=False, scheme_name="token", description="What `tagwire token` prints.")
+
+
+async def _login_check(
+    request: Request, context: CurrentContext, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+) -> Callable[[], bool]:
+    if bearer:
+        return lambda: login_tokens.admits(context.token, bearer.credentials, time.time())
+    return lambda: _session_cookie(request, context) is not None
+
+
+LoginCheck = Annotated[Callable[[], bool], Depends(_login_check)]
+"""Says whether the caller is logged in at this moment. A reply that streams asks again before each part."""
+
+
+async def require_login(logged_in: LoginCheck) -> None:
+    if not logged_in():
+        raise HTTPException(401, "log in with `tagwire link`, or send the header `Authorization: Bearer TOKEN`")
+
+
+def follow_link(request: Request, context: AppContext, offered: str) -> Response:
+    """Trades a link's pass for the cookie, and takes it out of the address bar."""
+    if not login_tokens.admits(context.token, offered, time.time()):
+        return RedirectResponse(f"{request.url.path}?login=refused", 303)
+    rest = request.url.remove_query_params("token")
+    return _with_session(RedirectResponse(f"{rest.path}?{rest.query}".rstrip("?"), 303), request, context)
+
+
+@router.get("", **described(Session))
+async def session(request: Request, context: CurrentContext, logged_in: LoginCheck) -> Response:
+    """Says whether the caller is logged in, and renews the cookie if there is one."""
+    if not logged_in():
+        return Json(Session(authenticated=False))
+    response = Json(Session(authenticated=True, job=context.job))
+    cookie = _session_cookie(request, context)
+    return _renewed(response, request, context, cookie) if cookie else response
+
+
+@router.post("", **described(Session, body=Login))
+async def log_in(request: Request, context: CurrentContext) -> Response:
+    """Trades the token for the login cookie."""
+    login = await read(request, Login, _LARGEST_LOGIN)
+    pasted = login.token.partition("?token=")[2] or login.token  # People paste the whole link, too.
+    if not any(login_tokens.admits(context.token, offered, time.time()) for offered in (login.token, pasted)):
+        raise HTTPException(401, "that is not this cluster's token")
+    return _with_session(Json(Session(authenticated=True, job=context.job)), request, context)
+
+
+@router.delete("", **described(Session))
+async def log_out(request: Request, context: CurrentContext) -> Response:
+    """Ends the cookie's session, with its streams and downloads. No copy of that cookie works again."""
+    if cookie := _session_cookie(request, context):
+        try:
+            context.sessions.end(cookie)
+        except OSError as error:
+            raise HTTPException(500, f"the dashboard cannot delete the session's file: {error.strerror}") from None
+    response = Json(Session(authenticated=False))
+    response.delete_cookie(_cookie_name(request), httponly=True, samesite="strict")
+    return response
+
+
+def _cookie_name(request: Request) -> str:
+    """Browsers share cookies among a host's ports, and two dashboards must not log each other out."""
+    port = request.headers.get("host", "").rpartition(":")[2]
+    return f"tagwire-{port}" if port.isascii() and port.isdigit() else "tagwire"
+
+
+def _session_cookie(request: Request, context: AppContext) -> str | None:
+    cookie = request.cookies.get(_cookie_name(request))
+    return cookie if cookie and context.sessions.admits(cookie, time.time()) else None
+
+
+def _with_session(response: Response, request: Request, context: AppContext) -> Response:
+    """A browser that logs in again keeps its session, so that one logout also ends its older windows."""
+    return _renewed(
+        response, request, context, _session_cookie(request, context) or context.sessions.start(time.time())
+    )
+
+
+def _renewed(response: Response, request: Request, context: AppContext, cookie: str) -> Response:
+    context.sessions.renew(cookie, time.time())
+    response.set_cookie(
+        _cookie_name(request),
+        cookie,
+        max_age=None if context.job else SESSION_SECONDS,
+        httponly=True,
+        samesite="strict",
+        secure=context.url == f"https://{request.headers.get('host')}" or request.url.scheme == "https",
+    )
+    return response

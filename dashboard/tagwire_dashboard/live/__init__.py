@@ -1,0 +1,1 @@
+"""The streams of events that keep open pages up to date."""

@@ -1,0 +1,1 @@
+from support.dashboard import api, client, dashboard, stranger  # noqa: F401

@@ -1,0 +1,128 @@
+"""Feeds a rank's engine whatever a peer with the job's secret could send, between calls of its own."""
+
+import struct
+
+from simulation.fuzz.choices import Choices
+from tagwire._native import headers, states
+from tagwire._native.buffers import choose
+from tagwire._native.metrics import Metrics
+from tagwire._native.wire import Wire
+from tagwire.core.engine import Engine
+from tagwire.core.operation import Operation, Scope
+from tagwire.core.wheel import TimerWheel
+from tagwire.runtime.layout import Layout
+from tagwire.transport.frames import FramedTransport
+from tagwire.transport.send_queue import Backlog
+from tagwire.transport.switch import Switch
+
+SIZE, INCARNATION, EAGER_LIMIT, BUDGET, WINDOW = 3, 1, 32, 1 << 14, 1 << 14
+FRAME = struct.Struct("<BBHIqqq")
+PACKET = struct.Struct("<BBHIqqqqq")
+FENCE = b"\xa5" * 16
+
+
+class _Wire(Wire):
+    def __init__(self):
+        self.arrived = []
+
+    def send(self, peer, head, body, offset, length):
+        assert not length or 0 <= offset <= offset + length <= body.nbytes, "it would send what is not its buffer's"
+
+    def hold(self, peer, head, length):
+        assert length <= head.nbytes
+
+    def withdraw(self):
+        return True
+
+    def receive(self):
+        if not self.arrived:
+            return False
+        self.head, self.body = (choose(bytearray(part), False) for part in self.arrived.pop())
+        return True
+
+    def disconnect(self, peer):
+        pass
+
+
+class _Rank:
+    def __init__(self):
+        counts = Metrics(SIZE, bytearray(Layout(1, SIZE).telemetry_bytes))
+        wheel, backlog = TimerWheel(counts, 0), Backlog(counts, 0)
+        self.now = 0
+        self.wire = _Wire()
+        self.framed = FramedTransport(backlog, wheel, self.wire, 0, SIZE, INCARNATION, WINDOW)
+        self.switch = Switch(0, backlog, None, self.framed)
+        self.engine = Engine(0, SIZE, self.switch, wheel, counts, EAGER_LIMIT, BUDGET)
+        self.scope = Scope(0, range(SIZE), 0)
+        self.engine.failures.open_scope(self.scope, 0)
+        self.operations, self.fenced = [], []
+
+    def call(self, choices):
+        kind = choices.pick([states.SEND, states.RECEIVE, states.PROBE, states.CLAIM])
+        operation = Operation(0, choices.pick([1, 2] if kind == states.SEND else [1, 2, -1]), choices.below(2))
+        operation.kind, operation.scope = kind, self.scope
+        self.fenced.append(memory := bytearray(FENCE + bytes(choices.below(80)) + FENCE))
+        buffer = choose(memoryview(memory)[len(FENCE) : -len(FENCE)], True)
+        if kind == states.SEND:
+            operation.buffer, operation.sync = buffer, bool(choices.below(2))
+            self.engine.send(operation, self.now)
+        else:
+            operation.allocates = kind == states.RECEIVE and bool(choices.below(2))
+            operation.buffer = buffer if kind == states.RECEIVE and not operation.allocates else None
+            self.engine.receive(operation, self.now)
+        self.operations.append(operation)
+
+    def take(self, head, body=b""):
+        self.wire.arrived.append((head, body))
+        self.now += 30_000_000
+        self.switch.progress(self.engine, None, self.now)
+
+    def next_header(self, sender):
+        link = self.framed.route_to(sender).link
+        return FRAME.pack(headers.VERSION, headers.PACKETS, 0, sender, INCARNATION, link.received + 1, link.sent)
+
+    def check(self):
+        """Nothing was written outside a buffer, and the peers' deaths still end every call."""
+        for peer in range(1, SIZE):
+            self.switch.peer_ended(self.engine, peer, True, self.now)
+        assert all(operation.done for operation in self.operations), "a call outlives its peer"
+        assert all(memory.startswith(FENCE) and memory.endswith(FENCE) for memory in self.fenced), "a buffer overflowed"
+
+
+def _packet(choices):
+    payload = bytes(choices.number() % 100)
+    length = choices.number() % (1 << 32) if choices.below(16) == 15 else len(payload)
+    kind, flags = choices.below(headers.LAST_KIND + 3), choices.below(70)
+    context, tag = (choices.pick([0, 0, 1, choices.number()]) for _ in range(2))
+    size, number, signature = choices.number(), choices.number(), flags % 5
+    return PACKET.pack(headers.VERSION, kind, flags, length, context, tag, size, number, signature), payload
+
+
+def frames(data):
+    """Any bytes as a frame, and frame headers with any fields."""
+    choices, rank = Choices(data), _Rank()
+    while choices:
+        match choices.below(4):
+            case 0:
+                rank.call(choices)
+            case 1:
+                rank.take(choices.bytes(choices.below(128)), choices.bytes(choices.below(16)))
+            case 2:
+                rank.take(rank.next_header(1) + choices.bytes(choices.below(128)), choices.bytes(choices.below(16)))
+            case 3:
+                start = headers.VERSION, choices.below(6), choices.below(3), choices.below(SIZE + 1), INCARNATION
+                rank.take(FRAME.pack(*start, choices.number(), choices.number()) + b"".join(_packet(choices)))
+    rank.check()
+
+
+def packets(data):
+    """Frames that the link accepts, full of packets that the protocols do not expect."""
+    choices, rank = Choices(data), _Rank()
+    while choices:
+        if choices.below(3) == 0:
+            rank.call(choices)
+        else:
+            parts = [part for _ in range(1 + choices.below(3)) for part in _packet(choices)]
+            body = parts.pop() if choices.below(2) else b""
+            rank.take(rank.next_header(choices.pick([1, 2])) + b"".join(parts), body)
+    rank.check()

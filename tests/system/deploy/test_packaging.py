@@ -1,0 +1,86 @@
+"""The files in git make an sdist, the sdist makes a wheel, and the wheel runs away from the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import zipfile
+
+import pytest
+
+from support.paths import ROOT
+from support.processes import Process
+
+PACKAGES = {"tagwire_common", "tagwire", "tagwire_worker", "tagwire_broker", "tagwire_dashboard", "tagwire_cli"}
+PROGRAM = """
+import sys, tagwire
+from mpi4py import MPI
+assert tagwire.__file__.startswith(sys.prefix)
+print(MPI.get_vendor()[0], tagwire.world().allreduce(MPI.COMM_WORLD.rank))
+"""
+
+pytestmark = [
+    pytest.mark.timeout(1200),
+    pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout"),
+]
+
+
+def run(*command, **options):
+    return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+@pytest.fixture(scope="module")
+def sdist(tmp_path_factory):
+    source = tmp_path_factory.mktemp("source")
+    for name in run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).split("\0"):
+        if (ROOT / name).is_file():
+            (source / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, source / name)
+    run(sys.executable, "-m", "build", "--sdist", "--no-isolation", cwd=source)
+    return next(source.glob("dist/*.tar.gz"))
+
+
+def install(sdist, folder, **variables):
+    """Returns the wheel. The new environment borrows our dependencies, so that nothing is downloaded."""
+    pip, offline = [sys.executable, "-m", "pip"], ["--no-deps", "--no-index", "--no-cache-dir"]
+    run(*pip, "wheel", *offline, "--no-build-isolation", "--wheel-dir", folder, sdist, env=os.environ | variables)
+    wheel = next(folder.glob("*.whl"))
+    run(sys.executable, "-m", "venv", "--without-pip", folder / "venv")
+    run(*pip, "--python", folder / "venv/bin/python", "install", *offline, wheel)
+    (next(folder.glob("venv/lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (folder / "program.py").write_text(PROGRAM)
+    return wheel
+
+
+def tagwire(folder, *arguments):
+    return Process([folder / "venv/bin/tagwire", *arguments], cwd=folder).wait()
+
+
+def test_the_wheel_runs_jobs_and_holds_nothing_but_our_packages(sdist, tmp_path):
+    names = zipfile.ZipFile(install(sdist, tmp_path)).namelist()
+    assert {name.partition("/")[0] for name in names if ".dist-info" not in name} == {*PACKAGES, "tagwire.pth"}
+    assert "tagwire_dashboard/static/index.html" in names
+    for transport in ("auto", "zmq"):
+        result = tagwire(tmp_path, "run", "-n", 3, "--transport", transport, "program.py").check()
+        assert result.lines == ["tagwire 3"] * 3
+    isolated = [tmp_path / "venv/bin/python", "-I", "program.py"]
+    assert tagwire(tmp_path, "run", "-n", 2, *isolated).check().lines == ["tagwire 1"] * 2
+
+
+def test_without_a_compiler_the_client_works_and_the_rest_says_what_is_missing(sdist, tmp_path, cluster):
+    install(sdist, tmp_path, CC="false")
+    assert "C compiler" in tagwire(tmp_path, "run", "-n", 1, "program.py").check(125).stderr
+    (tmp_path / "hello.py").write_text("print('hello')")
+    submit = [tmp_path / "venv/bin/tagwire", "submit", "-n", 1, "hello.py"]
+    assert Process(submit, cwd=tmp_path, env=cluster.env).wait().check().lines == ["hello"]
+
+
+def test_a_module_that_does_not_compile_fails_the_install(sdist, tmp_path, capfd):
+    compiler = tmp_path / "cc"
+    compiler.write_text('#!/bin/sh\ncase "$*" in *rings.c*) exit 1 ;; esac\nfor word; do\n'
+                        '  [ "$last" = -o ] && : > "$word"\n  last=$word\ndone\n')  # fmt: skip
+    compiler.chmod(0o755)
+    with pytest.raises(subprocess.CalledProcessError):
+        install(sdist, tmp_path, CC=str(compiler))
+    assert "cannot compile tagwire._native.rings;" in capfd.readouterr().err

@@ -1,0 +1,117 @@
+import io
+import itertools
+import os
+import subprocess
+import tarfile
+
+import pytest
+
+from tagwire_broker import Bundle, Rejected
+from tagwire_broker.api.limits import MAX_BUNDLE_BYTES
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    folder = tmp_path / "my projèct"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+
+    def write(*names, **texts):
+        for name, text in (dict.fromkeys(names, "") | texts).items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text)
+        return folder
+
+    return write
+
+
+def test_modules_and_packages_beside_the_program_go_with_it(project):
+    shipped = ["helper.py", "pkg/__init__.py", "pkg/table.csv", "space/deep/mod.py", "second/mod.py"]
+    project(*shipped, "notes.txt", "pkg/__pycache__/a.pyc", "space/big.bin", "unrelated/tool.py", ".hidden/x.py")
+    project("venv/pyvenv.cfg", "venv/lib/x.py", "pkg/env/conda-meta/history")
+    project(**{"main.py": "import space.deep.mod, venv", "space/deep/mod.py": "from second import mod"})
+    assert Bundle.of_program("main.py").names == sorted(["main.py", *shipped])
+
+
+@pytest.mark.parametrize("repository", [True, False])
+def test_what_git_ignores_is_left_out_unless_it_is_named(project, repository):
+    project("main.py", "local.py", "pkg/__init__.py", "pkg/run.log", "data/a.csv", "data/b.log", "out/c.log", "d.log")
+    folder = project(**{".gitignore": "local.py\r\n*.log\nout/\n"})
+    if repository:
+        subprocess.run(["git", "init", "-q"], check=True)
+    bundle = Bundle.of_program("main.py", ["data", "out", "d.log"])
+    assert bundle.names == ["d.log", "data/a.csv", "main.py", "out/c.log", "pkg/__init__.py"]
+    assert bundle.left_out == [folder / "data/b.log"]
+
+
+def test_a_program_in_an_ignored_folder_keeps_its_modules(project):
+    project("scratch/main.py", "scratch/helper.py", **{".gitignore": "scratch/"})
+    subprocess.run(["git", "init", "-q"], check=True)
+    assert Bundle.of_program("scratch/main.py").names == ["scratch/helper.py", "scratch/main.py"]
+
+
+def test_relative_paths_keep_their_meaning_and_others_go_at_the_top(project):
+    folder = project("src/main.py", "src/beside.txt", "data/é t.txt", "../outside.txt")
+    include = ["data/é t.txt", "../outside.txt", "src/beside.txt"]
+    relative, absolute = (Bundle.of_program(path, include) for path in ("src/main.py", folder / "src/main.py"))
+    assert relative.names == ["data/é t.txt", "outside.txt", "src/beside.txt", relative.program]
+    assert absolute.names == ["beside.txt", "data/é t.txt", absolute.program, "outside.txt"]
+
+
+def test_links_become_files_and_loops_and_pipes_are_skipped(project):
+    folder = project("main.py", "data/tool", **{"../real.txt": "contents"})
+    (folder / "data/link").symlink_to("../../real.txt")
+    (folder / "data/loop").symlink_to("..")
+    (folder / "data/broken").symlink_to("absent")
+    (folder / "data/tool").chmod(0o755)
+    os.mkfifo(folder / "data/pipe")
+    bundle = Bundle.of_program("main.py", ["data"])
+    with tarfile.open(fileobj=io.BytesIO(bundle.read(0, bundle.nbytes))) as archive:
+        assert {each.name: each.mode for each in archive} == {"data/link": 0o644, "data/tool": 0o755, "main.py": 0o644}
+        assert archive.extractfile("data/link").read() == b"contents"
+
+
+@pytest.mark.parametrize(("files", "words"), [(["file"], "20000 files|20000 paths"), ([], "20000 paths")])
+def test_folders_that_all_link_to_each_other_are_refused_during_the_walk(project, files, words):
+    folder = project("main.py", *(f"data/{n}/{name}" for n in range(11) for name in files))
+    for here, there in itertools.permutations(range(11), 2):
+        (folder / f"data/{here}").mkdir(parents=True, exist_ok=True)
+        (folder / f"data/{here}/link{there}").symlink_to(f"../{there}")
+    with pytest.raises(Rejected, match=words):
+        Bundle.of_program("main.py", ["data"])
+
+
+def test_the_same_files_give_the_same_hash(project):
+    project("main.py")
+    first = Bundle.of_program("main.py")
+    os.utime("main.py", (1, 1))
+    assert Bundle.of_program("main.py").sha256 == first.sha256 != Bundle.of_files({"main.py": b"x"}).sha256
+
+
+def test_a_bundle_over_the_limit_names_its_largest_files(project):
+    project("main.py", "data/huge.bin", "data/large.bin")
+    os.truncate("data/huge.bin", MAX_BUNDLE_BYTES)
+    os.truncate("data/large.bin", 5 << 20)
+    with pytest.raises(Rejected, match=r"(?s)over the limit of 256 MiB.*256.0 MiB  data/huge.bin.*data/large.bin"):
+        Bundle.of_program("main.py", ["data"])
+
+
+@pytest.mark.parametrize("name", ["../up.py", "/etc/x", "a/../../b", "", "nul\0", "main.py/below"])
+def test_no_name_leaves_the_folder(name):
+    with pytest.raises(Rejected):
+        Bundle.of_files({"main.py": b"", name: b""})
+
+
+@pytest.mark.parametrize(
+    ("program", "include", "words"),
+    [
+        ("absent.py", [], "absent.py: no such program"),
+        ("data", [], "is a folder"),
+        ("main.py", ["absent"], "cannot include absent"),
+        ("main.py", ["../main.py"], "would both be main.py"),
+    ],
+)
+def test_mistakes_are_named(project, program, include, words):
+    project("main.py", "../main.py", "data/x")
+    with pytest.raises(Rejected, match=words):
+        Bundle.of_program(program, include)

@@ -1,0 +1,60 @@
+"""The header parsers against the layouts that docs/wire-protocol.md gives, and the telemetry's two descriptions."""
+
+import struct
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tagwire._native import metrics
+from tagwire._native.buffers import Buffer, choose
+from tagwire._native.headers import FrameHeader, Packet
+from tagwire.runtime import layout
+from tagwire_common.protocol import metric_names
+
+PACKET = struct.Struct("<BBHIqqqqq")
+FRAME = struct.Struct("<BBHIqqq")
+word = st.integers(0, 2**63 - 1) | st.integers(-2, 2)
+start = (st.sampled_from([2, 2, 2, 1, 3]), st.integers(0, 14), st.integers(0, 70), st.integers(0, 2**32 - 1))
+seeded = settings(max_examples=500, derandomize=True, deadline=None, database=None)
+
+
+@seeded
+@given(st.binary(max_size=90) | st.builds(PACKET.pack, *start, *[word] * 5), st.sampled_from([0, 0, 3, -1]))
+def test_a_packet_header_is_read_exactly_or_refused(data, at):
+    packet, valid = Packet(), 0 <= at <= len(data) - PACKET.size
+    if valid:
+        version, kind, flags, length, *words = PACKET.unpack_from(data, at)
+        valid = version == 2 and 1 <= kind <= 13 and flags < 64 and min(words) >= 0
+    assert packet.decode(choose(data, False), at) == valid
+    if valid:
+        assert [packet.kind, packet.context, packet.tag, packet.size, packet.number, packet.signature] == [kind, *words]
+        again = Buffer(PACKET.size)
+        packet.encode(again, 0, length, flags)
+        assert bytes(again) == data[at : at + PACKET.size]
+
+
+@seeded
+@given(st.binary(max_size=60) | st.builds(FRAME.pack, *start, word, word, word))
+def test_a_frame_header_is_read_exactly_or_refused(data):
+    header, valid = FrameHeader(), len(data) >= FRAME.size
+    if valid:
+        version, kind, epoch, sender, _, sequence, acknowledged = FRAME.unpack_from(data)
+        valid = version == 2 and 1 <= kind <= 4 and min(sequence, acknowledged) >= 0
+    assert header.decode(choose(data, False)) == valid
+    if valid:
+        assert (header.epoch, header.sender, header.sequence) == (epoch, sender, sequence)
+        again = Buffer(FRAME.size)
+        header.encode(again)
+        assert bytes(again) == data[: FRAME.size]
+
+
+def test_ranks_write_their_telemetry_where_workers_read_it():
+    place = [*metric_names.COUNTERS, *metric_names.GAUGES].index
+    assert place("bytes.sent.eager.shm") == metrics.BYTES
+    assert place("messages.sent.rendezvous.zmq") == metrics.MESSAGES + 3 * metrics.RENDEZVOUS + metrics.ZMQ
+    assert place("timers.retransmit.fired") == metrics.TIMERS + 3 * metrics.RETRANSMIT_TIMER + metrics.FIRED
+    assert place("credit_stalls.bytes") == metrics.BYTE_STALLS
+    assert place("queue_bytes.send") == metrics.QUEUE_BYTES + metrics.SEND
+    for name in ("retransmissions", "truncations", "blocked_ns", "polls", "refused_frames", "refused_connections"):
+        assert place(name) == getattr(metrics, name.upper())
+    assert (layout.WAIT_WORD, layout.PEERS_WORD) == (metrics.WAIT, metrics.PEERS)

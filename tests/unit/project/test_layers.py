@@ -1,0 +1,144 @@
+"""The graph of allowed imports."""
+
+import ast
+import graphlib
+import re
+import subprocess
+import sys
+
+import pytest
+
+import tagwire
+from support.paths import ROOT
+
+FOLDERS = ["common", "worker", "broker", "dashboard", "cli"]
+ALLOWED = {
+    "tagwire_common": [],
+    # The library in each rank.
+    "tagwire._native": ["tagwire_common"],
+    "tagwire.core": ["tagwire_common", "tagwire._native"],
+    "tagwire.transport": ["tagwire_common", "tagwire._native", "tagwire.core"],
+    "tagwire.runtime": ["tagwire_common", "tagwire._native", "tagwire.core", "tagwire.transport"],
+    "tagwire._collectives": [
+        "tagwire_common",
+        "tagwire._native",
+        "tagwire.core",
+        "tagwire.transport",
+        "tagwire.runtime",
+    ],
+    "tagwire._fork_server": ["tagwire._native", "tagwire"],
+    "tagwire": ["tagwire_common", "tagwire._native", "tagwire.core", "tagwire.runtime", "tagwire._collectives"],
+    "tagwire.mpi": [
+        *("tagwire_common", "tagwire._native", "tagwire.core", "tagwire.runtime", "tagwire._collectives", "tagwire"),
+    ],
+    "tagwire._shim": ["tagwire.mpi"],
+    # The daemons. A worker starts ranks and reads their shared memory, so it alone reaches into the library.
+    "tagwire_worker": ["tagwire_common", "tagwire", "tagwire._native", "tagwire.runtime", "tagwire._fork_server"],
+    "tagwire_broker.diagnosis": ["tagwire_common"],
+    "tagwire_broker.api": ["tagwire_common", "tagwire_broker.diagnosis"],
+    "tagwire_broker.client": ["tagwire_common", "tagwire_broker.api", "tagwire_broker.diagnosis"],
+    "tagwire_broker.scheduling": ["tagwire_common", "tagwire_broker.api", "tagwire_broker.diagnosis"],
+    "tagwire_broker.reports": [
+        *("tagwire_common", "tagwire_broker.api", "tagwire_broker.diagnosis", "tagwire_broker.scheduling"),
+    ],
+    "tagwire_broker.core": [
+        *("tagwire_common", "tagwire_broker.api", "tagwire_broker.diagnosis", "tagwire_broker.scheduling"),
+    ],
+    "tagwire_broker.store": [
+        *("tagwire_common", "tagwire_broker.api", "tagwire_broker.diagnosis", "tagwire_broker.scheduling"),
+        "tagwire_broker.core",
+    ],
+    "tagwire_broker.service": [
+        *("tagwire_common", "tagwire_broker.api", "tagwire_broker.diagnosis", "tagwire_broker.scheduling"),
+        *("tagwire_broker.core", "tagwire_broker.store"),
+    ],
+    "tagwire_broker": ["tagwire_common", "tagwire_broker.api", "tagwire_broker.diagnosis", "tagwire_broker.client"],
+    "tagwire_dashboard": [
+        *("tagwire_common", "tagwire_broker", "tagwire_broker.api", "tagwire_broker.diagnosis"),
+        *("tagwire_broker.client", "tagwire_broker.reports"),
+    ],
+    "tagwire_dashboard.examples": ["tagwire"],
+    # The commands put the parts together.
+    "tagwire_cli": [
+        *("tagwire_common", "tagwire", "tagwire._native", "tagwire.runtime", "tagwire.mpi", "tagwire_worker"),
+        *("tagwire_broker", "tagwire_broker.api", "tagwire_broker.diagnosis", "tagwire_broker.client"),
+        *("tagwire_broker.reports", "tagwire_broker.core", "tagwire_broker.service", "tagwire_dashboard"),
+    ],
+}
+"""Each part, with those that it may import. A module belongs to the part with the longest name that it starts with."""
+
+_CYTHON_IMPORT = re.compile(r"^\s*(?:from (\S+) c?import \(?\s*(\w+)|c?import ([\w.]+))", re.MULTILINE)
+
+
+def part_of(name):
+    return max((part for part in ALLOWED if f"{name}.".startswith(f"{part}.")), key=len, default=None)
+
+
+def imported_by(path):
+    """`from a import b` counts as `a.b`, since `b` may be a package."""
+    if path.suffix in (".pyx", ".pxd"):
+        return [whole or f"{module}.{name}" for module, name, whole in _CYTHON_IMPORT.findall(path.read_text())]
+    statements = (
+        node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Import | ast.ImportFrom)
+    )
+    return [f"{getattr(node, 'module', '')}.{alias.name}".lstrip(".") for node in statements for alias in node.names]
+
+
+def imports(folder):
+    for path in sorted((ROOT / folder).rglob("*")):
+        if path.suffix in (".py", ".pyx", ".pxd"):
+            module = ".".join(path.relative_to(ROOT).with_suffix("").parts[1:])
+            yield from ((module, name) for name in imported_by(path))
+
+
+def test_the_graph_has_no_cycle():
+    assert set(graphlib.TopologicalSorter(ALLOWED).static_order()) == set(ALLOWED)
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_every_import_is_an_edge_of_the_graph(folder):
+    ours = [(module, name) for module, name in imports(folder) if part_of(name)]
+    assert ours
+    assert [each for each in ours if part_of(each[1]) not in (part_of(each[0]), *ALLOWED[part_of(each[0])])] == []
+
+
+def test_the_example_programs_use_only_public_names():
+    used = {name for _, name in imports("dashboard/tagwire_dashboard/examples") if part_of(name)}
+    assert used <= {"tagwire", *(f"tagwire.{name}" for name in tagwire.__all__)}
+
+
+def test_the_core_has_neither_clock_nor_io():
+    outside = {name.partition(".")[0] for _, name in imports("worker/tagwire/core") if not part_of(name)}
+    assert outside <= {"__future__", "collections", "cython", "libc", "operator", "weakref"}
+
+
+def loaded_by(program):
+    command = [sys.executable, "-c", f"{program}; import sys; print(*sys.modules)"]
+    return set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
+
+
+def test_a_rank_loads_nothing_that_only_daemons_need():
+    loaded = loaded_by("import tagwire; tagwire.world().barrier()")
+    assert "tagwire.core.engine" in loaded
+    assert not loaded & {
+        "fastapi",
+        "numpy",
+        "prometheus_client",
+        "rich",
+        "tagwire_cli",
+        "tagwire_worker",
+        "typer",
+        "zmq",
+    }
+
+
+def test_the_broker_and_the_dashboard_load_nothing_of_the_library_or_the_worker():
+    loaded = loaded_by("import tagwire_broker.service.daemon, tagwire_dashboard.app")
+    assert "tagwire_common" in loaded
+    assert not loaded & {"tagwire", "tagwire_worker"}
+
+
+def test_run_parses_its_flags_without_msgspec():
+    loaded = loaded_by("from tagwire_cli.launchers import run; run.make_parser().parse_job(['-n', '2', 'a.py'])")
+    assert "tagwire_common.job_options" in loaded
+    assert "msgspec" not in loaded

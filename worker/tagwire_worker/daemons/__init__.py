@@ -1,0 +1,1 @@
+"""The worker as a process of its own, under `tagwire worker` and `tagwire join`."""

@@ -1,0 +1,1 @@
+"""The machine that the worker runs on: its cores, network, processes, memory and job folders."""

@@ -1,0 +1,1 @@
+"""Starts a job's processes: their command lines, their environment and the fork server."""

@@ -1,0 +1,76 @@
+"""What a job's fork server is told about each rank."""
+
+import os
+
+from tagwire._fork_server import Launch
+from tagwire_common.protocol.control import JOIN_VARIABLE
+from tagwire_common.protocol.messages import Prepare
+from tagwire_common.spec import Program
+from tagwire_worker.context import Foreground
+from tagwire_worker.host import cpus
+from tagwire_worker.launch import command, scripts
+from tagwire_worker.ranks.rank import Rank
+
+_PAGERS = ("PAGER", "GIT_PAGER", "MANPAGER", "SYSTEMD_PAGER")
+
+
+class Plan:
+    def __init__(self, order: Prepare, folder: str, foreground: Foreground | None) -> None:
+        self._order = order
+        self._folder = folder
+        self._foreground = foreground
+        self._options = options = order.spec.options
+        sharing = foreground.ranks if foreground else 0
+        self._threads = cpus.threads_per_rank(options.cpus_per_rank, options.bind_to == "core", sharing)
+        self._hash_seed = (foreground and foreground.hash_seed) or command.hash_seed_of(order.job)
+        self.env = command.job_environment(options.env, self._threads, self._hash_seed)
+        """The fork server's."""
+        self._of_program: dict[int, Launch] = {}
+
+    def launch(self, rank: Rank, listener_name: str) -> Launch:
+        """Raises ValueError for a script that cannot run."""
+        spec = self._order.spec
+        number = spec.program_number(rank.number)
+        if number not in self._of_program:
+            self._of_program[number] = self._common_launch(spec.programs[number])
+        common = self._of_program[number]
+        numbers = command.rank_variables(
+            rank.job, rank.number, spec.size, rank.local_rank, len(self._order.ranks), number
+        )
+        variables = common.variables | numbers | {JOIN_VARIABLE: f"{listener_name}:{rank.key}"}
+        return common._replace(variables=variables, stdin=self._stdin(rank), cpus=self._cpus(rank))
+
+    def _common_launch(self, program: Program) -> Launch:
+        """What is the same for all ranks of a program."""
+        env = self.env
+        if program.env or program.inherit is not None:
+            exports = self._options.env | program.env
+            env = command.job_environment(exports, self._threads, self._hash_seed, program.inherit)
+        folder = os.path.join(self._folder, program.cwd or "")
+        argv = command.command_line(program.argv, env, folder)
+        if not command.is_booted(argv) and (why := scripts.why_unrunnable(argv, env, folder)):
+            raise ValueError(why)
+        terminal = self._foreground.terminal if self._foreground else self._options.terminal
+        if terminal.stdout:
+            env = env | {name: "cat" for name in _PAGERS if name not in self._options.env | program.env}
+        return Launch(
+            argv,
+            {name: env.get(name) for name in env | self.env if env.get(name) != self.env.get(name)},
+            folder,
+            command.is_booted(argv) and command.can_be_forked(program, self.env, folder),
+            terminals=(terminal.stdout, terminal.stderr),
+            window=(terminal.rows, terminal.columns),
+        )
+
+    def _stdin(self, rank: Rank) -> str | None:
+        if rank.number != self._options.stdin:
+            return os.devnull
+        if self._options.stdin_file is not None:
+            return os.path.join(self._folder, self._options.stdin_file)
+        return None if self._foreground else os.devnull
+
+    def _cpus(self, rank: Rank) -> tuple[int, ...]:
+        if self._options.bind_to == "none":
+            return ()
+        order = cpus.binding_order()
+        return tuple(order[(self._order.first_core + slot) % len(order)] for slot in rank.slots)

@@ -1,0 +1,71 @@
+"""Which modules a job's fork server imports ahead, once, for all the ranks that it forks."""
+
+import ast
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Mapping
+
+from tagwire._fork_server import BOOT, Launch
+
+# None of these may import NumPy: programs set its variables just before they import it themselves.
+_ENGINE = ["tagwire._boot", "tagwire.runtime.failing", "tagwire.runtime.process", "tagwire.runtime.session"]
+_NETWORK = ["tagwire.transport.zmq"]
+
+_LIBRARIES = {
+    "numpy": ["numpy"],
+    "tagwire": ["tagwire._comm"],
+    "mpi4py.MPI": ["mpi4py", "tagwire.mpi._environment", "hashlib"],  # `MPI` itself would join the job.
+}
+_HARMLESS = {*sys.stdlib_module_names, "numpy", "tagwire", "mpi4py"}
+_BLAS_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "GOTO_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS")
+_LONGEST_SCRIPT = 128 << 10
+
+
+def modules(launches: list[Launch], env: Mapping[str, str], listens: bool) -> list[str]:
+    if not any(launch.may_fork for launch in launches):
+        return []
+    wanted = _ENGINE + (_NETWORK if listens else [])
+    argv, folder = launches[0].argv, launches[0].folder
+    if all(each.argv == argv and each.folder == folder and each.may_fork for each in launches):
+        wanted += _libraries(os.path.join(folder, argv[len(BOOT)]), env)
+    return wanted
+
+
+def _libraries(script: str, env: Mapping[str, str]) -> list[str]:
+    """Those that the script imports before any code of its own could have configured them."""
+    wanted = set(_opening_imports(script))
+    if any(env.get(name, "1") != "1" for name in _BLAS_VARIABLES):
+        wanted.discard("numpy")  # BLAS would start threads. And with cores to spare, ranks import it side by side.
+    return [module for name, parts in _LIBRARIES.items() if name in wanted for module in parts]
+
+
+def _opening_imports(script: str) -> Iterator[str]:
+    folder = os.path.dirname(os.path.realpath(script))
+    for statement in _statements(script):
+        match statement:
+            case ast.Expr(ast.Constant()):
+                continue
+            case ast.Import(aliases):
+                names = [alias.name for alias in aliases]
+            case ast.ImportFrom(str(module), aliases, 0):
+                names = [f"{module}.{alias.name}" for alias in aliases]
+            case _:
+                return
+        for name in names:
+            package = name.partition(".")[0]
+            is_the_users = any(os.path.exists(os.path.join(folder, package + end)) for end in ("", ".py"))
+            if package not in _HARMLESS or is_the_users:
+                return
+            yield from (package, ".".join(name.split(".")[:2]))
+
+
+def _statements(script: str) -> list[ast.stmt]:
+    """Whatever is wrong with the script, its ranks will say."""
+    try:
+        if not os.path.isfile(script) or os.path.getsize(script) > _LONGEST_SCRIPT:
+            return []
+        with open(script, "rb") as file, warnings.catch_warnings(action="ignore"):
+            return ast.parse(file.read()).body
+    except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
+        return []

@@ -1,0 +1,404 @@
+"""The running ranks of one job on one worker."""
+
+import os
+import signal
+import time
+from collections.abc import Callable
+from functools import partial
+
+from tagwire.runtime.segment import Segment
+from tagwire_common.protocol import control
+from tagwire_common.protocol.control import (
+    Descriptors,
+    Drained,
+    Failing,
+    FromRank,
+    Hello,
+    PeerDied,
+    RankConfig,
+    Refused,
+    Report,
+    Trace,
+)
+from tagwire_common.protocol.messages import (
+    Output,
+    Prepare,
+    RankExited,
+    RankFailing,
+    Start,
+    Started,
+    StopMode,
+    TimeIsUp,
+    TraceBatch,
+)
+from tagwire_common.system.loop import Loop, Timer
+from tagwire_common.system.machine import explain
+from tagwire_worker.context import WorkerContext
+from tagwire_worker.host import procfs
+from tagwire_worker.host.cpus import machine_cores, usable_cores
+from tagwire_worker.host.oom import OomKills
+from tagwire_worker.launch import preloading
+from tagwire_worker.launch.plan import Plan
+from tagwire_worker.launch.processes import Processes
+from tagwire_worker.ranks import admission
+from tagwire_worker.ranks.connection import Connection, RankListener
+from tagwire_worker.ranks.inspection import Inspector
+from tagwire_worker.ranks.rank import Rank
+from tagwire_worker.ranks.relay import Relay
+from tagwire_worker.ranks.shutdown import Shutdown
+from tagwire_worker.ranks.time_limit import TimeLimit
+
+_LINGER_SECONDS = 0.5
+_NEWS_SECONDS = 0.5
+_SPARE_CONNECTIONS = 128
+
+
+class LocalRanks:
+    def __init__(
+        self, context: WorkerContext, order: Prepare, slots: list[int], on_gone: Callable[[str], None]
+    ) -> None:
+        """`on_gone` is called once nothing runs any more, with the worker's own failure, if any."""
+        self._context = context
+        self._loop: Loop = context.loop
+        self._order = order
+        self._on_gone = on_gone
+        self._segment = Segment(len(order.ranks), order.spec.size)
+        each = order.spec.options.slots_per_rank
+        self.ranks = [
+            Rank(order.job, number, local_rank, slots[local_rank * each :][:each], self._segment.read)
+            for local_rank, number in enumerate(order.ranks)
+        ]
+        self.relay = Relay(order.job, self.ranks)
+        self.inspector = Inspector(context.loop, self.ranks, context.send)
+        self.events: list[Started | RankFailing | RankExited | TimeIsUp] = []
+        """What a broker that comes back must hear again."""
+        self._started_at: float | None = None
+        self._time_limit: TimeLimit | None = None
+        self._start: Start | None = None
+        self._rank_listener: RankListener | None = None
+        self._processes: Processes | None = None
+        self._shutdown: Shutdown | None = None
+        self._oom_kills = OomKills(context.loop)
+        self._timers: list[Timer] = []
+        self._error = ""
+        self._gone = False
+        self._oversubscribed = False
+
+    @property
+    def started(self) -> bool:
+        return self._start is not None
+
+    @property
+    def seconds(self) -> float:
+        return 0.0 if self._started_at is None else self._loop.time() - self._started_at
+
+    @property
+    def checkpointing(self) -> list[int]:
+        return [rank.number for rank in self._shutdown.checkpointing] if self._shutdown else []
+
+    def start(self, order: Start, folder: str) -> None:
+        self._start = order
+        self._started_at = self._loop.time()
+        self._tell(Started(order.job, time.time()))
+        # The tasks of a scheduler each have a quota of their own. Standing workers side by side may well share one.
+        shared_cores = len(os.sched_getaffinity(0)) if self._context.foreground else machine_cores()
+        self._oversubscribed = self._context.busy_slots > usable_cores() or self._order.machine_slots > shared_cores
+        plan = Plan(self._order, folder, self._context.foreground)
+        try:
+            capacity = len(self.ranks) + _SPARE_CONNECTIONS
+            self._rank_listener = RankListener(
+                self._loop, capacity, self._admit, self._context.count_refusal, self.processes_unstartable
+            )
+            launches = [plan.launch(rank, self._rank_listener.name) for rank in self.ranks]
+            fork_server = self._context.fork_server(
+                plan.env, preloading.modules(launches, plan.env, self._order.listen)
+            )
+            fork_server.start(launches)
+        except (OSError, ValueError) as error:
+            self.fail(f"cannot start the ranks: {explain(error)}")
+            return
+        self._processes = Processes(self._loop, self, fork_server)
+        say = partial(self.ranks[0].say, self._context.send)
+        self._shutdown = Shutdown(self._loop, self.ranks, self._processes, self._order.spec.options.grace, say)
+        if seconds := self._order.spec.options.timeout:
+            self._time_limit = TimeLimit(
+                self._loop,
+                self._context.uplink,
+                seconds - self.seconds,
+                need_broker=self._need_broker,
+                announce=partial(self._tell, TimeIsUp(order.job)),
+                enforce=self._stop_unasked,
+            )
+
+    def stop(self, mode: StopMode) -> None:
+        if self._gone:
+            return
+        if self._shutdown is None:
+            self.processes_gone()
+        else:
+            self._shutdown.begin(mode)
+
+    def wind_down(self) -> None:
+        """After the offer of a checkpoint, where no broker will say how to go on."""
+        self.stop("wind_down" if self.checkpointing else "terminate")
+
+    def fail(self, error: str) -> None:
+        self._error = self._error or error
+        self.stop("kill")
+
+    def signal(self, number: int, relayed: bool = False) -> None:
+        if self._processes is None or self._gone:
+            return
+        self._processes.read_reports()
+        targets: list[int | None] = []
+        for rank in self.ranks:
+            if rank.exit is None:
+                is_job_control = number in (signal.SIGSTOP, signal.SIGCONT)
+                targets += (not is_job_control and rank.handling(number)) or rank.groups()
+        # Ranks whose start has yet to be reported have no handlers either.
+        is_starting = not all(rank.started_pid for rank in self.ranks)
+        self._processes.signal(number, [None] if is_starting else targets, relayed)
+
+    def resize(self, rows: int, columns: int) -> None:
+        for rank in self.ranks:
+            for pipe in rank.pipes:
+                pipe.resize(rows, columns)
+        self.signal(signal.SIGWINCH)
+
+    def process_started(self, local_rank: int, pid: int, stdout: int, stderr: int) -> None:
+        rank = self.ranks[local_rank]
+        rank.started_pid = pid
+        self._context.slot_table.occupy(rank.slots[0], rank.job, self._order.spec.name, rank.number, rank.telemetry)
+        rank.watch_output(self._loop, stdout, stderr, partial(self._output, rank))
+        for pipe in rank.pipes:
+            pipe.on_close = partial(self._loop.call_soon, self._conclude_if_over, rank)
+
+    def process_failed(self, local_rank: int, why: str) -> None:
+        self.ranks[local_rank].error = why
+
+    def process_exited(self, local_rank: int, code: int, peak_bytes: int) -> None:
+        rank = self.ranks[local_rank]
+        rank.peak_bytes = max(rank.peak_bytes, peak_bytes)
+        for connection in (rank.provisional, rank.connection):
+            if connection is not None:
+                connection.drain()
+        rank.drain_output()
+        rank.started_code = code
+        self._conclude_if_over(rank)
+        if rank.exit is None:
+            self._timers.append(self._loop.call_later(self._order.spec.options.grace, self._stop_expecting, rank))
+
+    def processes_unstartable(self, error: OSError) -> None:
+        self.fail(f"cannot start the ranks: {explain(error)}")
+
+    def processes_gone(self) -> None:
+        self._gone = True
+        for rank in self.ranks:
+            if rank.exit is None and self._shutdown is not None:
+                if rank.started_code is None and self._shutdown.mode is None:
+                    self._error = "the process that watched over the ranks has died; any last words are on stderr there"
+                    self._shutdown.begin("kill")
+                if rank.connection is not None:
+                    rank.connection.drain()
+                self._conclude(rank)
+            rank.exit = rank.exit or rank.conclude(-signal.SIGKILL, stopping=True)
+            rank.drain_output()
+            for pipe in rank.pipes:
+                pipe.close()
+        for timer in self._timers:
+            timer.cancel()
+        for part in (
+            self._time_limit,
+            self._shutdown,
+            self._rank_listener,
+            self._oom_kills,
+            self.inspector,
+            self._segment,
+        ):
+            if part is not None:
+                part.close()
+        self._on_gone(self._error)
+
+    def _tell(self, event: Started | RankFailing | RankExited | TimeIsUp) -> None:
+        self.events.append(event)
+        self._context.send(event)
+
+    def _need_broker(self) -> bool:
+        running = {rank for rank in self.ranks if rank.exit is None}
+        blocked = self.relay.voters()
+        if self._order.spec.options.on_failure == "continue" and len(self.ranks) < self._order.spec.size:
+            # They may be waiting to hear of a death on another worker.
+            blocked |= {rank for rank in running if rank.connected and rank.telemetry().wait}
+        return self._context.uplink.congested or bool(running and running <= blocked)
+
+    def _stop_unasked(self) -> None:
+        if self._shutdown is not None and self._shutdown.mode is None:
+            self.stop("checkpoint" if self._order.spec.options.grace else "terminate")
+            self.wind_down()
+
+    def _act_on_failure(self, failure: RankFailing | RankExited) -> None:
+        """A broker gives the same orders, but one that is away must not hold up the ranks that are here."""
+        if failure.abort or (failure.status and self._order.spec.options.on_failure == "abort"):
+            self._loop.call_soon(self.stop, "settle")
+        elif failure.status:
+            self._timers.append(self._loop.call_later(_NEWS_SECONDS, self._announce_death, failure.rank))
+
+    def _announce_death(self, rank: int) -> None:
+        if self._shutdown is not None and self._shutdown.mode is None:
+            self.relay.from_broker(PeerDied(rank))
+
+    def _conclude_if_over(self, rank: Rank) -> None:
+        """A rank may outlive the started process, as it does under `setsid`, or when SIGTERM has ended its wrapper.
+
+        If none has joined yet, one still may, while some process has the rank's output or its key.
+        """
+        if rank.exit is not None or rank.started_code is None or self._shutdown is None:
+            return
+        if rank.connected:
+            is_over = rank.started_code != 0 and self._shutdown.mode not in ("checkpoint", "wind_down")
+        elif rank.started_code or rank.connection:
+            is_over = True
+        elif (is_over := all(pipe.closed for pipe in rank.pipes)) and self._has_orphan(rank):
+            is_over = False
+            self._timers.append(self._loop.call_later(_LINGER_SECONDS, self._conclude_if_over, rank))
+        if is_over:
+            self._conclude(rank)
+        self._shutdown.review()
+
+    def _has_orphan(self, rank: Rank) -> bool:
+        assert self._processes is not None
+        orphans = set(procfs.children(self._processes.fork_server_pid)) - {each.started_pid for each in self.ranks}
+        return any(rank.key.encode() in found or not found for found in map(procfs.environment, orphans))
+
+    def _stop_expecting(self, rank: Rank) -> None:
+        if rank.exit is None and rank.connection is None:
+            self._conclude(rank)
+
+    def _conclude(self, rank: Rank) -> None:
+        assert self._shutdown is not None and self._processes is not None
+        code = -signal.SIGKILL if rank.started_code is None else rank.started_code
+        rank.drain_output()
+        if code and self._shutdown.mode is None:  # In a job that carries on, nothing else would end its children.
+            self._timers.append(self._loop.call_later(_LINGER_SECONDS, self._end_children, rank))
+        if code in (-signal.SIGKILL, 128 + signal.SIGKILL) or rank.disappearance():
+            self._check_memory(rank)
+        exited = rank.conclude(code, self._shutdown.signalled)
+        if not self._error:  # That is the cause, and `JobDone` will give it.
+            self._tell(exited)
+            if not exited.stopped:
+                self._act_on_failure(exited)
+        self.inspector.exited(rank)
+        self._context.slot_table.vacate(rank.slots[0], exited.telemetry)
+
+    def _end_children(self, rank: Rank) -> None:
+        assert self._processes is not None
+        self._processes.signal(signal.SIGKILL, rank.groups())
+
+    def _check_memory(self, rank: Rank) -> None:
+        rank.out_of_memory = rank.out_of_memory or (rank.told_status is None and self._oom_kills.claim())
+
+    def _output(self, rank: Rank, message: Output) -> None:
+        self._context.send(message)
+        for pipe in rank.pipes:
+            self._context.pause_if_congested(pipe)
+
+    def _admit(self, connection: Connection, hello: Hello) -> None:
+        assert self._processes is not None
+        self._processes.read_reports()
+        rank = next((rank for rank in self.ranks if rank.key == hello.key), None)
+        if rank is None:
+            self._context.count_refusal()
+        elif rank.provisional is not None:
+            rank.provisional.drain()  # Its process may have executed this one.
+        refusal = admission.refusal(rank, hello, connection.pid, self._processes.fork_server_pid) if rank else Refused()
+        if rank is None or refusal is not None:
+            connection.send(refusal or Refused())
+            connection.close()
+            return
+        connection.on_message = partial(self._heard, rank, connection)
+        rank.wrappers = admission.wrappers_of(connection.pid, self._processes.fork_server_pid)
+        try:
+            stacks = self.inspector.open_stack_pipe(rank)
+            try:
+                (self._attach if hello.provisional else self._configure)(rank, connection, stacks)
+            finally:
+                os.close(stacks)
+        except OSError as error:
+            self.fail(f"rank {rank.number} cannot join: {explain(error)}")
+        self.inspector.reconnected(rank)
+
+    def _attach(self, rank: Rank, connection: Connection, stacks: int) -> None:
+        rank.provisional = connection
+        connection.admit(control.Attached(self._order.spec.size), [stacks])
+
+    def _configure(self, rank: Rank, connection: Connection, stacks: int) -> None:
+        assert self._start is not None
+        options = self._order.spec.options
+        config = RankConfig(
+            job=rank.job,
+            rank=rank.number,
+            size=self._order.spec.size,
+            local_ranks=self._order.ranks,
+            first_ranks=self._start.first_ranks,
+            transport=options.transport,
+            endpoints=self._start.endpoints,
+            secret=self._start.secret,
+            encrypt=self._start.encrypt,
+            eager_limit=options.eager_limit,
+            receive_budget=options.receive_budget,
+            cores=usable_cores(),
+            oversubscribed=self._oversubscribed,
+            trace=options.trace,
+            worker_pid=os.getpid(),
+        )
+        rank.connection = connection
+        connection.on_close = partial(self._hung_up, rank)
+        listener = rank.listener.fileno() if rank.listener else None
+        descriptors = Descriptors(self._segment.memory, stacks, self._segment.doorbells, listener)
+        connection.admit(config, descriptors.in_order())
+        if rank.listener is not None:
+            rank.listener.close()
+        self.relay.catch_up(rank)
+
+    def _heard(self, rank: Rank, connection: Connection, message: FromRank) -> None:
+        match message:
+            case Failing() if rank.failing is None:
+                rank.reported_failure = True
+                self._failing(rank, message)
+            case Report() if connection is rank.inspected:
+                self.inspector.reported(rank, message)
+            case control.Exiting():
+                rank.told_status = message.status
+            case Drained():
+                rank.drained = message
+            case control.Revoke() | control.Vote():
+                self._context.send(self.relay.from_rank(rank, message))
+            case Trace():
+                self._context.send(TraceBatch(rank.job, rank.number, rank.trace_batches, message.events))
+                rank.trace_batches += 1
+                self._context.pause_if_congested(connection)
+
+    def _hung_up(self, rank: Rank) -> None:
+        def blame() -> None:
+            assert rank.connection is not None
+            if rank.exit is None and (failing := rank.disappearance()):
+                if (stat := procfs.stat(rank.connection.pid)) and stat.alive:  # It has executed another program.
+                    rank.told_status = 0
+                else:
+                    self._check_memory(rank)
+                    self._failing(rank, failing, _LINGER_SECONDS)
+
+        self._loop.call_soon(self._conclude_if_over, rank)
+        if rank.disappearance():  # A wrapper that passes on the true status gets the time to do so.
+            self._timers.append(self._loop.call_later(_LINGER_SECONDS, blame))
+
+    def _failing(self, rank: Rank, failing: Failing, seconds_ago: float = 0.0) -> None:
+        rank.failing = failing
+        if self._shutdown is None or self._shutdown.signalled:  # `RankExited` will say it, as no cause of anything.
+            return
+        rank.failed_by_itself = True
+        rank.drain_output()
+        details = (failing.status, failing.traceback, failing.abort, rank.vanished, rank.memory_report())
+        self._tell(failure := RankFailing(rank.job, rank.number, *details))
+        self._act_on_failure(failure)
+        self._shutdown.rank_failed(rank, seconds_ago)
