@@ -20,6 +20,7 @@ NATIVE = SOURCES / "tagwire/_native"
 # not under PYTHON_GIL=0, and then nothing would warn of the races.
 CAN_RUN_RANKS = sys.platform == "linux" and not sysconfig.get_config_var("Py_GIL_DISABLED")
 CORES = os.cpu_count() or 1
+OPTIMIZATION = [] if any(flag.startswith("-O") for flag in os.environ.get("CFLAGS", "").split()) else ["-O2"]
 DIRECTIVES = {
     "language_level": 3,
     "annotation_typing": False,  # Annotations are for mypy; the .pxd files give the C types.
@@ -66,19 +67,28 @@ def extensions() -> list[Extension]:
             include_dirs=[str(NATIVE)],
             depends=[str(header) for header in NATIVE.glob("*.h")],
             define_macros=[("CYTHON_WITHOUT_ASSERTIONS", None), ("CYTHON_CLINE_IN_TRACEBACK", "0")],
-            extra_compile_args=["-O2", "-g0", "-fwrapv", "-w"],
+            extra_compile_args=[*OPTIMIZATION, "-g0", "-fwrapv", "-w"],
         )
         for source in sources
     ]
-    compiled = cythonize(modules, include_path=[str(SOURCES)], build_dir="build/cython", compiler_directives=DIRECTIVES)
+    compiled = cythonize(
+        modules,
+        include_path=[str(SOURCES)],
+        build_dir="build/cython",
+        compiler_directives=DIRECTIVES,
+        nthreads=CORES,
+        cache=os.environ.get("CYTHON_CACHE_DIR", False),
+        quiet=True,
+    )
     for module in compiled:
         module.optional = True
     return compiled
 
 
-setup(
-    ext_modules=extensions() if CAN_RUN_RANKS else [],
-    headers=[PATH_FILE],
-    cmdclass={"build_ext": BuildEngine, "install_headers": InstallPathFile},
-    options={"build_ext": {"parallel": CORES}},
-)
+if __name__ == "__main__":  # Cython's worker processes may import this file.
+    setup(
+        ext_modules=extensions() if CAN_RUN_RANKS else [],
+        headers=[PATH_FILE],
+        cmdclass={"build_ext": BuildEngine, "install_headers": InstallPathFile},
+        options={"build_ext": {"parallel": CORES}},
+    )

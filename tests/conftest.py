@@ -64,6 +64,12 @@ def cluster(tmp_path_factory):
         yield running
 
 
+@pytest.fixture(scope="module")
+def client(cluster):
+    with cluster.client() as connected:
+        yield connected
+
+
 @pytest.fixture
 def make_cluster(tmp_path_factory):
     """`make_cluster(workers, slots, broker_args, worker_args)` gives a test a cluster of its own."""

@@ -1,1 +1,1 @@
-"""The real engine for many ranks in one process, over a fake network and clock. See docs/simulator.md."""
+"""The real engine for many ranks in one process, over a fake network and clock. See docs/internals/simulator.md."""

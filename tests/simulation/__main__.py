@@ -1,4 +1,4 @@
-"""`python -m simulation`, from the tests folder. See docs/simulator.md."""
+"""`python -m simulation`, from the tests folder. See docs/internals/simulator.md."""
 
 import argparse
 import gc

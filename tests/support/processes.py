@@ -128,6 +128,15 @@ def wait_until(condition, what="the condition", timeout=60):
     return value
 
 
+def stays_true(condition, seconds):
+    """For what must not happen, where no event says that the time for it has passed."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        assert condition()
+        time.sleep(0.05)
+    assert condition()
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]

@@ -45,7 +45,7 @@ class _JobOption(argparse.Action):
             option_strings,
             dest,
             nargs=None if kind.metavar else 0,
-            default=option.default,
+            default=None if isinstance(kind, Path) else option.default,
             type=checked(kind),
             metavar=kind.metavar or None,
             help=(option.help + f" (default: {default})" * bool(default)).replace("%", "%%"),

@@ -457,7 +457,7 @@ def test_what_a_daemon_thread_can_reach_lives_as_long_as_it_runs(run_job, write)
         if rank:
             comm.isend(bytes(1 << 20), 0)
         else:
-            time.sleep(1)
+            time.sleep(1)  # A slow receiver keeps rank 1 in its exit, while its monitor goes on looking.
             say(comm.recv().nbytes > 0)
         """,
         solver=solver,

@@ -122,14 +122,15 @@ import tagwire
 
 comm = tagwire.world()
 if comm.rank == 2:
-    comm.recv(0)
-    time.sleep(0.2)
+    stat = f"/proc/{comm.recv(0).data}/stat"
+    while open(stat).read().rpartition(")")[2].split()[0] != "S":  # Rank 0 has blocked in its broadcast.
+        time.sleep(0.005)
     os.kill(os.getpid(), signal.SIGKILL)
 while comm.rank == 1 and not comm.failed:
     time.sleep(0.005)
 try:
     copy = comm.dup()
-    comm.send(None, 2)
+    comm.send(os.getpid(), 2)
     copy.bcast(bytes(4 << 20))
 except tagwire.PeerFailed as error:
     print(error.rank, comm.shrink().size)

@@ -173,10 +173,11 @@ def test_awaiting_neither_blocks_the_loop_nor_polls(comm):
         loop, turns = asyncio.get_running_loop(), []
         select = loop._selector.select
         loop._selector.select = lambda timeout: turns.append(timeout) or select(timeout)
-        loop.call_later(0.3, comm.send, "from a timer", 1 - comm.rank)
+        sent = asyncio.Event()
+        loop.call_later(0.3, lambda: (comm.send("from a timer", 1 - comm.rank), sent.set()))
         assert (await comm.irecv()).data == "from a timer"
         assert len(turns) < 10
-        await asyncio.sleep(0.3)
+        await sent.wait()
 
     asyncio.run(main())
 

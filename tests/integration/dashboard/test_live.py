@@ -15,6 +15,7 @@ from tagwire_broker.api.models import Sample
 from tagwire_broker.diagnosis.report import Diagnosis, Pending, RankReport
 from tagwire_common.protocol.views import Envelope
 from tagwire_dashboard.cache import AnswerCache
+from tagwire_dashboard.live import events as live_events
 from tagwire_dashboard.live import feeds, output
 
 samples = st.lists(st.builds(Sample, time=st.sampled_from([1.0, 2.0, 3.0]), seconds=st.just(1.0)))
@@ -102,14 +103,14 @@ def test_the_samples_of_a_stream_add_up_to_those_of_the_job(api, client, monkeyp
 def test_a_browser_that_stops_reading_is_owed_nothing(api, client, dashboard, cluster, monkeypatch):
     """Its stream stands still while the job floods, and others are served."""
     rounds = []
-    one_round = events._round
+    one_round = live_events._round
 
-    async def counted(site, feed):
+    async def counted(context, feed):
         rounds.append(feed)
-        return await one_round(site, feed)
+        return await one_round(context, feed)
 
-    monkeypatch.setattr("tagwire_dashboard.live.events._round", counted)
-    monkeypatch.setattr("tagwire_dashboard.live.events.ROUND_SECONDS", 0)
+    monkeypatch.setattr(live_events, "_round", counted)
+    monkeypatch.setattr(live_events, "ROUND_SECONDS", 0)
     job = submit_script(client, "import time\nwhile True: print(('x' * 999 + '\\n') * 100, end=''); time.sleep(0.02)")
     request = (
         f"GET /api/v1/live/jobs/{job} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {cluster.token}\r\n\r\n"
@@ -124,13 +125,13 @@ def test_a_browser_that_stops_reading_is_owed_nothing(api, client, dashboard, cl
             logs = (data for name, data in stream if name == "log")
             while slow in rounds[-20:]:
                 assert sum(len(line["text"]) for line in next(logs)["ended"]) <= output.TAIL_CHARACTERS
-    wait_until(lambda: dashboard._site.streams == 0, "both streams to be let go")
+    wait_until(lambda: dashboard._context.streams == 0, "both streams to be let go")
 
 
 def test_streams_are_limited(api, dashboard, monkeypatch):
-    monkeypatch.setattr("tagwire_dashboard.live.events.MAX_STREAMS", 1)
+    monkeypatch.setattr(live_events, "MAX_STREAMS", 1)
     with events(api, "/cluster") as first:
         assert next(first)[0] == "overview"
         with events(api, "/cluster") as second:
             assert [(name, data["status"]) for name, data in second] == [("problem", 429)]
-    wait_until(lambda: dashboard._site.streams == 0)
+    wait_until(lambda: dashboard._context.streams == 0)

@@ -118,7 +118,7 @@ def test_a_deadlocked_job_keeps_its_trace(run_job, tmp_path):
 
 
 def test_a_failed_job_keeps_its_trace(run_job, tmp_path):
-    ending = "    import time\n    comm.recv() if comm.rank else (time.sleep(1), 1 / 0)"
+    ending = "    comm.barrier()\n    comm.recv() if comm.rank else 1 / 0"
     assert run_job(RING + ending, 2, "--trace", str(tmp_path / "t.json"), check=False).status == 1
     assert len(arrows_in(events_in(tmp_path / "t.json"))) >= 40
 

@@ -281,12 +281,13 @@ CASES = {
         2,
         """
         from mpi4py import MPI
-        world, slow = MPI.COMM_WORLD, MPI.Op.Create(lambda *_: rank or linger(), commute=True)
+        world, began = MPI.COMM_WORLD, threading.Event()
+        slow = MPI.Op.Create(lambda *_: rank or began.set() or linger(), commute=True)
         world.Barrier()
         if rank == 0:
             request = world.Iallreduce(MPI.IN_PLACE, [bytearray(8), MPI.INT], slow)
             world.send(None, 1)
-            time.sleep(0.5)
+            began.wait()
             MPI.Request.Waitany([request, world.irecv(source=1)])
             world.send(None, 1)
         else:

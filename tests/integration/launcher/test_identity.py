@@ -57,8 +57,10 @@ def test_the_first_process_to_join_is_the_rank(launch, start):
         import os, subprocess, sys, time
         again = [sys.executable, __file__, "again"]
         if not sys.argv[1:]:
+            os.environ["STARTED"] = str(os.getpid())
             {start}
-        time.sleep(0.2)
+        while {start.endswith("sys.exit()")} and os.path.exists("/proc/" + os.environ["STARTED"]):
+            time.sleep(0.01)
         from mpi4py import MPI
         print("size", MPI.COMM_WORLD.allreduce(1))
     """

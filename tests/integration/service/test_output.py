@@ -174,27 +174,33 @@ def test_a_job_whose_output_died_with_its_worker_has_not_succeeded(make_cluster,
     assert "the last output of rank 0 may be missing" in cluster.cli("logs", job).stderr
 
 
-def test_tail_counts_lines_however_they_were_written(cluster, client):
-    program = """
-        import time
-        print("one\\ntwo")
-        for word in ("a ", "b ", "c\\n"):
-            print(word, end="", flush=True)
-            time.sleep(0.3)
+def written_in_pieces(client, folder, pieces):
+    """A finished job that has stored each (descriptor, expression) before it wrote the next."""
+    program = f"""
+        import os, time
+        for number, (descriptor, data) in enumerate({pieces!r}):
+            os.write(descriptor, eval(data))
+            while not os.path.exists("{folder}/%d" % number):
+                time.sleep(0.01)
     """
-    job = client.wait(submit_script(client, program)).id
+    job, after = submit_script(client, program), 0
+    for number, (_, data) in enumerate(pieces):
+        missing = len(eval(data))
+        while missing:
+            page = client.logs(job, after=after, wait=30)
+            after, missing = page.next, missing - sum(len(chunk.data) for chunk in page.chunks)
+        (folder / str(number)).touch()
+    return client.wait(job).id
+
+
+def test_tail_counts_lines_however_they_were_written(cluster, client, tmp_path):
+    job = written_in_pieces(client, tmp_path, [(1, repr(data)) for data in (b"one\ntwo\n", b"a ", b"b ", b"c\n")])
     tails = [cluster.cli("logs", job, "--tail", count).stdout for count in (0, 1, 2, 9)]
     assert tails == ["", "a b c\n", "two\na b c\n", "one\ntwo\na b c\n"]
 
 
-def test_tail_cuts_no_line_however_long(cluster, client):
-    program = """
-        import os, time
-        for descriptor, data in [(1, b"x" * 9_000_000), (2, b"remark\\n"), (1, b"\\n")]:
-            os.write(descriptor, data)
-            time.sleep(0.5)
-    """
-    job = client.wait(submit_script(client, program)).id
+def test_tail_cuts_no_line_however_long(cluster, client, tmp_path):
+    job = written_in_pieces(client, tmp_path, [(1, "b'x' * 9_000_000"), (2, r"b'remark\n'"), (1, r"b'\n'")])
     assert [len(line) for line in cluster.cli("logs", job, "--tail", 1).lines] == [9_000_000]
 
 

@@ -2,14 +2,7 @@ import contextlib
 
 import pytest
 
-from system.network import network
 from system.network.testbed import Testbed
-
-
-@pytest.fixture
-def needs_namespaces():
-    if why := network.why_unavailable():
-        pytest.skip(why)
 
 
 @pytest.fixture

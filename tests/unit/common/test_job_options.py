@@ -33,6 +33,11 @@ def test_each_launcher_takes_each_option(launcher, monkeypatch):
     assert {flag for option in OPTIONS.values() for flag in option.flags} <= load(launcher).make_parser().flags().keys()
 
 
+def test_a_path_that_was_not_given_is_none():
+    given, _ = load("run").make_parser().parse_job(["-n", "1", "program.py"])
+    assert (given.trace, given.output_dir) == (None, None)
+
+
 @pytest.mark.parametrize(
     ("name", "value"),
     [

@@ -1,4 +1,4 @@
-"""The header parsers against the layouts that docs/wire-protocol.md gives, and the telemetry's two descriptions."""
+"""The header parsers against the layouts in docs/internals/wire-protocol.md, and the telemetry's two descriptions."""
 
 import struct
 

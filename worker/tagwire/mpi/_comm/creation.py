@@ -1,6 +1,6 @@
 """Making communicators from a communicator."""
 
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from tagwire._collectives import groups
 from tagwire.mpi import _constants as c
@@ -56,9 +56,9 @@ def members_within(comm: CommState, group: Group) -> list[int]:
 
 @uninterrupted
 class Creation(CommBase):
-    def _part_class_(self) -> type[Any]:
+    def _part_class_(self) -> "type[Intracomm]":
         """The class of a communicator that is made from some of this one's ranks."""
-        return self._family_.root
+        return cast("type[Intracomm]", self._family_.root)
 
     def Dup(self: _Self, info: Info | None = None) -> _Self:
         """The same ranks and topology, and the attributes that have a copy function, with messages of its own."""

@@ -96,7 +96,7 @@ class Recovery(Creation):
         return shrunk, request_for(comm, comm.channel.agree(0), _Decided(adopt))
 
 
-def _survivors(cls: type[Any], comm: CommState, decision: Any) -> Any:
+def _survivors(cls: "type[Intracomm]", comm: CommState, decision: Any) -> "Intracomm":
     members = [member for member in comm.members if member not in decision.absent]
     return child(cls, comm, comm.channel.derive(members, ("shrink", decision.round)))
 

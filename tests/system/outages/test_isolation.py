@@ -4,12 +4,11 @@ import contextlib
 import os
 import signal
 import sqlite3
-import time
 from pathlib import Path
 
 import pytest
 
-from support.processes import TAGWIRE, Process, free_port, tagwire, wait_until
+from support.processes import TAGWIRE, Process, free_port, stays_true, tagwire, wait_until
 from support.proxy import Proxy
 from support.scripts import GATED, await_output, output_of, submit_script
 from tagwire_broker import Bundle, Client, JobSpec, StoreError, Unreachable
@@ -178,10 +177,13 @@ def test_a_worker_that_is_restarted_under_its_name_counts_once(make_cluster):
     with cluster.client() as client:
         cluster.workers[0].kill()
         cluster.start_worker("--name", "worker-0")
-        for seconds in (0.5, 5):
-            time.sleep(seconds)
-            assert [(each.name, each.state) for each in client.workers(lost=True)] == [("worker-0", "up")]
-            assert client.cluster().slots == 2
+
+        def counts_once():
+            workers = [(each.name, each.state) for each in client.workers(lost=True)]
+            return workers == [("worker-0", "up")] and client.cluster().slots == 2
+
+        wait_until(counts_once, "the old worker to be replaced", timeout=2)  # So not by the failure timeout.
+        stays_true(counts_once, 5)
 
 
 def test_a_search_finds_why_a_job_waits_and_that_it_is_deadlocked(make_cluster):

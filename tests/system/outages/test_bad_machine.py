@@ -8,7 +8,6 @@ import resource
 import shutil
 import socket
 import sqlite3
-import time
 from pathlib import Path
 
 import pytest
@@ -16,6 +15,7 @@ import pytest
 from support.processes import Process, wait_until
 from support.scripts import GATED, submit_script
 from tagwire_broker import Bundle, Client, JobSpec, StoreError
+from tagwire_worker.host import procfs
 
 _CLONE_NEWNS = 0x20000
 _libc = ctypes.CDLL(None)
@@ -114,12 +114,12 @@ def test_cancelling_and_pruning_commit_on_a_full_disk(make_cluster, disk, tmp_pa
         chatty = submit_script(client, GATED + "    while True: print('x' * 10_000)", args=[tmp_path / "gate"])
         quiet = submit_script(client, "import time\ntry: time.sleep(600)\nfinally: print('last words')")
         queued = submit_script(client, "pass", 2)
-        cluster.wait_for_output(chatty, "ready")
+        pid = int(next(client.follow(chatty)).data.split()[1])
         with disk.full():
             (tmp_path / "gate").touch()
             broker.wait_for("disk is full")
             assert client.cancel(queued).state == "cancelled"
-            time.sleep(1)
+            wait_until(lambda: procfs.written_bytes(pid) > 8 << 20, "the chatty job to fill its worker's window")
             client.cancel(quiet)
             assert client.wait(quiet, 30).state == "cancelled"
             assert client.why(chatty).verdict == "running"
@@ -191,7 +191,7 @@ def test_a_job_with_too_few_descriptors_says_so(run_job, transport, limit):
 
 
 @pytest.mark.parametrize(("needy", "spare"), [("sender", 0), ("sender", 1), ("receiver", 0)])
-def test_a_rank_whose_program_has_used_up_its_descriptors_says_so(run_job, needy, spare):
+def test_a_rank_whose_program_has_used_up_its_descriptors_says_so(run_job, tmp_path, needy, spare):
     program = f"""
         import os, resource, sys, time, tagwire
         comm = tagwire.world()
@@ -204,8 +204,9 @@ def test_a_rank_whose_program_has_used_up_its_descriptors_says_so(run_job, needy
             except OSError:
                 for _ in range({spare}):
                     os.close(hoard.pop())
-        else:
-            time.sleep(0.5)
+            os.mkdir("{tmp_path}/used-up")  # A folder takes no descriptor.
+        while not os.path.exists("{tmp_path}/used-up"):
+            time.sleep(0.01)
         comm.recv(0) if comm.rank else comm.send("hello", 1, sync=True)
     """
     result = run_job(program, 2, "--timeout", 10, transport="zmq", check=False)

@@ -1,12 +1,10 @@
 """Nothing is done or acknowledged before it is in the store. Tests of a full disk are in `faults`."""
 
-import time
-
 import pytest
 
 from support.cluster import locked_store
 from support.jobs import write_program
-from support.processes import wait_until
+from support.processes import stays_true, wait_until
 from support.scripts import GATED, await_output, output_of, submit_script
 from tagwire_broker import StoreError
 
@@ -20,8 +18,7 @@ def test_a_job_starts_only_once_that_is_stored_and_so_runs_once(make_cluster, tm
         with locked_store(cluster):
             cluster.start_worker()
             cluster.broker.wait_for("database is locked")
-            time.sleep(1)
-            assert not (tmp_path / "runs").exists()
+            stays_true(lambda: not (tmp_path / "runs").exists(), 1)
             assert client.job(job).state == "queued" and "locked" in client.job(job).reason
             cluster.broker.kill()
         cluster.start_broker()
@@ -56,8 +53,7 @@ def test_a_worker_keeps_results_until_they_are_committed(make_cluster, tmp_path)
         with locked_store(cluster):
             (tmp_path / "gate").touch()
             wait_until((tmp_path / "gate-done").exists, "the rank to print all that it has")
-            time.sleep(1)
-            assert client.job(job).state == "running"
+            stays_true(lambda: client.job(job).state == "running", 1)
             cluster.broker.kill()
         cluster.start_broker()
         assert client.wait(job, 30).exit_code == 7
