@@ -4,35 +4,55 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DECLARATIONS := $(shell find worker -name '*.pxd')
 COMPILED := $(DECLARATIONS) $(wildcard $(DECLARATIONS:.pxd=.py)) $(shell find worker -name '*.pyx' -o -name '*.h')
+CORES := $(shell nproc)
+# Tests that start processes spend about half their time waiting, so two run on each core. A file's tests share
+# jobs and clusters, and so stay together.
+PYTEST = $(BIN)/pytest --quiet --dist loadfile --numprocesses $(shell expr 2 \* $(CORES))
+PIP = $(BIN)/pip install --quiet --disable-pip-version-check
+# Each of the tests' thousands of processes would otherwise compile what it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint clean
+.PHONY: demo quick test system lint docs clean
 
 demo: $(VENV)/built
-	$(BIN)/tagwire demo
+	@$(BIN)/tagwire demo
+
+quick: $(VENV)/built lint
+	$(PYTEST) --numprocesses $(CORES) --dist worksteal tests/unit
 
 test: $(VENV)/built $(VENV)/tools
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) --ignore tests/system $(ARGS)
+
+system: $(VENV)/built $(VENV)/tools
+	$(PYTEST) $(or $(ARGS),tests/system)
 
 lint: $(VENV)/tools
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 
+docs: $(VENV)/built $(VENV)/tools
+	$(BIN)/python docs/write_job_options.py
+	cd tests && $(abspath $(BIN))/python -m conformance.names
+
 clean:
 	rm -rf $(VENV) build dist *.egg-info
 	find worker -name '*.so' -delete
 
+# pip would compile the engine in a folder that it then deletes. With no compiler it leaves that to the next rule,
+# which keeps what it builds.
 $(VENV)/installed: pyproject.toml
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python .ci/declared.py build | $(BIN)/pip install --quiet --requirement /dev/stdin
-	@echo "Compiling the engine, which takes a minute or two."
-	$(BIN)/python setup.py --quiet build_ext --inplace
-	$(BIN)/pip install --quiet --no-build-isolation --editable .
-	touch $@
+	@echo "Installing tagwire in $(VENV)."
+	@$(PYTHON) -m venv $(VENV)
+	@$(BIN)/python .ci/declared.py build | $(PIP) --requirement /dev/stdin
+	@CC=false $(PIP) --no-build-isolation --editable .
+	@touch $@
 
 $(VENV)/built: $(VENV)/installed setup.py $(COMPILED)
-	$(BIN)/python setup.py --quiet build_ext --inplace
-	touch $@
+	@echo "Compiling the engine. The first time, this takes a minute or two."
+	@$(BIN)/python setup.py --quiet build_ext --inplace
+	@touch $@
 
 $(VENV)/tools: $(VENV)/installed
-	$(BIN)/pip install --quiet --no-build-isolation --editable ".[dev]"
-	touch $@
+	@echo "Installing the tools for tests and lint."
+	@$(BIN)/python .ci/declared.py tools | $(PIP) --requirement /dev/stdin
+	@touch $@

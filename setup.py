@@ -32,6 +32,10 @@ DIRECTIVES = {
 
 
 class BuildEngine(build_ext):
+    def finalize_options(self) -> None:
+        super().finalize_options()
+        self.parallel = self.parallel or CORES
+
     def build_extensions(self) -> None:
         """A compiler that can build one module must build all, since a part of the engine is of no use."""
         super().build_extensions()
@@ -90,5 +94,4 @@ if __name__ == "__main__":  # Cython's worker processes may import this file.
         ext_modules=extensions() if CAN_RUN_RANKS else [],
         headers=[PATH_FILE],
         cmdclass={"build_ext": BuildEngine, "install_headers": InstallPathFile},
-        options={"build_ext": {"parallel": CORES}},
     )

@@ -2,6 +2,7 @@
 
 pythons   the supported versions of Python, oldest first
 build     the build requirements
+tools     what the tests and the linters need
 lowest    pip constraints that hold each build requirement and dependency at its lower bound
 """
 
@@ -24,6 +25,9 @@ match sys.argv[1:]:
         items = re.findall(r"Python :: (3\.\d+)", " ".join(project["classifiers"]))
     case ["build"]:
         items = build
+    case ["tools"]:
+        extras = project["optional-dependencies"].values()
+        items = [each for extra in extras for each in extra if not each.startswith("tagwire")]
     case ["lowest"]:
         items = [at_lower_bound(requirement) for requirement in build + project["dependencies"]]
     case _:

@@ -13,6 +13,7 @@ from support.paths import ROOT
 from support.processes import Process
 
 PACKAGES = {"tagwire_common", "tagwire", "tagwire_worker", "tagwire_broker", "tagwire_dashboard", "tagwire_cli"}
+QUICK_BUILD = {"CFLAGS": "-O0"}
 PROGRAM = """
 import sys, tagwire
 from mpi4py import MPI
@@ -44,7 +45,16 @@ def sdist(tmp_path_factory):
 def install(sdist, folder, **variables):
     """Returns the wheel. The new environment borrows our dependencies, so that nothing is downloaded."""
     pip, offline = [sys.executable, "-m", "pip"], ["--no-deps", "--no-index", "--no-cache-dir"]
-    run(*pip, "wheel", *offline, "--no-build-isolation", "--wheel-dir", folder, sdist, env=os.environ | variables)
+    run(
+        *pip,
+        "wheel",
+        *offline,
+        "--no-build-isolation",
+        "--wheel-dir",
+        folder,
+        sdist,
+        env=os.environ | QUICK_BUILD | variables,
+    )
     wheel = next(folder.glob("*.whl"))
     run(sys.executable, "-m", "venv", "--without-pip", folder / "venv")
     run(*pip, "--python", folder / "venv/bin/python", "install", *offline, wheel)
