@@ -8,7 +8,7 @@ CORES := $(shell nproc)
 # Tests that start processes spend about half their time waiting, so two run on each core. A file's tests share
 # jobs and clusters, and so stay together.
 PYTEST = $(BIN)/pytest --quiet --dist loadfile --numprocesses $(shell expr 2 \* $(CORES))
-PIP = $(BIN)/pip install --quiet --disable-pip-version-check
+PIP = $(BIN)/pip install --quiet --quiet --disable-pip-version-check
 # Each of the tests' thousands of processes would otherwise compile what it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -39,12 +39,14 @@ clean:
 	find worker -name '*.so' -delete
 
 # pip would compile the engine in a folder that it then deletes. With no compiler it leaves that to the next rule,
-# which keeps what it builds.
+# which keeps what it builds. Plain paths then replace setuptools' import hook, which slows the start of every process
+# and which editors cannot follow.
 $(VENV)/installed: pyproject.toml
 	@echo "Installing tagwire in $(VENV)."
 	@$(PYTHON) -m venv $(VENV)
 	@$(BIN)/python .ci/declared.py build | $(PIP) --requirement /dev/stdin
 	@CC=false $(PIP) --no-build-isolation --editable .
+	@printf '$(CURDIR)/%s\n' common worker broker dashboard cli > $$(echo $(VENV)/lib/*/site-packages/__editable__.tagwire-*.pth)
 	@touch $@
 
 $(VENV)/built: $(VENV)/installed setup.py $(COMPILED)

@@ -5,7 +5,7 @@ From these declarations come the flags and help of `run`, `submit` and `join`, t
 field with a default to `JobOptions`, and run `make docs`.
 
 This module must not import msgspec. `tagwire run` parses its flags before it starts the fork server, and that import
-first would add about 10% to a small job's time. So `JobOptions` here only lists the fields, and `spec` makes the
+first would add about 25 ms to a job of 190 ms. So `JobOptions` here only lists the fields, and `spec` makes the
 struct of the same name from it. Type checkers and editors take the two for one class.
 """
 
@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from tagwire_common import option_types as types
-from tagwire_common.limits import MAX_SLOTS
+from tagwire_common.limits import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET, MAX_SLOTS
 
 if TYPE_CHECKING:
     from msgspec import Struct
@@ -66,7 +66,7 @@ class JobOptions(Struct, frozen=True, kw_only=True):
             "A message of this size or more waits for its receive. 0 exposes programs that rely on buffering.",
             label="Eager limit",
         ),
-    ] = 64 << 10
+    ] = DEFAULT_EAGER_LIMIT
     receive_budget: Annotated[
         int,
         Option(
@@ -74,7 +74,7 @@ class JobOptions(Struct, frozen=True, kw_only=True):
             "Each rank's memory for messages that it has not received yet, at least 1MiB.",
             label="Receive budget",
         ),
-    ] = 256 << 20
+    ] = DEFAULT_RECEIVE_BUDGET
     timeout: Annotated[
         float | None,
         Option(

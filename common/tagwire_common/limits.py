@@ -1,4 +1,4 @@
-"""The limits that hold for every job, however it is started."""
+"""The limits of every job, however it is started."""
 
 MAX_RANKS = 65535
 """Of one job. Packets carry a rank in 16 bits."""
@@ -6,3 +6,7 @@ MAX_LOCAL_RANKS = 4096
 """Of one job on one worker. A rank's bitmap of ready rings has a bit for each."""
 MAX_SLOTS = 65535
 """Of one worker."""
+
+DEFAULT_EAGER_LIMIT = 64 << 10
+DEFAULT_RECEIVE_BUDGET = 256 << 20
+"""These two also hold in a process that no launcher started, which does not load `job_options`."""

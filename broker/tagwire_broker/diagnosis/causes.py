@@ -9,7 +9,7 @@ from tagwire_broker.diagnosis.job_view import JobView, Rank
 from tagwire_broker.diagnosis.near_miss import near_misses
 from tagwire_broker.diagnosis.proof import DeadlockedSet
 from tagwire_broker.diagnosis.report import Finding
-from tagwire_common.job_options import FIELDS
+from tagwire_common.limits import DEFAULT_EAGER_LIMIT
 from tagwire_common.protocol.views import Envelope
 
 _EACH_CAUSE = 3
@@ -188,7 +188,7 @@ def _send_cycle(component: list[int], cycle: list[int], steps: list[Envelope], r
     smallest = min(need.nbytes or 0 for need in steps)
     if all(need.protocol == "sync" for need in steps):
         what, why = "synchronous", "A synchronous send waits for its receive."
-    elif smallest >= FIELDS["eager_limit"].default:
+    elif smallest >= DEFAULT_EAGER_LIMIT:
         what, why = "large", "A message as large as the eager limit is not buffered: its send waits for the receive."
     else:
         what, why = "unbuffered", "These sends wait for their receives, so the program only works with buffering."

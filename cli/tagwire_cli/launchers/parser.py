@@ -1,6 +1,6 @@
 """The command line of `run`, `submit` and `join`.
 
-These three use argparse, and the other commands typer, because importing typer adds about 20% to a small job's time.
+These three use argparse, and the other commands typer, because importing typer adds about 40 ms to a job of 190 ms.
 """
 
 import argparse

@@ -16,7 +16,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from tagwire_common.job_options import FIELDS
+from tagwire_common.limits import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET
 from tagwire_common.protocol.views import Envelope, RankView, TraceEvent
 
 JOIN_VARIABLE = "TAGWIRE_JOIN"
@@ -102,8 +102,8 @@ class RankConfig(_Message, frozen=True, kw_only=True):
     """32 random bytes of the job's own."""
     encrypt: bool = False
     """CURVE in place of PLAIN. The same for every rank of a job."""
-    eager_limit: int = FIELDS["eager_limit"].default
-    receive_budget: int = FIELDS["receive_budget"].default
+    eager_limit: int = DEFAULT_EAGER_LIMIT
+    receive_budget: int = DEFAULT_RECEIVE_BUDGET
     cores: int = 1
     oversubscribed: bool = False
     """The ranks that share this worker's cores outnumber them."""

@@ -1,7 +1,8 @@
 """The event loop of the worker and the broker.
 
-It has the callback half of asyncio's interface. Importing asyncio itself would take longer than the rest of the
-launcher's start.
+It has the callback half of asyncio's interface. Every `tagwire run` and `tagwire join` runs it, and importing asyncio
+costs them 23 ms of CPU time. With no core to spare, as under a scheduler that gives each task one, that makes a small
+job 10% slower: 300 ms in place of 272. With an idle core it adds 1 to 6 ms. These are medians of 60 runs of two ranks.
 """
 
 import contextlib

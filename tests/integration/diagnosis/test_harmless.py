@@ -82,7 +82,7 @@ CASES = {
         request = named.irecv()
         linger()
         """,
-        "on caf\\udce9",
+        r"on caf\\udce9",
     ),
     "threads with odd names": Case(
         """
@@ -122,7 +122,7 @@ CASES = {
     "a FIFO as source": Case("os.mkfifo('pipe.py')\nlinger_in('pipe.py')", "pipe.py"),
     "an endless file as source": Case("linger_in('/dev/zero')", "/dev/zero"),
     "a huge file as source": Case("open('huge.py', 'w').truncate(1 << 36)\nlinger_in('huge.py')", "huge.py"),
-    "a file name that no file could have": Case("linger_in('odd\\ud800' + 'x' * 10**6)", "odd\\ud800xxx"),
+    "a file name that no file could have": Case("linger_in('odd\\ud800' + 'x' * 10**6)", r"odd\\ud800xxx"),
     "a very deep stack": Case(
         """
         sys.setrecursionlimit(10**6)
