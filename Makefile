@@ -6,8 +6,8 @@ DECLARATIONS := $(shell find worker -name '*.pxd')
 COMPILED := $(DECLARATIONS) $(wildcard $(DECLARATIONS:.pxd=.py)) $(shell find worker -name '*.pyx' -o -name '*.h')
 CORES := $(shell nproc)
 # Tests that start processes spend about half their time waiting, so two run on each core. A file's tests share
-# jobs and clusters, and so stay together.
-PYTEST = $(BIN)/pytest --quiet --dist loadfile --numprocesses $(shell expr 2 \* $(CORES))
+# jobs and clusters, and so stay together. In the order of their names, the short unit tests come last and fill the gaps.
+PYTEST = $(BIN)/pytest --quiet --dist loadfile --no-loadscope-reorder --numprocesses $(shell expr 2 \* $(CORES))
 PIP = $(BIN)/pip install --quiet --quiet --disable-pip-version-check
 # Each of the tests' thousands of processes would otherwise compile what it imports.
 unexport PYTHONDONTWRITEBYTECODE

@@ -22,6 +22,7 @@ SIZES = [0, 1, 100, 5_000, 65_535, 65_536, 65_537, 3_000_001]
 LARGE = 1 << 20
 
 _SECONDS_FOR_EACH = 90
+_PRELOAD = {"PYTHONPATH": TESTS / "support/preloading", "OMP_NUM_THREADS": 1}  # BLAS's threads would forbid a fork.
 _groups = defaultdict(list)
 _outcomes = {}
 
@@ -53,7 +54,9 @@ def on_ranks(size, *flags):
 def _run(run_job, group, names, route):
     module, size, flags = group
     program = program_calling(run_on_this_rank)
-    result = run_job(program, size, *flags, args=[module, *names], transport=route, timeout=500, check=False)
+    result = run_job(
+        program, size, *flags, args=[module, *names], transport=route, env=_PRELOAD, timeout=500, check=False
+    )
     passed = [name for name in names if f"passed {name}" in result.lines]
     _outcomes.update({(module, name, route): None for name in passed})
     if result.status != 0 or passed != names:

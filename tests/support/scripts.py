@@ -13,6 +13,13 @@ GATED = """
         time.sleep(0.01)
     print("through")
 """
+STUBBORN = """
+    import signal, time
+    for number in (signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2):
+        signal.signal(number, lambda number, _: print("got", signal.Signals(number).name))
+    print("ready")
+    time.sleep(600)
+"""
 
 
 def submit_script(client, source, ranks=1, name="script", args=(), **options):
@@ -30,3 +37,7 @@ def await_output(client, job, text, count=1):
         return b"".join(chunk.data for chunk in client.logs(job).chunks).count(text.encode()) >= count
 
     wait_until(logged, lambda: f"{text!r} from {client.job(job)}")
+
+
+def running_job(cluster):
+    return cluster.json("jobs", "--state", "running")[0]["id"]
