@@ -134,7 +134,7 @@ def test_a_search_shows_progress_rides_out_an_outage_and_stops_with_its_page(tab
         expect(panel.locator("footer")).to_have_text(re.compile(r"Searching… \d+ matching lines in the first .* MiB"))
         assert held == [job.id]
         page.goto("about:blank")
-        wait_until(lambda: not held and not dashboard._site.streams, "the search to stop")
+        wait_until(lambda: not held and not dashboard._context.streams, "the search to stop")
 
         patch.setattr(Client, "logs", failing)
         tab.open(dashboard, f"/jobs/{job.id}?filter=needle")
