@@ -12,6 +12,7 @@ class ValueType:
     metavar = ""
     """What stands for the value in help. A flag that takes no value has none."""
     unit = ""
+    is_whole = True
     choices: Mapping[Any, str] = {}
     """If there are few values, each with its words on a form."""
     schema: Mapping[str, float] = {}
@@ -93,6 +94,7 @@ class Duration(ValueType):
 
     metavar = "SECONDS"
     unit = "seconds"
+    is_whole = False
     schema: Mapping[str, float] = {"minimum": 0, "maximum": LONGEST_SECONDS}
 
     def parse(self, text: str) -> float:

@@ -64,6 +64,7 @@ class FormField(Struct, frozen=True):
     placeholder: str
     choices: list[tuple[Any, str]]
     minimum: float | None
+    whole: bool
 
     @classmethod
     def of(cls, option: Option) -> Self:
@@ -71,7 +72,8 @@ class FormField(Struct, frozen=True):
         label = f"{option.label}, in {kind.unit}" if kind.unit else option.label
         placeholder = option.unset.capitalize() or str(option.default).removesuffix(".0")
         minimum = kind.schema.get("minimum", kind.schema.get("exclusiveMinimum"))
-        return cls(option.name, label, option.help, option.default, placeholder, list(kind.choices.items()), minimum)
+        choices = list(kind.choices.items())
+        return cls(option.name, label, option.help, option.default, placeholder, choices, minimum, kind.is_whole)
 
 
 class Submission(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

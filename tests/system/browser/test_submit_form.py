@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
+from tagwire_broker import JobOptions
 from tagwire_dashboard.programs import split_arguments
 
 
@@ -26,6 +27,16 @@ def form(tab, dashboard, client):
     page.get_by_role("radio", name="Your own script").check()
     page.get_by_role("spinbutton", name="Ranks").fill("1")
     return page
+
+
+def test_the_job_gets_the_options_that_the_form_shows(tab, dashboard, client):
+    page = tab.open(dashboard, "/submit")
+    page.get_by_label("Grace, in seconds").fill("2.5")
+    page.get_by_label("Eager limit, in bytes").fill("0")
+    page.get_by_label("On deadlock").select_option(label="Leave it to look at")
+    page.get_by_role("button", name="Submit job").click()
+    page.wait_for_url("**/jobs/*")
+    assert client.job(page.url.rpartition("/")[2]).options == JobOptions(grace=2.5, eager_limit=0, on_deadlock="wait")
 
 
 def test_a_script_that_is_edited_and_chosen_again_runs_as_edited(tab, form, tmp_path):
