@@ -1,5 +1,6 @@
 """The tree of commands, with its help and completion."""
 
+import textwrap
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -21,6 +22,7 @@ tagwire up                        start a cluster on this machine
 tagwire submit -n 4 program.py    send a job to the cluster
 """
 
+_COMPLETION_HELP = 70  # Typer wraps a longer text, and fish takes each line for a candidate.
 _UNPARSED = {"ignore_unknown_options": True, "allow_extra_args": True, "help_option_names": []}
 
 
@@ -55,7 +57,11 @@ class _Launcher(TyperCommand):
         if not incomplete.startswith("-"):
             return []
         flags = launchers.load(str(self.name)).make_parser().flags()
-        return [CompletionItem(flag, help=text) for flag, text in flags.items() if flag.startswith(incomplete)]
+        return [
+            CompletionItem(flag, help=textwrap.shorten(text, _COMPLETION_HELP))
+            for flag, text in flags.items()
+            if flag.startswith(incomplete)
+        ]
 
 
 def _launch(context: typer.Context) -> int:

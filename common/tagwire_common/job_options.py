@@ -43,6 +43,11 @@ class Option:
         return [*filter(None, [self._short]), "--" + self.name.replace("_", "-")]
 
     @property
+    def keeps_value_back(self) -> bool:
+        """Whether the flag's value is for the command, as `--trace FILE`'s is, and the job only learns of the flag."""
+        return bool(self.type.metavar) and isinstance(self.default, bool)
+
+    @property
     def default_text(self) -> str:
         """Empty if there is nothing to say, as for a switch."""
         return self.unset if self.default is None or self.default is False else self.type.show(self.default)
@@ -125,8 +130,11 @@ class JobOptions(Struct, frozen=True, kw_only=True):
             label="On deadlock",
         ),
     ] = "abort"
-    stdin: Annotated[int | None, Option(types.RankOrNone(), "The rank that reads standard input.")] = 0
-    trace: Annotated[bool, Option(types.Path("FILE"), "Record a timeline of calls, which Perfetto opens.")] = False
+    stdin: Annotated[
+        int | None,
+        Option(types.RankOrNone(), "The rank that reads standard input. Without this flag, submit sends no input."),
+    ] = 0
+    trace: Annotated[bool, Option(types.Text("FILE"), "Record a timeline of calls, which Perfetto opens.")] = False
 
 
 class _CommandOptions:
@@ -136,9 +144,9 @@ class _CommandOptions:
         dict[str, str] | None,
         Option(types.Variables(), "Set a variable in the ranks, or pass on your own. It may be repeated.", short="-x"),
     ] = None
-    tag_output: Annotated[bool, Option(types.Switch(), "Start each line of output with its rank.")] = False
+    tag_output: Annotated[bool, Option(types.Switch(), "Start each line of output with its rank, as in [2].")] = False
     output_dir: Annotated[
-        str | None, Option(types.Path("FOLDER"), "Also keep each rank's output in files in this folder.")
+        str | None, Option(types.Text("FOLDER"), "Also keep rank R's output there, in rank-R.stdout and rank-R.stderr.")
     ] = None
 
 

@@ -122,18 +122,16 @@ class RankOrNone(ValueType):
 
     def parse(self, text: str) -> int | None:
         if text != "none" and not text.isdecimal():
-            raise ValueError(f"give a rank or `none`, not {text!r}; one rank at most can be named")
+            raise ValueError(f"give a rank or `none`, not {text!r}; one rank at most can read it")
         return None if text == "none" else int(text)
 
     def check(self, value: int | None, ranks: int | None = None) -> None:
         if value is not None and not 0 <= value < (ranks or math.inf):
-            raise ValueError(
-                f"must be one of the job's ranks: a job{f' of {ranks} ranks' * bool(ranks)} has no rank {value}"
-            )
+            raise ValueError(f"is out of range: a job{f' of {ranks} ranks' * bool(ranks)} has no rank {value}")
 
 
-class Path(ValueType):
-    """A place on the machine where the command runs. The job itself learns only whether one was given."""
+class Text(ValueType):
+    """Any text, such as a path. If the option's field is a `bool`, the job learns only whether it was given."""
 
     def __init__(self, metavar: str) -> None:
         self.metavar = metavar

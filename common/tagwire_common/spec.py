@@ -76,18 +76,20 @@ class RunOptions(JobOptions, frozen=True, kw_only=True, omit_defaults=True):
         return self.cpus_per_rank or 1
 
 
-class Bundle(Struct, frozen=True):
-    """A tar archive, compressed or not, of regular files and folders under relative paths."""
+class BundleRef(Struct, frozen=True):
+    """Names a tar archive, compressed or not, of regular files and folders under relative paths."""
 
     sha256: str
     nbytes: Annotated[int, Meta(ge=0)]
 
 
-class JobSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class RunSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A job as its workers get it. The broker makes one from a client's `JobSpec`."""
+
     programs: Annotated[list[Program], Meta(min_length=1)]
     name: str = ""
     options: RunOptions = RunOptions()
-    bundle: Bundle | None = None
+    bundle: BundleRef | None = None
 
     @property
     def size(self) -> int:

@@ -36,7 +36,7 @@ async def _require_cluster(context: CurrentContext) -> None:
 
 @router.get("/cluster", **described(Cluster))
 def cluster(context: CurrentContext) -> Response:
-    """Counts of jobs, workers and slots, and cache throughput."""
+    """Counts of jobs, workers and slots, and recent throughput."""
     return Json(context.client.cluster())
 
 

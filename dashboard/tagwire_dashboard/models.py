@@ -55,7 +55,7 @@ class Options(JobOptions, frozen=True, kw_only=True, forbid_unknown_fields=True)
 
 
 class FormField(Struct, frozen=True):
-    """A job option as the submit form shows it: a list of values with their words, or else a number."""
+    """A job option as the submit form shows it: a list of `choices`, a number from `minimum`, or else text."""
 
     name: str
     label: str
@@ -70,7 +70,7 @@ class FormField(Struct, frozen=True):
     def of(cls, option: Option) -> Self:
         kind = option.type
         label = f"{option.label}, in {kind.unit}" if kind.unit else option.label
-        placeholder = option.unset.capitalize() or str(option.default).removesuffix(".0")
+        placeholder = option.unset.capitalize() if option.default is None else str(option.default).removesuffix(".0")
         minimum = kind.schema.get("minimum", kind.schema.get("exclusiveMinimum"))
         choices = list(kind.choices.items())
         return cls(option.name, label, option.help, option.default, placeholder, choices, minimum, kind.is_whole)

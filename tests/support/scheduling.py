@@ -9,13 +9,13 @@ from tagwire_broker.scheduling.instructions import Changed, Finished, Send
 from tagwire_broker.scheduling.record import Record
 from tagwire_broker.scheduling.scheduler import Scheduler
 from tagwire_common.protocol import messages as m
-from tagwire_common.spec import JobSpec, Program, RunOptions
+from tagwire_common.spec import Program, RunOptions, RunSpec
 
 TIMEOUT = 10
 
 
 def spec_of(size, **options):
-    return JobSpec(programs=[Program(["p.py"], size)], options=RunOptions(**options))
+    return RunSpec(programs=[Program(["p.py"], size)], options=RunOptions(**options))
 
 
 class Rig:

@@ -1,4 +1,4 @@
-"""The worker: it carries out its broker's orders, over whatever link it is given."""
+"""The worker: it carries out its broker's orders, over whatever uplink it is given."""
 
 import os
 import signal

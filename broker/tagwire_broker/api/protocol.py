@@ -15,7 +15,7 @@ from tagwire_broker.api.models import JobOrder, JobSpec, JobState
 from tagwire_common.limits import MAX_RANKS
 from tagwire_common.protocol.messages import BUNDLE_CHUNK_BYTES
 from tagwire_common.protocol.views import TraceEvent
-from tagwire_common.spec import Bundle
+from tagwire_common.spec import BundleRef
 
 CLIENT_FRAME = b"client"
 OK = b"ok"
@@ -44,7 +44,7 @@ class Upload(_Request, frozen=True):
 class Submit(_Request, frozen=True):
     key: _Word
     spec: JobSpec
-    bundle: Bundle | None = None
+    bundle: BundleRef | None = None
 
 
 class ListJobs(_Request, frozen=True):

@@ -32,11 +32,11 @@ from tagwire_broker.client.bundle import Bundle
 from tagwire_broker.client.connection import Connection, no_broker
 from tagwire_broker.client.holds import Holds
 from tagwire_broker.diagnosis.report import Diagnosis
-from tagwire_common import spec as runnable
 from tagwire_common.errors import Timeout
 from tagwire_common.protocol.messages import BUNDLE_CHUNK_BYTES
 from tagwire_common.protocol.views import TraceEvent
 from tagwire_common.session.sockets import Context
+from tagwire_common.spec import BundleRef
 
 _POLL_SECONDS = 10.0
 _INSPECTION_SECONDS = 7.0
@@ -207,14 +207,14 @@ class Client:
         """Finding a tail may take the broker through the whole log."""
         return self._call(request, LogPage, request.wait + _TRANSFER_SECONDS * bool(request.tail), patient=patient)
 
-    def _upload(self, bundle: Bundle, progress: Callable[[int, int], object] | None) -> runnable.Bundle:
+    def _upload(self, bundle: Bundle, progress: Callable[[int, int], object] | None) -> BundleRef:
         stored = 0
         while stored < bundle.nbytes:
             part = protocol.Upload(bundle.sha256, stored, bundle.read(stored, BUNDLE_CHUNK_BYTES))
             stored = self._call(part, int, _TRANSFER_SECONDS, patient=stored > 0)
             if progress:
                 progress(stored, bundle.nbytes)
-        return runnable.Bundle(bundle.sha256, bundle.nbytes)
+        return BundleRef(bundle.sha256, bundle.nbytes)
 
     def _call(
         self,

@@ -7,7 +7,7 @@ from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_broker.scheduling.record import Record
 from tagwire_common.protocol.messages import Output, Register, TraceBatch
 from tagwire_common.protocol.views import Telemetry
-from tagwire_common.spec import Bundle
+from tagwire_common.spec import BundleRef
 
 
 class Archive:
@@ -41,5 +41,5 @@ class Archive:
     def job(self, job: str) -> Job | None:
         return None
 
-    def bundle_part(self, bundle: Bundle, offset: int) -> bytes:
+    def bundle_part(self, bundle: BundleRef, offset: int) -> bytes:
         return b""

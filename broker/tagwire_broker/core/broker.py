@@ -24,7 +24,7 @@ from tagwire_common.protocol import messages
 from tagwire_common.protocol.control import Revoke
 from tagwire_common.protocol.messages import FromWorker, RankSnapshot, StopMode, ToWorker
 from tagwire_common.session.ends import WorkerPeer
-from tagwire_common.spec import JobSpec
+from tagwire_common.spec import RunSpec
 from tagwire_common.system.containment import contained
 from tagwire_common.system.loop import Loop
 from tagwire_common.version import VERSION
@@ -70,7 +70,7 @@ class Broker:
             if record.launched:
                 self._start_monitor(record)
 
-    def submit(self, spec: JobSpec, key: str | None = None, fingerprint: str | None = None) -> str:
+    def submit(self, spec: RunSpec, key: str | None = None, fingerprint: str | None = None) -> str:
         record = self.scheduler.draft(spec, self._loop.time())
         self._archive.submitted(record, key, fingerprint)
         self.scheduler.submit(record, self._loop.time())

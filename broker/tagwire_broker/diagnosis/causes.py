@@ -1,4 +1,4 @@
-"""Names the causes of a deadlocked of stuck ranks, the most telling first."""
+"""Names the causes of a deadlock, the most telling first."""
 
 from collections.abc import Iterator
 

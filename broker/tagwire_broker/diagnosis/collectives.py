@@ -71,7 +71,7 @@ def _side(job: JobView, context: int, call: Collective, ranks: list[int]) -> Ite
 
 
 def skips(job: JobView, deadlocked: DeadlockedSet, roots: set[int]) -> tuple[list[Finding], list[Finding]]:
-    """Collectives that a rank at the component of the deadlock waits in, and that someone will never enter.
+    """Collectives that a rank at the root of the deadlock waits in, and that someone will never enter.
 
     First those that a rank has passed by, then those that it is held up before, which often have a deeper cause.
     """

@@ -3,7 +3,7 @@
 A rank is presumed able to act unless it is proven stuck. Starting from the ranks that plainly can act, the search
 frees everyone whom a free rank could free; whoever is left is deadlocked.
 
-The snapshots of different ranks are not taken at one instant. They still give a consistent job of a link whose two
+The snapshots of different ranks are not taken at one instant. They still give a consistent view of a link whose two
 ends count the same packets, so a wait is only ever called hopeless across such quiet links.
 """
 

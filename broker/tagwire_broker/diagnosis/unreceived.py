@@ -15,7 +15,7 @@ _Key = tuple[int | None, str | None, int]
 
 @dataclass
 class _Traces:
-    """What two ranks' farewells say about the messages from one to the other."""
+    """What two ranks said, as they left, about the messages from one to the other."""
 
     arrived: list[Envelope] = field(default_factory=list)
     in_vain: list[Envelope] = field(default_factory=list)
@@ -25,7 +25,7 @@ class _Traces:
 
 
 def never_received(exits: Iterable[RankExited]) -> list[Unreceived]:
-    """The ranks' counters give exact numbers for each pair; their farewells give tags and sizes for some."""
+    """The ranks' counters give exact numbers for each pair, and their last lists give tags and sizes for some."""
     ranks = {each.rank: each for each in exits}
     traces: defaultdict[tuple[int | None, int | None], _Traces] = defaultdict(_Traces)
     for rank in ranks.values():

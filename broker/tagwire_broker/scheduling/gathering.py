@@ -22,7 +22,7 @@ def objection(record: Record, gathering: Gathering, worker: str, joining: Joinin
 
 
 def add_task(record: Record, gathering: Gathering, worker: str, joining: Joining) -> None:
-    """Ranks are numbered in the order of the tasks. JoinedTask 0's options are the job's."""
+    """Ranks are numbered in the order of the tasks. Task 0's options are the job's."""
     gathering.tasks[joining.index] = JoinedTask(worker, joining.spec.programs)
     programs = [program for _, task in sorted(gathering.tasks.items()) for program in task.programs]
     record.spec = structs.replace(joining.spec if joining.index == 0 else record.spec, programs=programs)

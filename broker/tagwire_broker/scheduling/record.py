@@ -8,7 +8,7 @@ from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_common.programs import program_name
 from tagwire_common.protocol.control import Decision
 from tagwire_common.protocol.messages import StopMode
-from tagwire_common.spec import JobSpec, Program
+from tagwire_common.spec import Program, RunSpec
 from tagwire_common.text import printable
 
 TRANSITIONS: dict[JobState, set[JobState]] = {
@@ -76,7 +76,7 @@ class Gathering(Struct):
 
 class Record(Struct, kw_only=True):
     id: str
-    spec: JobSpec
+    spec: RunSpec
     submitted_at: float
     gathering: Gathering | None = None
     state: JobState = "queued"

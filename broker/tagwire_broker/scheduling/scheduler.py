@@ -27,7 +27,7 @@ from tagwire_common.protocol.messages import (
     Release,
     StopMode,
 )
-from tagwire_common.spec import JobSpec
+from tagwire_common.spec import RunSpec
 
 SETTLING_SECONDS = 3.0
 """After a restart, the time that workers get to come back before a job counts as too large for the cluster."""
@@ -80,7 +80,7 @@ class Scheduler:
                     record.gathering.tasks.clear()  # They register again.
                     record.gathering.since = now
 
-    def draft(self, spec: JobSpec, now: float) -> Record:
+    def draft(self, spec: RunSpec, now: float) -> Record:
         """A job that does not exist until it is submitted, so that it can be stored first."""
         return Record(id=self._random_bytes(_ID_BYTES).hex(), spec=spec, submitted_at=self._wall(now))
 

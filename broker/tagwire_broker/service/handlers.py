@@ -23,7 +23,7 @@ from tagwire_broker.store.chunks import MARK, Tail
 from tagwire_broker.store.database import NoRoom
 from tagwire_broker.store.store import Store
 from tagwire_common.protocol.views import TraceEvent
-from tagwire_common.spec import Bundle
+from tagwire_common.spec import BundleRef
 from tagwire_common.version import VERSION
 
 _REMEMBERED_SIGNALS = 1000
@@ -128,7 +128,7 @@ class Handlers:
             throughput=counters.throughput(now),
         )
 
-    def _check_upload(self, bundle: Bundle | None) -> Iterator[float]:
+    def _check_upload(self, bundle: BundleRef | None) -> Iterator[float]:
         if bundle and not 0 < bundle.nbytes == self._store.bundles.stored(bundle.sha256):
             raise Rejected("the job's bundle has not been uploaded in full")
         if bundle and not (yield from self._store.bundles.verify(bundle.sha256)):

@@ -18,7 +18,7 @@ from tagwire_broker.store.store import Store
 from tagwire_broker.store.streams import Piece
 from tagwire_common.protocol.messages import Output, Register, TraceBatch
 from tagwire_common.protocol.views import Telemetry
-from tagwire_common.spec import Bundle
+from tagwire_common.spec import BundleRef
 
 log = logging.getLogger("tagwire.broker")
 
@@ -127,5 +127,5 @@ class Recorder(Archive):
         except NoSuchJob:
             return None
 
-    def bundle_part(self, bundle: Bundle, offset: int) -> bytes:
+    def bundle_part(self, bundle: BundleRef, offset: int) -> bytes:
         return self._store.bundles.read(bundle.sha256, offset) if 0 <= offset < bundle.nbytes else b""

@@ -9,8 +9,8 @@ from msgspec import structs
 from tagwire_broker.api.errors import Rejected
 from tagwire_broker.api.limits import MAX_NAME_CHARACTERS, MAX_SPEC_BYTES, MAX_SUBMITTED_RANKS
 from tagwire_broker.api.models import JobSpec
-from tagwire_common import spec as runnable
 from tagwire_common.job_options import InvalidOption, check_options
+from tagwire_common.spec import TERMINAL_VARIABLES, BundleRef, Program, RunOptions, RunSpec, Terminal
 
 
 def signal_name(text: str) -> str:
@@ -22,15 +22,15 @@ def signal_name(text: str) -> str:
     raise Rejected(f"{text!r} is not a signal; give a name such as USR1, TERM, STOP or CONT")
 
 
-def fingerprint(key: str, spec: runnable.JobSpec) -> str:
+def fingerprint(key: str, spec: RunSpec) -> str:
     """Tells a repeated submission from another job under its key. A repetition may come from another terminal."""
-    env = {name: value for name, value in spec.options.env.items() if name not in runnable.TERMINAL_VARIABLES}
-    options = structs.replace(spec.options, env=env, terminal=runnable.Terminal())
+    env = {name: value for name, value in spec.options.env.items() if name not in TERMINAL_VARIABLES}
+    options = structs.replace(spec.options, env=env, terminal=Terminal())
     text = msgspec.json.encode([key, structs.replace(spec, options=options)], order="sorted")
     return hashlib.sha256(text).hexdigest()
 
 
-def checked(spec: JobSpec, bundle: runnable.Bundle | None) -> runnable.JobSpec:
+def checked(spec: JobSpec, bundle: BundleRef | None) -> RunSpec:
     if not 1 <= spec.ranks <= MAX_SUBMITTED_RANKS:
         raise Rejected(f"a job has from 1 to {MAX_SUBMITTED_RANKS} ranks, not {spec.ranks}")
     if not spec.command or not spec.command[0] or spec.command == ["-m"]:
@@ -50,6 +50,6 @@ def checked(spec: JobSpec, bundle: runnable.Bundle | None) -> runnable.JobSpec:
         check_options(chosen, spec.ranks)
     except InvalidOption as error:
         raise Rejected(f"the option {error}") from None
-    options = runnable.RunOptions(**chosen, env=spec.env, stdin_file=spec.stdin_file, terminal=spec.terminal)
-    program = runnable.Program(spec.command, spec.ranks, cwd=spec.directory)
-    return runnable.JobSpec(programs=[program], name=spec.name, options=options, bundle=bundle)
+    options = RunOptions(**chosen, env=spec.env, stdin_file=spec.stdin_file, terminal=spec.terminal)
+    program = Program(spec.command, spec.ranks, cwd=spec.directory)
+    return RunSpec(programs=[program], name=spec.name, options=options, bundle=bundle)

@@ -1,4 +1,4 @@
-"""The broker's end of the links to its workers. The broker owns the socket."""
+"""The broker's end of the sessions with its workers. The broker owns the socket."""
 
 import logging
 import os

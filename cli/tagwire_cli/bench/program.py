@@ -86,13 +86,13 @@ class Exchange:
 
 
 def _route(comm: tagwire.Comm, peer: int) -> Route:
-    welcome = process.welcome()
-    host, oversubscribed = comm.sendrecv((socket.gethostname(), welcome.oversubscribed), peer, peer).data
-    shared = welcome.transport == "auto" and peer in welcome.local_ranks
+    config = process.welcome()
+    host, oversubscribed = comm.sendrecv((socket.gethostname(), config.oversubscribed), peer, peer).data
+    shared = config.transport == "auto" and peer in config.local_ranks
     return Route(
         transport="shm" if shared else "zmq",
-        encrypted=welcome.encrypt and not shared,
-        oversubscribed=welcome.oversubscribed or oversubscribed,
+        encrypted=config.encrypt and not shared,
+        oversubscribed=config.oversubscribed or oversubscribed,
         hosts=[socket.gethostname(), host],
     )
 

@@ -39,7 +39,13 @@ def job_option(name: str) -> Any:
     text = option.help + f"  [default: {option.default_text}]" * bool(option.default_text)
     if not option.type.metavar:
         return typer.Option(*option.flags, help=text)
-    return typer.Option(*option.flags, help=text, metavar=option.type.metavar, parser=_parser(option.type))
+    return typer.Option(
+        *option.flags,
+        help=text,
+        metavar=option.type.metavar,
+        parser=_parser(option.type),
+        autocompletion=lambda: list(option.type.choices),
+    )
 
 
 def check_seconds(seconds: float | None) -> float | None:

@@ -62,7 +62,7 @@ def command(
 
     from tagwire_cli.cluster import worker_setup
     from tagwire_common.system.machine import fill_standard_descriptors
-    from tagwire_worker.daemons.standing import Daemon, Settings
+    from tagwire_worker.daemons.standing import Daemon, WorkerSettings
     from tagwire_worker.host import network
     from tagwire_worker.host.cpus import usable_cores
     from tagwire_worker.host.job_folders import JobFolders
@@ -81,7 +81,7 @@ def command(
     folders = JobFolders(work_dir or home.home() / "work", keep_days)
     fill_standard_descriptors()
     worker_setup.log_to_stderr(logging.INFO, "%(asctime)s worker: %(message)s")
-    settings = Settings(
+    settings = WorkerSettings(
         endpoint=home.BrokerTracker(broker).endpoint,
         token=lambda: worker_setup.cluster_token(broker),
         name=name or f"{socket.gethostname()}-{os.getpid()}",

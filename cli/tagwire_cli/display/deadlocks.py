@@ -65,7 +65,7 @@ class _Watcher:
         if report and report.verdict != "deadlock":
             return
         if report and not report.still_running and job.options.on_deadlock == "abort":
-            return  # It is ending the job, whose closing report will show it.
+            return  # It is ending the job, whose final report will show it.
         with self._showing:
             if job.deadlocked != self._shown and not self._stopped.is_set():
                 self._shown = job.deadlocked

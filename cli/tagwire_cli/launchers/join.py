@@ -13,7 +13,7 @@ from tagwire_common.limits import MAX_LOCAL_RANKS, MAX_RANKS
 from tagwire_common.option_types import PositiveDuration
 from tagwire_common.programs import program_name
 from tagwire_common.protocol.messages import Joining
-from tagwire_common.spec import JobSpec, Program
+from tagwire_common.spec import Program, RunSpec
 from tagwire_common.statuses import DEADLOCK, TIMEOUT
 from tagwire_worker.foreground.rank_files import RankFiles
 from tagwire_worker.host.network import parse_host, parse_port_range
@@ -94,7 +94,7 @@ def main(argv: list[str]) -> int:
     parser = make_parser()
     given, program = parser.parse_job(argv)
     given.name = given.name or program_name(program)
-    spec = JobSpec(programs=[Program(program, given.local_ranks)], name=given.name, options=parser.job_options(given))
+    spec = RunSpec(programs=[Program(program, given.local_ranks)], name=given.name, options=parser.job_options(given))
     try:
         joining = Joining(*_identify(given), spec, given.wait)
         ports = parse_port_range(given.port_range, given.local_ranks) if given.port_range else None
@@ -120,12 +120,12 @@ def _run_task(given: argparse.Namespace, joining: Joining, ports: range | None, 
     from tagwire_cli.display.deadlocks import showing_deadlocks
     from tagwire_common.system.machine import fill_standard_descriptors
     from tagwire_worker.daemons.joining import JoiningDaemon
-    from tagwire_worker.daemons.standing import Settings
+    from tagwire_worker.daemons.standing import WorkerSettings
 
     fill_standard_descriptors()
     worker_setup.log_to_stderr(logging.WARNING, f"tagwire: task {joining.index}: %(message)s")
     home.find_broker(given.broker)
-    settings = Settings(
+    settings = WorkerSettings(
         endpoint=home.BrokerTracker(given.broker).endpoint,
         token=home.find_token,
         name=f"{os.uname().nodename}-{os.getpid()}",

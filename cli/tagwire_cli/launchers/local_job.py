@@ -14,7 +14,7 @@ from tagwire_common.errors import Error
 from tagwire_common.lines import Prefix
 from tagwire_common.protocol import messages
 from tagwire_common.session.ends import WorkerPeer
-from tagwire_common.spec import JobSpec, Terminal
+from tagwire_common.spec import RunSpec, Terminal
 from tagwire_common.statuses import BROKEN_PIPE, OWN_FAILURE
 from tagwire_common.system.containment import contained
 from tagwire_common.system.loop import Loop
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 
 def launch(
-    spec: JobSpec,
+    spec: RunSpec,
     *,
     workers: int = 1,
     trace: str | None = None,
@@ -67,7 +67,7 @@ def launch(
 class _Launcher:
     def __init__(
         self,
-        spec: JobSpec,
+        spec: RunSpec,
         files: RankFiles | None,
         tag: bool | Prefix,
         fork_server: "ForkServerHandle | None",
@@ -120,14 +120,14 @@ class _Launcher:
         self._handle_signals()
         foreground = Foreground(self._spec.size, self._terminal, self._hash_seed)
         for number in range(workers):
-            link = InProcessUplink(self._loop, self._worker_said, lambda: self._console.congested)
+            uplink = InProcessUplink(self._loop, self._worker_said, lambda: self._console.congested)
             slots = len(range(number, self._spec.size, workers)) * self._spec.options.slots_per_rank
             name = os.uname().nodename + (f"-{number}" if workers > 1 else "")
             context = WorkerContext(
-                self._loop, link, Network(), slots, foreground=foreground, early_fork_server=self._fork_server
+                self._loop, uplink, Network(), slots, foreground=foreground, early_fork_server=self._fork_server
             )
             self._workers.append(Worker(context, name))
-            link.open(self._workers[-1])
+            uplink.open(self._workers[-1])
         self._job = broker.submit(self._spec)
 
     def _submit_with_dashboard(self, workers: int, port: int) -> None:

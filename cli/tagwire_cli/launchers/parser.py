@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from tagwire_common.job_options import FIELDS, OPTIONS, InvalidOption, Option, check_options
-from tagwire_common.option_types import Path, WholeNumber
+from tagwire_common.option_types import WholeNumber
 from tagwire_common.statuses import BAD_USAGE
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class _JobOption(argparse.Action):
             option_strings,
             dest,
             nargs=None if kind.metavar else 0,
-            default=None if isinstance(kind, Path) else option.default,
+            default=None if option.keeps_value_back else option.default,
             type=checked(kind),
             metavar=kind.metavar or None,
             help=(option.help + f" (default: {default})" * bool(default)).replace("%", "%%"),
@@ -101,7 +101,7 @@ class JobParser(argparse.ArgumentParser):
         from tagwire_common.spec import RunOptions
 
         fields: dict[str, Any] = {
-            name: bool(value) if isinstance(FIELDS[name].type, Path) else value
+            name: bool(value) if FIELDS[name].keeps_value_back else value
             for name, value in given.chosen.items()
             if name in FIELDS
         }

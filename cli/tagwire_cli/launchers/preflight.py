@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from tagwire_common.statuses import BAD_USAGE, OWN_FAILURE
 
 if TYPE_CHECKING:
-    from tagwire_common.spec import JobSpec, Program
+    from tagwire_common.spec import Program, RunSpec
 
 
-def refusal(spec: "JobSpec") -> int | None:
+def refusal(spec: "RunSpec") -> int | None:
     """The status to exit with, having printed why; None if the job can start."""
     if why := why_no_ranks():
         print(f"tagwire: {why}", file=sys.stderr)

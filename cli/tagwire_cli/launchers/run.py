@@ -53,10 +53,10 @@ def main(argv: list[str]) -> int:
             fork_server = cleanup.enter_context(head_start(program, env, given.transport == "zmq"))
 
         from tagwire_cli.launchers.local_job import launch
-        from tagwire_common.spec import JobSpec, Program
+        from tagwire_common.spec import Program, RunSpec
 
         name = given.name or program_name(program)
-        spec = JobSpec(programs=[Program(program, given.ranks)], name=name, options=parser.job_options(given))
+        spec = RunSpec(programs=[Program(program, given.ranks)], name=name, options=parser.job_options(given))
         port = given.dashboard_port or (0 if given.dashboard else given.dashboard_port)
         return launch(
             spec,

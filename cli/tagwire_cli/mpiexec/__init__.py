@@ -43,6 +43,8 @@ For the whole job:
   --grace SECONDS            for ranks that handle SIGTERM, when the job is stopped from outside (default: 30)
   --app, -configfile FILE    reads the programs from a file, one on each line
 
+The other job options of `tagwire run` work too, except --trace.
+
 Options that only tune or report on another MPI, such as --oversubscribe and most of --mca, are ignored. One that would
 change the result, and has no equal here, is refused.
 

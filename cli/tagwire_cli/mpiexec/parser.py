@@ -14,7 +14,7 @@ from tagwire_common.job_options import FIELDS, InvalidOption, check_options
 from tagwire_common.limits import MAX_LOCAL_RANKS
 from tagwire_common.programs import program_name
 from tagwire_common.protocol.messages import Stream
-from tagwire_common.spec import JobSpec, Program, RunOptions
+from tagwire_common.spec import Program, RunOptions, RunSpec
 from tagwire_common.units import parse_duration
 from tagwire_worker.host import cpus
 
@@ -23,7 +23,7 @@ _MAPPINGS = ("", "slot", "node", "board", "socket", "package", "numa", "core", "
 _MOST_FILES = 16
 
 
-class LocalJob(JobSpec, frozen=True, kw_only=True):
+class LocalJob(RunSpec, frozen=True, kw_only=True):
     """With what concerns only the launcher."""
 
     output_dir: str | None = None
@@ -126,7 +126,10 @@ class _Parser:
         if name in flags.IGNORED:
             for _ in range(flags.IGNORED[name]):
                 self._take()
-        elif not any(apply(name) for apply in (self._placement, self._environment, self._streams, self._control)):
+        elif not any(
+            apply(name)
+            for apply in (self._placement, self._environment, self._streams, self._control, self._job_option)
+        ):
             raise UsageError(f"unknown option {self._option}")
 
     def _placement(self, name: str) -> bool:
@@ -283,8 +286,6 @@ class _Parser:
         match name:
             case "timeout":
                 self._options["timeout"] = self._seconds(self._take()) or None
-            case "grace":
-                self._options["grace"] = self._seconds(self._take())
             case "with-ft":
                 self._options["on_failure"] = "continue" if self._yes(self._take()) else "abort"
             case "runtime-options":
@@ -303,6 +304,17 @@ class _Parser:
                 self._words[:0] = [word for words in sections for word in (":", *words)][1:]
             case _:
                 return False
+        return True
+
+    def _job_option(self, name: str) -> bool:
+        """Those of `tagwire run` that the other MPIs have no word for."""
+        option = next((each for each in FIELDS.values() if f"--{name}" in each.flags), None)
+        if option is None or option.keeps_value_back:
+            return False
+        try:
+            self._options[option.name] = option.type(self._take()) if option.type.metavar else True
+        except ValueError as error:
+            raise UsageError(f"{self._option}: {error}") from None
         return True
 
     def _runtime_option(self, directive: str, value: str) -> None:

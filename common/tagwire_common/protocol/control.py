@@ -18,7 +18,10 @@ from msgspec import Struct
 
 from tagwire_common.limits import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET
 from tagwire_common.protocol.views import Envelope, RankView, TraceEvent
+from tagwire_common.version import VERSION
 
+BUILD = f"{VERSION} (rank protocol 2)"
+"""A rank joins only a worker with the same. Raise the number with any change to these messages or to shared memory."""
 JOIN_VARIABLE = "TAGWIRE_JOIN"
 MAX_MESSAGE_BYTES = 64 << 20
 LENGTH = struct.Struct("<I")
@@ -53,7 +56,7 @@ class Exiting(_Message, frozen=True):
     status: int
 
 
-class Drained(_Message, frozen=True):
+class Leaving(_Message, frozen=True):
     """The rank has drained. It lists the oldest messages that it never received, and its sends to ranks that left."""
 
     unreceived: list[Envelope]
@@ -92,7 +95,7 @@ class RankConfig(_Message, frozen=True, kw_only=True):
     rank: int
     size: int
     local_ranks: list[int]
-    """The ranks of this worker, in the order of their places in its `Segment`."""
+    """The ranks of this worker, in the order of their parts of its `Segment`."""
     first_ranks: list[int] = []
     """That of each of the job's workers, whose ranks are consecutive."""
     transport: Literal["auto", "zmq"] = "auto"
@@ -157,7 +160,7 @@ class Decision(_Message, frozen=True):
     """Those of `absent` that were missing from some vote's `known_failed`."""
 
 
-FromRank = Hello | Failing | Exiting | Drained | Report | Revoke | Vote | Trace
+FromRank = Hello | Failing | Exiting | Leaving | Report | Revoke | Vote | Trace
 ToRank = RankConfig | Attached | Refused | Inspect | PeerLeft | PeerDied | PeersEnded | Revoke | Decision
 
 

@@ -15,7 +15,7 @@ from msgspec import Meta, Struct
 from tagwire_common.limits import MAX_RANKS, MAX_SLOTS
 from tagwire_common.protocol.control import Decision, PeerDied, PeerLeft, Revoke, Vote
 from tagwire_common.protocol.views import Envelope, Frame, RankView, Telemetry, TraceEvent
-from tagwire_common.spec import JobSpec
+from tagwire_common.spec import RunSpec
 from tagwire_common.text import printable
 
 PROTOCOL = 2
@@ -247,7 +247,7 @@ class Joining(Struct, frozen=True):
     key: str
     index: Annotated[int, Meta(ge=0)]
     count: Annotated[int, Meta(ge=1, le=MAX_RANKS)]
-    spec: JobSpec
+    spec: RunSpec
     wait_seconds: float
 
 
@@ -293,7 +293,7 @@ class Drain(_Message, frozen=True):
 
 class Prepare(_Message, frozen=True):
     job: str
-    spec: JobSpec
+    spec: RunSpec
     ranks: list[int]
     listen: bool
     """The job spans workers, or its transport is zmq."""

@@ -1,4 +1,4 @@
-"""What each end of the link looks like to the other, whatever carries it."""
+"""What each end of a session looks like to the other, whatever carries it."""
 
 from typing import Protocol
 

@@ -6,7 +6,7 @@ from itertools import islice
 from msgspec import Struct
 
 WORKER_FRAME = b"worker"
-"""The first frame of every ZeroMQ message on the link. The rest, joined, are a `Packet`."""
+"""The first frame of every ZeroMQ message of a session. The rest, joined, are a `Packet`."""
 HEARTBEAT_SECONDS = 1.0
 MAX_PACKET_BYTES = 64 << 20
 

@@ -18,6 +18,7 @@ from prometheus_client.utils import floatToGoString
 
 MAX_CONNECTIONS = 64
 IDLE_SECONDS = 10
+_TEXT = (("Content-Type", "text/plain; charset=utf-8"),)
 
 
 def buckets(bounds: Sequence[float], counts: list[int]) -> list[tuple[str, float]]:
@@ -52,12 +53,19 @@ class MetricsServer:
         self.close()
 
     def _route(self, request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
-        if request["PATH_INFO"] == "/metrics":
-            body: Iterable[bytes] = self._metrics(request, respond)
-            return body
-        is_health = request["PATH_INFO"] == "/healthz"
-        respond("200 OK" if is_health else "404 Not Found", [("Content-Type", "text/plain; charset=utf-8")])
-        return [b"ok\n" if is_health else b"This port serves /metrics and /healthz.\n"]
+        method, path = request["REQUEST_METHOD"], request["PATH_INFO"]
+        body: Iterable[bytes]
+        if path == "/healthz" and method in ("GET", "HEAD"):
+            respond("200 OK", [*_TEXT])
+            body = [b"ok\n"]
+        elif path == "/metrics":  # The library refuses HEAD. Its filter by `name[]` would find none of our metrics.
+            body = self._metrics(
+                request | {"REQUEST_METHOD": method.replace("HEAD", "GET"), "QUERY_STRING": ""}, respond
+            )
+        else:
+            respond("404 Not Found", [*_TEXT])
+            body = [b"This port serves GET /metrics and GET /healthz.\n"]
+        return [] if method == "HEAD" else body
 
 
 class _Handler(WSGIRequestHandler):

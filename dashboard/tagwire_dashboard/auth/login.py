@@ -1,4 +1,4 @@
-"""Who is let in: the bearer of the token or of a pass, in a header or a link, and a browser with a session."""
+"""Who is let in: the bearer of the cluster's token or of a login token, and a browser with a session."""
 
 import time
 from collections.abc import Callable
@@ -39,7 +39,7 @@ async def require_login(logged_in: LoginCheck) -> None:
 
 
 def follow_link(request: Request, context: AppContext, offered: str) -> Response:
-    """Trades a link's pass for the cookie, and takes it out of the address bar."""
+    """Trades a link's login token for the cookie, and takes it out of the address bar."""
     if not login_tokens.admits(context.token, offered, time.time()):
         return RedirectResponse(f"{request.url.path}?login=refused", 303)
     rest = request.url.remove_query_params("token")

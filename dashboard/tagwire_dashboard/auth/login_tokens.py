@@ -1,4 +1,4 @@
-"""Passes: dated proofs of holding the cluster's token, so that no link has to carry the token itself."""
+"""Login tokens, which are signed with the cluster's token and expire, so that no link has to carry that one."""
 
 import hmac
 import re
@@ -15,7 +15,7 @@ def issue(token: str, expires: float) -> str:
 
 
 def admits(token: str, offered: str, now: float) -> bool:
-    """Whether `offered` is the token, or a pass made from it that has not expired."""
+    """Whether `offered` is the token, or a login token made from it that has not expired."""
     offered = offered.strip()
     if hmac.compare_digest(offered.encode(errors="replace"), token.encode()):
         return True

@@ -43,7 +43,7 @@ class OriginCheck:
         await answer(scope, receive, send_with_headers)
 
     def _answers_to(self, name: str) -> bool:
-        """A context can point its own name at us, but it cannot pose as a bare address."""
+        """A site can point its own name at us, but it cannot pose as a bare address."""
         try:
             ipaddress.ip_address(name)
         except ValueError:

@@ -20,7 +20,6 @@ from tagwire.transport.zmq import dealer_options, incarnation_of
 from tagwire_broker import Client
 from tagwire_common.protocol import control
 from tagwire_common.session.sockets import client_socket, in_frames
-from tagwire_common.version import VERSION
 
 MIB = 1 << 20
 # Rank 0 shows the test what only its own job would know, and takes whatever reaches it until the test is over.
@@ -225,8 +224,8 @@ def test_an_oversized_frame_ends_its_connection_unread(target, context, port):
 def test_the_worker_turns_away_a_process_that_is_not_the_rank(target):
     name, _, key = target.ticket.rpartition(":")
     streams = [
-        control.frame(control.Hello("not the key", VERSION)),
-        control.frame(control.Hello(key, VERSION)),
+        control.frame(control.Hello("not the key", control.BUILD)),
+        control.frame(control.Hello(key, control.BUILD)),
         control.frame(control.Revoke(0)),
         control.LENGTH.pack(len(target.bait)) + target.bait,
         control.LENGTH.pack(1 << 31),

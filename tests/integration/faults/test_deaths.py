@@ -1,4 +1,4 @@
-"""Ranks that die at the worst moment, in jobs that carry on. tests/api/test_carrying_on.py has the calls' meaning."""
+"""Ranks that die at the worst moment, in jobs that carry on. ../api/test_carrying_on.py has the calls' meaning."""
 
 import os
 import signal

@@ -250,3 +250,9 @@ def test_the_fork_server_starts_once_and_before_the_launcher_has_loaded_its_work
     )
     result = Process([sys.executable, "launch.py", "run", "-n", 2, *flags, "p.py"], cwd=tmp_path).wait().check()
     assert result.lines == ["spawned False"]
+
+
+def test_a_rank_with_another_build_of_tagwire_is_told_so():
+    program = "from tagwire_common.protocol import control; control.BUILD = '0.0.1'; import tagwire; tagwire.world()"
+    result = tagwire("run", "-n", 1, sys.executable, "-c", program).check(1)
+    assert "this program imports tagwire 0.0.1, but its worker runs" in result.stderr

@@ -163,7 +163,7 @@ def test_several_programs_with_folders_and_variables_of_their_own(tmp_path):
     driver = (
         "from tagwire_cli.launchers.local_job import launch; from tagwire_common.spec import *;"
         "programs = [Program(['show.py'], 1), Program(['show.py'], 2, {'V': 'v'}, 'inner')];"
-        "raise SystemExit(launch(JobSpec(programs=programs)))"
+        "raise SystemExit(launch(RunSpec(programs=programs)))"
     )
     result = Process([sys.executable, "-c", driver], cwd=tmp_path).wait().check()
     assert sorted(result.lines) == [f"0 0 None {tmp_path}", f"1 1 v {tmp_path}/inner", f"2 1 v {tmp_path}/inner"]

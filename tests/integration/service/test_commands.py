@@ -88,11 +88,23 @@ def test_version_and_help():
 
 
 @pytest.mark.parametrize(
-    ("typed", "offered"), [("can", "cancel"), ("submit --inc", "--include"), ("run -n 2 --tag", "--tag-output")]
+    ("typed", "offered"),
+    [
+        ("can", "cancel"),
+        ("submit --inc", "--include"),
+        ("run -n 2 --tag", "--tag-output"),
+        ("bench --transport z", "zmq"),
+    ],
 )
 def test_completion(typed, offered):
     env = {"_TAGWIRE_COMPLETE": "complete_bash", "COMP_WORDS": f"tagwire {typed}", "COMP_CWORD": len(typed.split())}
     assert tagwire(env=env, check=True).lines == [offered]
+
+
+def test_fish_gets_one_line_for_each_flag():
+    env = {"_TAGWIRE_COMPLETE": "complete_fish", "_TYPER_COMPLETE_FISH_ACTION": "get-args"}
+    lines = tagwire(env=env | {"_TYPER_COMPLETE_ARGS": "tagwire run --t"}, check=True).lines
+    assert sorted(line.partition("\t")[0] for line in lines) == ["--tag-output", "--timeout", "--trace", "--transport"]
 
 
 def test_commands_beside_up_need_no_flags_and_the_history_outlasts_it(tmp_path):

@@ -17,14 +17,14 @@ from tagwire_broker.store.database import Database, is_on_local_disk
 from tagwire_broker.store.schema import MIGRATIONS
 from tagwire_broker.store.store import Store
 from tagwire_broker.store.streams import STEP_BYTES, Piece
-from tagwire_common.spec import Bundle, JobSpec, Program, RunOptions
+from tagwire_common.spec import BundleRef, Program, RunOptions, RunSpec
 from tagwire_common.system.mounts import Mount
 
 DAY = 86400
 
 
 def add(store, job, name="", **spec):
-    record = Record(id=job, spec=JobSpec(programs=[Program(["p.py"], 2)], name=name, **spec), submitted_at=0)
+    record = Record(id=job, spec=RunSpec(programs=[Program(["p.py"], 2)], name=name, **spec), submitted_at=0)
     store.add(record, None)
     return record
 
@@ -258,7 +258,7 @@ def test_a_bundle_resumes_and_stays_while_a_job_needs_it(open_store):
     store = open_store()
     offers = [(0, b"abc"), (0, b"abc"), (9, b"x"), (3, b"de")]
     assert [store.bundles.add("hash", offset, data, 0) for offset, data in offers] == [3, 3, 3, 5]
-    record = add(store, "j", bundle=Bundle("hash", 5))
+    record = add(store, "j", bundle=BundleRef("hash", 5))
     prune(store, SPARE_SECONDS + 1)
     assert [store.bundles.read("hash", offset) for offset in (0, 1, 3, 5)] == [b"abc", b"bc", b"de", b""]
     finish(store, record, 1)

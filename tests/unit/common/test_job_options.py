@@ -59,7 +59,7 @@ def test_a_bad_value_is_refused_by_name_on_each_way_in(name, value, capsys):
     with pytest.raises(SystemExit, match="2"):
         parsed("run", f"{flag}={value}")
     assert flag in capsys.readouterr().err
-    with pytest.raises(Rejected, match=f"the option {name} must be"):
+    with pytest.raises(Rejected, match=f"the option {name} (must be|is out of range)"):
         checked(JobSpec(ranks=4, command=["a.py"], options=JobOptions(**{name: value})), None)
 
 
@@ -84,14 +84,17 @@ def test_a_new_option_needs_only_its_declaration(tmp_path):
     shutil.copytree(ROOT / "common/tagwire_common", tmp_path / "tagwire_common")
     declarations = tmp_path / "tagwire_common/job_options.py"
     new = '    retries: Annotated[int, Option(types.WholeNumber(0, 9), "Tries again.", label="Retries")] = 3\n'
+    new += '    owner: Annotated[str | None, Option(types.Text("NAME"), "Whose it is.")] = None\n'
     declarations.write_text(declarations.read_text().replace("    stdin: Annotated", new + "    stdin: Annotated"))
     program = f"""if True:
         import runpy, msgspec
         from tagwire_broker import JobOptions
+        from tagwire_cli import mpiexec
         from tagwire_cli.launchers import submit
         from tagwire_dashboard import api, models
         parser = submit.make_parser()
-        print(parser.job_options(parser.parse_job("-n 1 --retries 7 a.py".split())[0]).public == JobOptions(retries=7))
+        wanted, flags = JobOptions(retries=7, owner="me"), "-n 1 --retries 7 --owner me a.py".split()
+        print(parser.job_options(parser.parse_job(flags)[0]).public == mpiexec.parse(flags).options.public == wanted)
         print(parser.flags()["--retries"])
         print(msgspec.json.schema(models.Options)["$defs"]["Options"]["properties"]["retries"]["maximum"])
         print(msgspec.json.decode(api.form().body)[-1]["label"])

@@ -56,6 +56,14 @@ def test_paths_and_formats(address):
         fetch(f"http://{address}/")
 
 
+@pytest.mark.parametrize("path", ["/metrics", "/healthz"])
+def test_head_succeeds_with_no_body(address, path):
+    with socket.create_connection(address.split(":"), timeout=30) as client, client.makefile("rb") as reply:
+        client.sendall(f"HEAD {path} HTTP/1.0\r\n\r\n".encode())
+        head, _, body = reply.read().partition(b"\r\n\r\n")
+    assert (head.split()[1], body) == (b"200", b"")
+
+
 def test_idle_and_garbled_clients_do_no_lasting_harm(address, capfd):
     host, port = address.split(":")
     clients = [socket.create_connection((host, port), timeout=30) for _ in range(MAX_CONNECTIONS + 1)]

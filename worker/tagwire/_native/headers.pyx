@@ -1,4 +1,4 @@
-"""The fixed headers of packets and of ZeroMQ frames. docs/wire-protocol.md says what each field means."""
+"""The fixed headers of packets and of ZeroMQ frames. docs/internals/wire-protocol.md explains each field."""
 
 import sys
 

@@ -2,7 +2,7 @@ from libc.stdint cimport int64_t
 
 from tagwire._native.buffers cimport Buffer
 
-# Places in a rank's telemetry, in 8-byte words. runtime/layout.py names them in the same order.
+# Places in a rank's telemetry, in 8-byte words. `metric_names` in tagwire_common has them in the same order.
 cpdef enum:
     MESSAGES = 0
     BYTES = 18
@@ -15,14 +15,14 @@ cpdef enum:
     POLLS = 50
     REFUSED_FRAMES = 51
     REFUSED_CONNECTIONS = 52
-    QUEUE_DEPTH = 53
-    QUEUE_BYTES = 56
-    MATCH_EXPECTED = 59
-    MATCH_UNEXPECTED = 86
-    HANDSHAKE = 113
-    TIMER_LATENESS = 140
-    MATCH_SEARCH = 167
-    WAIT = 194
+    QUEUE_DEPTH = REFUSED_CONNECTIONS + 1  # It follows the last counter.
+    QUEUE_BYTES = QUEUE_DEPTH + 3
+    MATCH_EXPECTED = QUEUE_BYTES + 3
+    MATCH_UNEXPECTED = MATCH_EXPECTED + 27
+    HANDSHAKE = MATCH_UNEXPECTED + 27
+    TIMER_LATENESS = HANDSHAKE + 27
+    MATCH_SEARCH = TIMER_LATENESS + 27
+    WAIT = MATCH_SEARCH + 27
     PEERS = 712
 
 cpdef enum:  # Labels.

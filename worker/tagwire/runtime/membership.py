@@ -12,7 +12,6 @@ from tagwire._native.stream import FrameWriter
 from tagwire.runtime import reports, stacks
 from tagwire_common.errors import Error
 from tagwire_common.protocol import control
-from tagwire_common.version import VERSION
 
 Defer = Callable[[Callable[[], None]], None]
 
@@ -90,7 +89,7 @@ def _greet(ticket: str, provisional: bool) -> tuple[socket.socket, control.ToRan
     connection.settimeout(None)
     try:
         connection.connect("\0" + name)
-        connection.sendall(control.frame(control.Hello(key, VERSION, provisional)))
+        connection.sendall(control.frame(control.Hello(key, control.BUILD, provisional)))
         answer = _receive(connection) or control.Refused()
     except ConnectionError:  # The variable was inherited from a job that is over.
         answer = control.Refused()

@@ -104,7 +104,7 @@ class Session:
             self.send_trace()
         if drained:
             engine = self.driver.engine
-            self._membership.report(lambda: control.Drained(inspection.unreceived(engine)), control.Drained([]))
+            self._membership.report(lambda: control.Leaving(inspection.unreceived(engine)), control.Leaving([]))
             if self._sockets and self.driver.switch.framed:
                 self.driver.switch.framed.acknowledge_all()
                 self._sockets.close()

@@ -11,7 +11,7 @@ from tagwire_common.statuses import CANCELLED, OWN_FAILURE
 from tagwire_common.system.loop import Timer
 from tagwire_common.tracebacks import distinct_failures
 from tagwire_worker.context import Foreground
-from tagwire_worker.daemons.standing import Daemon, Settings
+from tagwire_worker.daemons.standing import Daemon, WorkerSettings
 from tagwire_worker.foreground.console import Console
 from tagwire_worker.foreground.rank_files import RankFiles
 from tagwire_worker.foreground.signals import own_terminal, pass_signals_on
@@ -22,7 +22,7 @@ log = logging.getLogger("tagwire.worker")
 class JoiningDaemon(Daemon):
     """Its ranks' output goes to the broker, and also to its own streams, where the scheduler collects it."""
 
-    def __init__(self, settings: Settings, files: RankFiles | None = None) -> None:
+    def __init__(self, settings: WorkerSettings, files: RankFiles | None = None) -> None:
         assert settings.joining is not None
         super().__init__(settings, Foreground(settings.joining.spec.size, Terminal() if files else own_terminal()))
         self._joining = settings.joining

@@ -26,7 +26,7 @@ _GOODBYE_SECONDS = 1.0
 _WATCH_SECONDS = 0.25
 
 
-class Settings(Struct, frozen=True, kw_only=True):
+class WorkerSettings(Struct, frozen=True, kw_only=True):
     endpoint: Callable[[bool], str]
     """It is told whether the worker has jobs, which only their own broker must hear of."""
     token: Callable[[], str]
@@ -45,7 +45,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 class Daemon:
     """It stands between the `Worker` and its `Dialer`, to see to the process's own life."""
 
-    def __init__(self, settings: Settings, foreground: Foreground | None = None) -> None:
+    def __init__(self, settings: WorkerSettings, foreground: Foreground | None = None) -> None:
         self.loop = Loop(on_error=lambda error: log.error("unexpected error", exc_info=error))
         self.status = 0
         self._settings = settings

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from tagwire_common.spec import Bundle
+from tagwire_common.spec import BundleRef
 
 MAX_UNPACKED_BYTES = 16 << 30
 MAX_FILES = 1_000_000
@@ -68,7 +68,7 @@ def _files(folder: str) -> Iterator[tuple[str, int, int]]:
 class JobFolder:
     """Receives a bundle. The slow steps run on threads, so that the worker's heartbeats go on."""
 
-    def __init__(self, path: str, bundle: Bundle) -> None:
+    def __init__(self, path: str, bundle: BundleRef) -> None:
         self.path = path
         self.received = 0
         self._bundle = bundle
@@ -130,7 +130,7 @@ class JobFolders:
         self._keep_seconds = keep_days * 86400
         self._next_pruning = 0.0
 
-    def create(self, job: str, bundle: Bundle) -> JobFolder:
+    def create(self, job: str, bundle: BundleRef) -> JobFolder:
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         if time.monotonic() >= self._next_pruning:
             self._next_pruning = time.monotonic() + _PRUNE_EVERY_SECONDS

@@ -2,8 +2,7 @@
 
 from itertools import takewhile
 
-from tagwire_common.protocol.control import Hello, Refused
-from tagwire_common.version import VERSION
+from tagwire_common.protocol.control import BUILD, Hello, Refused
 from tagwire_worker.host import procfs
 from tagwire_worker.ranks.rank import Rank
 
@@ -13,8 +12,10 @@ def refusal(rank: Rank, hello: Hello, pid: int, fork_server_pid: int) -> Refused
     lineage = list(procfs.lineage(pid))
     if fork_server_pid not in lineage:
         return Refused()
-    if hello.version != VERSION:
-        return Refused(f"this program imports tagwire {hello.version}, but its worker runs {VERSION}")
+    if hello.version != BUILD:
+        return Refused(
+            f"this program imports tagwire {hello.version}, but its worker runs {BUILD}; install one version"
+        )
     if hello.provisional:
         return Refused() if rank.exit or rank.connection or rank.inspected else None
     if rank.connection is None:

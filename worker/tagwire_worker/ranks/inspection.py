@@ -15,7 +15,7 @@ from tagwire_worker.host import procfs
 from tagwire_worker.ranks.rank import Rank
 
 MAX_SNAPSHOT_BYTES = 32 << 20
-"""Half of what the link carries in a packet. A message that it cannot carry would cut the worker off."""
+"""Half of what a session carries in a packet. A message that it cannot carry would cut the worker off."""
 
 _ANSWER_SECONDS = 0.3
 _ANSWER_SECONDS_PER_RANK = 0.01

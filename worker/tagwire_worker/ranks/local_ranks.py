@@ -10,10 +10,10 @@ from tagwire.runtime.segment import Segment
 from tagwire_common.protocol import control
 from tagwire_common.protocol.control import (
     Descriptors,
-    Drained,
     Failing,
     FromRank,
     Hello,
+    Leaving,
     PeerDied,
     RankConfig,
     Refused,
@@ -369,8 +369,8 @@ class LocalRanks:
                 self.inspector.reported(rank, message)
             case control.Exiting():
                 rank.told_status = message.status
-            case Drained():
-                rank.drained = message
+            case Leaving():
+                rank.leaving = message
             case control.Revoke() | control.Vote():
                 self._context.send(self.relay.from_rank(rank, message))
             case Trace():

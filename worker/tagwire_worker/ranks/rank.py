@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from tagwire_common.protocol.control import Drained, Failing
+from tagwire_common.protocol.control import Failing, Leaving
 from tagwire_common.protocol.messages import OutOfMemory, Output, ProcessState, RankExited, RankSnapshot, Stream
 from tagwire_common.protocol.views import Telemetry
 from tagwire_common.system.loop import Loop
@@ -40,7 +40,7 @@ class Rank:
         self.failed_by_itself = False
         self.reported_failure = False
         self.told_status: int | None = None
-        self.drained: Drained | None = None
+        self.leaving: Leaving | None = None
         self.error = ""
         self.peak_bytes = 0
         self.out_of_memory = False
@@ -66,7 +66,7 @@ class Rank:
     @property
     def vanished(self) -> bool:
         """For a rank that has ended."""
-        return (self.connection or self.provisional) is not None and not (self.reported_failure or self.drained)
+        return (self.connection or self.provisional) is not None and not (self.reported_failure or self.leaving)
 
     def groups(self) -> set[int]:
         """The targets for a signal to all its processes, as from a terminal. A wrapper may have made another group."""
@@ -93,7 +93,7 @@ class Rank:
     def disappearance(self) -> Failing | None:
         """The failure of a rank that has died under a wrapper, which might otherwise hide it."""
         joined = self.connection
-        if joined is None or not joined.closed or joined.pid == self.started_pid or self.drained or self.failing:
+        if joined is None or not joined.closed or joined.pid == self.started_pid or self.leaving or self.failing:
             return None
         if self.told_status is not None:
             return Failing(self.told_status) if self.told_status else None
@@ -117,7 +117,7 @@ class Rank:
 
     def snapshot(self) -> RankSnapshot:
         joined = self.connection is not None
-        listening = self.listener is not None and self.connected and not (self.drained or self.failing)
+        listening = self.listener is not None and self.connected and not (self.leaving or self.failing)
         stat = None if self.exit else procfs.stat(self.pid)
         if stat is not None:
             self._cpu_seconds = stat.cpu_seconds
@@ -150,7 +150,7 @@ class Rank:
             stopped=stopping and not self.failed_by_itself,
             error=self.error,
             telemetry=self.telemetry() if self.connection or self.provisional else None,
-            unreceived=self.drained.unreceived if self.drained else [],
+            unreceived=self.leaving.unreceived if self.leaving else [],
             vanished=self.vanished,
             out_of_memory=self.memory_report(),
         )

@@ -1,4 +1,4 @@
-"""The worker's end of the link: it dials the broker, and keeps what the broker has not acknowledged."""
+"""The worker's end of a session: it dials the broker, and keeps what the broker has not acknowledged."""
 
 import logging
 import os

@@ -1,4 +1,4 @@
-"""The link between a worker and a broker that share a process and a loop."""
+"""The uplink of a worker to a broker in the same process and loop."""
 
 from collections.abc import Callable
 

@@ -135,12 +135,12 @@ function settings(room) {
 /** The server says which job options there are. A choice's value is JSON, as it may be a boolean. */
 function optionField({ name, label, help, default: usual, placeholder, choices, minimum, whole }) {
   const entries = choices.map(([value, text]) => h("option", { value: JSON.stringify(value), selected: value === usual }, text));
-  const number = { type: "number", min: minimum, step: whole ? 1 : "any", placeholder };
-  return field(label, h(entries.length ? "select" : "input", { name, title: help, ...(entries.length ? {} : number) }, entries));
+  const typed = minimum === null ? { placeholder } : { type: "number", min: minimum, step: whole ? 1 : "any", placeholder };
+  return field(label, h(entries.length ? "select" : "input", { name, title: help, ...(entries.length ? {} : typed) }, entries));
 }
 
 function readSettings(elements, options) {
-  const valueOf = (input) => (input.value === "" ? undefined : (input.valueAsNumber ?? JSON.parse(input.value)));
+  const valueOf = (input) => (input.value === "" ? undefined : input.type === "text" ? input.value : (input.valueAsNumber ?? JSON.parse(input.value)));
   return {
     ranks: valueOf(elements.ranks),
     name: elements.label.value.trim(),
