@@ -5,7 +5,8 @@ import sqlite3
 from pathlib import Path
 
 from support.jobs import write_program
-from support.processes import TAGWIRE, Process, free_port, tagwire, wait_until
+from support.processes import TAGWIRE, Process, free_port, tagwire
+from support.scripts import await_output
 from tagwire_broker import Client
 
 
@@ -71,11 +72,8 @@ class Cluster:
         return self.cli("submit", "--detach", "-n", n, *flags, program, *args).stdout.strip()
 
     def wait_for_output(self, job, text, count=1):
-        def logged():
-            logs = self.cli("logs", job)
-            return (logs.stdout + logs.stderr).count(text) >= count
-
-        wait_until(logged, f"{text!r} in the logs of {job}")
+        with self.client() as client:
+            await_output(client, job, text, count)
 
     def close(self):
         for process in reversed(self._processes):

@@ -79,7 +79,8 @@ def test_a_worker_that_is_killed_and_restarted_is_listed_once(tab, make_cluster,
         cluster.start_worker("--name", "worker-0", "--slots", 3)
         expect(tab.region("Workers")).to_contain_text("3 of 3 slots free")
         assert page.locator(".worker .badge").all_text_contents() == ["up"]
-        assert re.search("1all healthy.*3 / 30 in use", page.locator(".stats").text_content())
+        # The totals are asked for before the list, so they can be one round behind it.
+        expect(page.locator(".stats")).to_have_text(re.compile("1all healthy.*3 / 30 in use"))
         page.close()
 
 
