@@ -80,7 +80,6 @@ def extensions() -> list[Extension]:
         include_path=[str(SOURCES)],
         build_dir="build/cython",
         compiler_directives=DIRECTIVES,
-        nthreads=CORES,
         cache=os.environ.get("CYTHON_CACHE_DIR", False),
         quiet=True,
     )
@@ -89,9 +88,8 @@ def extensions() -> list[Extension]:
     return compiled
 
 
-if __name__ == "__main__":  # Cython's worker processes may import this file.
-    setup(
-        ext_modules=extensions() if CAN_RUN_RANKS else [],
-        headers=[PATH_FILE],
-        cmdclass={"build_ext": BuildEngine, "install_headers": InstallPathFile},
-    )
+setup(
+    ext_modules=extensions() if CAN_RUN_RANKS else [],
+    headers=[PATH_FILE],
+    cmdclass={"build_ext": BuildEngine, "install_headers": InstallPathFile},
+)

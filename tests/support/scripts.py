@@ -33,8 +33,14 @@ def output_of(client, job, rank=None):
 
 
 def await_output(client, job, text, count=1):
+    output, after = bytearray(), 0
+
     def logged():
-        return b"".join(chunk.data for chunk in client.logs(job).chunks).count(text.encode()) >= count
+        nonlocal after
+        page = client.logs(job, after=after)
+        after = page.next
+        output.extend(b"".join(chunk.data for chunk in page.chunks))
+        return output.count(text.encode()) >= count
 
     wait_until(logged, lambda: f"{text!r} from {client.job(job)}")
 
