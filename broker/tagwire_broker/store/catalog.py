@@ -11,6 +11,7 @@ from msgspec import Struct, structs
 from tagwire_broker.api.errors import AmbiguousJob, NoSuchJob
 from tagwire_broker.api.models import Job, JobOrder, JobPage, JobState
 from tagwire_broker.scheduling.record import Record, listed
+from tagwire_common.protocol.messages import UNREADABLE
 from tagwire_common.statuses import OWN_FAILURE
 
 Document = Literal["record", "cancellation", "job", "report", "series", "totals"]
@@ -125,5 +126,5 @@ class Catalog:
 def _decode(text: bytes, shape: type[_T]) -> _T | None:
     try:
         return msgspec.json.decode(text, type=shape)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except UNREADABLE:
         return None

@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import accumulate
 from socketserver import TCPServer
 from typing import Any, Self
@@ -23,7 +24,12 @@ _TEXT = (("Content-Type", "text/plain; charset=utf-8"),)
 
 def buckets(bounds: Sequence[float], counts: list[int]) -> list[tuple[str, float]]:
     """Prometheus's cumulative buckets, from counts that end with the overflow."""
-    return list(zip([*map(floatToGoString, bounds), "+Inf"], accumulate(counts), strict=True))
+    return list(zip(_bucket_labels(tuple(bounds)), accumulate(counts), strict=True))
+
+
+@cache
+def _bucket_labels(bounds: tuple[float, ...]) -> list[str]:
+    return [*map(floatToGoString, bounds), "+Inf"]
 
 
 class MetricsServer:
