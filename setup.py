@@ -14,7 +14,7 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
 
 SOURCES = Path("worker")
-PATH_FILE = "worker/tagwire.pth"  # It acts only inside a job; see worker/tagwire/_shim/_tagwire_site.py.
+PATH_FILE = "worker/tagwire.pth"  # It acts only inside a job; see worker/tagwire/_rank/shim/_tagwire_site.py.
 NATIVE = SOURCES / "tagwire/_native"
 # The engine's lock and buffers rely on the GIL. A free-threaded Python turns that on for a module that needs it, but
 # not under PYTHON_GIL=0, and then nothing would warn of the races.

@@ -29,7 +29,7 @@ RUN /opt/build/bin/pip wheel --no-build-isolation --no-deps --wheel-dir /dist /s
 # tagwire also installs without its compiled modules, as a client. Here that would be a failure.
 RUN /opt/tagwire/bin/pip install /dist/tagwire-*.whl \
     && rm -f /opt/tagwire/pip.conf \
-    && /opt/tagwire/bin/python -c "import tagwire.runtime; tagwire.runtime.require_native()"
+    && /opt/tagwire/bin/python -c "import tagwire._rank; tagwire._rank.require_native()"
 
 # COPY keeps a file's mode, and in a clone that was made under umask 077 only its owner could read it.
 RUN chmod -R a+rX /source/docker/init.py /source/examples

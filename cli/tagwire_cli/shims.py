@@ -28,7 +28,7 @@ _PACKAGE_MARK = "# Made by `tagwire shims install`, and undone by `tagwire shims
 _INSTALLER = "tagwire-shims"
 _NOT_IN_ALL = ("__version__", "get_config", "rc")
 _SOURCES = Path(tagwire.mpi.__file__).parent
-_IN_JOBS = str(_SOURCES.parent / "_shim")
+_IN_JOBS = str(_SOURCES.parent / "_rank/shim")
 
 
 def scripts_folder() -> Path:

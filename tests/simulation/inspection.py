@@ -1,7 +1,7 @@
 """A node's answer when its worker inspects it. The envelopes in it are the runtime's own work."""
 
-from tagwire.runtime.envelopes import collective_of, envelope_of
-from tagwire.runtime.pending import Needs, copy_of, oldest_sends
+from tagwire._progress.pending import Needs, copy_of, oldest_sends
+from tagwire._rank.envelopes import collective_of, envelope_of
 from tagwire_common.protocol.views import LISTED_ENVELOPES, CommView, RankView, ThreadView, Wait
 
 _UNLIMITED = 1 << 30

@@ -31,5 +31,5 @@ class _Finder:
 
 
 def use_sources():
-    assert "tagwire.core.engine" not in sys.modules, "the compiled engine is loaded already"
+    assert "tagwire._engine.engine" not in sys.modules, "the compiled engine is loaded already"
     sys.meta_path.insert(0, _Finder())

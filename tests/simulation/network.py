@@ -72,7 +72,7 @@ class Network:
                 self._pipes[source, dest].send(self._arrive, source, dest, frame, resets)
 
     def end_hold(self, send):
-        """The courier may come at any moment, even between two sends."""
+        """The flusher may come at any moment, even between two sends."""
         if self._random.random() < 0.1:
             send()
         else:
@@ -97,7 +97,7 @@ class FakeWire(Wire):
         self._held = None
 
     def send(self, peer, head, body, offset, length):
-        assert self._held is None, "the courier may be using the socket"
+        assert self._held is None, "the flusher may be using the socket"
         self.connected.add(peer)
         frame = head.copy(0, head.nbytes), body.copy(offset, length) if length else Buffer()
         self._network.carry(self._rank, peer, frame)

@@ -6,18 +6,18 @@ from simulation.ledger import Violation
 from simulation.network import FakeWire
 from simulation.program import Program
 from simulation.scenario import CONTEXTS
+from tagwire._engine.credit import ENVELOPE_BYTES
+from tagwire._engine.engine import Engine
+from tagwire._engine.operation import Scope
+from tagwire._engine.wheel import NEVER, TimerWheel
 from tagwire._native import metrics
 from tagwire._native.metrics import Metrics
-from tagwire.core.credit import ENVELOPE_BYTES
-from tagwire.core.engine import Engine
-from tagwire.core.operation import Scope
-from tagwire.core.wheel import NEVER, TimerWheel
-from tagwire.runtime.layout import Layout
-from tagwire.runtime.segment import decode_telemetry
-from tagwire.transport.frames import FramedTransport, window_for
-from tagwire.transport.send_queue import Backlog
-from tagwire.transport.shm import ShmTransport
-from tagwire.transport.switch import Switch
+from tagwire._rank.layout import Layout
+from tagwire._rank.segment import decode_telemetry
+from tagwire._transport.frames import FramedTransport, window_for
+from tagwire._transport.selection import Transports
+from tagwire._transport.send_queue import Backlog
+from tagwire._transport.shm import ShmTransport
 
 INCARNATION = 1
 REACTION_NS = 20_000
@@ -49,10 +49,10 @@ class Node:
         shm = None
         if self.mates:
             layout = Layout(len(local_ranks), scenario.size)
-            shm = ShmTransport(backlog, shared.memory, layout, local_ranks, rank, shared.bells, scenario.single_copy)
-        self.switch = Switch(rank, backlog, shm, framed)
+            shm = ShmTransport(backlog, shared.memory, layout, local_ranks, rank, shared.eventfds, scenario.single_copy)
+        self.transports = Transports(rank, backlog, shm, framed)
         limits = scenario.eager_limit, scenario.budget
-        self.engine = Engine(rank, scenario.size, self.switch, wheel, self.counts, *limits)
+        self.engine = Engine(rank, scenario.size, self.transports, wheel, self.counts, *limits)
         self.scopes = {context: Scope(context, range(scenario.size), rank) for context in CONTEXTS}
         for scope in self.scopes.values():
             self.engine.failures.open_scope(scope, 0)
@@ -80,7 +80,7 @@ class Node:
         self.nudge()
 
     def on_peer_ended(self, rank, died):
-        self.switch.peer_ended(self.engine, rank, died, self.clock.now)
+        self.transports.peer_ended(self.engine, rank, died, self.clock.now)
 
     def on_revoke(self):
         for context in CONTEXTS:
@@ -98,7 +98,7 @@ class Node:
         while self.orders:
             self.orders.pop(0)()
         while self.status is None and not self.frozen:
-            busy = self.switch.progress(self.engine, None, self.clock.now)
+            busy = self.transports.progress(self.engine, None, self.clock.now)
             self._check_memory()
             if not (self.program.advance() or busy):
                 break
@@ -116,6 +116,8 @@ class Node:
             cost = sum(ENVELOPE_BYTES + (0 if message.announced_only else message.nbytes) for message in held)
             if cost > budget:
                 raise Violation("memory", f"rank {self.rank} holds {cost} bytes, over its budget of {budget}")
-        for route in self.switch.backlog.routes:
-            if route.transport == metrics.ZMQ and route.link.in_flight > 2 * self._window + ONE_FRAME:
-                raise Violation("memory", f"rank {self.rank} has {route.link.in_flight} bytes on their way to one peer")
+        for connection in self.transports.backlog.connections:
+            if connection.transport == metrics.ZMQ and connection.link.in_flight > 2 * self._window + ONE_FRAME:
+                raise Violation(
+                    "memory", f"rank {self.rank} has {connection.link.in_flight} bytes on their way to one peer"
+                )

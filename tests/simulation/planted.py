@@ -1,12 +1,12 @@
 """Bugs that the simulator must catch. Each replaces one function of the interpreted engine, or of the diagnosis."""
 
-from tagwire.core.credit import Account
-from tagwire.core.engine import Engine
-from tagwire.core.failures import Failures
-from tagwire.core.link import Link
-from tagwire.core.matching import UnexpectedQueue
-from tagwire.core.transfers import Transfers
-from tagwire.transport.frames import FramedTransport
+from tagwire._engine.credit import Account
+from tagwire._engine.engine import Engine
+from tagwire._engine.failures import Failures
+from tagwire._engine.matching import UnexpectedQueue
+from tagwire._engine.transfers import Transfers
+from tagwire._transport.frames import FramedTransport
+from tagwire._transport.link import Link
 from tagwire_broker.diagnosis import proof
 
 BUGS = {}
@@ -33,11 +33,11 @@ def only_one_retransmission(original, link, epoch):
 
 
 @bug(FramedTransport, "reopen_for")
-def sent_frame_reopened(original, transport, route):
-    if route is not None and transport.holder is route:
+def sent_frame_reopened(original, transport, connection):
+    if connection is not None and transport.holder is connection:
         transport.wire.withdraw()
         transport.holder = None
-    original(transport, route)
+    original(transport, connection)
 
 
 @bug(UnexpectedQueue, "find")

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from simulation.ledger import Posted, Sent, Violation
 from simulation.scenario import EVERY_BIT, Await, Broadcast, Compute, Receive, Revoke, Send
+from tagwire._engine.collective_tags import CODE_SHIFT, CODES, NUMBER_SHIFT
+from tagwire._engine.operation import Operation
 from tagwire._native import headers, states
-from tagwire._native.buffers import choose
-from tagwire.core.operation import Operation
-from tagwire.runtime.collective_tags import CODE_SHIFT, CODES, NUMBER_SHIFT
+from tagwire._native.buffers import buffer_of
 
 
 class Blocked(NamedTuple):
@@ -88,7 +88,7 @@ class Program:
         self._settle()
         yield from self._block("exit", [])
         self._book_receives()
-        self.node.switch.framed.acknowledge_all()
+        self.node.transports.framed.acknowledge_all()
         self.node.end(0)
 
     def _resume(self):
@@ -163,7 +163,7 @@ class Program:
     def _send(self, context, peer, tag, nbytes, sync):
         send = self._operation(states.SEND, context, peer, tag)
         data = bytearray(self.node.world.ledger.note_send(Sent(self.node.rank, peer, context, tag, nbytes)))
-        send.buffer, send.sync = choose(data, False), sync
+        send.buffer, send.sync = buffer_of(data, False), sync
         self.engine.send(send, self.node.clock.now)
         self._settle()
         if send.done:
@@ -174,7 +174,7 @@ class Program:
         receive = self._operation(states.RECEIVE, *posted[2:])
         into = None if capacity is None else bytearray(capacity)
         receive.allocates = into is None
-        receive.buffer = None if into is None else choose(into, True)
+        receive.buffer = None if into is None else buffer_of(into, True)
         if claimed is None:
             self.engine.receive(receive, self.node.clock.now)
         else:
@@ -184,7 +184,7 @@ class Program:
         return receive
 
     def _settle(self):
-        self.node.switch.settle(self.engine, self.node.clock.now)
+        self.node.transports.settle(self.engine, self.node.clock.now)
 
     def _book_receives(self):
         finished = [entry for entry in self._receives if entry[1].done]

@@ -11,7 +11,7 @@ from simulation.network import Clock, Network, Pipe
 from simulation.node import Node
 from simulation.scenario import MS, scenario_for
 from tagwire._native import states
-from tagwire.runtime.segment import Segment
+from tagwire._rank.segment import Segment
 from tagwire_broker import diagnosis
 from tagwire_common.protocol.messages import RankExited
 
@@ -21,7 +21,7 @@ PATIENCE_NS = 600_000 * MS
 
 class Shared(NamedTuple):
     memory: mmap.mmap
-    bells: list[int]
+    eventfds: list[int]
 
 
 class World(ExitStack):
@@ -103,7 +103,7 @@ class World(ExitStack):
     def _share_memory(self, ranks):
         segment = Segment(ranks, self.scenario.size)
         self.callback(segment.close)
-        return Shared(mmap.mmap(segment.memory, 0), segment.doorbells)
+        return Shared(mmap.mmap(segment.memory, 0), segment.eventfds)
 
     def _run_until_quiet(self):
         if not self.clock.run(until=self.clock.now + PATIENCE_NS):

@@ -15,9 +15,9 @@ from tagwire_common.errors import Error, PeerFailed, Revoked, Timeout, Truncated
 from tagwire_common.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from tagwire._api.comm import ANY_SOURCE, ANY_TAG, Comm, Probe, world
+    from tagwire._api.requests import Message, Request, wait_all, wait_any
     from tagwire._collectives.ops import BAND, BOR, BXOR, LAND, LOR, LXOR, MAX, MIN, PROD, SUM
-    from tagwire._comm import ANY_SOURCE, ANY_TAG, Comm, Probe, world
-    from tagwire.runtime.requests import Message, Request, wait_all, wait_any
 
 __all__ = [
     "ANY_SOURCE",
@@ -53,14 +53,13 @@ if not TYPE_CHECKING:
         # The engine loads on first use: daemons and client commands import this package too, and may lack it.
         if name not in __all__:
             raise AttributeError(f"module 'tagwire' has no attribute {name!r}")
-        from tagwire.runtime import require_native
+        from tagwire._rank import require_native
 
         require_native()
-        from tagwire import _comm
+        from tagwire._api import comm, requests
         from tagwire._collectives import ops
-        from tagwire.runtime import requests
 
-        for module in (ops, requests, _comm):
+        for module in (ops, requests, comm):
             globals().update({public: getattr(module, public) for public in __all__ if hasattr(module, public)})
         return globals()[name]
 

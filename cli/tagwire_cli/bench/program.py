@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 import tagwire
-from tagwire.runtime import process
+from tagwire._rank import process
 from tagwire_cli.bench.records import Plan, Route, Row
 
 _BATCHES = 5
@@ -86,7 +86,7 @@ class Exchange:
 
 
 def _route(comm: tagwire.Comm, peer: int) -> Route:
-    config = process.welcome()
+    config = process.config()
     host, oversubscribed = comm.sendrecv((socket.gethostname(), config.oversubscribed), peer, peer).data
     shared = config.transport == "auto" and peer in config.local_ranks
     return Route(

@@ -6,7 +6,7 @@ import sys
 
 import msgspec
 
-from tagwire.runtime.foreign_launcher import TASKS_VARIABLE, find_task
+from tagwire._rank.foreign_launcher import TASKS_VARIABLE, find_task
 from tagwire_cli.launchers.parser import JobParser, checked, whole_number
 from tagwire_cli.launchers.preflight import refusal
 from tagwire_common.limits import MAX_LOCAL_RANKS, MAX_RANKS

@@ -25,11 +25,11 @@ def refusal(spec: "RunSpec") -> int | None:
 def why_no_ranks() -> str | None:
     if not sys.platform.startswith("linux"):
         return "ranks run only on Linux; from here, send jobs to a cluster with `tagwire submit`"
-    from tagwire import runtime
+    from tagwire._rank import require_native
     from tagwire_common.errors import Error
 
     try:
-        runtime.require_native()
+        require_native()
     except Error as error:
         return str(error)
     return None

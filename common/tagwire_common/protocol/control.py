@@ -170,12 +170,12 @@ class Descriptors(Struct, frozen=True):
     memory: int
     stacks: int
     """The writing end of a pipe, on which the rank says how its stacks can be read."""
-    doorbells: list[int]
+    eventfds: list[int]
     listener: int | None = None
     """A listening TCP socket on the rank's endpoint. The worker binds it, so addresses are known before ranks start."""
 
     def in_order(self) -> list[int]:
-        return [self.memory, self.stacks, *self.doorbells, *([] if self.listener is None else [self.listener])]
+        return [self.memory, self.stacks, *self.eventfds, *([] if self.listener is None else [self.listener])]
 
 
 def frame(message: FromRank | ToRank) -> bytes:

@@ -73,7 +73,7 @@ def test_a_report_that_the_worker_cannot_read_leaves_its_rank_connected(run_job)
     source = """
         import tagwire
         from tagwire_common.protocol import control
-        from tagwire.runtime import process
+        from tagwire._rank import process
         comm = tagwire.world()
         process._process.membership._writer.write(control.frame(control.Report(1, "no view")))
         print(comm.agree(1))  # The vote follows the report, and its answer needs the connection.
@@ -86,7 +86,7 @@ def test_a_report_that_the_worker_cannot_read_leaves_its_rank_connected(run_job)
 def test_a_view_that_was_lost_is_asked_for_again(run_job):
     source = """
         import msgspec, tagwire
-        from tagwire.runtime import inspection
+        from tagwire._rank import inspection
         comm = tagwire.world()
 
         def spoilt(taken, describe=inspection._describe):

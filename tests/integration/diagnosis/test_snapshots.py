@@ -7,7 +7,7 @@ from support.processes import Process
 
 PREAMBLE = """\
 import threading, time, tagwire
-from tagwire.runtime import inspection, process
+from tagwire._rank import inspection, process
 comm = tagwire.world()
 session = process._process.session
 
@@ -44,7 +44,7 @@ def test_a_wait_for_all_that_is_cut_keeps_what_it_found():
 
 def test_an_operation_of_a_new_kind_is_unknown():
     body = """
-        from tagwire.runtime import waiting
+        from tagwire._progress import waiting
         operation = session.world.irecv(None, 0, 0)
         operation.kind = 99
         print(*(need.kind for need in wait_of(waiting.wait_all, [operation], "read").needs))

@@ -16,7 +16,7 @@ from support.processes import free_port, memory_of, wait_until
 from support.scraping import Scrape
 from support.scripts import submit_script
 from tagwire._native import headers
-from tagwire.transport.zmq import dealer_options, incarnation_of
+from tagwire._transport.zmq import dealer_options, incarnation_of
 from tagwire_broker import Client
 from tagwire_common.protocol import control
 from tagwire_common.session.sockets import client_socket, in_frames
@@ -25,13 +25,13 @@ MIB = 1 << 20
 # Rank 0 shows the test what only its own job would know, and takes whatever reaches it until the test is over.
 LISTENER = """
     import json, os, sys, time, tagwire
-    from tagwire.runtime.process import _process
+    from tagwire._rank.process import _process
 
     comm, folder = tagwire.world(), {folder!r}
     if comm.rank == 0:
-        welcome = _process.session.welcome
+        config = _process.session.config
         with open(folder + "/draft", "w") as file:
-            json.dump([os.getpid(), welcome.endpoints[0], welcome.secret.hex(), os.environ["TAGWIRE_JOIN"]], file)
+            json.dump([os.getpid(), config.endpoints[0], config.secret.hex(), os.environ["TAGWIRE_JOIN"]], file)
         os.rename(folder + "/draft", folder + "/known")
         assert comm.recv().data == "the only message"
     elif comm.rank == 1:

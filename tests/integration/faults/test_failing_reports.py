@@ -17,7 +17,7 @@ import functools, os, signal, sys, threading, time
 import msgspec
 import tagwire
 from tagwire_common.protocol import control
-from tagwire.runtime import inspection, process
+from tagwire._rank import inspection, process
 comm = tagwire.world()
 rank = comm.rank
 
@@ -83,7 +83,7 @@ def test_a_farewell_that_cannot_be_built_is_sent_empty(run):
 def test_a_bad_trace_batch_is_the_only_one_lost(run, tmp_path, record):
     body = f"""
         running = process._process.session
-        running.driver.trace.append({record})
+        running.loop.trace.append({record})
         running.send_trace()
         comm.barrier()
     """
@@ -95,7 +95,7 @@ def test_a_long_trace_is_sent_in_batches_that_the_worker_takes(run, tmp_path):
     body = """
         control.MAX_MESSAGE_BYTES = 1 << 20
         now = time.monotonic_ns()
-        process._process.session.driver.trace.extend([("call", now, now, "long " * 10, 1)] * 30_000 * rank)
+        process._process.session.loop.trace.extend([("call", now, now, "long " * 10, 1)] * 30_000 * rank)
     """
     run(body, "--trace", tmp_path / "trace.json")
     assert calls_in(tmp_path / "trace.json").count("long " * 10) == 30_000
@@ -126,16 +126,16 @@ def test_a_stopped_worker_and_handlers_that_raise_or_revoke_tear_nothing(run, tm
         def handler(*_):
             raised.append(1)
             if len(raised) == 10:
-                os.kill(running.welcome.worker_pid, signal.SIGCONT)
+                os.kill(running.config.worker_pid, signal.SIGCONT)
                 spare.revoke()
             raise TimeoutError
 
         if rank:
             signal.signal(signal.SIGALRM, handler)
-            os.kill(running.welcome.worker_pid, signal.SIGSTOP)
+            os.kill(running.config.worker_pid, signal.SIGSTOP)
             now = time.monotonic_ns()
             while len(raised) < 10:
-                running.driver.trace.extend([("call", now, now, "filler" * 100, 1)] * 1000)
+                running.loop.trace.extend([("call", now, now, "filler" * 100, 1)] * 1000)
                 try:
                     signal.setitimer(signal.ITIMER_REAL, 0.1)
                     running.send_trace()
@@ -170,7 +170,7 @@ def test_a_finalizer_can_revoke_in_the_middle_of_a_report(run, tmp_path):
         running = process._process.session
         if rank:
             now = time.monotonic_ns()
-            running.driver.trace.append(("call", Instant(now), now, "marked", 1))
+            running.loop.trace.append(("call", Instant(now), now, "marked", 1))
             running.send_trace()
         else:
             try:

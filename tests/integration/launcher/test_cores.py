@@ -56,7 +56,7 @@ def test_only_workers_on_the_same_cpus_crowd_each_other(second, crowding):
 
 @two_cores
 def test_tasks_on_cores_of_their_own_are_not_oversubscribed(split_cluster, tmp_path):
-    oversubscribed = "from tagwire.runtime import process; print(process.welcome().oversubscribed)"
+    oversubscribed = "from tagwire._rank import process; print(process.config().oversubscribed)"
     (tmp_path / "p.py").write_text(f"{THREADS}; {oversubscribed}")
     tasks = [
         split_cluster.spawn(

@@ -212,7 +212,7 @@ def test_a_forked_rank_cannot_be_told_from_one_that_was_executed(tmp_path):
     for unbuffered in ("1", ""):
         forked, executed = (
             tagwire("run", "-n", 1, "-x", f"PYTHONUNBUFFERED={unbuffered}", *how, "show.py", "a", cwd=tmp_path).check()
-            for how in ([], ["env", python, "-m", "tagwire._boot"])
+            for how in ([], ["env", python, "-m", "tagwire._rank.boot"])
         )
         assert forked.lines == executed.lines
 

@@ -138,7 +138,7 @@ def test_variables_are_passed_on_but_not_the_token(run_job):
     [env] = environments(run_job(SHOW_ENVIRONMENT, 1, "-x", "A=b=c", "-x", "KEPT", "-x", "EMPTY=", env=outer))
     assert (env["A"], env["KEPT"], env["EMPTY"]) == ("b=c", "as is", "")
     assert "TAGWIRE_TOKEN" not in env
-    assert env["PYTHONPATH"].endswith("_shim:/mine")
+    assert env["PYTHONPATH"].endswith("/shim:/mine")
 
 
 @pytest.mark.parametrize(("transport", "ranks"), [("auto", 2), ("auto", 5), ("zmq", 2)])

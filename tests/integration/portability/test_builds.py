@@ -73,7 +73,7 @@ def test_both_apis_run_without_the_optional_parts_of_python(run_job, tmp_path, t
 def test_signals_for_the_launchers_group_miss_a_fork_server_that_is_still_starting(run_job, tmp_path):
     hook = """
         import os, signal, sys
-        if sys.orig_argv[1].endswith("_fork_server.py"):
+        if sys.orig_argv[1].endswith("fork_server.py"):
             os.environ["FIRST_GROUP"] = str(os.getpgrp())
             for number in (signal.SIGINT, signal.SIGTSTP, signal.SIGTERM, signal.SIGUSR1):
                 os.kill(os.getpid(), number)

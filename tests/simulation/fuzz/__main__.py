@@ -18,7 +18,9 @@ with atheris.instrument_imports(include=["tagwire_worker", "tagwire_broker"]):
     from simulation.fuzz.targets import TARGETS
 
 # Its import hook would take the place of the one that loads the engine's sources.
-for module in [each for name, each in sys.modules.items() if name.startswith(("tagwire.core.", "tagwire.transport."))]:
+for module in [
+    each for name, each in sys.modules.items() if name.startswith(("tagwire._engine.", "tagwire._transport."))
+]:
     for kind in vars(module).values():
         if inspect.isclass(kind) and kind.__module__ == module.__name__:
             for method in filter(inspect.isfunction, vars(kind).values()):

@@ -60,12 +60,14 @@ def requests(data):
     with _loop() as loop, contextlib.closing(Store(None, Settings())) as store:
         tally, replies = Counters(0.0), []
         recorder = Recorder(store, tally, lambda: None, store.commit)
-        desk = Handlers(Broker(loop, None, recorder), store, recorder, tally, Readers(loop.time, lambda route: True))
+        desk = Handlers(
+            Broker(loop, None, recorder), store, recorder, tally, Readers(loop.time, lambda connection: True)
+        )
         reception = Dispatcher(loop, desk, tally, replies.append)
         list(desk.answer(protocol.Submit("first", JobSpec(ranks=2, command=["a.py"])), replies.append, b""))
         choices = Choices(data, [replies.pop().id])
         while choices:
-            reception.take(Caller(b"route", b"1"), choices.encoded(_REQUEST))
+            reception.take(Caller(b"connection", b"1"), choices.encoded(_REQUEST))
             store.commit()
         assert all(outcome == protocol.OK or outcome in protocol.ERRORS for _, _, outcome, *_ in replies)
         assert tally.refused_messages <= len(replies)
@@ -83,14 +85,14 @@ def link(data):
     with _loop() as loop:
         hub = WorkerSessions(loop, SimpleNamespace(send=answers.append), deliver)
         register = messages.Register(worker="w", name="w", version=VERSION, slots=1, host="h")
-        hub.feed(b"route", _encode(_packet("a", bodies=[_encode(register)])))
+        hub.feed(b"connection", _encode(_packet("a", bodies=[_encode(register)])))
         while choices:
             if choices.below(2):
                 frame = choices.encoded(_PACKET)
             else:
                 bodies = [choices.encoded(_FROM_WORKER) for _ in range(choices.below(3))]
                 frame = _encode(_packet(choices.pick("ab"), "", choices.number(), bodies, choices.number()))
-            hub.feed(choices.pick([b"route", b"another"]), frame)
+            hub.feed(choices.pick([b"connection", b"another"]), frame)
             loop.run_once(0)
         assert sessions
 

@@ -3,17 +3,17 @@
 import struct
 
 from simulation.fuzz.choices import Choices
+from tagwire._engine.engine import Engine
+from tagwire._engine.operation import Operation, Scope
+from tagwire._engine.wheel import TimerWheel
 from tagwire._native import headers, states
-from tagwire._native.buffers import choose
+from tagwire._native.buffers import buffer_of
 from tagwire._native.metrics import Metrics
 from tagwire._native.wire import Wire
-from tagwire.core.engine import Engine
-from tagwire.core.operation import Operation, Scope
-from tagwire.core.wheel import TimerWheel
-from tagwire.runtime.layout import Layout
-from tagwire.transport.frames import FramedTransport
-from tagwire.transport.send_queue import Backlog
-from tagwire.transport.switch import Switch
+from tagwire._rank.layout import Layout
+from tagwire._transport.frames import FramedTransport
+from tagwire._transport.selection import Transports
+from tagwire._transport.send_queue import Backlog
 
 SIZE, INCARNATION, EAGER_LIMIT, BUDGET, WINDOW = 3, 1, 32, 1 << 14, 1 << 14
 FRAME = struct.Struct("<BBHIqqq")
@@ -37,7 +37,7 @@ class _Wire(Wire):
     def receive(self):
         if not self.arrived:
             return False
-        self.head, self.body = (choose(bytearray(part), False) for part in self.arrived.pop())
+        self.head, self.body = (buffer_of(bytearray(part), False) for part in self.arrived.pop())
         return True
 
     def disconnect(self, peer):
@@ -51,8 +51,8 @@ class _Rank:
         self.now = 0
         self.wire = _Wire()
         self.framed = FramedTransport(backlog, wheel, self.wire, 0, SIZE, INCARNATION, WINDOW)
-        self.switch = Switch(0, backlog, None, self.framed)
-        self.engine = Engine(0, SIZE, self.switch, wheel, counts, EAGER_LIMIT, BUDGET)
+        self.transports = Transports(0, backlog, None, self.framed)
+        self.engine = Engine(0, SIZE, self.transports, wheel, counts, EAGER_LIMIT, BUDGET)
         self.scope = Scope(0, range(SIZE), 0)
         self.engine.failures.open_scope(self.scope, 0)
         self.operations, self.fenced = [], []
@@ -62,7 +62,7 @@ class _Rank:
         operation = Operation(0, choices.pick([1, 2] if kind == states.SEND else [1, 2, -1]), choices.below(2))
         operation.kind, operation.scope = kind, self.scope
         self.fenced.append(memory := bytearray(FENCE + bytes(choices.below(80)) + FENCE))
-        buffer = choose(memoryview(memory)[len(FENCE) : -len(FENCE)], True)
+        buffer = buffer_of(memoryview(memory)[len(FENCE) : -len(FENCE)], True)
         if kind == states.SEND:
             operation.buffer, operation.sync = buffer, bool(choices.below(2))
             self.engine.send(operation, self.now)
@@ -75,16 +75,16 @@ class _Rank:
     def take(self, head, body=b""):
         self.wire.arrived.append((head, body))
         self.now += 30_000_000
-        self.switch.progress(self.engine, None, self.now)
+        self.transports.progress(self.engine, None, self.now)
 
     def next_header(self, sender):
-        link = self.framed.route_to(sender).link
+        link = self.framed.connection_to(sender).link
         return FRAME.pack(headers.VERSION, headers.PACKETS, 0, sender, INCARNATION, link.received + 1, link.sent)
 
     def check(self):
         """Nothing was written outside a buffer, and the peers' deaths still end every call."""
         for peer in range(1, SIZE):
-            self.switch.peer_ended(self.engine, peer, True, self.now)
+            self.transports.peer_ended(self.engine, peer, True, self.now)
         assert all(operation.done for operation in self.operations), "a call outlives its peer"
         assert all(memory.startswith(FENCE) and memory.endswith(FENCE) for memory in self.fenced), "a buffer overflowed"
 

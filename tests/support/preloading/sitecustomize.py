@@ -2,6 +2,6 @@
 
 import sys
 
-if any(word.endswith("_fork_server.py") for word in sys.orig_argv):
+if any(word.endswith("fork_server.py") for word in sys.orig_argv):
     import numpy  # noqa: F401
     import pytest  # noqa: F401

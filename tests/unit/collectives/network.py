@@ -10,12 +10,12 @@ from itertools import accumulate
 from types import SimpleNamespace
 
 from tagwire._collectives.bundles import joined, pieces_of
-from tagwire.runtime.placement import edges_of
+from tagwire._progress.placement import node_boundaries
 
 
-class FakeChannel:
-    def __init__(self, network, rank, size, edges, shared_cores):
-        self.rank, self.size, self.edges, self.shared_cores = rank, size, edges, shared_cores
+class FakeCommunicator:
+    def __init__(self, network, rank, size, boundaries, shared_cores):
+        self.rank, self.size, self.boundaries, self.shared_cores = rank, size, boundaries, shared_cores
         self.messages_sent = self.bytes_sent = self.messages_received = self.bytes_received = 0
         self._network = network
 
@@ -31,13 +31,13 @@ class FakeChannel:
     def irecv(self, into, source, tag, mask, signature):
         return self._post((source, self.rank, tag), 1, into=into, buffer=None)
 
-    def _post(self, route, side, **fields):
-        assert 0 <= min(route[:2]) <= max(route[:2]) < self.size
+    def _post(self, connection, side, **fields):
+        assert 0 <= min(connection[:2]) <= max(connection[:2]) < self.size
         operation = SimpleNamespace(done=False, **fields)
-        queues = self._network.unmatched[route]
+        queues = self._network.unmatched[connection]
         queues[side].append(operation)
         if all(queues):
-            self._network.matched.append((route, queues[0].popleft(), queues[1].popleft()))
+            self._network.matched.append((connection, queues[0].popleft(), queues[1].popleft()))
         return operation
 
 
@@ -46,8 +46,8 @@ class Network:
         """`workers` is a number of ranks on one worker, or a tuple of them."""
         counts = workers if isinstance(workers, tuple) else (workers,)
         size, firsts = sum(counts), [0, *accumulate(counts[:-1])]
-        edges = edges_of(range(size), firsts)
-        self.channels = [FakeChannel(self, rank, size, edges, shared_cores) for rank in range(size)]
+        boundaries = node_boundaries(range(size), firsts)
+        self.comms = [FakeCommunicator(self, rank, size, boundaries, shared_cores) for rank in range(size)]
         self._worker_of = [worker for worker, count in enumerate(counts) for _ in range(count)]
         self.crossings = []
         """The length of each message between workers."""
@@ -57,16 +57,16 @@ class Network:
 
     def run(self, schedule_for):
         """Returns each rank's result."""
-        self._schedules = [schedule_for(channel) for channel in self.channels]
-        self._awaited = {rank: [] for rank in range(len(self.channels))}
-        self._results = [None] * len(self.channels)
-        for rank in range(len(self.channels)):
+        self._schedules = [schedule_for(comm) for comm in self.comms]
+        self._awaited = {rank: [] for rank in range(len(self.comms))}
+        self._results = [None] * len(self.comms)
+        for rank in range(len(self.comms)):
             self._advance(rank)
         while self.matched:
-            route, send, receive = self.matched.pop(self._random.randrange(len(self.matched)))
-            self._transfer(self.channels[route[0]], send, self.channels[route[1]], receive)
-            self._advance(route[0])
-            self._advance(route[1])
+            connection, send, receive = self.matched.pop(self._random.randrange(len(self.matched)))
+            self._transfer(self.comms[connection[0]], send, self.comms[connection[1]], receive)
+            self._advance(connection[0])
+            self._advance(connection[1])
         assert not self._awaited, f"ranks {list(self._awaited)} hang"
         assert not any(map(any, self.unmatched.values())), "a message was left over"
         return self._results

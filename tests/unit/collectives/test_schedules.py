@@ -211,7 +211,7 @@ def test_rooted_objects(workers, size):
 def test_small_values_take_logarithmically_many_messages(size, collective):
     network = Network(size)
     network.run(collective)
-    assert max(max(ch.messages_sent, ch.messages_received) for ch in network.channels) <= 3 * math.log2(size)
+    assert max(max(ch.messages_sent, ch.messages_received) for ch in network.comms) <= 3 * math.log2(size)
 
 
 @pytest.mark.parametrize("size", [3, 8, 13, 32])
@@ -227,7 +227,7 @@ def test_small_values_take_logarithmically_many_messages(size, collective):
 def test_no_rank_moves_a_large_array_more_than_twice(size, collective):
     network, array = Network(size), np.ones(1 << 17)
     network.run(lambda ch: collective(ch, array))
-    assert max(max(ch.bytes_sent, ch.bytes_received) for ch in network.channels) <= 2 * array.nbytes
+    assert max(max(ch.bytes_sent, ch.bytes_received) for ch in network.comms) <= 2 * array.nbytes
 
 
 @pytest.mark.parametrize("workers", [(4, 4), (8, 3), (12, 12, 1, 5)], ids=str)

@@ -11,7 +11,7 @@ from types import CodeType
 from msgspec.structs import replace
 
 from support.processes import wait_until
-from tagwire.runtime.interpreter import frame_layout, other_threads
+from tagwire._rank.interpreter import frame_layout, other_threads
 from tagwire_worker.ranks.frames import line_at, read_stacks
 
 

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tagwire._native import metrics
-from tagwire._native.buffers import Buffer, choose
+from tagwire._native.buffers import Buffer, buffer_of
 from tagwire._native.headers import FrameHeader, Packet
-from tagwire.runtime import layout
+from tagwire._rank import layout
 from tagwire_common.protocol import metric_names
 
 PACKET = struct.Struct("<BBHIqqqqq")
@@ -25,7 +25,7 @@ def test_a_packet_header_is_read_exactly_or_refused(data, at):
     if valid:
         version, kind, flags, length, *words = PACKET.unpack_from(data, at)
         valid = version == 2 and 1 <= kind <= 13 and flags < 64 and min(words) >= 0
-    assert packet.decode(choose(data, False), at) == valid
+    assert packet.decode(buffer_of(data, False), at) == valid
     if valid:
         assert [packet.kind, packet.context, packet.tag, packet.size, packet.number, packet.signature] == [kind, *words]
         again = Buffer(PACKET.size)
@@ -40,7 +40,7 @@ def test_a_frame_header_is_read_exactly_or_refused(data):
     if valid:
         version, kind, epoch, sender, _, sequence, acknowledged = FRAME.unpack_from(data)
         valid = version == 2 and 1 <= kind <= 4 and min(sequence, acknowledged) >= 0
-    assert header.decode(choose(data, False)) == valid
+    assert header.decode(buffer_of(data, False)) == valid
     if valid:
         assert (header.epoch, header.sender, header.sequence) == (epoch, sender, sequence)
         again = Buffer(FRAME.size)

@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tagwire.core.matching import EVERY_BIT, Entry, PostedQueue, UnexpectedQueue
+from tagwire._engine.matching import EVERY_BIT, Entry, PostedQueue, UnexpectedQueue
 
 contexts = st.sampled_from([0, 1, 2])
 sources = st.integers(0, 2)
@@ -29,8 +29,8 @@ def steps(**kinds):
     steps(arrive=messages, take=receives, peek=receives, undo=messages),
     st.sampled_from([1, 60, EVERY_BIT]),
 )
-def test_a_receive_finds_the_oldest_message_that_fits(backlog, script, most_links):
-    queue, model = UnexpectedQueue(most_links), []
+def test_a_receive_finds_the_oldest_message_that_fits(backlog, script, most_nodes):
+    queue, model = UnexpectedQueue(most_nodes), []
     for kind, fields in [*(("arrive", message) for message in backlog), *script]:
         entry = Entry(*fields)
         if kind == "arrive":
@@ -46,7 +46,7 @@ def test_a_receive_finds_the_oldest_message_that_fits(backlog, script, most_link
                 queue.remove(found)
                 model.remove(found)
         assert queue.entries() == model
-        assert len(queue.indexes) <= 1 or len(queue.indexes) * len(model) <= most_links
+        assert len(queue.indexes) <= 1 or len(queue.indexes) * len(model) <= most_nodes
 
 
 @seeded

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tagwire.runtime.objects import pack, unpack
-from tagwire.runtime.plain_pickles import plain_pickle
+from tagwire._datatypes.pickles import pack, unpack
+from tagwire._datatypes.plain_pickles import plain_pickle
 
 EDGES = [sign * 2**bits + step for bits in range(66) for sign in (1, -1) for step in (-1, 0, 1)]
 ASCII = st.text(st.characters(codec="ascii"), max_size=70)

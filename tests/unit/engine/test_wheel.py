@@ -3,8 +3,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tagwire._engine.wheel import Timer, TimerWheel
 from tagwire._native.metrics import Metrics
-from tagwire.core.wheel import Timer, TimerWheel
 
 timers = st.integers(0, 7)
 spans = st.integers(0, 40) | st.integers(0, 2000)

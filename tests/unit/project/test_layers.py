@@ -12,28 +12,24 @@ import tagwire
 from support.paths import ROOT
 
 FOLDERS = ["common", "worker", "broker", "dashboard", "cli"]
+BELOW_COLLECTIVES = ["tagwire._native", "tagwire._engine", "tagwire._progress", "tagwire._datatypes"]
+BELOW_FRONTS = [*BELOW_COLLECTIVES, "tagwire._collectives", "tagwire._rank"]
 ALLOWED = {
     "tagwire_common": [],
     # The library in each rank.
     "tagwire._native": ["tagwire_common"],
-    "tagwire.core": ["tagwire_common", "tagwire._native"],
-    "tagwire.transport": ["tagwire_common", "tagwire._native", "tagwire.core"],
-    "tagwire.runtime": ["tagwire_common", "tagwire._native", "tagwire.core", "tagwire.transport"],
-    "tagwire._collectives": [
-        "tagwire_common",
-        "tagwire._native",
-        "tagwire.core",
-        "tagwire.transport",
-        "tagwire.runtime",
-    ],
-    "tagwire._fork_server": ["tagwire._native", "tagwire"],
-    "tagwire": ["tagwire_common", "tagwire._native", "tagwire.core", "tagwire.runtime", "tagwire._collectives"],
-    "tagwire.mpi": [
-        *("tagwire_common", "tagwire._native", "tagwire.core", "tagwire.runtime", "tagwire._collectives", "tagwire"),
-    ],
-    "tagwire._shim": ["tagwire.mpi"],
+    "tagwire._engine": ["tagwire_common", "tagwire._native"],
+    "tagwire._transport": ["tagwire_common", "tagwire._native", "tagwire._engine"],
+    "tagwire._progress": ["tagwire_common", "tagwire._native", "tagwire._engine", "tagwire._transport"],
+    "tagwire._datatypes": ["tagwire_common", "tagwire._native"],
+    "tagwire._collectives": ["tagwire_common", *BELOW_COLLECTIVES],
+    "tagwire._rank": ["tagwire_common", "tagwire._transport", *BELOW_COLLECTIVES],
+    "tagwire._api": ["tagwire_common", *BELOW_FRONTS],
+    "tagwire": ["tagwire_common", "tagwire._api", *BELOW_FRONTS],
+    "tagwire.mpi": ["tagwire_common", "tagwire", "tagwire._api", *BELOW_FRONTS],
+    "tagwire._rank.shim": ["tagwire.mpi"],
     # The daemons. A worker starts ranks and reads their shared memory, so it alone reaches into the library.
-    "tagwire_worker": ["tagwire_common", "tagwire", "tagwire._native", "tagwire.runtime", "tagwire._fork_server"],
+    "tagwire_worker": ["tagwire_common", "tagwire", "tagwire._native", "tagwire._rank"],
     "tagwire_broker.diagnosis": ["tagwire_common"],
     "tagwire_broker.api": ["tagwire_common", "tagwire_broker.diagnosis"],
     "tagwire_broker.client": ["tagwire_common", "tagwire_broker.api", "tagwire_broker.diagnosis"],
@@ -60,7 +56,7 @@ ALLOWED = {
     "tagwire_dashboard.examples": ["tagwire"],
     # The commands put the parts together.
     "tagwire_cli": [
-        *("tagwire_common", "tagwire", "tagwire._native", "tagwire.runtime", "tagwire.mpi", "tagwire_worker"),
+        *("tagwire_common", "tagwire", "tagwire._native", "tagwire._rank", "tagwire.mpi", "tagwire_worker"),
         *("tagwire_broker", "tagwire_broker.api", "tagwire_broker.diagnosis", "tagwire_broker.client"),
         *("tagwire_broker.reports", "tagwire_broker.core", "tagwire_broker.service", "tagwire_dashboard"),
     ],
@@ -107,8 +103,8 @@ def test_the_example_programs_use_only_public_names():
     assert used <= {"tagwire", *(f"tagwire.{name}" for name in tagwire.__all__)}
 
 
-def test_the_core_has_neither_clock_nor_io():
-    outside = {name.partition(".")[0] for _, name in imports("worker/tagwire/core") if not part_of(name)}
+def test_the_engine_has_neither_clock_nor_io():
+    outside = {name.partition(".")[0] for _, name in imports("worker/tagwire/_engine") if not part_of(name)}
     assert outside <= {"__future__", "collections", "cython", "libc", "operator", "weakref"}
 
 
@@ -119,7 +115,7 @@ def loaded_by(program):
 
 def test_a_rank_loads_nothing_that_only_daemons_need():
     loaded = loaded_by("import tagwire; tagwire.world().barrier()")
-    assert "tagwire.core.engine" in loaded
+    assert "tagwire._engine.engine" in loaded
     assert not loaded & {
         "fastapi",
         "numpy",

@@ -9,21 +9,21 @@ from tagwire._collectives import reductions, spans
 from tagwire._collectives.call import Call
 from tagwire._collectives.ops import ufunc_of
 from tagwire._collectives.schedule import Schedule
-from tagwire.runtime.channel import Channel
+from tagwire._progress.communicator import Communicator
 
 
 class ArrayOperand:
     """A large array under an elementwise operation. Ranks whose `signature` is equal can share the work."""
 
-    def __init__(self, channel: Channel, array: Any, ufunc: Any, dtype: Any) -> None:
-        self._given = channel.borrow(_flat(array.astype(array.dtype, order="C", copy=False)))
+    def __init__(self, comm: Communicator, array: Any, ufunc: Any, dtype: Any) -> None:
+        self._given = comm.borrow(_flat(array.astype(array.dtype, order="C", copy=False)))
         self._given_dtype, self._shape = array.dtype, array.shape
         self._dtype = dtype
         self._how = reductions.elementwise(ufunc, dtype)
         self.signature = f"{ufunc.__name__} {array.dtype.str} {array.shape}".encode()
 
     @classmethod
-    def of(cls, channel: Channel, value: Any, op: object) -> ArrayOperand | None:
+    def of(cls, comm: Communicator, value: Any, op: object) -> ArrayOperand | None:
         if type(value) is not getattr(sys.modules.get("numpy"), "ndarray", None) or value.nbytes < reductions.LARGE:
             return None
         ufunc = ufunc_of(op)
@@ -33,7 +33,7 @@ class ArrayOperand:
             dtype = ufunc.resolve_dtypes((value.dtype, value.dtype, None))[-1]
         except TypeError:
             return None
-        return cls(channel, value, ufunc, dtype)
+        return cls(comm, value, ufunc, dtype)
 
     def reduce(self, call: Call) -> Schedule[Any]:
         result = self._empty() if call.rank == call.root else None

@@ -2,11 +2,11 @@ from collections.abc import Callable
 from typing import Any
 
 from tagwire._collectives.schedule import Schedule
-from tagwire.runtime.channel import Channel
+from tagwire._progress.communicator import Communicator
 
-def run(channel: Channel, schedule: Schedule[Any], name: str, op: object = None) -> Any: ...
+def run(comm: Communicator, schedule: Schedule[Any], name: str, op: object = None) -> Any: ...
 def run_on_buffers(
-    channel: Channel,
+    comm: Communicator,
     name: str,
     algorithm: Callable[..., Schedule[None]],
     send: Any,

@@ -13,12 +13,12 @@ from cpython.ref cimport Py_DECREF
 from libc.stdint cimport int64_t
 
 from tagwire._native cimport states
-from tagwire.core.operation cimport Operation
-from tagwire.runtime cimport interrupts
-from tagwire.runtime.channel cimport RECENT_COLLECTIVES
-from tagwire.runtime.waiting cimport abandon, begin_task, first_error, wait_in_step
+from tagwire._engine.operation cimport Operation
+from tagwire._progress cimport interrupts
+from tagwire._progress.communicator cimport RECENT_COLLECTIVES
+from tagwire._progress.waiting cimport abandon, begin_task, first_error, wait_in_step
 
-from tagwire.runtime.channel import Repeated
+from tagwire._progress.communicator import Repeated
 
 cdef extern from "Python.h":
     int PYGEN_RETURN
@@ -36,10 +36,10 @@ cdef class Interrupted:
 @cython.no_gc
 @cython.freelist(2)
 cdef class Run:
-    cdef Channel channel
+    cdef Communicator comm
     cdef object schedule, value, epilogue
     cdef list step
-    cdef Buffer operand, result  # A compiled call's, which the channel is told of only if that comes to matter.
+    cdef Buffer operand, result  # A compiled call's, which the communicator is told of only if that comes to matter.
     cdef int64_t number
 
     cdef bint advance(self) except -1:
@@ -47,7 +47,7 @@ cdef class Run:
         cdef PyObject* outcome
         cdef bint returned = False
         error = None if self.step is None else first_error(self.step)
-        self.channel.running += 1
+        self.comm.running += 1
         try:
             if error is not None:
                 step = self.schedule.throw(error)
@@ -58,7 +58,7 @@ cdef class Run:
         except StopIteration as end:
             returned, step = True, end.value
         finally:
-            self.channel.running -= 1
+            self.comm.running -= 1
         if returned:
             self.schedule, self.value = None, step
         else:
@@ -67,36 +67,36 @@ cdef class Run:
 
     cdef int64_t tag(self) noexcept:
         """0 until the collective has begun."""
-        return self.channel.recent[self.number % RECENT_COLLECTIVES] if self.channel.collectives >= self.number else 0
+        return self.comm.recent[self.number % RECENT_COLLECTIVES] if self.comm.collectives >= self.number else 0
 
     cdef void note_buffers(self) except *:
         if self.operand is not None:
-            self.channel.note_borrowed(self.operand, False)
+            self.comm.note_borrowed(self.operand, False)
         if self.result is not None:
-            self.channel.note_borrowed(self.result, True)
+            self.comm.note_borrowed(self.result, True)
         self.operand = self.result = None
 
     cdef void carry_on(self) except *:
-        cdef Channel channel = self.channel
+        cdef Communicator comm = self.comm
         cdef Interrupted interrupted = Interrupted.__new__(Interrupted)
-        interrupted.key, interrupted.results = channel.key_of(self.tag(), channel.signature), channel.results or []
-        interrupted.task = channel.operation(states.TASK, -1, self.tag(), True)
+        interrupted.key, interrupted.results = comm.key_of(self.tag(), comm.signature), comm.results or []
+        interrupted.task = comm.operation(states.TASK, -1, self.tag(), True)
         if self.schedule is None:
-            channel.driver.relocate(interrupted.results)
+            comm.loop.relocate(interrupted.results)
             interrupted.task.done, interrupted.task.result = True, self.value
         else:
-            channel.driver.relocate((channel.operands or []) + interrupted.results)
-            begin_task(interrupted.task, self.schedule, channel.session.schedules, self.step)
-        channel.interrupted = interrupted
+            comm.loop.relocate((comm.operands or []) + interrupted.results)
+            begin_task(interrupted.task, self.schedule, comm.session.schedules, self.step)
+        comm.interrupted = interrupted
 
     cdef object finish(self, str name, Begin begin, Buffer operand, Buffer result, first, second):
         cdef bint waiting = False
         try:
-            self.channel.running += 1
+            self.comm.running += 1
             try:
-                self.schedule = begin(self.channel, operand, result, first, second)
+                self.schedule = begin(self.comm, operand, result, first, second)
             finally:
-                self.channel.running -= 1
+                self.comm.running -= 1
             while self.schedule is not None and self.advance():
                 waiting = True
                 wait_in_step(self.step, name)
@@ -111,65 +111,65 @@ cdef class Run:
                 raise
             if type(error) is not Repeated:
                 if self.tag():
-                    abandon(self.channel.scope, self.tag(), error)
+                    abandon(self.comm.scope, self.tag(), error)
                 raise
-        return pick_up(self.channel, name, self.epilogue)
+        return pick_up(self.comm, name, self.epilogue)
 
 
-cdef object pick_up(Channel channel, str name, epilogue):
-    cdef Interrupted interrupted = channel.interrupted
+cdef object pick_up(Communicator comm, str name, epilogue):
+    cdef Interrupted interrupted = comm.interrupted
     cdef Buffer kept, result
     wait_in_step([interrupted.task], name)
     if not interrupted.task.failure:
-        for kept, result in zip(interrupted.results, channel.results or ()):
+        for kept, result in zip(interrupted.results, comm.results or ()):
             result.copy_from(0, kept, 0, kept.nbytes)
         interrupts.attempt(epilogue)
-    channel.interrupted = None
+    comm.interrupted = None
     if interrupted.task.failure:
         raise interrupted.task.error
     return interrupted.task.result
 
 
 cdef object run_from(
-    Channel channel, str name, Begin begin, Buffer operand, Buffer result, first, second, op=None, epilogue=None
+    Communicator comm, str name, Begin begin, Buffer operand, Buffer result, first, second, op=None, epilogue=None
 ):
     cdef Run run = Run.__new__(Run)
-    cdef str outer_call = channel.blocking_call  # A signal handler or a finalizer may call in the middle of a call.
-    outer_op = channel.blocking_op
-    cdef list outer_operands = channel.operands, outer_results = channel.results
-    cdef int64_t began = channel.driver.begin_traced_call()
-    run.channel, run.number = channel, channel.collectives + 1
-    run.operand, run.result, run.epilogue, channel.blocking_op = operand, result, epilogue, op
-    channel.blocking_call, channel.operands, channel.results = name, None, None
+    cdef str outer_call = comm.blocking_call  # A signal handler or a finalizer may call in the middle of a call.
+    outer_op = comm.blocking_op
+    cdef list outer_operands = comm.operands, outer_results = comm.results
+    cdef int64_t began = comm.loop.begin_traced_call()
+    run.comm, run.number = comm, comm.collectives + 1
+    run.operand, run.result, run.epilogue, comm.blocking_op = operand, result, epilogue, op
+    comm.blocking_call, comm.operands, comm.results = name, None, None
     interrupts.hold()
     try:
-        if channel.interrupted is not None:
+        if comm.interrupted is not None:
             run.note_buffers()
         return run.finish(name, begin, operand, result, first, second)
     finally:
         interrupts.release()
-        channel.blocking_call, channel.operands, channel.results = outer_call, outer_operands, outer_results
-        channel.blocking_op = outer_op
-        channel.driver.end_traced_call(name, began)
+        comm.blocking_call, comm.operands, comm.results = outer_call, outer_operands, outer_results
+        comm.blocking_op = outer_op
+        comm.loop.end_traced_call(name, began)
 
 
-cdef object begin_schedule(Channel channel, Buffer operand, Buffer result, schedule, unused):
+cdef object begin_schedule(Communicator comm, Buffer operand, Buffer result, schedule, unused):
     return schedule
 
 
-cdef object begin_on_buffers(Channel channel, Buffer operand, Buffer result, algorithm, arguments):
+cdef object begin_on_buffers(Communicator comm, Buffer operand, Buffer result, algorithm, arguments):
     send, recv, rest = arguments
-    return algorithm(channel, channel.borrow(send), channel.borrow(recv, True), *rest)
+    return algorithm(comm, comm.borrow(send), comm.borrow(recv, True), *rest)
 
 
-def run(Channel channel not None, schedule, str name, op=None):
+def run(Communicator comm not None, schedule, str name, op=None):
     """Returns the schedule's value."""
-    return run_from(channel, name, begin_schedule, None, None, schedule, None, op)
+    return run_from(comm, name, begin_schedule, None, None, schedule, None, op)
 
 
-def run_on_buffers(Channel channel not None, str name, algorithm, send, recv, tuple arguments, op, epilogue):
-    """Runs `algorithm(channel, send, recv, *arguments)`. Each buffer is a flat view, a list of them, or None.
+def run_on_buffers(Communicator comm not None, str name, algorithm, send, recv, tuple arguments, op, epilogue):
+    """Runs `algorithm(comm, send, recv, *arguments)`. Each buffer is a flat view, a list of them, or None.
 
     `epilogue(None)` then takes the results elsewhere, and may be interrupted and called again.
     """
-    run_from(channel, name, begin_on_buffers, None, None, algorithm, (send, recv, arguments), op, epilogue)
+    run_from(comm, name, begin_on_buffers, None, None, algorithm, (send, recv, arguments), op, epilogue)

@@ -1,5 +1,5 @@
 from tagwire._native.buffers cimport Buffer
-from tagwire.runtime.channel cimport Channel
+from tagwire._progress.communicator cimport Communicator
 
 
-cdef void run_move(Channel channel, str operation, Buffer outgoing, Buffer incoming, root, str name) except *
+cdef void run_move(Communicator comm, str operation, Buffer outgoing, Buffer incoming, root, str name) except *

@@ -1,10 +1,10 @@
 from typing import Literal
 
 from tagwire._collectives.schedule import Schedule
-from tagwire.runtime.channel import Channel
+from tagwire._progress.communicator import Communicator
 
 def move(
-    channel: Channel,
+    comm: Communicator,
     operation: Literal["gather", "scatter", "allgather", "alltoall"],
     send: memoryview | None,
     recv: memoryview | None,

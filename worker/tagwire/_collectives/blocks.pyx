@@ -5,7 +5,7 @@ None for a rank's own data means "in place".
 
 from tagwire._collectives.blocking cimport run_from
 from tagwire._collectives.call cimport OVER, Call
-from tagwire._native.buffers cimport choose, slice_of
+from tagwire._native.buffers cimport buffer_of, slice_of
 
 from tagwire._collectives import patterns, relays, trees
 
@@ -25,15 +25,15 @@ cdef bint goes_straight(Call call, str operation, Py_ssize_t block) except -1:
     if operation == "alltoall":
         return call.size <= FEW_RANKS or block > TINY_BLOCK
     if operation == "allgather":
-        return call.is_close_knit() and block <= SHORT_BLOCK
+        return call.is_small_group() and block <= SHORT_BLOCK
     return block >= LARGE_BLOCK or call.size <= RADIX
 
 
-cdef object begin_move(channel, str operation, Buffer outgoing, Buffer incoming, root):
+cdef object begin_move(comm, str operation, Buffer outgoing, Buffer incoming, root):
     """Returns a schedule for what is left, or None."""
-    cdef bint collects = operation != "scatter", is_hub = root is None or channel.rank == root
-    cdef Py_ssize_t block = (incoming if collects == is_hub else outgoing).nbytes // (channel.size if is_hub else 1)
-    cdef Call call = Call.__new__(Call, channel, operation, root, block)
+    cdef bint collects = operation != "scatter", is_hub = root is None or comm.rank == root
+    cdef Py_ssize_t block = (incoming if collects == is_hub else outgoing).nbytes // (comm.size if is_hub else 1)
+    cdef Call call = Call.__new__(Call, comm, operation, root, block)
     if operation == "alltoall" and outgoing is None:
         outgoing = incoming.copy(0, incoming.nbytes)
     if not goes_straight(call, operation, block):
@@ -72,15 +72,15 @@ def finish(Call call, list pending, Buffer own, Buffer room):
         call.keep(own, room)
 
 
-cdef object begin_blocking_move(Channel channel, Buffer outgoing, Buffer incoming, operation, root):
-    return begin_move(channel, operation, outgoing, incoming, root)
+cdef object begin_blocking_move(Communicator comm, Buffer outgoing, Buffer incoming, operation, root):
+    return begin_move(comm, operation, outgoing, incoming, root)
 
 
-cdef void run_move(Channel channel, str operation, Buffer outgoing, Buffer incoming, root, str name) except *:
-    run_from(channel, name, begin_blocking_move, outgoing, incoming, operation, root)
+cdef void run_move(Communicator comm, str operation, Buffer outgoing, Buffer incoming, root, str name) except *:
+    run_from(comm, name, begin_blocking_move, outgoing, incoming, operation, root)
 
 
-def move(channel, str operation, send, recv, root=None):
-    cdef Buffer outgoing = None if send is None else view_of(choose(send, False))
-    cdef Buffer incoming = None if recv is None else view_of(choose(recv, True))
-    yield from begin_move(channel, operation, outgoing, incoming, root) or ()
+def move(comm, str operation, send, recv, root=None):
+    cdef Buffer outgoing = None if send is None else view_of(buffer_of(send, False))
+    cdef Buffer incoming = None if recv is None else view_of(buffer_of(recv, True))
+    yield from begin_move(comm, operation, outgoing, incoming, root) or ()

@@ -11,66 +11,66 @@ from tagwire._collectives.bundles import joined
 from tagwire._collectives.call import Call
 from tagwire._collectives.schedule import Schedule
 from tagwire._collectives.steps import barrier as barrier
-from tagwire._collectives.steps import send_down
-from tagwire.core.operation import Operation
+from tagwire._collectives.steps import tree_bcast
+from tagwire._engine.operation import Operation
 
 if TYPE_CHECKING:
-    from tagwire.runtime.channel import Channel
+    from tagwire._progress.communicator import Communicator
 
 Blocks = Sequence[memoryview]
 
 
-def bcast(channel: Channel, buffer: memoryview, root: int) -> Schedule[None]:
-    call = Call(channel, "bcast", root, len(buffer))
+def bcast(comm: Communicator, buffer: memoryview, root: int) -> Schedule[None]:
+    call = Call(comm, "bcast", root, len(buffer))
     if patterns.worth_scattering(call, len(buffer)):
         yield from patterns.broadcast_large(call, [buffer])
     else:
-        yield from send_down(call, buffer)
+        yield from tree_bcast(call, buffer)
 
 
-def gather(channel: Channel, send: memoryview | None, recv: memoryview | None, root: int) -> Schedule[None]:
-    return move(channel, "gather", send, recv, root)
+def gather(comm: Communicator, send: memoryview | None, recv: memoryview | None, root: int) -> Schedule[None]:
+    return move(comm, "gather", send, recv, root)
 
 
-def scatter(channel: Channel, send: memoryview | None, recv: memoryview | None, root: int) -> Schedule[None]:
-    return move(channel, "scatter", send, recv, root)
+def scatter(comm: Communicator, send: memoryview | None, recv: memoryview | None, root: int) -> Schedule[None]:
+    return move(comm, "scatter", send, recv, root)
 
 
-def gatherv(channel: Channel, send: memoryview | None, blocks: Blocks | None, root: int) -> Schedule[None]:
-    call = Call(channel, "gather", root, ())
-    yield from patterns.collect_blocks(call, send, blocks)
+def gatherv(comm: Communicator, send: memoryview | None, blocks: Blocks | None, root: int) -> Schedule[None]:
+    call = Call(comm, "gather", root, ())
+    yield from patterns.gather_blocks(call, send, blocks)
     if call.rank == call.root and send is not None and blocks is not None:
         call.keep(send, blocks[call.rank])
 
 
-def scatterv(channel: Channel, blocks: Blocks | None, recv: memoryview | None, root: int) -> Schedule[None]:
-    call = Call(channel, "scatter", root, ())
-    yield from patterns.deal_blocks(call, blocks, recv)
+def scatterv(comm: Communicator, blocks: Blocks | None, recv: memoryview | None, root: int) -> Schedule[None]:
+    call = Call(comm, "scatter", root, ())
+    yield from patterns.scatter_blocks(call, blocks, recv)
     if call.rank == call.root and recv is not None and blocks is not None:
         call.keep(blocks[call.rank], recv)
 
 
-def allgather(channel: Channel, send: memoryview | None, recv: memoryview) -> Schedule[None]:
-    return move(channel, "allgather", send, recv)
+def allgather(comm: Communicator, send: memoryview | None, recv: memoryview) -> Schedule[None]:
+    return move(comm, "allgather", send, recv)
 
 
-def allgatherv(channel: Channel, send: memoryview | None, blocks: Blocks) -> Schedule[None]:
-    call = Call(channel, "allgather", None, [*map(len, blocks)])
+def allgatherv(comm: Communicator, send: memoryview | None, blocks: Blocks) -> Schedule[None]:
+    call = Call(comm, "allgather", None, [*map(len, blocks)])
     if send is not None:
         call.keep(send, blocks[call.rank])
-    if call.is_close_knit() and max(map(len, blocks)) <= patterns.SHORT_BLOCK:
+    if call.is_small_group() and max(map(len, blocks)) <= patterns.SHORT_BLOCK:
         yield _exchange(call, [blocks[call.rank]] * call.size, blocks)
     else:
-        yield from patterns.share_blocks(call, blocks)
+        yield from patterns.allgather_blocks(call, blocks)
 
 
-def alltoall(channel: Channel, send: memoryview | None, recv: memoryview) -> Schedule[None]:
-    return move(channel, "alltoall", send, recv)
+def alltoall(comm: Communicator, send: memoryview | None, recv: memoryview) -> Schedule[None]:
+    return move(comm, "alltoall", send, recv)
 
 
-def alltoallv(channel: Channel, send_blocks: Blocks | None, recv_blocks: Blocks) -> Schedule[None]:
+def alltoallv(comm: Communicator, send_blocks: Blocks | None, recv_blocks: Blocks) -> Schedule[None]:
     outgoing = [joined(block) for block in recv_blocks] if send_blocks is None else send_blocks
-    call = Call(channel, "alltoall", None, ())
+    call = Call(comm, "alltoall", None, ())
     yield _exchange(call, outgoing, recv_blocks)
     call.keep(outgoing[call.rank], recv_blocks[call.rank])
 
@@ -82,9 +82,9 @@ def _exchange(call: Call, outgoing: Blocks, incoming: Blocks) -> list[Operation]
 
 
 def neighbor_exchange(
-    channel: Channel, sends: Sequence[tuple[int, memoryview]], receives: Sequence[tuple[int, memoryview]]
+    comm: Communicator, sends: Sequence[tuple[int, memoryview]], receives: Sequence[tuple[int, memoryview]]
 ) -> Schedule[None]:
     """Negative ranks are skipped. Messages between two ranks pair up in the order of the lists."""
-    call = Call(channel, "neighbor", None, ())
+    call = Call(comm, "neighbor", None, ())
     departures = [call.send(block, rank) for rank, block in sends if rank >= 0]
     yield departures + [call.receive(block, rank) for rank, block in receives if rank >= 0]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tagwire._collectives.schedule import scratch
-from tagwire._native.buffers import choose, slice_of
+from tagwire._native.buffers import buffer_of, slice_of
 
 Payload = Any
 """Something with the buffer protocol, or a list of such whose bytes follow one another."""
@@ -16,7 +16,7 @@ _LENGTH_BYTES = 8
 
 
 def pieces_of(payload: Payload) -> list[memoryview]:
-    pieces = [choose(piece, False) for piece in (payload if isinstance(payload, list) else [payload])]
+    pieces = [buffer_of(piece, False) for piece in (payload if isinstance(payload, list) else [payload])]
     return [slice_of(piece, 0, piece.nbytes) for piece in pieces if piece.nbytes]
 
 

@@ -2,24 +2,24 @@ from collections.abc import Iterable, Sequence
 from typing import Any, final
 
 from tagwire._collectives.trees import Node
-from tagwire.core.operation import Operation
-from tagwire.runtime.channel import Channel
+from tagwire._engine.operation import Operation
+from tagwire._progress.communicator import Communicator
 
 @final
 class Call:
     """One collective call on one rank: its messages match no others."""
 
-    channel: Channel
+    comm: Communicator
     rank: int
     size: int
     root: int
     tag: int
-    edges: tuple[int, ...]
-    """As the channel's. Empty for a part of a call."""
+    boundaries: tuple[int, ...]
+    """As the communicator's. Empty for a part of a call."""
     shared_cores: int
-    """As the channel's."""
+    """As the communicator's."""
     def __init__(
-        self, channel: Channel, operation: str, root: int | None = None, sizes: int | Sequence[int] | None = None
+        self, comm: Communicator, operation: str, root: int | None = None, sizes: int | Sequence[int] | None = None
     ) -> None:
         """`sizes` is what all ranks must give alike, in bytes: one size or several. It is empty if there is none, and
         None for objects. Besides that, each message must fill the buffer that it is received into.
@@ -35,13 +35,13 @@ class Call:
     def keep(self, data: memoryview, block: memoryview) -> None:
         """Copies a block that needs no message, and fails as a message would."""
 
-    def place(self) -> Node:
+    def tree_position(self) -> Node:
         """This rank's, in the tree."""
 
     def others(self) -> list[int]:
         """Every other rank, starting with the next, so that ranks do not all turn to the same one."""
 
-    def is_close_knit(self) -> bool:
+    def is_small_group(self) -> bool:
         """Whether a message from each rank to each other costs little. All ranks give the same answer."""
 
-def checked_root(channel: Channel, root: int) -> int: ...
+def checked_root(comm: Communicator, root: int) -> int: ...

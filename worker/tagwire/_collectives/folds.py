@@ -13,45 +13,45 @@ from tagwire._collectives.arrays import ArrayOperand
 from tagwire._collectives.bundles import Payload
 from tagwire._collectives.call import Call
 from tagwire._collectives.failures import Failure
-from tagwire._collectives.objects import DEFAULT, Codec, spread
+from tagwire._collectives.objects import DEFAULT, Codec, bcast_pickle
 from tagwire._collectives.schedule import Schedule, received
 
 if TYPE_CHECKING:
-    from tagwire.runtime.channel import Channel
+    from tagwire._progress.communicator import Communicator
 
 Function = Callable[[Any, Any], Any]
 
 _MIXED = b""
 
 
-def reduce(channel: Channel, value: Any, op: Function, root: int, codec: Codec = DEFAULT) -> Schedule[Any]:
-    fold = _Fold(channel, "reduce", value, op, codec, root)
+def reduce(comm: Communicator, value: Any, op: Function, root: int, codec: Codec = DEFAULT) -> Schedule[Any]:
+    fold = _Fold(comm, "reduce", value, op, codec, root)
     if array := (yield from fold.climb()):
         return (yield from array.reduce(fold.call))
     return _unwrap(fold.total()) if fold.node.parent is None else None
 
 
-def allreduce(channel: Channel, value: Any, op: Function, codec: Codec = DEFAULT) -> Schedule[Any]:
-    fold = _Fold(channel, "allreduce", value, op, codec)
+def allreduce(comm: Communicator, value: Any, op: Function, codec: Codec = DEFAULT) -> Schedule[Any]:
+    fold = _Fold(comm, "allreduce", value, op, codec)
     if array := (yield from fold.climb()):
         return (yield from array.allreduce(fold.call))
     if fold.node.parent is not None:
-        return _unwrap(codec.unpack((yield from spread(fold.call, None))))
+        return _unwrap(codec.unpack((yield from bcast_pickle(fold.call, None))))
     total, payload = fold.packed(fold.total())
-    yield from spread(fold.call, payload)
+    yield from bcast_pickle(fold.call, payload)
     return _unwrap(total)
 
 
-def scan(channel: Channel, value: Any, op: Function, codec: Codec = DEFAULT) -> Schedule[Any]:
-    fold = _Fold(channel, "scan", value, op, codec)
+def scan(comm: Communicator, value: Any, op: Function, codec: Codec = DEFAULT) -> Schedule[Any]:
+    fold = _Fold(comm, "scan", value, op, codec)
     if array := (yield from fold.climb(keep=True)):
         return (yield from array.scan(fold.call))
     return _unwrap((yield from fold.descend(inclusive=True)))
 
 
-def exscan(channel: Channel, value: Any, op: Function, codec: Codec = DEFAULT) -> Schedule[Any]:
+def exscan(comm: Communicator, value: Any, op: Function, codec: Codec = DEFAULT) -> Schedule[Any]:
     """None on rank 0."""
-    fold = _Fold(channel, "exscan", value, op, codec)
+    fold = _Fold(comm, "exscan", value, op, codec)
     yield from fold.climb(keep=True)
     return _unwrap((yield from fold.descend(inclusive=False)))
 
@@ -66,16 +66,16 @@ class _Fold:
     """One rank's part in a reduction. `operands` are the pickles of its value and its children's, in rank order."""
 
     def __init__(
-        self, channel: Channel, name: str, value: Any, op: Function, codec: Codec, root: int | None = None
+        self, comm: Communicator, name: str, value: Any, op: Function, codec: Codec, root: int | None = None
     ) -> None:
         if not callable(op):
-            raise TypeError(f"rank {channel.rank}: op must be a function of two values such as tagwire.SUM, not {op!r}")
+            raise TypeError(f"rank {comm.rank}: op must be a function of two values such as tagwire.SUM, not {op!r}")
         self.op = op
         self.codec = codec
-        self.array = ArrayOperand.of(channel, value, op) if channel.size > 1 and name != "exscan" else None
-        self.own = None if self.array else channel.borrow(codec.pack(value))
-        self.call = Call(channel, name, root)
-        self.node = self.call.place()
+        self.array = ArrayOperand.of(comm, value, op) if comm.size > 1 and name != "exscan" else None
+        self.own = None if self.array else comm.borrow(codec.pack(value))
+        self.call = Call(comm, name, root)
+        self.node = self.call.tree_position()
         self.operands: list[Payload] = []
 
     def climb(self, keep: bool = False) -> Schedule[ArrayOperand | None]:

@@ -9,10 +9,10 @@ from tagwire._collectives import patterns
 from tagwire._collectives.bundles import Payload, bundle, joined, length_of, pieces_of, unbundle
 from tagwire._collectives.call import Call, checked_root
 from tagwire._collectives.schedule import NOTHING, Schedule, received, scratch
-from tagwire.runtime.objects import pack, unpack
+from tagwire._datatypes.pickles import pack, unpack
 
 if TYPE_CHECKING:
-    from tagwire.runtime.channel import Channel
+    from tagwire._progress.communicator import Communicator
 
 # Longer pickles go straight to their destination in an all-to-all.
 _RELAY_LIMIT = 1024
@@ -30,17 +30,17 @@ class Codec(NamedTuple):
 DEFAULT = Codec(pack, unpack)
 
 
-def bcast(channel: Channel, obj: Any, root: int, codec: Codec = DEFAULT, copy_at_root: bool = True) -> Schedule[Any]:
-    if channel.rank != checked_root(channel, root):
-        return codec.unpack((yield from spread(Call(channel, "bcast", root), None)))
-    payload = channel.borrow(codec.pack(obj))
-    yield from spread(Call(channel, "bcast", root), payload)
+def bcast(comm: Communicator, obj: Any, root: int, codec: Codec = DEFAULT, copy_at_root: bool = True) -> Schedule[Any]:
+    if comm.rank != checked_root(comm, root):
+        return codec.unpack((yield from bcast_pickle(Call(comm, "bcast", root), None)))
+    payload = comm.borrow(codec.pack(obj))
+    yield from bcast_pickle(Call(comm, "bcast", root), payload)
     return codec.copy(payload) if copy_at_root else obj
 
 
-def spread(call: Call, payload: Payload | None) -> Schedule[Payload]:
+def bcast_pickle(call: Call, payload: Payload | None) -> Schedule[Payload]:
     """Broadcasts the root's pickle. For a long one, only its length goes down the tree, as a buffer message."""
-    node = call.place()
+    node = call.tree_position()
     if node.parent is None:
         length = length_of(payload)
         is_whole = not patterns.worth_scattering(call, length)
@@ -57,10 +57,10 @@ def spread(call: Call, payload: Payload | None) -> Schedule[Payload]:
     return payload
 
 
-def gather(channel: Channel, obj: Any, root: int, codec: Codec = DEFAULT) -> Schedule[list[Any] | None]:
-    own = channel.borrow(codec.pack(obj))
-    call = Call(channel, "gather", root)
-    node = call.place()
+def gather(comm: Communicator, obj: Any, root: int, codec: Codec = DEFAULT) -> Schedule[list[Any] | None]:
+    own = comm.borrow(codec.pack(obj))
+    call = Call(comm, "gather", root)
+    node = call.tree_position()
     arrivals = [call.receive(None, child.head) for child in node.children]
     yield arrivals
     payloads = []
@@ -73,11 +73,11 @@ def gather(channel: Channel, obj: Any, root: int, codec: Codec = DEFAULT) -> Sch
     return None
 
 
-def scatter(channel: Channel, objs: Iterable[Any] | None, root: int, codec: Codec = DEFAULT) -> Schedule[Any]:
-    is_root = channel.rank == checked_root(channel, root)
-    payloads = _pack_one_each(channel, objs, codec, "scatter") if is_root else []
-    call = Call(channel, "scatter", root)
-    node = call.place()
+def scatter(comm: Communicator, objs: Iterable[Any] | None, root: int, codec: Codec = DEFAULT) -> Schedule[Any]:
+    is_root = comm.rank == checked_root(comm, root)
+    payloads = _pack_one_each(comm, objs, codec, "scatter") if is_root else []
+    call = Call(comm, "scatter", root)
+    node = call.tree_position()
     if node.parent is not None:
         arrival = call.receive(None, node.parent)
         yield (arrival,)
@@ -90,15 +90,15 @@ def scatter(channel: Channel, objs: Iterable[Any] | None, root: int, codec: Code
     return codec.copy(own) if is_root or node.children else codec.unpack(own)
 
 
-def allgather(channel: Channel, obj: Any, codec: Codec = DEFAULT) -> Schedule[list[Any]]:
-    own = channel.borrow(codec.pack(obj))
-    call = Call(channel, "allgather")
-    return _unpack_all(call, (yield from patterns.share_payloads(call, own)), codec)
+def allgather(comm: Communicator, obj: Any, codec: Codec = DEFAULT) -> Schedule[list[Any]]:
+    own = comm.borrow(codec.pack(obj))
+    call = Call(comm, "allgather")
+    return _unpack_all(call, (yield from patterns.allgather_payloads(call, own)), codec)
 
 
-def alltoall(channel: Channel, objs: Iterable[Any], codec: Codec = DEFAULT) -> Schedule[list[Any]]:
-    outgoing = _pack_one_each(channel, objs, codec, "alltoall")
-    call = Call(channel, "alltoall")
+def alltoall(comm: Communicator, objs: Iterable[Any], codec: Codec = DEFAULT) -> Schedule[list[Any]]:
+    outgoing = _pack_one_each(comm, objs, codec, "alltoall")
+    call = Call(comm, "alltoall")
     dests = sources = call.others()
     incoming = list(outgoing)
     if call.size > patterns.FEW_RANKS:
@@ -117,27 +117,27 @@ def alltoall(channel: Channel, objs: Iterable[Any], codec: Codec = DEFAULT) -> S
 
 
 def neighbor_exchange(
-    channel: Channel, sends: Sequence[tuple[int, Any]], sources: Sequence[int], codec: Codec = DEFAULT
+    comm: Communicator, sends: Sequence[tuple[int, Any]], sources: Sequence[int], codec: Codec = DEFAULT
 ) -> Schedule[list[Any]]:
     """A negative rank is sent nothing, and gives None."""
-    outgoing = [(rank, channel.borrow(codec.pack(obj))) for rank, obj in sends if rank >= 0]
-    call = Call(channel, "neighbor")
+    outgoing = [(rank, comm.borrow(codec.pack(obj))) for rank, obj in sends if rank >= 0]
+    call = Call(comm, "neighbor")
     departures = [call.send(payload, rank, True) for rank, payload in outgoing]
     arrivals = [call.receive(None, rank) if rank >= 0 else None for rank in sources]
     yield departures + [arrival for arrival in arrivals if arrival is not None]
     return [None if arrival is None else codec.unpack(received(arrival)) for arrival in arrivals]
 
 
-def _pack_one_each(channel: Channel, objs: Iterable[Any] | None, codec: Codec, name: str) -> list[Payload]:
+def _pack_one_each(comm: Communicator, objs: Iterable[Any] | None, codec: Codec, name: str) -> list[Payload]:
     try:
         iterator = iter(objs)  # type: ignore[arg-type]
     except TypeError:
-        problem = f"rank {channel.rank}: {name} needs a sequence with an item for each rank, not {type(objs).__name__}"
+        problem = f"rank {comm.rank}: {name} needs a sequence with an item for each rank, not {type(objs).__name__}"
         raise TypeError(problem) from None
     items = list(iterator)
-    if len(items) != channel.size:
-        raise ValueError(f"rank {channel.rank}: {name} needs {channel.size} items, one for each rank, not {len(items)}")
-    return [channel.borrow(codec.pack(item)) for item in items]
+    if len(items) != comm.size:
+        raise ValueError(f"rank {comm.rank}: {name} needs {comm.size} items, one for each rank, not {len(items)}")
+    return [comm.borrow(codec.pack(item)) for item in items]
 
 
 def _unpack_all(call: Call, payloads: Sequence[Payload], codec: Codec) -> list[Any]:

@@ -7,14 +7,14 @@ from tagwire._collectives import workers
 from tagwire._collectives.bundles import Payload, bundle, cut, unbundle
 from tagwire._collectives.call import Call
 from tagwire._collectives.schedule import Schedule, even_spans, received
-from tagwire._collectives.steps import send_down
+from tagwire._collectives.steps import tree_bcast
 from tagwire._collectives.trees import RADIX
 
 LARGE_BLOCK = 32 << 10
 """From this many bytes for each rank, bandwidth matters more than the number of messages."""
 
 SHORT_BLOCK = 4096
-"""Up to this many, close-knit ranks send an allgather's blocks straight to each other."""
+"""Up to this many, the ranks of a small group send an allgather's blocks straight to each other."""
 
 FEW_RANKS = 16
 """Up to this many ranks, an all-to-all is faster direct than relayed."""
@@ -27,18 +27,18 @@ def worth_scattering(call: Call, nbytes: int) -> bool:
 
 def broadcast_large(call: Call, pieces: Sequence[memoryview]) -> Schedule[None]:
     """Only the root may have several pieces."""
-    if call.edges:
+    if call.boundaries:
         local = workers.within(call)
         if local.rank == local.root:
             yield from broadcast_large(workers.between(call), pieces)
         yield from broadcast_large(local, pieces)
     elif call.size > 2:
-        yield from _scatter_and_share(call, pieces)
+        yield from _scatter_and_allgather(call, pieces)
     else:
-        yield from send_down(call, list(pieces))
+        yield from tree_bcast(call, list(pieces))
 
 
-def _scatter_and_share(call: Call, pieces: Sequence[memoryview]) -> Schedule[None]:
+def _scatter_and_allgather(call: Call, pieces: Sequence[memoryview]) -> Schedule[None]:
     """Broadcasts by dealing a part to each rank, which passes it on. No rank sends or receives twice the whole."""
     parts = even_spans(sum(map(len, pieces)), call.size - 1)
     listeners = [rank for rank in range(call.size) if rank != call.root]
@@ -47,7 +47,7 @@ def _scatter_and_share(call: Call, pieces: Sequence[memoryview]) -> Schedule[Non
         return
     blocks = [pieces[0][part] for part in parts]
     yield (call.receive(blocks[listeners.index(call.rank)], call.root),)
-    yield from _share_runs(call, [[block] for block in blocks], listeners)
+    yield from _allgather_runs(call, [[block] for block in blocks], listeners)
 
 
 def _doubling_steps(size: int, radix: int) -> Iterator[list[tuple[int, int]]]:
@@ -58,20 +58,20 @@ def _doubling_steps(size: int, radix: int) -> Iterator[list[tuple[int, int]]]:
         held *= radix
 
 
-def share_blocks(call: Call, blocks: Sequence[memoryview]) -> Schedule[None]:
+def allgather_blocks(call: Call, blocks: Sequence[memoryview]) -> Schedule[None]:
     """Fills every block from the rank that has it, in logarithmic rounds and with no byte received twice."""
-    if not call.edges:
-        yield from _share_runs(call, [[block] for block in blocks], range(call.size))
+    if not call.boundaries:
+        yield from _allgather_runs(call, [[block] for block in blocks], range(call.size))
         return
     ranks, local = workers.neighbours(call), workers.within(call)
-    yield from share_blocks(local, blocks[ranks.start : ranks.stop])
+    yield from allgather_blocks(local, blocks[ranks.start : ranks.stop])
     if local.rank == local.root:
-        speakers = workers.between(call)
-        yield from _share_runs(speakers, [blocks[a:b] for a, b in pairwise(call.edges)], range(speakers.size))
-    yield from send_down(local, [*blocks[: ranks.start], *blocks[ranks.stop :]])
+        leaders = workers.between(call)
+        yield from _allgather_runs(leaders, [blocks[a:b] for a, b in pairwise(call.boundaries)], range(leaders.size))
+    yield from tree_bcast(local, [*blocks[: ranks.start], *blocks[ranks.stop :]])
 
 
-def _share_runs(call: Call, runs: Sequence[Sequence[memoryview]], ranks: Sequence[int]) -> Schedule[None]:
+def _allgather_runs(call: Call, runs: Sequence[Sequence[memoryview]], ranks: Sequence[int]) -> Schedule[None]:
     """Each of `ranks` has one run of blocks."""
     size, own = len(ranks), ranks.index(call.rank)
     ahead = [*runs[own:], *runs[:own]]
@@ -88,11 +88,11 @@ def _span(runs: Sequence[Sequence[memoryview]], start: int, count: int) -> Paylo
     return blocks[0] if len(blocks) == 1 else list(blocks)
 
 
-def share_payloads(call: Call, own: Payload) -> Schedule[list[Payload]]:
-    """Like `share_blocks`, for lengths that only their owners know. Returns each rank's payload."""
-    if call.edges:
-        return _share_payloads_in_two_levels(call, own)
-    return _exchange_payloads(call, own) if call.is_close_knit() else _double_payloads(call, own)
+def allgather_payloads(call: Call, own: Payload) -> Schedule[list[Payload]]:
+    """Like `allgather_blocks`, for lengths that only their owners know. Returns each rank's payload."""
+    if call.boundaries:
+        return _allgather_payloads_in_two_levels(call, own)
+    return _exchange_payloads(call, own) if call.is_small_group() else _double_payloads(call, own)
 
 
 def _exchange_payloads(call: Call, own: Payload) -> Schedule[list[Payload]]:
@@ -104,19 +104,19 @@ def _exchange_payloads(call: Call, own: Payload) -> Schedule[list[Payload]]:
     return payloads
 
 
-def _share_payloads_in_two_levels(call: Call, own: Payload) -> Schedule[list[Payload]]:
+def _allgather_payloads_in_two_levels(call: Call, own: Payload) -> Schedule[list[Payload]]:
     local, here = workers.within(call), workers.worker_of(call, call.rank)
-    near, node = (yield from share_payloads(local, own)), local.place()
+    near, node = (yield from allgather_payloads(local, own)), local.tree_position()
     if node.parent is None:
-        far = yield from share_payloads(workers.between(call), bundle(near))
+        far = yield from allgather_payloads(workers.between(call), bundle(near))
         del far[here]
     else:
         arrival = local.receive(None, node.parent)
         yield (arrival,)
-        far = unbundle(received(arrival), len(call.edges) - 2)
+        far = unbundle(received(arrival), len(call.boundaries) - 2)
     yield [local.send(bundle(far), head) for head in node.heads]
     payloads = []
-    for worker, (start, stop) in enumerate(pairwise(call.edges)):
+    for worker, (start, stop) in enumerate(pairwise(call.boundaries)):
         payloads += near if worker == here else unbundle(far[worker - (worker > here)], stop - start)
     return payloads
 
@@ -146,7 +146,7 @@ def relay_payloads(call: Call, payloads: Sequence[Payload]) -> Schedule[list[Pay
     return [by_distance[rank - source] for source in range(size)]
 
 
-def collect_blocks(call: Call, own: memoryview | None, blocks: Sequence[memoryview] | None) -> Schedule[None]:
+def gather_blocks(call: Call, own: memoryview | None, blocks: Sequence[memoryview] | None) -> Schedule[None]:
     """Each rank sends straight to the root, whose own block is left alone."""
     if call.rank != call.root:
         yield (call.send(own, call.root),)
@@ -154,8 +154,8 @@ def collect_blocks(call: Call, own: memoryview | None, blocks: Sequence[memoryvi
         yield [call.receive(blocks[rank], rank) for rank in call.others()]
 
 
-def deal_blocks(call: Call, blocks: Sequence[memoryview] | None, own: memoryview | None) -> Schedule[None]:
-    """The reverse of `collect_blocks`."""
+def scatter_blocks(call: Call, blocks: Sequence[memoryview] | None, own: memoryview | None) -> Schedule[None]:
+    """The reverse of `gather_blocks`."""
     if call.rank != call.root:
         yield (call.receive(own, call.root),)
     elif blocks is not None:

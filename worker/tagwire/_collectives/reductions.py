@@ -16,11 +16,11 @@ from tagwire._collectives.call import Call
 from tagwire._collectives.patterns import LARGE_BLOCK
 from tagwire._collectives.schedule import Schedule, scratch
 from tagwire._collectives.spans import CHUNK, allreduce_large, chunks_of, fold_own_span, reduce_large
-from tagwire._collectives.steps import fold_up, short_allreduce
+from tagwire._collectives.steps import short_allreduce, tree_reduce
 from tagwire._native.arithmetic import Kernel
 
 if TYPE_CHECKING:
-    from tagwire.runtime.channel import Channel
+    from tagwire._progress.communicator import Communicator
 
 LARGE = 128 << 10
 """From this many bytes, ranks share the work of a reduction."""
@@ -64,59 +64,59 @@ def accumulating(function: Callable[[memoryview, memoryview], object], itemsize:
 
 
 def reduce(
-    channel: Channel, send: memoryview | None, recv: memoryview | None, how: Reduction, root: int
+    comm: Communicator, send: memoryview | None, recv: memoryview | None, how: Reduction, root: int
 ) -> Schedule[None]:
     own = recv if send is None else send
     assert own is not None
-    call = Call(channel, "reduce", root, len(own))
+    call = Call(comm, "reduce", root, len(own))
     out = recv if call.rank == call.root else None
     if len(own) >= LARGE and call.size > 1:
         yield from reduce_large(call, own, out, how)
     else:
-        yield from fold_up(call, own, out, how)
+        yield from tree_reduce(call, own, out, how)
 
 
-def allreduce(channel: Channel, send: memoryview | None, recv: memoryview, how: Reduction) -> Schedule[None]:
+def allreduce(comm: Communicator, send: memoryview | None, recv: memoryview, how: Reduction) -> Schedule[None]:
     own = recv if send is None else send
-    if len(own) < LARGE or channel.size == 1:
-        return short_allreduce(channel, own, recv, how)
-    return _allreduce_in_spans(channel, own, recv, how)
+    if len(own) < LARGE or comm.size == 1:
+        return short_allreduce(comm, own, recv, how)
+    return _allreduce_in_spans(comm, own, recv, how)
 
 
-def _allreduce_in_spans(channel: Channel, own: memoryview, out: memoryview, how: Reduction) -> Schedule[None]:
-    yield from allreduce_large(Call(channel, "allreduce", None, len(own)), own, out, how)
+def _allreduce_in_spans(comm: Communicator, own: memoryview, out: memoryview, how: Reduction) -> Schedule[None]:
+    yield from allreduce_large(Call(comm, "allreduce", None, len(own)), own, out, how)
 
 
 def reduce_scatter(
-    channel: Channel, send: memoryview | None, recv: memoryview, counts: Sequence[int], how: Reduction
+    comm: Communicator, send: memoryview | None, recv: memoryview, counts: Sequence[int], how: Reduction
 ) -> Schedule[None]:
-    edges = [0, *accumulate(count * how.itemsize for count in counts)]
-    call = Call(channel, "reduce_scatter", None, edges)
-    spans = [slice(start, stop) for start, stop in pairwise(edges)]
-    own = (recv if send is None else send)[: edges[-1]]
+    boundaries = [0, *accumulate(count * how.itemsize for count in counts)]
+    call = Call(comm, "reduce_scatter", None, boundaries)
+    spans = [slice(start, stop) for start, stop in pairwise(boundaries)]
+    own = (recv if send is None else send)[: boundaries[-1]]
     out = recv[: counts[call.rank] * how.itemsize]
     if len(own) >= LARGE and call.size > 1:
         yield from fold_own_span(call, joined(own) if send is None else own, spans, out, how)
     elif call.rank == 0:
         total = scratch(len(own))
-        yield from fold_up(call, own, total, how)
-        yield from patterns.deal_blocks(call, [total[span] for span in spans], None)
+        yield from tree_reduce(call, own, total, how)
+        yield from patterns.scatter_blocks(call, [total[span] for span in spans], None)
         out[:] = total[spans[0]]
     else:
-        yield from fold_up(call, own, None, how)
-        yield from patterns.deal_blocks(call, None, out)
+        yield from tree_reduce(call, own, None, how)
+        yield from patterns.scatter_blocks(call, None, out)
 
 
-def scan(channel: Channel, send: memoryview | None, recv: memoryview, how: Reduction) -> Schedule[None]:
-    call = Call(channel, "scan", None, len(recv))
+def scan(comm: Communicator, send: memoryview | None, recv: memoryview, how: Reduction) -> Schedule[None]:
+    call = Call(comm, "scan", None, len(recv))
     if send is not None:
         recv[:] = send
     yield from scan_in_place(call, recv, how, 0)
 
 
-def exscan(channel: Channel, send: memoryview | None, recv: memoryview, how: Reduction) -> Schedule[None]:
+def exscan(comm: Communicator, send: memoryview | None, recv: memoryview, how: Reduction) -> Schedule[None]:
     """Every operand moves up by one rank, and then ranks 1 and above scan."""
-    call = Call(channel, "exscan", None, len(recv))
+    call = Call(comm, "exscan", None, len(recv))
     shift = []
     if call.rank + 1 < call.size:
         shift.append(call.send(joined(recv) if send is None else send, call.rank + 1))

@@ -7,7 +7,7 @@ from tagwire._collectives.trees import Node, Subtree
 
 
 def gather(call: Call, send: memoryview | None, recv: memoryview | None) -> Schedule[None]:
-    node = call.place()
+    node = call.tree_position()
     whole, block = _subtree_buffer(call, node, recv, send)
     if node.children:
         yield [call.receive(whole[_span_of(child, node, block)], child.head) for child in node.children]
@@ -18,7 +18,7 @@ def gather(call: Call, send: memoryview | None, recv: memoryview | None) -> Sche
 
 
 def scatter(call: Call, send: memoryview | None, recv: memoryview | None) -> Schedule[None]:
-    node = call.place()
+    node = call.tree_position()
     whole, block = _subtree_buffer(call, node, send, recv)
     if node.parent is not None:
         yield (call.receive(whole, node.parent),)
@@ -31,7 +31,7 @@ def allgather(call: Call, send: memoryview | None, recv: memoryview) -> Schedule
     blocks = _blocks(call, recv)
     if send is not None:
         call.keep(send, blocks[call.rank])
-    yield from patterns.share_blocks(call, blocks)
+    yield from patterns.allgather_blocks(call, blocks)
 
 
 def alltoall(call: Call, send: memoryview, recv: memoryview) -> Schedule[None]:

@@ -3,8 +3,8 @@
 from collections.abc import Generator, Sequence
 from typing import TypeVar
 
+from tagwire._engine.operation import Operation
 from tagwire._native.buffers import Buffer
-from tagwire.core.operation import Operation
 
 _Result = TypeVar("_Result")
 Schedule = Generator[Sequence[Operation], None, _Result]

@@ -23,10 +23,10 @@ CHUNK = 512 << 10
 def reduce_large(call: Call, own: memoryview, out: memoryview | None, how: Reduction) -> Schedule[None]:
     # Away from the root, only the pages of this rank's span are ever touched.
     out = scratch(len(own)) if out is None else out
-    local = workers.within(call) if call.edges else call
+    local = workers.within(call) if call.boundaries else call
     blocks = yield from _fold_in_spans(local, own, out, how)
-    if call.edges:
-        for span, holders in _lanes(call.edges, call.rank, len(own), how.itemsize):
+    if call.boundaries:
+        for span, holders in _lanes(call.boundaries, call.rank, len(own), how.itemsize):
             yield from reduce_large(call.among(holders, workers.worker_of(call, call.root)), out[span], out[span], how)
         if call.root not in workers.neighbours(call):
             return
@@ -37,22 +37,22 @@ def reduce_large(call: Call, own: memoryview, out: memoryview | None, how: Reduc
 
 
 def allreduce_large(call: Call, own: memoryview, out: memoryview, how: Reduction) -> Schedule[None]:
-    local = workers.within(call) if call.edges else call
+    local = workers.within(call) if call.boundaries else call
     blocks = yield from _fold_in_spans(local, own, out, how)
-    if call.edges:
-        for span, holders in _lanes(call.edges, call.rank, len(own), how.itemsize):
+    if call.boundaries:
+        for span, holders in _lanes(call.boundaries, call.rank, len(own), how.itemsize):
             yield from allreduce_large(call.among(holders), out[span], out[span], how)
     if call.shared_cores:  # Few ranks have a span, so relaying would save nothing.
         sends = [call.send(blocks[call.rank], rank) for rank in call.others()] if blocks[call.rank] else []
         yield sends + [call.receive(blocks[rank], rank) for rank in call.others() if blocks[rank]]
     else:
-        yield from patterns.share_blocks(local, blocks)
+        yield from patterns.allgather_blocks(local, blocks)
 
 
 @lru_cache(maxsize=64)
-def _lanes(edges: tuple[int, ...], rank: int, nbytes: int, itemsize: int) -> list[tuple[slice, list[int]]]:
+def _lanes(boundaries: tuple[int, ...], rank: int, nbytes: int, itemsize: int) -> list[tuple[slice, list[int]]]:
     """Cuts a rank's span wherever another worker's spans end. Each piece has one holder on every worker."""
-    spans = [span for start, stop in pairwise(edges) for span in _spans(stop - start, nbytes, itemsize)]
+    spans = [span for start, stop in pairwise(boundaries) for span in _spans(stop - start, nbytes, itemsize)]
     cuts = sorted({span.start for span in spans} | {nbytes})
     return [
         (slice(start, stop), [holder for holder, span in enumerate(spans) if span.start <= start < span.stop])

@@ -7,9 +7,9 @@ finds its messages in the rings makes no operation and no generator.
 cimport cython
 
 from tagwire._collectives.blocking cimport run_from
-from tagwire._collectives.call cimport MOST_CLOSE_KNIT, Call
+from tagwire._collectives.call cimport LARGEST_SMALL_GROUP, Call
 from tagwire._native.arithmetic cimport Kernel
-from tagwire._native.buffers cimport choose
+from tagwire._native.buffers cimport buffer_of
 
 from tagwire._collectives import workers
 
@@ -18,7 +18,7 @@ cdef enum:
     MOST_BYTES_TO_EACH_OTHER = 4096
 
 cdef Buffer NOTHING = Buffer()
-cdef list RANKS_OF_SIZE = [tuple(range(size)) for size in range(MOST_CLOSE_KNIT + 1)]
+cdef list RANKS_OF_SIZE = [tuple(range(size)) for size in range(LARGEST_SMALL_GROUP + 1)]
 
 
 cdef inline Kernel kernel_of(how):
@@ -79,12 +79,12 @@ cdef class Fold:
 
 cdef object begin_allreduce(Call call, own, out, how):
     """Returns a schedule for what is left, or None. Without `how`, it is a barrier."""
-    if call.edges:
+    if call.boundaries:
         return allreduce_in_two_levels(call, own, out, how)
-    cdef Buffer operand = choose(own, False)
+    cdef Buffer operand = buffer_of(own, False)
     cdef bint is_tiny = how is None or (kernel_of(how) is not None and operand.nbytes * call.size <= MOST_BYTES_TO_EACH_OTHER)
-    if not (is_tiny and call.is_close_knit()):
-        return fold_up_and_send_down(call, own, out, how)
+    if not (is_tiny and call.is_small_group()):
+        return tree_allreduce(call, own, out, how)
     # Every rank works out the same bits for itself, so none has to wait for a root's turn.
     cdef tuple everybody = RANKS_OF_SIZE[call.size]
     cdef list sends = call.send_to_each(everybody, own)
@@ -100,76 +100,76 @@ def finish_allreduce(Fold fold, list sends, out):
     deliver(fold.total, out)
 
 
-def fold_up_and_send_down(Call call, own, out, how):
-    yield from fold_up(call, own, out, how)
-    yield from send_down(call, out)
+def tree_allreduce(Call call, own, out, how):
+    yield from tree_reduce(call, own, out, how)
+    yield from tree_bcast(call, out)
 
 
 def allreduce_in_two_levels(Call call, own, out, how):
     cdef Call local = workers.within(call)
-    yield from fold_up(local, own, out, how)
+    yield from tree_reduce(local, own, out, how)
     if local.rank == local.root:
         yield from begin_allreduce(workers.between(call), out, out, how) or ()
-    yield from send_down(local, out)
+    yield from tree_bcast(local, out)
 
 
-cdef inline Call allreduce_call(channel, own, how):
+cdef inline Call allreduce_call(comm, own, how):
     if how is None:
-        return Call.__new__(Call, channel, "barrier", None, ())
-    return Call.__new__(Call, channel, "allreduce", None, len(own))
+        return Call.__new__(Call, comm, "barrier", None, ())
+    return Call.__new__(Call, comm, "allreduce", None, len(own))
 
 
 cdef void deliver(Buffer result, out) except *:
     if result.nbytes:
-        choose(out, True).copy_from(0, result, 0, result.nbytes)
+        buffer_of(out, True).copy_from(0, result, 0, result.nbytes)
 
 
-cdef object begin_short_allreduce(Channel channel, Buffer own, Buffer out, how, unused):
+cdef object begin_short_allreduce(Communicator comm, Buffer own, Buffer out, how, unused):
     if how is None:
         own = out = NOTHING
-    return begin_allreduce(allreduce_call(channel, own, how), own, out, how)
+    return begin_allreduce(allreduce_call(comm, own, how), own, out, how)
 
 
-cdef object begin_short_reduce(Channel channel, Buffer own, Buffer out, how, root):
-    return fold_up(Call.__new__(Call, channel, "reduce", root, own.nbytes), own, out, how)
+cdef object begin_short_reduce(Communicator comm, Buffer own, Buffer out, how, root):
+    return tree_reduce(Call.__new__(Call, comm, "reduce", root, own.nbytes), own, out, how)
 
 
-cdef object begin_short_bcast(Channel channel, Buffer sent, Buffer received, root, unused):
+cdef object begin_short_bcast(Communicator comm, Buffer sent, Buffer received, root, unused):
     cdef Buffer data = received if sent is None else sent
-    return send_down(Call.__new__(Call, channel, "bcast", root, data.nbytes), data)
+    return tree_bcast(Call.__new__(Call, comm, "bcast", root, data.nbytes), data)
 
 
-cdef void run_short_allreduce(Channel channel, Buffer own, Buffer out, how, str name) except *:
-    run_from(channel, name, begin_short_allreduce, own, out, how, None, how)
+cdef void run_short_allreduce(Communicator comm, Buffer own, Buffer out, how, str name) except *:
+    run_from(comm, name, begin_short_allreduce, own, out, how, None, how)
 
 
-cdef void run_short_reduce(Channel channel, Buffer own, Buffer out, how, root, str name) except *:
-    run_from(channel, name, begin_short_reduce, own, out, how, root, how)
+cdef void run_short_reduce(Communicator comm, Buffer own, Buffer out, how, root, str name) except *:
+    run_from(comm, name, begin_short_reduce, own, out, how, root, how)
 
 
-cdef void run_short_barrier(Channel channel, str name) except *:
-    run_short_allreduce(channel, None, None, None, name)
+cdef void run_short_barrier(Communicator comm, str name) except *:
+    run_short_allreduce(comm, None, None, None, name)
 
 
-cdef void run_short_bcast(Channel channel, Buffer data, root, str name) except *:
-    cdef bint is_root = root == channel.rank
-    run_from(channel, name, begin_short_bcast, data if is_root else None, None if is_root else data, root, None)
+cdef void run_short_bcast(Communicator comm, Buffer data, root, str name) except *:
+    cdef bint is_root = root == comm.rank
+    run_from(comm, name, begin_short_bcast, data if is_root else None, None if is_root else data, root, None)
 
 
-def run_barrier(Channel channel not None):
-    run_short_barrier(channel, "barrier")
+def run_barrier(Communicator comm not None):
+    run_short_barrier(comm, "barrier")
 
 
-def barrier(channel):
-    return short_allreduce(channel, NOTHING, NOTHING, None)
+def barrier(comm):
+    return short_allreduce(comm, NOTHING, NOTHING, None)
 
 
-def short_allreduce(channel, own, out, how):
-    yield from begin_allreduce(allreduce_call(channel, own, how), own, out, how) or ()
+def short_allreduce(comm, own, out, how):
+    yield from begin_allreduce(allreduce_call(comm, own, how), own, out, how) or ()
 
 
-def send_down(Call call not None, buffer):
-    node = call.place()
+def tree_bcast(Call call not None, buffer):
+    node = call.tree_position()
     if node.parent is not None and not call.take(buffer, node.parent):
         yield (call.post(buffer, node.parent),)
     sends = call.send_to_each(node.heads, buffer)
@@ -177,12 +177,12 @@ def send_down(Call call not None, buffer):
         yield sends
 
 
-def fold_up(Call call not None, own, out, how):
+def tree_reduce(Call call not None, own, out, how):
     cdef Fold fold
-    node = call.place()
+    node = call.tree_position()
     total = own
     if node.heads:
-        fold = Fold.__new__(Fold, call, tuple(sorted((call.rank, *node.heads))), choose(own, False), how)
+        fold = Fold.__new__(Fold, call, tuple(sorted((call.rank, *node.heads))), buffer_of(own, False), how)
         if not fold.advance():
             yield from fold.rest()
         total = fold.total
@@ -191,4 +191,4 @@ def fold_up(Call call not None, own, out, how):
         if sends:
             yield sends
     elif out is not None and out is not total:
-        deliver(choose(total, False), out)
+        deliver(buffer_of(total, False), out)

@@ -1,7 +1,7 @@
 """The tree that rooted collectives follow.
 
 Every subtree is a run of consecutive ranks, whichever rank is the root. So reductions keep rank order, and a
-subtree's blocks are one slice of a gathered buffer. The tree first branches at the `edges` between workers, so that
+subtree's blocks are one slice of a gathered buffer. The tree branches at the `boundaries` between workers first, so
 one message enters or leaves each worker.
 """
 
@@ -33,12 +33,12 @@ class Node(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def place(rank: int, size: int, root: int, edges: tuple[int, ...] = ()) -> Node:
+def tree_position(rank: int, size: int, root: int, boundaries: tuple[int, ...] = ()) -> Node:
     parent, own = None, Subtree(root, 0, size)
     children: list[Subtree] = []
     current = own
     while current.stop - current.start > 1:
-        parts = _divide(current, edges)
+        parts = _divide(current, boundaries)
         inner = next(part for part in parts if part.start <= rank < part.stop)
         if current.head == rank:
             children += [part for part in parts if part is not inner]
@@ -50,8 +50,8 @@ def place(rank: int, size: int, root: int, edges: tuple[int, ...] = ()) -> Node:
     return Node(parent, own.start, own.stop, tuple(children), heads, sum(head < rank for head in heads))
 
 
-def _divide(tree: Subtree, edges: tuple[int, ...]) -> list[Subtree]:
-    inner = [edge for edge in edges if tree.start < edge < tree.stop]
+def _divide(tree: Subtree, boundaries: tuple[int, ...]) -> list[Subtree]:
+    inner = [edge for edge in boundaries if tree.start < edge < tree.stop]
     starts = [tree.start, *inner] if inner else range(tree.start, tree.stop)
     width = 1
     while width * RADIX < len(starts):

@@ -6,13 +6,13 @@ from tagwire._collectives.call import Call
 
 
 def worker_of(call: Call, rank: int) -> int:
-    return bisect(call.edges, rank) - 1
+    return bisect(call.boundaries, rank) - 1
 
 
 def neighbours(call: Call) -> range:
     """The ranks of this rank's worker."""
     worker = worker_of(call, call.rank)
-    return range(call.edges[worker], call.edges[worker + 1])
+    return range(call.boundaries[worker], call.boundaries[worker + 1])
 
 
 def within(call: Call) -> Call:
@@ -23,6 +23,6 @@ def within(call: Call) -> Call:
 
 def between(call: Call) -> Call:
     """The part between the roots of `within`."""
-    speakers, root = list(call.edges[:-1]), worker_of(call, call.root)
-    speakers[root] = call.root
-    return call.among(speakers, root)
+    leaders, root = list(call.boundaries[:-1]), worker_of(call, call.root)
+    leaders[root] = call.root
+    return call.among(leaders, root)

@@ -33,7 +33,7 @@ cdef class Vector(Buffer):
 
     cdef iovec* table(self) noexcept
 
-cpdef Buffer choose(object data, bint writable)
+cpdef Buffer buffer_of(object data, bint writable)
 cpdef Slice slice_of(Buffer whole, Py_ssize_t start, Py_ssize_t length)
 cdef int get_view(object data, Py_buffer* view) except -1
 cdef bint may_hold_objects(const Py_buffer* view) noexcept

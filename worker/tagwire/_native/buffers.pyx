@@ -161,7 +161,7 @@ cdef class Buffer:
         """A receive has filled the first `length` bytes."""
 
     cdef void relocate(self) except *:
-        """Goes on with a copy of the program's memory. `Driver.relocate` deals with those who know the old address."""
+        """Goes on with a copy of the program's memory. `ProgressLoop.relocate` deals with those who know the old address."""
 
 
 cdef void copy_range(Buffer target, Py_ssize_t offset, Buffer source, Py_ssize_t start, Py_ssize_t length) noexcept nogil:
@@ -357,7 +357,7 @@ cdef Buffer choose_single(object data, bint writable):
     return exported
 
 
-cpdef Buffer choose(object data, bint writable):
+cpdef Buffer buffer_of(object data, bint writable):
     """A Buffer for an object with the buffer protocol, or for a list or tuple of them."""
     cdef Vector vector
     cdef Buffer part

@@ -3,7 +3,7 @@
 cimport cython
 from libc.string cimport memcpy
 
-from tagwire._native.buffers cimport choose
+from tagwire._native.buffers cimport buffer_of
 from tagwire._native.system cimport full_fence, leading_zeros, monotonic_ns
 
 cdef enum:
@@ -16,7 +16,7 @@ cdef enum:
 cdef class Metrics:
     def __init__(self, int size, memory=None):
         cdef Py_ssize_t nbytes = 8 * (PEERS + PEER_WORDS * size)
-        self.memory = choose(bytearray(nbytes) if memory is None else memory, True)
+        self.memory = buffer_of(bytearray(nbytes) if memory is None else memory, True)
         if self.memory.nbytes < nbytes:
             raise ValueError(f"the telemetry of a job of {size} needs {nbytes} bytes")
         self.words = <int64_t*>self.memory.address

@@ -1,5 +1,5 @@
 from tagwire._native.buffers cimport Buffer
-from tagwire._native.rings cimport Door, Ring
+from tagwire._native.rings cimport ControlBlock, Ring
 
 
 cdef class RemoteMemory:

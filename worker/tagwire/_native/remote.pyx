@@ -35,18 +35,18 @@ cdef struct Description:
     uint64_t relocations
 
 cdef uint64_t cookie
-cdef Door* own_door = NULL
+cdef ControlBlock* own_block = NULL
 cdef char[DETOUR_BYTES + PAGE] detour  # The engine's lock guards it.
 
 
 def open_memory(Inbox inbox, int worker_pid):
     """Lets the other ranks of this worker copy to and from this process."""
-    global cookie, own_door
-    own_door = inbox.door
+    global cookie, own_block
+    own_block = inbox.control_block
     prctl(PR_SET_PTRACER, worker_pid, 0, 0, 0)  # Yama admits the worker's descendants.
     cookie = int.from_bytes(os.urandom(8), "little")
-    inbox.door.cookie, inbox.door.cookie_address = cookie, <uint64_t>&cookie
-    store_release(&inbox.door.pid, <int>os.getpid())
+    inbox.control_block.cookie, inbox.control_block.cookie_address = cookie, <uint64_t>&cookie
+    store_release(&inbox.control_block.pid, <int>os.getpid())
 
 
 cdef void withdraw_descriptions() noexcept:
@@ -55,8 +55,8 @@ cdef void withdraw_descriptions() noexcept:
     A reader compares the count with its description's after it has copied. If they are equal, the copy was over before
     the program had its memory back. If not, it asks for the bytes, which then come from the buffer's new place.
     """
-    if own_door != NULL:
-        store_release(&own_door.relocations, own_door.relocations + 1)
+    if own_block != NULL:
+        store_release(&own_block.relocations, own_block.relocations + 1)
         full_fence()
 
 
@@ -75,7 +75,7 @@ cdef class RemoteMemory:
     cpdef Buffer describe(self, Buffer buffer):
         """What the other rank needs in order to reach a buffer of ours."""
         cdef Buffer description = Buffer.__new__(Buffer, sizeof(Description))
-        cdef Description where = Description(buffer.address, 0, 0 if own_door == NULL else own_door.relocations)
+        cdef Description where = Description(buffer.address, 0, 0 if own_block == NULL else own_block.relocations)
         if type(buffer) is Vector:
             where.address, where.pieces = (<Vector>buffer).table(), (<Vector>buffer).count
         (<Description*>description.address)[0] = where
@@ -83,13 +83,13 @@ cdef class RemoteMemory:
 
     cpdef bint reachable(self) noexcept:
         """The cookie proves both the kernel's consent, and that the pid names that rank in our PID namespace."""
-        cdef Door* door = self.ring.other_door
+        cdef ControlBlock* control_block = self.ring.other_block
         cdef uint64_t found = 0
         cdef bint proven
         if self.verdict == UNTRIED:
             proven = (
-                cookie and load_acquire(&door.pid)
-                and fetch(door.pid, &found, <void*>door.cookie_address, sizeof(found)) and found == door.cookie
+                cookie and load_acquire(&control_block.pid)
+                and fetch(control_block.pid, &found, <void*>control_block.cookie_address, sizeof(found)) and found == control_block.cookie
             )
             self.verdict = ALLOWED if proven else REFUSED
         return self.verdict == ALLOWED
@@ -100,7 +100,7 @@ cdef class RemoteMemory:
         cdef Buffer table
         cdef iovec whole
         cdef iovec* pieces = &whole
-        cdef int pid = self.ring.other_door.pid
+        cdef int pid = self.ring.other_block.pid
         cdef bint copied
         if description.nbytes != sizeof(Description) or not self.reachable():
             return False
@@ -117,7 +117,7 @@ cdef class RemoteMemory:
             with nogil:
                 copied = copy_pieces(pid, local, pieces, max(remote.pieces, 1), offset, offset + length, outwards)
         full_fence()
-        return copied and load_acquire(&self.ring.other_door.relocations) == remote.relocations
+        return copied and load_acquire(&self.ring.other_block.relocations) == remote.relocations
 
 
 cdef Py_ssize_t move(int pid, iovec* ours, iovec* theirs, Py_ssize_t count, bint outwards) noexcept nogil:

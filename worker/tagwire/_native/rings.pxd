@@ -24,7 +24,7 @@ cdef struct Tail:
     char[112] apart
     uint64_t writer_wants_room
 
-cdef struct Door:
+cdef struct ControlBlock:
     uint64_t asleep
     int64_t pid
     uint64_t cookie
@@ -42,8 +42,8 @@ cdef class Ring:
     cdef Slot* slots
     cdef char* area
     cdef uint64_t slot_count, area_bytes, slots_done, bytes_done, slots_free_until, bytes_free_until, rewind_at
-    cdef Door* other_door
-    cdef int other_bell, ready_bit
+    cdef ControlBlock* other_block
+    cdef int other_eventfd, ready_bit
     cdef readonly Py_ssize_t fragment_bytes
 
     cdef void map_slots(self) noexcept nogil
@@ -62,14 +62,14 @@ cdef class Ring:
 
 cdef class Inbox:
     cdef Buffer memory
-    cdef Door* door
+    cdef ControlBlock* control_block
     cdef readonly list rings
     cdef void** ring_pointers
-    cdef int count, place, bell, cursor
+    cdef int count, local_rank, eventfd, cursor
     cdef bint uses_bitmap
 
     cdef bint ready(self) noexcept nogil
     cpdef int next_ready(self) noexcept
-    cpdef void look_again(self, int place) noexcept
+    cpdef void look_again(self, int local_rank) noexcept
     cdef bint arm(self) noexcept nogil
     cdef void disarm(self) noexcept nogil

@@ -1,4 +1,4 @@
-"""Slot rings in shared memory: one writer and one reader each, and a doorbell for a reader that sleeps.
+"""Slot rings in shared memory: one writer and one reader each, and an eventfd for a reader that sleeps.
 
 A slot holds a header and a small payload; larger payloads lie in the ring's area. The stamp is written last, so a
 writer that dies half-way leaves nothing that the reader would take.
@@ -9,9 +9,9 @@ from libc.stdlib cimport calloc, free
 from posix.mman cimport madvise
 from posix.unistd cimport _SC_PAGESIZE, sysconf
 
-from tagwire._native.buffers cimport choose
+from tagwire._native.buffers cimport buffer_of
 from tagwire._native.system cimport (
-    exchange, fetch_and, fetch_or, full_fence, load_acquire, ring_bell, store_release,
+    exchange, fetch_and, fetch_or, full_fence, load_acquire, signal_eventfd, store_release,
 )
 
 cdef enum:
@@ -19,30 +19,30 @@ cdef enum:
     TAIL_BYTES = 256
     MOST_RINGS_POLLED = 8
     SLOTS_OF_A_BUSY_RING = 16
-    SLOTS_WORTH_RINGING = 64
-    AREA_WORTH_RINGING = 4096
+    SLOTS_WORTH_A_WAKEUP = 64
+    AREA_WORTH_A_WAKEUP = 4096
     REWIND_EVERY = 4096
 
 
-cdef inline void wake(Door* door, int bell) noexcept nogil:
-    if load_acquire(&door.asleep) and exchange(&door.asleep, 0):
-        ring_bell(bell)
+cdef inline void wake(ControlBlock* control_block, int eventfd) noexcept nogil:
+    if load_acquire(&control_block.asleep) and exchange(&control_block.asleep, 0):
+        signal_eventfd(eventfd)
 
 
 @cython.final
 cdef class Ring:
-    """One end of the ring from place `writer` to place `reader`. The other end is at `other`."""
+    """One end of the ring from local rank `writer` to local rank `reader`. The other end is at `other`."""
 
-    def __init__(self, memory, layout, int writer, int reader, int other, int other_bell):
-        self.memory, self.lent = choose(memory, True), Buffer()
+    def __init__(self, memory, layout, int writer, int reader, int other, int other_eventfd):
+        self.memory, self.lent = buffer_of(memory, True), Buffer()
         cdef char* start = self.memory.address + <Py_ssize_t>layout.ring(writer, reader)
         self.slot_count, self.area_bytes = layout.slots, layout.area_bytes
         self.tail, self.slots = <Tail*>start, <Slot*>(start + TAIL_BYTES)
         self.area = <char*>(self.slots + self.slot_count)
         self.slots_free_until, self.bytes_free_until = self.slot_count, self.area_bytes
         self.fragment_bytes = min(<uint64_t>LARGEST_FRAGMENT, self.area_bytes // 4)
-        self.other_door, self.other_bell = <Door*>(self.memory.address + <Py_ssize_t>layout.door(other)), other_bell
-        self.ready_bit = writer if layout.places > MOST_RINGS_POLLED else -1
+        self.other_block, self.other_eventfd = <ControlBlock*>(self.memory.address + <Py_ssize_t>layout.control_block(other)), other_eventfd
+        self.ready_bit = writer if layout.local_size > MOST_RINGS_POLLED else -1
 
     cdef void map_slots(self) noexcept nogil:
         """One call, in place of a page fault on every 32nd message of the first turn. Old kernels refuse it."""
@@ -80,7 +80,7 @@ cdef class Ring:
             self.map_slots()
 
     cpdef bint put(self, Packet packet, Py_ssize_t length, int flags) noexcept:
-        """Writes a fragment. If there is no room, the reader will ring once there is."""
+        """Writes a fragment. If there is no room, the reader will wake this rank once there is."""
         cdef char* target = self.reserve(length)
         if target == NULL:
             exchange(&self.tail.writer_wants_room, 1)
@@ -97,14 +97,14 @@ cdef class Ring:
         cdef uint64_t bit
         full_fence()
         if self.ready_bit >= 0:
-            word, bit = &self.other_door.ready[self.ready_bit // 64], 1ULL << self.ready_bit % 64
+            word, bit = &self.other_block.ready[self.ready_bit // 64], 1ULL << self.ready_bit % 64
             if not load_acquire(word) & bit:
                 fetch_or(word, bit)
-        wake(self.other_door, self.other_bell)
+        wake(self.other_block, self.other_eventfd)
 
     cpdef bint reader_can_help(self, bint even_asleep) noexcept:
         """Whether the reader is in a blocking call, with a core of its own."""
-        return load_acquire(&self.other_door.can_help) and (even_asleep or not load_acquire(&self.other_door.asleep))
+        return load_acquire(&self.other_block.can_help) and (even_asleep or not load_acquire(&self.other_block.asleep))
 
     cdef PacketHeader* peek(self) noexcept nogil:
         cdef Slot* slot = current_slot(self)
@@ -129,17 +129,17 @@ cdef class Ring:
         store_release(&self.tail.bytes_taken, self.bytes_done)
         store_release(&self.tail.slots_taken, self.slots_done)
         # Without a fence this can miss a wish made just now. The ring was full then, so another turn follows.
-        self.offer_room(area_span(length) // AREA_WORTH_RINGING)
+        self.offer_room(area_span(length) // AREA_WORTH_A_WAKEUP)
 
     cdef void offer_room(self, uint64_t freed_area) noexcept nogil:
         if not load_acquire(&self.tail.writer_wants_room):
             return
-        # Ringing for every slot would slow the reader down so much that the ring stayed full.
-        if freed_area == 0 and self.slots_done % SLOTS_WORTH_RINGING and self.peek() != NULL:
+        # A wake-up for every slot would slow the reader down so much that the ring stayed full.
+        if freed_area == 0 and self.slots_done % SLOTS_WORTH_A_WAKEUP and self.peek() != NULL:
             return
         if exchange(&self.tail.writer_wants_room, 0):
-            # A writer on its way to sleep would miss the flag, so this rings whether it sleeps or not.
-            ring_bell(self.other_bell)
+            # A writer on its way to sleep would miss the flag, so this signals whether it sleeps or not.
+            signal_eventfd(self.other_eventfd)
 
 
 cdef inline Slot* current_slot(Ring ring) noexcept nogil:
@@ -172,12 +172,12 @@ cdef inline void advance(Ring ring, Py_ssize_t length) noexcept nogil:
 cdef class Inbox:
     """The reading ends of a rank's rings. With many of them, it polls one bitmap."""
 
-    def __init__(self, memory, layout, int place, bells):
-        self.memory = choose(memory, True)
-        self.door = <Door*>(self.memory.address + <Py_ssize_t>layout.door(place))
-        self.count, self.place, self.bell = layout.places, place, bells[place]
+    def __init__(self, memory, layout, int local_rank, eventfds):
+        self.memory = buffer_of(memory, True)
+        self.control_block = <ControlBlock*>(self.memory.address + <Py_ssize_t>layout.control_block(local_rank))
+        self.count, self.local_rank, self.eventfd = layout.local_size, local_rank, eventfds[local_rank]
         self.uses_bitmap = self.count > MOST_RINGS_POLLED
-        self.rings = [Ring(memory, layout, writer, place, writer, bells[writer]) for writer in range(self.count)]
+        self.rings = [Ring(memory, layout, writer, local_rank, writer, eventfds[writer]) for writer in range(self.count)]
         self.ring_pointers = <void**>calloc(self.count, sizeof(void*))
         if self.ring_pointers == NULL:
             raise MemoryError
@@ -191,7 +191,7 @@ cdef class Inbox:
         cdef int index
         if self.uses_bitmap:
             for index in range((self.count + 63) // 64):
-                if load_acquire(&self.door.ready[index]):
+                if load_acquire(&self.control_block.ready[index]):
                     return True
         else:
             for index in range(self.count):
@@ -200,14 +200,14 @@ cdef class Inbox:
         return False
 
     cpdef int next_ready(self) noexcept:
-        """The next place in turn that may have written, or -1. Call `look_again` unless its ring is then emptied."""
+        """The next local rank in turn that may have written, or -1. Call `look_again` unless its ring is then emptied."""
         cdef uint64_t* word
         if not self.ready():
             return -1
         for _ in range(self.count):
             self.cursor = self.cursor + 1 if self.cursor + 1 < self.count else 0
             if self.uses_bitmap:
-                word = &self.door.ready[self.cursor // 64]
+                word = &self.control_block.ready[self.cursor // 64]
                 if load_acquire(word) >> self.cursor % 64 & 1:
                     fetch_and(word, ~(1ULL << self.cursor % 64))
                     return self.cursor
@@ -215,13 +215,13 @@ cdef class Inbox:
                 return self.cursor
         return -1
 
-    cpdef void look_again(self, int place) noexcept:
+    cpdef void look_again(self, int local_rank) noexcept:
         if self.uses_bitmap:
-            fetch_or(&self.door.ready[place // 64], 1ULL << place % 64)
+            fetch_or(&self.control_block.ready[local_rank // 64], 1ULL << local_rank % 64)
 
     cdef bint arm(self) noexcept nogil:
-        """Asks writers to ring. False if a packet is here already, so that the caller must not sleep."""
-        exchange(&self.door.asleep, 1)
+        """Asks writers for a wake-up. False if a packet is here already, so that the caller must not sleep."""
+        exchange(&self.control_block.asleep, 1)
         full_fence()
         if self.ready():
             self.disarm()
@@ -229,4 +229,4 @@ cdef class Inbox:
         return True
 
     cdef void disarm(self) noexcept nogil:
-        store_release(&self.door.asleep, 0)
+        store_release(&self.control_block.asleep, 0)

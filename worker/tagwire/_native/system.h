@@ -108,12 +108,12 @@ static inline void keep_off_core(int thread, int core) {
     sched_setaffinity(thread, sizeof others, &others);
 }
 
-static inline void ring_bell(int eventfd) {
+static inline void signal_eventfd(int eventfd) {
     uint64_t one = 1;
     (void)!write(eventfd, &one, sizeof one);
 }
 
-static inline void silence_bell(int eventfd) {
+static inline void clear_eventfd(int eventfd) {
     uint64_t count;
     (void)!read(eventfd, &count, sizeof count);
 }

@@ -17,8 +17,8 @@ cdef extern from "system.h" nogil:
     void change_core()
     void move_to_core(int nth, int count)
     void keep_off_core(int thread, int core)
-    void ring_bell(int eventfd)
-    void silence_bell(int eventfd)
+    void signal_eventfd(int eventfd)
+    void clear_eventfd(int eventfd)
     void await_change(uint32_t* word, uint32_t seen, int64_t ns)
     void announce_change(uint32_t* word)
 

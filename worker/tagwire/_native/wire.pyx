@@ -13,7 +13,7 @@ from posix.dlfcn cimport RTLD_NOW, dlopen, dlsym
 from posix.unistd cimport usleep
 
 from tagwire._native.allocator cimport note_bulk_traffic
-from tagwire._native.courier cimport Courier, Send
+from tagwire._native.flusher cimport Flusher, Send
 from tagwire._native.system cimport load_acquire, monotonic_ns, store_release
 
 cdef enum:
@@ -110,7 +110,7 @@ cdef class ZmqWire(Wire):
 
     cdef void* context
     cdef void* router
-    cdef Courier courier
+    cdef Flusher flusher
     cdef list endpoints, options
     cdef dict dealers, loans
     cdef Part[3] parts  # Whatever is skipped, the head and the body.
@@ -125,8 +125,8 @@ cdef class ZmqWire(Wire):
             (<void**>&zmq)[<int>index] = function
         self.context, self.router = <void*>context, <void*>router
         self.endpoints, self.options = [endpoint.encode() for endpoint in endpoints], list(options)
-        self.courier = Courier()
-        self.courier.send, self.courier.flags = zmq.send, ZMQ_DONTWAIT
+        self.flusher = Flusher()
+        self.flusher.send, self.flusher.flags = zmq.send, ZMQ_DONTWAIT
         self.dealers, self.loans = {}, {}
         self.head, self.body = Buffer(), Buffer()
         for index in range(3):
@@ -186,15 +186,15 @@ cdef class ZmqWire(Wire):
                     break
 
     cpdef void hold(self, int peer, Buffer head, Py_ssize_t length) except *:
-        self.courier.offer(self.dealer(peer), head, length)  # Without a socket, libzmq refuses the frame.
+        self.flusher.offer(self.dealer(peer), head, length)  # Without a socket, libzmq refuses the frame.
 
     cpdef bint withdraw(self) except -1:
-        return self.courier.withdraw()
+        return self.flusher.withdraw()
 
-    def run_courier(self):
+    def run_flusher(self):
         """Never returns."""
         with nogil:
-            self.courier.serve()
+            self.flusher.serve()
 
     cpdef void recall(self) except *:
         """libzmq keeps a frame until its peer reads, which may be never. Closing the socket makes it let go."""

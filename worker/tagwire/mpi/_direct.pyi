@@ -1,13 +1,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from tagwire.core.operation import Operation
+from tagwire._engine.operation import Operation
+from tagwire._progress.communicator import Communicator
 from tagwire.mpi._data.op import Op
 from tagwire.mpi._data.specs import BufSpec
 from tagwire.mpi._requests.endings import Ending
 from tagwire.mpi._requests.request import Request
 from tagwire.mpi._status import Status
-from tagwire.runtime.channel import Channel
 
 class StatusFields:
     source: int
@@ -21,7 +21,7 @@ class StatusFields:
         """A live view of the fields as C integers, in the order of `py2f`."""
 
 class MpiDirect:
-    _channel_: Channel | None
+    _channel_: Communicator | None
     def Get_size(self) -> int:
         """Returns the number of ranks in the communicator."""
     def Get_rank(self) -> int:
@@ -77,7 +77,7 @@ def introduce(in_place: object, default_op: Op, datatype_class: type, received: 
     """Hands over what this module cannot import, because it is defined on top of it."""
 
 def receive_now(
-    channel: Channel,
+    core: Communicator,
     into: Any,
     source: int,
     tag: int,

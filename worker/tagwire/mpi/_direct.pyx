@@ -11,18 +11,18 @@ from libc.string cimport strcmp
 
 from tagwire._collectives.blocks cimport run_move
 from tagwire._collectives.steps cimport run_short_allreduce, run_short_barrier, run_short_bcast, run_short_reduce
-from tagwire._native.buffers cimport Buffer, Exported, choose, get_view, may_hold_objects
+from tagwire._native.buffers cimport Buffer, Exported, buffer_of, get_view, may_hold_objects
 from tagwire._native.headers cimport EVERY_BIT
-from tagwire.core.operation cimport Operation
+from tagwire._engine.operation cimport Operation
 from tagwire.mpi._requests.fields cimport request_for
-from tagwire.runtime.channel cimport Channel
-from tagwire.runtime.direct cimport (
+from tagwire._progress.communicator cimport Communicator
+from tagwire._api.direct cimport (
     Receipt, check_tag_fits, exchange, plain, receive, receive_claimed, send_object, sent_directly,
 )
-from tagwire.runtime.shortcut cimport ANY, send_direct
+from tagwire._progress.shortcut cimport ANY, send_direct
 
 from tagwire_common.errors import Error, Truncated
-from tagwire.runtime.objects import unpack
+from tagwire._datatypes.pickles import unpack
 
 cdef enum:
     LARGEST_TAG = 0x7FFF_FFFF
@@ -74,13 +74,13 @@ cdef class StatusMemory:
         PyBuffer_FillInfo(buffer, self, start, <char*>(&self.status.count + 1) - start, False, flags)
 
 
-cdef inline bint is_plain_send(Channel channel, dest, tag) noexcept:
-    return channel is not None and 0 <= plain(dest) < channel.size and 0 <= plain(tag) <= LARGEST_TAG
+cdef inline bint is_plain_send(Communicator core, dest, tag) noexcept:
+    return core is not None and 0 <= plain(dest) < core.size and 0 <= plain(tag) <= LARGEST_TAG
 
 
-cdef inline bint is_plain_receive(Channel channel, source, tag, status) noexcept:
+cdef inline bint is_plain_receive(Communicator core, source, tag, status) noexcept:
     return (
-        channel is not None and ANY <= plain(source) < channel.size and ANY <= plain(tag) <= LARGEST_TAG
+        core is not None and ANY <= plain(source) < core.size and ANY <= plain(tag) <= LARGEST_TAG
         and (status is None or isinstance(status, StatusFields))
     )
 
@@ -157,18 +157,18 @@ cdef object known_reduction(op, sendbuf, Exported own, recvbuf, Exported out):
 
 
 cdef inline object receive_and_describe(
-    Channel channel, Buffer room, source, tag, loader, StatusFields status, str call, Receipt* receipt,
+    Communicator core, Buffer room, source, tag, loader, StatusFields status, str call, Receipt* receipt,
     Operation probe, Buffer data, dest, sendtag,
 ):
     """A blocking receive: of the message that `probe` has claimed, or beside a send of `data`, or alone."""
     receipt.largest_tag = EVERY_BIT if status is None else LARGEST_TAG
     try:
         if probe is not None:
-            value = receive_claimed(channel, probe, room, loader, receipt, call)
+            value = receive_claimed(core, probe, room, loader, receipt, call)
         elif data is not None:
-            value = exchange(channel, data, dest, sendtag, room, source, tag, loader, receipt, call)
+            value = exchange(core, data, dest, sendtag, room, source, tag, loader, receipt, call)
         else:
-            value = receive(channel, room, source, tag, loader, receipt, call)
+            value = receive(core, room, source, tag, loader, receipt, call)
     except Truncated:
         describe(receipt, status)
         raise
@@ -182,26 +182,26 @@ cdef inline void describe(Receipt* receipt, StatusFields status) except *:
 
 
 def receive_now(
-    Channel channel not None, into, source, tag, loader, StatusFields status, str call, Operation probe=None,
+    Communicator core not None, into, source, tag, loader, StatusFields status, str call, Operation probe=None,
     outgoing=None,
 ):
     cdef Receipt receipt
-    cdef Buffer room = None if into is None else choose(into, True)
+    cdef Buffer room = None if into is None else buffer_of(into, True)
     data, dest, sendtag = outgoing or (None, None, None)
     return receive_and_describe(
-        channel, room, source, tag, loader, status, call, &receipt, probe,
-        None if outgoing is None else choose(data, False), dest, sendtag,
+        core, room, source, tag, loader, status, call, &receipt, probe,
+        None if outgoing is None else buffer_of(data, False), dest, sendtag,
     )
 
 
-cdef Channel live_channel(MpiDirect comm):
-    cdef Channel channel = comm._channel_ if comm._channel_ is not None else <Channel?>comm._live_().channel
-    channel.driver.note_caller()
-    return channel
+cdef Communicator live_channel(MpiDirect comm):
+    cdef Communicator core = comm._channel_ if comm._channel_ is not None else <Communicator?>comm._live_().core
+    core.loop.note_caller()
+    return core
 
 
 cdef class MpiDirect:
-    cdef public Channel _channel_
+    cdef public Communicator _channel_
 
     def Get_size(self):
         """Returns the number of ranks in the communicator."""
@@ -223,13 +223,13 @@ cdef class MpiDirect:
 
     def Send(self, buf, dest, tag=0):
         """Sends a buffer, such as a NumPy array, to `dest`. A large message waits for its receive."""
-        cdef Channel channel = self._channel_
-        cdef Buffer data = plain_buffer(buf, False) if is_plain_send(channel, dest, tag) else None
+        cdef Communicator core = self._channel_
+        cdef Buffer data = plain_buffer(buf, False) if is_plain_send(core, dest, tag) else None
         if data is None:
             return self._Send_(buf, dest, tag)
         try:
-            if not send_direct(channel, 0, data.address, data.nbytes, dest, tag, 0):
-                channel.send(data, dest, tag, False, False, "Send")
+            if not send_direct(core, 0, data.address, data.nbytes, dest, tag, 0):
+                core.send(data, dest, tag, False, False, "Send")
         except Error as error:
             self._fail_(error)
 
@@ -248,44 +248,44 @@ cdef class MpiDirect:
 
     def Sendrecv(self, sendbuf, dest, sendtag=0, recvbuf=None, source=-1, recvtag=-1, status=None):
         """Sends one buffer while it receives another, so that a ring of ranks cannot deadlock."""
-        cdef Channel channel = self._channel_
+        cdef Communicator core = self._channel_
         cdef Buffer data = None, room = None
         cdef Receipt receipt
-        if is_plain_send(channel, dest, sendtag) and is_plain_receive(channel, source, recvtag, status):
+        if is_plain_send(core, dest, sendtag) and is_plain_receive(core, source, recvtag, status):
             data, room = plain_buffer(sendbuf, False), plain_buffer(recvbuf, True)
         if data is None or room is None:
             return self._Sendrecv_(sendbuf, dest, sendtag, recvbuf, source, recvtag, status)
         try:
             receive_and_describe(
-                channel, room, source, recvtag, None, status, "Sendrecv", &receipt, None, data, dest, sendtag
+                core, room, source, recvtag, None, status, "Sendrecv", &receipt, None, data, dest, sendtag
             )
         except Error as error:
             self._fail_(error)
 
     def Isend(self, buf, dest, tag=0):
         """Starts a `Send`, and returns its request. Leave `buf` unchanged until that completes."""
-        cdef Channel channel = self._channel_
-        cdef Buffer data = plain_buffer(buf, False) if is_plain_send(channel, dest, tag) else None
+        cdef Communicator core = self._channel_
+        cdef Buffer data = plain_buffer(buf, False) if is_plain_send(core, dest, tag) else None
         cdef Operation send
         if data is None:
             return self._Isend_(buf, dest, tag)
         try:
-            if send_direct(channel, 0, data.address, data.nbytes, dest, tag, 0):
-                send = sent_directly(channel, dest, tag)
+            if send_direct(core, 0, data.address, data.nbytes, dest, tag, 0):
+                send = sent_directly(core, dest, tag)
             else:
-                send = channel.isend(data, dest, tag)
+                send = core.isend(data, dest, tag)
         except Error as error:
             self._fail_(error)
         return request_for(self._state_, send)
 
     def Irecv(self, buf, source=-1, tag=-1):
         """Starts a `Recv`, and returns its request. `buf` is filled once that completes."""
-        cdef Channel channel = self._channel_
-        cdef Buffer room = plain_buffer(buf, True) if is_plain_receive(channel, source, tag, None) else None
+        cdef Communicator core = self._channel_
+        cdef Buffer room = plain_buffer(buf, True) if is_plain_receive(core, source, tag, None) else None
         if room is None:
             return self._Irecv_(buf, source, tag)
         try:
-            return request_for(self._state_, channel.start_receive(room, source, tag), RECEIVED)
+            return request_for(self._state_, core.start_receive(room, source, tag), RECEIVED)
         except Error as error:
             self._fail_(error)
 
@@ -321,12 +321,12 @@ cdef class MpiDirect:
 
     def Bcast(self, buf, root=0):
         """Copies `root`'s buffer into `buf` on every rank."""
-        cdef Channel channel = self._channel_
-        cdef Buffer data = plain_buffer(buf, root != channel.rank) if is_plain_send(channel, root, 0) else None
+        cdef Communicator core = self._channel_
+        cdef Buffer data = plain_buffer(buf, root != core.rank) if is_plain_send(core, root, 0) else None
         if data is None or data.nbytes > SHORT:
             return self._Bcast_(buf, root)
         try:
-            run_short_bcast(channel, data, root, "Bcast")
+            run_short_bcast(core, data, root, "Bcast")
         except Error as error:
             self._fail_(error)
 
@@ -348,12 +348,12 @@ cdef class MpiDirect:
 
     def Reduce(self, sendbuf, recvbuf, op=..., root=0):
         """Combines all ranks' buffers element by element with `op`, into `recvbuf` at `root`."""
-        cdef Channel channel = self._channel_
+        cdef Communicator core = self._channel_
         cdef Exported own = None, out = None
         op = SUM if op is ... else op
         how = None
-        if is_plain_send(channel, root, 0):
-            is_root = root == channel.rank
+        if is_plain_send(core, root, 0):
+            is_root = root == core.rank
             operand = recvbuf if is_root and sendbuf is IN_PLACE else sendbuf
             result = recvbuf if is_root else sendbuf
             out = plain_buffer(result, is_root)
@@ -363,7 +363,7 @@ cdef class MpiDirect:
         if how is None:
             return self._Reduce_(sendbuf, recvbuf, op, root)
         try:
-            run_short_reduce(channel, own, out if root == channel.rank else None, how, root, "Reduce")
+            run_short_reduce(core, own, out if root == core.rank else None, how, root, "Reduce")
         except Error as error:
             self._fail_(error)
 
@@ -389,11 +389,11 @@ cdef class MpiDirect:
 
     cdef bint move_blocks(self, str operation, str call, sendbuf, Holds sent, recvbuf, Holds received, root) except -1:
         """Does nothing, and returns False, unless the buffers are plain and all their blocks are of one size."""
-        cdef Channel channel = self._channel_
-        if not is_plain_send(channel, root, 0):
+        cdef Communicator core = self._channel_
+        if not is_plain_send(core, root, 0):
             return False
-        cdef bint is_root = root == channel.rank
-        cdef int sends = blocks_in(sent, channel.size, is_root), receives = blocks_in(received, channel.size, is_root)
+        cdef bint is_root = root == core.rank
+        cdef int sends = blocks_in(sent, core.size, is_root), receives = blocks_in(received, core.size, is_root)
         cdef Buffer send = plain_blocks(sendbuf, False, sends) if sends else None
         cdef Buffer recv = plain_blocks(recvbuf, True, receives) if receives else None
         if (sends and send is None) or (receives and recv is None):
@@ -401,7 +401,7 @@ cdef class MpiDirect:
         if sends and receives and send.nbytes // sends != recv.nbytes // receives:
             return False
         try:
-            run_move(channel, operation, send, recv, None if received == ALL else root, call)
+            run_move(core, operation, send, recv, None if received == ALL else root, call)
         except Error as error:
             self._fail_(error)
         return True

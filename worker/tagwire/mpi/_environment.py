@@ -9,6 +9,7 @@ from collections.abc import Collection
 from typing import Any, TypeVar, cast
 
 import tagwire.mpi
+from tagwire._rank import process
 from tagwire.mpi import _constants as c
 from tagwire.mpi._comm import finalization
 from tagwire.mpi._comm.classes import COMM_SELF, COMM_WORLD
@@ -17,7 +18,6 @@ from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._errhandler import ERRORS_ABORT, ERRORS_ARE_FATAL, ERRORS_RETURN
 from tagwire.mpi._errors import error
 from tagwire.mpi._info import describe_job
-from tagwire.runtime import process
 from tagwire_common.version import VERSION
 
 __all__ = [
@@ -93,10 +93,10 @@ def Init_thread(required: int = c.THREAD_MULTIPLE) -> int:
         raise error(c.ERR_OTHER, "MPI is initialized already; set mpi4py.rc.initialize = False to do it yourself")
     if required not in _LEVELS.values():
         raise error(c.ERR_ARG, f"{required} is not a thread level")
-    world = process.world_channel()
+    world = process.world()
     WORLD.open(world)
     SELF.open(world.derive([world.rank], SELF.name))
-    SELF.channel.name = SELF.name
+    SELF.core.name = SELF.name
     policy = _choice("errors", _POLICIES, "exception")
     CommState.first_reaction = None if policy == "default" else _POLICIES[policy]._live_()
     for comm in COMM_WORLD, COMM_SELF:

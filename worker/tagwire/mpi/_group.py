@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import Self
 
+from tagwire._rank import process
 from tagwire.mpi import _constants as c
 from tagwire.mpi._arguments import integers
 from tagwire.mpi._errors import error
 from tagwire.mpi._handles import Handle
 from tagwire.mpi._unsupported import lacking
-from tagwire.runtime import process
 
 __all__ = ["GROUP_EMPTY", "GROUP_NULL", "Group"]
 
@@ -29,7 +29,7 @@ class Group(Handle[list[int]], kind="Group", invalid=c.ERR_GROUP):
 
     def Get_rank(self) -> int:
         """This process's rank in the group, or UNDEFINED."""
-        members, me = self._live_(), process.world_channel().rank
+        members, me = self._live_(), process.world().rank
         return members.index(me) if me in members else c.UNDEFINED
 
     size = property(Get_size)
@@ -38,7 +38,7 @@ class Group(Handle[list[int]], kind="Group", invalid=c.ERR_GROUP):
     def Translate_ranks(self, ranks: Sequence[int] | None = None, group: "Group | None" = None) -> list[int]:
         """What `ranks` (by default all) of this group are called in `group` (by default the world)."""
         members = self._live_()
-        others = process.world_channel().members if group is None else self._state_of_(group)
+        others = process.world().members if group is None else self._state_of_(group)
         places = {member: rank for rank, member in enumerate(others)}
         return [
             rank if rank == c.PROC_NULL else places.get(self._member_(rank), c.UNDEFINED)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import tagwire
 import tagwire_common
-from tagwire._fork_server import BOOT as BOOT
+from tagwire._rank.fork_server import BOOT as BOOT
 from tagwire_common.programs import is_python_program
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _OTHER_POOLS = (
     "OPENCV_FOR_THREADS_NUM",
     "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
 )
-SHIM = os.path.join(os.path.dirname(tagwire.__file__), "_shim")
+SHIM = os.path.join(os.path.dirname(tagwire.__file__), "_rank", "shim")
 _COMMON = os.path.dirname(os.path.dirname(tagwire_common.__file__))  # An editable install does not put it on sys.path.
 
 
@@ -38,7 +38,7 @@ def command_line(argv: list[str], env: Mapping[str, str], folder: str) -> list[s
 
 
 def is_booted(command: list[str]) -> bool:
-    """Whether our own Python runs the program, with `tagwire._boot` around it."""
+    """Whether our own Python runs the program, with `tagwire._rank.boot` around it."""
     return command[: len(BOOT)] == BOOT
 
 

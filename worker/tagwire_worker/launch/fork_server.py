@@ -10,12 +10,12 @@ import sys
 from collections.abc import Iterator
 
 import tagwire
-from tagwire._fork_server import OUTLIVED_SIGNALS, Launch
 from tagwire._native import linux
+from tagwire._rank.fork_server import OUTLIVED_SIGNALS, Launch
 from tagwire_common.system.machine import fill_standard_descriptors, raise_descriptor_limit
 from tagwire_worker.launch import command, preloading
 
-_SCRIPT = os.path.join(os.path.dirname(tagwire.__file__), "_fork_server.py")
+_SCRIPT = os.path.join(os.path.dirname(tagwire.__file__), "_rank", "fork_server.py")
 _CONTROL, _PLAN = 3, 4
 _ROOM_FOR_TITLES = " " * 256  # A forked rank writes its command line over the fork server's.
 

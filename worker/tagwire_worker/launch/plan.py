@@ -2,7 +2,7 @@
 
 import os
 
-from tagwire._fork_server import Launch
+from tagwire._rank.fork_server import Launch
 from tagwire_common.protocol.control import JOIN_VARIABLE
 from tagwire_common.protocol.messages import Prepare
 from tagwire_common.spec import Program

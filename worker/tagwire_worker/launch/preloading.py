@@ -6,15 +6,15 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping
 
-from tagwire._fork_server import BOOT, Launch
+from tagwire._rank.fork_server import BOOT, Launch
 
 # None of these may import NumPy: programs set its variables just before they import it themselves.
-_ENGINE = ["tagwire._boot", "tagwire.runtime.failing", "tagwire.runtime.process", "tagwire.runtime.session"]
-_NETWORK = ["tagwire.transport.zmq"]
+_ENGINE = ["tagwire._rank.boot", "tagwire._rank.failing", "tagwire._rank.process", "tagwire._rank.session"]
+_NETWORK = ["tagwire._transport.zmq"]
 
 _LIBRARIES = {
     "numpy": ["numpy"],
-    "tagwire": ["tagwire._comm"],
+    "tagwire": ["tagwire._api.comm"],
     "mpi4py.MPI": ["mpi4py", "tagwire.mpi._environment", "hashlib"],  # `MPI` itself would join the job.
 }
 _HARMLESS = {*sys.stdlib_module_names, "numpy", "tagwire", "mpi4py"}

@@ -86,7 +86,7 @@ class _Reader:
             for frame in self._walk(thread):
                 frames.append(frame)
         own_files = self._layout.own_files
-        if frames and frames[-1].file == f"{own_files[0]}runtime/threads.py":  # It is one of tagwire's threads.
+        if frames and frames[-1].file == f"{own_files[0]}_progress/threads.py":  # It is one of tagwire's threads.
             return []
         return [frame for frame in frames if not frame.file.startswith(own_files)][:DEEPEST_STACK][::-1]
 

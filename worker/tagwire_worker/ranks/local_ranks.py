@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from tagwire.runtime.segment import Segment
+from tagwire._rank.segment import Segment
 from tagwire_common.protocol import control
 from tagwire_common.protocol.control import (
     Descriptors,
@@ -354,7 +354,7 @@ class LocalRanks:
         rank.connection = connection
         connection.on_close = partial(self._hung_up, rank)
         listener = rank.listener.fileno() if rank.listener else None
-        descriptors = Descriptors(self._segment.memory, stacks, self._segment.doorbells, listener)
+        descriptors = Descriptors(self._segment.memory, stacks, self._segment.eventfds, listener)
         connection.admit(config, descriptors.in_order())
         if rank.listener is not None:
             rank.listener.close()

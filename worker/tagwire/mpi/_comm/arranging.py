@@ -6,14 +6,14 @@ from math import prod
 from typing import Any
 
 from tagwire._collectives import objects
+from tagwire._progress.communicator import Communicator
 from tagwire.mpi import _constants as c
 from tagwire.mpi._arguments import exactly, integers, is_integer
 from tagwire.mpi._comm.creation import subset
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._comm.topologies import DistributedGraph, Graph, Grid, Topology
-from tagwire.runtime.channel import Channel
 
-Arranged = tuple[Channel | None, Topology | None]
+Arranged = tuple[Communicator | None, Topology | None]
 """Both are None on a rank that is left out."""
 Weights = Sequence[int] | int | None
 
@@ -22,15 +22,15 @@ def grid_shape(comm: CommState, dims: Sequence[int], periods: Any) -> tuple[list
     shape = integers(dims)
     if periods is None or isinstance(periods, bool):
         periods = [periods] * len(shape)
-    if min(shape, default=1) < 1 or prod(shape) > comm.channel.size:
-        raise comm.error(c.ERR_ARG, f"a grid of shape {shape} does not fit a communicator of {comm.channel.size}")
+    if min(shape, default=1) < 1 or prod(shape) > comm.core.size:
+        raise comm.error(c.ERR_ARG, f"a grid of shape {shape} does not fit a communicator of {comm.core.size}")
     return shape, [int(bool(periodic)) for periodic in exactly(len(shape), periods)]
 
 
 def grid(comm: CommState, dims: Sequence[int], periods: Any) -> Arranged:
     shape, wraps = grid_shape(comm, dims, periods)
-    channel = subset(comm, comm.members[: prod(shape)])
-    return channel, None if channel is None else Grid(shape, wraps, channel.rank)
+    core = subset(comm, comm.members[: prod(shape)])
+    return core, None if core is None else Grid(shape, wraps, core.rank)
 
 
 def subgrid(comm: CommState, remain_dims: Sequence[Any]) -> Arranged:
@@ -42,7 +42,7 @@ def subgrid(comm: CommState, remain_dims: Sequence[Any]) -> Arranged:
         for rank, member in enumerate(comm.members)
         if all(whole.coords_of(rank)[axis] == whole.coords[axis] for axis in dropped)
     ]
-    rank = members.index(comm.members[comm.channel.rank])
+    rank = members.index(comm.members[comm.core.rank])
     return subset(comm, members), Grid([whole.dims[a] for a in kept], [whole.periods[a] for a in kept], rank)
 
 
@@ -50,8 +50,8 @@ def graph_shape(comm: CommState, index: Sequence[int], edges: Sequence[int]) -> 
     ends, targets = integers(index), integers(edges)
     if len(ends) > 1 and ends[0] == 0 and ends[-1] == len(targets):
         del ends[0]  # mpi4py also takes the compressed-row form, which starts with 0
-    if len(ends) > comm.channel.size:
-        raise comm.error(c.ERR_ARG, f"a graph of {len(ends)} nodes does not fit a communicator of {comm.channel.size}")
+    if len(ends) > comm.core.size:
+        raise comm.error(c.ERR_ARG, f"a graph of {len(ends)} nodes does not fit a communicator of {comm.core.size}")
     if any(start > end for start, end in pairwise([0, *ends, len(targets)])):
         raise comm.error(c.ERR_ARG, f"index must count up to at most the {len(targets)} edges: {ends}")
     if any(not 0 <= target < len(ends) for target in targets):
@@ -61,8 +61,8 @@ def graph_shape(comm: CommState, index: Sequence[int], edges: Sequence[int]) -> 
 
 def graph(comm: CommState, index: Sequence[int], edges: Sequence[int]) -> Arranged:
     ends, targets = graph_shape(comm, index, edges)
-    channel = subset(comm, comm.members[: len(ends)])
-    return channel, None if channel is None else Graph(ends, targets, channel.rank)
+    core = subset(comm, comm.members[: len(ends)])
+    return core, None if core is None else Graph(ends, targets, core.rank)
 
 
 def adjacent_graph(
@@ -93,8 +93,8 @@ def distributed_graph(
     for edge in zip(tails, heads, given or [1] * len(tails), strict=True):
         for end in set(edge[:2]):
             news[end].append(edge)
-    heard = comm.run(objects.alltoall(comm.channel, news), "Create_dist_graph")
-    rank, edges = comm.channel.rank, [edge for told in heard for edge in told]
+    heard = comm.run(objects.alltoall(comm.core, news), "Create_dist_graph")
+    rank, edges = comm.core.rank, [edge for told in heard for edge in told]
     inward, outward = [edge for edge in edges if edge[1] == rank], [edge for edge in edges if edge[0] == rank]
     found = None if given is None else ([edge[2] for edge in inward], [edge[2] for edge in outward])
     topology = DistributedGraph([edge[0] for edge in inward], [edge[1] for edge in outward], found)
@@ -104,7 +104,7 @@ def distributed_graph(
 def _ranks(comm: CommState, ranks: Sequence[int] | None) -> list[int]:
     checked = [] if ranks is None else integers(ranks)
     for rank in checked:
-        if not 0 <= rank < comm.channel.size and rank != c.PROC_NULL:
+        if not 0 <= rank < comm.core.size and rank != c.PROC_NULL:
             raise comm.no_such_rank(rank, c.ERR_ARG)
     return checked
 

@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from tagwire._progress.interrupts import uninterrupted
+from tagwire._rank import process
 from tagwire.mpi import _constants as c
 from tagwire.mpi._arguments import integer
 from tagwire.mpi._attributes import Labelled
@@ -14,8 +16,6 @@ from tagwire.mpi._errhandler import Errhandler
 from tagwire.mpi._errors import error, last_used_code
 from tagwire.mpi._group import Group, compare
 from tagwire.mpi._info import Info
-from tagwire.runtime import process
-from tagwire.runtime.interrupts import uninterrupted
 from tagwire_common.errors import Error
 
 _JOB_ATTRIBUTES: dict[int, Callable[[], int]] = {
@@ -23,7 +23,7 @@ _JOB_ATTRIBUTES: dict[int, Callable[[], int]] = {
     c.IO: lambda: c.ANY_SOURCE,
     c.WTIME_IS_GLOBAL: lambda: 0,
     c.APPNUM: lambda: int(os.environ.get("TAGWIRE_APPNUM", "0")),
-    c.UNIVERSE_SIZE: lambda: max(WORLD.channel.size, int(os.environ.get("TAGWIRE_UNIVERSE_SIZE", "0"))),
+    c.UNIVERSE_SIZE: lambda: max(WORLD.core.size, int(os.environ.get("TAGWIRE_UNIVERSE_SIZE", "0"))),
     c.LASTUSEDCODE: last_used_code,
 }
 
@@ -31,7 +31,7 @@ _JOB_ATTRIBUTES: dict[int, Callable[[], int]] = {
 class CommBase(Labelled[CommState], MpiDirect):
     def _refer_(self, state: CommState | None) -> None:
         self._state_ = state
-        self._channel_ = state.channel if state is not None and state.usable else None
+        self._channel_ = state.core if state is not None and state.usable else None
 
     def _live_(self) -> CommState:
         state = self._state_
@@ -76,7 +76,7 @@ class CommBase(Labelled[CommState], MpiDirect):
         """Diagnosis and the dashboard show the name too."""
         super().Set_name(name)
         if self.name:
-            self._live_().channel.name = self.name
+            self._live_().core.name = self.name
 
     def Get_info(self) -> Info:
         """Returns a copy of the communicator's hints."""

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tagwire._progress.interrupts import uninterrupted
 from tagwire.mpi._comm import plans
 from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._data.op import SUM, Op
 from tagwire.mpi._data.specs import BufSpec
-from tagwire.runtime.interrupts import uninterrupted
 
 
 @uninterrupted

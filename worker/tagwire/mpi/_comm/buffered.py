@@ -5,7 +5,9 @@ from threading import Lock
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from tagwire.core.operation import Operation
+from tagwire._engine.operation import Operation
+from tagwire._progress import waiting
+from tagwire._progress.interrupts import uninterrupted
 from tagwire.mpi import _constants as c
 from tagwire.mpi._comm import transfers
 from tagwire.mpi._comm.predefined import SELF
@@ -14,8 +16,6 @@ from tagwire.mpi._data.memory import BUFFER_AUTOMATIC, BufferAutomaticType, byte
 from tagwire.mpi._errors import error
 from tagwire.mpi._requests.fields import request_for
 from tagwire.mpi._requests.request import Request
-from tagwire.runtime import waiting
-from tagwire.runtime.interrupts import uninterrupted
 
 __all__ = ["Attach_buffer", "Detach_buffer", "Flush_buffer", "Iflush_buffer"]
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any, Self
 
+from tagwire._progress.interrupts import uninterrupted
 from tagwire.mpi import _constants as c
 from tagwire.mpi._arguments import integer, integers
 from tagwire.mpi._comm import arranging
@@ -31,7 +32,6 @@ from tagwire.mpi._group import Group
 from tagwire.mpi._info import INFO_NULL, Info
 from tagwire.mpi._requests.endings import RECEIVED
 from tagwire.mpi._unsupported import lacking
-from tagwire.runtime.interrupts import uninterrupted
 
 __all__ = [
     "COMM_NULL",
@@ -169,10 +169,10 @@ class Intracomm(Comm):
 
 def _of_group(cls: type[Any], comm: CommState, group: Group, tag: int | str) -> Any:
     members = members_within(comm, group)
-    if comm.members[comm.channel.rank] not in members:
+    if comm.members[comm.core.rank] not in members:
         return cls._of_(None)
     earlier = comm.group_creations[tag, *members] = comm.group_creations.get((tag, *members), 0) + 1
-    return child(cls, comm, comm.channel.derive(members, ("group", tag, earlier)))
+    return child(cls, comm, comm.core.derive(members, ("group", tag, earlier)))
 
 
 class Topocomm(Intracomm, NeighborCollectives):
@@ -290,7 +290,7 @@ class Distgraphcomm(Topocomm):
 
 
 def _checked_rank(comm: CommState, rank: int) -> int:
-    if not 0 <= rank < comm.channel.size:
+    if not 0 <= rank < comm.core.size:
         raise comm.no_such_rank(rank)
     return integer(rank)
 

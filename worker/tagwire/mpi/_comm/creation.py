@@ -3,6 +3,9 @@
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from tagwire._collectives import groups
+from tagwire._progress.communicator import Communicator
+from tagwire._progress.interrupts import uninterrupted
+from tagwire._rank import process
 from tagwire.mpi import _constants as c
 from tagwire.mpi._arguments import integer
 from tagwire.mpi._comm.base import CommBase
@@ -11,9 +14,6 @@ from tagwire.mpi._group import Group
 from tagwire.mpi._info import INFO_NULL, Info, hints_of
 from tagwire.mpi._requests.fields import request_for
 from tagwire.mpi._requests.request import Request
-from tagwire.runtime import process
-from tagwire.runtime.channel import Channel
-from tagwire.runtime.interrupts import uninterrupted
 from tagwire_common.errors import Error
 
 if TYPE_CHECKING:
@@ -25,12 +25,12 @@ C = TypeVar("C", bound=CommBase)
 _Self = TypeVar("_Self", bound="Creation")
 
 
-def child(cls: type[C], parent: CommState, channel: Channel | None, topology: object = None) -> C:
-    """A new communicator with the error handler that `rc.errors` asks for. Without a channel, a null one."""
-    if channel is None:
+def child(cls: type[C], parent: CommState, core: Communicator | None, topology: object = None) -> C:
+    """A new communicator with the error handler that `rc.errors` asks for. Without a communicator, a null one."""
+    if core is None:
         return cls._of_(None)
     state = CommState()
-    state.open(channel)
+    state.open(core)
     state.topology, state.reaction = topology, CommState.first_reaction or parent.reaction
     made = cls._of_(state)
     if parent.plain_handle is not None and CommState.first_reaction is None:
@@ -38,13 +38,13 @@ def child(cls: type[C], parent: CommState, channel: Channel | None, topology: ob
     return made
 
 
-def subset(comm: CommState, members: list[int]) -> Channel | None:
-    """A channel for these world ranks, or None if this is not one of them. All of `comm` call it, but none waits."""
+def subset(comm: CommState, members: list[int]) -> Communicator | None:
+    """The core for these world ranks, or None if this is not one of them. All of `comm` call it, but none waits."""
     try:
-        key = comm.channel.begin_collective("split")
+        key = comm.core.begin_collective("split")
     except Error as cause:
         raise comm.translate(cause) from None
-    return comm.channel.derive(members, key) if comm.members[comm.channel.rank] in members else None
+    return comm.core.derive(members, key) if comm.members[comm.core.rank] in members else None
 
 
 def members_within(comm: CommState, group: Group) -> list[int]:
@@ -65,7 +65,7 @@ class Creation(CommBase):
         comm = self._live_()
         hints = dict(comm.hints) if info is None else hints_of(info)
         try:
-            duplicate = child(type(self), comm, groups.dup(comm.channel), comm.topology)
+            duplicate = child(type(self), comm, groups.dup(comm.core), comm.topology)
         except Error as cause:
             raise comm.translate(cause) from None
         state = duplicate._live_()
@@ -99,7 +99,7 @@ class Creation(CommBase):
         comm, color = self._live_(), integer(color)
         if color < 0 and color != c.UNDEFINED:
             raise comm.error(c.ERR_ARG, f"a color is UNDEFINED or not negative, and this one is {color}")
-        splitting = groups.split(comm.channel, None if color == c.UNDEFINED else color, integer(key))
+        splitting = groups.split(comm.core, None if color == c.UNDEFINED else color, integer(key))
         return child(self._part_class_(), comm, comm.run(splitting, "Split"))
 
     def Split_type(self, split_type: int, key: int = 0, info: Info = INFO_NULL) -> "Intracomm":
@@ -109,7 +109,7 @@ class Creation(CommBase):
             raise self._live_().error(c.ERR_ARG, f"{split_type} is not a way to split")
         resource = hints_of(info).get("mpi_hw_resource_type")
         shared = split_type == c.COMM_TYPE_SHARED or (split_type in guided and resource == "mpi_shared_memory")
-        return Creation.Split(self, min(process.welcome().local_ranks) if shared else c.UNDEFINED, key)
+        return Creation.Split(self, min(process.config().local_ranks) if shared else c.UNDEFINED, key)
 
     def Disconnect(self) -> None:
         """Frees the communicator. All its ranks call this."""

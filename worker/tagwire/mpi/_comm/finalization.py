@@ -4,10 +4,10 @@ import os
 import sys
 from functools import cache
 
-from tagwire.core.operation import Operation
+from tagwire._engine.operation import Operation
+from tagwire._progress.communicator import Communicator
+from tagwire._rank import process
 from tagwire.mpi._comm.predefined import WORLD
-from tagwire.runtime import process
-from tagwire.runtime.channel import Channel
 
 _rank_pid = 0
 
@@ -27,7 +27,7 @@ def await_the_others() -> None:
 
 def _release_the_others() -> None:
     """This rank cannot end until its sends' destinations do, and they may be waiting for it in Finalize."""
-    if _takes_part() and WORLD.channel.has_unfinished_sends():
+    if _takes_part() and WORLD.core.has_unfinished_sends():
         _vote()
 
 
@@ -36,7 +36,7 @@ def _takes_part() -> bool:
 
 
 @cache
-def _vote() -> tuple[Channel, Operation]:
-    meeting = WORLD.channel.derive(WORLD.channel.members, "Finalize")
-    meeting.name = WORLD.channel.name
+def _vote() -> tuple[Communicator, Operation]:
+    meeting = WORLD.core.derive(WORLD.core.members, "Finalize")
+    meeting.name = WORLD.core.name
     return meeting, meeting.agree(0)

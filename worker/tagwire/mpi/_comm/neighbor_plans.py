@@ -1,16 +1,16 @@
 """The plans of the neighbourhood collectives: one block for each edge."""
 
 from tagwire._collectives import buffers
+from tagwire._progress.communicator import Communicator
 from tagwire.mpi._comm.plans import Plan
 from tagwire.mpi._comm.state import CommState, Schedule
 from tagwire.mpi._comm.topologies import Topology
 from tagwire.mpi._data.regions import Region, Scattered
 from tagwire.mpi._data.specs import BufSpec, blocks_of, items_of, region_of, typed_blocks_of
-from tagwire.runtime.channel import Channel
 
 
-def _exchange(channel: Channel, out: list[memoryview], into: list[memoryview], topology: Topology) -> Schedule[None]:
-    return buffers.neighbor_exchange(channel, topology.addressed(out), list(zip(topology.sources, into, strict=True)))
+def _exchange(core: Communicator, out: list[memoryview], into: list[memoryview], topology: Topology) -> Schedule[None]:
+    return buffers.neighbor_exchange(core, topology.addressed(out), list(zip(topology.sources, into, strict=True)))
 
 
 def _degrees(comm: CommState) -> tuple[int, int]:

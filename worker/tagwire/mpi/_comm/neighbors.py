@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tagwire._collectives import objects
+from tagwire._progress.interrupts import uninterrupted
 from tagwire.mpi._arguments import exactly
 from tagwire.mpi._comm import neighbor_plans
 from tagwire.mpi._comm.blocking import BlockingCollectives
@@ -14,7 +15,6 @@ from tagwire.mpi._data.specs import BufSpec
 from tagwire.mpi._info import INFO_NULL, Info
 from tagwire.mpi._requests.persistent import Prequest
 from tagwire.mpi._requests.request import Request
-from tagwire.runtime.interrupts import uninterrupted
 
 
 @uninterrupted
@@ -32,7 +32,7 @@ class NeighborCollectives(BlockingCollectives, NonblockingCollectives, Persisten
     def _exchange_objects_(self, outgoing: list[Any], call: str) -> list[Any]:
         comm = self._live_()
         sends = comm.topology.addressed(outgoing)
-        return comm.run(objects.neighbor_exchange(comm.channel, sends, comm.topology.sources, pickle._codec), call)
+        return comm.run(objects.neighbor_exchange(comm.core, sends, comm.topology.sources, pickle._codec), call)
 
     def Neighbor_allgather(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
         """Sends `sendbuf` to every neighbour, and gathers a block from each."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tagwire._progress.interrupts import uninterrupted
 from tagwire.mpi._comm import plans
 from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._data.op import SUM, Op
@@ -10,7 +11,6 @@ from tagwire.mpi._data.specs import BufSpec
 from tagwire.mpi._info import INFO_NULL, Info
 from tagwire.mpi._requests.endings import SENT
 from tagwire.mpi._requests.persistent import Prequest, persistent
-from tagwire.runtime.interrupts import uninterrupted
 
 
 @uninterrupted

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tagwire._collectives import blocking, buffers, reductions
+from tagwire._progress.communicator import Communicator
 from tagwire.mpi import _constants as c
 from tagwire.mpi._arguments import integers
 from tagwire.mpi._comm.state import CommState, Schedule
@@ -14,11 +15,10 @@ from tagwire.mpi._data.memory import IN_PLACE
 from tagwire.mpi._data.op import Op, check_alike
 from tagwire.mpi._data.regions import Region, Scattered
 from tagwire.mpi._data.specs import BufSpec, Items, blocks_of, is_in_place, items_of, region_of, typed_blocks_of
-from tagwire.runtime.channel import Channel
 from tagwire_common.errors import Error
 
 Plan = tuple[Any, ...]
-"""An algorithm, and its arguments after the channel: what it sends, what it fills, and any others."""
+"""An algorithm, and its arguments after the communicator: what it sends, what it fills, and any others."""
 Algorithm = Callable[..., Schedule[None]]
 Unpackings = list[tuple[Scattered, memoryview]]
 
@@ -29,14 +29,14 @@ def run(comm: CommState, plan: Plan, call: str) -> None:
     how = next((each for each in rest if type(each) is reductions.Reduction), None)
     epilogue = (lambda _: _unpack(results)) if results else None
     try:
-        blocking.run_on_buffers(comm.channel, call, plan[0], send, recv, rest, how, epilogue)
+        blocking.run_on_buffers(comm.core, call, plan[0], send, recv, rest, how, epilogue)
     except Error as cause:
         raise comm.translate(cause) from None
 
 
 def schedule(comm: CommState, plan: Plan) -> Schedule[None]:
     results: Unpackings = []
-    running: Schedule[None] = plan[0](comm.channel, _flat(plan[1], []), _flat(plan[2], results), *plan[3:])
+    running: Schedule[None] = plan[0](comm.core, _flat(plan[1], []), _flat(plan[2], results), *plan[3:])
     return _then_unpack(running, results) if results else running
 
 
@@ -74,53 +74,53 @@ def _own(comm: CommState, spec: BufSpec, writable: bool, may_be_in_place: bool =
 def _equal_blocks(comm: CommState, spec: BufSpec, writable: bool) -> Region:
     if spec is IN_PLACE:
         raise comm.error(c.ERR_ARG, "IN_PLACE stands for this rank's own block, not for the buffer of all blocks")
-    return items_of(spec, writable, comm.channel.size).region
+    return items_of(spec, writable, comm.core.size).region
 
 
 def barrier(comm: CommState) -> Plan:
     return _barrier, None, None
 
 
-def _barrier(channel: Channel, send: None, recv: None) -> Schedule[None]:
-    return buffers.barrier(channel)
+def _barrier(core: Communicator, send: None, recv: None) -> Schedule[None]:
+    return buffers.barrier(core)
 
 
 def bcast(comm: CommState, buf: BufSpec, root: int) -> Plan:
     root = comm.root(root)
-    if root == comm.channel.rank:
+    if root == comm.core.rank:
         return _bcast, region_of(buf, False), None, root
     return _bcast, None, region_of(buf, True), root
 
 
-def _bcast(channel: Channel, send: Any, recv: Any, root: int) -> Schedule[None]:
-    return buffers.bcast(channel, recv if send is None else send, root)
+def _bcast(core: Communicator, send: Any, recv: Any, root: int) -> Schedule[None]:
+    return buffers.bcast(core, recv if send is None else send, root)
 
 
 def gather(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> Plan:
     root = comm.root(root)
-    is_root = root == comm.channel.rank
+    is_root = root == comm.core.rank
     send, recv = _own(comm, sendbuf, False, is_root), _equal_blocks(comm, recvbuf, True) if is_root else None
     return buffers.gather, send, recv, root
 
 
 def gatherv(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> Plan:
     root = comm.root(root)
-    is_root = root == comm.channel.rank
-    blocks = blocks_of(recvbuf, True, comm.channel.size) if is_root else None
+    is_root = root == comm.core.rank
+    blocks = blocks_of(recvbuf, True, comm.core.size) if is_root else None
     return buffers.gatherv, _own(comm, sendbuf, False, is_root), blocks, root
 
 
 def scatter(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> Plan:
     root = comm.root(root)
-    is_root = root == comm.channel.rank
+    is_root = root == comm.core.rank
     send, recv = _equal_blocks(comm, sendbuf, False) if is_root else None, _own(comm, recvbuf, True, is_root)
     return buffers.scatter, send, recv, root
 
 
 def scatterv(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> Plan:
     root = comm.root(root)
-    is_root = root == comm.channel.rank
-    blocks = blocks_of(sendbuf, False, comm.channel.size) if is_root else None
+    is_root = root == comm.core.rank
+    blocks = blocks_of(sendbuf, False, comm.core.size) if is_root else None
     return buffers.scatterv, blocks, _own(comm, recvbuf, True, is_root), root
 
 
@@ -130,7 +130,7 @@ def allgather(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
 
 
 def allgatherv(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
-    return buffers.allgatherv, _own(comm, sendbuf, False), blocks_of(recvbuf, True, comm.channel.size)
+    return buffers.allgatherv, _own(comm, sendbuf, False), blocks_of(recvbuf, True, comm.core.size)
 
 
 def alltoall(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
@@ -142,7 +142,7 @@ def alltoall(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
 def alltoallv(
     comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, parse: Callable[..., list[Region]] = blocks_of
 ) -> Plan:
-    size = comm.channel.size
+    size = comm.core.size
     return buffers.alltoallv, None if is_in_place(sendbuf) else parse(sendbuf, False, size), parse(recvbuf, True, size)
 
 
@@ -170,7 +170,7 @@ def _reduction(algorithm: Algorithm, sendbuf: BufSpec, recvbuf: BufSpec, op: Op)
 
 def reduce(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, op: Op, root: int) -> Plan:
     root = comm.root(root)
-    if root == comm.channel.rank:
+    if root == comm.core.rank:
         return *_reduction(reductions.reduce, sendbuf, recvbuf, op), root
     if is_in_place(sendbuf):
         raise comm.error(c.ERR_ARG, "only the root may pass IN_PLACE")
@@ -191,7 +191,7 @@ def exscan(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, op: Op) -> Plan:
 
 
 def reduce_scatter_block(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, op: Op) -> Plan:
-    size = comm.channel.size
+    size = comm.core.size
     if is_in_place(sendbuf):
         send, recv = None, items_of(recvbuf, True, size)
     else:
@@ -204,7 +204,7 @@ def reduce_scatter_block(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, op
 def reduce_scatter(
     comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, recvcounts: Sequence[int] | None, op: Op
 ) -> Plan:
-    recv, size, in_place = items_of(recvbuf, True), comm.channel.size, is_in_place(sendbuf)
+    recv, size, in_place = items_of(recvbuf, True), comm.core.size, is_in_place(sendbuf)
     if recvcounts is None:
         if in_place:
             raise TypeError("Reduce_scatter needs recvcounts with IN_PLACE")
@@ -212,7 +212,7 @@ def reduce_scatter(
     counts = integers(recvcounts, size)
     if min(counts) < 0:
         raise comm.error(c.ERR_COUNT, f"recvcounts has a negative count: {counts}")
-    needed = sum(counts) if in_place else counts[comm.channel.rank]
+    needed = sum(counts) if in_place else counts[comm.core.rank]
     if recv.length != needed:
         raise ValueError(f"mismatch in receive count {recv.length} and the {needed} that recvcounts asks for")
     return _scattering(_operand(sendbuf, recv, sum(counts)), recv, counts, op)
@@ -220,9 +220,9 @@ def reduce_scatter(
 
 def _everyones(comm: CommState, count: int) -> list[int]:
     """A call that was interrupted after this first collective does not make it again."""
-    if not comm.channel.is_interrupted("reduce_scatter") or not comm.gathered_counts:
-        counts = memoryview(bytearray(8 * comm.channel.size))
-        counts.cast("q")[comm.channel.rank] = count
+    if not comm.core.is_interrupted("reduce_scatter") or not comm.gathered_counts:
+        counts = memoryview(bytearray(8 * comm.core.size))
+        counts.cast("q")[comm.core.rank] = count
         run(comm, (buffers.allgather, None, counts), "Reduce_scatter")
         comm.gathered_counts = counts.cast("q").tolist()
     return comm.gathered_counts

@@ -6,6 +6,8 @@ An object is received whatever its size, so the lower-case methods need no `buf`
 import warnings
 from typing import Any
 
+from tagwire._progress import interrupts
+from tagwire._progress.interrupts import uninterrupted
 from tagwire.mpi._arguments import is_integer
 from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._comm.buffered import together
@@ -22,8 +24,6 @@ from tagwire.mpi._requests.message import Message
 from tagwire.mpi._requests.persistent import Prequest, persistent
 from tagwire.mpi._requests.request import Request
 from tagwire.mpi._status import Status, check_status
-from tagwire.runtime import interrupts
-from tagwire.runtime.interrupts import uninterrupted
 
 
 @uninterrupted
@@ -32,7 +32,7 @@ class Receives(CommBase):
     def _Recv_(self, buf: BufSpec, source: int, tag: int, status: Status | None) -> None:
         comm = self._live_()
         check_status(status)
-        self._channel_ = comm.channel  # a copy that was made before Init has none yet
+        self._channel_ = comm.core  # a copy that was made before Init has none yet
         receive_now(comm, incoming(comm, buf, source, tag), source, tag, status, "Recv")
 
     @uninterrupted

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from operator import index
 from typing import TYPE_CHECKING, Any
 
-from tagwire.core.operation import Operation
+from tagwire._engine.operation import Operation
+from tagwire._progress.interrupts import uninterrupted
 from tagwire.mpi import _constants as c
 from tagwire.mpi._comm.creation import Creation, child
 from tagwire.mpi._comm.state import CommState
@@ -13,7 +14,6 @@ from tagwire.mpi._group import Group
 from tagwire.mpi._requests.endings import Ending
 from tagwire.mpi._requests.fields import request_for
 from tagwire.mpi._requests.request import Request
-from tagwire.runtime.interrupts import uninterrupted
 
 if TYPE_CHECKING:
     from tagwire.mpi._comm.classes import Intracomm
@@ -40,29 +40,29 @@ class _Decided(Ending):
 class Recovery(Creation):
     def Revoke(self) -> None:
         """Makes every rank's present and future calls on this communicator raise ERR_REVOKED."""
-        self._live_().channel.revoke()
+        self._live_().core.revoke()
 
     def Is_revoked(self) -> bool:
         """Whether this rank has learnt that the communicator is revoked."""
-        return self._live_().channel.is_revoked()
+        return self._live_().core.is_revoked()
 
     def Get_failed(self) -> Group:
         """The members known to be dead, in the order in which that was learned."""
         comm = self._live_()
-        return Group._of_members_(comm.members[rank] for rank in comm.channel.failed())
+        return Group._of_members_(comm.members[rank] for rank in comm.core.failed())
 
     def Ack_failed(self, num_to_ack: int | None = None) -> int:
         """Acknowledges the first `num_to_ack` of `Get_failed` (by default all), and says how many now are."""
         comm = self._live_()
-        count = comm.channel.size if num_to_ack is None else index(num_to_ack)
+        count = comm.core.size if num_to_ack is None else index(num_to_ack)
         if count < 0:
             raise comm.error(c.ERR_ARG, f"cannot acknowledge {count} failures")
-        return comm.channel.acknowledge_failures(count)
+        return comm.core.acknowledge_failures(count)
 
     def Agree(self, flag: int) -> int:
         """The bitwise AND of the live ranks' flags. All raise ERR_PROC_FAILED if any had not acknowledged a death."""
         comm = self._live_()
-        decision = comm.channel.decide(index(flag), "Agree")
+        decision = comm.core.decide(index(flag), "Agree")
         _check_acknowledged(comm, decision)
         return int(decision.flag)
 
@@ -78,12 +78,12 @@ class Recovery(Creation):
             cell[0] = decision.flag
             _check_acknowledged(comm, decision)
 
-        return request_for(comm, comm.channel.agree(cell[0]), _Decided(store))
+        return request_for(comm, comm.core.agree(cell[0]), _Decided(store))
 
     def Shrink(self) -> "Intracomm":
         """A new communicator of the live ranks. Works on a revoked communicator."""
         comm = self._live_()
-        return _survivors(self._part_class_(), comm, comm.channel.decide(0, "Shrink"))
+        return _survivors(self._part_class_(), comm, comm.core.decide(0, "Shrink"))
 
     def Ishrink(self) -> tuple[Any, Request]:
         """The new communicator is null until the request has been waited for."""
@@ -93,12 +93,12 @@ class Recovery(Creation):
         def adopt(decision: Any) -> None:
             shrunk._share_(_survivors(cls, comm, decision))
 
-        return shrunk, request_for(comm, comm.channel.agree(0), _Decided(adopt))
+        return shrunk, request_for(comm, comm.core.agree(0), _Decided(adopt))
 
 
 def _survivors(cls: "type[Intracomm]", comm: CommState, decision: Any) -> "Intracomm":
     members = [member for member in comm.members if member not in decision.absent]
-    return child(cls, comm, comm.channel.derive(members, ("shrink", decision.round)))
+    return child(cls, comm, comm.core.derive(members, ("shrink", decision.round)))
 
 
 def _check_acknowledged(comm: CommState, decision: Any) -> None:

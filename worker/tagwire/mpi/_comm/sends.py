@@ -5,6 +5,7 @@ A ready send is a standard send.
 
 from typing import Any
 
+from tagwire._progress.interrupts import uninterrupted
 from tagwire.mpi._comm import buffered
 from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._comm.transfers import copied, outgoing, pickled, send, send_now
@@ -16,7 +17,6 @@ from tagwire.mpi._requests.endings import SENT
 from tagwire.mpi._requests.fields import request_for
 from tagwire.mpi._requests.persistent import Prequest, persistent
 from tagwire.mpi._requests.request import Request
-from tagwire.runtime.interrupts import uninterrupted
 
 
 @uninterrupted
@@ -38,7 +38,7 @@ class Sends(CommBase):
         comm = self._live_()
         data = copied(comm, buf, dest, tag)
         if dest != PROC_NULL:
-            self._channel_ = comm.channel  # a copy that was made before Init has none yet
+            self._channel_ = comm.core  # a copy that was made before Init has none yet
             MpiDirect.Send(self, data, int(dest), int(tag))
 
     def Rsend(self, buf: BufSpec, dest: int, tag: int = 0) -> None:

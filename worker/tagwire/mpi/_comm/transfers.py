@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, cast
 
-from tagwire.core.operation import Operation
+from tagwire._engine.operation import Operation
+from tagwire._progress import interrupts
 from tagwire.mpi import _constants as c
 from tagwire.mpi import _direct
 from tagwire.mpi._comm.state import CommState
@@ -14,7 +15,6 @@ from tagwire.mpi._data.regions import Region, Scattered, snapshot
 from tagwire.mpi._data.specs import BufSpec, region_of
 from tagwire.mpi._requests.endings import NOBODY, OBJECT, RECEIVED, Ending, Unpacking
 from tagwire.mpi._status import Status, check_status
-from tagwire.runtime import interrupts
 from tagwire_common.errors import Error, Truncated
 
 Started = tuple[Operation, Ending]
@@ -49,7 +49,7 @@ def send(comm: CommState, data: Any, dest: int, tag: int, sync: bool = False, is
         return comm.finished
     try:
         flat = data.pack() if type(data) is Scattered else data
-        return comm.channel.isend(flat, int(dest), int(tag), sync, is_object)
+        return comm.core.isend(flat, int(dest), int(tag), sync, is_object)
     except Error as cause:
         raise comm.translate(cause) from None
 
@@ -66,8 +66,8 @@ def receive(
         into = unpacking.room
     try:
         if claimed is not None:
-            return comm.channel.irecv_claimed(claimed, into), ending
-        post = comm.channel.start_receive if alone else comm.channel.irecv
+            return comm.core.irecv_claimed(claimed, into), ending
+        post = comm.core.start_receive if alone else comm.core.irecv
         return post(into, int(source), int(tag)), ending
     except Error as cause:
         raise comm.translate(cause) from None
@@ -77,7 +77,7 @@ def send_now(comm: CommState, data: Any, dest: int, tag: int, sync: bool, is_obj
     if dest == c.PROC_NULL:
         return
     try:
-        comm.channel.send(data.pack() if type(data) is Scattered else data, int(dest), int(tag), sync, is_object, call)
+        comm.core.send(data.pack() if type(data) is Scattered else data, int(dest), int(tag), sync, is_object, call)
     except Error as cause:
         raise comm.translate(cause) from None
 
@@ -110,7 +110,7 @@ def receive_now(
         room = uninitialised(len(into))
         loader = partial(_unpack, into, room)
     try:
-        return _direct.receive_now(comm.channel, room, int(source), int(tag), loader, status, call, claimed, beside)
+        return _direct.receive_now(comm.core, room, int(source), int(tag), loader, status, call, claimed, beside)
     except Error as cause:
         if isinstance(cause, Truncated) and into is not None and loader is not None:
             loader(cause.capacity)
@@ -133,10 +133,10 @@ def probe(comm: CommState, source: int, tag: int, status: Status | None, claim: 
     found: Operation | None
     try:
         if call:
-            found = comm.channel.probe(int(source), int(tag), None, claim)
-            comm.channel.complete(found, call)
+            found = comm.core.probe(int(source), int(tag), None, claim)
+            comm.core.complete(found, call)
         else:
-            found = comm.channel.iprobe(int(source), int(tag), None, claim)
+            found = comm.core.iprobe(int(source), int(tag), None, claim)
     except Error as cause:
         raise comm.translate(cause) from None
     if found is not None:
@@ -144,6 +144,6 @@ def probe(comm: CommState, source: int, tag: int, status: Status | None, claim: 
         try:
             comm.describe(found, status)
         except OverflowError:
-            comm.channel.put_back(found)
+            comm.core.put_back(found)
             raise
     return found

@@ -3,13 +3,13 @@
 from operator import index
 from typing import Any, Literal
 
+from tagwire._api.direct import Exporter
 from tagwire.mpi import _constants as c
 from tagwire.mpi._arguments import integer, is_integer
 from tagwire.mpi._data.addresses import ALLOCATIONS, bytes_at
 from tagwire.mpi._data.memory import BOTTOM, EMPTY, BottomType, InPlaceType, address_of, bytes_of, uninitialised
 from tagwire.mpi._errors import error
 from tagwire.mpi._info import INFO_NULL, Info
-from tagwire.runtime.direct import Exporter
 
 __all__ = ["Aint_add", "Aint_diff", "Alloc_mem", "Free_mem", "Get_address", "buffer", "memory"]
 

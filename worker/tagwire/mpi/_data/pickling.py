@@ -7,9 +7,9 @@ from operator import index
 from typing import Any
 
 from tagwire._collectives.objects import DEFAULT, Codec
+from tagwire._datatypes import pickles
 from tagwire.mpi._data.buffer import buffer
 from tagwire.mpi._direct import use_default_pickle
-from tagwire.runtime import objects
 
 __all__ = ["Pickle", "pickle"]
 
@@ -86,7 +86,7 @@ class Pickle:
 
     def _snapshot(self, obj: Any) -> Any:
         """Like the codec's `pack`, but the result shares no memory with `obj`."""
-        return objects.pack(obj, True) if self._codec is DEFAULT else self._to_bytes(obj)
+        return pickles.pack(obj, True) if self._codec is DEFAULT else self._to_bytes(obj)
 
 
 pickle = Pickle()

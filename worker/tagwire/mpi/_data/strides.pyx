@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from tagwire._native.buffers cimport Buffer, choose
+from tagwire._native.buffers cimport Buffer, buffer_of
 
 cdef enum:
     WORTH_RELEASING_THE_GIL = 1 << 16
@@ -11,7 +11,7 @@ cdef enum:
 
 def copy_pieces(bytes table, int64_t count, int64_t extent, int64_t origin, memory, packed, bint unpack):
     """`table` lists an item's pieces, and the first item's offsets count from `origin`. The caller checks bounds."""
-    cdef Buffer spread = choose(memory, unpack), tight = choose(packed, not unpack)
+    cdef Buffer spread = buffer_of(memory, unpack), tight = buffer_of(packed, not unpack)
     cdef const int64_t* first = <const int64_t*><const char*>table
     cdef const int64_t* end = first + len(table) // sizeof(int64_t)
     cdef Axis items = Axis(count, extent, tight.nbytes // count)

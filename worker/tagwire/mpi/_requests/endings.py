@@ -2,15 +2,15 @@
 
 from typing import Any, cast
 
-from tagwire.core.operation import Operation
+from tagwire._api.requests import load_once
+from tagwire._engine.operation import Operation
+from tagwire._progress import waiting
 from tagwire.mpi import _constants as c
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._data.memory import uninitialised
 from tagwire.mpi._data.pickling import pickle
 from tagwire.mpi._data.regions import Scattered
 from tagwire.mpi._status import Status
-from tagwire.runtime import waiting
-from tagwire.runtime.requests import load_once
 from tagwire_common.errors import Truncated
 
 

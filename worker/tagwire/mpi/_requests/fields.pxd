@@ -1,4 +1,4 @@
-from tagwire.core.operation cimport Operation
+from tagwire._engine.operation cimport Operation
 
 
 cdef class RequestFields:

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tagwire.core.operation import Operation
+from tagwire._engine.operation import Operation
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._requests.endings import Ending
 from tagwire.mpi._requests.request import Request

@@ -2,7 +2,7 @@
 # cython: binding=False, embedsignature=True, embedsignature.format=clinic
 """What a request holds, and the plain cases of waiting for it. The subclass has the others."""
 
-from tagwire.runtime.waiting cimport wait_all
+from tagwire._progress.waiting cimport wait_all
 
 cdef object Request, SENT, RECEIVED, NO_COMM
 cdef object allocate = RequestFields.__new__

@@ -5,16 +5,16 @@ from functools import cache
 from itertools import count
 from typing import Any, Self, cast
 
-from tagwire.core.operation import Operation
+from tagwire._engine.operation import Operation
+from tagwire._progress.communicator import Communicator
+from tagwire._progress.interrupts import uninterrupted
+from tagwire._rank import process
 from tagwire.mpi import _constants as c
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._errors import call_back, error
 from tagwire.mpi._requests.endings import Ending
 from tagwire.mpi._requests.request import Request
 from tagwire.mpi._status import Status
-from tagwire.runtime import process
-from tagwire.runtime.channel import Channel
-from tagwire.runtime.interrupts import uninterrupted
 from tagwire_common.protocol.views import GENERALIZED_REQUESTS
 
 __all__ = ["Grequest"]
@@ -25,9 +25,9 @@ _tags = count()
 
 
 @cache
-def _loopback() -> Channel:
+def _loopback() -> Communicator:
     """Completion is a message to oneself, so that these requests can be waited for together with any others."""
-    world = process.world_channel()
+    world = process.world()
     loopback = world.derive([world.rank], GENERALIZED_REQUESTS)
     loopback.name = GENERALIZED_REQUESTS
     return loopback

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from tagwire.core.operation import Operation
+from tagwire._engine.operation import Operation
+from tagwire._progress.interrupts import uninterrupted
 from tagwire.mpi import _constants as c
 from tagwire.mpi._comm import transfers
 from tagwire.mpi._comm.predefined import SELF
@@ -13,7 +14,6 @@ from tagwire.mpi._handles import Handle, live_communicator
 from tagwire.mpi._requests.fields import request_for
 from tagwire.mpi._requests.request import Request
 from tagwire.mpi._status import Status, check_status
-from tagwire.runtime.interrupts import uninterrupted
 
 if TYPE_CHECKING:
     from tagwire.mpi._comm.base import CommBase

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Self
 
+from tagwire._progress.interrupts import uninterrupted
 from tagwire.mpi import _constants as c
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._errors import error
 from tagwire.mpi._requests.request import Request
 from tagwire.mpi._requests.single import Repeatable, Starter
 from tagwire.mpi._unsupported import lacking
-from tagwire.runtime.interrupts import uninterrupted
 
 __all__ = ["Prequest"]
 

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tagwire.core.operation import Operation
+from tagwire._engine.operation import Operation
+from tagwire._progress import interrupts, waiting
+from tagwire._progress.interrupts import uninterrupted
 from tagwire.mpi import _constants as c
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._errors import MPIError, error
@@ -11,8 +13,6 @@ from tagwire.mpi._requests.endings import RECEIVED, SENT
 from tagwire.mpi._requests.fields import finish_simply, introduce
 from tagwire.mpi._requests.single import SingleRequest
 from tagwire.mpi._status import Status, check_status
-from tagwire.runtime import interrupts, waiting
-from tagwire.runtime.interrupts import uninterrupted
 
 __all__ = ["REQUEST_NULL", "Request"]
 

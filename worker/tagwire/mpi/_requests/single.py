@@ -4,16 +4,16 @@ from collections.abc import Callable
 from typing import Any, Self
 from weakref import ref
 
-from tagwire.core.operation import Operation
+from tagwire._api.direct import check_tag_fits
+from tagwire._engine.operation import Operation
+from tagwire._progress import interrupts, waiting
+from tagwire._progress.interrupts import uninterrupted
 from tagwire.mpi import _constants as c
 from tagwire.mpi._comm.state import LARGEST_TAG
 from tagwire.mpi._handles import Handle
 from tagwire.mpi._requests.endings import SENT, Ending, Received
 from tagwire.mpi._requests.fields import RequestFields
 from tagwire.mpi._status import Status, check_status
-from tagwire.runtime import interrupts, waiting
-from tagwire.runtime.direct import check_tag_fits
-from tagwire.runtime.interrupts import uninterrupted
 from tagwire_common.errors import PeerFailed
 
 Starter = Callable[[], tuple[Operation, Ending]]
@@ -109,7 +109,7 @@ class SingleRequest(Handle[Any], RequestFields):
     def _stay_pending_(self, failed: Operation) -> BaseException:
         """In ULFM, a death interrupts the wait for a wildcard receive, and leaves the receive posted."""
         into = None if failed.allocates else failed.buffer
-        self._operation_ = self._comm_.channel.irecv(into, c.ANY_SOURCE, failed.tag if failed.mask else c.ANY_TAG)
+        self._operation_ = self._comm_.core.irecv(into, c.ANY_SOURCE, failed.tag if failed.mask else c.ANY_TAG)
         return self._comm_.error(c.ERR_PROC_FAILED_PENDING, str(failed.error))
 
     def _retire_(self) -> None:

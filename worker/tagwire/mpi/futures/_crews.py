@@ -6,10 +6,10 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any, NamedTuple, Protocol
 
+from tagwire._progress.communicator import Communicator
 from tagwire.mpi import MPI
 from tagwire.mpi._comm.creation import child
 from tagwire.mpi._comm.predefined import WORLD
-from tagwire.runtime.channel import Channel
 from tagwire_common.errors import PeerFailed
 
 _CALL, _RESULT = 0, 1
@@ -89,30 +89,30 @@ class RemoteTraceback(Exception):
 
 
 class Ranks:
-    """Every rank of `channel` but the root. The channel must serve nothing else."""
+    """Every rank of `core` but the root. The communicator must serve nothing else."""
 
     is_remote = True
 
-    def __init__(self, channel: Channel, root: int) -> None:
-        self._channel = channel
+    def __init__(self, core: Communicator, root: int) -> None:
+        self._core = core
         self._root = root
-        self._ranks = [rank for rank in range(channel.size) if rank != root]
+        self._ranks = [rank for rank in range(core.size) if rank != root]
         self._team_comms: dict[int, MPI.Intracomm] = {}
         self._failures_seen = 0
         self.size = len(self._ranks)
 
     def assign(self, worker: int, task: Task) -> None:
-        self._channel.isend(MPI.pickle._codec.pack(tuple(task)), self._ranks[worker], _CALL, is_object=True)
+        self._core.isend(MPI.pickle._codec.pack(tuple(task)), self._ranks[worker], _CALL, is_object=True)
 
     def next_outcome(self) -> tuple[int, Outcome]:
-        arrival = self._channel.irecv(None, _ANY_SOURCE, _RESULT)
+        arrival = self._core.irecv(None, _ANY_SOURCE, _RESULT)
         try:
-            self._channel.complete(arrival, "MPIPoolExecutor")
+            self._core.complete(arrival, "MPIPoolExecutor")
         except PeerFailed as error:
-            rank = self._channel.failed()[self._failures_seen]
-            self._failures_seen = self._channel.acknowledge_failures(self._failures_seen + 1)
+            rank = self._core.failed()[self._failures_seen]
+            self._failures_seen = self._core.acknowledge_failures(self._failures_seen + 1)
             return self._ranks.index(rank), Outcome(error=error, is_worker_lost=True)
-        worker = self._ranks.index(self._channel.source_of(arrival))
+        worker = self._ranks.index(self._core.source_of(arrival))
         try:
             result, failure, frames = MPI.pickle._codec.unpack(arrival.buffer)
         except Exception as error:
@@ -122,8 +122,8 @@ class Ranks:
         return worker, Outcome(result, failure)
 
     def dismiss(self) -> None:
-        for rank in set(self._ranks) - set(self._channel.failed()):
-            self._channel.isend(b"", rank, _CALL)
+        for rank in set(self._ranks) - set(self._core.failed()):
+            self._core.isend(b"", rank, _CALL)
 
     def serve(self) -> None:
         """On a worker: runs tasks until it is dismissed."""
@@ -131,8 +131,8 @@ class Ranks:
             pass
 
     def _serve_one(self) -> bool:
-        arrival = self._channel.irecv(None, self._root, _CALL)
-        self._channel.complete(arrival, "waiting for a task")
+        arrival = self._core.irecv(None, self._root, _CALL)
+        self._core.complete(arrival, "waiting for a task")
         if not arrival.is_object:
             return False
         try:
@@ -146,13 +146,13 @@ class Ranks:
         except Exception as error:
             error.__context__ = outcome.error
             reply = _pack_outcome(Outcome(error=error))
-        self._channel.complete(self._channel.isend(reply, self._root, _RESULT, is_object=True), "returning a result")
+        self._core.complete(self._core.isend(reply, self._root, _RESULT, is_object=True), "returning a result")
         return True
 
     def _team_comm(self, team: int) -> MPI.Intracomm:
         if team not in self._team_comms:
-            members = [self._channel.members[rank] for rank in self._ranks[:team]]
-            self._team_comms[team] = child(MPI.Intracomm, WORLD, self._channel.derive(members, "workers"))
+            members = [self._core.members[rank] for rank in self._ranks[:team]]
+            self._team_comms[team] = child(MPI.Intracomm, WORLD, self._core.derive(members, "workers"))
         return self._team_comms[team]
 
 

@@ -4,11 +4,11 @@ import sys
 import threading
 from typing import NamedTuple
 
+from tagwire._rank.process import world as world_core
 from tagwire.mpi._comm.predefined import WORLD
 from tagwire.mpi.futures import _setup
 from tagwire.mpi.futures._crews import Ranks
 from tagwire.mpi.futures._dispatch import Dispatcher
-from tagwire.runtime.process import world_channel
 
 
 class WorldPool(NamedTuple):
@@ -24,7 +24,7 @@ _lock = threading.Lock()
 def divide(from_command_line: bool) -> bool:
     """Returns True on rank 0. Any other rank first serves until rank 0 exits, and then returns False."""
     global pool
-    world = world_channel()
+    world = world_core()
     with _lock:
         if pool is not None:
             return True

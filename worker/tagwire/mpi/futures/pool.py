@@ -188,7 +188,7 @@ class MPICommExecutor:
                 raise ValueError("the root must be 0: the other ranks are already workers of rank 0")
             self._executor = _CommPool(_world.pool.dispatcher, **self._options)
             return self._executor
-        crew = Ranks(groups.dup(self._comm._live_().channel), self._root)
+        crew = Ranks(groups.dup(self._comm._live_().core), self._root)
         if self._comm.Get_rank() != self._root:
             crew.serve()
             return None

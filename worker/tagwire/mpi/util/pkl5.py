@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from pickle import PickleBuffer
 from typing import Any, SupportsIndex
 
+from tagwire._progress.interrupts import uninterrupted
 from tagwire.mpi import MPI
 from tagwire.mpi.MPI import ANY_SOURCE, ANY_TAG, PROC_NULL, ROOT, Pickle, Status
-from tagwire.runtime.interrupts import uninterrupted
 
 __all__ = [
     "ANY_SOURCE",

@@ -1,0 +1,1 @@
+"""The native front: `tagwire.Comm` and its requests."""

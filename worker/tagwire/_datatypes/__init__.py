@@ -1,0 +1,1 @@
+"""What messages are made of: datatypes, buffer specifications and pickles."""

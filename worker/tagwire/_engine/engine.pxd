@@ -1,0 +1,40 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from tagwire._native cimport headers, metrics, states
+from tagwire._native.headers cimport Packet
+from tagwire._native.metrics cimport Metrics
+from tagwire._engine.failures cimport Failures
+from tagwire._engine.mismatches cimport Mismatches
+from tagwire._engine.operation cimport Completions, Message, Operation
+from tagwire._engine.peers cimport Peer, Peers, Connector
+from tagwire._engine.receiving cimport Receiver
+from tagwire._engine.sending cimport Sender
+from tagwire._engine.wheel cimport TimerWheel
+
+
+cdef class Engine:
+    cdef readonly int rank, size
+    cdef readonly TimerWheel wheel
+    cdef readonly Metrics metrics
+    cdef readonly Completions completions
+    cdef readonly Peers peers
+    cdef readonly Sender sender
+    cdef readonly Receiver receiver
+    cdef readonly Failures failures
+    cdef readonly Mismatches mismatches
+    cdef readonly bint leaving
+
+    cpdef void send(self, Operation send, int64_t now)
+    cpdef void receive(self, Operation receive, int64_t now)
+    cpdef bint try_receive(self, Operation receive, int64_t now) except -1
+    cpdef void receive_claimed(self, Message message, Operation receive)
+    cpdef bint cancel(self, Operation operation) except -1
+    cpdef void handle(self, int source, Packet packet, int64_t now)
+    cpdef void begin_leaving(self)
+    @cython.locals(peer=Peer)
+    cpdef bint drained(self) except -1
+    cpdef int64_t next_deadline(self) noexcept
+    @cython.locals(message=Message)
+    cdef bint _dispatch(self, Peer peer, Packet packet, int64_t now) except -1
+    cdef void _tell_of_leaving(self, Peer peer)

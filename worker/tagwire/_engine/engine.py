@@ -1,0 +1,146 @@
+"""One rank's protocols behind one interface: calls and packets go in, packets and finished operations come out."""
+
+from tagwire._engine.failures import Failures
+from tagwire._engine.mismatches import Mismatches
+from tagwire._engine.operation import Completions, Message, Operation
+from tagwire._engine.peers import Connector, Peer, Peers
+from tagwire._engine.receiving import Receiver
+from tagwire._engine.sending import Sender
+from tagwire._engine.wheel import TimerWheel
+from tagwire._native import headers, metrics, states
+from tagwire._native.headers import Packet
+from tagwire._native.metrics import Metrics
+
+
+class Engine:
+    def __init__(
+        self,
+        rank: int,
+        size: int,
+        connector: Connector,
+        wheel: TimerWheel,
+        counts: Metrics,
+        eager_limit: int,
+        budget: int,
+    ) -> None:
+        self.rank = rank
+        self.size = size
+        self.wheel = wheel
+        self.metrics = counts
+        self.completions = Completions()
+        self.peers = Peers(rank, size, budget, connector, counts)
+        self.sender = Sender(self.peers, self.completions, counts, eager_limit)
+        self.receiver = Receiver(self.peers, self.completions, counts, budget)
+        self.failures = Failures(self.peers, self.sender, self.receiver, self.completions, wheel)
+        self.mismatches = Mismatches(self.peers, self.sender, self.receiver, self.failures, self.completions)
+        self.leaving = False
+
+    def send(self, send: Operation, now: int) -> None:
+        if not (self.failures.any and self.failures.rejects(send)):
+            self.sender.send(send, now)
+            self.mismatches.may_have_sized |= send.signature >= headers.SIZED
+
+    def receive(self, receive: Operation, now: int) -> None:
+        """Matches or posts a receive or a probe."""
+        if self.try_receive(receive, now):
+            return
+        if receive.signature and self.mismatches.dooms(receive):
+            return
+        self.receiver.post(receive, now)
+        self.mismatches.may_have_sized |= receive.signature >= headers.SIZED
+
+    def try_receive(self, receive: Operation, now: int) -> bool:
+        """False if it would have to wait for a message."""
+        if self.failures.any:
+            if self.failures.rejects(receive) or self.failures.meets_loss(receive):
+                return True
+            return self.receiver.match(receive, now) or self.failures.dooms(receive)
+        return self.receiver.match(receive, now)
+
+    def receive_claimed(self, message: Message, receive: Operation) -> None:
+        if not self.failures.rejects(receive):
+            self.receiver.receive_claimed(message, receive)
+
+    def cancel(self, operation: Operation) -> bool:
+        if operation.kind == states.SEND:
+            return self.sender.cancel(operation) or operation.cancelled
+        if operation.queued:
+            self.receiver.withdraw(operation)
+            operation.cancelled = True
+            self.completions.finish(operation)
+        return operation.cancelled
+
+    def handle(self, source: int, packet: Packet, now: int) -> None:
+        peer = self.peers.get(source)
+        if peer.state >= states.LEFT:
+            return
+        if not self._dispatch(peer, packet, now):
+            self.metrics.add(metrics.REFUSED_FRAMES, 1)
+        if self.leaving:
+            self._tell_of_leaving(peer)
+        if packet.flags & headers.LAST:
+            self.metrics.add_for_peer(source, metrics.PACKETS_TAKEN)
+
+    def begin_leaving(self) -> None:
+        self.leaving = True
+        for peer in self.peers.known:
+            self._tell_of_leaving(peer)
+
+    def drained(self) -> bool:
+        """Every send has been delivered, or its destination is leaving too."""
+        for peer in self.peers.known:
+            if peer.state == states.ALIVE and (peer.held_count or peer.unanswered or not peer.connection.delivered()):
+                return False
+        return True
+
+    def next_deadline(self) -> int:
+        return self.wheel.earliest
+
+    def _dispatch(self, peer: Peer, packet: Packet, now: int) -> bool:
+        kind = packet.kind
+        if kind <= headers.REQUEST_TO_SEND and packet.flags & headers.FIRST:
+            if self.failures.any and packet.context in self.failures.closed:
+                self.failures.refuse(self.receiver.read_envelope(peer, packet))
+                return True
+            if self.mismatches.abandoned and (packet.context, packet.tag) in self.mismatches.abandoned:
+                self.mismatches.discard(self.receiver.read_envelope(peer, packet))
+                return True
+            if packet.signature >= headers.SIZED:
+                self.mismatches.on_signature(packet)
+            return self.receiver.on_announcement(peer, packet, now)
+        if kind <= headers.SYNC or kind == headers.DATA:
+            message: Message | None = peer.arriving.get(packet.number)
+            return message is None or self.receiver.transfers.on_fragment(peer, message, packet)
+        if kind == headers.CLEAR_TO_SEND:
+            return self.sender.on_clear_to_send(peer, packet, now)
+        if kind == headers.FUND:
+            return self.receiver.on_funding(peer, packet)
+        if kind == headers.ABANDON:
+            return self.mismatches.on_abandon(peer, packet)
+        if kind == headers.COMPARE:
+            self.mismatches.on_signature(packet)
+        elif kind == headers.REFUSE and not packet.number and packet.context & headers.INTERNAL:
+            self.failures.close(packet.context, packet.tag)
+        elif kind in (headers.FINISH, headers.REFUSE):
+            self.sender.on_finish(peer, packet, now)
+        elif kind == headers.CREDIT:
+            self.sender.on_credit(peer, packet, now)
+        elif kind == headers.WANT_CREDIT:
+            account = peer.account(packet.number)
+            if packet.size:
+                self.peers.wishes[account] = None
+            elif account.lend():
+                peer.pay(account)
+        elif kind == headers.LEAVING:
+            peer.state = states.LEAVING
+            self.sender.on_peer_leaving(peer)
+            self.failures.end_unanswerable(peer)
+        else:
+            return False
+        return True
+
+    def _tell_of_leaving(self, peer: Peer) -> None:
+        if not peer.told_of_leaving and peer.state < states.LEFT:
+            peer.told_of_leaving = True
+            peer.tell(headers.LEAVING, 0, 0, 0)
+            peer.connection.hurry()

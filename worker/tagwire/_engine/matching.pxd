@@ -1,0 +1,70 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+cdef int64_t SCANNED_DEPTH, INDEXED_DEPTH, SCANS_WORTH_AN_INDEX, SPREAD
+
+
+cdef class Entry:
+    cdef readonly int64_t context, tag, mask, since
+    cdef public int64_t signature
+    cdef readonly int peer
+    cdef readonly bint queued
+    cdef int64_t order
+    cdef Entry older, newer
+    cdef Node nodes
+
+    cpdef bint wants(self, int64_t context, int source, int64_t tag) noexcept
+    cdef bint agrees(self, int64_t signature, int64_t nbytes, int64_t capacity) noexcept
+
+
+cdef class Node:
+    cdef Entry entry
+    cdef Index index
+    cdef object key
+    cdef Node before, after, sibling
+
+
+cdef class Index:
+    cdef bint any_source
+    cdef int64_t mask
+    cdef dict buckets
+
+    cdef int64_t key(self, int64_t context, int64_t source, int64_t tag) noexcept
+    @cython.locals(node=Node, oldest=Node)
+    cdef void add(self, Entry entry)
+    cdef void discard(self, Node node)
+
+
+cdef class Queue:
+    cdef Entry oldest, newest
+    cdef readonly int64_t count
+    cdef int64_t added
+    cdef readonly dict indexes
+
+    cpdef list entries(self, int64_t most=*)
+    cpdef void remove(self, Entry entry)
+    cdef void _insert(self, Entry entry, Entry older, Entry newer) noexcept
+    cdef void _unindex(self, Entry entry)
+    cdef int64_t _pattern(self, bint any_source, int64_t mask) noexcept
+
+
+cdef class PostedQueue(Queue):
+    cpdef void add(self, Entry receive)
+    @cython.locals(index=Index, first=Node, node=Node, best=Entry)
+    cpdef Entry find(self, int64_t context, int source, int64_t tag)
+    cdef void _index_all(self)
+    @cython.locals(index=Index)
+    cdef void _index(self, Entry receive)
+
+
+cdef class UnexpectedQueue(Queue):
+    cdef int64_t most_nodes, scanned
+
+    @cython.locals(index=Index)
+    cpdef void add(self, Entry message)
+    cpdef void put_back(self, Entry message)
+    @cython.locals(index=Index, first=Node, node=Node)
+    cpdef Entry find(self, Entry wanted)
+    @cython.locals(index=Index)
+    cdef Index _index_for(self, bint any_source, int64_t mask)
+    cdef void _drop_indexes(self)

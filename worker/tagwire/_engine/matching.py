@@ -1,0 +1,250 @@
+"""The posted and unexpected queues. They know envelopes, and nothing of packets or sockets.
+
+Each queue keeps its entries in arrival order, and once it is deep, a hash index for each pattern in use: whether the
+source is fixed, and the tag mask. So a search costs as much as there are patterns, however deep the queue.
+"""
+
+from __future__ import annotations
+
+ANY_SOURCE = -1
+EVERY_BIT = 2**63 - 1
+SCANNED_DEPTH = 8
+INDEXED_DEPTH = 256
+"""Receives that are matched in order need no index. Past this many, building it late would hold up an arrival."""
+SPREAD = 0x1E3779B97F4A7C15
+MOST_UNEXPECTED_INDEXES = 16
+SCANS_WORTH_AN_INDEX = 32
+
+
+class Entry:
+    """An envelope. A message's is exact; a receive's may have ANY_SOURCE as its peer, and any mask."""
+
+    context: int
+    peer: int
+    tag: int
+    mask: int
+    signature: int
+    """What all ranks must agree on, for a collective's message. It plays no part in matching."""
+    since: int
+    order: int
+    queued: bool
+    older: Entry | None
+    newer: Entry | None
+    nodes: Node | None
+
+    def __init__(self, context: int, peer: int, tag: int, mask: int = EVERY_BIT) -> None:
+        self.context = context
+        self.peer = peer
+        self.tag = tag
+        self.mask = mask
+
+    def wants(self, context: int, source: int, tag: int) -> bool:
+        return self.context == context and (self.peer < 0 or self.peer == source) and (self.tag ^ tag) & self.mask == 0
+
+    def agrees(self, signature: int, nbytes: int, capacity: int) -> bool:
+        """Whether a message that has matched is what this receive expects. A collective's must fill its buffer."""
+        return not self.signature or (self.signature == signature and nbytes == capacity)
+
+
+class Node:
+    """An entry's place in one bucket, which is a circle that the index enters at the oldest."""
+
+    entry: Entry
+    index: Index
+    key: int
+    before: Node
+    after: Node
+    sibling: Node | None
+
+
+class Index:
+    def __init__(self, any_source: bool, mask: int) -> None:
+        self.any_source = any_source
+        self.mask = mask
+        self.buckets: dict[int, Node] = {}
+
+    def key(self, context: int, source: int, tag: int) -> int:
+        # Envelopes may collide, so whoever walks a bucket checks each entry.
+        return (tag & self.mask) + context + (0 if self.any_source else source * SPREAD)
+
+    def add(self, entry: Entry) -> None:
+        node = Node.__new__(Node)
+        node.entry = entry
+        node.index = self
+        node.key = self.key(entry.context, entry.peer, entry.tag)
+        node.sibling = entry.nodes
+        entry.nodes = node
+        oldest = self.buckets.setdefault(node.key, node)
+        node.before = node if oldest is node else oldest.before
+        node.after = oldest
+        node.before.after = node
+        oldest.before = node
+
+    def discard(self, node: Node) -> None:
+        key = node.key
+        if node.after is node:
+            del self.buckets[key]
+        elif self.buckets[key] is node:
+            self.buckets[key] = node.after
+        node.before.after = node.after
+        node.after.before = node.before
+        node.before = node.after = None  # type: ignore[assignment]  # Frees it now, and not when cycles are collected.
+
+
+class Queue:
+    def __init__(self) -> None:
+        self.oldest: Entry | None = None
+        self.newest: Entry | None = None
+        self.count = 0
+        self.added = 0
+        self.indexes: dict[int, Index] = {}
+
+    def entries(self, most: int = EVERY_BIT) -> list[Entry]:
+        found: list[Entry] = []
+        entry = self.oldest
+        while entry is not None and len(found) < most:
+            found.append(entry)
+            entry = entry.newer
+        return found
+
+    def remove(self, entry: Entry) -> None:
+        if entry.older is None:
+            self.oldest = entry.newer
+        else:
+            entry.older.newer = entry.newer
+        if entry.newer is None:
+            self.newest = entry.older
+        else:
+            entry.newer.older = entry.older
+        entry.older = entry.newer = None
+        entry.queued = False
+        self.count -= 1
+        self._unindex(entry)
+
+    def _insert(self, entry: Entry, older: Entry | None, newer: Entry | None) -> None:
+        entry.older = older
+        entry.newer = newer
+        if older is None:
+            self.oldest = entry
+        else:
+            older.newer = entry
+        if newer is None:
+            self.newest = entry
+        else:
+            newer.older = entry
+        entry.queued = True
+        entry.order = self.added
+        self.added += 1
+        self.count += 1
+
+    def _unindex(self, entry: Entry) -> None:
+        node = entry.nodes
+        entry.nodes = None
+        while node is not None:
+            index = node.index
+            index.discard(node)
+            if not index.buckets:
+                del self.indexes[self._pattern(index.any_source, index.mask)]
+            node = node.sibling
+
+    def _pattern(self, any_source: bool, mask: int) -> int:
+        return ~mask if any_source else mask
+
+
+class PostedQueue(Queue):
+    """Each receive lies in the index of its own pattern. An arrival asks them all, and takes the oldest answer."""
+
+    def add(self, receive: Entry) -> None:
+        self._insert(receive, self.newest, None)
+        if self.indexes:
+            self._index(receive)
+        elif self.count > INDEXED_DEPTH:
+            self._index_all()
+
+    def find(self, context: int, source: int, tag: int) -> Entry | None:
+        entry = self.oldest
+        if entry is None or entry.wants(context, source, tag):
+            return entry
+        if not self.indexes and self.count > SCANNED_DEPTH:
+            self._index_all()
+        if not self.indexes:
+            while entry is not None and not entry.wants(context, source, tag):
+                entry = entry.newer
+            return entry
+        best = None
+        for index in self.indexes.values():
+            first = node = index.buckets.get(index.key(context, source, tag))
+            while node is not None and not node.entry.wants(context, source, tag):
+                node = None if node.after is first else node.after
+            if node is not None and (best is None or node.entry.order < best.order):
+                best = node.entry
+        return best
+
+    def _index_all(self) -> None:
+        for entry in self.entries():
+            self._index(entry)
+
+    def _index(self, receive: Entry) -> None:
+        pattern = self._pattern(receive.peer < 0, receive.mask)
+        index = self.indexes.get(pattern)
+        if index is None:
+            index = self.indexes[pattern] = Index(receive.peer < 0, receive.mask)
+        index.add(receive)
+
+
+class UnexpectedQueue(Queue):
+    """Each message lies in every index. A pattern gets its index when a receive first needs it."""
+
+    def __init__(self, most_nodes: int = EVERY_BIT) -> None:
+        Queue.__init__(self)
+        self.most_nodes = most_nodes
+        """Bounds the memory of all indexes together, though one is always allowed."""
+        self.scanned = 0
+
+    def add(self, message: Entry) -> None:
+        self._insert(message, self.newest, None)
+        if len(self.indexes) > 1 and self.count * len(self.indexes) > self.most_nodes:
+            self._drop_indexes()
+        if self.indexes:
+            for index in self.indexes.values():
+                index.add(message)
+
+    def put_back(self, message: Entry) -> None:
+        """Makes a message the oldest. That is rare enough to pay for with fresh indexes."""
+        self._drop_indexes()
+        self._insert(message, None, self.oldest)
+
+    def find(self, wanted: Entry) -> Entry | None:
+        entry = self.oldest
+        if entry is None or wanted.wants(entry.context, entry.peer, entry.tag):
+            return entry
+        index = self._index_for(wanted.peer < 0, wanted.mask) if self.count > SCANNED_DEPTH else None
+        if index is None:
+            while entry is not None and not wanted.wants(entry.context, entry.peer, entry.tag):
+                entry = entry.newer
+                self.scanned += self.count > SCANNED_DEPTH
+            return entry
+        first = node = index.buckets.get(index.key(wanted.context, wanted.peer, wanted.tag))
+        while node is not None and not wanted.wants(node.entry.context, node.entry.peer, node.entry.tag):
+            node = None if node.after is first else node.after
+        return None if node is None else node.entry
+
+    def _index_for(self, any_source: bool, mask: int) -> Index | None:
+        """None once the indexes are used up: a further pattern scans, until that has cost as much as starting anew."""
+        if self.scanned > SCANS_WORTH_AN_INDEX * self.count * len(self.indexes):
+            self._drop_indexes()
+        pattern = self._pattern(any_source, mask)
+        index = self.indexes.get(pattern)
+        if index is None and len(self.indexes) < min(max(1, self.most_nodes // self.count), MOST_UNEXPECTED_INDEXES):
+            index = self.indexes[pattern] = Index(any_source, mask)
+            entry = self.oldest
+            while entry is not None:
+                index.add(entry)
+                entry = entry.newer
+        return index
+
+    def _drop_indexes(self) -> None:
+        self.scanned = 0
+        if self.indexes:
+            for entry in self.entries():
+                self._unindex(entry)

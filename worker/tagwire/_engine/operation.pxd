@@ -1,0 +1,45 @@
+from libc.stdint cimport int64_t
+
+from tagwire._native cimport headers, metrics, states
+from tagwire._native.buffers cimport Buffer
+from tagwire._engine.matching cimport Entry
+
+
+cdef class Scope:
+    cdef readonly int64_t context
+    cdef readonly tuple members
+    cdef readonly dict ranks
+    cdef readonly int rank
+    cdef readonly list failed
+    cdef public int acknowledged
+    cdef object __weakref__
+
+
+cdef class Operation(Entry):
+    cdef public int kind, protocol, failure, culprit
+    cdef public bint allocates, is_object, sync, out_of_credit, moving, done, cancelled, compared, keeps_claim
+    cdef public int64_t nbytes, capacity, number, found_signature
+    cdef public Scope scope
+    cdef public Buffer buffer
+    cdef public Operation claim
+    cdef public object result
+    cdef public list watchers
+
+
+cdef class Message(Entry):
+    cdef readonly int64_t nbytes, number, cursor, missing
+    cdef readonly int protocol
+    cdef readonly bint is_object, announced_only, fetched, is_shared, answered, settled
+    cdef readonly Buffer stash
+    cdef readonly object loaded
+    cdef readonly Operation receive
+
+    cdef bint holds_up_sender(self) noexcept
+
+
+cdef class Completions:
+    cdef readonly int64_t count
+    cdef public list watched
+
+    cpdef void finish(self, Operation operation)
+    cpdef void fail(self, Operation operation, int failure, int culprit)

@@ -1,0 +1,30 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from tagwire._native cimport headers, metrics, states
+from tagwire._native.buffers cimport Buffer
+from tagwire._native.headers cimport Packet
+from tagwire._native.metrics cimport Metrics
+from tagwire._engine.operation cimport Completions, Message, Operation
+from tagwire._engine.peers cimport Peer, Peers
+
+
+cdef class Transfers:
+    cdef Peers peers
+    cdef Completions completions
+    cdef Metrics metrics
+    cdef list copies
+    cdef public list receipts
+
+    cdef void begin(self, Peer peer, Message message, Operation receive)
+    cdef void describe(self, Operation receive, Message message) noexcept
+    @cython.locals(length=int64_t, target=Buffer)
+    cdef bint on_fragment(self, Peer peer, Message message, Packet packet) except -1
+    @cython.locals(message=Message, length=int64_t)
+    cdef void make_copies(self)
+    @cython.locals(peer=Peer, message=Message)
+    cdef bint lets_others_write(self) except -1
+    cdef void _provide_buffer(self, Operation receive)
+    @cython.locals(description=Buffer)
+    cdef void _request_data(self, Peer peer, Message message, int64_t length)
+    cdef void _finish_if_whole(self, Peer peer, Message message)

@@ -1,0 +1,447 @@
+"""The progress loop. A blocked caller drives the engine itself: it spins briefly, and then sleeps in the kernel.
+
+The engine's lock is a word that the GIL guards, and other threads find it taken only during a long copy. No Python code
+runs under it: all that does is compiled, the garbage collector is paused, and the program's buffers are let go of only
+after it. So no signal handler can leave a queue half changed, and no finalizer can wait, under our lock, for a thread
+that needs it. Of several sleeping threads one leads and watches the descriptors; the others follow, and wake when there
+is news.
+"""
+
+import os
+import sys
+
+cimport cython
+from cpython.pythread cimport PyThread_get_thread_ident
+from posix.unistd cimport getpid, usleep
+
+from tagwire._native cimport metrics
+from tagwire._native.allocator cimport release_idle_memory
+from tagwire._native.buffers cimport Buffer, defer_releases, has_deferred_releases, release_deferred
+from tagwire._native.remote cimport withdraw_descriptions
+from tagwire._native.system cimport (
+    announce_change, await_change, await_readable, load_acquire, monotonic_ns, relax, signal_eventfd, sched_yield,
+    clear_eventfd, store_release, thread_id,
+)
+from tagwire._engine.wheel cimport Timer
+from tagwire._progress cimport interrupts
+from tagwire._progress.waiters cimport DrainWaiter
+
+from tagwire_common.errors import Error
+from tagwire._progress import threads
+from tagwire._progress.interrupts import install as defer_signal_handlers
+
+cdef extern from "system.h":
+    "static THREAD_LOCAL int thread_has_called;"
+    bint thread_has_called
+
+cdef extern from "Python.h":
+    int PyGC_Disable()
+    int PyGC_Enable()
+
+cdef enum:
+    SPIN_NS = 400_000
+    WIRE_SPIN_NS = 120_000  # Longer would only take the core from libzmq's thread while it moves bulk data.
+    SPIN_WITH_GIL_NS = 5_000
+    SLOW_YIELD_NS = 1_000_000  # The core went to somebody who computes, and only a sleeper can take it back early.
+    SHORTEST_PAUSE_NS = 50_000
+    LONGEST_PAUSE_NS = 20_000_000
+    LONG_WAIT_NS = 20_000_000
+    LONGEST_SLEEP_NS = 100_000_000  # A signal that another thread caught does not end a sleep.
+    TRACE_BATCH = 2048
+    UPKEEP_NS = 250_000_000
+
+cdef double LONGEST_TIMEOUT = 1e9
+
+# Python 3.11 collects garbage in any allocation, which would run the program's finalizers under the lock.
+cdef bint collector_paused = False
+
+
+cdef inline void pause_collector() noexcept:
+    global collector_paused
+    collector_paused = PyGC_Disable()
+
+
+cdef inline void resume_collector() noexcept:
+    global collector_paused
+    if collector_paused:
+        collector_paused = False
+        PyGC_Enable()
+
+
+cdef bint is_native_thread() noexcept:
+    """Whether `threading` did not start this thread. It calls no Python code, as the lock may be held."""
+    ident = PyThread_get_thread_ident()
+    if thread_id() == getpid() or ident in threads.own:
+        return False
+    threading = sys.modules.get("threading")
+    thread = getattr(threading, "_active", {}).get(ident)
+    return thread is None or type(thread) is threading._DummyThread
+
+
+@cython.final
+cdef class ProgressLoop:
+    def __init__(self, Engine engine, Transports transports, Cores cores, int eventfd, int wire_descriptor, bint oversubscribed):
+        self.engine, self.transports, self.cores, self.metrics = engine, transports, cores, engine.metrics
+        self.inbox = None if transports.shm is None else transports.shm.inbox
+        self.eventfd, self.wire_descriptor, self.oversubscribed = eventfd, wire_descriptor, oversubscribed
+        self.spin_ns = cores.patience * SPIN_NS if wire_descriptor < 0 else 0 if oversubscribed else WIRE_SPIN_NS
+        self.wakeup = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+        self.waits = {}
+        defer_signal_handlers()
+
+    def drain(self):
+        cdef int64_t now = self.begin_call()
+        try:
+            self.engine.begin_leaving()
+        finally:
+            self.end_news(now)
+        self.await_deliveries(None)
+
+    def await_deliveries(self, timeout):
+        cdef DrainWaiter waiter = DrainWaiter()
+        waiter.engine = self.engine
+        self.wait(waiter, "exit", timeout)
+
+    def peer_ended(self, int rank, bint died):
+        cdef int64_t now = self.begin_call()
+        try:
+            self.transports.peer_ended(self.engine, rank, died, now)
+        finally:
+            self.end_news(now)
+
+    def revoke(self, int64_t context):
+        cdef int64_t now = self.begin_call()
+        try:
+            self.engine.failures.revoke(context)
+        finally:
+            self.end_news(now)
+
+    def decide(self, Operation vote not None, decision):
+        vote.result = decision
+        cdef int64_t now = self.begin_call()
+        try:
+            self.engine.completions.finish(vote)
+        finally:
+            self.end_news(now)
+
+    cdef void end_news(self, int64_t now) except *:
+        """Ends a call that may satisfy a sleeper without completing an operation. Runs none of the program's code."""
+        try:
+            self.stirred = True
+            self.transports.settle(self.engine, now)
+        finally:
+            self.leave()
+
+    cdef void relocate(self, list buffers) except *:
+        """Takes the program's memory out of use. What is under way in these buffers goes on in copies of them."""
+        cdef int64_t now = self.begin_call()
+        try:
+            while self.engine.receiver.transfers.lets_others_write():
+                self.progress(None, now)
+                self.leave()
+                with nogil:
+                    usleep(50)
+                now = self.begin_call()
+            withdraw_descriptions()
+            for buffer in buffers:
+                (<Buffer?>buffer).relocate()
+            if self.transports.framed is not None:
+                self.transports.framed.release()
+                self.transports.framed.wire.recall()
+        finally:
+            self.end_call(now)
+
+    def close(self, str reason, bint forked=False):
+        """Keeps the lock for good. This thread's calls raise from now on, and daemon threads stay where they are."""
+        if forked:
+            self.owner, self.resting, self.parked, self.sleeping = -1, False, False, 0
+        else:
+            self.acquire()
+        resume_collector()
+        defer_releases(0)
+        self.closed_because = reason
+
+    cdef int enter(self) except -1:
+        self.acquire()
+        self.note_activity()
+        return 0
+
+    cdef int acquire(self) except -1:
+        cdef unsigned long me = PyThread_get_thread_ident()
+        while self.owner:
+            if self.owner == me or self.owner == <unsigned long>-1:
+                raise Error(self.closed_because or "tagwire cannot be called from a __del__ that interrupts tagwire")
+            with nogil:
+                usleep(50)
+        self.owner = me
+        pause_collector()
+        defer_releases(me)
+        return 0
+
+    cdef void note_caller(self) noexcept:
+        global thread_has_called
+        if not thread_has_called:
+            thread_has_called = True
+            self.has_native_callers |= is_native_thread()
+
+    cdef void note_activity(self) noexcept:
+        self.activity += 1
+        self.note_caller()
+        if self.resting:
+            self.resting = False
+            if self.inbox is not None:
+                self.inbox.disarm()
+            signal_eventfd(self.wakeup)
+
+    cdef void leave(self) noexcept:
+        if self.receipts:
+            self.trace_receipts()
+        self.owner = 0
+        resume_collector()
+        defer_releases(0)
+        if self.sleeping and (
+            self.stirred
+            or self.completions_told != self.engine.completions.count
+            or self.engine.wheel.earliest < self.sleeping_until
+        ):
+            self.wake_sleepers()
+        self.stirred, self.completions_told = False, self.engine.completions.count
+
+    cdef void wake_sleepers(self) noexcept:
+        self.news += 1
+        if self.has_leader:
+            signal_eventfd(self.eventfd)
+        if self.sleeping > self.has_leader:
+            announce_change(&self.news)
+
+    cdef bint progress(self, Operation goal, int64_t now) except -1:
+        cdef bint busy
+        self.overdue = False
+        if now >= self.upkeep_at:
+            self.upkeep_at = now + UPKEEP_NS
+            self.engine.mismatches.audit(now)
+            release_idle_memory(now)
+        busy = self.transports.progress(self.engine, goal, now)
+        # A sleeper may trust a descriptor whose edge this has just used up.
+        self.stirred |= busy
+        return busy
+
+    cdef int64_t begin_call(self) except -1:
+        """Takes the lock for a call that does not block, and returns the time."""
+        self.enter()
+        self.transports.backlog.now = monotonic_ns()
+        return self.transports.backlog.now
+
+    cdef void end_call(self, int64_t now) except *:
+        try:
+            if self.overdue:
+                self.progress(None, now)
+            else:
+                self.transports.settle(self.engine, now)
+        finally:
+            self.leave()
+        self.tidy_up()
+
+    cdef void tidy_up(self) except *:
+        """Does what had to wait until the lock was free."""
+        if has_deferred_releases():
+            interrupts.hold()
+            self.callbacks_running += 1
+            release_deferred()
+            self.callbacks_running -= 1
+            interrupts.release()
+        if self.trace is not None and len(self.trace) >= TRACE_BATCH:
+            interrupts.hold()
+            try:
+                self.send_trace()
+            finally:
+                interrupts.release()
+
+    cpdef bint catch_up(self) except -1:
+        """Leaves callbacks to another thread: they can run the program's own code, for as long as that likes."""
+        cdef int64_t now = self.begin_call()
+        try:
+            return self.progress(None, now)
+        finally:
+            self.leave()
+
+    cdef bint poll(self) except -1:
+        cdef bint busy = self.catch_up()
+        return self.run_callbacks() or busy
+
+    cdef bint run_callbacks(self) except -1:
+        cdef list watched = self.engine.completions.watched
+        cdef Operation operation
+        cdef bint ran = False
+        self.tidy_up()
+        while watched:
+            operation, ran = watched.pop(), True
+            if not operation.watchers:
+                continue
+            callback = operation.watchers.pop(0)
+            if operation.watchers:  # One at a time, so that an exception costs no other its turn.
+                watched.append(operation)
+            else:
+                operation.watchers = None
+            interrupts.hold()
+            self.callbacks_running += 1
+            try:
+                callback()
+            finally:
+                self.callbacks_running -= 1
+                interrupts.release()
+        return ran
+
+    cdef bint wait(self, Waiter waiter, str call, object timeout, bint interruptible=True) except -1:
+        """False if the timeout passed first."""
+        cdef double seconds = LONGEST_TIMEOUT if timeout is None else timeout
+        self.serial += 1
+        waiter.call, waiter.serial, waiter.since = call, self.serial, monotonic_ns()
+        if timeout is not None:
+            waiter.timer = Timer(metrics.TIMEOUT_TIMER)
+            self.enter()
+            self.engine.wheel.arm(waiter.timer, waiter.since + <int64_t>(min(seconds, LONGEST_TIMEOUT) * 1e9))
+            self.leave()
+        self.waiting += 1
+        if self.inbox is not None and not self.oversubscribed:
+            store_release(&self.inbox.control_block.can_help, 1)
+        interrupts.hold()
+        try:
+            return self.drive(waiter, interruptible)
+        finally:
+            interrupts.release()
+            self.waiting -= 1
+            if self.inbox is not None and not self.waiting:
+                store_release(&self.inbox.control_block.can_help, 0)
+            if self.published_serial == waiter.serial:
+                self.published_serial = 0
+                self.metrics.publish_wait(b"", 0)
+            if self.parked:
+                self.parked = False
+                signal_eventfd(self.wakeup)
+            if self.sleeping and not self.has_leader:
+                self.wake_sleepers()
+            if waiter.timer is not None and waiter.timer.armed():
+                self.enter()
+                self.engine.wheel.cancel(waiter.timer)
+                self.leave()
+            if self.trace is not None and not waiter.is_one_step:
+                self.record_call(call, waiter.since)
+
+    cdef bint drive(self, Waiter waiter, bint interruptible) except -1:
+        cdef int64_t before, now = waiter.since, spin_until = now + self.spin_ns, shared_gil_at = now
+        cdef bint busy
+        while True:
+            self.enter()
+            try:
+                busy = self.progress(waiter.goal, now)
+            finally:
+                self.leave()
+            busy |= self.run_callbacks()
+            if waiter.satisfied():
+                return True
+            if waiter.timer is not None and waiter.timer.fired:
+                return False
+            if busy:
+                if now - shared_gil_at > SPIN_NS:
+                    shared_gil_at = now
+                    with nogil:
+                        pass
+            elif now < spin_until and now >= self.yield_again_at:
+                self.spin(now, min(spin_until, self.engine.wheel.earliest))
+            else:
+                self.sleep(waiter, now)
+            if interruptible:
+                interrupts.run_handlers()
+            before, now = now, monotonic_ns()
+            if waiter.call is not None:
+                self.metrics.add(metrics.BLOCKED_NS, now - before)
+            if busy:
+                spin_until = now + self.spin_ns
+
+    cdef int64_t yield_core(self, int64_t began) noexcept:
+        """Returns the time."""
+        cdef int64_t now
+        with nogil:
+            sched_yield()
+            now = monotonic_ns()
+        if now - began > self.cores.patience * SLOW_YIELD_NS:
+            # Once may be chance. The pause grows only while it keeps happening.
+            self.yield_pause = min(max(4 * self.yield_pause, <int64_t>SHORTEST_PAUSE_NS), <int64_t>LONGEST_PAUSE_NS)
+            self.yield_again_at = now + self.yield_pause
+        else:
+            self.yield_pause -= self.yield_pause // 8
+        return now
+
+    cdef void spin(self, int64_t now, int64_t until) noexcept:
+        """Returns when there may be something to do."""
+        cdef int64_t began = now
+        cdef uint64_t activity = self.activity
+        if self.wire_descriptor >= 0:
+            self.cores.keep_apart(now)
+            self.cores.make_way_for_wire()
+        if self.oversubscribed or self.wire_descriptor >= 0:
+            # Another rank, or libzmq's thread, needs this core to produce what we wait for.
+            self.yield_core(now)
+            return
+        if self.inbox is None or self.transports.backlog.connections:
+            until = min(until, now + 1000)
+        while now < min(until, began + SPIN_WITH_GIL_NS):
+            if self.inbox is not None and self.inbox.ready():
+                return
+            relax()
+            now = monotonic_ns()
+        with nogil:
+            while now < until and not self.inbox.ready() and load_acquire(&self.activity) == activity:
+                sched_yield()
+                began, now = now, monotonic_ns()
+                self.cores.avoid_crowding(began, now)
+
+    cdef void sleep(self, Waiter waiter, int64_t now) except *:
+        cdef bint leads = not self.has_leader, is_long = now - waiter.since >= LONG_WAIT_NS
+        cdef int64_t until = min(self.engine.wheel.earliest, now + (LONGEST_SLEEP_NS if is_long else LONG_WAIT_NS))
+        cdef uint32_t news = self.news
+        if is_long and waiter.call is not None and not self.published_serial:
+            self.published_serial = waiter.serial
+            self.metrics.publish_wait(self.describe_wait(waiter), waiter.since)
+            return  # Other threads may have run meanwhile.
+        if leads and self.inbox is not None and not self.inbox.arm():
+            return
+        thread = PyThread_get_thread_ident()
+        self.waits[thread] = waiter
+        self.sleeping += 1
+        self.parked |= is_long and waiter.call is not None
+        waiter.asleep = True
+        if leads:
+            self.has_leader, self.sleeping_until = True, until
+        with nogil:
+            if not leads:
+                await_change(&self.news, news, until - now)
+            elif await_readable(self.eventfd, self.wire_descriptor, -1, until - now) & 1:
+                clear_eventfd(self.eventfd)
+        waiter.asleep = False
+        self.sleeping -= 1
+        del self.waits[thread]
+        if leads:
+            self.has_leader = False
+            if self.inbox is not None:
+                self.inbox.disarm()
+
+    cdef void trace_receipts(self) noexcept:
+        """The time that the engine was given is too early: a message can be sent and received within its one turn."""
+        now = monotonic_ns()
+        for receipt in self.receipts:
+            self.trace.append(("receive", now) + <tuple>receipt)
+        del self.receipts[:]
+
+    cdef int64_t begin_traced_call(self) noexcept:
+        return 0 if self.trace is None else monotonic_ns()
+
+    cdef void end_traced_call(self, str call, int64_t began) except *:
+        if began:
+            self.record_call(call, began)
+
+    cdef void record_call(self, str call, int64_t since) except *:
+        if call is not None:
+            self.trace.append(("call", since, monotonic_ns(), call, <unsigned long>PyThread_get_thread_ident()))
+        self.tidy_up()

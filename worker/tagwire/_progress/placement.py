@@ -1,0 +1,13 @@
+"""How a communicator's ranks lie on workers."""
+
+from bisect import bisect
+from collections.abc import Sequence
+
+
+def node_boundaries(members: Sequence[int], first_ranks: Sequence[int]) -> tuple[int, ...]:
+    """Where each run of `members` on one worker begins, and their count. Empty if there is one run, or none of two."""
+    if len(first_ranks) < 2:
+        return ()
+    workers = [bisect(first_ranks, member) for member in members]
+    changes = [place for place in range(1, len(members)) if workers[place] != workers[place - 1]]
+    return (0, *changes, len(members)) if 0 < len(changes) < len(members) - 1 else ()

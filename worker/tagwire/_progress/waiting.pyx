@@ -1,0 +1,204 @@
+"""Waits for operations, polls, watches and cancels them. A process has one engine, so their communicators may differ."""
+
+cimport cython
+
+from tagwire._native cimport headers, metrics, states
+from tagwire._native.system cimport sched_yield
+from tagwire._progress.background cimport Background
+from tagwire._progress.loop cimport ProgressLoop
+from tagwire._progress.waiters cimport AllWaiter, AnyWaiter, OneWaiter
+
+from tagwire_common.errors import PeerFailed, Revoked, Truncated
+
+cdef ProgressLoop the_loop
+cdef Background the_background
+cdef unsigned polls_in_vain
+
+
+cdef void attach(session) except *:
+    global the_loop, the_background
+    the_loop, the_background = session.loop, session.background
+
+
+cdef void check_timeout(object timeout) except *:
+    if timeout is not None and not <double>timeout >= 0:
+        raise ValueError(f"a timeout is None or a number of seconds from 0 up, not {timeout!r}")
+
+
+cdef object first_error(list operations):
+    cdef Operation operation
+    for operation in operations:
+        if operation.failure:
+            return operation.error
+
+
+@cython.final
+cdef class RunningSchedule:
+    """A schedule that goes on by itself, each time that the operations it yielded are done."""
+
+    cdef object schedule
+    cdef Operation operation
+    cdef readonly list operations
+    cdef set running
+
+    def __call__(self):
+        self.advance(False)
+
+    cdef void advance(self, bint first) except *:
+        cdef Operation operation
+        while True:
+            for operation in self.operations:
+                if not operation.done:
+                    self.running.add(self)
+                    add_watcher(operation, self)
+                    return
+            error = first_error(self.operations)
+            try:
+                self.operations = list(next(self.schedule) if error is None else self.schedule.throw(error))
+            except StopIteration as end:
+                self.end(states.SUCCEEDED, end.value)
+                return
+            except BaseException as raised:
+                if self.operation.tag:
+                    abandon(self.operation.scope, self.operation.tag, raised)
+                self.end(states.RAISED, raised)
+                # A mistake in the call shows at the call, and a wish to exit belongs to whoever is running.
+                if not isinstance(raised, Exception) or (first and isinstance(raised, (TypeError, ValueError))):
+                    raise
+                return
+
+    cdef void end(self, int failure, object result) except *:
+        self.running.discard(self)
+        self.operation.result = result
+        the_loop.enter()
+        the_loop.engine.completions.fail(self.operation, failure, -1)
+        the_loop.leave()
+
+
+cdef void begin_task(Operation operation, schedule, set running, list step=None) except *:
+    """`step` is what the schedule has last yielded, if it has begun."""
+    cdef RunningSchedule task = RunningSchedule.__new__(RunningSchedule)
+    task.schedule, task.operation, task.operations, task.running = schedule, operation, step or [], running
+    operation.result = task
+    task.advance(step is None)
+
+
+cdef void add_watcher(Operation operation, callback) except *:
+    watchers = [callback]  # Making it can run finalizers, and so finish the operation.
+    if operation.watchers is None:
+        operation.watchers = watchers
+    else:
+        operation.watchers.append(callback)
+    if operation.done:
+        the_loop.engine.completions.watched.append(operation)
+
+
+cdef void abandon(Scope scope, int64_t tag, error) except *:
+    """Leaves a collective that has raised. The program gets its buffers back, and the other ranks are told."""
+    if the_loop.closed_because is not None:
+        return
+    cdef int failure = states.PEER_MISMATCHED if isinstance(error, Truncated) else states.PEER_RAISED
+    cdef bint is_news = not isinstance(error, (PeerFailed, Revoked))
+    cdef int64_t now = the_loop.begin_call()
+    try:
+        if is_news:
+            the_loop.engine.mismatches.abandon(scope, tag, failure)
+        in_use = the_loop.engine.mismatches.buffers_in_use(scope.context | headers.INTERNAL, tag)
+    finally:
+        the_loop.end_call(now)
+    if in_use:
+        the_loop.relocate(in_use)
+
+
+cdef bint wait_one(Operation operation, str call, object timeout) except -1:
+    cdef OneWaiter waiter = OneWaiter.__new__(OneWaiter)
+    waiter.goal = operation
+    return the_loop.wait(waiter, call, timeout)
+
+
+cdef void finish_regardless(Operation operation, str call) except *:
+    """A matched message is on its way into memory that the caller is about to take back."""
+    cdef OneWaiter waiter = OneWaiter.__new__(OneWaiter)
+    waiter.goal = operation
+    if not operation.done:
+        the_loop.wait(waiter, call, None, False)
+
+
+cpdef bint wait_all(operations, str call, timeout=None) except -1:
+    cdef AllWaiter waiter = AllWaiter.__new__(AllWaiter)
+    check_timeout(timeout)
+    waiter.operations = operations if type(operations) is list else list(operations)
+    if not waiter.satisfied():
+        return the_loop.wait(waiter, call, timeout)
+    if waiter.operations:
+        the_loop.tidy_up()  # Another thread may have finished them, and left their buffers to be let go of.
+    return True
+
+
+cdef void wait_in_step(list operations, str call) except *:
+    cdef AllWaiter waiter = AllWaiter.__new__(AllWaiter)
+    waiter.operations, waiter.is_one_step = operations, True
+    if not waiter.satisfied():
+        the_loop.wait(waiter, call, None)
+
+
+def wait_any(operations, str call, timeout=None):
+    cdef AnyWaiter waiter = AnyWaiter.__new__(AnyWaiter)
+    check_timeout(timeout)
+    waiter.operations, waiter.index, waiter.completions_seen = list(operations), -1, -1
+    if not waiter.operations:
+        raise ValueError(f"{call} needs at least one request")
+    waiter.engine = the_loop.engine
+    if not waiter.satisfied():
+        the_loop.wait(waiter, call, timeout)
+    the_loop.tidy_up()
+    return waiter.index
+
+
+def poll(operations):
+    if the_loop is None:
+        return
+    cdef bint busy = the_loop.poll()
+    for operation in operations:
+        if (<Operation?>operation).done:
+            return
+    polled_in_vain(busy)
+
+
+cdef void polled_in_vain(bint busy) noexcept:
+    global polls_in_vain
+    the_loop.metrics.add(metrics.POLLS, 1)
+    polls_in_vain += 1
+    # A yield costs more than a poll, so a rank with a core of its own gives way only now and then.
+    if not busy and (the_loop.oversubscribed or the_loop.wire_descriptor >= 0 or polls_in_vain % 16 == 0):
+        with nogil:
+            sched_yield()
+
+
+cpdef bint cancel(Operation operation) except -1:
+    cdef int64_t now = the_loop.begin_call()
+    try:
+        return the_loop.engine.cancel(operation)
+    finally:
+        the_loop.end_call(now)
+
+
+def watch(Operation operation not None, callback):
+    def notify():
+        the_background.discard_awaited(operation)
+        callback()
+
+    if operation.done:
+        callback()
+        return None
+    the_background.add_awaited(operation)
+    add_watcher(operation, notify)
+    return notify
+
+
+def unwatch(Operation operation not None, handle):
+    if operation.watchers and handle in operation.watchers:
+        operation.watchers.remove(handle)
+        if not operation.watchers:
+            operation.watchers = None
+            the_background.discard_awaited(operation)

@@ -1,0 +1,59 @@
+"""Describes copies of pending operations as the envelopes that diagnosis reads.
+
+This is where each kind of operation says what it waits for. A kind that is not named here is `unknown`, and a proof
+takes that to end by itself. So a new kind of wait can be missed as a deadlock, but is never mistaken for one.
+"""
+
+from msgspec.structs import replace
+
+from tagwire._engine import collective_tags
+from tagwire._engine.matching import EVERY_BIT
+from tagwire._native import headers, metrics, states
+from tagwire._progress.pending import MESSAGE, Pending
+from tagwire_common.protocol.views import PROTOCOLS, Collective, Envelope
+
+UNKNOWN = Envelope("unknown", 0, None, None)
+
+
+def collective_of(tag: int) -> Collective:
+    return Collective(*collective_tags.decode(tag))
+
+
+def addressed(peer: int, context: int, tag: int) -> Envelope:
+    internal = context & headers.INTERNAL
+    return Envelope(
+        "message",
+        context & ~headers.INTERNAL,
+        None if peer < 0 else peer,
+        None if internal else tag,
+        collective=collective_of(tag) if internal else None,
+    )
+
+
+def envelope_of(entry: Pending, now_ns: int = 0) -> Envelope:
+    """Without the time it has no age, so that two looks at one wait compare equal."""
+    age = (now_ns - entry.since) / 1e9 if now_ns and entry.since else 0.0
+    base = replace(addressed(entry.peer, entry.context, entry.tag), age=age)
+    if entry.kind == MESSAGE:
+        return replace(base, nbytes=entry.nbytes, protocol=PROTOCOLS[entry.protocol])
+    if entry.kind == states.AGREEMENT:
+        return replace(base, kind="agree", tag=None)
+    if entry.kind == states.SEND:
+        return replace(
+            base,
+            kind="send",
+            state="held" if entry.held else "moving" if entry.moving else "unmatched",
+            nbytes=entry.nbytes,
+            protocol=PROTOCOLS[metrics.SYNC if entry.sync else entry.protocol],
+            out_of_credit=entry.out_of_credit,
+        )
+    if entry.kind in (states.RECEIVE, states.PROBE, states.CLAIM):
+        return replace(
+            base,
+            kind="receive" if entry.kind == states.RECEIVE else "probe",
+            tag=base.tag if entry.mask or entry.moving else None,
+            state="moving" if entry.moving else "unmatched",
+            mask=entry.mask if 0 < entry.mask < EVERY_BIT else None,
+            nbytes=None if entry.nbytes < 0 else entry.nbytes,
+        )
+    return UNKNOWN

@@ -1,0 +1,90 @@
+"""Describes a snapshot of the live rank as the frozen views that diagnosis reads."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Container
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from tagwire._engine.engine import Engine
+from tagwire._progress.pending import Pending, copy_of
+from tagwire._progress.waiters import Waiter
+from tagwire._rank import interpreter, signals, snapshot, stacks
+from tagwire._rank.envelopes import UNKNOWN, addressed, envelope_of
+from tagwire._rank.envelopes import collective_of as collective_of
+from tagwire._rank.segment import decode_telemetry
+from tagwire_common.protocol.views import (
+    GENERALIZED_REQUESTS,
+    LISTED_ENVELOPES,
+    CommView,
+    Envelope,
+    Frame,
+    RankView,
+    Wait,
+    clipped,
+)
+
+if TYPE_CHECKING:
+    from tagwire._rank.session import Session
+
+
+def view(session: Session) -> RankView:
+    session.loop.catch_up()
+    return _describe(snapshot.take(session))
+
+
+def own_wait(waiter: Waiter) -> Wait:
+    """The calling thread's wait, short enough for its place in shared memory."""
+    return _wait(snapshot.own_wait(waiter), time.monotonic_ns(), interpreter.calling_frame())
+
+
+def unreceived(engine: Engine) -> list[Envelope]:
+    """Followed by the latest sends, as `moving`: only the broker can tell whether those were received."""
+    entries = [*engine.receiver.unexpected.entries(LISTED_ENVELOPES), *engine.sender.unreceived]
+    return _envelopes(list(map(copy_of, entries)), time.monotonic_ns()) + [
+        replace(addressed(peer, context, tag), kind="send", state="moving", nbytes=nbytes)
+        for peer, context, tag, nbytes in engine.sender.latest_departures()
+    ]
+
+
+def _describe(taken: snapshot.Snapshot) -> RankView:
+    now = taken.now_ns
+    generalized = {comm.context for comm in taken.comms if comm.name == GENERALIZED_REQUESTS}
+    waits = {
+        ident: _wait(taken.waits[ident], now, next(iter(thread.frames), None), generalized)
+        for ident, thread in taken.threads.items()
+        if ident in taken.waits
+    }
+    telemetry = decode_telemetry(taken.telemetry)
+    return RankView(
+        threads=stacks.program_threads(taken.threads, waits),
+        comms=[
+            CommView(comm.context, clipped(comm.name), comm.members, list(map(collective_of, comm.collectives)))
+            for comm in taken.comms
+        ],
+        posted=_envelopes(taken.posted, now),
+        unexpected=_envelopes(taken.unexpected, now),
+        sends=_envelopes(taken.sends, now),
+        awaited=_envelopes(taken.awaited),
+        schedules=taken.schedules,
+        alarm_armed=signals.alarm_armed(),
+        packets_sent=telemetry.packets_sent,
+        packets_taken=telemetry.packets_taken,
+        child_may_signal=signals.child_may_signal(),
+        handled_signals=signals.handled_from_outside(),
+        has_native_callers=taken.has_native_callers,
+        steps=_envelopes(taken.steps),
+    )
+
+
+def _wait(wait: snapshot.WaitCopy, now_ns: int, where: Frame | None, generalized: Container[int] = ()) -> Wait:
+    needs = dict.fromkeys(UNKNOWN if need.context in generalized else envelope_of(need) for need in wait.needs)
+    seconds = (now_ns - wait.since) / 1e9
+    where = where and stacks.with_source(where)
+    return Wait(wait.call, wait.serial, wait.mode, list(needs), wait.timed, seconds, where)
+
+
+def _envelopes(entries: list[Pending], now_ns: int = 0) -> list[Envelope]:
+    return [envelope_of(entry, now_ns) for entry in entries]

@@ -1,0 +1,262 @@
+"""This process as a rank: joining its job, listening to its worker, failing, and leaving."""
+
+from __future__ import annotations
+
+import _thread
+import atexit
+import contextlib
+import os
+import signal
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, NoReturn
+
+from tagwire._progress import threads
+from tagwire._rank import collector, destructors, failing, membership, require_native, stacks
+from tagwire._rank.membership import Defer, Membership, WorkerConnection
+from tagwire_common.protocol import control
+from tagwire_common.protocol.views import RankView
+from tagwire_common.text import printable
+
+if TYPE_CHECKING:
+    from tagwire._progress.communicator import Communicator
+    from tagwire._rank.session import Session
+
+_LONGEST_TRACEBACK = 64 << 10
+_LAST_MESSAGES_SECONDS = 0.3
+
+
+class _Process:
+    def __init__(self) -> None:
+        self.lock = _thread.RLock()
+        self.asked = False
+        self.failed = False
+        self.left = False
+        self.connection: WorkerConnection | None = None
+        """The provisional one, and after joining the membership."""
+        self.membership: Membership | None = None
+        self.session: Session | None = None
+        self.early_news: list[control.ToRank] = []
+        self.last_calls: list[Callable[[], None]] = []
+
+    def executor(self) -> Defer:
+        return self.connection.defer if self.connection else threads.start_executor()
+
+
+_process = _Process()
+
+
+def attach() -> None:
+    """For the program that the worker started: lets it be inspected and report a failure before it has joined."""
+    ticket = os.environ.get(control.JOIN_VARIABLE)
+    if ticket and (connection := membership.attach(ticket, _process.executor)):
+        _adopt(_process, connection)
+
+
+def world() -> Communicator:
+    return (_process.session or _start_session()).world
+
+
+def config() -> control.RankConfig:
+    """What this rank was told of its job."""
+    return (_process.session or _start_session()).config
+
+
+def before_leaving(call: Callable[[], None]) -> None:
+    """The call comes after the program's exit handlers and destructors, unless the rank has failed."""
+    _process.last_calls.append(call)
+
+
+def has_failed() -> bool:
+    return _process.failed
+
+
+def report_failure(status: int, traceback: str = "", abort: bool = False) -> bool:
+    """Tells the worker, which need not wait for the process to end. False outside a job."""
+    connection = _process.connection
+    if connection is None:
+        return False
+    if not _process.failed:
+        _process.failed = True
+        _flush_output()
+        if _process.session:
+            _process.session.send_trace()
+        if len(traceback) > _LONGEST_TRACEBACK:
+            traceback = f"{traceback[: _LONGEST_TRACEBACK // 2]}\n[...]\n{traceback[-_LONGEST_TRACEBACK // 2 :]}"
+        connection.tell(control.Failing(status, printable(traceback), abort))
+        failing.hasten_exit(connection.defer)
+    return True
+
+
+def abort(code: int, reason: str = "") -> NoReturn:
+    """Ends the whole job. A status has eight bits, and a code such as 256 must not pass for success."""
+    status = code & 0xFF or int(code != 0)
+    if not report_failure(status, reason, abort=True):
+        print(reason, file=sys.stderr)
+        _flush_output()
+    try:
+        _deliver_last_messages(_process)
+    finally:
+        os._exit(status)
+
+
+def _deliver_last_messages(process: _Process) -> None:
+    """What a rank sent before it failed may be why it failed, or what lets rank 0 leave a barrier and say why."""
+    if process.session is not None and process.membership is not None and not process.left:
+        process.session.loop.await_deliveries(_LAST_MESSAGES_SECONDS)
+
+
+def _start_session() -> Session:
+    require_native()
+    from tagwire._rank.session import Session
+
+    process = _process
+    with process.lock:
+        if process.session is None:
+            if not process.asked:
+                _join(process)
+                process.asked = True
+            session = Session(process.membership)
+            for news in process.early_news:
+                session.hear(news)
+            process.session = session
+            if process.connection is None:
+                atexit.register(_AfterExitHandlers(process).go_last)
+        return process.session
+
+
+def _join(process: _Process) -> None:
+    """Claims the rank, unless there is none or it is not this process's to have."""
+    ticket = os.environ.get(control.JOIN_VARIABLE)
+    if not ticket:
+        from tagwire._rank.foreign_launcher import refuse_foreign_launcher
+
+        refuse_foreign_launcher()
+    elif not _is_multiprocessing_child() and (claimed := membership.claim(ticket, process.executor)):
+        if process.connection is None:
+            failing.watch_for_failure(report_failure, _report_exit)
+        process.membership = claimed
+        _adopt(process, claimed)
+
+
+def _is_multiprocessing_child() -> bool:
+    """Such a child, and the fork server too, imports the program again before it knows its parent."""
+    if (module := sys.modules.get("multiprocessing.process")) is None:
+        return False
+    is_fork_server = any(word.startswith("from multiprocessing.forkserver import") for word in sys.orig_argv)
+    return is_fork_server or module.parent_process() is not None or hasattr(module.current_process(), "_inheriting")
+
+
+def _adopt(process: _Process, connection: WorkerConnection) -> None:
+    former, process.connection = process.connection, connection
+    threads.start(lambda: _listen(process, connection))
+    if former:
+        former.hang_up()
+        return
+    from tagwire._native import linux
+
+    atexit.register(_AfterExitHandlers(process).go_last)
+    failing.show_crashes()
+    if os.environ.get("PYTHONUNBUFFERED") != "":
+        linux.unbuffer_c_stdout()
+
+
+def _report_exit(status: int) -> None:
+    if _process.connection is not None:
+        _process.connection.tell(control.Exiting(status))
+
+
+def _listen(process: _Process, connection: WorkerConnection) -> None:
+    while (news := connection.listen()) is not None:
+        with process.lock:
+            if process.left:
+                continue
+            if isinstance(news, control.Inspect):
+                connection.defer(partial(_answer, process, connection, news.nonce))
+            elif process.session:
+                process.session.hear(news)
+            else:
+                process.early_news.append(news)
+    if process.connection is connection:  # Without its worker, nobody would ever end this rank.
+        os.kill(os.getpid(), signal.SIGKILL)
+    connection.close()
+
+
+def _answer(process: _Process, connection: WorkerConnection, nonce: int) -> None:
+    """The worker keeps a question open until it has an answer, so a failure must give one too."""
+    with collector.held_off():
+        connection.report(
+            lambda: control.Report(nonce, _view(process.session, connection.size)), control.Report(nonce, None)
+        )
+
+
+def _view(session: Session | None, size: int) -> RankView:
+    if session:
+        from tagwire._rank.inspection import view
+
+        session.send_trace()
+        return view(session)
+    program = stacks.program_threads(stacks.frames_of_other_threads(), {})
+    return RankView(program, [], [], [], [], [], 0, stacks.alarm_armed(), [0] * size, [0] * size)
+
+
+class _AfterExitHandlers:
+    """atexit lets go of its handlers and their arguments after the last handler has run, oldest first."""
+
+    def __init__(self, process: _Process) -> None:
+        self._process = process
+
+    def go_last(self) -> None:
+        """Until the other handlers are gone, they keep the program's objects alive."""
+        atexit.register(id, self)
+
+    def __del__(self) -> None:
+        process = self._process
+        try:
+            if process is _process and not process.failed:
+                _flush_output()
+                destructors.run()
+            elif process is _process:
+                destructors.leave_to_python()
+        finally:
+            if process is _process:  # A destructor may have forked.
+                _leave(process)
+
+
+def _leave(process: _Process) -> None:
+    if process.session is None or process.membership is None:
+        return
+    try:
+        _flush_output()
+        if process.failed:
+            _deliver_last_messages(process)
+        else:
+            for call in process.last_calls:
+                call()
+            process.session.loop.drain()
+        with process.lock:
+            process.left = True
+        process.session.leave(drained=not process.failed)
+    except KeyboardInterrupt:
+        os._exit(128 + signal.SIGINT)
+
+
+def _flush_output() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(AttributeError, OSError, ValueError):
+            stream.flush()
+
+
+def _become_a_stranger() -> None:
+    global _process
+    parent, _process = _process, _Process()
+    _process.asked = parent.asked  # The child of a process that has yet to join may still become the rank.
+    threads.own.clear()
+    if parent.connection:  # Held open, it would keep the worker from noticing the parent's end.
+        parent.connection.close()
+    if parent.session:
+        parent.session.loop.close("a forked child cannot use its parent's communicators", forked=True)
+
+
+os.register_at_fork(after_in_child=_become_a_stranger)

@@ -1,0 +1,70 @@
+"""The worker's side of a job's shared memory."""
+
+import os
+import time
+from collections.abc import Callable
+
+import msgspec
+
+from tagwire._native import linux
+from tagwire._rank import layout
+from tagwire_common.protocol import metric_names
+from tagwire_common.protocol.views import Histogram, Telemetry, Wait
+
+
+class Segment:
+    """A memfd with the rings and telemetry of a job's ranks on one worker, and an eventfd for each of them."""
+
+    def __init__(self, local_ranks: int, size: int) -> None:
+        self._layout = layout.Layout(local_ranks, size)
+        self.eventfds: list[int] = []
+        self.memory = linux.memfd_create(b"tagwire")
+        try:
+            os.ftruncate(self.memory, self._layout.total_bytes)
+            for _ in range(local_ranks):
+                self.eventfds.append(os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC))
+        except OSError:
+            self.close()
+            raise
+
+    def read(self, local_rank: int) -> Telemetry:
+        """The telemetry of the rank at `local_rank` in `RankConfig.local_ranks`."""
+        start = self._layout.telemetry(local_rank)
+        block = os.pread(self.memory, self._layout.telemetry_bytes, start)
+        return decode_telemetry(block, lambda: os.pread(self.memory, 8, start + 8 * layout.WAIT_WORD))
+
+    def close(self) -> None:
+        if self.memory >= 0:
+            for descriptor in (self.memory, *self.eventfds):
+                os.close(descriptor)
+            self.memory, self.eventfds = -1, []
+
+
+def decode_telemetry(block: bytes, wait_version_now: Callable[[], bytes] | None = None) -> Telemetry:
+    words: list[int] = memoryview(block).cast("q").tolist()
+    gauges_start = len(metric_names.COUNTERS)
+    histograms = {}
+    for index, name in enumerate(metric_names.HISTOGRAMS):
+        start = gauges_start + len(metric_names.GAUGES) + index * layout.HISTOGRAM_WORDS
+        *counts, total_ns = words[start : start + layout.HISTOGRAM_WORDS]
+        histograms[name] = Histogram(counts, total_ns / 1e9)
+    stride = len(layout.PEER_FIELDS)
+    return Telemetry(
+        counters=dict(zip(metric_names.COUNTERS, words, strict=False)),
+        gauges=dict(zip(metric_names.GAUGES, words[gauges_start:], strict=False)),
+        histograms=histograms,
+        wait=_decode_wait(block, words, wait_version_now),
+        **{name: words[layout.PEERS_WORD + index :: stride] for index, name in enumerate(layout.PEER_FIELDS)},
+    )
+
+
+def _decode_wait(block: bytes, words: list[int], version_now: Callable[[], bytes] | None) -> Wait | None:
+    start = 8 * layout.WAIT_WORD
+    version, since, length = words[layout.WAIT_WORD : layout.WAIT_WORD + 3]
+    if not length or version % 2 or (version_now and version_now() != block[start : start + 8]):
+        return None
+    try:
+        wait = msgspec.msgpack.decode(block[start + 24 : start + 24 + length], type=Wait)
+    except (msgspec.DecodeError, ValueError, RecursionError):  # The rank's own program can write to this memory.
+        return None
+    return msgspec.structs.replace(wait, seconds=(time.monotonic_ns() - since) / 1e9)

@@ -1,0 +1,185 @@
+"""The running engine of one rank: put together from its RankConfig, told of its peers' fates, and wound up."""
+
+import _thread
+import mmap
+import os
+import time
+import weakref
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from tagwire._engine.engine import Engine
+from tagwire._engine.operation import Operation
+from tagwire._engine.wheel import TimerWheel
+from tagwire._native import headers
+from tagwire._native.allocator import keep_freed_memory
+from tagwire._native.metrics import Metrics
+from tagwire._progress import threads
+from tagwire._progress.background import Background
+from tagwire._progress.communicator import Communicator
+from tagwire._progress.cores import Cores
+from tagwire._progress.loop import ProgressLoop
+from tagwire._progress.waiters import Waiter
+from tagwire._rank import inspection, reports
+from tagwire._rank.layout import Layout
+from tagwire._rank.membership import Membership
+from tagwire._transport.frames import FramedTransport, window_for
+from tagwire._transport.selection import Transports
+from tagwire._transport.send_queue import Backlog
+from tagwire._transport.shm import ShmTransport
+from tagwire_common.protocol import control
+from tagwire_common.protocol.views import TraceEvent
+
+if TYPE_CHECKING:
+    from tagwire._transport.zmq import Sockets
+
+SINGLE_COPY_VARIABLE = "TAGWIRE_SINGLE_COPY"
+_LARGEST_TRACE_BATCH = 8192
+_ALONE = control.RankConfig(job="", rank=0, size=1, local_ranks=[0])
+
+
+class Session:
+    def __init__(self, membership: Membership | None) -> None:
+        self._membership = membership
+        self.config = config = membership.config if membership else _ALONE
+        self._sockets: Sockets | None = None
+        self._tracing = _thread.RLock()
+        self._is_sending_trace = False
+        self._votes: dict[tuple[int, int], Operation] = {}
+        self.comms: weakref.WeakValueDictionary[int, Communicator] = weakref.WeakValueDictionary()
+        self.schedules: set[Any] = set()
+
+        local_rank = config.local_ranks.index(config.rank)
+        layout = Layout(len(config.local_ranks), config.size)
+        memory = mmap.mmap(membership.descriptors.memory if membership else -1, layout.total_bytes)
+        eventfds = membership.descriptors.eventfds if membership else [os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)]
+        telemetry = memoryview(memory)[layout.telemetry(local_rank) :][: layout.telemetry_bytes]
+        counts = Metrics(config.size, telemetry)
+        now = time.monotonic_ns()
+        wheel, backlog = TimerWheel(counts, now), Backlog(counts, now)
+        shm = self._open_shared_memory(backlog, memory, layout, eventfds)
+        transports = Transports(config.rank, backlog, shm, self._open_sockets(backlog, wheel, counts))
+        engine = Engine(config.rank, config.size, transports, wheel, counts, config.eager_limit, config.receive_budget)
+
+        wire_descriptor = self._sockets.descriptor if self._sockets else -1
+        cores = Cores(local_rank, layout.local_size, config.cores, self._sockets.threads if self._sockets else [])
+        self.loop = ProgressLoop(
+            engine, transports, cores, eventfds[local_rank], wire_descriptor, config.oversubscribed
+        )
+        self.loop.describe_wait = self._describe_wait
+        if config.trace:
+            self.loop.trace = engine.sender.trace = []
+            self.loop.receipts = engine.receiver.transfers.receipts = []
+            self.loop.send_trace = self.send_trace
+        self.background = Background(self.loop)
+        self.world = Communicator(self, 0, range(config.size), "world")
+        threads.start(self.background.run)
+
+    def hear(self, news: control.ToRank) -> None:
+        if isinstance(news, control.PeerLeft | control.PeerDied) and news.rank != self.config.rank:
+            self.loop.peer_ended(news.rank, isinstance(news, control.PeerDied))
+        elif isinstance(news, control.PeersEnded):
+            for rank in range(self.config.size):
+                self.hear(control.PeerDied(rank))
+        elif isinstance(news, control.Revoke):
+            self.loop.revoke(news.context)
+        elif isinstance(news, control.Decision) and (vote := self._votes.pop((news.context, news.round), None)):
+            self.loop.decide(vote, news)
+
+    def revoke(self, context: int) -> None:
+        if self._membership:
+            self._membership.tell(control.Revoke(context))
+        self.hear(control.Revoke(context))
+
+    def vote(self, decision: Operation, round: int, members: Sequence[int], flag: int, known_failed: list[int]) -> None:
+        self._votes[decision.context, round] = decision
+        if self._membership and len(members) > 1:
+            self._membership.tell(control.Vote(decision.context, round, list(members), flag, known_failed))
+        else:
+            self.hear(control.Decision(decision.context, round, flag, []))
+
+    def leave(self, drained: bool) -> None:
+        assert self._membership is not None
+        with self._tracing:  # Once the engine is closed, a thread that held this lock might never let go of it.
+            self.loop.close("this rank has left its job, because its program has ended")
+            self.send_trace()
+        if drained:
+            engine = self.loop.engine
+            self._membership.report(lambda: control.Leaving(inspection.unreceived(engine)), control.Leaving([]))
+            if self._sockets and self.loop.transports.framed:
+                self.loop.transports.framed.acknowledge_all()
+                self._sockets.close()
+
+    def _open_shared_memory(
+        self, backlog: Backlog, memory: mmap.mmap, layout: Layout, eventfds: list[int]
+    ) -> ShmTransport | None:
+        config = self.config
+        if config.transport == "zmq" or layout.local_size == 1:
+            return None
+        from tagwire._native.remote import open_memory
+
+        single_copy = os.environ.get(SINGLE_COPY_VARIABLE) != "0"
+        shm = ShmTransport(backlog, memory, layout, config.local_ranks, config.rank, eventfds, single_copy)
+        if single_copy:
+            open_memory(shm.inbox, config.worker_pid)
+        return shm
+
+    def _open_sockets(self, backlog: Backlog, wheel: TimerWheel, counts: Metrics) -> FramedTransport | None:
+        config = self.config
+        if self._membership is None or (listener := self._membership.descriptors.listener) is None:
+            return None
+        from tagwire._transport.zmq import Sockets, incarnation_of
+
+        keep_freed_memory()
+        self._sockets = Sockets(listener, config.endpoints, config.secret, config.encrypt, counts)
+        threads.start(self._sockets.authenticate)
+        threads.start(self._sockets.wire.run_flusher)
+        window = window_for(config.receive_budget, config.size)
+        incarnation = incarnation_of(config.secret)
+        return FramedTransport(backlog, wheel, self._sockets.wire, config.rank, config.size, incarnation, window)
+
+    def _describe_wait(self, waiter: Waiter) -> bytes:
+        return reports.attempt(lambda: self._note_long_wait(waiter)) or b""
+
+    def _note_long_wait(self, waiter: Waiter) -> bytes:
+        if self.loop.trace is not None:  # The job may be ended in this call, and its trace should show that.
+            self.loop.trace.append(("blocked", waiter.since, time.monotonic_ns(), waiter.call, _thread.get_ident()))
+            self.send_trace()
+        return msgspec.msgpack.encode(inspection.own_wait(waiter))
+
+    def send_trace(self) -> None:
+        """Waits while the worker has no room, which is what bounds the memory of a trace.
+
+        The lock keeps batches in order. A signal handler or finalizer that gets here in the middle of its own thread's
+        call leaves its records for the next one.
+        """
+        records = self.loop.trace
+        with self._tracing:
+            if not records or self._membership is None or self._is_sending_trace:
+                return
+            try:
+                self._is_sending_trace = True
+                for _ in range(0, len(records), _LARGEST_TRACE_BATCH):
+                    self._membership.report(lambda: _take_trace(records))
+            finally:
+                self._is_sending_trace = False
+
+
+def _take_trace(records: list[Any]) -> control.Trace:
+    batch = records[:_LARGEST_TRACE_BATCH]
+    del records[: len(batch)]
+    # Losing the core between the two clocks makes the difference too small, by more than a message takes.
+    epoch = max(time.time_ns() - time.monotonic_ns() for _ in range(5))
+    events = []
+    for kind, start, *rest in batch:
+        if kind in ("call", "blocked"):
+            end, call, thread = rest
+            events.append(TraceEvent(kind, call, epoch + start, epoch + end, thread))
+        else:
+            context, peer, tag, nbytes, number = rest
+            name = inspection.collective_of(tag).operation if context & headers.INTERNAL else kind
+            tag = -1 if context & headers.INTERNAL else tag
+            events.append(TraceEvent(kind, name, epoch + start, epoch + start, 0, peer, tag, nbytes, number))
+    return control.Trace(events)

@@ -1,0 +1,37 @@
+from typing import Literal
+
+from tagwire._progress.pending import Pending
+from tagwire._progress.waiters import Waiter
+from tagwire._rank.interpreter import ThreadCopy
+from tagwire._rank.session import Session
+
+class WaitCopy:
+    call: str
+    mode: Literal["all", "any"]
+    serial: int
+    since: int
+    timed: bool
+    needs: list[Pending]
+
+class CommCopy:
+    context: int
+    name: str
+    members: tuple[int, ...]
+    collectives: list[int]
+
+class Snapshot:
+    now_ns: int
+    threads: dict[int, ThreadCopy]
+    waits: dict[int, WaitCopy]
+    comms: list[CommCopy]
+    posted: list[Pending]
+    unexpected: list[Pending]
+    sends: list[Pending]
+    awaited: list[Pending]
+    steps: list[Pending]
+    schedules: int
+    telemetry: bytes
+    has_native_callers: bool
+
+def take(session: Session) -> Snapshot: ...
+def own_wait(waiter: Waiter) -> WaitCopy: ...
