@@ -42,6 +42,10 @@ class BuildEngine(build_ext):
         missing = [each.name for each in self.extensions if not os.path.exists(self.get_ext_fullpath(each.name))]
         if 0 < len(missing) < len(self.extensions):
             raise CompileError(f"cannot compile {', '.join(missing)}; the compiler's errors are above")
+        # Jedi, which many editors use, reads no source that has a compiled module beside it, but it does read a stub.
+        for source in annotated_sources():
+            self.mkpath(str(folder := self.build_lib / source.parent.relative_to(SOURCES)))
+            self.copy_file(source, folder / f"{source.stem}.pyi")
 
 
 class InstallPathFile(Command):
@@ -61,9 +65,12 @@ class InstallPathFile(Command):
         return [os.path.join(self.install_dir, os.path.basename(PATH_FILE))]
 
 
+def annotated_sources() -> list[Path]:
+    return [source for path in SOURCES.rglob("*.pxd") if (source := path.with_suffix(".py")).exists()]
+
+
 def extensions() -> list[Extension]:
-    annotated = [path.with_suffix(".py") for path in SOURCES.rglob("*.pxd")]
-    sources = sorted([*SOURCES.rglob("*.pyx"), *filter(Path.exists, annotated)])
+    sources = sorted([*SOURCES.rglob("*.pyx"), *annotated_sources()])
     modules = [
         Extension(
             ".".join(source.relative_to(SOURCES).with_suffix("").parts),

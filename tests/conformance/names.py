@@ -57,8 +57,8 @@ def sort_out(real, own):
 
 
 def _listed(names):
-    if len(names) > LONGEST_LIST:
-        constants = [name for name in names if name.isupper()]
+    constants = [name for name in names if name.isupper()]
+    if len(constants) > LONGEST_LIST:
         return f"{_listed([name for name in names if not name.isupper()])}, and {len(constants)} constants"
     return ", ".join(f"`{name}`" for name in sorted(names))
 

@@ -12,12 +12,13 @@ from tagwire._engine.operation import Scope
 from tagwire._engine.wheel import NEVER, TimerWheel
 from tagwire._native import metrics
 from tagwire._native.metrics import Metrics
+from tagwire._native.remote import open_memory
 from tagwire._rank.layout import Layout
 from tagwire._rank.segment import decode_telemetry
 from tagwire._transport.frames import FramedTransport, window_for
 from tagwire._transport.selection import Transports
 from tagwire._transport.send_queue import Backlog
-from tagwire._transport.shm import ShmTransport
+from tagwire._transport.shm import Policy, ShmTransport
 
 INCARNATION = 1
 REACTION_NS = 20_000
@@ -41,6 +42,8 @@ class Node:
         self._words = memoryview(memory).cast("q")
         self._window = window_for(scenario.budget, scenario.size)
         self._wakes = set()
+        self._preempted = False
+        """It lost its core between reading a loan's envelope and its program's next call."""
         self._decoded = b"", None
         wheel = TimerWheel(self.counts, 0, resolution=24, turn=5)  # A short turn, so that timers outlast it.
         backlog = Backlog(self.counts, 0)
@@ -49,7 +52,11 @@ class Node:
         shm = None
         if self.mates:
             layout = Layout(len(local_ranks), scenario.size)
-            shm = ShmTransport(backlog, shared.memory, layout, local_ranks, rank, shared.eventfds, scenario.single_copy)
+            policy = Policy(True)
+            policy.single_copy, policy.single_copy_from = scenario.single_copy, max(scenario.eager_limit // 4, 1)
+            shm = ShmTransport(backlog, shared.memory, layout, local_ranks, rank, shared.eventfds, policy)
+            if scenario.single_copy and rank != 3:  # The others cannot reach rank 3, as if the kernel refused.
+                open_memory(shm.inbox, 0)
         self.transports = Transports(rank, backlog, shm, framed)
         limits = scenario.eager_limit, scenario.budget
         self.engine = Engine(rank, scenario.size, self.transports, wheel, self.counts, *limits)
@@ -98,8 +105,13 @@ class Node:
         while self.orders:
             self.orders.pop(0)()
         while self.status is None and not self.frozen:
-            busy = self.transports.progress(self.engine, None, self.clock.now)
+            resumes, self._preempted = self._preempted, False
+            busy = resumes or self.transports.progress(self.engine, None, self.clock.now)
             self._check_memory()
+            if self.engine.receiver.transfers.unmatched_loans and self.world.random.random() < 0.5:
+                self._preempted = active = True
+                self.wake_at(self.clock.now + 3 * REACTION_NS)
+                break
             if not (self.program.advance() or busy):
                 break
             active = True

@@ -4,9 +4,13 @@ from tagwire._engine.credit import Account
 from tagwire._engine.engine import Engine
 from tagwire._engine.failures import Failures
 from tagwire._engine.matching import UnexpectedQueue
+from tagwire._engine.receiving import Receiver
+from tagwire._engine.sending import Sender
 from tagwire._engine.transfers import Transfers
+from tagwire._native import headers, states
 from tagwire._transport.frames import FramedTransport
 from tagwire._transport.link import Link
+from tagwire._transport.shm import ShmConnection
 from tagwire_broker.diagnosis import proof
 
 BUGS = {}
@@ -48,6 +52,21 @@ def newest_message_matched(_, queue, wanted):
 @bug(Account, "spend")
 def envelopes_free_of_charge(_, account, nbytes):
     account.bytes -= nbytes
+
+
+@bug(Sender, "fits_inline")
+def inline_send_ignores_credit(original, sender, peer, context, data):
+    return original(sender, peer, context, data) or (peer.state == 0 and sender.is_eager(peer, context, data.nbytes))
+
+
+@bug(Receiver, "fits_inline")
+def inline_receive_takes_a_fragment(_, receiver, receive, packet):
+    return packet.kind == headers.EAGER and receive.kind == states.RECEIVE
+
+
+@bug(ShmConnection, "recall")
+def recalled_loan_still_fetched(*_):
+    pass
 
 
 @bug(Transfers, "on_fragment")

@@ -32,6 +32,14 @@ class Schedule:
         self.operations = []
 
 
+def laid_out(data, number, writable):
+    """Most buffers are one run of bytes. The others are two pieces."""
+    view, middle = memoryview(data), len(data) // 2
+    if (len(data) + number) % 4:
+        return buffer_of(data, writable)
+    return buffer_of([view[:middle], view[middle:]], writable)
+
+
 class Program:
     def __init__(self, node, steps):
         self.node = node
@@ -41,6 +49,7 @@ class Program:
         self.collectives = []
         self._named = {}
         self._receives = []
+        self._sends = []
         self._serial = 0
         self._posts = 0
         self._completions_seen = 0
@@ -52,6 +61,7 @@ class Program:
         if self._completions_seen != self.engine.completions.count:
             self._completions_seen = self.engine.completions.count
             self._book_receives()
+            self._reuse_buffers()
         acted = bool(self.tasks) and self._advance_tasks()
         if self._computing or (self.blocked and not self._released(self.blocked)):
             return acted
@@ -161,20 +171,20 @@ class Program:
         return operation
 
     def _send(self, context, peer, tag, nbytes, sync):
-        send = self._operation(states.SEND, context, peer, tag)
         data = bytearray(self.node.world.ledger.note_send(Sent(self.node.rank, peer, context, tag, nbytes)))
-        send.buffer, send.sync = buffer_of(data, False), sync
-        self.engine.send(send, self.node.clock.now)
+        scope, mode = self.node.scopes[context & ~headers.INTERNAL], states.SYNCHRONOUS if sync else states.STANDARD
+        destination, now = self.engine.peers.get(peer), self.node.clock.now
+        send = self.engine.send(scope, destination, context, tag, 0, laid_out(data, tag, False), mode, now)
+        self._sends.append((send, data))
         self._settle()
-        if send.done:
-            data[:] = bytes(nbytes)  # The buffer is the program's again.
+        self._reuse_buffers()
         return send
 
     def _receive(self, posted, capacity=None, claimed=None):
         receive = self._operation(states.RECEIVE, *posted[2:])
         into = None if capacity is None else bytearray(capacity)
         receive.allocates = into is None
-        receive.buffer = None if into is None else buffer_of(into, True)
+        receive.buffer = None if into is None else laid_out(into, posted.order, True)
         if claimed is None:
             self.engine.receive(receive, self.node.clock.now)
         else:
@@ -182,6 +192,14 @@ class Program:
         self._settle()
         self._receives.append((posted, receive, into))
         return receive
+
+    def _reuse_buffers(self):
+        """That of a send that is done is the program's again, so a peer that still reads it gets the wrong bytes."""
+        for send, data in self._sends:
+            if send.done:
+                data[:] = bytes(len(data))
+                self.node.world.retired.append(data)
+        self._sends = [entry for entry in self._sends if not entry[0].done]
 
     def _settle(self):
         self.node.transports.settle(self.engine, self.node.clock.now)

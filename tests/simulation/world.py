@@ -35,6 +35,8 @@ class World(ExitStack):
         self.network = Network(self.clock, random, scenario)
         self.ledger = Ledger()
         self.judge = Judge(self)
+        self.retired = []
+        """Send buffers that have been overwritten. Freed ones could hold anything, which no seed would replay."""
         self.dead = set()
         self.known_dead = set()
         self.revoked = False

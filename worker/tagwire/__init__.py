@@ -15,7 +15,8 @@ from tagwire_common.errors import Error, PeerFailed, Revoked, Timeout, Truncated
 from tagwire_common.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from tagwire._api.comm import ANY_SOURCE, ANY_TAG, Comm, Probe, world
+    from tagwire._api.comm import Comm, world
+    from tagwire._api.messages import ANY_SOURCE, ANY_TAG, Probe
     from tagwire._api.requests import Message, Request, wait_all, wait_any
     from tagwire._collectives.ops import BAND, BOR, BXOR, LAND, LOR, LXOR, MAX, MIN, PROD, SUM
 
@@ -56,10 +57,10 @@ if not TYPE_CHECKING:
         from tagwire._rank import require_native
 
         require_native()
-        from tagwire._api import comm, requests
+        from tagwire._api import comm, messages, requests
         from tagwire._collectives import ops
 
-        for module in (ops, requests, comm):
+        for module in (ops, requests, messages, comm):
             globals().update({public: getattr(module, public) for public in __all__ if hasattr(module, public)})
         return globals()[name]
 

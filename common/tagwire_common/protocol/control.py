@@ -20,7 +20,7 @@ from tagwire_common.limits import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET
 from tagwire_common.protocol.views import Envelope, RankView, TraceEvent
 from tagwire_common.version import VERSION
 
-BUILD = f"{VERSION} (rank protocol 2)"
+BUILD = f"{VERSION} (rank protocol 3)"
 """A rank joins only a worker with the same. Raise the number with any change to these messages or to shared memory."""
 JOIN_VARIABLE = "TAGWIRE_JOIN"
 MAX_MESSAGE_BYTES = 64 << 20

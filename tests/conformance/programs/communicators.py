@@ -2,7 +2,7 @@
 
 import numpy as np
 from mpi4py import MPI
-from recording import case, main, outcome
+from recording import case, main, named, outcome, ranks
 
 RANKS = (1, 4)
 
@@ -138,7 +138,8 @@ def attributes():
 @case
 def predefined_attributes():
     keys = (MPI.TAG_UB, MPI.IO, MPI.WTIME_IS_GLOBAL, MPI.APPNUM)
-    return [world.Get_attr(key) for key in keys], world.Dup().Get_attr(MPI.TAG_UB), world.Get_attr(MPI.LASTUSEDCODE)
+    last_code = named(world.Get_attr(MPI.LASTUSEDCODE), "ERR_LASTCODE")
+    return ranks([world.Get_attr(key) for key in keys]), world.Dup().Get_attr(MPI.TAG_UB), last_code
 
 
 @case
@@ -161,7 +162,7 @@ def groups():
     empty = made[3] == MPI.GROUP_EMPTY
     translated = Group.Translate_ranks(whole, [*range(size), MPI.PROC_NULL], evens)
     evens.Free()
-    return facts, empty, translated, evens == MPI.GROUP_NULL, whole == world.group
+    return facts, empty, ranks(translated), evens == MPI.GROUP_NULL, whole == world.group
 
 
 @case

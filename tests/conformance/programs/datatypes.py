@@ -5,14 +5,25 @@ import pickle
 
 import numpy as np
 from mpi4py import MPI
-from recording import case, main, outcome
+from recording import case, main, named, outcome
 
 RANKS = (1,)
 
 comm = MPI.COMM_SELF
 INT, Datatype = MPI.INT, MPI.Datatype
 # Which of these exist, and under what name, depends on the compilers that built the MPI library.
-OPTIONAL = ("COMPLEX32", "FLOAT16_T", "REAL2")
+OPTIONAL = ("BFLOAT16_T", "COMPLEX32", "FLOAT16_T", "REAL2")
+
+
+def envelope(datatype):
+    *lengths, combiner = datatype.envelope
+    return lengths, named(combiner, *(name for name in dir(MPI) if name.startswith("COMBINER_")))
+
+
+def contents(datatype):
+    """The integers of an array type hold constants, which `decode` shows."""
+    integers, *rest = datatype.Get_contents()
+    return len(integers) if datatype.combiner in (MPI.COMBINER_SUBARRAY, MPI.COMBINER_DARRAY) else integers, rest
 
 
 def bounds(datatype):
@@ -46,7 +57,7 @@ def derived():
 def predefined():
     found = {name: getattr(MPI, name) for name in dir(MPI) if isinstance(getattr(MPI, name), Datatype)}
     return {
-        name: (each, bounds(each), each.typechar, each.typestr, outcome(each.tocode), each.envelope, each.is_named)
+        name: (each, bounds(each), each.typechar, each.typestr, outcome(each.tocode), envelope(each), each.is_named)
         for name, each in found.items()
         if each and name not in OPTIONAL
     }
@@ -54,7 +65,7 @@ def predefined():
 
 @case
 def type_codes():
-    table = {code: each for code, each in MPI._typedict.items() if each.size != 2 or each.typechar != "e"}
+    table = {code: each for code, each in MPI._typedict.items() if each.size != 2 or each.typechar not in "eE"}
     return table, Datatype.fromcode("d"), outcome(Datatype.fromcode, "zz"), INT.Create_contiguous(2).Commit().typestr
 
 
@@ -65,7 +76,7 @@ def extents():
 
 @case
 def decoding():
-    return [(each.decode(), each.envelope, each.Get_contents(), each.is_predefined) for each in derived()]
+    return [(each, envelope(each), contents(each), each.is_predefined) for each in derived()]
 
 
 @case

@@ -11,7 +11,7 @@ mpi4py.rc(initialize=False)
 
 import numpy as np  # noqa: E402
 from mpi4py import MPI  # noqa: E402
-from recording import case, main, outcome  # noqa: E402
+from recording import ERROR_CLASSES, case, error_name, main, outcome  # noqa: E402
 
 RANKS = (2,)
 
@@ -43,12 +43,13 @@ def exceptions():
     error = MPI.Exception(MPI.ERR_RANK)
     return (
         [repr(error), int(error), bool(error), bool(MPI.Exception()), error.args, hash(error), type(error)],
-        [error.error_code, error.error_class, error.Get_error_code(), MPI.Exception(-1).error_code],
+        [error.error_code, error.error_class, error.Get_error_code(), error_name(MPI.Exception(-1))],
         [error == MPI.ERR_RANK, error != MPI.ERR_TAG, error < MPI.ERR_ROOT, error >= error, error == "x"],
         [str(error).split(":")[0], error.error_string == MPI.Get_error_string(MPI.ERR_RANK)],
         [pickle.loads(pickle.dumps(error)) == error, isinstance(error, RuntimeError)],
-        [MPI.Get_error_string(code).split(":")[0] for code in range(54)],
-        [MPI.Get_error_class(MPI.ERR_REVOKED), outcome(MPI.Get_error_class, 1000), outcome(MPI.Get_error_string, 1000)],
+        {ERROR_CLASSES[code]: MPI.Get_error_string(code).split(":")[0] for code in range(54)},
+        ERROR_CLASSES[MPI.Get_error_class(MPI.ERR_REVOKED)],
+        [outcome(MPI.Get_error_class, 1000), outcome(MPI.Get_error_string, 1000)],
     )
 
 
@@ -66,7 +67,9 @@ def added_errors():
 def error_handlers():
     calls, own = [], comm.Dup()
     inherited = own.Get_errhandler() == MPI.ERRORS_RETURN
-    handler = MPI.Comm.Create_errhandler(lambda failed, code: calls.append((type(failed), MPI.Get_error_class(code))))
+    handler = MPI.Comm.Create_errhandler(
+        lambda failed, code: calls.append((type(failed), error_name(MPI.Exception(code))))
+    )
     own.Set_errhandler(handler)
     same = own.Get_errhandler() == handler
     handler.Free()

@@ -77,7 +77,7 @@ def conversions():
         cls = type(each)
         twins = [cls.f2py(each.py2f()), cls.fromhandle(each.handle), cls.fromint(each.toint())]
         results.append(([twin == each for twin in twins], type(twins[1]), MPI._handleof(each) == each.handle))
-    return results, MPI.COMM_WORLD.py2f(), MPI._sizeof(MPI.Comm), outcome(MPI.Comm.fromhandle, 0)
+    return results, outcome(MPI.Comm.fromhandle, 0)
 
 
 @case

@@ -246,7 +246,11 @@ def bad_arguments():
     sends = ("Send", "Isend", "Ssend", "Send_init", "send", "isend")
     receives = ("Recv", "Irecv", "Recv_init", "recv", "irecv")
     return (
-        [outcome(getattr(comm, name), data, *rest) for name in sends for rest in [(size,), (-1,), (0, -1), ("0",)]],
+        [
+            outcome(getattr(comm, name), data, *rest)
+            for name in sends
+            for rest in [(size,), (MPI.ANY_SOURCE,), (0, -1), ("0",)]
+        ],
         [outcome(getattr(comm, name), data, *rest) for name in receives for rest in [(size,), (-7,), (0, -5)]],
         [outcome(getattr(comm, name), size) for name in ("Probe", "Iprobe", "Mprobe", "improbe")],
         outcome(comm.Recv, data, 0, 0, "status"),

@@ -19,6 +19,11 @@ from mpi4py import MPI
 
 ERROR_CLASSES = {getattr(MPI, name): name for name in dir(MPI) if name.startswith("ERR_") or name == "SUCCESS"}
 SEEDS = range(*map(int, os.environ.get("CONFORMANCE_SEEDS", "0:40").split(":")))
+CHOICES = {
+    "order": ["ORDER_C", "ORDER_FORTRAN"],
+    "distribs": ["DISTRIBUTE_NONE", "DISTRIBUTE_BLOCK", "DISTRIBUTE_CYCLIC"],
+    "dargs": ["DISTRIBUTE_DFLT_DARG"],
+}
 
 _cases = {}
 
@@ -49,14 +54,32 @@ def error_name(error):
     return f"raised {type(error).__name__}"
 
 
+def named(value, *names):
+    """MPIs give their constants different numbers, so these are recorded by name, at any depth."""
+    if isinstance(value, list | tuple):
+        return type(value)(named(item, *names) for item in value)
+    return next((name for name in names if getattr(MPI, name) == value), value)
+
+
+def ranks(value):
+    return named(value, "ANY_SOURCE", "PROC_NULL")
+
+
+def _decoded(datatype):
+    base, combiner, parameters = datatype.decode()
+    for key in parameters.keys() & CHOICES.keys():
+        parameters[key] = named(parameters[key], *CHOICES[key])
+    return base, combiner, parameters
+
+
 def plain(value):
     """JSON that keeps apart the types which a program could tell apart."""
     if isinstance(value, np.ndarray | np.generic):
         return {str(value.dtype): plain(value.tolist()) if value.dtype.char not in "gG" else str(value)}
     if isinstance(value, MPI.Status):
-        return {"source": value.source, "tag": value.tag, "bytes": value.count, "cancelled": value.cancelled}
+        return {"source": ranks(value.source), "tag": value.tag, "bytes": value.count, "cancelled": value.cancelled}
     if isinstance(value, MPI.Datatype):
-        return f"datatype {value.name}" if not value or value.is_named else plain(value.decode())
+        return f"datatype {value.name}" if not value or value.is_named else plain(_decoded(value))
     if isinstance(value, list):
         return [plain(item) for item in value]
     if isinstance(value, tuple):

@@ -2,12 +2,16 @@
 
 import numpy as np
 from mpi4py import MPI
-from recording import case, main, outcome
+from recording import case, main, named, outcome, ranks
 
 RANKS = (6,)
 
 world = MPI.COMM_WORLD
 rank, size = world.rank, world.size
+
+
+def kind(comm):
+    return named(comm.topology, "CART", "GRAPH", "DIST_GRAPH", "UNDEFINED")
 
 
 def among_neighbors(comm):
@@ -24,7 +28,7 @@ def among_neighbors(comm):
         ("alltoallv", [sent, 2], [*spaced, MPI.INT]),
         ("alltoallw", typed, [[1] * inward, [12 * edge for edge in range(inward)], [gaps] * inward]),
     ]
-    results = [comm.inoutedges, comm.neighbor_allgather(rank)]
+    results = [ranks(comm.inoutedges), comm.neighbor_allgather(rank)]
     results.append(comm.neighbor_alltoall([(rank, edge) for edge in range(outward)]))
     for name, sendbuf, rest in calls:
         into = np.full((3, 3 * inward), -1, "i")
@@ -50,8 +54,8 @@ def grids():
         grid = world.Create_cart(dims, periods=periods, reorder=False)
         results.append((type(grid), bool(grid)))
         if grid:
-            results.append((grid.topo, grid.dims, grid.periods, grid.coords, grid.dim, grid.ndim, grid.topology))
-            results.append([grid.Shift(axis, by) for axis in range(grid.dim) for by in (-2, 0, 1, 5)])
+            results.append((grid.topo, grid.dims, grid.periods, grid.coords, grid.dim, grid.ndim, kind(grid)))
+            results.append([ranks(grid.Shift(axis, by)) for axis in range(grid.dim) for by in (-2, 0, 1, 5)])
             results.append([grid.Get_cart_rank(grid.Get_coords(each)) for each in range(grid.size)])
             results.append((type(grid.Dup()), grid.Dup().topo, type(grid.Split()), grid.Split().is_topo))
     return results
@@ -84,7 +88,7 @@ def graphs():
         return type(graph), bool(twin)
     facts = graph.dims, graph.nnodes, graph.nedges, graph.topo, graph.index, graph.edges, twin.Get_topo()
     around = graph.neighbors, graph.nneighbors, graph.Get_neighbors(3), graph.Get_neighbors_count(4)
-    return facts, around, graph.topology, among_neighbors(graph)
+    return facts, around, kind(graph), among_neighbors(graph)
 
 
 @case
@@ -92,7 +96,7 @@ def adjacent_graphs():
     sources, destinations = list(range(rank)), list(range(rank + 1, size))
     bare = world.Create_dist_graph_adjacent(sources, destinations)
     weighted = world.Create_dist_graph_adjacent([(rank - 1) % size], [(rank + 1) % size], [rank], destweights=[7])
-    facts = [(each.Get_dist_neighbors_count(), each.Get_dist_neighbors(), each.topology) for each in (bare, weighted)]
+    facts = [(each.Get_dist_neighbors_count(), each.Get_dist_neighbors(), kind(each)) for each in (bare, weighted)]
     return facts, type(bare.Dup()), among_neighbors(bare)
 
 

@@ -11,8 +11,8 @@ import tagwire.mpi
 
 tagwire.mpi.rc.initialize = False  # Datatypes need no job, and pytest's process should not become a rank.
 
+from tagwire._datatypes import external  # noqa: E402
 from tagwire.mpi import MPI  # noqa: E402
-from tagwire.mpi._data import external  # noqa: E402
 from tagwire.mpi.util.dtlib import from_numpy_dtype, to_numpy_dtype  # noqa: E402
 
 Datatype = MPI.Datatype
@@ -80,8 +80,16 @@ def unpacked(datatype, data, like):
 
 def test_the_table_has_every_predefined_type():
     assert {each.name for each in vars(MPI).values() if isinstance(each, Datatype) and each} == {
-        datatype.name for datatype, _ in TYPES.values() if datatype.is_named
+        "MPI_BFLOAT16_T",
+        *(datatype.name for datatype, _ in TYPES.values() if datatype.is_named),
     }
+
+
+def test_bfloat16_is_the_first_half_of_a_float():
+    values = (np.array([-2.75, 1024], "f").view("I") >> 16).astype("H")
+    expected = struct.pack(">f", -2.75)[:2] + struct.pack(">f", 1024)[:2]
+    assert packed(MPI.BFLOAT16_T, values) == expected
+    assert (unpacked(MPI.BFLOAT16_T, expected, values) == values).all()
 
 
 @pytest.mark.parametrize("name", TYPES)

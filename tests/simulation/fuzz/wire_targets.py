@@ -64,8 +64,8 @@ class _Rank:
         self.fenced.append(memory := bytearray(FENCE + bytes(choices.below(80)) + FENCE))
         buffer = buffer_of(memoryview(memory)[len(FENCE) : -len(FENCE)], True)
         if kind == states.SEND:
-            operation.buffer, operation.sync = buffer, bool(choices.below(2))
-            self.engine.send(operation, self.now)
+            peer, mode = self.engine.peers.get(operation.peer), choices.below(2) * states.SYNCHRONOUS
+            operation = self.engine.send(self.scope, peer, 0, operation.tag, 0, buffer, mode, self.now)
         else:
             operation.allocates = kind == states.RECEIVE and bool(choices.below(2))
             operation.buffer = buffer if kind == states.RECEIVE and not operation.allocates else None
@@ -92,7 +92,7 @@ class _Rank:
 def _packet(choices):
     payload = bytes(choices.number() % 100)
     length = choices.number() % (1 << 32) if choices.below(16) == 15 else len(payload)
-    kind, flags = choices.below(headers.LAST_KIND + 3), choices.below(70)
+    kind, flags = choices.below(headers.LAST_KIND + 3), choices.below(134)
     context, tag = (choices.pick([0, 0, 1, choices.number()]) for _ in range(2))
     size, number, signature = choices.number(), choices.number(), flags % 5
     return PACKET.pack(headers.VERSION, kind, flags, length, context, tag, size, number, signature), payload

@@ -7,6 +7,7 @@ import sys
 import sysconfig
 import zipfile
 
+import jedi
 import pytest
 
 from support.paths import ROOT
@@ -20,6 +21,8 @@ from mpi4py import MPI
 assert tagwire.__file__.startswith(sys.prefix)
 print(MPI.get_vendor()[0], tagwire.world().allreduce(MPI.COMM_WORLD.rank))
 """
+NATIVE = "import tagwire\n"
+MPI = "from tagwire.mpi import MPI\n"
 
 pytestmark = [
     pytest.mark.timeout(1200),
@@ -67,15 +70,20 @@ def tagwire(folder, *arguments):
     return Process([folder / "venv/bin/tagwire", *arguments], cwd=folder).wait()
 
 
-def test_the_wheel_runs_jobs_and_holds_nothing_but_our_packages(sdist, tmp_path):
-    names = zipfile.ZipFile(install(sdist, tmp_path)).namelist()
+@pytest.fixture(scope="module")
+def wheel(sdist, tmp_path_factory):
+    return install(sdist, tmp_path_factory.mktemp("installed"))
+
+
+def test_the_wheel_runs_jobs_and_holds_nothing_but_our_packages(wheel):
+    names, folder = zipfile.ZipFile(wheel).namelist(), wheel.parent
     assert {name.partition("/")[0] for name in names if ".dist-info" not in name} == {*PACKAGES, "tagwire.pth"}
     assert "tagwire_dashboard/static/index.html" in names
     for transport in ("auto", "zmq"):
-        result = tagwire(tmp_path, "run", "-n", 3, "--transport", transport, "program.py").check()
+        result = tagwire(folder, "run", "-n", 3, "--transport", transport, "program.py").check()
         assert result.lines == ["tagwire 3"] * 3
-    isolated = [tmp_path / "venv/bin/python", "-I", "program.py"]
-    assert tagwire(tmp_path, "run", "-n", 2, *isolated).check().lines == ["tagwire 1"] * 2
+    isolated = [folder / "venv/bin/python", "-I", "program.py"]
+    assert tagwire(folder, "run", "-n", 2, *isolated).check().lines == ["tagwire 1"] * 2
 
 
 def test_without_a_compiler_the_client_works_and_the_rest_says_what_is_missing(sdist, tmp_path, cluster):
@@ -94,3 +102,39 @@ def test_a_module_that_does_not_compile_fails_the_install(sdist, tmp_path, capfd
     with pytest.raises(subprocess.CalledProcessError):
         install(sdist, tmp_path, CC=str(compiler))
     assert "cannot compile tagwire._native.rings;" in capfd.readouterr().err
+
+
+def completions(wheel, source):
+    """What Jedi, which many editors use, offers."""
+    installed, project = jedi.create_environment(wheel.parent / "venv", safe=False), jedi.Project(wheel.parent)
+    offered = jedi.Script(source, environment=installed, project=project).complete()
+    return {each.name: each for each in offered if not each.name.startswith("_")}
+
+
+@pytest.mark.parametrize(
+    ("source", "wanted"),
+    [
+        (NATIVE + "tagwire.world().", "send recv allreduce"),
+        (NATIVE + "tagwire.world().split(1).", "send recv allreduce"),
+        (NATIVE + "tagwire.world().isend(1, 0).", "wait test cancel"),
+        (MPI + "MPI.COMM_WORLD.", "Send Recv Gatherv Iallreduce bcast"),
+        (MPI + "MPI.COMM_WORLD.Dup().", "Send Gatherv Create_cart"),
+        (MPI + "MPI.COMM_WORLD.Split().", "Send Gatherv Create_cart"),
+        (MPI + "MPI.COMM_WORLD.Isend(b'', 0).", "Wait Test Waitall"),
+        (MPI + "MPI.COMM_WORLD.Get_group().", "Incl Translate_ranks"),
+        (MPI + "MPI.DOUBLE.Create_vector(1, 1, 1).", "Commit Get_size"),
+        (MPI + "MPI.Status().", "Get_source Get_count"),
+        ("from tagwire_broker import Client\nClient().", "submit wait why"),
+    ],
+    ids=lambda text: text.rpartition("\n")[2],
+)
+def test_methods_complete_and_each_has_documentation(wheel, source, wanted):
+    offered = completions(wheel, source)
+    assert set(wanted.split()) <= offered.keys()
+    assert [name for name, each in offered.items() if each.type == "function" and not each.docstring(raw=True)] == []
+
+
+def test_the_fields_of_job_options_complete(wheel):
+    assert {"timeout", "on_failure"} <= completions(
+        wheel, "from tagwire_broker import JobOptions\nJobOptions()."
+    ).keys()

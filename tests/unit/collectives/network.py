@@ -25,10 +25,10 @@ class FakeCommunicator:
     def borrow(self, data):
         return data
 
-    def isend(self, data, dest, tag, sync, is_object, signature):
+    def isend(self, data, dest, tag, is_object):
         return self._post((self.rank, dest, tag), 0, data=data, is_object=is_object)
 
-    def irecv(self, into, source, tag, mask, signature):
+    def irecv(self, into, source, tag):
         return self._post((source, self.rank, tag), 1, into=into, buffer=None)
 
     def _post(self, connection, side, **fields):
@@ -57,7 +57,7 @@ class Network:
 
     def run(self, schedule_for):
         """Returns each rank's result."""
-        self._schedules = [schedule_for(comm) for comm in self.comms]
+        self._schedules = [schedule_for(comm) or iter(()) for comm in self.comms]
         self._awaited = {rank: [] for rank in range(len(self.comms))}
         self._results = [None] * len(self.comms)
         for rank in range(len(self.comms)):

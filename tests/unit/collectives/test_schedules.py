@@ -68,8 +68,8 @@ def test_gather_then_scatter(workers, size, length, in_place):
         is_root = ch.rank == root
         whole[root] = parts[root] if in_place else whole[root]
         at_root = flat(whole) if is_root else None
-        yield from buffers.gather(ch, None if is_root and in_place else flat(parts[ch.rank]), at_root, root)
-        yield from buffers.scatter(ch, at_root, None if is_root and in_place else flat(back[ch.rank]), root)
+        yield from buffers.gather(ch, None if is_root and in_place else flat(parts[ch.rank]), at_root, root) or ()
+        yield from buffers.scatter(ch, at_root, None if is_root and in_place else flat(back[ch.rank]), root) or ()
 
     for root in roots(size):
         parts = noise(size, length)

@@ -1,5 +1,7 @@
 """Both queues against a plain list that is scanned from its oldest entry."""
 
+from itertools import pairwise
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -46,7 +48,7 @@ def test_a_receive_finds_the_oldest_message_that_fits(backlog, script, most_node
                 queue.remove(found)
                 model.remove(found)
         assert queue.entries() == model
-        assert len(queue.indexes) <= 1 or len(queue.indexes) * len(model) <= most_nodes
+        assert len(queue.indexes) <= 1 or queue.node_count <= most_nodes + len(model)
 
 
 @seeded
@@ -69,15 +71,29 @@ def test_an_arrival_finds_the_oldest_receive_that_fits(backlog, script):
         assert queue.entries() == model
 
 
-def test_indexes_are_bounded_and_go_with_the_last_message():
+def deep_queue(depth):
     queue = UnexpectedQueue()
-    for tag in range(100):
+    for tag in range(depth):
         queue.add(Entry(0, 0, tag))
+    return queue
+
+
+def test_indexes_are_bounded_and_go_with_the_last_message():
+    queue = deep_queue(100)
     assert [queue.find(Entry(0, 0, 99, mask)).tag for mask in range(64, 128)] == [99 & mask for mask in range(64, 128)]
-    assert len(queue.indexes) == 16
+    assert len(queue.indexes) <= 16
     for _ in range(600):  # A pattern that goes on being used displaces those that are not.
         assert queue.find(Entry(0, -1, 99)).tag == 99
-    assert len(queue.indexes) == 1
+    assert ~EVERY_BIT in queue.indexes
     for entry in queue.entries():
         queue.remove(entry)
-    assert not queue.indexes
+    assert not queue.indexes and not queue.node_count
+
+
+def test_no_search_builds_more_than_a_small_part_of_an_index():
+    queue, sizes = deep_queue(10_000), [0]
+    for _ in range(200):
+        assert queue.find(Entry(0, -1, 9_999)).tag == 9_999
+        sizes.append(queue.node_count)
+    assert max(after - before for before, after in pairwise(sizes)) < 400
+    assert sizes[-1] > 9_990

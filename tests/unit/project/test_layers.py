@@ -12,21 +12,28 @@ import tagwire
 from support.paths import ROOT
 
 FOLDERS = ["common", "worker", "broker", "dashboard", "cli"]
-BELOW_COLLECTIVES = ["tagwire._native", "tagwire._engine", "tagwire._progress", "tagwire._datatypes"]
-BELOW_FRONTS = [*BELOW_COLLECTIVES, "tagwire._collectives", "tagwire._rank"]
+TABLES = ["tagwire_common", "tagwire._tuning", "tagwire._abi"]
+BELOW_DATATYPES = [*TABLES, "tagwire._native", "tagwire._constants", "tagwire._errors"]
+BELOW_COLLECTIVES = [*BELOW_DATATYPES, "tagwire._engine", "tagwire._progress", "tagwire._datatypes"]
+BELOW_FRONTS = [*BELOW_COLLECTIVES, "tagwire._collectives", "tagwire._ops", "tagwire._rank"]
 ALLOWED = {
     "tagwire_common": [],
     # The library in each rank.
-    "tagwire._native": ["tagwire_common"],
-    "tagwire._engine": ["tagwire_common", "tagwire._native"],
-    "tagwire._transport": ["tagwire_common", "tagwire._native", "tagwire._engine"],
-    "tagwire._progress": ["tagwire_common", "tagwire._native", "tagwire._engine", "tagwire._transport"],
-    "tagwire._datatypes": ["tagwire_common", "tagwire._native"],
-    "tagwire._collectives": ["tagwire_common", *BELOW_COLLECTIVES],
-    "tagwire._rank": ["tagwire_common", "tagwire._transport", *BELOW_COLLECTIVES],
-    "tagwire._api": ["tagwire_common", *BELOW_FRONTS],
-    "tagwire": ["tagwire_common", "tagwire._api", *BELOW_FRONTS],
-    "tagwire.mpi": ["tagwire_common", "tagwire", "tagwire._api", *BELOW_FRONTS],
+    "tagwire._tuning": [],
+    "tagwire._abi": [],
+    "tagwire._native": TABLES,
+    "tagwire._constants": ["tagwire._native"],
+    "tagwire._errors": ["tagwire_common", "tagwire._constants"],
+    "tagwire._engine": [*TABLES, "tagwire._native"],
+    "tagwire._transport": [*TABLES, "tagwire._native", "tagwire._engine"],
+    "tagwire._progress": [*TABLES, "tagwire._native", "tagwire._engine", "tagwire._transport"],
+    "tagwire._datatypes": BELOW_DATATYPES,
+    "tagwire._collectives": BELOW_COLLECTIVES,
+    "tagwire._ops": BELOW_COLLECTIVES,
+    "tagwire._rank": [*BELOW_COLLECTIVES, "tagwire._transport"],
+    "tagwire._api": BELOW_FRONTS,
+    "tagwire": ["tagwire._api", *BELOW_FRONTS],
+    "tagwire.mpi": ["tagwire", "tagwire._api", *BELOW_FRONTS],
     "tagwire._rank.shim": ["tagwire.mpi"],
     # The daemons. A worker starts ranks and reads their shared memory, so it alone reaches into the library.
     "tagwire_worker": ["tagwire_common", "tagwire", "tagwire._native", "tagwire._rank"],
@@ -138,3 +145,14 @@ def test_run_parses_its_flags_without_msgspec():
     loaded = loaded_by("from tagwire_cli.launchers import run; run.make_parser().parse_job(['-n', '2', 'a.py'])")
     assert "tagwire_common.job_options" in loaded
     assert "msgspec" not in loaded
+
+
+def test_compiled_modules_are_cimported_by_their_full_names():
+    """Cython does not see that `from package cimport module` is a dependency, and would leave a stale build."""
+    found = [
+        f"{path.name}: {line}"
+        for path in (ROOT / "worker").rglob("*.p[xy][dx]")
+        for line, source in re.findall(r"^(from (\S+) cimport .*)", path.read_text(), re.MULTILINE)
+        if (ROOT / "worker" / source.replace(".", "/")).is_dir()
+    ]
+    assert found == []

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tagwire._collectives import folds, groups, objects, steps
-from tagwire._collectives.blocking import run
+from tagwire._collectives.blocking import run, run_on_buffers
 from tagwire._collectives.ops import SUM
 from tagwire._progress.interrupts import uninterrupted
 
@@ -35,7 +35,7 @@ class Collectives:
 
     def barrier(self) -> None:
         """Returns once every rank has called it."""
-        steps.run_barrier(self._core)
+        run_on_buffers(self._core, "barrier", steps.barrier, None, None, (), None, None)
 
     def bcast(self, obj: Any = None, root: int = 0) -> Any:
         """Returns the root's `obj` on every rank."""

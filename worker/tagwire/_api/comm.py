@@ -6,64 +6,21 @@ import pickle
 from typing import Any, Self
 
 from tagwire._api.collectives import Collectives
-from tagwire._api.direct import NativeDirect, receive_probed
-from tagwire._api.requests import Message
-from tagwire._engine.operation import Operation
+from tagwire._api.messages import Messages, core_of
+from tagwire._native import handles
+from tagwire._ops import receives
 from tagwire._progress.communicator import Communicator
 from tagwire._progress.interrupts import uninterrupted
 from tagwire._rank import process
 
-ANY_SOURCE = -1
-ANY_TAG = -1
-
 
 @uninterrupted
-class Probe:
-    """A message that is waiting: its `source`, `tag` and `nbytes`. A claimed one can be received only through this."""
-
-    def __init__(self, comm: Communicator, operation: Operation) -> None:
-        self._core = comm
-        self._operation = operation
-        self.source = comm.source_of(operation)
-        self.tag = operation.tag
-        self.nbytes = operation.nbytes
-
-    def recv(self) -> Message:
-        """Receives the object that was probed."""
-        return receive_probed(self._core, self._operation)
-
-    def recv_into(self, buf: Any) -> Message:
-        """Receives the message that was probed into `buf`."""
-        return receive_probed(self._core, self._operation, buf, into=True)
-
-    def __repr__(self) -> str:
-        return f"Probe(source={self.source}, tag={self.tag}, nbytes={self.nbytes})"
-
-
-@uninterrupted
-class Comm(NativeDirect, Collectives):
+class Comm(Messages, Collectives):
     """Get one from `tagwire.world()`, `dup()`, `split()` or `shrink()`. Every call is safe from any thread."""
 
-    def probe(
-        self,
-        source: int = ANY_SOURCE,
-        tag: int = ANY_TAG,
-        *,
-        mask: int | None = None,
-        claim: bool = False,
-        timeout: float | None = None,
-    ) -> Probe:
-        """Waits for a fitting message without receiving it. `claim` hides it from every other receive."""
-        operation = self._core.probe(source, tag, mask, claim)
-        self._core.complete(operation, "probe", timeout)
-        return Probe(self._core, operation)
-
-    def iprobe(
-        self, source: int = ANY_SOURCE, tag: int = ANY_TAG, *, mask: int | None = None, claim: bool = False
-    ) -> Probe | None:
-        """Like `probe`, but returns None at once if no message matches."""
-        operation = self._core.iprobe(source, tag, mask, claim)
-        return None if operation is None else Probe(self._core, operation)
+    def __init__(self, core: Communicator) -> None:
+        handles.refer(self, core)
+        self._core = core_of(self)
 
     @property
     def failed(self) -> frozenset[int]:
@@ -76,13 +33,13 @@ class Comm(NativeDirect, Collectives):
 
     def shrink(self) -> Self:
         """A new communicator of the living ranks, in their order. All of them must call it."""
-        decision = self._core.decide(0, "shrink")
+        decision = receives.decide(core_of(self), 0, "shrink")
         survivors = [member for member in self._core.members if member not in decision.absent]
         return type(self)(self._core.derive(survivors, ("shrink", decision.round)))
 
     def agree(self, flag: int) -> int:
         """The bitwise AND of the living ranks' flags, the same on each whoever dies. A bool gives a bool."""
-        agreed = self._core.decide(flag, "agree").flag
+        agreed = receives.decide(core_of(self), flag, "agree").flag
         return bool(agreed) if isinstance(flag, bool) else agreed
 
     def __reduce__(self) -> Any:

@@ -1,14 +1,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from tagwire._collectives.schedule import Schedule
+from tagwire._collectives.schedule import Remainder, Schedule
 from tagwire._progress.communicator import Communicator
 
 def run(comm: Communicator, schedule: Schedule[Any], name: str, op: object = None) -> Any: ...
 def run_on_buffers(
     comm: Communicator,
     name: str,
-    algorithm: Callable[..., Schedule[None]],
+    algorithm: Callable[..., Remainder],
     send: Any,
     recv: Any,
     arguments: tuple[Any, ...],

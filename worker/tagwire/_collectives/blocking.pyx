@@ -12,10 +12,11 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_DECREF
 from libc.stdint cimport int64_t
 
-from tagwire._native cimport states
+cimport tagwire._native.states as states
 from tagwire._engine.operation cimport Operation
-from tagwire._progress cimport interrupts
-from tagwire._progress.communicator cimport RECENT_COLLECTIVES
+cimport tagwire._progress.interrupts as interrupts
+from tagwire._native.buffers cimport Buffer
+from tagwire._progress.communicator cimport Communicator
 from tagwire._progress.waiting cimport abandon, begin_task, first_error, wait_in_step
 
 from tagwire._progress.communicator import Repeated
@@ -39,7 +40,6 @@ cdef class Run:
     cdef Communicator comm
     cdef object schedule, value, epilogue
     cdef list step
-    cdef Buffer operand, result  # A compiled call's, which the communicator is told of only if that comes to matter.
     cdef int64_t number
 
     cdef bint advance(self) except -1:
@@ -67,14 +67,7 @@ cdef class Run:
 
     cdef int64_t tag(self) noexcept:
         """0 until the collective has begun."""
-        return self.comm.recent[self.number % RECENT_COLLECTIVES] if self.comm.collectives >= self.number else 0
-
-    cdef void note_buffers(self) except *:
-        if self.operand is not None:
-            self.comm.note_borrowed(self.operand, False)
-        if self.result is not None:
-            self.comm.note_borrowed(self.result, True)
-        self.operand = self.result = None
+        return self.comm.tag_of_collective(self.number)
 
     cdef void carry_on(self) except *:
         cdef Communicator comm = self.comm
@@ -89,14 +82,15 @@ cdef class Run:
             begin_task(interrupted.task, self.schedule, comm.session.schedules, self.step)
         comm.interrupted = interrupted
 
-    cdef object finish(self, str name, Begin begin, Buffer operand, Buffer result, first, second):
+    cdef object finish(self, str name, algorithm, send, recv, tuple arguments):
         cdef bint waiting = False
         try:
-            self.comm.running += 1
-            try:
-                self.schedule = begin(self.comm, operand, result, first, second)
-            finally:
-                self.comm.running -= 1
+            if algorithm is not None:
+                self.comm.running += 1
+                try:
+                    self.schedule = algorithm(self.comm, self.comm.borrow(send), self.comm.borrow(recv, True), *arguments)
+                finally:
+                    self.comm.running -= 1
             while self.schedule is not None and self.advance():
                 waiting = True
                 wait_in_step(self.step, name)
@@ -105,7 +99,6 @@ cdef class Run:
             interrupts.attempt(self.epilogue)
             return self.value
         except BaseException as error:
-            self.note_buffers()
             if waiting:
                 self.carry_on()
                 raise
@@ -130,22 +123,18 @@ cdef object pick_up(Communicator comm, str name, epilogue):
     return interrupted.task.result
 
 
-cdef object run_from(
-    Communicator comm, str name, Begin begin, Buffer operand, Buffer result, first, second, op=None, epilogue=None
-):
+cdef object run_from(Communicator comm, str name, schedule, algorithm, send, recv, tuple arguments, op, epilogue):
     cdef Run run = Run.__new__(Run)
     cdef str outer_call = comm.blocking_call  # A signal handler or a finalizer may call in the middle of a call.
     outer_op = comm.blocking_op
     cdef list outer_operands = comm.operands, outer_results = comm.results
     cdef int64_t began = comm.loop.begin_traced_call()
     run.comm, run.number = comm, comm.collectives + 1
-    run.operand, run.result, run.epilogue, comm.blocking_op = operand, result, epilogue, op
+    run.schedule, run.epilogue, comm.blocking_op = schedule, epilogue, op
     comm.blocking_call, comm.operands, comm.results = name, None, None
     interrupts.hold()
     try:
-        if comm.interrupted is not None:
-            run.note_buffers()
-        return run.finish(name, begin, operand, result, first, second)
+        return run.finish(name, algorithm, send, recv, arguments)
     finally:
         interrupts.release()
         comm.blocking_call, comm.operands, comm.results = outer_call, outer_operands, outer_results
@@ -153,18 +142,9 @@ cdef object run_from(
         comm.loop.end_traced_call(name, began)
 
 
-cdef object begin_schedule(Communicator comm, Buffer operand, Buffer result, schedule, unused):
-    return schedule
-
-
-cdef object begin_on_buffers(Communicator comm, Buffer operand, Buffer result, algorithm, arguments):
-    send, recv, rest = arguments
-    return algorithm(comm, comm.borrow(send), comm.borrow(recv, True), *rest)
-
-
 def run(Communicator comm not None, schedule, str name, op=None):
     """Returns the schedule's value."""
-    return run_from(comm, name, begin_schedule, None, None, schedule, None, op)
+    return run_from(comm, name, schedule, None, None, None, None, op, None)
 
 
 def run_on_buffers(Communicator comm not None, str name, algorithm, send, recv, tuple arguments, op, epilogue):
@@ -172,4 +152,4 @@ def run_on_buffers(Communicator comm not None, str name, algorithm, send, recv, 
 
     `epilogue(None)` then takes the results elsewhere, and may be interrupted and called again.
     """
-    run_from(comm, name, begin_on_buffers, None, None, algorithm, (send, recv, arguments), op, epilogue)
+    run_from(comm, name, None, algorithm, send, recv, arguments, op, epilogue)

@@ -1,6 +1,6 @@
 from typing import Literal
 
-from tagwire._collectives.schedule import Schedule
+from tagwire._collectives.schedule import Remainder
 from tagwire._progress.communicator import Communicator
 
 def move(
@@ -9,4 +9,4 @@ def move(
     send: memoryview | None,
     recv: memoryview | None,
     root: int | None = None,
-) -> Schedule[None]: ...
+) -> Remainder: ...

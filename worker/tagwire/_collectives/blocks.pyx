@@ -3,14 +3,14 @@
 None for a rank's own data means "in place".
 """
 
-from tagwire._collectives.blocking cimport run_from
-from tagwire._collectives.call cimport OVER, Call
-from tagwire._native.buffers cimport buffer_of, slice_of
+from tagwire._collectives.call cimport Call, is_over
+from tagwire._native.buffers cimport Buffer, buffer_of, slice_of
 
-from tagwire._collectives import patterns, relays, trees
+from tagwire import _tuning as tuning
+from tagwire._collectives import relays
 
-cdef Py_ssize_t RADIX = trees.RADIX, FEW_RANKS = patterns.FEW_RANKS
-cdef Py_ssize_t TINY_BLOCK = 256, SHORT_BLOCK = patterns.SHORT_BLOCK, LARGE_BLOCK = patterns.LARGE_BLOCK
+cdef Py_ssize_t RADIX = tuning.TREE_RADIX, FEW_RANKS = tuning.FEW_RANKS
+cdef Py_ssize_t TINY_BLOCK = tuning.TINY_BLOCK, SHORT_BLOCK = tuning.SHORT_BLOCK, LARGE_BLOCK = tuning.LARGE_BLOCK
 
 
 cdef Buffer block_of(Buffer whole, Py_ssize_t index, Py_ssize_t count):
@@ -29,8 +29,9 @@ cdef bint goes_straight(Call call, str operation, Py_ssize_t block) except -1:
     return block >= LARGE_BLOCK or call.size <= RADIX
 
 
-cdef object begin_move(comm, str operation, Buffer outgoing, Buffer incoming, root):
-    """Returns a schedule for what is left, or None."""
+def move(comm, str operation, send, recv, root=None):
+    cdef Buffer outgoing = None if send is None else buffer_of(send, False)
+    cdef Buffer incoming = None if recv is None else buffer_of(recv, True)
     cdef bint collects = operation != "scatter", is_hub = root is None or comm.rank == root
     cdef Py_ssize_t block = (incoming if collects == is_hub else outgoing).nbytes // (comm.size if is_hub else 1)
     cdef Call call = Call.__new__(Call, comm, operation, root, block)
@@ -41,7 +42,7 @@ cdef object begin_move(comm, str operation, Buffer outgoing, Buffer incoming, ro
     if is_hub:
         return begin_at_hub(call, operation, outgoing, incoming)
     transfer = call.send(outgoing, call.root) if collects else call.receive(incoming, call.root)
-    return None if transfer is OVER else finish(call, [transfer], None, None)
+    return None if is_over(transfer) else finish(call, [transfer], None, None)
 
 
 cdef object begin_at_hub(Call call, str operation, Buffer outgoing, Buffer incoming):
@@ -54,11 +55,11 @@ cdef object begin_at_hub(Call call, str operation, Buffer outgoing, Buffer incom
     for distance in range(1, 1 if operation == "gather" else call.size):
         rank = (call.rank + distance) % call.size
         data = block_of(outgoing, rank, call.size) if deals else room if own is None else own
-        if (transfer := call.send(data, rank)) is not OVER:
+        if not is_over(transfer := call.send(data, rank)):
             pending.append(transfer)
     for distance in range(1, call.size if collects else 1):
         rank = (call.rank + call.size - distance) % call.size
-        if (transfer := call.receive(block_of(incoming, rank, call.size), rank)) is not OVER:
+        if not is_over(transfer := call.receive(block_of(incoming, rank, call.size), rank)):
             pending.append(transfer)
     if pending:
         return finish(call, pending, own, room)
@@ -70,17 +71,3 @@ def finish(Call call, list pending, Buffer own, Buffer room):
     yield pending
     if own is not None and room is not None:
         call.keep(own, room)
-
-
-cdef object begin_blocking_move(Communicator comm, Buffer outgoing, Buffer incoming, operation, root):
-    return begin_move(comm, operation, outgoing, incoming, root)
-
-
-cdef void run_move(Communicator comm, str operation, Buffer outgoing, Buffer incoming, root, str name) except *:
-    run_from(comm, name, begin_blocking_move, outgoing, incoming, operation, root)
-
-
-def move(comm, str operation, send, recv, root=None):
-    cdef Buffer outgoing = None if send is None else view_of(buffer_of(send, False))
-    cdef Buffer incoming = None if recv is None else view_of(buffer_of(recv, True))
-    yield from begin_move(comm, operation, outgoing, incoming, root) or ()

@@ -9,7 +9,7 @@ from tagwire._collectives import patterns
 from tagwire._collectives.blocks import move
 from tagwire._collectives.bundles import joined
 from tagwire._collectives.call import Call
-from tagwire._collectives.schedule import Schedule
+from tagwire._collectives.schedule import Remainder, Schedule
 from tagwire._collectives.steps import barrier as barrier
 from tagwire._collectives.steps import tree_bcast
 from tagwire._engine.operation import Operation
@@ -28,11 +28,11 @@ def bcast(comm: Communicator, buffer: memoryview, root: int) -> Schedule[None]:
         yield from tree_bcast(call, buffer)
 
 
-def gather(comm: Communicator, send: memoryview | None, recv: memoryview | None, root: int) -> Schedule[None]:
+def gather(comm: Communicator, send: memoryview | None, recv: memoryview | None, root: int) -> Remainder:
     return move(comm, "gather", send, recv, root)
 
 
-def scatter(comm: Communicator, send: memoryview | None, recv: memoryview | None, root: int) -> Schedule[None]:
+def scatter(comm: Communicator, send: memoryview | None, recv: memoryview | None, root: int) -> Remainder:
     return move(comm, "scatter", send, recv, root)
 
 
@@ -50,7 +50,7 @@ def scatterv(comm: Communicator, blocks: Blocks | None, recv: memoryview | None,
         call.keep(blocks[call.rank], recv)
 
 
-def allgather(comm: Communicator, send: memoryview | None, recv: memoryview) -> Schedule[None]:
+def allgather(comm: Communicator, send: memoryview | None, recv: memoryview) -> Remainder:
     return move(comm, "allgather", send, recv)
 
 
@@ -64,7 +64,7 @@ def allgatherv(comm: Communicator, send: memoryview | None, blocks: Blocks) -> S
         yield from patterns.allgather_blocks(call, blocks)
 
 
-def alltoall(comm: Communicator, send: memoryview | None, recv: memoryview) -> Schedule[None]:
+def alltoall(comm: Communicator, send: memoryview | None, recv: memoryview) -> Remainder:
     return move(comm, "alltoall", send, recv)
 
 

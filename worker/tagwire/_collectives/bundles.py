@@ -24,8 +24,8 @@ def length_of(payload: Payload) -> int:
     if isinstance(payload, bytes):
         return len(payload)
     if isinstance(payload, list):
-        return sum(memoryview(piece).nbytes for piece in payload)
-    return memoryview(payload).nbytes
+        return sum(buffer_of(piece, False).nbytes for piece in payload)
+    return buffer_of(payload, False).nbytes
 
 
 def joined(payload: Payload) -> memoryview:

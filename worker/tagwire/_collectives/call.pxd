@@ -8,7 +8,10 @@ from tagwire._progress.communicator cimport Communicator
 cdef enum:
     LARGEST_SMALL_GROUP = 8
 
-cdef Operation OVER
+
+cdef inline bint is_over(object operation) noexcept:
+    """Whether a schedule can go on without yielding it."""
+    return type(operation) is Operation and (<Operation>operation).done and not (<Operation>operation).failure
 
 
 @cython.final
@@ -18,15 +21,12 @@ cdef class Call:
     cdef readonly tuple boundaries
     cdef int64_t tag_number, signature
     cdef tuple members  # The communicator's ranks, if only some of them take part.
-    cdef Communicator direct  # None for the stand-ins over which schedules are tested.
+    cdef Communicator core  # None for the stand-ins over which schedules are tested.
 
     cpdef object send(self, object data, int dest, bint is_object=*)
     cpdef object receive(self, object into, int source)
     cpdef bint is_small_group(self) noexcept
     cpdef object tree_position(self)
     cpdef void keep(self, object data, object block) except *
-    cdef int in_channel(self, int rank) except -1
-    cdef object post(self, object into, int source)
-    cdef bint take(self, object into, int source) except -1
-    cdef Operation take_any(self, int source)
+    cdef int in_comm(self, int rank) except -1
     cdef list send_to_each(self, tuple ranks, object data)

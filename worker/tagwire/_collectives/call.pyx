@@ -1,19 +1,18 @@
-"""The messages of one collective call, which take the direct path where they can."""
+"""The messages of one collective call."""
 
 cimport cython
 from cpython.number cimport PyIndex_Check
 
-from tagwire._native cimport headers
+cimport tagwire._native.headers as headers
+cimport tagwire._native.states as states
 from tagwire._native.buffers cimport buffer_of
-from tagwire._native.rings cimport LARGEST_FRAGMENT
-from tagwire._progress.shortcut cimport Arrival, Envelope, await_direct, receive_direct, send_direct, take_direct
 
+from tagwire import _tuning as tuning
 from tagwire._collectives.trees import tree_position
 from tagwire._engine.operation import signature_of_counts
 from tagwire_common.errors import Truncated
 
-OVER = Operation.__new__(Operation)
-OVER.done = True
+cdef Py_ssize_t FRAGMENT_BYTES = tuning.FRAGMENT_BYTES
 
 
 cpdef int checked_root(comm, root) except -1:
@@ -37,16 +36,16 @@ cdef int64_t signature_of(sizes) except -1:
 cdef class Call:
     def __cinit__(self, comm, str operation, root=None, sizes=None):
         self.comm, self.signature = comm, signature_of(sizes)
-        self.direct = <Communicator>comm if type(comm) is Communicator else None
+        self.core = <Communicator>comm if type(comm) is Communicator else None
         self.root = 0 if root is None else checked_root(comm, root)
         if operation is None:  # `among` fills in the rest.
             return
-        if self.direct is None:
+        if self.core is None:
             self.rank, self.size, self.boundaries = comm.rank, comm.size, comm.boundaries
             self.tag = comm.begin_collective(operation, -1 if root is None else self.root, self.signature)
         else:
-            self.rank, self.size, self.boundaries = self.direct.rank, self.direct.size, self.direct.boundaries
-            self.tag_number = self.direct.begin_collective(operation, -1 if root is None else self.root, self.signature)
+            self.rank, self.size, self.boundaries = self.core.rank, self.core.size, self.core.boundaries
+            self.tag_number = self.core.begin_collective(operation, -1 if root is None else self.root, self.signature)
             self.tag = self.tag_number
 
     def among(self, ranks, int root=0):
@@ -56,25 +55,29 @@ cdef class Call:
         part.rank, part.size, part.root = part.members.index(self.rank), len(part.members), root
         return part
 
-    cdef int in_channel(self, int rank) except -1:
+    cdef int in_comm(self, int rank) except -1:
         return rank if self.members is None else self.members[rank]
 
     cpdef object send(self, data, int dest, bint is_object=False):
-        cdef Buffer whole
-        cdef int flags = headers.OBJECT if is_object else 0
-        dest = self.in_channel(dest)
-        if self.direct is not None and not isinstance(data, (list, tuple)):
-            data = whole = buffer_of(data, False)
-            if send_direct(self.direct, self.signature, whole.address, whole.nbytes, dest, self.tag_number, flags):
-                return OVER
-        return self.comm.isend(data, dest, self.tag, False, is_object, self.signature)
+        cdef int mode = states.PICKLED if is_object else states.STANDARD
+        if self.core is None:
+            return self.comm.isend(data, self.in_comm(dest), self.tag, is_object)
+        return self.core.post_send(buffer_of(data, False), self.in_comm(dest), self.tag_number, mode, self.signature)
 
     cpdef object receive(self, into, int source):
-        cdef Operation arrived = self.take_any(source) if into is None else OVER if self.take(into, source) else None
-        return self.post(into, source) if arrived is None else arrived
-
-    cdef object post(self, into, int source):
-        return self.comm.irecv(into, self.in_channel(source), self.tag, None, self.signature)
+        if self.core is None:
+            return self.comm.irecv(into, self.in_comm(source), self.tag)
+        cdef Operation receive = self.core.wanted(
+            states.RECEIVE, self.in_comm(source), self.tag_number, headers.EVERY_BIT, True
+        )
+        receive.signature, receive.allocates = self.signature, into is None
+        receive.buffer = None if into is None else buffer_of(into, True)
+        # Anything longer comes in fragments, and the step's other receives should be posted meanwhile.
+        cdef bint waits = self.core.running and (into is None or receive.buffer.nbytes <= FRAGMENT_BYTES)
+        self.core.post(receive, waits)
+        if waits:
+            self.core.wait_briefly(receive)
+        return receive
 
     def others(self):
         return [*range(self.rank + 1, self.size), *range(self.rank)]
@@ -82,37 +85,8 @@ cdef class Call:
     cpdef object tree_position(self):
         return tree_position(self.rank, self.size, self.root, self.boundaries)
 
-    cdef bint take(self, into, int source) except -1:
-        """Receives at once, if the direct path can."""
-        cdef Envelope envelope
-        if self.direct is None or isinstance(into, list):
-            return False
-        cdef Buffer room = buffer_of(into, True)
-        # Anything longer comes in fragments, so waiting for it here would be in vain.
-        return room.nbytes <= LARGEST_FRAGMENT and receive_direct(
-            self.direct, self.signature, room.address, room.nbytes, self.in_channel(source), self.tag_number, &envelope
-        )
-
-    cdef Operation take_any(self, int source):
-        """Like `take`, into memory of its own."""
-        cdef Arrival arrival
-        cdef Envelope envelope
-        if self.direct is None:
-            return None
-        source = self.in_channel(source)
-        peer = await_direct(self.direct, self.signature, source, self.tag_number, &arrival)
-        if peer is None:
-            return None
-        cdef Buffer data = Buffer.__new__(Buffer, arrival.header.size)
-        data.write(0, arrival.payload, arrival.header.size)
-        take_direct(self.direct, peer, source, &arrival, &envelope)
-        # Only now: making it can run finalizers, and so other calls, which would take the same packet.
-        cdef Operation receive = Operation.__new__(Operation)
-        receive.buffer, receive.is_object, receive.done = data, envelope.is_object, True
-        return receive
-
     cpdef bint is_small_group(self) noexcept:
-        return self.size == 2 or (self.size <= LARGEST_SMALL_GROUP and self.direct is not None and self.direct.shares_memory)
+        return self.size == 2 or (self.size <= LARGEST_SMALL_GROUP and self.core is not None and self.core.shares_memory)
 
     @property
     def shared_cores(self):
@@ -120,7 +94,7 @@ cdef class Call:
 
     cdef list send_to_each(self, tuple ranks, data):
         """Returns the sends that are not over yet."""
-        return [send for rank in ranks if rank != self.rank and (send := self.send(data, rank)) is not OVER]
+        return [send for rank in ranks if rank != self.rank and not is_over(send := self.send(data, rank))]
 
     cpdef void keep(self, data, block) except *:
         cdef Buffer source = buffer_of(data, False), target = buffer_of(block, True)

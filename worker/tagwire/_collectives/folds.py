@@ -13,8 +13,9 @@ from tagwire._collectives.arrays import ArrayOperand
 from tagwire._collectives.bundles import Payload
 from tagwire._collectives.call import Call
 from tagwire._collectives.failures import Failure
-from tagwire._collectives.objects import DEFAULT, Codec, bcast_pickle
+from tagwire._collectives.objects import bcast_pickle
 from tagwire._collectives.schedule import Schedule, received
+from tagwire._datatypes.pickles import DEFAULT, Codec
 
 if TYPE_CHECKING:
     from tagwire._progress.communicator import Communicator

@@ -6,9 +6,9 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 from tagwire._collectives.call import Call
-from tagwire._collectives.objects import DEFAULT
 from tagwire._collectives.patterns import allgather_payloads
 from tagwire._collectives.schedule import Schedule
+from tagwire._datatypes.pickles import DEFAULT
 
 if TYPE_CHECKING:
     from tagwire._progress.communicator import Communicator

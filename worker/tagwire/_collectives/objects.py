@@ -2,32 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
+from tagwire import _tuning as tuning
 from tagwire._collectives import patterns
-from tagwire._collectives.bundles import Payload, bundle, joined, length_of, pieces_of, unbundle
+from tagwire._collectives.bundles import Payload, bundle, length_of, pieces_of, unbundle
 from tagwire._collectives.call import Call, checked_root
 from tagwire._collectives.schedule import NOTHING, Schedule, received, scratch
-from tagwire._datatypes.pickles import pack, unpack
+from tagwire._datatypes.pickles import DEFAULT, Codec
 
 if TYPE_CHECKING:
     from tagwire._progress.communicator import Communicator
-
-# Longer pickles go straight to their destination in an all-to-all.
-_RELAY_LIMIT = 1024
-
-
-class Codec(NamedTuple):
-    pack: Callable[[Any], Payload]
-    unpack: Callable[[Any], Any]
-
-    def copy(self, payload: Payload) -> Any:
-        """An object that shares no memory with `payload`."""
-        return self.unpack(payload if isinstance(payload, bytes) else joined(payload))
-
-
-DEFAULT = Codec(pack, unpack)
 
 
 def bcast(comm: Communicator, obj: Any, root: int, codec: Codec = DEFAULT, copy_at_root: bool = True) -> Schedule[Any]:
@@ -103,7 +89,7 @@ def alltoall(comm: Communicator, objs: Iterable[Any], codec: Codec = DEFAULT) ->
     incoming = list(outgoing)
     if call.size > patterns.FEW_RANKS:
         # No pickle is empty, so an empty payload can stand for one that follows directly.
-        relayed = [payload if length_of(payload) <= _RELAY_LIMIT else NOTHING for payload in outgoing]
+        relayed = [payload if length_of(payload) <= tuning.RELAYED_PICKLE else NOTHING for payload in outgoing]
         incoming = yield from patterns.relay_payloads(call, relayed)
         incoming[call.rank] = outgoing[call.rank]
         dests = [rank for rank in dests if relayed[rank] is NOTHING]

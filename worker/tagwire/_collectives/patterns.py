@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from tagwire import _tuning as tuning
 from tagwire._collectives import workers
 from tagwire._collectives.bundles import Payload, bundle, cut, unbundle
 from tagwire._collectives.call import Call
@@ -10,14 +11,7 @@ from tagwire._collectives.schedule import Schedule, even_spans, received
 from tagwire._collectives.steps import tree_bcast
 from tagwire._collectives.trees import RADIX
 
-LARGE_BLOCK = 32 << 10
-"""From this many bytes for each rank, bandwidth matters more than the number of messages."""
-
-SHORT_BLOCK = 4096
-"""Up to this many, the ranks of a small group send an allgather's blocks straight to each other."""
-
-FEW_RANKS = 16
-"""Up to this many ranks, an all-to-all is faster direct than relayed."""
+LARGE_BLOCK, SHORT_BLOCK, FEW_RANKS = tuning.LARGE_BLOCK, tuning.SHORT_BLOCK, tuning.FEW_RANKS
 
 
 def worth_scattering(call: Call, nbytes: int) -> bool:

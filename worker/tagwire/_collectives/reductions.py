@@ -10,11 +10,12 @@ from functools import cache
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tagwire import _tuning as tuning
 from tagwire._collectives import patterns
 from tagwire._collectives.bundles import joined
 from tagwire._collectives.call import Call
 from tagwire._collectives.patterns import LARGE_BLOCK
-from tagwire._collectives.schedule import Schedule, scratch
+from tagwire._collectives.schedule import Remainder, Schedule, scratch
 from tagwire._collectives.spans import CHUNK, allreduce_large, chunks_of, fold_own_span, reduce_large
 from tagwire._collectives.steps import short_allreduce, tree_reduce
 from tagwire._native.arithmetic import Kernel
@@ -22,8 +23,7 @@ from tagwire._native.arithmetic import Kernel
 if TYPE_CHECKING:
     from tagwire._progress.communicator import Communicator
 
-LARGE = 128 << 10
-"""From this many bytes, ranks share the work of a reduction."""
+LARGE = tuning.LARGE_REDUCTION
 
 
 class Reduction(NamedTuple):
@@ -76,7 +76,7 @@ def reduce(
         yield from tree_reduce(call, own, out, how)
 
 
-def allreduce(comm: Communicator, send: memoryview | None, recv: memoryview, how: Reduction) -> Schedule[None]:
+def allreduce(comm: Communicator, send: memoryview | None, recv: memoryview, how: Reduction) -> Remainder:
     own = recv if send is None else send
     if len(own) < LARGE or comm.size == 1:
         return short_allreduce(comm, own, recv, how)

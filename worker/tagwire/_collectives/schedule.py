@@ -8,6 +8,8 @@ from tagwire._native.buffers import Buffer
 
 _Result = TypeVar("_Result")
 Schedule = Generator[Sequence[Operation], None, _Result]
+Remainder = Schedule[None] | None
+"""What is left of an algorithm that has taken its first steps at the call."""
 
 NOTHING = memoryview(bytearray())
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from tagwire import _tuning as tuning
 from tagwire._collectives import patterns, workers
 from tagwire._collectives.call import Call
 from tagwire._collectives.patterns import LARGE_BLOCK
@@ -16,7 +17,7 @@ from tagwire._collectives.trees import RADIX
 if TYPE_CHECKING:
     from tagwire._collectives.reductions import Reduction
 
-CHUNK = 512 << 10
+CHUNK = tuning.REDUCTION_CHUNK
 """Operands go in chunks, each combined while it is still in the processor's cache."""
 
 

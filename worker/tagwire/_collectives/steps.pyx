@@ -1,22 +1,19 @@
 """The few steps that make up a barrier, or a short reduction or broadcast.
 
-Steps go as far as the direct path takes them, and only what is left over becomes a schedule. So a blocking call that
-finds its messages in the rings makes no operation and no generator.
+Steps go as far as their messages are there, and only what is left over becomes a schedule. So a blocking call that
+finds its messages in the rings makes no generator.
 """
 
 cimport cython
 
-from tagwire._collectives.blocking cimport run_from
-from tagwire._collectives.call cimport LARGEST_SMALL_GROUP, Call
+from tagwire._collectives.call cimport LARGEST_SMALL_GROUP, Call, is_over
 from tagwire._native.arithmetic cimport Kernel
-from tagwire._native.buffers cimport buffer_of
+from tagwire._native.buffers cimport Buffer, buffer_of
 
+from tagwire import _tuning as tuning
 from tagwire._collectives import workers
 
-cdef enum:
-    LONGEST_FOR_A_KERNEL = 4096
-    MOST_BYTES_TO_EACH_OTHER = 4096
-
+cdef Py_ssize_t SHORT_REDUCTION = tuning.SHORT_REDUCTION
 cdef Buffer NOTHING = Buffer()
 cdef list RANKS_OF_SIZE = [tuple(range(size)) for size in range(LARGEST_SMALL_GROUP + 1)]
 
@@ -33,7 +30,7 @@ cdef class Fold:
 
     cdef Call call
     cdef tuple ranks
-    cdef object how
+    cdef object how, awaited
     cdef Kernel kernel
     cdef Buffer own, arrival, total
     cdef Py_ssize_t folded
@@ -43,7 +40,7 @@ cdef class Fold:
         self.arrival = self.total = NOTHING
         if own.nbytes:
             self.arrival, self.total = Buffer.__new__(Buffer, own.nbytes), Buffer.__new__(Buffer, own.nbytes)
-            self.kernel = kernel_of(how) if own.nbytes <= LONGEST_FOR_A_KERNEL else None
+            self.kernel = kernel_of(how) if own.nbytes <= SHORT_REDUCTION else None
 
     cdef bint advance(self) except -1:
         """True once `total` is whole."""
@@ -55,15 +52,16 @@ cdef class Fold:
             elif rank == self.call.rank:  # NumPy and users' functions need memory that can be viewed.
                 self.arrival.copy_from(0, self.own, 0, self.own.nbytes)
                 self.add(self.arrival)
-            elif self.call.take(self.arrival, rank):
-                self.add(self.arrival)
             else:
-                return False
+                self.awaited = self.call.receive(self.arrival, rank)
+                if not is_over(self.awaited):
+                    return False
+                self.add(self.arrival)
         return True
 
     def rest(self):
         while self.folded < len(self.ranks):
-            yield (self.call.post(memoryview(self.arrival), self.ranks[self.folded]),)
+            yield (self.awaited,)
             self.add(self.arrival)
             self.advance()
 
@@ -82,7 +80,7 @@ cdef object begin_allreduce(Call call, own, out, how):
     if call.boundaries:
         return allreduce_in_two_levels(call, own, out, how)
     cdef Buffer operand = buffer_of(own, False)
-    cdef bint is_tiny = how is None or (kernel_of(how) is not None and operand.nbytes * call.size <= MOST_BYTES_TO_EACH_OTHER)
+    cdef bint is_tiny = how is None or (kernel_of(how) is not None and operand.nbytes * call.size <= SHORT_REDUCTION)
     if not (is_tiny and call.is_small_group()):
         return tree_allreduce(call, own, out, how)
     # Every rank works out the same bits for itself, so none has to wait for a root's turn.
@@ -113,65 +111,23 @@ def allreduce_in_two_levels(Call call, own, out, how):
     yield from tree_bcast(local, out)
 
 
-cdef inline Call allreduce_call(comm, own, how):
-    if how is None:
-        return Call.__new__(Call, comm, "barrier", None, ())
-    return Call.__new__(Call, comm, "allreduce", None, len(own))
-
-
 cdef void deliver(Buffer result, out) except *:
     if result.nbytes:
         buffer_of(out, True).copy_from(0, result, 0, result.nbytes)
 
 
-cdef object begin_short_allreduce(Communicator comm, Buffer own, Buffer out, how, unused):
-    if how is None:
-        own = out = NOTHING
-    return begin_allreduce(allreduce_call(comm, own, how), own, out, how)
-
-
-cdef object begin_short_reduce(Communicator comm, Buffer own, Buffer out, how, root):
-    return tree_reduce(Call.__new__(Call, comm, "reduce", root, own.nbytes), own, out, how)
-
-
-cdef object begin_short_bcast(Communicator comm, Buffer sent, Buffer received, root, unused):
-    cdef Buffer data = received if sent is None else sent
-    return tree_bcast(Call.__new__(Call, comm, "bcast", root, data.nbytes), data)
-
-
-cdef void run_short_allreduce(Communicator comm, Buffer own, Buffer out, how, str name) except *:
-    run_from(comm, name, begin_short_allreduce, own, out, how, None, how)
-
-
-cdef void run_short_reduce(Communicator comm, Buffer own, Buffer out, how, root, str name) except *:
-    run_from(comm, name, begin_short_reduce, own, out, how, root, how)
-
-
-cdef void run_short_barrier(Communicator comm, str name) except *:
-    run_short_allreduce(comm, None, None, None, name)
-
-
-cdef void run_short_bcast(Communicator comm, Buffer data, root, str name) except *:
-    cdef bint is_root = root == comm.rank
-    run_from(comm, name, begin_short_bcast, data if is_root else None, None if is_root else data, root, None)
-
-
-def run_barrier(Communicator comm not None):
-    run_short_barrier(comm, "barrier")
-
-
-def barrier(comm):
-    return short_allreduce(comm, NOTHING, NOTHING, None)
+def barrier(comm, send=None, recv=None):
+    return begin_allreduce(Call.__new__(Call, comm, "barrier", None, ()), NOTHING, NOTHING, None)
 
 
 def short_allreduce(comm, own, out, how):
-    yield from begin_allreduce(allreduce_call(comm, own, how), own, out, how) or ()
+    return begin_allreduce(Call.__new__(Call, comm, "allreduce", None, len(own)), own, out, how)
 
 
 def tree_bcast(Call call not None, buffer):
     node = call.tree_position()
-    if node.parent is not None and not call.take(buffer, node.parent):
-        yield (call.post(buffer, node.parent),)
+    if node.parent is not None and not is_over(arrival := call.receive(buffer, node.parent)):
+        yield (arrival,)
     sends = call.send_to_each(node.heads, buffer)
     if sends:
         yield sends

@@ -9,8 +9,10 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from tagwire import _tuning as tuning
+
 # A message costs far less than waking a rank, so a wide, shallow tree beats a binary one.
-RADIX = 8
+RADIX = tuning.TREE_RADIX
 
 
 class Subtree(NamedTuple):

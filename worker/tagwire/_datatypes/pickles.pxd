@@ -1,3 +1,10 @@
-cpdef object pack(object value, bint snapshot=*)
+cimport cython
+
+cpdef object pack(object value)
 cpdef object unpack(object data)
 cpdef bint has_arrays(object data) except -1
+
+
+@cython.final
+cdef class Codec:
+    cdef readonly object pack, unpack

@@ -16,11 +16,14 @@ from libc.string cimport memcmp
 from tagwire._native.buffers cimport buffer_of
 from tagwire._datatypes.plain_pickles cimport plain_pickle
 
+from tagwire import _tuning as tuning
+
 cdef enum:
-    OUT_OF_BAND_FROM = 4096
+    SHORTEST_WITH_ARRAYS = 4096
     ALIGNMENT = 64
     SMALLEST_SHARE = 5  # An array that lies in its message keeps all of that alive, so it must be over a fifth of it.
 
+cdef Py_ssize_t OUT_OF_BAND_FROM = tuning.OUT_OF_BAND_FROM
 cdef object dumps = pickle.dumps, loads = pickle.loads
 cdef bytes OPENING = pickle.PROTO + b"\x05" + pickle.GLOBAL + b"tagwire._datatypes.pickles\nrebuild\n" + pickle.MARK
 cdef bytes CLOSING = pickle.TUPLE + pickle.REDUCE + pickle.STOP
@@ -59,8 +62,8 @@ class WritablePickler(pickle.Pickler):
         return NotImplemented
 
 
-cpdef object pack(object value, bint snapshot=False):
-    """Bytes, or a list of buffers. With `snapshot`, later changes to the value do not reach the message."""
+cpdef object pack(object value):
+    """Bytes, or a list of buffers, among which are the value's own large arrays."""
     stream = plain_pickle(value)
     if stream is not None:
         return stream
@@ -81,13 +84,13 @@ cpdef object pack(object value, bint snapshot=False):
         pieces += before, argument
         offset += len(before) + len(argument)
     pieces.append(CLOSING)
-    return buffer_of(pieces, False).copy(0, offset + len(CLOSING)) if snapshot else pieces
+    return pieces
 
 
 cpdef bint has_arrays(object data) except -1:
     """Such a message can be loaded only once, since its objects may change the arrays where they lie."""
     cdef Py_buffer start
-    if type(data) is bytes and len(<bytes>data) < OUT_OF_BAND_FROM:
+    if len(data) < SHORTEST_WITH_ARRAYS:
         return False
     PyObject_GetBuffer(data, &start, PyBUF_SIMPLE)
     cdef bint found = start.len > len(OPENING) and memcmp(start.buf, <char*>OPENING, len(OPENING)) == 0
@@ -110,3 +113,21 @@ cpdef object unpack(object data):
         is_small = arguments and length * SMALLEST_SHARE <= whole
         arguments.append(memoryview(buffer_of(argument, False).copy(0, length)) if is_small else argument)
     return rebuild(*arguments)
+
+
+cdef tuple STANDARD = (pack, unpack)
+
+
+@cython.final
+cdef class Codec:
+    def __init__(self, *functions):
+        self.pack, self.unpack = functions or STANDARD
+
+    def copy(self, payload):
+        if type(payload) is bytes:
+            return self.unpack(payload)
+        whole = buffer_of(payload, False)
+        return self.unpack(whole.copy(0, whole.nbytes))
+
+
+DEFAULT = Codec()

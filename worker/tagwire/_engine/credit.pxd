@@ -1,11 +1,14 @@
+cimport cython
 from libc.stdint cimport int64_t
 
 
+@cython.final
 cdef class Budget:
     cdef readonly int64_t bytes_each, envelopes_each, pool, loan
     cdef readonly dict starved
 
 
+@cython.final
 cdef class Account:
     cdef readonly Budget budget
     cdef readonly int peer, lane

@@ -1,18 +1,22 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from tagwire._native cimport headers, metrics, states
+cimport tagwire._native.headers as headers
+cimport tagwire._native.metrics as metrics
+cimport tagwire._native.states as states
+from tagwire._native.buffers cimport Buffer
 from tagwire._native.headers cimport Packet
 from tagwire._native.metrics cimport Metrics
 from tagwire._engine.failures cimport Failures
 from tagwire._engine.mismatches cimport Mismatches
-from tagwire._engine.operation cimport Completions, Message, Operation
+from tagwire._engine.operation cimport Completions, Message, Operation, Scope
 from tagwire._engine.peers cimport Peer, Peers, Connector
 from tagwire._engine.receiving cimport Receiver
 from tagwire._engine.sending cimport Sender
 from tagwire._engine.wheel cimport TimerWheel
 
 
+@cython.final
 cdef class Engine:
     cdef readonly int rank, size
     cdef readonly TimerWheel wheel
@@ -24,8 +28,12 @@ cdef class Engine:
     cdef readonly Failures failures
     cdef readonly Mismatches mismatches
     cdef readonly bint leaving
+    cdef readonly Operation finished
 
-    cpdef void send(self, Operation send, int64_t now)
+    @cython.locals(send=Operation, is_closed=bint)
+    cpdef Operation send(
+        self, Scope scope, Peer peer, int64_t context, int64_t tag, int64_t signature, Buffer data, int mode, int64_t now
+    )
     cpdef void receive(self, Operation receive, int64_t now)
     cpdef bint try_receive(self, Operation receive, int64_t now) except -1
     cpdef void receive_claimed(self, Message message, Operation receive)

@@ -2,12 +2,13 @@
 
 from tagwire._engine.failures import Failures
 from tagwire._engine.mismatches import Mismatches
-from tagwire._engine.operation import Completions, Message, Operation
+from tagwire._engine.operation import Completions, Message, Operation, Scope
 from tagwire._engine.peers import Connector, Peer, Peers
 from tagwire._engine.receiving import Receiver
 from tagwire._engine.sending import Sender
 from tagwire._engine.wheel import TimerWheel
 from tagwire._native import headers, metrics, states
+from tagwire._native.buffers import Buffer
 from tagwire._native.headers import Packet
 from tagwire._native.metrics import Metrics
 
@@ -34,11 +35,26 @@ class Engine:
         self.failures = Failures(self.peers, self.sender, self.receiver, self.completions, wheel)
         self.mismatches = Mismatches(self.peers, self.sender, self.receiver, self.failures, self.completions)
         self.leaving = False
+        self.finished = Operation(0, 0, 0)
+        """It stands for every send that was over at once."""
+        self.finished.done = True
 
-    def send(self, send: Operation, now: int) -> None:
-        if not (self.failures.any and self.failures.rejects(send)):
-            self.sender.send(send, now)
-            self.mismatches.may_have_sized |= send.signature >= headers.SIZED
+    def send(
+        self, scope: Scope, peer: Peer, context: int, tag: int, signature: int, data: Buffer, mode: int, now: int
+    ) -> Operation:
+        is_closed = self.failures.any and context in self.failures.closed
+        is_object, sync = mode & states.PICKLED != 0, mode & states.SYNCHRONOUS != 0
+        if not (is_closed or sync) and self.sender.send_inline(peer, context, tag, signature, data, is_object, now):
+            return self.finished
+        send = Operation.__new__(Operation)
+        send.kind, send.scope, send.context, send.peer, send.tag = states.SEND, scope, context, peer.rank, tag
+        send.signature, send.buffer, send.is_object, send.sync = signature, data, is_object, sync
+        if is_closed:
+            self.failures.rejects(send)
+        else:
+            self.sender.send(peer, send, now)
+            self.mismatches.may_have_sized |= signature >= headers.SIZED
+        return send
 
     def receive(self, receive: Operation, now: int) -> None:
         """Matches or posts a receive or a probe."""
@@ -94,7 +110,7 @@ class Engine:
         return True
 
     def next_deadline(self) -> int:
-        return self.wheel.earliest
+        return min(self.wheel.earliest, self.sender.loans.earliest)
 
     def _dispatch(self, peer: Peer, packet: Packet, now: int) -> bool:
         kind = packet.kind

@@ -1,7 +1,9 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from tagwire._native cimport headers, metrics, states
+cimport tagwire._native.headers as headers
+cimport tagwire._native.metrics as metrics
+cimport tagwire._native.states as states
 from tagwire._engine.operation cimport Completions, Message, Operation, Scope
 from tagwire._engine.peers cimport Peer, Peers
 from tagwire._engine.receiving cimport Receiver
@@ -9,6 +11,7 @@ from tagwire._engine.sending cimport Sender
 from tagwire._engine.wheel cimport Timer, TimerWheel
 
 
+@cython.final
 cdef class Failures:
     cdef Peers peers
     cdef Sender sender

@@ -110,6 +110,7 @@ class Failures:
     def revoke(self, context: int) -> None:
         self.close(context, REVOKER)
         self.close(context | headers.INTERNAL, REVOKER)
+        self.close(context | headers.PARTITIONED, REVOKER)
 
     def is_revoked(self, context: int) -> bool:
         return context in self.closed

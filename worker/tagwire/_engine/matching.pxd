@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-cdef int64_t SCANNED_DEPTH, INDEXED_DEPTH, SCANS_WORTH_AN_INDEX, SPREAD
+cdef int64_t SCANNED_DEPTH, INDEXED_DEPTH, SCANS_PER_INDEXED, SPREAD
 
 
 cdef class Entry:
@@ -13,10 +13,11 @@ cdef class Entry:
     cdef Entry older, newer
     cdef Node nodes
 
-    cpdef bint wants(self, int64_t context, int source, int64_t tag) noexcept
-    cdef bint agrees(self, int64_t signature, int64_t nbytes, int64_t capacity) noexcept
+    @cython.final
+    cdef bint wants(self, int64_t context, int source, int64_t tag) noexcept
 
 
+@cython.final
 cdef class Node:
     cdef Entry entry
     cdef Index index
@@ -24,10 +25,12 @@ cdef class Node:
     cdef Node before, after, sibling
 
 
+@cython.final
 cdef class Index:
     cdef bint any_source
     cdef int64_t mask
     cdef dict buckets
+    cdef Entry newest
 
     cdef int64_t key(self, int64_t context, int64_t source, int64_t tag) noexcept
     @cython.locals(node=Node, oldest=Node)
@@ -37,7 +40,7 @@ cdef class Index:
 
 cdef class Queue:
     cdef Entry oldest, newest
-    cdef readonly int64_t count
+    cdef readonly int64_t count, node_count
     cdef int64_t added
     cdef readonly dict indexes
 
@@ -48,6 +51,7 @@ cdef class Queue:
     cdef int64_t _pattern(self, bint any_source, int64_t mask) noexcept
 
 
+@cython.final
 cdef class PostedQueue(Queue):
     cpdef void add(self, Entry receive)
     @cython.locals(index=Index, first=Node, node=Node, best=Entry)
@@ -57,14 +61,13 @@ cdef class PostedQueue(Queue):
     cdef void _index(self, Entry receive)
 
 
+@cython.final
 cdef class UnexpectedQueue(Queue):
     cdef int64_t most_nodes, scanned
 
-    @cython.locals(index=Index)
     cpdef void add(self, Entry message)
     cpdef void put_back(self, Entry message)
-    @cython.locals(index=Index, first=Node, node=Node)
+    @cython.locals(index=Index, first=Node, node=Node, passed=int64_t)
     cpdef Entry find(self, Entry wanted)
-    @cython.locals(index=Index)
-    cdef Index _index_for(self, bint any_source, int64_t mask)
+    cdef void _extend(self, Index index, Entry wanted, int64_t passed)
     cdef void _drop_indexes(self)

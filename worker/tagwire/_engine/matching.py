@@ -6,14 +6,14 @@ source is fixed, and the tag mask. So a search costs as much as there are patter
 
 from __future__ import annotations
 
-ANY_SOURCE = -1
+from tagwire import _tuning as tuning
+
 EVERY_BIT = 2**63 - 1
-SCANNED_DEPTH = 8
-INDEXED_DEPTH = 256
-"""Receives that are matched in order need no index. Past this many, building it late would hold up an arrival."""
+SCANNED_DEPTH = tuning.SCANNED_DEPTH
+INDEXED_DEPTH = tuning.INDEXED_DEPTH
+SCANS_PER_INDEXED = tuning.SCANS_PER_INDEXED
 SPREAD = 0x1E3779B97F4A7C15
 MOST_UNEXPECTED_INDEXES = 16
-SCANS_WORTH_AN_INDEX = 32
 
 
 class Entry:
@@ -41,10 +41,6 @@ class Entry:
     def wants(self, context: int, source: int, tag: int) -> bool:
         return self.context == context and (self.peer < 0 or self.peer == source) and (self.tag ^ tag) & self.mask == 0
 
-    def agrees(self, signature: int, nbytes: int, capacity: int) -> bool:
-        """Whether a message that has matched is what this receive expects. A collective's must fill its buffer."""
-        return not self.signature or (self.signature == signature and nbytes == capacity)
-
 
 class Node:
     """An entry's place in one bucket, which is a circle that the index enters at the oldest."""
@@ -62,6 +58,8 @@ class Index:
         self.any_source = any_source
         self.mask = mask
         self.buckets: dict[int, Node] = {}
+        self.newest: Entry | None = None
+        """The last entry that was added, or else the one before it in the queue."""
 
     def key(self, context: int, source: int, tag: int) -> int:
         # Envelopes may collide, so whoever walks a bucket checks each entry.
@@ -74,6 +72,7 @@ class Index:
         node.key = self.key(entry.context, entry.peer, entry.tag)
         node.sibling = entry.nodes
         entry.nodes = node
+        self.newest = entry
         oldest = self.buckets.setdefault(node.key, node)
         node.before = node if oldest is node else oldest.before
         node.after = oldest
@@ -82,6 +81,8 @@ class Index:
 
     def discard(self, node: Node) -> None:
         key = node.key
+        if self.newest is node.entry:
+            self.newest = node.entry.older
         if node.after is node:
             del self.buckets[key]
         elif self.buckets[key] is node:
@@ -97,6 +98,7 @@ class Queue:
         self.newest: Entry | None = None
         self.count = 0
         self.added = 0
+        self.node_count = 0
         self.indexes: dict[int, Index] = {}
 
     def entries(self, most: int = EVERY_BIT) -> list[Entry]:
@@ -108,6 +110,7 @@ class Queue:
         return found
 
     def remove(self, entry: Entry) -> None:
+        self._unindex(entry)
         if entry.older is None:
             self.oldest = entry.newer
         else:
@@ -119,7 +122,6 @@ class Queue:
         entry.older = entry.newer = None
         entry.queued = False
         self.count -= 1
-        self._unindex(entry)
 
     def _insert(self, entry: Entry, older: Entry | None, newer: Entry | None) -> None:
         entry.older = older
@@ -143,6 +145,7 @@ class Queue:
         while node is not None:
             index = node.index
             index.discard(node)
+            self.node_count -= 1
             if not index.buckets:
                 del self.indexes[self._pattern(index.any_source, index.mask)]
             node = node.sibling
@@ -190,10 +193,15 @@ class PostedQueue(Queue):
         if index is None:
             index = self.indexes[pattern] = Index(receive.peer < 0, receive.mask)
         index.add(receive)
+        self.node_count += 1
 
 
 class UnexpectedQueue(Queue):
-    """Each message lies in every index. A pattern gets its index when a receive first needs it."""
+    """An index holds the messages from the oldest up to its `newest`, and a search scans those that came later.
+
+    A search that has scanned far adds a small share of what it passed to its pattern's index. So none stalls to build
+    an index, and all the scans before one is complete cost about as much as building it.
+    """
 
     def __init__(self, most_nodes: int = EVERY_BIT) -> None:
         Queue.__init__(self)
@@ -203,11 +211,8 @@ class UnexpectedQueue(Queue):
 
     def add(self, message: Entry) -> None:
         self._insert(message, self.newest, None)
-        if len(self.indexes) > 1 and self.count * len(self.indexes) > self.most_nodes:
+        if self.node_count > self.most_nodes and len(self.indexes) > 1:
             self._drop_indexes()
-        if self.indexes:
-            for index in self.indexes.values():
-                index.add(message)
 
     def put_back(self, message: Entry) -> None:
         """Makes a message the oldest. That is rare enough to pay for with fresh indexes."""
@@ -218,30 +223,38 @@ class UnexpectedQueue(Queue):
         entry = self.oldest
         if entry is None or wanted.wants(entry.context, entry.peer, entry.tag):
             return entry
-        index = self._index_for(wanted.peer < 0, wanted.mask) if self.count > SCANNED_DEPTH else None
-        if index is None:
-            while entry is not None and not wanted.wants(entry.context, entry.peer, entry.tag):
-                entry = entry.newer
-                self.scanned += self.count > SCANNED_DEPTH
-            return entry
-        first = node = index.buckets.get(index.key(wanted.context, wanted.peer, wanted.tag))
-        while node is not None and not wanted.wants(node.entry.context, node.entry.peer, node.entry.tag):
-            node = None if node.after is first else node.after
-        return None if node is None else node.entry
+        index = self.indexes.get(self._pattern(wanted.peer < 0, wanted.mask)) if self.node_count else None
+        if index is not None and index.newest is not None:
+            first = node = index.buckets.get(index.key(wanted.context, wanted.peer, wanted.tag))
+            while node is not None:
+                if wanted.wants(node.entry.context, node.entry.peer, node.entry.tag):
+                    return node.entry
+                node = None if node.after is first else node.after
+            entry = index.newest.newer
+        passed = 0
+        while entry is not None and not wanted.wants(entry.context, entry.peer, entry.tag):
+            entry = entry.newer
+            passed += 1
+        if passed > SCANNED_DEPTH:
+            self._extend(index, wanted, passed)
+        return entry
 
-    def _index_for(self, any_source: bool, mask: int) -> Index | None:
-        """None once the indexes are used up: a further pattern scans, until that has cost as much as starting anew."""
-        if self.scanned > SCANS_WORTH_AN_INDEX * self.count * len(self.indexes):
-            self._drop_indexes()
-        pattern = self._pattern(any_source, mask)
-        index = self.indexes.get(pattern)
-        if index is None and len(self.indexes) < min(max(1, self.most_nodes // self.count), MOST_UNEXPECTED_INDEXES):
-            index = self.indexes[pattern] = Index(any_source, mask)
-            entry = self.oldest
-            while entry is not None:
-                index.add(entry)
-                entry = entry.newer
-        return index
+    def _extend(self, index: Index | None, wanted: Entry, passed: int) -> None:
+        """Once the indexes are used up, a further pattern scans until that has cost as much as starting anew."""
+        share = min(passed, SCANNED_DEPTH + 1 + passed // SCANS_PER_INDEXED)
+        others = len(self.indexes) - (index is not None)
+        if others and (others == MOST_UNEXPECTED_INDEXES or self.node_count + share > self.most_nodes):
+            self.scanned += passed
+            if self.scanned > SCANS_PER_INDEXED * self.node_count:
+                self._drop_indexes()
+            return
+        if index is None:
+            index = self.indexes[self._pattern(wanted.peer < 0, wanted.mask)] = Index(wanted.peer < 0, wanted.mask)
+        for _ in range(share):
+            entry = self.oldest if index.newest is None else index.newest.newer
+            assert entry is not None
+            index.add(entry)
+            self.node_count += 1
 
     def _drop_indexes(self) -> None:
         self.scanned = 0

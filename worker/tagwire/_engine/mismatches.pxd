@@ -1,7 +1,8 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from tagwire._native cimport headers, states
+cimport tagwire._native.headers as headers
+cimport tagwire._native.states as states
 from tagwire._native.headers cimport Packet
 from tagwire._engine.failures cimport Failures
 from tagwire._engine.operation cimport Completions, Message, Operation, Scope
@@ -9,6 +10,7 @@ from tagwire._engine.peers cimport Peer, Peers
 from tagwire._engine.receiving cimport Receiver
 from tagwire._engine.sending cimport Sender
 
+@cython.final
 cdef class Mismatches:
     cdef Peers peers
     cdef Sender sender

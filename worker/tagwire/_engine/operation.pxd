@@ -1,10 +1,14 @@
+cimport cython
 from libc.stdint cimport int64_t
 
-from tagwire._native cimport headers, metrics, states
+cimport tagwire._native.headers as headers
+cimport tagwire._native.metrics as metrics
+cimport tagwire._native.states as states
 from tagwire._native.buffers cimport Buffer
 from tagwire._engine.matching cimport Entry
 
 
+@cython.final
 cdef class Scope:
     cdef readonly int64_t context
     cdef readonly tuple members
@@ -15,9 +19,10 @@ cdef class Scope:
     cdef object __weakref__
 
 
+@cython.final
 cdef class Operation(Entry):
     cdef public int kind, protocol, failure, culprit
-    cdef public bint allocates, is_object, sync, out_of_credit, moving, done, cancelled, compared, keeps_claim
+    cdef public bint allocates, is_object, sync, out_of_credit, moving, done, cancelled, is_lent, compared, keeps_claim
     cdef public int64_t nbytes, capacity, number, found_signature
     cdef public Scope scope
     cdef public Buffer buffer
@@ -26,17 +31,19 @@ cdef class Operation(Entry):
     cdef public list watchers
 
 
+@cython.final
 cdef class Message(Entry):
     cdef readonly int64_t nbytes, number, cursor, missing
     cdef readonly int protocol
     cdef readonly bint is_object, announced_only, fetched, is_shared, answered, settled
-    cdef readonly Buffer stash
+    cdef readonly Buffer stash, description
     cdef readonly object loaded
     cdef readonly Operation receive
 
     cdef bint holds_up_sender(self) noexcept
 
 
+@cython.final
 cdef class Completions:
     cdef readonly int64_t count
     cdef public list watched

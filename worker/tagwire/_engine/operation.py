@@ -47,6 +47,8 @@ class Operation(Entry):
     failure: int
     culprit: int
     found_signature: int
+    is_lent: bool
+    """An eager send whose receiver is to copy it from where it lies."""
     compared: bool
     """Its peer has been sent its signature."""
     claim: Operation | None
@@ -110,9 +112,11 @@ class Message(Entry):
     protocol: int
     is_object: bool
     announced_only: bool
-    """Its data comes when asked for. `stash` is then where the sender's memory holds it, if the transport can tell."""
+    """Its data comes once it has been matched."""
+    description: Buffer | None
+    """Where the sender's memory holds the data, if the transport can tell."""
     fetched: bool
-    """It was announced for lack of credit, and its data was asked for when that came."""
+    """It has credit, but its data is apart from its envelope: it was lent, or announced for lack of credit."""
     is_shared: bool
     """Its sender copies a part of it into the receive's buffer."""
     answered: bool
@@ -126,7 +130,7 @@ class Message(Entry):
     receive: Operation | None
 
     def holds_up_sender(self) -> bool:
-        return self.protocol != metrics.EAGER and not self.settled and not self.answered
+        return (self.protocol != metrics.EAGER or self.fetched) and not self.settled and not self.answered
 
 
 class Completions:

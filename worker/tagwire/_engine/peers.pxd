@@ -1,7 +1,9 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from tagwire._native cimport headers, metrics, states
+cimport tagwire._native.headers as headers
+cimport tagwire._native.metrics as metrics
+cimport tagwire._native.states as states
 from tagwire._native.buffers cimport Buffer
 from tagwire._native.headers cimport Packet
 from tagwire._native.metrics cimport Metrics
@@ -21,21 +23,26 @@ cdef class Connection:
     cpdef Buffer describe(self, Buffer buffer)
     cpdef bint copy(self, Buffer local, Buffer description, int64_t offset, int64_t length, bint outwards) except -1
     cpdef bint can_share_copy(self, int64_t nbytes) except -1
+    cpdef bint prefers_single_copy(self, Buffer buffer) except -1
+    cpdef bint fetch(self, Buffer local, Buffer description, int64_t number, int64_t length) except -1
+    cpdef bint will_fetch(self, int64_t number) except -1
+    cpdef void recall(self, int64_t number)
 
 
 cdef class Connector:
     cpdef Connection connection_to(self, int rank)
 
 
+@cython.final
 cdef class Peer:
     cdef readonly int rank, state
     cdef readonly Connection connection
     cdef readonly Account user, internal
     cdef Metrics metrics
     cdef bint told_of_leaving
-    cdef readonly int64_t messages, last_announced, held_count
+    cdef readonly int64_t messages, last_announced, held_count, lent_bytes, recall_at, recall_by
     cdef readonly tuple held, unfunded
-    cdef readonly dict unanswered, arriving, fundable
+    cdef readonly dict unanswered, loans, arriving, fundable
 
     cdef Account account(self, int64_t context)
     cdef void send(self, Packet packet)
@@ -45,6 +52,7 @@ cdef class Peer:
     cdef void pay(self, Account account)
 
 
+@cython.final
 cdef class Peers:
     cdef readonly int rank
     cdef Connector connector

@@ -23,7 +23,7 @@ class Connection:
         """Raises if the peer cannot be reached. It comes before a send, so that one that raises has had no effect."""
 
     def send(self, packet: Packet) -> None:
-        """Takes the packet over. An eager payload is copied before this returns; others are used in place."""
+        """Takes the packet over. The payload of one that `must_copy` is copied before this returns."""
         raise NotImplementedError
 
     def delivered(self) -> bool:
@@ -46,6 +46,21 @@ class Connection:
     def can_share_copy(self, nbytes: int) -> bool:
         """Whether the peer would copy half of this much at once, on a core of its own."""
         return False
+
+    def prefers_single_copy(self, buffer: Buffer) -> bool:
+        """Whether the peer's copy from this buffer would be quicker than sending its bytes."""
+        return False
+
+    def fetch(self, local: Buffer, description: Buffer, number: int, length: int) -> bool:
+        """Copies a message that the peer has lent. False if that fails, or the peer has recalled it."""
+        return False
+
+    def will_fetch(self, number: int) -> bool:
+        """Whether the peer is copying this lent message, or is about to."""
+        return False
+
+    def recall(self, number: int) -> None:
+        """From now on, the peer's `fetch` fails for this message and all before it."""
 
 
 class Connector:
@@ -70,6 +85,9 @@ class Peer:
         self.unfunded: tuple[OrderedDict[Operation, None], ...] = (OrderedDict(), OrderedDict())
         """For each lane, the small sends that went as envelopes alone, and go on when byte credit comes."""
         self.unanswered: dict[int, Operation] = {}
+        self.loans: dict[Operation, None] = {}
+        """The lent sends among those, their bytes, and the earliest and latest time to recall them."""
+        self.lent_bytes = self.recall_at = self.recall_by = 0
         self.fundable: dict[int, Message] = {}
         """The other end of the peer's `unfunded`."""
         self.arriving: dict[int, Message] = {}

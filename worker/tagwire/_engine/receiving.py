@@ -1,6 +1,6 @@
 """Brings receives, probes and arriving messages together, through the posted and unexpected queues."""
 
-from tagwire._engine.matching import Entry, PostedQueue, UnexpectedQueue
+from tagwire._engine.matching import PostedQueue, UnexpectedQueue
 from tagwire._engine.operation import Completions, Message, Operation
 from tagwire._engine.peers import Peer, Peers
 from tagwire._engine.transfers import Transfers
@@ -40,20 +40,6 @@ class Receiver:
         self._hand_over(self.peers.get(message.peer), message, receive)
         return True
 
-    def take_whole(self, wanted: Entry, capacity: int, now: int) -> Message | None:
-        """Matches without an operation, if the message is an eager one that has come whole and fits."""
-        began = self.metrics.begin_search()
-        message: Message | None = self.unexpected.find(wanted)  # type: ignore[assignment]
-        self.metrics.end_search(began)
-        if message is None or message.protocol != metrics.EAGER or message.missing or message.settled:
-            return None
-        if message.nbytes > capacity or not wanted.agrees(message.signature, message.nbytes, capacity):
-            return None
-        self._dequeue(message)
-        self.metrics.observe(metrics.MATCH_UNEXPECTED, now - message.since)
-        self.count_match(self.peers.get(message.peer), message.context, metrics.EAGER, message.nbytes, message.nbytes)
-        return message
-
     def receives(self) -> list[Operation]:
         return self.posted.entries()  # type: ignore[return-value]
 
@@ -74,23 +60,35 @@ class Receiver:
         if packet.number <= peer.last_announced:
             return False
         peer.last_announced = packet.number
-        message = self.read_envelope(peer, packet)
-        if not message.announced_only:
-            if packet.length > packet.size or (packet.size > self.budget and peer.rank != self.peers.rank):
-                return False
-            message.missing = packet.size
-            if packet.length < packet.size:
-                peer.arriving[message.number] = message
-        elif packet.length:
-            message.stash = packet.payload.copy(packet.offset, packet.length)
-        if message.announced_only and packet.flags & headers.UNFUNDED:
-            peer.fundable[message.number] = message
-        self._place(peer, message, now)
-        if message.announced_only:
+        receive = self._find_posted(packet.context, peer.rank, packet.tag)
+        if receive is not None and self.fits_inline(receive, packet):
+            self.withdraw(receive)
+            self.metrics.observe(metrics.MATCH_EXPECTED, now - receive.since)
+            self.count_match(peer, packet.context, metrics.EAGER, packet.size, packet.size)
+            self.transfers.deliver_inline(peer, packet, receive)
             return True
-        if message.receive is None and message.missing:
-            message.stash = Buffer.__new__(Buffer, packet.size)  # type: ignore[call-arg]
-        return self.transfers.on_fragment(peer, message, packet)
+        message = self.read_envelope(peer, packet)
+        brings_data = packet.kind != headers.REQUEST_TO_SEND
+        if not message.announced_only:
+            message.missing = packet.size
+            if packet.size > self.budget and peer.rank != self.peers.rank:
+                return False
+            if (packet.length > packet.size) if brings_data else not (packet.size and packet.length):
+                return False
+            if not brings_data or packet.length < packet.size:
+                peer.arriving[message.number] = message
+        elif packet.flags & headers.UNFUNDED:
+            peer.fundable[message.number] = message
+        if packet.length and not brings_data:
+            message.description = packet.payload.copy(packet.offset, packet.length)
+        self._place(peer, message, receive, now)
+        if message.fetched and message.receive is None:
+            self.transfers.unmatched_loans[message] = None
+        return not brings_data or self.transfers.on_fragment(peer, message, packet)
+
+    def fits_inline(self, receive: Operation, packet: Packet) -> bool:
+        """A whole eager message that finds its receive needs no record of its own."""
+        return packet.kind == headers.EAGER and packet.length == packet.size and receive.kind == states.RECEIVE
 
     def on_funding(self, peer: Peer, packet: Packet) -> bool:
         """The peer has spent credit on an announced message, which from now on is like an eager one on its way."""
@@ -107,6 +105,7 @@ class Receiver:
             self._count_unexpected(message, -1)
         message.announced_only = False
         message.fetched = True
+        message.description = None
         message.stash = stash
         message.missing = message.nbytes
         if message.queued:
@@ -124,7 +123,8 @@ class Receiver:
         message.number = packet.number
         message.signature = packet.signature
         message.is_object = packet.flags & headers.OBJECT != 0
-        message.announced_only = packet.kind == headers.REQUEST_TO_SEND
+        message.fetched = packet.kind == headers.REQUEST_TO_SEND and packet.flags & headers.LENT != 0
+        message.announced_only = packet.kind == headers.REQUEST_TO_SEND and not message.fetched
         if message.announced_only or packet.flags & headers.SPECULATIVE:
             message.protocol = metrics.RENDEZVOUS
         else:
@@ -148,7 +148,8 @@ class Receiver:
         if claimed:
             self.claimed[message] = None
         else:
-            self._place(self.peers.get(message.peer), message, now, True)
+            first = self._find_posted(message.context, message.peer, message.tag)
+            self._place(self.peers.get(message.peer), message, first, now, True)
         return message
 
     def drop(self, message: Message) -> None:
@@ -160,6 +161,7 @@ class Receiver:
         if not message.settled:
             peer.arriving.pop(message.number, None)
             peer.fundable.pop(message.number, None)
+            self.transfers.unmatched_loans.pop(message, None)
             self.peers.release(peer, message.context, self._credit_bytes(message))
 
     def receive_claimed(self, message: Message, receive: Operation) -> None:
@@ -177,20 +179,22 @@ class Receiver:
         self.metrics.matched(peer.rank, protocol, peer.connection.transport, nbytes)
         self.peers.release(peer, context, credit_bytes)
 
-    def _place(self, peer: Peer, message: Message, now: int, oldest: bool = False) -> None:
-        """Shows a message to the posted probes and receives in turn, until one takes it."""
-        while True:
-            began = self.metrics.begin_search()
-            receive: Operation | None = self.posted.find(message.context, peer.rank, message.tag)  # type: ignore[assignment]
-            self.metrics.end_search(began)
-            if receive is None:
-                break
+    def _find_posted(self, context: int, source: int, tag: int) -> Operation | None:
+        began = self.metrics.begin_search()
+        receive: Operation | None = self.posted.find(context, source, tag)  # type: ignore[assignment]
+        self.metrics.end_search(began)
+        return receive
+
+    def _place(self, peer: Peer, message: Message, receive: Operation | None, now: int, oldest: bool = False) -> None:
+        """Shows a message to the posted probes and receives in turn, from `receive` on, until one takes it."""
+        while receive is not None:
             self.withdraw(receive)
             self._hand_over(peer, message, receive)
             if receive.kind != states.PROBE:
                 if not message.settled:
                     self.metrics.observe(metrics.MATCH_EXPECTED, now - receive.since)
                 return
+            receive = self._find_posted(message.context, peer.rank, message.tag)
         message.since = now
         if oldest:
             self.unexpected.put_back(message)

@@ -1,13 +1,16 @@
 """The sender's side of the eager, sync and rendezvous protocols."""
 
+from tagwire import _tuning as tuning
+from tagwire._engine.loans import Loans
 from tagwire._engine.operation import Completions, Operation
 from tagwire._engine.peers import Peer, Peers
 from tagwire._native import headers, metrics, states
+from tagwire._native.buffers import Buffer
 from tagwire._native.headers import Packet
 from tagwire._native.metrics import Metrics
 
 LISTED_UNRECEIVED = 100
-SENT_ALONG_IN_COLLECTIVES = 64 << 10
+SENT_ALONG_IN_COLLECTIVES = tuning.SENT_ALONG
 
 
 class Sender:
@@ -16,14 +19,35 @@ class Sender:
         self.completions = completions
         self.metrics = counts
         self.eager_limit = eager_limit
+        self.loans = Loans()
         self.unreceived: list[Operation] = []
         self.departures = 0
         self.latest = [0] * 128  # A ring of 32 envelopes, to name messages that come as their receiver leaves.
         self.trace: list[tuple[object, ...]] | None = None
 
-    def send(self, send: Operation, now: int) -> None:
+    def send_inline(
+        self, peer: Peer, context: int, tag: int, signature: int, data: Buffer, is_object: bool, now: int
+    ) -> bool:
+        """Sends a message that needs no answer, and so no operation. False if this one does."""
+        if not self.fits_inline(peer, context, data):
+            return False
+        peer.account(context).spend(data.nbytes)
+        packet = self._announce(peer, metrics.EAGER, context, tag, signature, data.nbytes, is_object, now)
+        packet.kind, packet.payload, packet.length, packet.must_copy = headers.EAGER, data, data.nbytes, True
+        peer.send(packet)
+        return True
+
+    def fits_inline(self, peer: Peer, context: int, data: Buffer) -> bool:
+        """Sends are held only while their lane has no envelope, so one that has credit overtakes none."""
+        return (
+            peer.state == states.ALIVE
+            and peer.account(context).covers(data.nbytes)
+            and self.is_eager(peer, context, data.nbytes)
+            and not self._prefers_single_copy(peer, context, data)
+        )
+
+    def send(self, peer: Peer, send: Operation, now: int) -> None:
         assert send.buffer is not None
-        peer = self.peers.get(send.peer)
         account = peer.account(send.context)
         send.nbytes = send.buffer.nbytes
         send.since = now
@@ -84,6 +108,9 @@ class Sender:
             return True
         if packet.size > send.nbytes - packet.tag:
             return False
+        if send.is_lent:
+            self._recall(send)
+            return True
         assert send.buffer is not None
         self._count_handshake(send, now)
         data = peer.packet(headers.DATA, packet.number, packet.tag, packet.size)
@@ -106,6 +133,14 @@ class Sender:
         else:
             self._count_handshake(send, now)
             self.end(send, states.SUCCEEDED, 0)
+            if peer.lent_bytes:
+                self.loans.renew(peer, now)
+
+    def recall_overdue(self, now: int) -> bool:
+        overdue = self.loans.overdue(now)
+        for send in overdue:
+            self._recall(send)
+        return len(overdue) > 0
 
     def on_peer_leaving(self, peer: Peer) -> None:
         """It receives nothing more. Unmatched sync sends stay, as they promise a match: diagnosis names them."""
@@ -113,6 +148,8 @@ class Sender:
             if send.queued:
                 self._unhold(peer, send)
                 self._send_in_vain(peer, send)
+            elif send.is_lent:
+                self._recall(send)
             elif not send.sync or send.moving:
                 self.end(send, states.SUCCEEDED, 0)
 
@@ -125,58 +162,71 @@ class Sender:
         elif send.number:
             peer = self.peers.get(send.peer)
             del peer.unanswered[send.number]
+            if send.is_lent:
+                self.loans.remove(peer, send)
             if send.out_of_credit:
                 peer.unfunded[send.context & headers.INTERNAL].pop(send, None)
         self.metrics.queued(metrics.SEND, -1, -send.nbytes)
         self.completions.fail(send, failure, culprit)
 
     def _depart(self, peer: Peer, send: Operation, now: int) -> None:
-        assert send.buffer is not None
-        account = peer.account(send.context)
-        small = self.is_eager(peer, send.context, send.nbytes)
-        affordable = account.covers(send.nbytes)
-        if small and affordable:
-            send.protocol = metrics.SYNC if send.sync else metrics.EAGER
-        else:
-            send.protocol = metrics.RENDEZVOUS
-            send.out_of_credit = small
-            self.metrics.add(metrics.BYTE_STALLS, small)
-        number = self.count_departure(peer, send.protocol, send.context, send.tag, send.nbytes)
-        packet = peer.packet(headers.SYNC, number, send.tag, send.nbytes)
-        packet.context = send.context
-        packet.signature = send.signature
-        packet.flags = headers.OBJECT if send.is_object else 0
-        # Large parts of a collective tend to come before their receive, and would be copied twice.
-        limit = min(peer.connection.speculative_limit, SENT_ALONG_IN_COLLECTIVES if account.lane else send.nbytes)
-        leaves_room_for_small = 4 * (account.bytes - send.nbytes) >= account.budget.bytes_each
-        if affordable and (small or (send.nbytes <= limit and leaves_room_for_small)):
-            account.spend(send.nbytes)
-            packet.payload = send.buffer
-            packet.length = send.nbytes
-            if send.protocol == metrics.EAGER:
-                packet.kind = headers.EAGER
-            elif not small:
-                packet.flags |= headers.SPECULATIVE
-        else:
-            account.spend(0)
-            packet.kind = headers.REQUEST_TO_SEND
-            if small and not send.sync and send.nbytes <= account.budget.bytes_each:
-                packet.flags |= headers.UNFUNDED
-                peer.unfunded[account.lane][send] = None
-            description = peer.connection.describe(send.buffer)
-            if description is not None:
-                packet.payload = description
-                packet.length = description.nbytes
-        if self.trace is not None:
-            self.trace.append(("send", now, send.context, peer.rank, send.tag, send.nbytes, number))
-        peer.send(packet)
-        if send.protocol == metrics.EAGER:
+        data, context, nbytes = send.buffer, send.context, send.nbytes
+        assert data is not None
+        if not send.sync and self.send_inline(peer, context, send.tag, send.signature, data, send.is_object, now):
             self.end(send, states.SUCCEEDED, 0)
-        else:
-            send.number = number
-            peer.unanswered[number] = send
-            if send.out_of_credit:
-                self._fund(peer, account.lane)
+            return
+        account = peer.account(context)
+        small, affordable = self.is_eager(peer, context, nbytes), account.covers(nbytes)
+        lends = small and affordable and not send.sync  # Nothing else keeps such a send from going inline.
+        goes_along = affordable and not self._prefers_single_copy(peer, context, data)
+        goes_along = goes_along and (small or self._is_worth_speculating(peer, context, nbytes))
+        send.protocol = metrics.EAGER if lends else metrics.SYNC if small and goes_along else metrics.RENDEZVOUS
+        send.out_of_credit = small and not affordable
+        self.metrics.add(metrics.BYTE_STALLS, send.out_of_credit)
+        account.spend(nbytes if lends or goes_along else 0)
+        packet = self._announce(peer, send.protocol, context, send.tag, send.signature, nbytes, send.is_object, now)
+        payload = data if goes_along else peer.connection.describe(data)
+        if payload is not None:
+            packet.payload, packet.length = payload, payload.nbytes
+        packet.kind = headers.SYNC if goes_along else headers.REQUEST_TO_SEND
+        if lends:
+            packet.flags |= headers.LENT
+            self.loans.add(peer, send, now)
+        elif goes_along and not small:
+            packet.flags |= headers.SPECULATIVE
+        elif send.out_of_credit and not send.sync and nbytes <= account.budget.bytes_each:
+            packet.flags |= headers.UNFUNDED
+            peer.unfunded[account.lane][send] = None
+        send.number = packet.number
+        peer.unanswered[send.number] = send
+        peer.send(packet)
+        if send.out_of_credit:
+            self._fund(peer, account.lane)
+
+    def _announce(
+        self, peer: Peer, protocol: int, context: int, tag: int, signature: int, nbytes: int, is_object: bool, now: int
+    ) -> Packet:
+        """Counts a message, and returns its first packet, which still lacks a kind and a payload."""
+        number = self.count_departure(peer, protocol, context, tag, nbytes)
+        packet = peer.packet(0, number, tag, nbytes)
+        packet.context, packet.signature, packet.flags = context, signature, headers.OBJECT if is_object else 0
+        if self.trace is not None:
+            self.trace.append(("send", now, context, peer.rank, tag, nbytes, number))
+        return packet
+
+    def _prefers_single_copy(self, peer: Peer, context: int, data: Buffer) -> bool:
+        return not context & headers.INTERNAL and peer.connection.prefers_single_copy(data)
+
+    def _is_worth_speculating(self, peer: Peer, context: int, nbytes: int) -> bool:
+        """Large parts of a collective tend to come before their receive, and would be copied twice."""
+        account = peer.account(context)
+        leaves_room_for_small = 4 * (account.bytes - nbytes) >= account.budget.bytes_each
+        is_large_part = account.lane and nbytes > SENT_ALONG_IN_COLLECTIVES
+        return nbytes <= peer.connection.speculative_limit and leaves_room_for_small and not is_large_part
+
+    def _recall(self, send: Operation) -> None:
+        self.loans.recall(self.peers.get(send.peer), send)
+        self.end(send, states.SUCCEEDED, 0)
 
     def _fund(self, peer: Peer, lane: int) -> None:
         """Spends byte credit on the sends that lacked it. The receiver then fetches them, with no need of a match."""

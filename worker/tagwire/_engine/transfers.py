@@ -15,8 +15,19 @@ class Transfers:
         self.metrics = counts
         self.copies: list[Message] = []
         """Copies from a sender's memory. They wait until the packets that set the sender to work have left."""
+        self.unmatched_loans: dict[Message, None] = {}
+        """They are fetched only when there is nothing else to do, since a receive may still come in time."""
         self.receipts: list[tuple[object, ...]] | None = None
         """For a trace, the receives that have finished. The progress loop takes them away and gives them their time."""
+
+    def deliver_inline(self, peer: Peer, packet: Packet, receive: Operation) -> None:
+        receive.peer, receive.tag, receive.nbytes = peer.rank, packet.tag, packet.size
+        receive.is_object = packet.flags & headers.OBJECT != 0
+        self._provide_buffer(receive)
+        assert receive.buffer is not None
+        if packet.length:
+            receive.buffer.copy_from(0, packet.payload, packet.offset, packet.length)
+        self._complete(receive, packet.signature, packet.number)
 
     def begin(self, peer: Peer, message: Message, receive: Operation) -> None:
         message.receive = receive
@@ -25,7 +36,7 @@ class Transfers:
         receive.moving = True
         if message.settled:
             receive.result = message.loaded
-        if receive.allocates and stash is not None and not message.announced_only:
+        if receive.allocates and stash is not None:
             receive.buffer = stash
         else:
             self._provide_buffer(receive)
@@ -35,6 +46,8 @@ class Transfers:
             elif stash is not None:
                 receive.buffer.copy_from(0, stash, 0, message.cursor)
                 message.stash = None
+            elif message.description is not None:
+                self.copies.append(message)
         self._finish_if_whole(peer, message)
 
     def describe(self, receive: Operation, message: Message) -> None:
@@ -53,7 +66,9 @@ class Transfers:
             return False
         if (message.announced_only or message.fetched) != (packet.kind == headers.DATA):
             return False
-        target = message.stash if message.receive is None else message.receive.buffer
+        if message.fetched:
+            self._end_loan(message)
+        target = self._target(message)
         if packet.length and target is not None:
             target.copy_from(message.cursor, packet.payload, packet.offset, packet.length)
         message.cursor += length
@@ -61,16 +76,28 @@ class Transfers:
         self._finish_if_whole(peer, message)
         return True
 
+    def fetch_unmatched(self) -> bool:
+        if not self.unmatched_loans:
+            return False
+        self._fetch(next(iter(self.unmatched_loans)))
+        return True
+
     def make_copies(self) -> None:
+        if not self.copies:
+            return
+        self.copies.reverse()
         while self.copies:
             message = self.copies.pop()
             receive = message.receive
-            if receive is None or receive.buffer is None or message.stash is None:  # Its sender has died since.
+            if message.fetched:
+                self._fetch(message)
+                continue
+            if receive is None or receive.buffer is None or message.description is None:  # Its sender has died since.
                 continue
             peer = self.peers.get(message.peer)
             start = message.cursor
             length = min(message.nbytes, receive.buffer.nbytes) - start
-            if peer.connection.copy(receive.buffer, message.stash, start, length, False):
+            if peer.connection.copy(receive.buffer, message.description, start, length, False):
                 message.missing -= length
                 self._finish_if_whole(peer, message)
             else:
@@ -83,6 +110,32 @@ class Transfers:
                 if message.is_shared:
                     return True
         return False
+
+    def _fetch(self, message: Message) -> None:
+        """Copies a lent message, unless its sender has sent the bytes or died since."""
+        peer, description = self.peers.get(message.peer), message.description
+        self._end_loan(message)
+        if description is None or message.number not in peer.arriving:
+            return
+        target = self._target(message)
+        assert target is not None
+        if peer.connection.fetch(target, description, message.number, min(message.nbytes, target.nbytes)):
+            message.cursor, message.missing = message.nbytes, 0
+            self._finish_if_whole(peer, message)
+        else:
+            peer.tell(headers.CLEAR_TO_SEND, message.number, 0, message.nbytes)
+
+    def _end_loan(self, message: Message) -> None:
+        message.description = None
+        if self.unmatched_loans:
+            self.unmatched_loans.pop(message, None)
+
+    def _target(self, message: Message) -> Buffer | None:
+        if message.receive is not None:
+            return message.receive.buffer
+        if message.stash is None and message.missing and not message.announced_only:
+            message.stash = Buffer.__new__(Buffer, message.nbytes)  # type: ignore[call-arg]
+        return message.stash
 
     def _provide_buffer(self, receive: Operation) -> None:
         if receive.allocates:
@@ -99,7 +152,7 @@ class Transfers:
         if not length:
             return
         peer.arriving[message.number] = message
-        if message.stash is None:
+        if message.description is None:
             peer.tell(headers.CLEAR_TO_SEND, message.number, 0, length)
             return
         self.copies.append(message)
@@ -123,18 +176,21 @@ class Transfers:
         if message.holds_up_sender() and (receive is not None or message.fetched):
             message.answered = True
             peer.tell(headers.FINISH, message.number, 0, 0)
-        if receive is None:
-            return
+        if receive is not None:
+            message.receive = None
+            self._complete(receive, message.signature, 0 if message.settled else message.number)
+
+    def _complete(self, receive: Operation, signature: int, number: int) -> None:
+        """A collective's message must have the receive's signature, and fill its buffer. One put back has no number."""
         assert receive.buffer is not None
         receive.capacity = receive.buffer.nbytes
-        receive.buffer.commit(min(receive.nbytes, receive.capacity))
-        if not receive.failure and not receive.agrees(message.signature, receive.nbytes, receive.capacity):
+        agrees = not receive.signature or (receive.signature == signature and receive.nbytes == receive.capacity)
+        if not receive.failure and not agrees:
             receive.failure = states.MISMATCHED
-            receive.found_signature = message.signature
+            receive.found_signature = signature
         if receive.nbytes > receive.capacity and receive.failure != states.RAISED:
             receive.failure = receive.failure or states.TRUNCATED
             self.metrics.add(metrics.TRUNCATIONS, 1)
-        if self.receipts is not None and not message.settled:
-            self.receipts.append((message.context, peer.rank, message.tag, message.nbytes, message.number))
-        message.receive = None
+        if self.receipts is not None and number:
+            self.receipts.append((receive.context, receive.peer, receive.tag, receive.nbytes, number))
         self.completions.finish(receive)

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from tagwire._native cimport metrics
+cimport tagwire._native.metrics as metrics
 from tagwire._native.metrics cimport Metrics
 
 
@@ -14,6 +14,7 @@ cdef class Timer:
     cpdef void expire(self, int64_t now)
 
 
+@cython.final
 cdef class TimerWheel:
     cdef Metrics metrics
     cdef list slots

@@ -10,6 +10,8 @@ from posix.unistd cimport _SC_PAGESIZE, sysconf
 
 from tagwire._native.system cimport monotonic_ns, trim_heap
 
+from tagwire import _tuning as tuning
+
 cdef enum:
     CACHE_LINE = 64
     ALIGNED_FROM = 1024
@@ -25,13 +27,14 @@ cdef struct Spares:
     int64_t[SPARE_BLOCKS] since
     int next
 
+cdef bint keeps_memory = tuning.KEEP_MEMORY
 cdef Spares[2] spares  # Below a huge page, and from there up.
 cdef int64_t last_bulk_traffic = 0  # 0 once the heap has been trimmed since.
 
 
 def keep_freed_memory():
     """The same for smaller blocks and libzmq's frames: glibc keeps twice the largest block that it has seen freed."""
-    cdef volatile size_t block = <size_t>malloc(KEPT_BYTES // 2)
+    cdef volatile size_t block = <size_t>malloc(KEPT_BYTES // 2 if keeps_memory else 0)
     free(<void*>block)
 
 
@@ -55,7 +58,7 @@ cdef iovec allocate(size_t nbytes) noexcept:
 cdef void deallocate(iovec block) noexcept:
     cdef Spares* kept = &spares[block.iov_len >= HUGE_PAGE]
     cdef int index
-    if SMALLEST_SPARE <= block.iov_len <= LARGEST_SPARE:
+    if keeps_memory and SMALLEST_SPARE <= block.iov_len <= LARGEST_SPARE:
         for index in range(SPARE_BLOCKS):
             if kept.blocks[index].iov_base == NULL:
                 kept.next = index
@@ -68,7 +71,7 @@ cdef void deallocate(iovec block) noexcept:
 
 cdef void note_bulk_traffic() noexcept:
     global last_bulk_traffic
-    last_bulk_traffic = monotonic_ns()
+    last_bulk_traffic = monotonic_ns() if keeps_memory else 0
 
 
 cdef void release_idle_memory(int64_t now) noexcept:

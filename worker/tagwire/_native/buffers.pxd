@@ -1,8 +1,11 @@
 from tagwire._native.allocator cimport iovec
+from tagwire._native.strides cimport Loop, Program
+
 
 cdef class Buffer:
-    cdef char* address
+    cdef char* address  # NULL unless the bytes are one run.
     cdef readonly Py_ssize_t nbytes
+    cdef readonly bint strided  # Some of its bytes can be reached only through `read` and `write`.
     cdef size_t owned
     cdef void* slices  # The first of the live Slices of it.
 
@@ -12,13 +15,19 @@ cdef class Buffer:
     cpdef void copy_from(self, Py_ssize_t offset, Buffer source, Py_ssize_t start, Py_ssize_t length) noexcept
     cpdef Py_ssize_t contiguous_from(self, Py_ssize_t offset) noexcept
     cpdef Buffer copy(self, Py_ssize_t start, Py_ssize_t length)
-    cdef bytes digest(self)
-    cpdef void commit(self, Py_ssize_t length) noexcept
+    cpdef bytes digest(self)
     cdef void relocate(self) except *
 
 cdef class Exported(Buffer):
     cdef Py_buffer view
-    cdef bint is_packed
+    # If it is strided: the loop over its items, where that counts from, and how much of it comes before this buffer.
+    cdef Program program
+    cdef Loop items
+    cdef char* origin
+    cdef Py_ssize_t skip
+
+    cdef void point_to(self, char* origin, Program program, Loop items) noexcept
+    cpdef Exported window(self, Py_ssize_t start, Py_ssize_t length)
 
 cdef class Slice(Buffer):
     cdef Buffer whole
@@ -31,13 +40,14 @@ cdef class Vector(Buffer):
     cdef iovec* pieces
     cdef Py_ssize_t count, cursor, cursor_offset
 
+    cdef Py_ssize_t seek(self, Py_ssize_t offset) noexcept nogil
     cdef iovec* table(self) noexcept
 
 cpdef Buffer buffer_of(object data, bint writable)
 cpdef Slice slice_of(Buffer whole, Py_ssize_t start, Py_ssize_t length)
+cdef bint get_plain_view(object data, Py_buffer* view) noexcept
 cdef int get_view(object data, Py_buffer* view) except -1
 cdef bint may_hold_objects(const Py_buffer* view) noexcept
-cdef int export(object data, Py_buffer* view, bint writable) except -1
 cdef void defer_releases(unsigned long thread) noexcept
 cdef bint has_deferred_releases() noexcept
 cdef void release_deferred() noexcept

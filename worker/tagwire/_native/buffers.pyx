@@ -3,7 +3,7 @@
 null       no bytes
 simple     contiguous memory, used in place
 vector     several pieces, never joined
-temporary  strided memory, packed once before a send and unpacked once after a receive
+strided    memory with gaps, packed and unpacked in whatever pieces a transport asks for
 
 A buffer over the program's memory can be *relocated*: it takes a private copy and goes on with that, unnoticed by the
 queues, frames and slices that refer to it. So they keep the Buffer, and never its address.
@@ -13,10 +13,9 @@ import sys
 
 cimport cython
 from cpython.buffer cimport (
-    PyBUF_FORMAT, PyBUF_READ, PyBUF_STRIDES, PyBuffer_FillInfo, PyBuffer_IsContiguous, PyBuffer_Release,
+    PyBUF_FORMAT, PyBUF_STRIDES, PyBuffer_FillInfo, PyBuffer_IsContiguous, PyBuffer_Release,
     PyObject_CheckBuffer, PyObject_GetBuffer,
 )
-from cpython.memoryview cimport PyMemoryView_FromMemory
 from cpython.object cimport Py_TYPE
 from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.slice cimport PySlice_GetIndicesEx
@@ -24,14 +23,24 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memmove, strchr, strcmp
 
 from tagwire._native.allocator cimport allocate, deallocate
+from tagwire._native.strides cimport copy_loop
 
 from tagwire._native.references import holds_references
 
 cdef extern from "ndarray.h":
     bint view_plain_array(object array, Py_buffer* view)
 
+cdef extern from "Python.h":
+    """
+    #define is_only_a_reference(owner) \\
+        (Py_REFCNT(owner) > 1 && !(Py_TYPE(owner)->tp_as_buffer && Py_TYPE(owner)->tp_as_buffer->bf_releasebuffer))
+    """
+    bint is_only_a_reference(void* owner)
+
 cdef enum:
     RELEASE_GIL_FROM = 4 << 20
+    STAGED_BYTES = 8 << 10
+    DIGESTED_BYTES = 1 << 20
 
 # Letting go of the program's buffer can free it, which runs its finalizers and weakref callbacks. The thread that holds
 # the engine's lock therefore only lists such buffers, whichever queue, frame or operation had the last reference.
@@ -70,7 +79,8 @@ cdef void release_deferred() noexcept:
 cdef void release(Py_buffer* view) noexcept:
     global deferred
     cdef Deferred* entry
-    if (<BufferHead*>view).obj == NULL or not deferring_thread or deferring_thread != PyThread_get_thread_ident():
+    cdef void* owner = (<BufferHead*>view).obj
+    if owner == NULL or is_only_a_reference(owner) or deferring_thread != <unsigned long>PyThread_get_thread_ident():
         PyBuffer_Release(view)
         return
     entry = <Deferred*>malloc(sizeof(Deferred))
@@ -105,28 +115,14 @@ cdef class Buffer:
         PyBuffer_FillInfo(view, self, self.address if self.nbytes else NOWHERE, self.nbytes, False, flags)
 
     cdef iovec piece_at(self, Py_ssize_t offset) noexcept nogil:
-        """The contiguous memory that starts at `offset`."""
-        return iovec(self.address + offset, self.nbytes - offset)
+        """The contiguous memory that starts at `offset`. Strided memory has none to offer."""
+        return iovec(NULL, 0) if self.strided else iovec(self.address + offset, self.nbytes - offset)
 
     cdef void read(self, Py_ssize_t offset, char* target, Py_ssize_t length) noexcept nogil:
-        cdef iovec piece
-        while length > 0:
-            piece = self.piece_at(offset)
-            piece.iov_len = min(piece.iov_len, <size_t>length)
-            memcpy(target, piece.iov_base, piece.iov_len)
-            offset += piece.iov_len
-            target += piece.iov_len
-            length -= piece.iov_len
+        memcpy(target, self.address + offset, length)
 
     cdef void write(self, Py_ssize_t offset, const char* source, Py_ssize_t length) noexcept nogil:
-        cdef iovec piece
-        while length > 0:
-            piece = self.piece_at(offset)
-            piece.iov_len = min(piece.iov_len, <size_t>length)
-            memcpy(piece.iov_base, source, piece.iov_len)
-            offset += piece.iov_len
-            source += piece.iov_len
-            length -= piece.iov_len
+        memcpy(self.address + offset, source, length)
 
     cpdef void copy_from(self, Py_ssize_t offset, Buffer source, Py_ssize_t start, Py_ssize_t length) noexcept:
         """Copies as much of the range as fits."""
@@ -145,45 +141,66 @@ cdef class Buffer:
         copied.copy_from(0, self, start, length)
         return copied
 
-    cdef bytes digest(self):
+    cpdef bytes digest(self):
         from hashlib import blake2b
 
-        cdef Py_ssize_t offset = 0
-        cdef iovec piece
         state = blake2b()
-        while offset < self.nbytes:
-            piece = self.piece_at(offset)
-            state.update(PyMemoryView_FromMemory(<char*>piece.iov_base, piece.iov_len, PyBUF_READ))
-            offset += piece.iov_len
+        for offset in range(0, self.nbytes, DIGESTED_BYTES):
+            state.update(self.copy(offset, min(DIGESTED_BYTES, self.nbytes - offset)))
         return state.digest()
-
-    cpdef void commit(self, Py_ssize_t length) noexcept:
-        """A receive has filled the first `length` bytes."""
 
     cdef void relocate(self) except *:
         """Goes on with a copy of the program's memory. `ProgressLoop.relocate` deals with those who know the old address."""
 
 
 cdef void copy_range(Buffer target, Py_ssize_t offset, Buffer source, Py_ssize_t start, Py_ssize_t length) noexcept nogil:
-    cdef iovec piece
-    while length > 0:
-        piece = source.piece_at(start)
-        piece.iov_len = min(piece.iov_len, <size_t>length)
-        target.write(offset, <char*>piece.iov_base, piece.iov_len)
-        offset += piece.iov_len
-        start += piece.iov_len
-        length -= piece.iov_len
+    cdef char[STAGED_BYTES] staged
+    cdef Py_ssize_t step
+    if length > 0 and source.address != NULL:
+        target.write(offset, source.address + start, length)
+    elif length > 0 and target.address != NULL:
+        source.read(start, target.address + offset, length)
+    else:
+        while length > 0:
+            step = min(length, <Py_ssize_t>STAGED_BYTES)
+            source.read(start, staged, step)
+            target.write(offset, staged, step)
+            offset, start, length = offset + step, start + step, length - step
 
 
+@cython.no_gc
 cdef class Exported(Buffer):
-    """Another object's memory: simple, or temporary if it is strided."""
+    """Another object's memory."""
 
     def __dealloc__(self):
         release(&self.view)
 
-    cpdef void commit(self, Py_ssize_t length) noexcept:
-        if self.is_packed:
-            repack(&self.view, 0, <char*>self.view.buf, self.address, self.address + length, True)
+    cdef void point_to(self, char* origin, Program program, Loop items) noexcept:
+        """Makes this the bytes of a loop over `program`."""
+        self.nbytes, self.strided = items.repeats * items.nbytes, items.repeats > 1 or items.body != NULL
+        self.address = NULL if self.strided else origin + items.offset
+        if self.strided:
+            self.origin, self.program, self.items = origin, program, items
+
+    cpdef Exported window(self, Py_ssize_t start, Py_ssize_t length):
+        """A range of its bytes, which keeps this alive and is relocated apart from it."""
+        cdef Exported part = Exported.__new__(Exported)
+        PyBuffer_FillInfo(&part.view, self, NULL, 0, self.view.readonly, 0)
+        part.nbytes, part.strided, part.address = length, self.strided, NULL if self.strided else self.address + start
+        part.origin, part.program, part.items, part.skip = self.origin, self.program, self.items, self.skip + start
+        return part
+
+    cdef void read(self, Py_ssize_t offset, char* target, Py_ssize_t length) noexcept nogil:
+        if self.strided:
+            copy_loop(&self.items, self.origin, self.skip + offset, target, length, False)
+        else:
+            memcpy(target, self.address + offset, length)
+
+    cdef void write(self, Py_ssize_t offset, const char* source, Py_ssize_t length) noexcept nogil:
+        if self.strided:
+            copy_loop(&self.items, self.origin, self.skip + offset, <char*>source, length, True)
+        else:
+            memcpy(self.address + offset, source, length)
 
     cdef void relocate(self) except *:
         cdef Buffer copied
@@ -195,7 +212,7 @@ cdef class Exported(Buffer):
                 (<Slice>each).address += copied.address - self.address
                 each = (<Slice>each).after
             self.address, self.owned, copied.owned = copied.address, copied.owned, 0
-        self.is_packed = False
+        self.strided = False
         release(&self.view)
 
 
@@ -213,7 +230,7 @@ cdef class Slice(Buffer):
             self.whole.slices = self.after
 
     def __getbuffer__(self, Py_buffer* view, int flags):
-        cdef bint read_only = type(self.whole) is Exported and (<Exported>self.whole).view.readonly
+        cdef bint read_only = isinstance(self.whole, Exported) and (<Exported>self.whole).view.readonly
         PyBuffer_FillInfo(view, self, self.address if self.nbytes else NOWHERE, self.nbytes, read_only, flags)
 
     def __getitem__(self, slice span not None):
@@ -222,7 +239,7 @@ cdef class Slice(Buffer):
         return slice_of(self, start, length)
 
     def __setitem__(self, span, data):
-        cdef Buffer target = self[span], source = choose_single(data, False)
+        cdef Buffer target = self[span], source = single_buffer_of(data, False)
         if source.nbytes != target.nbytes:
             raise ValueError(f"{source.nbytes} bytes cannot take the place of {target.nbytes}")
         memmove(target.address, source.address, source.nbytes)
@@ -241,40 +258,30 @@ cpdef Slice slice_of(Buffer whole, Py_ssize_t start, Py_ssize_t length):
     return part
 
 
-cdef char* repack(Py_buffer* view, int axis, char* strided, char* packed, char* end, bint unpack) noexcept nogil:
-    """Copies between strided and packed memory in C order, up to `end`. Returns how far it came."""
-    cdef Py_ssize_t index, step, run = view.itemsize, runs = view.shape[axis]
-    if axis < view.ndim - 1:
-        for index in range(runs):
-            packed = repack(view, axis + 1, strided + index * view.strides[axis], packed, end, unpack)
-        return packed
-    if view.strides[axis] == run:
-        run, runs = run * runs, 1
-    for index in range(runs):
-        step = min(run, end - packed)
-        if unpack:
-            memcpy(strided + index * view.strides[axis], packed, step)
-        else:
-            memcpy(packed, strided + index * view.strides[axis], step)
-        packed += step
-    return packed
-
-
 @cython.no_gc
 cdef class Vector(Buffer):
     def __dealloc__(self):
         free(self.members)
         free(self.pieces)
 
-    cdef iovec piece_at(self, Py_ssize_t offset) noexcept nogil:
-        # Copies run forwards, so the search goes on from where the last one ended.
+    cdef Py_ssize_t seek(self, Py_ssize_t offset) noexcept nogil:
+        """Moves the cursor to the member that has this byte, and says where in it that is. Copies run forwards."""
         if offset < self.cursor_offset:
             self.cursor = self.cursor_offset = 0
         while offset >= self.cursor_offset + <Py_ssize_t>self.pieces[self.cursor].iov_len:
             self.cursor_offset += self.pieces[self.cursor].iov_len
             self.cursor += 1
-        offset -= self.cursor_offset
-        return iovec((<Buffer>self.members[self.cursor]).address + offset, self.pieces[self.cursor].iov_len - offset)
+        return offset - self.cursor_offset
+
+    cdef iovec piece_at(self, Py_ssize_t offset) noexcept nogil:
+        offset = self.seek(offset)
+        return (<Buffer>self.members[self.cursor]).piece_at(offset)
+
+    cdef void read(self, Py_ssize_t offset, char* target, Py_ssize_t length) noexcept nogil:
+        copy_members(self, offset, target, length, False)
+
+    cdef void write(self, Py_ssize_t offset, const char* source, Py_ssize_t length) noexcept nogil:
+        copy_members(self, offset, <char*>source, length, True)
 
     cdef iovec* table(self) noexcept:
         """Where the `count` pieces lie now."""
@@ -286,21 +293,32 @@ cdef class Vector(Buffer):
         for part in self.parts:
             (<Buffer>part).relocate()
 
-    cpdef void commit(self, Py_ssize_t length) noexcept:
-        cdef Buffer part
-        for part in self.parts:
-            part.commit(min(length, part.nbytes))
-            length -= min(length, part.nbytes)
+
+cdef void copy_members(Vector vector, Py_ssize_t offset, char* packed, Py_ssize_t length, bint unpack) noexcept nogil:
+    cdef Py_ssize_t start, step
+    while length > 0:
+        start = vector.seek(offset)
+        step = min(length, <Py_ssize_t>vector.pieces[vector.cursor].iov_len - start)
+        if unpack:
+            (<Buffer>vector.members[vector.cursor]).write(start, packed, step)
+        else:
+            (<Buffer>vector.members[vector.cursor]).read(start, packed, step)
+        offset, packed, length = offset + step, packed + step, length - step
 
 
 cdef object ndarray = None  # Once NumPy is loaded, if its arrays' fields are known to us.
 
 
+cdef bint get_plain_view(object data, Py_buffer* view) noexcept:
+    """False unless `data` is known to be one run of numbers, which needs no further check."""
+    if type(data) is bytes or type(data) is bytearray:
+        return PyObject_GetBuffer(data, view, PyBUF_FORMAT) == 0
+    return type(data) is ndarray and view_plain_array(data, view)
+
+
 cdef int get_view(object data, Py_buffer* view) except -1:
     """With strides and a format."""
     global ndarray
-    if type(data) is ndarray and view_plain_array(data, view):
-        return 0
     if ndarray is None and not strcmp(Py_TYPE(data).tp_name, "numpy.ndarray"):
         numpy = sys.modules.get("numpy")
         is_known = type(data) is getattr(numpy, "ndarray", None) and getattr(numpy, "__version__", "")[:2] in ("1.", "2.")
@@ -316,7 +334,8 @@ cdef bint may_hold_objects(const Py_buffer* view) noexcept:
     return format[0] and format[1] and (format[0] == b"T" or strchr(format, b"O"))
 
 
-cdef int export(object data, Py_buffer* view, bint writable) except -1:
+cdef int export(object data, Exported exported) except -1:
+    cdef Py_buffer* view = &exported.view
     if not PyObject_CheckBuffer(data):
         raise TypeError(f"a {type(data).__name__} is not a buffer; send() and recv() take any object")
     try:
@@ -326,34 +345,35 @@ cdef int export(object data, Py_buffer* view, bint writable) except -1:
         if getattr(getattr(data, "dtype", None), "hasobject", True):
             raise
         PyObject_GetBuffer(data, view, PyBUF_STRIDES)
-    try:
-        if may_hold_objects(view) and holds_references(data, "" if view.format == NULL else view.format.decode()):
-            raise TypeError("an array of Python objects holds pointers, not data; use send() and recv()")
-        if writable and view.readonly:
-            raise TypeError(f"cannot receive into a read-only {type(data).__name__}")
-    except BaseException:
-        PyBuffer_Release(view)
-        raise
+    if may_hold_objects(view) and holds_references(data, "" if view.format == NULL else view.format.decode()):
+        raise TypeError("an array of Python objects holds pointers, not data; use send() and recv()")
+    exported.address, exported.nbytes = <char*>view.buf, view.len
+    if view.len and not PyBuffer_IsContiguous(view, b"C"):
+        follow_strides(exported)
     return 0
 
 
-cdef Buffer choose_single(object data, bint writable):
-    cdef Exported exported
-    cdef iovec block
+cdef int follow_strides(Exported exported) except -1:
+    """In C order."""
+    cdef Program inner, outer = Program.__new__(Program)
+    outer.add_run(0, exported.view.itemsize)
+    for axis in reversed(range(exported.view.ndim)):
+        inner, outer = outer, Program.__new__(Program)
+        outer.add(0, exported.view.shape[axis], exported.view.strides[axis], inner)
+    exported.point_to(<char*>exported.view.buf, outer, outer.repeated(0, 1, 0))
+    return 0
+
+
+cdef Buffer single_buffer_of(object data, bint writable):
     if isinstance(data, Buffer):
         return <Buffer>data
-    exported = Exported.__new__(Exported)
-    export(data, &exported.view, writable)
-    exported.nbytes = exported.view.len
-    if PyBuffer_IsContiguous(&exported.view, b"C"):
-        exported.address = <char*>exported.view.buf
-    elif exported.nbytes:
-        block = allocate(exported.nbytes)
-        if block.iov_base == NULL:
-            raise MemoryError(f"no memory to pack a strided buffer of {exported.nbytes} bytes")
-        exported.address, exported.owned, exported.is_packed = <char*>block.iov_base, block.iov_len, True
-        if not writable:
-            repack(&exported.view, 0, <char*>exported.view.buf, exported.address, exported.address + exported.nbytes, False)
+    cdef Exported exported = Exported.__new__(Exported)
+    if get_plain_view(data, &exported.view):
+        exported.address, exported.nbytes = <char*>exported.view.buf, exported.view.len
+    else:
+        export(data, exported)
+    if writable and exported.view.readonly:
+        raise TypeError(f"cannot receive into a read-only {type(data).__name__}")
     return exported
 
 
@@ -362,8 +382,8 @@ cpdef Buffer buffer_of(object data, bint writable):
     cdef Vector vector
     cdef Buffer part
     if not isinstance(data, (list, tuple)):
-        return choose_single(data, writable)
-    parts = [choose_single(item, writable) for item in data]
+        return single_buffer_of(data, writable)
+    parts = [single_buffer_of(item, writable) for item in data]
     if len(parts) < 2:
         return parts[0] if parts else Buffer.__new__(Buffer)
     vector = Vector.__new__(Vector)
@@ -377,4 +397,5 @@ cpdef Buffer buffer_of(object data, bint writable):
             vector.members[vector.count], vector.pieces[vector.count].iov_len = <void*>part, part.nbytes
             vector.count += 1
             vector.nbytes += part.nbytes
+            vector.strided |= part.strided
     return vector

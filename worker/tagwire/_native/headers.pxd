@@ -6,7 +6,7 @@ cdef extern from "<stdint.h>":
     const int64_t EVERY_BIT "INT64_MAX"  # Of a tag or a context.
 
 cpdef enum:
-    VERSION = 2
+    VERSION = 3
     PACKET_HEADER_BYTES = 48
     FRAME_HEADER_BYTES = 32
     NUMBER_SHIFT = 28  # A collective's number lies above this many bits of its tag.
@@ -34,9 +34,13 @@ cpdef enum:  # Packet flags.
     SPECULATIVE = 8
     COPIED = 16
     UNFUNDED = 32
+    LENT = 64
 
-cpdef enum:  # The flag in a context, and the kinds of frame.
+cpdef enum:  # The flags in a context.
     INTERNAL = 1
+    PARTITIONED = 2
+
+cpdef enum:  # The kinds of frame.
     PACKETS = 1
     ACK = 2
     PROBE = 3
@@ -65,6 +69,7 @@ cdef class Packet:
     cdef public int64_t context, tag, size, number, signature
     cdef public Buffer payload
     cdef public Py_ssize_t offset, length
+    cdef public bint must_copy  # Its send is over, so the payload is the program's again once the call returns.
 
     cdef PacketHeader header(self, Py_ssize_t length, int flags) noexcept
     cdef void load(self, const PacketHeader* header) noexcept

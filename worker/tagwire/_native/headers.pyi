@@ -1,5 +1,6 @@
 from tagwire._native.buffers import Buffer
 
+EVERY_BIT: int
 VERSION: int
 PACKET_HEADER_BYTES: int
 FRAME_HEADER_BYTES: int
@@ -24,7 +25,9 @@ OBJECT: int
 SPECULATIVE: int
 COPIED: int
 UNFUNDED: int
+LENT: int
 INTERNAL: int
+PARTITIONED: int
 PACKETS: int
 ACK: int
 PROBE: int
@@ -44,6 +47,7 @@ class Packet:
     payload: Buffer
     offset: int
     length: int
+    must_copy: bool
     def encode(self, target: Buffer, at: int, length: int, flags: int) -> None: ...
     def decode(self, source: Buffer, at: int) -> bool: ...
 

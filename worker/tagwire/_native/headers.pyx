@@ -51,7 +51,7 @@ cdef class Packet:
         return (
             header.version == VERSION
             and EAGER <= header.kind <= LAST_KIND
-            and header.flags < 2 * UNFUNDED
+            and header.flags < 2 * LENT
             and (header.context | header.tag | header.size | header.number | header.signature) >= 0
         )
 

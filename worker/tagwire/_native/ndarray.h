@@ -30,8 +30,13 @@ static inline int view_plain_array(PyObject *object, Py_buffer *view) {
         case 'f': format = "f", itemsize = sizeof(float); break;
         case 'l': format = "l", itemsize = sizeof(long); break;
         case 'i': format = "i", itemsize = sizeof(int); break;
+        case 'L': format = "L", itemsize = sizeof(long); break;
+        case 'I': format = "I", itemsize = sizeof(int); break;
+        case 'D': format = "Zd", itemsize = 2 * sizeof(double); break;
+        case 'F': format = "Zf", itemsize = 2 * sizeof(float); break;
         case 'b': format = "b", itemsize = 1; break;
         case 'B': format = "B", itemsize = 1; break;
+        case '?': format = "?", itemsize = 1; break;
         default: return 0;
     }
     /* The sign bit marks an array that is writable only with a warning. */

@@ -8,7 +8,7 @@ from libc.string cimport memcpy
 
 from tagwire._native.allocator cimport iovec
 from tagwire._native.buffers cimport Vector
-from tagwire._native.rings cimport Inbox
+from tagwire._native.rings cimport ControlBlock
 from tagwire._native.system cimport full_fence, kernel_copy_crawls, load_acquire, store_release
 
 cdef extern from "<sys/uio.h>" nogil:
@@ -34,33 +34,29 @@ cdef struct Description:
     Py_ssize_t pieces
     uint64_t relocations
 
-cdef uint64_t cookie
-cdef ControlBlock* own_block = NULL
 cdef char[DETOUR_BYTES + PAGE] detour  # The engine's lock guards it.
 
 
 def open_memory(Inbox inbox, int worker_pid):
     """Lets the other ranks of this worker copy to and from this process."""
-    global cookie, own_block
-    own_block = inbox.control_block
     prctl(PR_SET_PTRACER, worker_pid, 0, 0, 0)  # Yama admits the worker's descendants.
-    cookie = int.from_bytes(os.urandom(8), "little")
-    inbox.control_block.cookie, inbox.control_block.cookie_address = cookie, <uint64_t>&cookie
+    inbox.cookie = int.from_bytes(os.urandom(8), "little") | 1
+    inbox.control_block.cookie, inbox.control_block.cookie_address = inbox.cookie, <uint64_t>&inbox.cookie
     store_release(&inbox.control_block.pid, <int>os.getpid())
 
 
-cdef void withdraw_descriptions() noexcept:
+cdef void withdraw_descriptions(Inbox inbox) noexcept:
     """Comes before this process relocates a buffer that it may have described for reading.
 
     A reader compares the count with its description's after it has copied. If they are equal, the copy was over before
     the program had its memory back. If not, it asks for the bytes, which then come from the buffer's new place.
     """
-    if own_block != NULL:
-        store_release(&own_block.relocations, own_block.relocations + 1)
+    if inbox is not None:
+        store_release(&inbox.control_block.relocations, inbox.control_block.relocations + 1)
         full_fence()
 
 
-cdef bint fetch(int pid, void* target, void* source, size_t length) noexcept nogil:
+cdef bint read_remote(int pid, void* target, void* source, size_t length) noexcept nogil:
     cdef iovec local = iovec(target, length), remote = iovec(source, length)
     return process_vm_readv(pid, &local, 1, &remote, 1, 0) == <Py_ssize_t>length
 
@@ -69,13 +65,15 @@ cdef bint fetch(int pid, void* target, void* source, size_t length) noexcept nog
 cdef class RemoteMemory:
     """The memory of the rank at the other end of a ring."""
 
-    def __init__(self, Ring ring):
-        self.ring = ring
+    def __init__(self, Inbox inbox, Ring outgoing, Ring incoming):
+        self.inbox, self.outgoing, self.incoming = inbox, outgoing, incoming
 
     cpdef Buffer describe(self, Buffer buffer):
-        """What the other rank needs in order to reach a buffer of ours."""
+        """What the other rank needs in order to reach a buffer of ours. None if the kernel cannot follow it."""
+        if buffer.strided:
+            return None
         cdef Buffer description = Buffer.__new__(Buffer, sizeof(Description))
-        cdef Description where = Description(buffer.address, 0, 0 if own_block == NULL else own_block.relocations)
+        cdef Description where = Description(buffer.address, 0, self.inbox.control_block.relocations)
         if type(buffer) is Vector:
             where.address, where.pieces = (<Vector>buffer).table(), (<Vector>buffer).count
         (<Description*>description.address)[0] = where
@@ -83,15 +81,11 @@ cdef class RemoteMemory:
 
     cpdef bint reachable(self) noexcept:
         """The cookie proves both the kernel's consent, and that the pid names that rank in our PID namespace."""
-        cdef ControlBlock* control_block = self.ring.other_block
+        cdef ControlBlock* other = self.outgoing.other_block
         cdef uint64_t found = 0
-        cdef bint proven
-        if self.verdict == UNTRIED:
-            proven = (
-                cookie and load_acquire(&control_block.pid)
-                and fetch(control_block.pid, &found, <void*>control_block.cookie_address, sizeof(found)) and found == control_block.cookie
-            )
-            self.verdict = ALLOWED if proven else REFUSED
+        if self.verdict == UNTRIED and self.inbox.cookie and load_acquire(&other.pid):
+            read_remote(other.pid, &found, <void*>other.cookie_address, sizeof(found))
+            self.verdict = ALLOWED if found == other.cookie else REFUSED
         return self.verdict == ALLOWED
 
     cpdef bint copy(self, Buffer local, Buffer description, Py_ssize_t offset, Py_ssize_t length, bint outwards) except -1:
@@ -100,16 +94,16 @@ cdef class RemoteMemory:
         cdef Buffer table
         cdef iovec whole
         cdef iovec* pieces = &whole
-        cdef int pid = self.ring.other_block.pid
+        cdef int pid = self.outgoing.other_block.pid
         cdef bint copied
-        if description.nbytes != sizeof(Description) or not self.reachable():
+        if local.strided or description.nbytes != sizeof(Description) or not self.reachable():
             return False
         description.read(0, <char*>&remote, sizeof(Description))
         whole = iovec(remote.address, offset + length)
         if remote.pieces:
             table = Buffer.__new__(Buffer, remote.pieces * sizeof(iovec))
             pieces = <iovec*>table.address
-            if not fetch(pid, pieces, remote.address, table.nbytes):
+            if not read_remote(pid, pieces, remote.address, table.nbytes):
                 return False
         if length < RELEASE_GIL_FROM:
             copied = copy_pieces(pid, local, pieces, max(remote.pieces, 1), offset, offset + length, outwards)
@@ -117,7 +111,28 @@ cdef class RemoteMemory:
             with nogil:
                 copied = copy_pieces(pid, local, pieces, max(remote.pieces, 1), offset, offset + length, outwards)
         full_fence()
-        return copied and load_acquire(&self.ring.other_block.relocations) == remote.relocations
+        return copied and load_acquire(&self.outgoing.other_block.relocations) == remote.relocations
+
+    cpdef bint fetch(self, Buffer local, Buffer description, int64_t number, Py_ssize_t length) except -1:
+        """Copies the start of the lent message `number`. False if its sender has recalled it, even half-way.
+
+        The sender marks a recall, and only then gives its program the buffer back. This rank copies, and only then
+        reads the mark. Each has a full fence in between, so a copy that finds no mark saw the message's own bytes.
+        """
+        store_release(&self.incoming.tail.fetching, number)
+        return (
+            <int64_t>load_acquire(&self.incoming.tail.recalled) < number
+            and self.copy(local, description, 0, length, False)
+            and <int64_t>load_acquire(&self.incoming.tail.recalled) < number
+        )
+
+    cpdef bint is_fetching(self, int64_t number) noexcept:
+        return <int64_t>load_acquire(&self.outgoing.tail.fetching) >= number
+
+    cpdef void recall(self, int64_t number) noexcept:
+        """Takes back every lent message up to this one."""
+        store_release(&self.outgoing.tail.recalled, max(<uint64_t>number, self.outgoing.tail.recalled))
+        full_fence()
 
 
 cdef Py_ssize_t move(int pid, iovec* ours, iovec* theirs, Py_ssize_t count, bint outwards) noexcept nogil:

@@ -6,7 +6,6 @@ from tagwire._native.headers cimport Packet, PacketHeader
 cdef enum:
     INLINE_BYTES = 72
     BITMAP_WORDS = 64
-    LARGEST_FRAGMENT = 16 << 10
 
 cdef union Payload:
     char[INLINE_BYTES] bytes
@@ -21,8 +20,10 @@ cdef struct Slot:
 cdef struct Tail:
     uint64_t slots_taken
     uint64_t bytes_taken
-    char[112] apart
+    uint64_t fetching  # The number of the last lent message that the reader has begun to copy.
+    char[104] apart
     uint64_t writer_wants_room
+    uint64_t recalled  # That of the last one that the writer has taken back.
 
 cdef struct ControlBlock:
     uint64_t asleep
@@ -50,11 +51,10 @@ cdef class Ring:
     cdef char* reserve(self, Py_ssize_t length) noexcept nogil
     cdef void rewind(self) noexcept nogil
     cdef void publish(self, PacketHeader header) noexcept nogil
-    cpdef bint put(self, Packet packet, Py_ssize_t length, int flags) noexcept
+    cpdef bint put(self, Packet packet, Py_ssize_t length, int flags, int64_t patience_ns) noexcept
     cpdef void notify(self) noexcept
     cpdef bint reader_can_help(self, bint even_asleep) noexcept
     cdef PacketHeader* peek(self) noexcept nogil
-    cdef char* payload(self) noexcept nogil
     cpdef bint read(self, Packet packet) noexcept
     cpdef void consume(self) noexcept
     cdef void offer_room(self, uint64_t freed_area) noexcept nogil
@@ -67,8 +67,10 @@ cdef class Inbox:
     cdef void** ring_pointers
     cdef int count, local_rank, eventfd, cursor
     cdef bint uses_bitmap
+    cdef uint64_t cookie  # Other ranks read it from this very place, to prove that they can.
 
     cdef bint ready(self) noexcept nogil
+    cpdef void prefer(self, int local_rank) noexcept
     cpdef int next_ready(self) noexcept
     cpdef void look_again(self, int local_rank) noexcept
     cdef bint arm(self) noexcept nogil

@@ -11,8 +11,10 @@ from posix.unistd cimport _SC_PAGESIZE, sysconf
 
 from tagwire._native.buffers cimport buffer_of
 from tagwire._native.system cimport (
-    exchange, fetch_and, fetch_or, full_fence, load_acquire, signal_eventfd, store_release,
+    exchange, fetch_and, fetch_or, full_fence, load_acquire, monotonic_ns, relax, signal_eventfd, store_release,
 )
+
+from tagwire import _tuning as tuning
 
 cdef enum:
     MADV_POPULATE_WRITE = 23
@@ -40,7 +42,7 @@ cdef class Ring:
         self.tail, self.slots = <Tail*>start, <Slot*>(start + TAIL_BYTES)
         self.area = <char*>(self.slots + self.slot_count)
         self.slots_free_until, self.bytes_free_until = self.slot_count, self.area_bytes
-        self.fragment_bytes = min(<uint64_t>LARGEST_FRAGMENT, self.area_bytes // 4)
+        self.fragment_bytes = min(<uint64_t>tuning.FRAGMENT_BYTES, self.area_bytes // 4)
         self.other_block, self.other_eventfd = <ControlBlock*>(self.memory.address + <Py_ssize_t>layout.control_block(other)), other_eventfd
         self.ready_bit = writer if layout.local_size > MOST_RINGS_POLLED else -1
 
@@ -79,9 +81,13 @@ cdef class Ring:
         if self.slots_done == SLOTS_OF_A_BUSY_RING:
             self.map_slots()
 
-    cpdef bint put(self, Packet packet, Py_ssize_t length, int flags) noexcept:
+    cpdef bint put(self, Packet packet, Py_ssize_t length, int flags, int64_t patience_ns) noexcept:
         """Writes a fragment. If there is no room, the reader will wake this rank once there is."""
         cdef char* target = self.reserve(length)
+        cdef int64_t until = monotonic_ns() + patience_ns if target == NULL and patience_ns else 0
+        while target == NULL and until and monotonic_ns() < until:
+            relax()
+            target = self.reserve(length)
         if target == NULL:
             exchange(&self.tail.writer_wants_room, 1)
             target = self.reserve(length)
@@ -110,16 +116,13 @@ cdef class Ring:
         cdef Slot* slot = current_slot(self)
         return &slot.header if load_acquire(&slot.stamp) == self.slots_done + 1 else NULL
 
-    cdef char* payload(self) noexcept nogil:
-        return payload_of(self, current_slot(self).header.length)
-
     cpdef bint read(self, Packet packet) noexcept:
         """Shows the next packet, whose payload is lent until `consume`."""
         cdef PacketHeader* header = self.peek()
         if header == NULL:
             return False
         packet.load(header)
-        self.lent.address, self.lent.nbytes = self.payload(), header.length
+        self.lent.address, self.lent.nbytes = payload_of(self, header.length), header.length
         packet.payload, packet.offset = self.lent, 0
         return True
 
@@ -198,6 +201,10 @@ cdef class Inbox:
                 if (<Ring>self.ring_pointers[index]).peek() != NULL:
                     return True
         return False
+
+    cpdef void prefer(self, int local_rank) noexcept:
+        """Gives it the next turn."""
+        self.cursor = local_rank - 1
 
     cpdef int next_ready(self) noexcept:
         """The next local rank in turn that may have written, or -1. Call `look_again` unless its ring is then emptied."""

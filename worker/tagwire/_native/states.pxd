@@ -21,3 +21,16 @@ cpdef enum:  # What has become of a peer.
     LEAVING = 1
     LEFT = 2
     DEAD = 3
+
+cpdef enum:  # Special ranks, tags and indexes, with the values of MPICH's ABI.
+    ANY_SOURCE = -2
+    PROC_NULL = -1
+    ANY_TAG = -1
+    UNDEFINED = -32766
+    LARGEST_TAG = 0x7FFF_FFFF  # That a status holds.
+
+cpdef enum:  # The bits of a send's mode.
+    STANDARD = 0
+    SYNCHRONOUS = 1
+    BUFFERED = 2
+    PICKLED = 4

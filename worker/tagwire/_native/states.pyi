@@ -16,3 +16,12 @@ ALIVE: int
 LEAVING: int
 LEFT: int
 DEAD: int
+ANY_SOURCE: int
+PROC_NULL: int
+ANY_TAG: int
+UNDEFINED: int
+LARGEST_TAG: int
+STANDARD: int
+SYNCHRONOUS: int
+BUFFERED: int
+PICKLED: int

@@ -1,1 +1,1 @@
-"""Enumerations of the core, kept here so that compiled code sees constants."""
+"""Enumerations of the engine, kept here so that compiled code sees constants."""

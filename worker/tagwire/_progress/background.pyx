@@ -9,10 +9,13 @@ from libc.stdint cimport uint64_t
 
 from tagwire._native.system cimport await_readable, load_acquire, monotonic_ns, signal_eventfd, clear_eventfd, store_release
 
+from tagwire import _tuning as tuning
+
 cdef enum:
-    TICK_NS = 4_000_000
-    CROWDED_TICK_NS = 25_000_000  # Where ranks share cores, a few quiet milliseconds only mean that others ran.
     LONGEST_REST_NS = 1_000_000_000
+
+# Where ranks share cores, a few quiet milliseconds only mean that others ran.
+cdef int64_t TICK_NS = tuning.TICK_NS, CROWDED_TICK_NS = tuning.CROWDED_TICK_NS
 
 
 @cython.final
@@ -80,7 +83,7 @@ cdef class Background(Waiter):
                 busy = loop.progress(None, monotonic_ns())
                 if not busy and not loop.engine.completions.watched and (loop.inbox is None or loop.inbox.arm()):
                     loop.resting = True
-                    return max(0, min(loop.engine.wheel.earliest - monotonic_ns(), LONGEST_REST_NS))
+                    return max(0, min(loop.engine.next_deadline() - monotonic_ns(), LONGEST_REST_NS))
             finally:
                 loop.leave()
             loop.run_callbacks()

@@ -4,6 +4,8 @@ cimport cython
 
 from tagwire._native.system cimport change_core, keep_off_core, move_to_core, sched_getcpu
 
+from tagwire import _tuning as tuning
+
 cdef enum:
     SWITCHED_NS = 8_000  # A yield that took longer gave the core to somebody else.
     SETTLING_NS = 2_000_000
@@ -11,20 +13,22 @@ cdef enum:
     SHORT_TURN_NS = 150_000
     TURNS_IN_STEP = 32
 
+cdef bint may_move = tuning.MOVE_CORES
+
 
 @cython.final
 cdef class Cores:
     def __init__(self, int local_rank, int local_size, int cores, list wire_threads):
-        self.count, self.wire_threads, self.current = cores, wire_threads, -1
+        self.count, self.wire_threads, self.current = cores, wire_threads if may_move else [], -1
         # With cores to spare there is no home, or every job would make for the first few.
-        self.home = local_rank % cores if local_size >= cores else -1
+        self.home = local_rank % cores if may_move and local_size >= cores else -1
         # The more ranks share a core, the longer a turn of them all takes, even if none computes.
         self.patience = max(1, local_size // cores // RANKS_IN_A_SHORT_TURN)
 
     cdef void avoid_crowding(self, int64_t began, int64_t now) noexcept nogil:
         """The kernel likes to wake a rank on its waker's core, where the two then take turns though others are idle."""
         self.crowded_yields = self.crowded_yields + 1 if now - began > SWITCHED_NS else 0
-        if self.crowded_yields >= 3 and now >= self.settled_at:
+        if may_move and self.crowded_yields >= 3 and now >= self.settled_at:
             self.crowded_yields, self.settled_at = 0, now + SETTLING_NS
             change_core()
 

@@ -1,3 +1,4 @@
+cimport cython
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from tagwire._native.metrics cimport Metrics
@@ -9,6 +10,7 @@ from tagwire._progress.waiters cimport Waiter
 from tagwire._transport.selection cimport Transports
 
 
+@cython.final
 cdef class ProgressLoop:
     cdef readonly Engine engine
     cdef readonly Transports transports
@@ -34,6 +36,7 @@ cdef class ProgressLoop:
     cdef int enter(self) except -1
     cdef void leave(self) noexcept
     cdef int acquire(self) except -1
+    cdef int refuse_forked_child(self) except -1
     cdef void note_caller(self) noexcept
     cdef void note_activity(self) noexcept
     cdef void wake_sleepers(self) noexcept
@@ -48,6 +51,7 @@ cdef class ProgressLoop:
     cdef bint run_callbacks(self) except -1
     cdef bint wait(self, Waiter waiter, str call, object timeout, bint interruptible=*) except -1
     cdef bint drive(self, Waiter waiter, bint interruptible) except -1
+    cdef void wait_briefly(self, Operation goal) except *
     cdef int64_t yield_core(self, int64_t began) noexcept
     cdef void spin(self, int64_t now, int64_t until) noexcept
     cdef void sleep(self, Waiter waiter, int64_t now) except *
@@ -55,3 +59,5 @@ cdef class ProgressLoop:
     cdef int64_t begin_traced_call(self) noexcept
     cdef void end_traced_call(self, str call, int64_t began) except *
     cdef void record_call(self, str call, int64_t since) except *
+    cdef void note_quick_call(self, str call) except *
+    cdef bint has_unfinished_sends(self) noexcept

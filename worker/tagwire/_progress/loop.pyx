@@ -3,8 +3,12 @@
 The engine's lock is a word that the GIL guards, and other threads find it taken only during a long copy. No Python code
 runs under it: all that does is compiled, the garbage collector is paused, and the program's buffers are let go of only
 after it. So no signal handler can leave a queue half changed, and no finalizer can wait, under our lock, for a thread
-that needs it. Of several sleeping threads one leads and watches the descriptors; the others follow, and wake when there
-is news.
+that needs it.
+
+No wake-up is lost. Before it sleeps, a thread marks the rank asleep in shared memory, and then looks at the rings once
+more; a writer publishes its packet, and then looks at that mark. One of the two sees the other. Within the process, the
+GIL is held from a thread's last look at its operations until it counts as sleeping, and whoever leaves the lock with a
+completion or an earlier deadline wakes the sleepers. One of them leads and watches the descriptors; the others follow.
 """
 
 import os
@@ -14,7 +18,7 @@ cimport cython
 from cpython.pythread cimport PyThread_get_thread_ident
 from posix.unistd cimport getpid, usleep
 
-from tagwire._native cimport metrics
+cimport tagwire._native.metrics as metrics
 from tagwire._native.allocator cimport release_idle_memory
 from tagwire._native.buffers cimport Buffer, defer_releases, has_deferred_releases, release_deferred
 from tagwire._native.remote cimport withdraw_descriptions
@@ -23,10 +27,11 @@ from tagwire._native.system cimport (
     clear_eventfd, store_release, thread_id,
 )
 from tagwire._engine.wheel cimport Timer
-from tagwire._progress cimport interrupts
+cimport tagwire._progress.interrupts as interrupts
 from tagwire._progress.waiters cimport DrainWaiter
 
 from tagwire_common.errors import Error
+from tagwire import _tuning as tuning
 from tagwire._progress import threads
 from tagwire._progress.interrupts import install as defer_signal_handlers
 
@@ -39,9 +44,7 @@ cdef extern from "Python.h":
     int PyGC_Enable()
 
 cdef enum:
-    SPIN_NS = 400_000
-    WIRE_SPIN_NS = 120_000  # Longer would only take the core from libzmq's thread while it moves bulk data.
-    SPIN_WITH_GIL_NS = 5_000
+    SHARE_GIL_EVERY_NS = 400_000
     SLOW_YIELD_NS = 1_000_000  # The core went to somebody who computes, and only a sleeper can take it back early.
     SHORTEST_PAUSE_NS = 50_000
     LONGEST_PAUSE_NS = 20_000_000
@@ -51,6 +54,8 @@ cdef enum:
     UPKEEP_NS = 250_000_000
 
 cdef double LONGEST_TIMEOUT = 1e9
+cdef int64_t SPIN_WITH_GIL_NS = tuning.SPIN_WITH_GIL_NS
+cdef int64_t STEP_SPIN_NS = tuning.STEP_SPIN_NS, STEP_YIELD_NS = tuning.STEP_YIELD_NS
 
 # Python 3.11 collects garbage in any allocation, which would run the program's finalizers under the lock.
 cdef bint collector_paused = False
@@ -84,7 +89,9 @@ cdef class ProgressLoop:
         self.engine, self.transports, self.cores, self.metrics = engine, transports, cores, engine.metrics
         self.inbox = None if transports.shm is None else transports.shm.inbox
         self.eventfd, self.wire_descriptor, self.oversubscribed = eventfd, wire_descriptor, oversubscribed
-        self.spin_ns = cores.patience * SPIN_NS if wire_descriptor < 0 else 0 if oversubscribed else WIRE_SPIN_NS
+        self.spin_ns = cores.patience * tuning.SPIN_NS
+        if wire_descriptor >= 0:
+            self.spin_ns = 0 if oversubscribed else tuning.ZMQ_SPIN_NS
         self.wakeup = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self.waits = {}
         defer_signal_handlers()
@@ -142,7 +149,7 @@ cdef class ProgressLoop:
                 with nogil:
                     usleep(50)
                 now = self.begin_call()
-            withdraw_descriptions()
+            withdraw_descriptions(self.inbox)
             for buffer in buffers:
                 (<Buffer?>buffer).relocate()
             if self.transports.framed is not None:
@@ -178,6 +185,12 @@ cdef class ProgressLoop:
         defer_releases(me)
         return 0
 
+    cdef int refuse_forked_child(self) except -1:
+        """For a call that may need no lock."""
+        if self.owner == <unsigned long>-1:
+            raise Error(self.closed_because)
+        return 0
+
     cdef void note_caller(self) noexcept:
         global thread_has_called
         if not thread_has_called:
@@ -194,7 +207,7 @@ cdef class ProgressLoop:
             signal_eventfd(self.wakeup)
 
     cdef void leave(self) noexcept:
-        if self.receipts:
+        if self.receipts is not None and self.receipts:
             self.trace_receipts()
         self.owner = 0
         resume_collector()
@@ -202,7 +215,7 @@ cdef class ProgressLoop:
         if self.sleeping and (
             self.stirred
             or self.completions_told != self.engine.completions.count
-            or self.engine.wheel.earliest < self.sleeping_until
+            or self.engine.next_deadline() < self.sleeping_until
         ):
             self.wake_sleepers()
         self.stirred, self.completions_told = False, self.engine.completions.count
@@ -216,7 +229,8 @@ cdef class ProgressLoop:
 
     cdef bint progress(self, Operation goal, int64_t now) except -1:
         cdef bint busy
-        self.overdue = False
+        if self.overdue:  # Calls that each stop at their own message must not starve the other rings.
+            self.overdue, goal = False, None
         if now >= self.upkeep_at:
             self.upkeep_at = now + UPKEEP_NS
             self.engine.mismatches.audit(now)
@@ -343,12 +357,12 @@ cdef class ProgressLoop:
             if waiter.timer is not None and waiter.timer.fired:
                 return False
             if busy:
-                if now - shared_gil_at > SPIN_NS:
+                if now - shared_gil_at > SHARE_GIL_EVERY_NS:
                     shared_gil_at = now
                     with nogil:
                         pass
             elif now < spin_until and now >= self.yield_again_at:
-                self.spin(now, min(spin_until, self.engine.wheel.earliest))
+                self.spin(now, min(spin_until, self.engine.next_deadline()))
             else:
                 self.sleep(waiter, now)
             if interruptible:
@@ -358,6 +372,30 @@ cdef class ProgressLoop:
                 self.metrics.add(metrics.BLOCKED_NS, now - before)
             if busy:
                 spin_until = now + self.spin_ns
+
+    cdef void wait_briefly(self, Operation goal) except *:
+        """For a step of a blocking collective, which is cheaper to go on with than to suspend. It runs no callback."""
+        cdef int64_t began = monotonic_ns(), now = began
+        cdef int64_t until = began + (self.cores.patience * STEP_YIELD_NS if self.oversubscribed else STEP_SPIN_NS)
+        if self.oversubscribed and (self.wire_descriptor >= 0 or now < self.yield_again_at):
+            return
+        while not goal.done and now < until and not self.engine.completions.watched:
+            if self.inbox.ready() or self.transports.backlog.connections:
+                self.enter()
+                try:
+                    self.progress(goal, now)
+                finally:
+                    self.leave()
+            if goal.done:
+                break
+            if self.oversubscribed:
+                now = self.yield_core(now)
+            else:
+                relax()
+                now = monotonic_ns()
+        self.metrics.add(metrics.BLOCKED_NS, now - began)
+        if self.oversubscribed and goal.done and len(goal.scope.members) == self.inbox.count:
+            self.cores.even_out(now - began)
 
     cdef int64_t yield_core(self, int64_t began) noexcept:
         """Returns the time."""
@@ -399,7 +437,7 @@ cdef class ProgressLoop:
 
     cdef void sleep(self, Waiter waiter, int64_t now) except *:
         cdef bint leads = not self.has_leader, is_long = now - waiter.since >= LONG_WAIT_NS
-        cdef int64_t until = min(self.engine.wheel.earliest, now + (LONGEST_SLEEP_NS if is_long else LONG_WAIT_NS))
+        cdef int64_t until = min(self.engine.next_deadline(), now + (LONGEST_SLEEP_NS if is_long else LONG_WAIT_NS))
         cdef uint32_t news = self.news
         if is_long and waiter.call is not None and not self.published_serial:
             self.published_serial = waiter.serial
@@ -440,6 +478,14 @@ cdef class ProgressLoop:
     cdef void end_traced_call(self, str call, int64_t began) except *:
         if began:
             self.record_call(call, began)
+
+    cdef void note_quick_call(self, str call) except *:
+        """Traces a blocking call that had no need to wait."""
+        if self.trace is not None:
+            self.record_call(call, self.transports.backlog.now)
+
+    cdef bint has_unfinished_sends(self) noexcept:
+        return self.metrics.words[metrics.QUEUE_DEPTH + metrics.SEND] > 0
 
     cdef void record_call(self, str call, int64_t since) except *:
         if call is not None:

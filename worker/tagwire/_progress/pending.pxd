@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from tagwire._native cimport states
+cimport tagwire._native.states as states
 from tagwire._engine.engine cimport Engine
 from tagwire._engine.matching cimport Entry
 from tagwire._engine.operation cimport Message, Operation

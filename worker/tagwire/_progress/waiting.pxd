@@ -9,7 +9,10 @@ cdef object first_error(list operations)
 cdef void begin_task(Operation operation, schedule, set running, list step=*) except *
 cdef void abandon(Scope scope, int64_t tag, error) except *
 cdef bint wait_one(Operation operation, str call, object timeout) except -1
-cpdef bint wait_all(object operations, str call, object timeout=*) except -1
+cpdef bint wait_all(list operations, str call, object timeout=*) except -1
+cdef void tidy_up() except *
+cdef Py_ssize_t wait_any(list operations, str call, object timeout) except -2
+cdef bint poll() except -1
 cdef void wait_in_step(list operations, str call) except *
 cdef void finish_regardless(Operation operation, str call) except *
 cdef void polled_in_vain(bint busy) noexcept

@@ -1,19 +1,36 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from typing import Any
 
 from tagwire._engine.operation import Operation
 
-# These do not raise an operation's error, and leave it live when interrupted.
-def wait_all(operations: Sequence[Operation], call: str, timeout: float | None = None) -> bool:
-    """False if the timeout passed."""
+def attach(session: object) -> None: ...
+def check_timeout(timeout: float | None) -> None: ...
+def begin_task(
+    operation: Operation,
+    schedule: Generator[Sequence[Operation], None, Any],
+    running: set[Any],
+    step: list[Operation] | None = ...,
+) -> None: ...
 
-def wait_any(operations: Sequence[Operation], call: str, timeout: float | None = None) -> int:
+# The waits do not raise an operation's error, and leave it live when interrupted. False says that the timeout passed.
+def wait_one(operation: Operation, call: str, timeout: float | None) -> bool: ...
+def wait_all(operations: list[Operation], call: str, timeout: float | None = ...) -> bool: ...
+def wait_in_step(operations: list[Operation], call: str) -> None: ...
+def finish_regardless(operation: Operation, call: str) -> None: ...
+def wait_any(operations: list[Operation], call: str, timeout: float | None) -> int:
     """The index of a finished operation, or -1 if the timeout passed."""
 
-def poll(operations: Sequence[Operation]) -> None:
-    """Makes progress once, and yields the core if none of them is done."""
+def tidy_up() -> None:
+    """For a wait that finds its operations done. Another thread may have left their buffers to be let go of."""
 
+def poll() -> bool:
+    """Makes progress once. If that finishes no operation, it may yield the core, and returns False."""
+
+def polled_in_vain(busy: bool) -> None: ...
 def cancel(operation: Operation) -> bool: ...
 def watch(operation: Operation, callback: Callable[[], None]) -> object:
     """Calls back, from any thread, once the operation is done. Returns a handle for `unwatch`."""
 
 def unwatch(operation: Operation, handle: object) -> None: ...
+def until_done(operation: Operation) -> Generator[Any]:
+    """The body of an `__await__`."""

@@ -2,7 +2,9 @@
 
 cimport cython
 
-from tagwire._native cimport headers, metrics, states
+cimport tagwire._native.headers as headers
+cimport tagwire._native.metrics as metrics
+cimport tagwire._native.states as states
 from tagwire._native.system cimport sched_yield
 from tagwire._progress.background cimport Background
 from tagwire._progress.loop cimport ProgressLoop
@@ -124,15 +126,19 @@ cdef void finish_regardless(Operation operation, str call) except *:
         the_loop.wait(waiter, call, None, False)
 
 
-cpdef bint wait_all(operations, str call, timeout=None) except -1:
+cpdef bint wait_all(list operations, str call, timeout=None) except -1:
     cdef AllWaiter waiter = AllWaiter.__new__(AllWaiter)
     check_timeout(timeout)
-    waiter.operations = operations if type(operations) is list else list(operations)
+    waiter.operations = operations
     if not waiter.satisfied():
         return the_loop.wait(waiter, call, timeout)
-    if waiter.operations:
-        the_loop.tidy_up()  # Another thread may have finished them, and left their buffers to be let go of.
+    tidy_up()
     return True
+
+
+cdef void tidy_up() except *:
+    if the_loop is not None:
+        the_loop.tidy_up()
 
 
 cdef void wait_in_step(list operations, str call) except *:
@@ -142,10 +148,10 @@ cdef void wait_in_step(list operations, str call) except *:
         the_loop.wait(waiter, call, None)
 
 
-def wait_any(operations, str call, timeout=None):
+cdef Py_ssize_t wait_any(list operations, str call, timeout) except -2:
     cdef AnyWaiter waiter = AnyWaiter.__new__(AnyWaiter)
     check_timeout(timeout)
-    waiter.operations, waiter.index, waiter.completions_seen = list(operations), -1, -1
+    waiter.operations, waiter.index, waiter.completions_seen = operations, -1, -1
     if not waiter.operations:
         raise ValueError(f"{call} needs at least one request")
     waiter.engine = the_loop.engine
@@ -155,14 +161,12 @@ def wait_any(operations, str call, timeout=None):
     return waiter.index
 
 
-def poll(operations):
-    if the_loop is None:
-        return
+cdef bint poll() except -1:
+    cdef int64_t before = the_loop.engine.completions.count
     cdef bint busy = the_loop.poll()
-    for operation in operations:
-        if (<Operation?>operation).done:
-            return
-    polled_in_vain(busy)
+    if the_loop.engine.completions.count == before:
+        polled_in_vain(busy)
+    return the_loop.engine.completions.count != before
 
 
 cdef void polled_in_vain(bint busy) noexcept:
@@ -202,3 +206,23 @@ def unwatch(Operation operation not None, handle):
         if not operation.watchers:
             operation.watchers = None
             the_background.discard_awaited(operation)
+
+
+def until_done(Operation operation not None):
+    if operation.done:
+        return
+    import asyncio
+
+    event_loop, done = asyncio.get_running_loop(), asyncio.Event()
+
+    def wake():
+        try:
+            event_loop.call_soon_threadsafe(done.set)
+        except RuntimeError:  # It has been closed.
+            pass
+
+    handle = watch(operation, wake)
+    try:
+        yield from done.wait().__await__()
+    finally:
+        unwatch(operation, handle)

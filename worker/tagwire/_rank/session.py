@@ -28,14 +28,13 @@ from tagwire._rank.membership import Membership
 from tagwire._transport.frames import FramedTransport, window_for
 from tagwire._transport.selection import Transports
 from tagwire._transport.send_queue import Backlog
-from tagwire._transport.shm import ShmTransport
+from tagwire._transport.shm import Policy, ShmTransport
 from tagwire_common.protocol import control
 from tagwire_common.protocol.views import TraceEvent
 
 if TYPE_CHECKING:
     from tagwire._transport.zmq import Sockets
 
-SINGLE_COPY_VARIABLE = "TAGWIRE_SINGLE_COPY"
 _LARGEST_TRACE_BATCH = 8192
 _ALONE = control.RankConfig(job="", rank=0, size=1, local_ranks=[0])
 
@@ -120,9 +119,9 @@ class Session:
             return None
         from tagwire._native.remote import open_memory
 
-        single_copy = os.environ.get(SINGLE_COPY_VARIABLE) != "0"
-        shm = ShmTransport(backlog, memory, layout, config.local_ranks, config.rank, eventfds, single_copy)
-        if single_copy:
+        policy = Policy(config.oversubscribed)
+        shm = ShmTransport(backlog, memory, layout, config.local_ranks, config.rank, eventfds, policy)
+        if policy.single_copy:
             open_memory(shm.inbox, config.worker_pid)
         return shm
 

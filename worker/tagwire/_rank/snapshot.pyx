@@ -11,7 +11,8 @@ place.
 cimport cython
 from libc.stdint cimport int64_t
 
-from tagwire._native cimport headers, states
+cimport tagwire._native.headers as headers
+cimport tagwire._native.states as states
 from tagwire._engine.engine cimport Engine
 from tagwire._progress.loop cimport ProgressLoop
 from tagwire._progress.pending cimport Needs, Pending, copy_of, oldest_sends, unknown

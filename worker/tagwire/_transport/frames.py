@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tagwire import _tuning as tuning
 from tagwire._engine.engine import Engine
 from tagwire._engine.operation import Operation
 from tagwire._engine.wheel import Timer, TimerWheel
@@ -14,11 +15,11 @@ from tagwire._transport.send_queue import Backlog, QueuedConnection
 
 LARGEST_CHUNK = 1 << 20
 HEAD_BYTES = 72 << 10
-IN_PLACE_FROM = 32 << 10
+IN_PLACE_FROM = tuning.IN_PLACE_FROM
 FRAMES_IN_A_TURN = 256
-BURST_FROM = 8
-BURST_GAP_NS = 100_000  # Longer than a send takes when it wakes libzmq's thread.
-HELD_UP_TO = 8 << 10
+BURST_FROM = tuning.BURST_FROM
+BURST_GAP_NS = tuning.BURST_GAP_NS
+HELD_UP_TO = tuning.BURST_FRAME_BYTES
 ACK_DELAY_NS = 20_000_000
 FIRST_PROBE_NS = 200_000_000
 SLOWEST_PROBE_NS = 1_600_000_000
@@ -50,9 +51,8 @@ class FramedConnection(QueuedConnection):
         owner = self.owner
         owner.reopen_for(self)
         length = min(packet.length, owner.chunk_bytes)
-        # An eager send is over when this returns, so only the others can lend their memory to the wire.
         contiguous = packet.payload.contiguous_from(packet.offset) if length else 0
-        in_place = packet.kind != headers.EAGER and min(length, contiguous) >= IN_PLACE_FROM
+        in_place = not packet.must_copy and min(length, contiguous) >= IN_PLACE_FROM
         length = min(length, contiguous if in_place else HEAD_BYTES - 1024)
         if owner.filled + headers.PACKET_HEADER_BYTES + (0 if in_place else length) > HEAD_BYTES:
             self.send_head()

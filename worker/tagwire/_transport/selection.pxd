@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t
 
-from tagwire._native cimport headers, metrics
+cimport tagwire._native.headers as headers
+cimport tagwire._native.metrics as metrics
 from tagwire._native.headers cimport Packet
 from tagwire._engine.engine cimport Engine
 from tagwire._engine.operation cimport Operation

@@ -61,7 +61,9 @@ class Transports(Connector):
             self.backlog.handling = False
         busy |= self.backlog.flush()
         self.settle(engine, now)
-        return busy
+        if now >= engine.sender.loans.earliest and not (goal is not None and goal.done):
+            busy |= engine.sender.recall_overdue(now)
+        return busy or engine.receiver.transfers.fetch_unmatched()
 
     def settle(self, engine: Engine, now: int) -> None:
         """Does what a call into the engine has left to do."""

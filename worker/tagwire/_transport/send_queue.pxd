@@ -1,7 +1,8 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from tagwire._native cimport headers, metrics
+cimport tagwire._native.headers as headers
+cimport tagwire._native.metrics as metrics
 from tagwire._native.headers cimport Packet
 from tagwire._native.metrics cimport Metrics
 from tagwire._engine.peers cimport Connection

@@ -60,7 +60,7 @@ class QueuedConnection(Connection):
             self.commit()
             if whole:
                 return
-        if packet.kind == headers.EAGER and packet.length:
+        if packet.must_copy and packet.length:
             packet.payload = packet.payload.copy(packet.offset, packet.length)
             packet.offset = 0
         (self.bulk if packet.kind == headers.DATA else self.ordered).append(packet)
@@ -106,5 +106,5 @@ class QueuedConnection(Connection):
 
     def _count(self, packet: Packet, change: int) -> None:
         self.queued += change
-        if packet.kind == headers.EAGER:  # The others are counted as long as their sends are unfinished.
+        if packet.must_copy:  # The others are counted as long as their sends are unfinished.
             self.backlog.metrics.queued(metrics.SEND, change, change * packet.size)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tagwire import _tuning as tuning
 from tagwire._engine.engine import Engine
 from tagwire._engine.operation import Operation
 from tagwire._native import headers, metrics
@@ -13,39 +14,63 @@ from tagwire._transport.send_queue import Backlog, QueuedConnection
 
 PACKETS_IN_A_TURN = 64
 FRAGMENTS_SENT_ALONG = 8
-"""Half a ring. Up to there, two overlapping copies are quicker than one by the kernel."""
-SHARED_COPY_FROM = 64 << 10
-WORTH_A_WAKING_FROM = 1 << 20
+"""Half a ring."""
+SHARED_COPY_FROM = tuning.SHARED_COPY_FROM
+WAKING_COPY_FROM = tuning.WAKING_COPY_FROM
+
+
+class Policy:
+    """What depends on the job. Where ranks share cores, the other one is seldom running, so nothing waits for it."""
+
+    def __init__(self, shares_cores: bool) -> None:
+        self.single_copy = bool(tuning.SINGLE_COPY)
+        self.single_copy_from = 1 << 62 if shares_cores else tuning.SINGLE_COPY_FROM
+        self.full_ring_ns = 0 if shares_cores else tuning.FULL_RING_SPIN_NS
 
 
 class ShmConnection(QueuedConnection):
-    def __init__(self, backlog: Backlog, outgoing: Ring, incoming: Ring, single_copy: bool) -> None:
+    def __init__(self, backlog: Backlog, inbox: Inbox, outgoing: Ring, local_rank: int, policy: Policy) -> None:
         QueuedConnection.__init__(self, backlog, metrics.SHM, FRAGMENTS_SENT_ALONG * outgoing.fragment_bytes)
         self.outgoing = outgoing
-        self.incoming = incoming
-        self.remote = RemoteMemory(outgoing)
-        self.single_copy = single_copy
+        self.incoming = inbox.rings[local_rank]
+        self.local_rank = local_rank
+        self.remote = RemoteMemory(inbox, outgoing, self.incoming)
+        self.policy = policy
 
     def put(self, packet: Packet, flags: int) -> int:
+        """A payload that would have to be copied into the queue waits a moment for room."""
         length = min(packet.length, self.outgoing.fragment_bytes)
-        taken = self.outgoing.put(packet, length, flags | (headers.LAST if length == packet.length else 0))
+        patience_ns = self.policy.full_ring_ns if packet.must_copy and not self.queued else 0
+        taken = self.outgoing.put(packet, length, flags | (headers.LAST if length == packet.length else 0), patience_ns)
         return length if taken else -1
 
     def commit(self) -> None:
         self.outgoing.notify()
 
     def describe(self, buffer: Buffer) -> Buffer | None:
-        return self.remote.describe(buffer) if self.single_copy else None
+        return self.remote.describe(buffer) if self.policy.single_copy else None
 
     def copy(self, local: Buffer, description: Buffer, offset: int, length: int, outwards: bool) -> bool:
-        return self.single_copy and self.remote.copy(local, description, offset, length, outwards)
+        return self.remote.copy(local, description, offset, length, outwards)
 
     def can_share_copy(self, nbytes: int) -> bool:
         return (
             nbytes >= SHARED_COPY_FROM
-            and self.outgoing.reader_can_help(nbytes >= WORTH_A_WAKING_FROM)
+            and self.outgoing.reader_can_help(nbytes >= WAKING_COPY_FROM)
             and self.remote.reachable()
         )
+
+    def prefers_single_copy(self, buffer: Buffer) -> bool:
+        return buffer.nbytes >= self.policy.single_copy_from and not buffer.strided and self.remote.reachable()
+
+    def fetch(self, local: Buffer, description: Buffer, number: int, length: int) -> bool:
+        return self.remote.fetch(local, description, number, length)
+
+    def will_fetch(self, number: int) -> bool:
+        return self.outgoing.reader_can_help(False) or self.remote.is_fetching(number)
+
+    def recall(self, number: int) -> None:
+        self.remote.recall(number)
 
 
 class ShmTransport:
@@ -57,23 +82,25 @@ class ShmTransport:
         local_ranks: Sequence[int],
         rank: int,
         eventfds: Sequence[int],
-        single_copy: bool,
+        policy: Policy,
     ) -> None:
         local_rank = local_ranks.index(rank)
         self.inbox = Inbox(memory, layout, local_rank, eventfds)
         self.local_ranks = list(local_ranks)
         self.connections = {
-            peer: ShmConnection(
-                backlog, Ring(memory, layout, local_rank, at, at, eventfds[at]), self.inbox.rings[at], single_copy
-            )
+            peer: ShmConnection(backlog, self.inbox, Ring(memory, layout, local_rank, at, at, eventfds[at]), at, policy)
             for at, peer in enumerate(local_ranks)
             if peer != rank
         }
         self.packet = Packet()
 
     def poll(self, engine: Engine, goal: Operation | None, now: int) -> bool:
-        """Gives each ring a turn, and stops early once `goal` is done: its successors may then go the direct way."""
+        """Gives each ring a turn, and stops early once `goal` is done: what follows it may then find its receive."""
         busy = False
+        if goal is not None and len(self.local_ranks) > 2:
+            connection = self.connections.get(goal.peer)
+            if connection is not None:
+                self.inbox.prefer(connection.local_rank)
         for _ in range(len(self.local_ranks)):
             local_rank = self.inbox.next_ready()
             if local_rank < 0:

@@ -5,27 +5,27 @@ import struct as _struct
 import sys as _sys
 from typing import Any as _Any
 
-from tagwire.mpi import _environment, _errors, _handles, _unsupported
+from tagwire import _errors
+from tagwire._constants import *
+from tagwire._datatypes.markers import *
+from tagwire._datatypes.specs import BY_CODE as _BY_CODE
+from tagwire._errors import *
+from tagwire.mpi import _environment, _handles, _unsupported
 from tagwire.mpi._comm.buffered import *
 from tagwire.mpi._comm.classes import *
 from tagwire.mpi._comm.topologies import *
-from tagwire.mpi._constants import *
 from tagwire.mpi._data.buffer import *
 from tagwire.mpi._data.datatype import *
 from tagwire.mpi._data.datatype import BY_CLASS as _BY_CLASS
-from tagwire.mpi._data.datatype import BY_CODE as _BY_CODE
-from tagwire.mpi._data.memory import *
 from tagwire.mpi._data.op import *
 from tagwire.mpi._data.pickling import *
 from tagwire.mpi._data.predefined import *
 from tagwire.mpi._environment import *
 from tagwire.mpi._errhandler import *
-from tagwire.mpi._errors import *
 from tagwire.mpi._group import *
 from tagwire.mpi._info import *
 from tagwire.mpi._requests.generalized import *
 from tagwire.mpi._requests.message import *
-from tagwire.mpi._requests.persistent import *
 from tagwire.mpi._requests.request import *
 from tagwire.mpi._status import *
 from tagwire.mpi._unsupported import *
@@ -50,7 +50,7 @@ def _sizeof(arg: object) -> int:
     cls = arg if isinstance(arg, type) else type(arg)
     if not issubclass(cls, Status | _handles.Handle):
         raise TypeError(f"expecting an MPI type or instance, not {cls.__name__}")
-    return _struct.calcsize(f"{F_STATUS_SIZE}i" if issubclass(cls, Status) else "P")
+    return _struct.calcsize(f"{F_STATUS_SIZE}i" if issubclass(cls, Status) else "P" if issubclass(cls, File) else "i")
 
 
 def _typecode(datatype: Datatype) -> str | None:
@@ -58,7 +58,7 @@ def _typecode(datatype: Datatype) -> str | None:
 
 
 def _typealign(datatype: Datatype) -> int | None:
-    return datatype._layout_.alignment if datatype and (datatype.is_predefined or _typecode(datatype)) else None
+    return datatype._live_().layout.alignment if datatype and (datatype.is_predefined or _typecode(datatype)) else None
 
 
 # Reprs and pickles name this module, as the program knows it, so that the private ones can move.

@@ -3,33 +3,32 @@
 from collections.abc import Callable
 from itertools import count
 from operator import index
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
-from tagwire.mpi import _constants as c
-from tagwire.mpi._errors import call_back, error, text_of
+from tagwire import _constants as c
+from tagwire._errors import call_back, error, text_of
 from tagwire.mpi._handles import Family, Handle
 
 Callback = Callable[[Any, int, Any], Any]
 
 
-class Keyval(NamedTuple):
-    family: Family
-    copy: Callback | bool | None
-    delete: Callback | None
-    integers_only: bool
+class Keyval:
+    def __init__(
+        self, family: Family, copy: Callback | bool | None, delete: Callback | None, integers_only: bool
+    ) -> None:
+        self.family, self.copy, self.delete, self.integers_only = family, copy, delete, integers_only
 
 
-class Labels:
-    def __init__(self, name: str = "") -> None:
-        self.name = name
-        # Each keeps its Keyval, whose callbacks still run after Free_keyval.
-        self.attributes: dict[int, tuple[Keyval, Any]] = {}
+class Labels(Protocol):
+    name: str
+    attributes: dict[int, Any]
+    """Each is its Keyval, whose callbacks still run after Free_keyval, and its value."""
 
 
 State = TypeVar("State", bound=Labels)
 
 _keyvals: dict[int, Keyval] = {}
-_numbers = count(100)  # above the predefined keys
+_numbers = count(100)
 
 
 class Labelled(Handle[State]):
@@ -87,9 +86,11 @@ class Labelled(Handle[State]):
             self._keyval_(keyval)
             return
         key, value = attributes[keyval]
-        if key.delete:
-            call_back(key.delete, self._plain_copy_(), keyval, value)
-        attributes.pop(keyval, None)
+        try:
+            if key.delete:
+                call_back(key.delete, self._plain_copy_(), keyval, value)
+        finally:
+            attributes.pop(keyval, None)
 
     @classmethod
     def _keyval_(cls, keyval: int) -> Keyval:

@@ -9,14 +9,14 @@ from collections.abc import Collection
 from typing import Any, TypeVar, cast
 
 import tagwire.mpi
+from tagwire import _constants as c
+from tagwire._errors import error
 from tagwire._rank import process
-from tagwire.mpi import _constants as c
 from tagwire.mpi._comm import finalization
 from tagwire.mpi._comm.classes import COMM_SELF, COMM_WORLD
+from tagwire.mpi._comm.creation import Policy
 from tagwire.mpi._comm.predefined import SELF, WORLD
-from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._errhandler import ERRORS_ABORT, ERRORS_ARE_FATAL, ERRORS_RETURN
-from tagwire.mpi._errors import error
 from tagwire.mpi._info import describe_job
 from tagwire_common.version import VERSION
 
@@ -98,9 +98,8 @@ def Init_thread(required: int = c.THREAD_MULTIPLE) -> int:
     SELF.open(world.derive([world.rank], SELF.name))
     SELF.core.name = SELF.name
     policy = _choice("errors", _POLICIES, "exception")
-    CommState.first_reaction = None if policy == "default" else _POLICIES[policy]._live_()
+    Policy.first_reaction = None if policy == "default" else _POLICIES[policy]._live_()
     for comm in COMM_WORLD, COMM_SELF:
-        comm._refer_(comm._state_)
         comm.Set_errhandler(_POLICIES[policy])
     finalization.prepare()
     describe_job(world.size, list(_LEVELS)[required])
@@ -115,7 +114,6 @@ def Finalize() -> None:
     finalization.await_the_others()
     for comm in COMM_SELF, COMM_WORLD:
         comm._live_().usable = False
-        comm._refer_(comm._state_)
 
 
 def Is_initialized() -> bool:

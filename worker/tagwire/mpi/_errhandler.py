@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from tagwire import _constants as c
+from tagwire._errors import MPIError
 from tagwire._rank import process
-from tagwire.mpi import _constants as c
-from tagwire.mpi._errors import MPIError
 from tagwire.mpi._handles import Handle
 
 __all__ = ["ERRHANDLER_NULL", "ERRORS_ABORT", "ERRORS_ARE_FATAL", "ERRORS_RETURN", "Errhandler"]

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import Self
 
+from tagwire import _constants as c
+from tagwire._datatypes.arguments import integers
+from tagwire._errors import error
 from tagwire._rank import process
-from tagwire.mpi import _constants as c
-from tagwire.mpi._arguments import integers
-from tagwire.mpi._errors import error
 from tagwire.mpi._handles import Handle
 from tagwire.mpi._unsupported import lacking
 

@@ -3,11 +3,13 @@
 Programs subclass these classes, so their private names end in an underscore too, as those of `enum` and `ctypes` do.
 """
 
-from itertools import count
 from operator import index
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from tagwire.mpi._errors import error
+from tagwire import _abi
+from tagwire._errors import error
+from tagwire._native import handles
+from tagwire._native.handles import HandleFields
 
 State = TypeVar("State")
 H = TypeVar("H", bound="Handle[Any]")
@@ -20,27 +22,37 @@ class Family:
         self.root = root
         self.name = name
         self.invalid = invalid
-        self.handles: dict[int, Handle[Any]] = {}
+        self.by_number: dict[int, Handle[Any]] = {}
         self.numbers: dict[int, int] = {}
-        self._counter = count()
+        self._serial = 0
 
     def enter(self, handle: "Handle[Any]") -> int:
-        number = self.numbers[id(handle._state_)] = next(self._counter)
-        self.handles[number] = handle
+        """Numbers are C's `int`."""
+        number = _signed(_abi.HANDLES[handle._constant_]) if handle._constant_ else self._unused_number()
+        self.numbers[id(handle._state_)] = number
+        self.by_number[number] = handle
         return number
+
+    def _unused_number(self) -> int:
+        while True:
+            self._serial += 1
+            serial = _abi.SERIAL_NUMBERS[self._serial % len(_abi.SERIAL_NUMBERS)]
+            number = _signed(_abi.MADE | _abi.HANDLES[f"{self.name.upper()}_NULL"] | serial)
+            if number not in self.by_number:
+                return number
 
     def forget(self, state: object) -> None:
         if id(state) in self.numbers and self.constant_for(state) is None:
-            del self.handles[self.numbers.pop(id(state))]
+            del self.by_number[self.numbers.pop(id(state))]
 
     def constant_for(self, state: object) -> "Handle[Any] | None":
-        handle = self.handles.get(self.numbers.get(id(state), -1))
+        handle = self.by_number.get(self.numbers.get(id(state), -1))
         return handle if handle is not None and handle._constant_ else None
 
 
-class Handle(Generic[State]):
+class Handle(HandleFields, Generic[State]):
     _family_: ClassVar[Family]
-    _state_: State | None = None
+    _state_: State | None
     _constant_ = ""
     """Its name in the MPI module, if it is one of the module's own objects."""
 
@@ -65,14 +77,14 @@ class Handle(Generic[State]):
     def _of_(cls, state: State | None) -> Self:
         """A handle on `state`. As in mpi4py, a subclass's `__new__` runs, and its `__init__` does not."""
         self = cls.__new__(cls)
-        self._refer_(state)
+        handles.refer(self, state)
         return self
 
     @classmethod
     def _define_(cls, name: str, state: State | None) -> Self:
         self = cls._of_(state)
         self._constant_ = name
-        cls._family_.enter(self)
+        handles.refer(self, state, cls._family_.enter(self))
         return self
 
     @classmethod
@@ -87,11 +99,8 @@ class Handle(Generic[State]):
         state: State = cls._expect_(handle)._live_()
         return state
 
-    def _refer_(self, state: State | None) -> None:
-        self._state_ = state
-
     def _share_(self, other: Self) -> None:
-        self._refer_(other._state_)
+        handles.refer(self, other._state_)
 
     def _live_(self) -> State:
         if self._state_ is None:
@@ -104,7 +113,7 @@ class Handle(Generic[State]):
     def _release_(self) -> None:
         if not self._constant_:
             self._family_.forget(self._state_)
-            self._refer_(None)
+            handles.refer(self, None)
 
     def _refuse_builtin_(self) -> None:
         self._live_()
@@ -122,9 +131,6 @@ class Handle(Generic[State]):
             self._release_()
         else:
             self.Free()
-
-    def __bool__(self) -> bool:
-        return self._state_ is not None
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, self._family_.root):
@@ -146,14 +152,17 @@ class Handle(Generic[State]):
         return {name: value for name, value in vars(self).items() if not hasattr(self._family_.root, name)} or None
 
     def toint(self) -> int:
-        """A number for this object, which `fromint` takes back. It means nothing to a C or Fortran library."""
+        """A number for this object, which `fromint` takes back. A predefined object's is the one in MPICH."""
         number = self._family_.numbers.get(id(self._state_))
-        return self._family_.enter(self._plain_copy_()) if number is None else number
+        if number is None:
+            number = self._family_.enter(self._plain_copy_())
+        handles.refer(self, self._state_, number)
+        return number
 
     @classmethod
     def fromint(cls, arg: int, /) -> Self:
         """Returns the object that `toint` gave this number for."""
-        handle = cls._family_.handles.get(index(arg))
+        handle = cls._family_.by_number.get(index(arg))
         if handle is None:
             raise error(cls._family_.invalid, f"no {cls._family_.name} has the number {arg}")
         copy: Self = handle._plain_copy_()  # type: ignore[assignment]
@@ -171,14 +180,12 @@ class Handle(Generic[State]):
     @property
     def handle(self) -> int:
         """A number that stands for the object in this process."""
-        return self.toint() + 1  # programs take a handle of 0 for a null pointer
+        return self.toint() % 2**64
 
     @classmethod
     def fromhandle(cls, handle: int) -> Self:
         """Returns the object that has this `handle`."""
-        if index(handle) - 1 not in cls._family_.handles:
-            raise error(cls._family_.invalid, f"{handle} is not the handle of any {cls._family_.name}")
-        return cls.fromint(handle - 1)
+        return cls.fromint(_signed(index(handle) % 2**32) if 0 <= index(handle) < 2**64 else handle)
 
     def _plain_class_(self) -> type[Any]:
         """The MPI module's own class for this object, whatever subclass the handle has."""
@@ -187,6 +194,10 @@ class Handle(Generic[State]):
     def _plain_copy_(self) -> Self:
         copy: Self = _copy_as(self._plain_class_(), self)
         return copy
+
+
+def _signed(number: int) -> int:
+    return number - 2**32 if number >= 2**31 else number
 
 
 def live_communicator(comm: object) -> Any:

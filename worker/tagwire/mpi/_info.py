@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequenc
 from contextlib import suppress
 from typing import Any, Self
 
-from tagwire.mpi import _constants as c
-from tagwire.mpi._errors import error, text_of
+from tagwire import _constants as c
+from tagwire._errors import error, text_of
 from tagwire.mpi._handles import Handle
 
 __all__ = ["INFO_ENV", "INFO_NULL", "Info"]

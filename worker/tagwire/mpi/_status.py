@@ -4,12 +4,13 @@ import copyreg
 from array import array
 from typing import Any, Self
 
-from tagwire.mpi import _constants as c
-from tagwire.mpi._arguments import integer, integers
+from tagwire import _constants as c
+from tagwire._datatypes import arguments, specs
+from tagwire._errors import error
+from tagwire._native import states
+from tagwire._native.handles import StatusFields, StatusMemory
 from tagwire.mpi._data.datatype import Datatype
 from tagwire.mpi._data.predefined import BYTE
-from tagwire.mpi._direct import StatusFields
-from tagwire.mpi._errors import error
 
 __all__ = ["Status"]
 
@@ -19,20 +20,13 @@ _FIELDS = ("source", "tag", "error", "count", "cancelled")
 class Status(StatusFields):
     """What a receive, probe or wait found."""
 
-    def __new__(cls, status: "Status | None" = None) -> Self:
-        self = super().__new__(cls)
-        if status is not None:
-            check_status(status)
-            self.tomemory()[:] = status.tomemory()
-        return self
-
     def Get_source(self) -> int:
         """Returns the rank that sent the message."""
         return self.source
 
     def Set_source(self, source: int) -> None:
         """Sets the source."""
-        self.source = integer(source)
+        self.source = arguments.integer(source)
 
     def Get_tag(self) -> int:
         """Returns the message's tag."""
@@ -40,7 +34,7 @@ class Status(StatusFields):
 
     def Set_tag(self, tag: int) -> None:
         """Sets the tag."""
-        self.tag = integer(tag)
+        self.tag = arguments.integer(tag)
 
     def Get_error(self) -> int:
         """Returns the error code."""
@@ -48,7 +42,7 @@ class Status(StatusFields):
 
     def Set_error(self, error: int) -> None:
         """Sets the error code."""
-        self.error = integer(error)
+        self.error = arguments.integer(error)
 
     def Is_cancelled(self) -> bool:
         """Whether the request was cancelled."""
@@ -60,20 +54,22 @@ class Status(StatusFields):
 
     def Get_count(self, datatype: Datatype = BYTE) -> int:
         """How many whole `datatype`s the message holds, or UNDEFINED if it ends inside one."""
-        size = Datatype._state_of_(datatype).layout.size
-        items, rest = divmod(self.count, size) if size else (0, 0)
-        return c.UNDEFINED if rest else items
+        return _count(self.count, datatype)
 
     def Get_elements(self, datatype: Datatype) -> int:
         """How many of the basic values that make up `datatype` the message holds."""
-        elements = Datatype._state_of_(datatype).layout.elements_in(self.count)
+        elements = specs.state_of_datatype(datatype).layout.elements_in(self.count)
         return c.UNDEFINED if elements is None else elements
 
     def Set_elements(self, datatype: Datatype, count: int) -> None:
         """Sets the message's size, as a count of basic elements."""
-        if integer(count) < 0:
+        if arguments.integer(count) < 0:
             raise error(c.ERR_COUNT, f"{count} is negative")
-        self.count = Datatype._state_of_(datatype).layout.bytes_of(integer(count))
+        self.count = specs.state_of_datatype(datatype).layout.bytes_of(arguments.integer(count))
+
+    def tomemory(self) -> memoryview:
+        """A live view of the fields as C integers, in the order of `py2f`."""
+        return memoryview(StatusMemory(self)).cast("i")
 
     def py2f(self) -> list[int]:
         """Returns the status as Fortran's list of integers."""
@@ -83,7 +79,7 @@ class Status(StatusFields):
     def f2py(cls, arg: list[int]) -> Self:
         """Returns the status for Fortran's list of integers."""
         self = Status.__new__(cls)
-        self.tomemory()[:] = array("i", integers(arg, c.F_STATUS_SIZE))
+        self.tomemory()[:] = array("i", arguments.integers(arg, c.F_STATUS_SIZE))
         return self
 
     def __eq__(self, other: object) -> bool:
@@ -100,7 +96,6 @@ class Status(StatusFields):
             setattr(self, name, value)
 
 
-def check_status(status: object) -> None:
-    """Called before a message is taken, so that a wrong argument loses nothing."""
-    if status is not None and not isinstance(status, Status):
-        raise TypeError(f"status must be an MPI.Status or None, not {type(status).__name__}")
+def _count(nbytes: int, datatype: Datatype) -> int:
+    size = specs.state_of_datatype(datatype).layout.size
+    return 0 if not size else states.UNDEFINED if nbytes % size else nbytes // size

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
-from tagwire.mpi import _constants as c
+from tagwire import _constants as c
 from tagwire.mpi._handles import Handle
 
 __all__ = [
@@ -34,6 +34,7 @@ class Missing:
         self.name = name
         self.area = area
         self._is_property = is_property
+        self.__doc__ = f"Raises NotImplementedError: tagwire does not support {area}."
 
     def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise NotImplementedError(f"MPI.{self.name} is not available: tagwire does not support {self.area}")

@@ -5,10 +5,10 @@ from itertools import pairwise
 from math import prod
 from typing import Any
 
+from tagwire import _constants as c
 from tagwire._collectives import objects
+from tagwire._datatypes.arguments import exactly, integers, is_integer
 from tagwire._progress.communicator import Communicator
-from tagwire.mpi import _constants as c
-from tagwire.mpi._arguments import exactly, integers, is_integer
 from tagwire.mpi._comm.creation import subset
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._comm.topologies import DistributedGraph, Graph, Grid, Topology

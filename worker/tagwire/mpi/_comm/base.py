@@ -4,19 +4,19 @@ import os
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from tagwire._progress.interrupts import uninterrupted
+from tagwire import _constants as c
+from tagwire._datatypes.arguments import integer
+from tagwire._errors import error, last_used_code
+from tagwire._native.states import LARGEST_TAG
+from tagwire._progress.communicator import Communicator
 from tagwire._rank import process
-from tagwire.mpi import _constants as c
-from tagwire.mpi._arguments import integer
 from tagwire.mpi._attributes import Labelled
+from tagwire.mpi._comm import state
 from tagwire.mpi._comm.predefined import WORLD
-from tagwire.mpi._comm.state import LARGEST_TAG, CommState
-from tagwire.mpi._direct import MpiDirect
+from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._errhandler import Errhandler
-from tagwire.mpi._errors import error, last_used_code
 from tagwire.mpi._group import Group, compare
 from tagwire.mpi._info import Info
-from tagwire_common.errors import Error
 
 _JOB_ATTRIBUTES: dict[int, Callable[[], int]] = {
     c.TAG_UB: lambda: LARGEST_TAG,
@@ -28,23 +28,32 @@ _JOB_ATTRIBUTES: dict[int, Callable[[], int]] = {
 }
 
 
-class CommBase(Labelled[CommState], MpiDirect):
-    def _refer_(self, state: CommState | None) -> None:
-        self._state_ = state
-        self._channel_ = state.core if state is not None and state.usable else None
-
+class CommBase(Labelled[CommState]):
     def _live_(self) -> CommState:
-        state = self._state_
-        if state is not None and state.usable:
-            return state
-        if state is not None and not WORLD.usable:
+        own = self._state_
+        if own is not None and own.usable:
+            return own
+        if own is not None and not WORLD.usable:
             raise error(c.ERR_OTHER, "MPI is not running: this call came before MPI.Init or after MPI.Finalize")
         raise error(c.ERR_COMM, "this communicator is null, or has been freed")
 
-    @uninterrupted
-    def _fail_(self, cause: Error) -> NoReturn:
-        """Called by the compiled calls."""
-        raise self._live_().translate(cause) from None
+    def Get_size(self) -> int:
+        """Returns the number of ranks in the communicator."""
+        return _core(self).size
+
+    def Get_rank(self) -> int:
+        """Returns this process's rank in the communicator, from 0."""
+        return _core(self).rank
+
+    @property
+    def size(self) -> int:
+        """The number of ranks in the communicator."""
+        return self.Get_size()
+
+    @property
+    def rank(self) -> int:
+        """This process's rank in the communicator, from 0."""
+        return self.Get_rank()
 
     def Get_group(self) -> Group:
         """Returns the group of the communicator's ranks."""
@@ -94,7 +103,7 @@ class CommBase(Labelled[CommState], MpiDirect):
     is_inter = property(Is_inter)
     is_intra = property(Is_intra)
     topology = property(Get_topology)
-    is_topo = property(lambda self: self.Get_topology() != c.UNDEFINED)
+    is_topo = property(lambda self: self.Get_topology() != c.UNDEFINED, doc="Whether it has a topology.")
     info = property(Get_info, Set_info)
 
     def Get_attr(self, keyval: int) -> Any:
@@ -114,9 +123,9 @@ class CommBase(Labelled[CommState], MpiDirect):
 
     def Set_errhandler(self, errhandler: Errhandler) -> None:
         """Sets what a call on this communicator does when it fails."""
-        state = self._live_()
-        state.reaction = Errhandler._state_of_(errhandler)
-        state.plain_handle = self._plain_copy_()
+        own = self._live_()
+        own.reaction = Errhandler._state_of_(errhandler)
+        own.plain_handle = self._plain_copy_()
 
     def Call_errhandler(self, errorcode: int) -> None:
         """Calls the communicator's error handler with `errorcode`."""
@@ -128,6 +137,12 @@ class CommBase(Labelled[CommState], MpiDirect):
 
     def Free(self) -> None:
         """Operations that are under way carry on."""
-        state = self._live_()
+        own = self._live_()
         super().Free()
-        state.usable = False
+        own.usable = False
+
+
+def _core(comm: object) -> Communicator:
+    core = state.live(comm).core
+    core.loop.note_caller()
+    return core

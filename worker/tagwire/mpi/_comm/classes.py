@@ -4,17 +4,20 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any, Self
 
+from tagwire import _constants as c
+from tagwire._datatypes.arguments import integer, integers
+from tagwire._errors import text_of
 from tagwire._progress.interrupts import uninterrupted
-from tagwire.mpi import _constants as c
-from tagwire.mpi._arguments import integer, integers
 from tagwire.mpi._comm import arranging
 from tagwire.mpi._comm.arranging import Weights
 from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._comm.blocking import BlockingCollectives
+from tagwire.mpi._comm.buffered import Buffers
 from tagwire.mpi._comm.creation import child, members_within
 from tagwire.mpi._comm.neighbors import NeighborCollectives
 from tagwire.mpi._comm.nonblocking import NonblockingCollectives
 from tagwire.mpi._comm.objects import ObjectCollectives
+from tagwire.mpi._comm.partitioned import Partitions
 from tagwire.mpi._comm.persistent import PersistentCollectives
 from tagwire.mpi._comm.predefined import SELF, WORLD
 from tagwire.mpi._comm.receives import Receives
@@ -22,15 +25,9 @@ from tagwire.mpi._comm.recovery import Recovery
 from tagwire.mpi._comm.sends import Sends
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._comm.topologies import DistributedGraph, Graph, Grid, Topology
-from tagwire.mpi._data.datatype import Datatype
-from tagwire.mpi._data.memory import IN_PLACE
-from tagwire.mpi._data.op import SUM
-from tagwire.mpi._direct import introduce
 from tagwire.mpi._errhandler import Errhandler
-from tagwire.mpi._errors import text_of
 from tagwire.mpi._group import Group
 from tagwire.mpi._info import INFO_NULL, Info
-from tagwire.mpi._requests.endings import RECEIVED
 from tagwire.mpi._unsupported import lacking
 
 __all__ = [
@@ -47,11 +44,12 @@ __all__ = [
 ]
 
 
-@lacking("partitioned communication", "Psend_init Precv_init")
 @lacking("ports", "Join")
 class Comm(
     Sends,
     Receives,
+    Buffers,
+    Partitions,
     BlockingCollectives,
     NonblockingCollectives,
     PersistentCollectives,
@@ -169,6 +167,8 @@ class Intracomm(Comm):
 
 def _of_group(cls: type[Any], comm: CommState, group: Group, tag: int | str) -> Any:
     members = members_within(comm, group)
+    if comm.core.is_revoked():
+        raise comm.error(c.ERR_REVOKED, "Shrink gives a working one")
     if comm.members[comm.core.rank] not in members:
         return cls._of_(None)
     earlier = comm.group_creations[tag, *members] = comm.group_creations.get((tag, *members), 0) + 1
@@ -183,12 +183,12 @@ class Topocomm(Intracomm, NeighborCollectives):
     def _suits_(self, state: CommState) -> bool:
         return isinstance(state.topology, self._shape_)
 
-    inedges = property(lambda self: list(self._live_().topology.sources))
-    outedges = property(lambda self: list(self._live_().topology.destinations))
-    inoutedges = property(lambda self: (self.inedges, self.outedges))
-    indegree = property(lambda self: len(self.inedges))
-    outdegree = property(lambda self: len(self.outedges))
-    degrees = property(lambda self: (self.indegree, self.outdegree))
+    inedges = property(lambda self: list(self._live_().topology.sources), doc="The ranks that this one receives from.")
+    outedges = property(lambda self: list(self._live_().topology.destinations), doc="The ranks that this one sends to.")
+    inoutedges = property(lambda self: (self.inedges, self.outedges), doc="Both of those lists.")
+    indegree = property(lambda self: len(self.inedges), doc="The number of incoming edges.")
+    outdegree = property(lambda self: len(self.outedges), doc="The number of outgoing edges.")
+    degrees = property(lambda self: (self.indegree, self.outdegree), doc="Both of those numbers.")
 
 
 class Cartcomm(Topocomm):
@@ -211,9 +211,9 @@ class Cartcomm(Topocomm):
 
     dim = ndim = property(Get_dim)
     topo = property(Get_topo)
-    dims = property(lambda self: self.Get_topo()[0])
-    periods = property(lambda self: self.Get_topo()[1])
-    coords = property(lambda self: self.Get_topo()[2])
+    dims = property(lambda self: self.Get_topo()[0], doc="The grid's shape.")
+    periods = property(lambda self: self.Get_topo()[1], doc="Whether each dimension wraps around.")
+    coords = property(lambda self: self.Get_topo()[2], doc="This rank's coordinates.")
 
     def Get_cart_rank(self, coords: Sequence[int]) -> int:
         """Returns the rank at these coordinates."""
@@ -265,11 +265,11 @@ class Graphcomm(Topocomm):
         return len(self.Get_neighbors(rank))
 
     dims = property(Get_dims)
-    nnodes = property(lambda self: self.Get_dims()[0])
-    nedges = property(lambda self: self.Get_dims()[1])
+    nnodes = property(lambda self: self.Get_dims()[0], doc="The number of nodes.")
+    nedges = property(lambda self: self.Get_dims()[1], doc="The number of edges.")
     topo = property(Get_topo)
-    index = property(lambda self: self.Get_topo()[0])
-    edges = property(lambda self: self.Get_topo()[1])
+    index = property(lambda self: self.Get_topo()[0], doc="Where each node's edges end.")
+    edges = property(lambda self: self.Get_topo()[1], doc="Every node's neighbours, in one list.")
     neighbors = Topocomm.outedges
     nneighbors = Topocomm.outdegree
 
@@ -301,6 +301,3 @@ COMM_WORLD: Intracomm = Intracomm._define_("COMM_WORLD", WORLD)
 COMM_SELF: Intracomm = Intracomm._define_("COMM_SELF", SELF)
 COMM_NULL: Comm = Comm._define_("COMM_NULL", None)
 _NO_PARENT = Intercomm._of_(None)
-
-
-introduce(IN_PLACE, SUM, Datatype, RECEIVED)

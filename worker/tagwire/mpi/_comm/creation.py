@@ -2,18 +2,18 @@
 
 from typing import TYPE_CHECKING, TypeVar, cast
 
+from tagwire import _constants as c
 from tagwire._collectives import groups
+from tagwire._datatypes.arguments import integer
 from tagwire._progress.communicator import Communicator
 from tagwire._progress.interrupts import uninterrupted
 from tagwire._rank import process
-from tagwire.mpi import _constants as c
-from tagwire.mpi._arguments import integer
 from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._comm.state import CommState
+from tagwire.mpi._errhandler import Reaction
 from tagwire.mpi._group import Group
 from tagwire.mpi._info import INFO_NULL, Info, hints_of
-from tagwire.mpi._requests.fields import request_for
-from tagwire.mpi._requests.request import Request
+from tagwire.mpi._requests.request import Request, started
 from tagwire_common.errors import Error
 
 if TYPE_CHECKING:
@@ -25,15 +25,20 @@ C = TypeVar("C", bound=CommBase)
 _Self = TypeVar("_Self", bound="Creation")
 
 
+class Policy:
+    first_reaction: Reaction | None = None
+    """The error handler of every new communicator. If None, each inherits its parent's."""
+
+
 def child(cls: type[C], parent: CommState, core: Communicator | None, topology: object = None) -> C:
     """A new communicator with the error handler that `rc.errors` asks for. Without a communicator, a null one."""
     if core is None:
         return cls._of_(None)
     state = CommState()
     state.open(core)
-    state.topology, state.reaction = topology, CommState.first_reaction or parent.reaction
+    state.topology, state.reaction = topology, Policy.first_reaction or parent.reaction
     made = cls._of_(state)
-    if parent.plain_handle is not None and CommState.first_reaction is None:
+    if parent.plain_handle is not None and Policy.first_reaction is None:
         state.plain_handle = made._plain_copy_()
     return made
 
@@ -83,7 +88,7 @@ class Creation(CommBase):
     def Idup(self: _Self, info: Info | None = None) -> tuple[_Self, Request]:
         """Starts a `Dup`. Returns the new communicator, and the request to wait for before using it."""
         comm = self._live_()
-        return Creation.Dup(self, info), request_for(comm, comm.finished)
+        return Creation.Dup(self, info), started(comm, comm.core.finished, None, None)
 
     def Idup_with_info(self: _Self, info: Info) -> tuple[_Self, Request]:
         """Like `Idup`, with new hints."""

@@ -5,6 +5,7 @@ import sys
 from functools import cache
 
 from tagwire._engine.operation import Operation
+from tagwire._ops import sends
 from tagwire._progress.communicator import Communicator
 from tagwire._rank import process
 from tagwire.mpi._comm.predefined import WORLD
@@ -22,7 +23,7 @@ def await_the_others() -> None:
     # A failing rank's `finally` must not keep its error from being reported, nor its exit handler hold up the others.
     if _takes_part() and sys.exception() is None and not process.has_failed():
         meeting, decision = _vote()
-        meeting.complete(decision, "Finalize")
+        sends.complete(meeting, decision, "Finalize")
 
 
 def _release_the_others() -> None:

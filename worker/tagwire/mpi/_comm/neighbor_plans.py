@@ -1,12 +1,13 @@
 """The plans of the neighbourhood collectives: one block for each edge."""
 
 from tagwire._collectives import buffers
+from tagwire._collectives.schedule import Schedule
+from tagwire._datatypes.specs import BufSpec, resolve, resolve_blocks, resolve_typed_blocks
+from tagwire._native.buffers import Exported
 from tagwire._progress.communicator import Communicator
 from tagwire.mpi._comm.plans import Plan
-from tagwire.mpi._comm.state import CommState, Schedule
+from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._comm.topologies import Topology
-from tagwire.mpi._data.regions import Region, Scattered
-from tagwire.mpi._data.specs import BufSpec, blocks_of, items_of, region_of, typed_blocks_of
 
 
 def _exchange(core: Communicator, out: list[memoryview], into: list[memoryview], topology: Topology) -> Schedule[None]:
@@ -17,24 +18,22 @@ def _degrees(comm: CommState) -> tuple[int, int]:
     return len(comm.topology.destinations), len(comm.topology.sources)
 
 
-def _equal_blocks(spec: BufSpec, writable: bool, blocks: int) -> list[Region]:
+def _equal_blocks(spec: BufSpec, writable: bool, blocks: int) -> list[Exported]:
     if not blocks:
         return []
-    whole = items_of(spec, writable, blocks).region
-    if isinstance(whole, Scattered):
-        return list(whole.split(blocks))
-    length = len(whole) // blocks
-    return [whole[block * length : (block + 1) * length] for block in range(blocks)]
+    whole = resolve(spec, writable, blocks)
+    each = whole.nbytes // blocks
+    return [whole.window(block * each, each) for block in range(blocks)]
 
 
 def allgather(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
     sends, receives = _degrees(comm)
-    return _exchange, [region_of(sendbuf, False)] * sends, _equal_blocks(recvbuf, True, receives), comm.topology
+    return _exchange, [resolve(sendbuf, False)] * sends, _equal_blocks(recvbuf, True, receives), comm.topology
 
 
 def allgatherv(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
     sends, receives = _degrees(comm)
-    return _exchange, [region_of(sendbuf, False)] * sends, blocks_of(recvbuf, True, receives), comm.topology
+    return _exchange, [resolve(sendbuf, False)] * sends, resolve_blocks(recvbuf, True, receives), comm.topology
 
 
 def alltoall(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
@@ -44,9 +43,14 @@ def alltoall(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
 
 def alltoallv(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
     sends, receives = _degrees(comm)
-    return _exchange, blocks_of(sendbuf, False, sends), blocks_of(recvbuf, True, receives), comm.topology
+    return _exchange, resolve_blocks(sendbuf, False, sends), resolve_blocks(recvbuf, True, receives), comm.topology
 
 
 def alltoallw(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Plan:
     sends, receives = _degrees(comm)
-    return _exchange, typed_blocks_of(sendbuf, False, sends), typed_blocks_of(recvbuf, True, receives), comm.topology
+    return (
+        _exchange,
+        resolve_typed_blocks(sendbuf, False, sends),
+        resolve_typed_blocks(recvbuf, True, receives),
+        comm.topology,
+    )

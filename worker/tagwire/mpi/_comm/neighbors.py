@@ -4,17 +4,16 @@ from collections.abc import Iterable
 from typing import Any
 
 from tagwire._collectives import objects
+from tagwire._datatypes.arguments import exactly
+from tagwire._datatypes.specs import BufSpec
 from tagwire._progress.interrupts import uninterrupted
-from tagwire.mpi._arguments import exactly
 from tagwire.mpi._comm import neighbor_plans
-from tagwire.mpi._comm.blocking import BlockingCollectives
+from tagwire.mpi._comm.blocking import BlockingCollectives, run
 from tagwire.mpi._comm.nonblocking import NonblockingCollectives
 from tagwire.mpi._comm.persistent import PersistentCollectives
 from tagwire.mpi._data.pickling import pickle
-from tagwire.mpi._data.specs import BufSpec
 from tagwire.mpi._info import INFO_NULL, Info
-from tagwire.mpi._requests.persistent import Prequest
-from tagwire.mpi._requests.request import Request
+from tagwire.mpi._requests.request import Prequest, Request
 
 
 @uninterrupted
@@ -32,27 +31,27 @@ class NeighborCollectives(BlockingCollectives, NonblockingCollectives, Persisten
     def _exchange_objects_(self, outgoing: list[Any], call: str) -> list[Any]:
         comm = self._live_()
         sends = comm.topology.addressed(outgoing)
-        return comm.run(objects.neighbor_exchange(comm.core, sends, comm.topology.sources, pickle._codec), call)
+        return list(comm.run(objects.neighbor_exchange(comm.core, sends, comm.topology.sources, pickle._codec), call))
 
     def Neighbor_allgather(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
         """Sends `sendbuf` to every neighbour, and gathers a block from each."""
-        self._run_("Neighbor_allgather", neighbor_plans.allgather, sendbuf, recvbuf)
+        run(self, "Neighbor_allgather", neighbor_plans.allgather, (sendbuf, recvbuf))
 
     def Neighbor_allgatherv(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
         """Like `Neighbor_allgather`, with a count and a displacement for each neighbour."""
-        self._run_("Neighbor_allgatherv", neighbor_plans.allgatherv, sendbuf, recvbuf)
+        run(self, "Neighbor_allgatherv", neighbor_plans.allgatherv, (sendbuf, recvbuf))
 
     def Neighbor_alltoall(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
         """Sends each neighbour its own block, and gathers a block from each."""
-        self._run_("Neighbor_alltoall", neighbor_plans.alltoall, sendbuf, recvbuf)
+        run(self, "Neighbor_alltoall", neighbor_plans.alltoall, (sendbuf, recvbuf))
 
     def Neighbor_alltoallv(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
         """Like `Neighbor_alltoall`, with a count and a displacement for each neighbour."""
-        self._run_("Neighbor_alltoallv", neighbor_plans.alltoallv, sendbuf, recvbuf)
+        run(self, "Neighbor_alltoallv", neighbor_plans.alltoallv, (sendbuf, recvbuf))
 
     def Neighbor_alltoallw(self, sendbuf: BufSpec, recvbuf: BufSpec) -> None:
         """Like `Neighbor_alltoallv`, with a datatype for each neighbour and displacements in bytes."""
-        self._run_("Neighbor_alltoallw", neighbor_plans.alltoallw, sendbuf, recvbuf)
+        run(self, "Neighbor_alltoallw", neighbor_plans.alltoallw, (sendbuf, recvbuf))
 
     def Ineighbor_allgather(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
         """Starts `Neighbor_allgather`, and returns its request."""

@@ -3,20 +3,19 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tagwire._datatypes.specs import BufSpec
 from tagwire._progress.interrupts import uninterrupted
 from tagwire.mpi._comm import plans
 from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._data.op import SUM, Op
-from tagwire.mpi._data.specs import BufSpec
-from tagwire.mpi._requests.fields import request_for
-from tagwire.mpi._requests.request import Request
+from tagwire.mpi._requests.request import Request, started
 
 
 @uninterrupted
 class NonblockingCollectives(CommBase):
     def _start_(self, plan: Callable[..., plans.Plan], *arguments: Any) -> Request:
         comm = self._live_()
-        return request_for(comm, comm.start(plans.schedule(comm, plan(comm, *arguments))))
+        return started(comm, comm.start(plans.schedule(comm, plan(comm, *arguments))), None, None)
 
     def Ibarrier(self) -> Request:
         """Starts `Barrier`, and returns its request."""

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from tagwire._collectives import buffers, folds, objects
+from tagwire._collectives import folds, objects
 from tagwire._progress.interrupts import uninterrupted
+from tagwire.mpi._comm import plans
 from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._data.op import SUM, Op
 from tagwire.mpi._data.pickling import pickle
@@ -16,8 +17,7 @@ Function = Callable[[Any, Any], Any]
 class ObjectCollectives(CommBase):
     def barrier(self) -> None:
         """Returns once every rank has called it."""
-        comm = self._live_()
-        comm.run(buffers.barrier(comm.core), "barrier")
+        plans.run(self._live_(), plans.barrier(self._live_()), "barrier")
 
     def bcast(self, obj: Any, root: int = 0) -> Any:
         """Returns `root`'s object on every rank."""
@@ -27,7 +27,10 @@ class ObjectCollectives(CommBase):
     def gather(self, sendobj: Any, root: int = 0) -> list[Any] | None:
         """Returns a list of every rank's object at `root`, and None elsewhere."""
         comm = self._live_()
-        return comm.run(objects.gather(comm.core, sendobj, comm.root(root), pickle._codec), "gather")
+        gathered: list[Any] | None = comm.run(
+            objects.gather(comm.core, sendobj, comm.root(root), pickle._codec), "gather"
+        )
+        return gathered
 
     def scatter(self, sendobj: Iterable[Any] | None, root: int = 0) -> Any:
         """Returns this rank's item of `root`'s sequence."""
@@ -39,12 +42,14 @@ class ObjectCollectives(CommBase):
     def allgather(self, sendobj: Any) -> list[Any]:
         """Returns a list of every rank's object."""
         comm = self._live_()
-        return comm.run(objects.allgather(comm.core, sendobj, pickle._codec), "allgather")
+        gathered: list[Any] = comm.run(objects.allgather(comm.core, sendobj, pickle._codec), "allgather")
+        return gathered
 
     def alltoall(self, sendobj: Iterable[Any] | None) -> list[Any]:
         """Sends item `r` of `sendobj` to rank `r`, and returns a list with an item from each rank."""
         comm = self._live_()
-        return comm.run(objects.alltoall(comm.core, self._one_each_(sendobj), pickle._codec), "alltoall")
+        gathered: list[Any] = comm.run(objects.alltoall(comm.core, self._one_each_(sendobj), pickle._codec), "alltoall")
+        return gathered
 
     def reduce(self, sendobj: Any, op: Function = SUM, root: int = 0) -> Any:
         """Returns all ranks' objects combined with `op` at `root`, and None elsewhere."""

@@ -3,22 +3,30 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tagwire._datatypes.specs import BufSpec
+from tagwire._ops.requests import RequestState
 from tagwire._progress.interrupts import uninterrupted
 from tagwire.mpi._comm import plans
 from tagwire.mpi._comm.base import CommBase
+from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._data.op import SUM, Op
-from tagwire.mpi._data.specs import BufSpec
 from tagwire.mpi._info import INFO_NULL, Info
-from tagwire.mpi._requests.endings import SENT
-from tagwire.mpi._requests.persistent import Prequest, persistent
+from tagwire.mpi._requests.request import Prequest, persistent
+
+
+class _Planned(RequestState):
+    def __init__(self, comm: CommState, plan: plans.Plan) -> None:
+        self.comm, self.owner, self.is_persistent, self._plan = comm.core, comm, True, plan
+
+    def start(self) -> None:
+        self.operation = self.comm.start(plans.schedule(self.owner, self._plan))
 
 
 @uninterrupted
 class PersistentCollectives(CommBase):
     def _prepare_(self, plan: Callable[..., plans.Plan], *arguments: Any) -> Prequest:
         comm = self._live_()
-        checked = plan(comm, *arguments)
-        return persistent(comm, lambda: (comm.start(plans.schedule(comm, checked)), SENT))
+        return persistent(_Planned(comm, plan(comm, *arguments)))
 
     def Barrier_init(self, info: Info = INFO_NULL) -> Prequest:
         """Returns a persistent request, which does `Barrier` each time it is started."""

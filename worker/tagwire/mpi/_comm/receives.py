@@ -1,114 +1,85 @@
-"""Receives, probes and exchanges. Compiled calls come here for their hard cases.
-
-An object is received whatever its size, so the lower-case methods need no `buf`.
-"""
+"""Receives, probes and exchanges. An object is received whatever its size, so the lower-case methods need no `buf`."""
 
 import warnings
 from typing import Any
 
-from tagwire._progress import interrupts
-from tagwire._progress.interrupts import uninterrupted
-from tagwire.mpi._arguments import is_integer
+from tagwire._constants import ANY_SOURCE, ANY_TAG
+from tagwire._datatypes.arguments import is_integer
+from tagwire._datatypes.pickles import Codec
+from tagwire._datatypes.regions import memory_of
+from tagwire._datatypes.specs import BufSpec
+from tagwire._native import handles, headers, states
+from tagwire._native.buffers import Buffer
+from tagwire._ops import receives, requests
+from tagwire._ops.requests import RequestState
+from tagwire.mpi._comm import sends, state
 from tagwire.mpi._comm.base import CommBase
-from tagwire.mpi._comm.buffered import together
-from tagwire.mpi._comm.state import CommState
-from tagwire.mpi._comm.transfers import incoming, outgoing, pickled, probe, receive, receive_now, send
-from tagwire.mpi._constants import ANY_SOURCE, ANY_TAG, PROC_NULL
-from tagwire.mpi._data.memory import bytes_of
 from tagwire.mpi._data.pickling import pickle
-from tagwire.mpi._data.regions import snapshot, store
-from tagwire.mpi._data.specs import BufSpec
-from tagwire.mpi._requests.endings import Exchange, ObjectCopied, copy_if_it_fits
-from tagwire.mpi._requests.fields import request_for
+from tagwire.mpi._requests import message, request
 from tagwire.mpi._requests.message import Message
-from tagwire.mpi._requests.persistent import Prequest, persistent
-from tagwire.mpi._requests.request import Request
-from tagwire.mpi._status import Status, check_status
+from tagwire.mpi._requests.request import Prequest, Request
+from tagwire.mpi._status import Status
+from tagwire_common.errors import Error
+
+CODEC = pickle._codec
 
 
-@uninterrupted
 class Receives(CommBase):
-    @uninterrupted
-    def _Recv_(self, buf: BufSpec, source: int, tag: int, status: Status | None) -> None:
-        comm = self._live_()
-        check_status(status)
-        self._channel_ = comm.core  # a copy that was made before Init has none yet
-        receive_now(comm, incoming(comm, buf, source, tag), source, tag, status, "Recv")
+    def Recv(self, buf: BufSpec, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Status | None = None) -> None:
+        """Waits for a message from `source` with `tag`, and writes it into `buf`. `status` says what arrived."""
+        _receive(self, buf, source, tag, status, None, "Recv")
 
-    @uninterrupted
-    def _Irecv_(self, buf: BufSpec, source: int, tag: int) -> Request:
-        comm = self._live_()
-        operation, ending = receive(comm, incoming(comm, buf, source, tag), source, tag, alone=True)
-        return request_for(comm, operation, ending)
+    def recv(self, buf: Any = None, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Status | None = None) -> Any:
+        """Waits for an object from `source` with `tag`, and returns it."""
+        return _receive(self, buf, source, tag, status, CODEC, "recv")
 
-    def Recv_init(self, buf: BufSpec, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Prequest:
-        """Returns a persistent request, which receives into `buf` each time it is started."""
-        comm = self._live_()
-        region = incoming(comm, buf, source, tag)
-        return persistent(comm, lambda: receive(comm, region, source, tag))
-
-    @uninterrupted
-    def _recv_(self, buf: Any, source: int, tag: int, status: Status | None) -> Any:
-        comm = self._live_()
-        check_status(status)
-        _warn_of_room(buf, source)
-        room = _room_for_pickle(comm, buf, source, tag)
-
-        def load(data: Any) -> Any:
-            copy_if_it_fits(data, room)
-            return pickle._codec.unpack(data)
-
-        return receive_now(comm, None, source, tag, status, "recv", loader=load)
+    def Irecv(self, buf: BufSpec, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Request:
+        """Starts a `Recv`, and returns its request. `buf` is filled once that completes."""
+        return _start_receive(self, buf, source, tag, None)
 
     def irecv(self, buf: Any = None, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Request:
         """Starts to receive an object. The request's `wait` returns it."""
-        comm = self._live_()
-        room = _room_for_pickle(comm, buf, source, tag)
-        operation, ending = receive(comm, None, source, tag, alone=True)
-        return request_for(comm, operation, ending if room is None else ObjectCopied(room))
+        return _start_receive(self, buf, source, tag, CODEC)
+
+    def Recv_init(self, buf: BufSpec, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Prequest:
+        """Returns a persistent request, which receives into `buf` each time it is started."""
+        comm = state.live(self)
+        rank, number = comm.source(source), comm.tag(tag, states.ANY_TAG)
+        room = message.incoming(buf, rank)
+        return request.persistent(requests.persistent_receive(comm.core, comm, room, rank, number))
 
     def Probe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Status | None = None) -> bool:
         """Waits for a matching message, and describes it in `status` without receiving it."""
-        return probe(self._live_(), source, tag, status, False, "Probe") is not None
+        return message.probe(self, source, tag, status, False, "Probe") is not None
 
     def Iprobe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Status | None = None) -> bool:
         """Whether a matching message has arrived. It is described in `status`, and not received."""
-        return probe(self._live_(), source, tag, status, False, "") is not None
+        return message.probe(self, source, tag, status, False, None) is not None
 
     def Mprobe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Status | None = None) -> Message:
         """Waits for a matching message, and returns a `Message` that only its holder can receive."""
-        return Message.Probe(self, source, tag, status)
+        claimed: Message = message.claim(Message, self, source, tag, status, "Mprobe")
+        return claimed
 
     def Improbe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Status | None = None) -> Message | None:
         """Like `Mprobe`, but returns None at once if no message matches."""
-        return Message.Iprobe(self, source, tag, status)
+        claimed: Message | None = message.claim(Message, self, source, tag, status, None)
+        return claimed
 
     probe, iprobe, mprobe, improbe = Probe, Iprobe, Mprobe, Improbe
 
-    def _start_exchange_(
-        self, sendbuf: BufSpec, dest: int, sendtag: int, recvbuf: BufSpec, source: int, recvtag: int, copy: bool
-    ) -> Request:
-        comm = self._live_()
-        data, into = outgoing(comm, sendbuf, dest, sendtag), incoming(comm, recvbuf, source, recvtag)
-        sending = send(comm, snapshot(data) if copy else data, dest, sendtag)
-        receiving, ending = receive(comm, into, source, recvtag)
-        return request_for(comm, comm.start(together([sending, receiving])), Exchange(receiving, ending))
-
-    @uninterrupted
-    def _Sendrecv_(
+    def Sendrecv(
         self,
         sendbuf: BufSpec,
         dest: int,
-        sendtag: int,
-        recvbuf: BufSpec,
-        source: int,
-        recvtag: int,
-        status: Status | None,
+        sendtag: int = 0,
+        recvbuf: BufSpec = None,
+        source: int = ANY_SOURCE,
+        recvtag: int = ANY_TAG,
+        status: Status | None = None,
     ) -> None:
-        comm = self._live_()
-        check_status(status)
-        data, into = outgoing(comm, sendbuf, dest, sendtag), incoming(comm, recvbuf, source, recvtag)
-        receive_now(comm, into, source, recvtag, status, "Sendrecv", beside=(data, dest, sendtag))
+        """Sends one buffer while it receives another, so that a ring of ranks cannot deadlock."""
+        _exchange(self, sendbuf, dest, sendtag, recvbuf, source, recvtag, status, None, False, "Sendrecv")
 
     def Sendrecv_replace(
         self,
@@ -120,16 +91,7 @@ class Receives(CommBase):
         status: Status | None = None,
     ) -> None:
         """Sends `buf`, and receives into the same buffer."""
-        comm = self._live_()
-        check_status(status)
-        region, into = outgoing(comm, buf, dest, sendtag), incoming(comm, buf, source, recvtag)
-        data, before = snapshot(region), interrupts.count()
-        try:
-            receive_now(comm, into, source, recvtag, status, "Sendrecv_replace", beside=(data, dest, sendtag))
-        except BaseException:
-            if data and source != PROC_NULL and interrupts.count() != before:
-                store(region, data)  # The message that replaced it has been put back, and the call can be repeated.
-            raise
+        _exchange(self, buf, dest, sendtag, buf, source, recvtag, status, None, True, "Sendrecv_replace")
 
     def Isendrecv(
         self,
@@ -141,13 +103,15 @@ class Receives(CommBase):
         recvtag: int = ANY_TAG,
     ) -> Request:
         """Starts a `Sendrecv`, and returns its request."""
-        return self._start_exchange_(sendbuf, dest, sendtag, recvbuf, source, recvtag, False)
+        started: Request = _exchange(self, sendbuf, dest, sendtag, recvbuf, source, recvtag, None, None, False, None)
+        return started
 
     def Isendrecv_replace(
         self, buf: BufSpec, dest: int, sendtag: int = 0, source: int = ANY_SOURCE, recvtag: int = ANY_TAG
     ) -> Request:
         """Starts a `Sendrecv_replace`, and returns its request."""
-        return self._start_exchange_(buf, dest, sendtag, buf, source, recvtag, True)
+        started: Request = _exchange(self, buf, dest, sendtag, buf, source, recvtag, None, None, True, None)
+        return started
 
     def sendrecv(
         self,
@@ -160,19 +124,97 @@ class Receives(CommBase):
         status: Status | None = None,
     ) -> Any:
         """Sends one object while it receives another, which it returns."""
-        comm = self._live_()
-        comm.check_source(source, recvtag)
-        check_status(status)
-        _warn_of_room(recvbuf, source)
-        data = pickled(comm, sendobj, dest, sendtag, False)
-        return receive_now(comm, None, source, recvtag, status, "sendrecv", beside=(data, dest, sendtag))
+        return _exchange(self, sendobj, dest, sendtag, recvbuf, source, recvtag, status, CODEC, False, "sendrecv")
 
 
-def _warn_of_room(buf: Any, source: int) -> None:
-    if buf is not None and source != PROC_NULL:
-        warnings.warn("the 'buf' argument is deprecated: a receive finds the room itself", UserWarning, stacklevel=3)
+class PickleCopied(RequestState):
+    """An object receive that was given a buffer. That gets the pickle, if it fits, for programs that call `Wait`."""
+
+    room: Buffer | None = None
+
+    def settle(self) -> None:
+        room, self.room = self.room, None
+        if self.receive is not None and receives.has_message(self.receive):
+            _copy_if_it_fits(self.receive.buffer, room)
 
 
-def _room_for_pickle(comm: CommState, buf: Any, source: int, tag: int) -> memoryview | None:
-    comm.check_source(source, tag)
-    return None if buf is None or is_integer(buf) or source == PROC_NULL else bytes_of(buf, writable=True)
+def _receive(handle: object, buf: Any, source: int, tag: int, status: object, codec: Codec | None, call: str) -> Any:
+    """With a `codec`, it receives an object."""
+    comm, fields = state.live(handle), handles.status_of(status)
+    rank, number = comm.source(source), comm.tag(tag, states.ANY_TAG)
+    room = message.incoming(buf, rank) if codec is None else None
+    spare = None if codec is None else _room_for_pickle(buf, rank, True)
+    try:
+        receive = receives.post(comm.core, room, rank, number, headers.EVERY_BIT, True)
+        receives.finish(comm.core, receive, room, codec, fields, call, None, None)
+    except Error as cause:
+        raise comm.translate(cause) from None
+    _copy_if_it_fits(receive.buffer, spare)
+    return None if codec is None else receives.value_of(receive)
+
+
+def _start_receive(handle: object, buf: Any, source: int, tag: int, codec: Codec | None) -> Request:
+    comm = state.live(handle)
+    rank, number = comm.source(source), comm.tag(tag, states.ANY_TAG)
+    room = message.incoming(buf, rank) if codec is None else None
+    spare = None if codec is None else _room_for_pickle(buf, rank, False)
+    try:
+        receive = receives.start(comm.core, room, rank, number, headers.EVERY_BIT)
+    except Error as cause:
+        raise comm.translate(cause) from None
+    if spare is None:
+        return request.started(comm, receive, receive, codec)
+    copied = PickleCopied()
+    copied.comm, copied.owner, copied.operation, copied.receive = comm.core, comm, receive, receive
+    copied.codec, copied.room, copied.has_effects = codec, spare, True
+    return request.handle_for(copied)
+
+
+def _exchange(
+    handle: object,
+    sent: Any,
+    dest: int,
+    sendtag: int,
+    buf: Any,
+    source: int,
+    recvtag: int,
+    status: object,
+    codec: Codec | None,
+    replaces: bool,
+    call: str | None,
+) -> Any:
+    comm, fields = state.live(handle), handles.status_of(status)
+    receiver, tag_out = comm.destination(dest), comm.tag(sendtag, 0)
+    sender, tag_in = comm.source(source), comm.tag(recvtag, states.ANY_TAG)
+    mode = states.STANDARD if codec is None else states.PICKLED
+    data = sends.outgoing(sent, receiver, mode, False)
+    room = message.incoming(buf, sender) if codec is None else None
+    spare = None if codec is None else _room_for_pickle(buf, sender, True)
+    try:
+        if call is None:
+            assert room is not None
+            data = data.copy(0, data.nbytes) if replaces else data
+            started = requests.start_exchange(comm.core, comm, data, receiver, tag_out, room, sender, tag_in)
+            return request.handle_for(started)
+        if replaces:
+            assert room is not None
+            receives.replace(comm.core, data, receiver, tag_out, room, sender, tag_in, fields, call)
+            return None
+        receive = receives.exchange(comm.core, data, receiver, tag_out, room, sender, tag_in, codec, fields, call)
+    except Error as cause:
+        raise comm.translate(cause) from None
+    _copy_if_it_fits(receive.buffer, spare)
+    return None if codec is None else receives.value_of(receive)
+
+
+def _room_for_pickle(buf: Any, source: int, is_deprecated: bool) -> Buffer | None:
+    if buf is None or source == states.PROC_NULL:
+        return None
+    if is_deprecated:
+        warnings.warn("the 'buf' argument is deprecated: a receive finds the room itself", UserWarning, stacklevel=1)
+    return None if is_integer(buf) else memory_of(buf, True)
+
+
+def _copy_if_it_fits(data: Buffer | None, room: Buffer | None) -> None:
+    if room is not None and data is not None and data.nbytes <= room.nbytes:
+        room.copy_from(0, data, 0, data.nbytes)

@@ -4,35 +4,33 @@ from collections.abc import Callable
 from operator import index
 from typing import TYPE_CHECKING, Any
 
-from tagwire._engine.operation import Operation
+from tagwire import _constants as c
+from tagwire._datatypes.regions import bytes_of, memory_of
+from tagwire._ops.receives import decide
+from tagwire._ops.requests import RequestState
 from tagwire._progress.interrupts import uninterrupted
-from tagwire.mpi import _constants as c
 from tagwire.mpi._comm.creation import Creation, child
 from tagwire.mpi._comm.state import CommState
-from tagwire.mpi._data.memory import view_of
 from tagwire.mpi._group import Group
-from tagwire.mpi._requests.endings import Ending
-from tagwire.mpi._requests.fields import request_for
-from tagwire.mpi._requests.request import Request
+from tagwire.mpi._requests.request import Request, handle_for
 
 if TYPE_CHECKING:
     from tagwire.mpi._comm.classes import Intracomm
 
 
-class _Decided(Ending):
-    """Acts once on the decision of an agreement."""
+class _Agreement(RequestState):
+    """Acts once on the decision."""
 
-    has_effects = True
-
-    def __init__(self, act: Callable[[Any], None]) -> None:
+    def __init__(self, comm: CommState, flag: int, act: Callable[[Any], None]) -> None:
+        self.comm, self.owner, self.operation, self.has_effects = comm.core, comm, comm.core.agree(flag), True
         self._act: Callable[[Any], None] | None = act
 
-    def settle(self, operation: Operation) -> None:
+    def settle(self) -> None:
         act, self._act = self._act, None
-        if act is not None and operation.error is None:
-            act(operation.result)
+        if act is not None and self.operation is not None and not self.operation.failure:
+            act(self.operation.result)
 
-    def cancel(self, operation: Operation) -> None:
+    def cancel(self) -> None:
         """A vote cannot be taken back."""
 
 
@@ -62,14 +60,14 @@ class Recovery(Creation):
     def Agree(self, flag: int) -> int:
         """The bitwise AND of the live ranks' flags. All raise ERR_PROC_FAILED if any had not acknowledged a death."""
         comm = self._live_()
-        decision = comm.core.decide(index(flag), "Agree")
+        decision = decide(comm.core, index(flag), "Agree")
         _check_acknowledged(comm, decision)
         return int(decision.flag)
 
     def Iagree(self, flag: Any) -> Request:
         """`flag` is a buffer of one C int, which the result replaces."""
         comm = self._live_()
-        view, code = view_of(flag, writable=True)
+        view, code = bytes_of(flag, True), memory_of(flag, True).type_code()
         if code.lstrip("@=<") not in ("i", "i4") or len(view) != 4:
             raise ValueError(f"expecting a buffer of one item with format 'i', got {len(view)} bytes of {code!r}")
         cell = view.cast("i")
@@ -78,12 +76,12 @@ class Recovery(Creation):
             cell[0] = decision.flag
             _check_acknowledged(comm, decision)
 
-        return request_for(comm, comm.core.agree(cell[0]), _Decided(store))
+        return handle_for(_Agreement(comm, cell[0], store))
 
     def Shrink(self) -> "Intracomm":
         """A new communicator of the live ranks. Works on a revoked communicator."""
         comm = self._live_()
-        return _survivors(self._part_class_(), comm, comm.core.decide(0, "Shrink"))
+        return _survivors(self._part_class_(), comm, decide(comm.core, 0, "Shrink"))
 
     def Ishrink(self) -> tuple[Any, Request]:
         """The new communicator is null until the request has been waited for."""
@@ -93,7 +91,7 @@ class Recovery(Creation):
         def adopt(decision: Any) -> None:
             shrunk._share_(_survivors(cls, comm, decision))
 
-        return shrunk, request_for(comm, comm.core.agree(0), _Decided(adopt))
+        return shrunk, handle_for(_Agreement(comm, 0, adopt))
 
 
 def _survivors(cls: "type[Intracomm]", comm: CommState, decision: Any) -> "Intracomm":

@@ -1,133 +1,120 @@
-"""Sends of buffers and objects, in every mode. Compiled calls come here for their hard cases.
-
-A ready send is a standard send.
-"""
+"""Sends of buffers and objects, in every mode."""
 
 from typing import Any
 
-from tagwire._progress.interrupts import uninterrupted
-from tagwire.mpi._comm import buffered
+from tagwire._datatypes import specs
+from tagwire._datatypes.specs import BufSpec
+from tagwire._native import states
+from tagwire._native.buffers import Buffer
+from tagwire._ops import requests, sends
+from tagwire.mpi._comm import state
 from tagwire.mpi._comm.base import CommBase
-from tagwire.mpi._comm.transfers import copied, outgoing, pickled, send, send_now
-from tagwire.mpi._constants import PROC_NULL
-from tagwire.mpi._data.regions import snapshot
-from tagwire.mpi._data.specs import BufSpec
-from tagwire.mpi._direct import MpiDirect
-from tagwire.mpi._requests.endings import SENT
-from tagwire.mpi._requests.fields import request_for
-from tagwire.mpi._requests.persistent import Prequest, persistent
-from tagwire.mpi._requests.request import Request
+from tagwire.mpi._data.pickling import pickle
+from tagwire.mpi._requests import request
+from tagwire.mpi._requests.request import Prequest, Request
+from tagwire_common.errors import Error
+
+NOTHING = Buffer()
+CODEC = pickle._codec
 
 
-@uninterrupted
 class Sends(CommBase):
-    def _send_now_(self, buf: BufSpec, dest: int, tag: int, sync: bool, call: str) -> None:
-        comm = self._live_()
-        send_now(comm, copied(comm, buf, dest, tag), dest, tag, sync, False, call)
-
-    def _send_object_now_(self, obj: Any, dest: int, tag: int, sync: bool, call: str) -> None:
-        comm = self._live_()
-        send_now(comm, pickled(comm, obj, dest, tag, False), dest, tag, sync, True, call)
-
-    def _post_object_(self, obj: Any, dest: int, tag: int, sync: bool) -> Request:
-        comm = self._live_()
-        return request_for(comm, send(comm, pickled(comm, obj, dest, tag, True), dest, tag, sync, True))
-
-    @uninterrupted
-    def _Send_(self, buf: BufSpec, dest: int, tag: int) -> None:
-        comm = self._live_()
-        data = copied(comm, buf, dest, tag)
-        if dest != PROC_NULL:
-            self._channel_ = comm.core  # a copy that was made before Init has none yet
-            MpiDirect.Send(self, data, int(dest), int(tag))
+    def Send(self, buf: BufSpec, dest: int, tag: int = 0) -> None:
+        """Sends a buffer, such as a NumPy array, to `dest`. A large message waits for its receive."""
+        _send(self, buf, dest, tag, states.STANDARD, "Send")
 
     def Rsend(self, buf: BufSpec, dest: int, tag: int = 0) -> None:
         """Sends a buffer whose receive is already posted. Here it is the same as `Send`."""
-        self._send_now_(buf, dest, tag, False, "Rsend")
+        _send(self, buf, dest, tag, states.STANDARD, "Rsend")
 
     def Ssend(self, buf: BufSpec, dest: int, tag: int = 0) -> None:
-        """Returns only once a receive has matched the message."""
-        self._send_now_(buf, dest, tag, True, "Ssend")
+        """Sends a buffer, and returns only once a receive has matched it."""
+        _send(self, buf, dest, tag, states.SYNCHRONOUS, "Ssend")
 
     def Bsend(self, buf: BufSpec, dest: int, tag: int = 0) -> None:
         """Copies the message and returns, however long it is."""
-        Sends.Ibsend(self, buf, dest, tag)
+        _send(self, buf, dest, tag, states.BUFFERED, "Bsend")
 
-    @uninterrupted
-    def _Isend_(self, buf: BufSpec, dest: int, tag: int) -> Request:
-        comm = self._live_()
-        return request_for(comm, send(comm, copied(comm, buf, dest, tag), dest, tag))
+    def Isend(self, buf: BufSpec, dest: int, tag: int = 0) -> Request:
+        """Starts a `Send`, and returns its request. Leave `buf` unchanged until that completes."""
+        return _send(self, buf, dest, tag, states.STANDARD, None)
 
-    Irsend = CommBase.Isend
+    def Irsend(self, buf: BufSpec, dest: int, tag: int = 0) -> Request:
+        """Starts an `Rsend`, and returns its request."""
+        return _send(self, buf, dest, tag, states.STANDARD, None)
 
     def Issend(self, buf: BufSpec, dest: int, tag: int = 0) -> Request:
         """Starts an `Ssend`, and returns its request."""
-        comm = self._live_()
-        return request_for(comm, send(comm, copied(comm, buf, dest, tag), dest, tag, True))
+        return _send(self, buf, dest, tag, states.SYNCHRONOUS, None)
 
     def Ibsend(self, buf: BufSpec, dest: int, tag: int = 0) -> Request:
         """Starts a `Bsend`, and returns its request."""
-        comm = self._live_()
-        return request_for(comm, buffered.send(comm, copied(comm, buf, dest, tag, always=True), dest, tag))
-
-    def _persistent_send_(self, buf: BufSpec, dest: int, tag: int, sync: bool) -> Prequest:
-        comm = self._live_()
-        region = outgoing(comm, buf, dest, tag)
-        return persistent(comm, lambda: (send(comm, region, dest, tag, sync), SENT))
+        return _send(self, buf, dest, tag, states.BUFFERED, None)
 
     def Send_init(self, buf: BufSpec, dest: int, tag: int = 0) -> Prequest:
         """Returns a persistent request, which sends `buf` each time it is started."""
-        return self._persistent_send_(buf, dest, tag, False)
+        return _persistent(self, buf, dest, tag, states.STANDARD)
 
-    Rsend_init = Send_init
+    def Rsend_init(self, buf: BufSpec, dest: int, tag: int = 0) -> Prequest:
+        """Like `Send_init`, for an `Rsend`."""
+        return _persistent(self, buf, dest, tag, states.STANDARD)
 
     def Ssend_init(self, buf: BufSpec, dest: int, tag: int = 0) -> Prequest:
         """Like `Send_init`, for an `Ssend`."""
-        return self._persistent_send_(buf, dest, tag, True)
+        return _persistent(self, buf, dest, tag, states.SYNCHRONOUS)
 
     def Bsend_init(self, buf: BufSpec, dest: int, tag: int = 0) -> Prequest:
         """Like `Send_init`, for a `Bsend`."""
-        comm = self._live_()
-        region = outgoing(comm, buf, dest, tag)
-        return persistent(comm, lambda: (buffered.send(comm, snapshot(region), dest, tag), SENT))
+        return _persistent(self, buf, dest, tag, states.BUFFERED)
 
-    @uninterrupted
-    def _send_(self, obj: Any, dest: int, tag: int) -> None:
-        self._send_object_now_(obj, dest, tag, False, "send")
+    def send(self, obj: Any, dest: int, tag: int = 0) -> None:
+        """Sends any object that can be pickled to `dest`."""
+        _send(self, obj, dest, tag, states.PICKLED, "send")
 
     def ssend(self, obj: Any, dest: int, tag: int = 0) -> None:
         """Sends an object, and returns only once a receive has matched it."""
-        self._send_object_now_(obj, dest, tag, True, "ssend")
+        _send(self, obj, dest, tag, states.PICKLED | states.SYNCHRONOUS, "ssend")
 
     def bsend(self, obj: Any, dest: int, tag: int = 0) -> None:
         """Sends an object, and returns at once, however long it is."""
-        Sends.ibsend(self, obj, dest, tag)
+        _send(self, obj, dest, tag, states.PICKLED | states.BUFFERED, "bsend")
 
     def isend(self, obj: Any, dest: int, tag: int = 0) -> Request:
         """Sends `obj` as it is now: the program may change it at once."""
-        return self._post_object_(obj, dest, tag, sync=False)
+        return _send(self, obj, dest, tag, states.PICKLED, None)
 
     def issend(self, obj: Any, dest: int, tag: int = 0) -> Request:
         """Starts an `ssend`, and returns its request."""
-        return self._post_object_(obj, dest, tag, sync=True)
+        return _send(self, obj, dest, tag, states.PICKLED | states.SYNCHRONOUS, None)
 
     def ibsend(self, obj: Any, dest: int, tag: int = 0) -> Request:
         """Starts a `bsend`, and returns its request."""
-        comm = self._live_()
-        return request_for(comm, buffered.send(comm, pickled(comm, obj, dest, tag, True), dest, tag, True))
+        return _send(self, obj, dest, tag, states.PICKLED | states.BUFFERED, None)
 
-    def Attach_buffer(self, buf: Any) -> None:
-        """Attaches a buffer for this communicator's buffered sends."""
-        buffered.outbox_of(self._live_()).attach(buf)
 
-    def Detach_buffer(self) -> Any:
-        """Waits for this communicator's buffered sends, and returns the buffer that was attached."""
-        return buffered.outbox_of(self._live_()).detach()
+def outgoing(data: Any, dest: int, mode: int, snapshot: bool) -> Buffer:
+    """What is meant for PROC_NULL is not even looked at."""
+    if dest == states.PROC_NULL:
+        return NOTHING
+    return sends.pickled(CODEC, data, snapshot) if mode & states.PICKLED else specs.resolve(data, False)
 
-    def Flush_buffer(self) -> None:
-        """Waits for this communicator's buffered sends."""
-        buffered.outbox_of(self._live_()).flush("Flush_buffer")
 
-    def Iflush_buffer(self) -> Request:
-        """Starts a `Flush_buffer`, and returns its request."""
-        return buffered.outbox_of(self._live_()).start_flush()
+def _send(handle: object, data: Any, dest: int, tag: int, mode: int, call: str | None) -> Request:
+    """Blocks if it is given the name of a `call`, and then has no request to return."""
+    comm = state.live(handle)
+    rank, number = comm.destination(dest), comm.tag(tag, 0)
+    payload = outgoing(data, rank, mode, call is None or mode & states.BUFFERED != 0)
+    try:
+        if call is None:
+            return request.started(comm, sends.start(comm.core, payload, rank, number, mode), None, None)
+        sends.send(comm.core, payload, rank, number, mode, call)
+    except Error as cause:
+        raise comm.translate(cause) from None
+    return None  # type: ignore[return-value]
+
+
+def _persistent(handle: object, buf: BufSpec, dest: int, tag: int, mode: int) -> Prequest:
+    comm = state.live(handle)
+    rank, number = comm.destination(dest), comm.tag(tag, 0)
+    data = outgoing(buf, rank, mode, False)
+    return request.persistent(requests.persistent_send(comm.core, comm, data, rank, number, mode))

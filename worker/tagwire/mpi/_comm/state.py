@@ -1,98 +1,94 @@
 """What the handles of one communicator share, and the checks and errors that go through its error handler."""
 
-from collections.abc import Generator, Sequence
-from functools import cached_property
-from typing import Any, ClassVar, TypeVar
+from typing import Any
 
+from tagwire import _constants as c
 from tagwire._collectives import blocking
+from tagwire._collectives.schedule import Schedule
+from tagwire._datatypes import arguments
 from tagwire._engine.operation import Operation
+from tagwire._errors import MPIError, code_of, error
+from tagwire._native import handles, states
+from tagwire._progress import interrupts
 from tagwire._progress.communicator import Communicator
-from tagwire.mpi import _constants as c
-from tagwire.mpi._attributes import Labels
 from tagwire.mpi._errhandler import ERRORS_RETURN, Reaction
-from tagwire.mpi._errors import MPIError, code_of, error
-from tagwire.mpi._status import Status
+from tagwire.mpi._handles import live_communicator
 from tagwire_common.errors import Error
 
-T = TypeVar("T")
-Schedule = Generator[Sequence[Operation], None, T]
 
-LARGEST_TAG = 2**31 - 1
+class CommState:
+    """The fields start at False or None."""
 
-
-class CommState(Labels):
     core: Communicator
-    """Missing before Init, after Finalize, and until Ishrink has finished."""
-    usable = False
-    has_job_attributes = False
-    is_pool = False
+    """None before Init."""
+    members: list[int]
+    usable: bool
+    has_job_attributes: bool
+    is_pool: bool
     """Only rank 0 runs the program. The others serve its executors until it exits."""
-    topology: Any = None
-    reaction: Reaction = staticmethod(ERRORS_RETURN._live_())
-    first_reaction: ClassVar[Reaction | None] = None
-    """That of every new communicator. If None, each inherits its parent's."""
-    plain_handle: Any = None
+    topology: Any
+    plain_handle: Any
     """What an error handler is given."""
 
     def __init__(self, name: str = "") -> None:
-        super().__init__(name)
+        self.name = name
+        self.reaction: Reaction = ERRORS_RETURN._live_()
+        self.attributes: dict[int, Any] = {}
         self.hints: dict[str, str] = {}
         self.group_creations: dict[object, int] = {}
         self.gathered_counts: list[int] = []
         """Those of the last Reduce_scatter that was not given them."""
 
     def open(self, core: Communicator) -> None:
-        self.core, self.usable = core, True
-
-    @cached_property
-    def members(self) -> list[int]:
-        return list(self.core.members)
+        self.core, self.members, self.usable = core, list(core.members), True
 
     def error(self, code: int, detail: str) -> MPIError:
         """Runs the error handler, and returns the exception for the caller to raise."""
-        failure = error(code, detail)
-        self.reaction(self.plain_handle, failure)
+        interrupts.hold()
+        try:
+            failure = error(code, detail)
+            self.reaction(self.plain_handle, failure)
+        finally:
+            interrupts.release()
         return failure
 
     def translate(self, cause: BaseException) -> BaseException:
         """The engine's errors become MPI's. Any other, such as that of a user's operation, stays as it is."""
         return self.error(code_of(cause), str(cause)) if isinstance(cause, Error) else cause
 
-    def check_destination(self, dest: int, tag: int) -> None:
-        if not 0 <= dest < self.core.size and dest != c.PROC_NULL:
+    def destination(self, dest: int) -> int:
+        rank = arguments.small(dest)
+        if not states.PROC_NULL <= rank < self.core.size:
             raise self.no_such_rank(dest)
-        if not 0 <= tag <= LARGEST_TAG:
-            raise self._bad_tag(tag)
+        return rank
 
-    def check_source(self, source: int, tag: int) -> None:
-        if not c.PROC_NULL <= source < self.core.size:
+    def source(self, source: int) -> int:
+        rank = arguments.small(source)
+        if not states.ANY_SOURCE <= rank < self.core.size:
             raise self.no_such_rank(source)
-        if not c.ANY_TAG <= tag <= LARGEST_TAG:
-            raise self._bad_tag(tag)
+        return rank
 
-    def _bad_tag(self, tag: int) -> Exception:
-        problem = f"a tag is from 0 to {LARGEST_TAG}, and this one is {tag}"
-        return self.error(c.ERR_TAG, problem) if tag < 0 else OverflowError(problem)
+    def tag(self, tag: int, lowest: int) -> int:
+        number = arguments.small(tag)
+        if not lowest <= number <= states.LARGEST_TAG:
+            problem = f"a tag is from 0 to {states.LARGEST_TAG}, and this one is {tag}"
+            raise self.error(c.ERR_TAG, problem) if number < 0 else OverflowError(problem)
+        return number
 
     def root(self, root: int) -> int:
-        if not 0 <= root < self.core.size:
+        rank = arguments.small(root)
+        if not 0 <= rank < self.core.size:
             raise self.no_such_rank(root, c.ERR_ROOT)
-        return int(root)
+        return rank
 
     def no_such_rank(self, rank: int, code: int = c.ERR_RANK) -> MPIError:
         return self.error(code, f"a communicator of size {self.core.size} has no rank {rank}")
 
-    def describe(self, operation: Operation, status: Status | None) -> None:
-        """Fills `status` from a receive or probe."""
-        if status is not None:
-            status._fill_(self.core.source_of(operation), operation.tag, operation.nbytes)
-
-    def run(self, schedule: Schedule[T], call: str, op: object = None) -> T:
+    def run(self, schedule: Schedule[Any], call: str, op: object = None) -> Any:
         try:
-            result: T = blocking.run(self.core, schedule, call, op)
+            return blocking.run(self.core, schedule, call, op)
         except Error as cause:
             raise self.translate(cause) from None
-        return result
 
     def start(self, schedule: Schedule[Any]) -> Operation:
         try:
@@ -100,11 +96,13 @@ class CommState(Labels):
         except Error as cause:
             raise self.translate(cause) from None
 
-    @cached_property
-    def finished(self) -> Operation:
-        """An operation with nothing to wait for."""
-        return self.core.start(_nothing())
 
-
-def _nothing() -> Schedule[None]:
-    yield from ()
+def live(handle: object) -> CommState:
+    """The state behind a handle that must be a usable communicator."""
+    state = handles.state_of(handle)
+    if isinstance(state, CommState):
+        comm = state
+        if comm.usable:
+            return comm
+    refused: CommState = live_communicator(handle)
+    return refused

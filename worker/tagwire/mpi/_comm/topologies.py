@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from math import isqrt, prod
 from typing import TypeVar
 
-from tagwire.mpi import _constants as c
-from tagwire.mpi._arguments import integer, integers, is_integer
-from tagwire.mpi._errors import error
+from tagwire import _constants as c
+from tagwire._datatypes.arguments import integer, integers, is_integer
+from tagwire._errors import error
 
 __all__ = ["Compute_dims"]
 

@@ -3,15 +3,18 @@
 from operator import index
 from typing import Any, Literal
 
-from tagwire._api.direct import Exporter
-from tagwire.mpi import _constants as c
-from tagwire.mpi._arguments import integer, is_integer
-from tagwire.mpi._data.addresses import ALLOCATIONS, bytes_at
-from tagwire.mpi._data.memory import BOTTOM, EMPTY, BottomType, InPlaceType, address_of, bytes_of, uninitialised
-from tagwire.mpi._errors import error
+from tagwire import _constants as c
+from tagwire._datatypes.addresses import ALLOCATIONS
+from tagwire._datatypes.arguments import integer, is_integer
+from tagwire._datatypes.markers import BOTTOM, BottomType, InPlaceType
+from tagwire._datatypes.regions import Exporter, bytes_at, bytes_of, memory_of
+from tagwire._errors import error
+from tagwire._native.buffers import Buffer
 from tagwire.mpi._info import INFO_NULL, Info
 
 __all__ = ["Aint_add", "Aint_diff", "Alloc_mem", "Free_mem", "Get_address", "buffer", "memory"]
+
+EMPTY = memoryview(bytearray())
 
 
 class buffer(Exporter):
@@ -32,7 +35,7 @@ class buffer(Exporter):
         """Returns `nbytes` of new memory."""
         if index(nbytes) < 0:
             raise ValueError(f"expecting non-negative size, not {nbytes}")
-        return buffer(bytearray(nbytes) if clear else uninitialised(nbytes))
+        return buffer(bytearray(nbytes) if clear else Buffer(nbytes))
 
     @staticmethod
     def frombuffer(obj: Any, readonly: bool = False) -> "buffer":
@@ -52,7 +55,7 @@ class buffer(Exporter):
     @property
     def address(self) -> int:
         """The address of its first byte."""
-        return 0 if self._view.obj is EMPTY.obj else address_of(self._view)
+        return 0 if not self._view else memory_of(self._view, False).location
 
     @property
     def obj(self) -> Any:
@@ -134,11 +137,13 @@ def Alloc_mem(size: int, info: Info = INFO_NULL) -> buffer:
     if size < 0:
         raise error(c.ERR_ARG, f"cannot allocate {size} bytes")
     try:
-        view = uninitialised(size)
-    except (MemoryError, ValueError):  # NumPy raises the second for a size that overflows
+        block = Buffer(size)
+    except (MemoryError, OverflowError):
         raise error(c.ERR_NO_MEM, f"cannot allocate {size} bytes") from None
-    ALLOCATIONS.add(view)
-    return _over(view, None)
+    made = _over(memoryview(block), None)
+    if size:
+        ALLOCATIONS.add(made.address, block)
+    return made
 
 
 def Free_mem(mem: Any) -> None:
@@ -154,7 +159,7 @@ def Get_address(location: Any) -> int:
     """Returns the address of a buffer."""
     if location is None or isinstance(location, BottomType | InPlaceType):
         return int(location or 0)
-    return location.address if isinstance(location, buffer) else address_of(bytes_of(location))
+    return location.address if isinstance(location, buffer) else memory_of(location, False).location
 
 
 def Aint_add(base: int, disp: int) -> int:

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, Self, TypeVar
 
-from tagwire.mpi import _constants as c
-from tagwire.mpi._arguments import exactly, integer, integers, one_or_each
-from tagwire.mpi._attributes import Labelled, Labels
-from tagwire.mpi._data import arrays
-from tagwire.mpi._data.layout import Block, Layout, combine, resize, row
-from tagwire.mpi._errors import error
+from tagwire import _constants as c
+from tagwire._datatypes import arguments, arrays, specs
+from tagwire._datatypes.layouts import Layout, TypeState
+from tagwire._errors import error
+from tagwire.mpi._attributes import Labelled
 
 Integers = Sequence[int]
 
@@ -16,46 +15,14 @@ Integers = Sequence[int]
 _Self = TypeVar("_Self", bound="Constructors")
 
 
-class TypeState(Labels):
-    committed = False
-    predefined = False
-    code = ""
-    """The character that stands for it in NumPy and `struct`, if it is a single value."""
-    is_sized = False
-    """Whether it stands for a number of bytes, as INT32_T does, and not for a type of C's."""
-
-    def __init__(
-        self, layout: Layout, combiner: str, parts: Sequence["TypeState"] = (), /, **arguments: int | list[int]
-    ) -> None:
-        super().__init__()
-        self.layout = layout
-        self.combiner = combiner
-        self.parts = parts
-        self.arguments = arguments
-
-
 class Constructors(Labelled[TypeState]):
-    _tile_ = 0
-    """The size of an item, if the type is committed and items are used where they lie. Otherwise 0."""
-
-    def _refer_(self, state: TypeState | None) -> None:
-        self._state_ = state
-        is_plain = state is not None and state.committed and state.layout.tiles(2) and not state.layout.true_lb
-        self._tile_ = self._layout_.size if is_plain else 0
-
-    def _derive_(self, layout: Layout, combiner: str, /, **arguments: Any) -> Self:
-        return self._of_(TypeState(layout, combiner, [self._live_()], **arguments))
-
-    @property
-    def _layout_(self) -> Layout:
-        return self._live_().layout
-
     def Dup(self: _Self) -> _Self:
         """Returns a copy of the datatype."""
-        original, duplicate = self._live_(), self._derive_(self._layout_, "DUP")
+        original, duplicate = self._live_(), _derive(self, _layout(self), "DUP", {})
         state = duplicate._live_()
-        state.committed, state.code, state.is_sized = original.committed, original.code, original.is_sized
-        duplicate._refer_(state)
+        state.code, state.is_sized = original.code, original.is_sized
+        if original.committed:
+            state.commit()
         return self._copy_attributes_(duplicate)
 
     Create_dup = Dup
@@ -63,66 +30,53 @@ class Constructors(Labelled[TypeState]):
     def Create_contiguous(self: _Self, count: int) -> _Self:
         """Returns a datatype of `count` of these in a row."""
         count = checked_count(count)
-        return self._derive_(combine([row(self._layout_, count)]), "CONTIGUOUS", count=count)
+        return _derive(self, Layout().add(0, count, None, _layout(self)).close(), "CONTIGUOUS", {"count": count})
 
     def Create_vector(self: _Self, count: int, blocklength: int, stride: int) -> _Self:
         """`count` blocks, whose starts are `stride` items apart."""
-        return self._vector_("VECTOR", count, blocklength, stride, self._layout_.extent)
+        return _vector(self, "VECTOR", count, blocklength, stride, _layout(self).extent)
 
     def Create_hvector(self: _Self, count: int, blocklength: int, stride: int) -> _Self:
         """`count` blocks, whose starts are `stride` bytes apart."""
-        return self._vector_("HVECTOR", count, blocklength, stride, 1)
-
-    def _vector_(self, combiner: str, count: int, blocklength: int, stride: int, unit: int) -> Self:
-        count, blocklength, stride = checked_count(count), _length(blocklength), integer(stride)
-        layout = combine([Block(0, count, stride * unit, combine([row(self._layout_, blocklength)]))])
-        return self._derive_(layout, combiner, count=count, blocklength=blocklength, stride=stride)
+        return _vector(self, "HVECTOR", count, blocklength, stride, 1)
 
     def Create_indexed(self: _Self, blocklengths: Integers, displacements: Integers) -> _Self:
         """Blocks at displacements that are counted in items."""
-        return self._indexed_("INDEXED", self._layout_.extent, displacements, blocklengths=integers(blocklengths))
+        return _indexed(
+            self, "INDEXED", _layout(self).extent, displacements, "blocklengths", arguments.integers(blocklengths)
+        )
 
     def Create_hindexed(self: _Self, blocklengths: Integers, displacements: Integers) -> _Self:
         """Blocks at displacements that are counted in bytes."""
-        return self._indexed_("HINDEXED", 1, displacements, blocklengths=integers(blocklengths))
+        return _indexed(self, "HINDEXED", 1, displacements, "blocklengths", arguments.integers(blocklengths))
 
     def Create_indexed_block(self: _Self, blocklength: int, displacements: Integers) -> _Self:
         """Like `Create_indexed`, with one length for all blocks."""
-        return self._indexed_("INDEXED_BLOCK", self._layout_.extent, displacements, blocklength=_length(blocklength))
+        return _indexed(self, "INDEXED_BLOCK", _layout(self).extent, displacements, "blocklength", _length(blocklength))
 
     def Create_hindexed_block(self: _Self, blocklength: int, displacements: Integers) -> _Self:
         """Like `Create_indexed_block`, with displacements in bytes."""
-        return self._indexed_("HINDEXED_BLOCK", 1, displacements, blocklength=_length(blocklength))
-
-    def _indexed_(self, combiner: str, unit: int, displacements: Integers, **lengths: int | list[int]) -> Self:
-        item, places = self._layout_, integers(displacements)
-        (given,) = lengths.values()
-        blocks = zip(one_or_each(given, len(places)), places, strict=True)
-        layout = combine(row(item, _length(length), place * unit) for length, place in blocks)
-        return self._derive_(layout, combiner, **lengths, displacements=places)
+        return _indexed(self, "HINDEXED_BLOCK", 1, displacements, "blocklength", _length(blocklength))
 
     @classmethod
     def Create_struct(cls, blocklengths: Integers, displacements: Integers, datatypes: Sequence[Any]) -> Self:
         """Returns a datatype of blocks, each with a length, a displacement in bytes and a datatype."""
-        lengths = integers(blocklengths)
-        places = integers(displacements, len(lengths))
-        parts = [cls._state_of_(datatype) for datatype in exactly(len(lengths), datatypes)]
-        fields = zip(parts, lengths, places, strict=True)
-        layout = combine(row(part.layout, _length(length), place) for part, length, place in fields)
-        return cls._of_(TypeState(layout, "STRUCT", parts, blocklengths=lengths, displacements=places))
+        lengths = arguments.integers(blocklengths)
+        places = arguments.integers(displacements, len(lengths))
+        parts = [specs.state_of_datatype(datatype) for datatype in arguments.exactly(len(lengths), datatypes)]
+        layout = Layout()
+        for block in range(len(parts)):
+            layout.add(places[block], _length(lengths[block]), None, parts[block].layout)
+        return cls._of_(TypeState(layout.close(), "STRUCT", parts, {"blocklengths": lengths, "displacements": places}))
 
     def Create_subarray(
         self: _Self, sizes: Integers, subsizes: Integers, starts: Integers, order: int = c.ORDER_C
     ) -> _Self:
         """A box of shape `subsizes`, at `starts` in an array of shape `sizes`."""
-        shape = integers(sizes)
-        arguments: dict[str, Any] = {
-            "sizes": shape,
-            "subsizes": integers(subsizes, len(shape)),
-            "starts": integers(starts, len(shape)),
-            "order": integer(order),
-        }
-        return self._derive_(arrays.subarray(self._layout_, **arguments), "SUBARRAY", **arguments)
+        shape, order = arguments.integers(sizes), arguments.integer(order)
+        box, corner = arguments.integers(subsizes, len(shape)), arguments.integers(starts, len(shape))
+        given = {"sizes": shape, "subsizes": box, "starts": corner, "order": order}
+        return _derive(self, arrays.subarray(_layout(self), shape, box, corner, order), "SUBARRAY", given)
 
     def Create_darray(
         self: _Self,
@@ -135,33 +89,56 @@ class Constructors(Labelled[TypeState]):
         order: int = c.ORDER_C,
     ) -> _Self:
         """One rank's share of an array of shape `gsizes`, dealt out over a process grid of shape `psizes`."""
-        shape = integers(gsizes)
-        arguments: dict[str, Any] = {
-            "size": integer(size),
-            "rank": integer(rank),
-            "gsizes": shape,
-            "distribs": integers(distribs, len(shape)),
-            "dargs": integers(dargs, len(shape)),
-            "psizes": integers(psizes, len(shape)),
-            "order": integer(order),
-        }
-        return self._derive_(arrays.darray(self._layout_, **arguments), "DARRAY", **arguments)
+        size, rank, shape, order = (
+            arguments.integer(size),
+            arguments.integer(rank),
+            arguments.integers(gsizes),
+            arguments.integer(order),
+        )
+        kinds, widths, grid = [arguments.integers(values, len(shape)) for values in (distribs, dargs, psizes)]
+        given = {"size": size, "rank": rank, "gsizes": shape, "distribs": kinds, "dargs": widths, "psizes": grid}
+        layout = arrays.darray(_layout(self), size, rank, shape, kinds, widths, grid, order)
+        return _derive(self, layout, "DARRAY", {**given, "order": order})
 
     def Create_resized(self: _Self, lb: int, extent: int) -> _Self:
         """Returns the same datatype with another lower bound and extent."""
-        lb, extent = integer(lb), integer(extent)
-        return self._derive_(resize(self._layout_, lb, extent), "RESIZED", lb=lb, extent=extent)
+        lb, extent = arguments.integer(lb), arguments.integer(extent)
+        layout = Layout().add(0, 1, None, _layout(self)).resize(lb, extent)
+        return _derive(self, layout, "RESIZED", {"lb": lb, "extent": extent})
 
     Resized = Create_resized
 
 
+def _layout(datatype: object) -> Layout:
+    return specs.state_of_datatype(datatype).layout
+
+
+def _derive(base: _Self, layout: Layout, combiner: str, given: dict[str, Any]) -> _Self:
+    return base._of_(TypeState(layout, combiner, [specs.state_of_datatype(base)], given))
+
+
+def _vector(base: _Self, combiner: str, count: int, blocklength: int, stride: int, unit: int) -> _Self:
+    count, blocklength, stride = checked_count(count), _length(blocklength), arguments.integer(stride)
+    block = Layout().add(0, blocklength, None, _layout(base)).close()
+    layout = Layout().add(0, count, stride * unit, block).close()
+    return _derive(base, layout, combiner, {"count": count, "blocklength": blocklength, "stride": stride})
+
+
+def _indexed(base: _Self, combiner: str, unit: int, displacements: Integers, name: str, lengths: Any) -> _Self:
+    item, places, layout = _layout(base), arguments.integers(displacements), Layout()
+    each = arguments.one_or_each(lengths, len(places))
+    for block in range(len(places)):
+        layout.add(places[block], _length(each[block]), None, item, unit)
+    return _derive(base, layout.close(), combiner, {name: lengths, "displacements": places})
+
+
 def checked_count(count: int) -> int:
-    if integer(count) < 0:
+    if arguments.integer(count) < 0:
         raise error(c.ERR_COUNT, f"{count} is negative")
-    return integer(count)
+    return arguments.integer(count)
 
 
 def _length(blocklength: int) -> int:
-    if integer(blocklength) < 0:
+    if arguments.integer(blocklength) < 0:
         raise error(c.ERR_ARG, f"the block length {blocklength} is negative")
-    return integer(blocklength)
+    return arguments.integer(blocklength)

@@ -1,25 +1,23 @@
 """Datatype: extents, decoding, type codes and explicit packing."""
 
-import sys
 from collections.abc import Sequence
 from operator import index
 from typing import Any, Self
 
-from tagwire.mpi import _constants as c
-from tagwire.mpi._data import external
-from tagwire.mpi._data.constructors import Constructors, TypeState, checked_count
-from tagwire.mpi._data.layout import Layout
-from tagwire.mpi._data.memory import bytes_of
-from tagwire.mpi._data.regions import Region, locate, packed, store
-from tagwire.mpi._errors import error, text_of
+from tagwire import _constants as c
+from tagwire._datatypes import external, regions, specs
+from tagwire._datatypes.layouts import Layout, TypeState
+from tagwire._datatypes.regions import Region
+from tagwire._datatypes.specs import BY_CODE
+from tagwire._errors import error, text_of
+from tagwire._native.buffers import Buffer, buffer_of
+from tagwire.mpi._data.constructors import Constructors, checked_count
 from tagwire.mpi._handles import live_communicator
 
 __all__ = ["Datatype"]
 
-BY_CODE: dict[str, "Datatype"] = {}
-"""NumPy's and `struct`'s type codes. This and the next two are filled by `predefined`."""
 BY_CLASS: dict[tuple[int, int], "Datatype"] = {}
-"""By type class and size."""
+"""By type class and size. This and the next are filled by `predefined`."""
 PAIRS: dict[TypeState, "Datatype"] = {}
 """Value-and-index types, by the value's type."""
 
@@ -44,30 +42,23 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
 
     def Commit(self) -> Self:
         """Makes the datatype ready for use in messages, and returns it."""
-        self._live_().committed = True
-        self._refer_(self._state_)
+        specs.state_of_datatype(self).commit()
         return self
 
     def _is_builtin_(self) -> bool:
         return self._state_ is None or self._state_.predefined
 
-    def _committed_(self) -> Layout:
-        state = self._live_()
-        if not state.committed:
-            raise error(c.ERR_TYPE, "call Commit on a derived datatype before using it")
-        return state.layout
-
     def Get_size(self) -> int:
         """Returns the bytes of data in one element, without its gaps."""
-        return self._layout_.size
+        return _layout(self).size
 
     def Get_extent(self) -> tuple[int, int]:
         """The lower bound and the extent."""
-        return self._layout_.lb, self._layout_.extent
+        return _layout(self).lb, _layout(self).extent
 
     def Get_true_extent(self) -> tuple[int, int]:
         """The lower bound and the extent of the data alone."""
-        return self._layout_.true_lb, self._layout_.true_ub - self._layout_.true_lb
+        return _layout(self).true_lb, _layout(self).true_ub - _layout(self).true_lb
 
     def Get_envelope(self) -> tuple[int, int, int, int, int]:
         """The numbers of integers, addresses, large counts and datatypes in `Get_contents`, and the combiner."""
@@ -103,18 +94,18 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
             arguments["datatypes"] = parts
         return parts[0] if len(parts) == 1 else Datatype._of_(None), state.combiner, arguments
 
-    size = property(Get_size)
-    lb = property(lambda self: self._layout_.lb)
-    extent = property(lambda self: self._layout_.extent)
-    ub = property(lambda self: self.lb + self.extent)
-    true_lb = property(lambda self: self._layout_.true_lb)
-    true_ub = property(lambda self: self._layout_.true_ub)
-    true_extent = property(lambda self: self.true_ub - self.true_lb)
+    size = property(Get_size, doc="The bytes of data in one element.")
+    lb = property(lambda self: _layout(self).lb, doc="The lower bound.")
+    extent = property(lambda self: _layout(self).extent, doc="The distance between elements in an array of them.")
+    ub = property(lambda self: self.lb + self.extent, doc="The upper bound.")
+    true_lb = property(lambda self: _layout(self).true_lb, doc="The offset of the first byte of data.")
+    true_ub = property(lambda self: _layout(self).true_ub, doc="The offset just after the last byte of data.")
+    true_extent = property(lambda self: self.true_ub - self.true_lb, doc="The bytes from the first to the last.")
     envelope = property(Get_envelope)
     contents = property(Get_contents)
-    combiner = property(lambda self: self.Get_envelope()[-1])
-    is_named = property(lambda self: self._live_().combiner == "NAMED")
-    is_predefined = property(lambda self: not self or self._live_().predefined)
+    combiner = property(lambda self: self.Get_envelope()[-1], doc="The constructor that made it.")
+    is_named = property(lambda self: self._live_().combiner == "NAMED", doc="Whether no constructor made it.")
+    is_predefined = property(lambda self: not self or self._live_().predefined, doc="Whether MPI itself defines it.")
 
     def _recipe_(self) -> tuple[Any, tuple[Any, ...]]:
         return _rebuild, (type(self), *self.decode())
@@ -129,11 +120,11 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
         """NumPy's type string, without a byte order."""
         if not self:
             return ""
-        value = self._layout_.basic
+        value = _layout(self).basic
         if value is None:
             return f"V{self.extent}"
         kind = "i" if value.kind == "b" and value.size > 1 else value.kind
-        return "U1" if kind == "U" else f"{kind}{value.size}"
+        return "U1" if kind == "U" else "V2" if kind == "E" else f"{kind}{value.size}"
 
     def tocode(self) -> str:
         """A code that `fromcode` takes back to this type, or else to one like it."""
@@ -146,7 +137,8 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
         """Returns the predefined datatype for a type code such as "d" or "i4"."""
         if code not in BY_CODE:
             raise ValueError(f"cannot map code {code!r} to MPI datatype")
-        return BY_CODE[code]
+        found: Datatype = BY_CODE[code]
+        return found
 
     @classmethod
     def Match_size(cls, typeclass: int, size: int) -> Self:
@@ -184,51 +176,60 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
             if not sizes or set(wanted.values()) == {c.UNDEFINED}:
                 raise error(c.ERR_ARG, f"no Fortran {name.lower()} type has {wanted}")
             like = BY_CLASS[typeclass, sizes[0] * parts]._live_()
-            state = _f90_types[key] = TypeState(like.layout, f"F90_{name}", **wanted)
+            state = _f90_types[key] = TypeState(like.layout, f"F90_{name}", (), wanted)
             state.code = like.code
-            state.committed = state.predefined = state.is_sized = True
+            state.predefined = state.is_sized = True
+            state.commit()
         return cls._of_(_f90_types[key])
 
     def Pack_size(self, count: int, comm: Any) -> int:
         """Returns the most bytes that `Pack` needs for `count` elements."""
         live_communicator(comm)
-        return checked_count(count) * self._layout_.size
+        return checked_count(count) * _layout(self).size
 
     def Pack(self, inbuf: Any, outbuf: Any, position: int, comm: Any) -> int:
         """Packs the items that fill `inbuf` into `outbuf` at `position`, and returns the position after them."""
         live_communicator(comm)
-        return _put(packed(self._items_(inbuf, False)), outbuf, position)
+        return _put(_items(self, inbuf, False), outbuf, position)
 
     def Unpack(self, inbuf: Any, position: int, outbuf: Any, comm: Any) -> int:
         """Fills `outbuf` with the items in `inbuf` at `position`, and returns the position after them."""
         live_communicator(comm)
-        items = self._items_(outbuf, True)
-        store(items, _window(bytes_of(inbuf), position, len(items)))
-        return index(position) + len(items)
+        items = _items(self, outbuf, True)
+        items.copy_from(0, _window(inbuf, False, position, items.nbytes), 0, items.nbytes)
+        return index(position) + items.nbytes
 
     def Pack_external_size(self, datarep: str, count: int) -> int:
         """Returns the bytes that `Pack_external` needs for `count` elements."""
         _check_representation(datarep)
-        return checked_count(count) * self._layout_.external_size
+        return checked_count(count) * _layout(self).external_size
 
     def Pack_external(self, datarep: str, inbuf: Any, outbuf: Any, position: int) -> int:
         """Like `Pack`, in the portable form. If a value does not fit its size there, nothing is written."""
         _check_representation(datarep)
-        data, layout = packed(self._items_(inbuf, False)), self._layout_
-        return _put(external.convert(layout, len(data) // (layout.size or 1), data, outward=True), outbuf, position)
+        items, layout = _items(self, inbuf, False), _layout(self)
+        data = memoryview(items.copy(0, items.nbytes))
+        return _put(buffer_of(external.convert(layout, items.count, data, outward=True), False), outbuf, position)
 
     def Unpack_external(self, datarep: str, inbuf: Any, position: int, outbuf: Any) -> int:
         """Reads what `Pack_external` wrote, and returns the position after it."""
         _check_representation(datarep)
-        items, layout = self._items_(outbuf, True), self._layout_
-        count = len(items) // (layout.size or 1)
-        data = _window(bytes_of(inbuf), position, count * layout.external_size)
-        store(items, external.convert(layout, count, data, outward=False))
-        return index(position) + len(data)
+        items, layout = _items(self, outbuf, True), _layout(self)
+        data = _window(inbuf, False, position, items.count * layout.external_size)
+        values = external.convert(layout, items.count, memoryview(data.copy(0, data.nbytes)), outward=False)
+        items.copy_from(0, buffer_of(values, False), 0, items.nbytes)
+        return index(position) + data.nbytes
 
-    def _items_(self, holder: Any, writable: bool) -> Region:
-        view, layout = bytes_of(holder, writable), self._committed_()
-        return locate(holder, view, 0, len(view) // layout.extent if layout.extent > 0 else 0, layout, writable)
+
+def _layout(datatype: object) -> Layout:
+    return specs.state_of_datatype(datatype).layout
+
+
+def _items(datatype: Datatype, holder: Any, writable: bool) -> Region:
+    """As many as fill the buffer."""
+    memory, state = regions.memory_of(holder, writable), specs.state_of_datatype(datatype)
+    count = memory.nbytes // state.layout.extent if state.layout.extent > 0 else 0
+    return memory.select(holder, 0, 0, count, state, writable)
 
 
 def _check_representation(datarep: str) -> None:
@@ -236,35 +237,20 @@ def _check_representation(datarep: str) -> None:
         raise error(c.ERR_UNSUPPORTED_DATAREP, f"the only representation is 'external32', not {datarep!r}")
 
 
-def _window(view: memoryview, position: int, nbytes: int) -> memoryview:
-    position = index(position)  # NumPy's integers would wrap around
+def _window(holder: Any, writable: bool, position: int, nbytes: int) -> Buffer:
+    memory, position = regions.memory_of(holder, writable), index(position)  # NumPy's integers would wrap around
     if position < 0:
         raise error(c.ERR_ARG, f"the position {position} is negative")
-    if position + nbytes > len(view):
-        raise error(c.ERR_TRUNCATE, f"{nbytes} bytes at {position} do not fit a packed buffer of {len(view)}")
-    return view[position : position + nbytes]
+    if position + nbytes > memory.nbytes:
+        raise error(c.ERR_TRUNCATE, f"{nbytes} bytes at {position} do not fit a packed buffer of {memory.nbytes}")
+    return memory.window(position, nbytes)
 
 
-def _put(data: memoryview, outbuf: Any, position: int) -> int:
-    _window(bytes_of(outbuf, writable=True), position, len(data))[:] = data
-    return index(position) + len(data)
+def _put(data: Buffer, outbuf: Any, position: int) -> int:
+    _window(outbuf, True, position, data.nbytes).copy_from(0, data, 0, data.nbytes)
+    return index(position) + data.nbytes
 
 
 def _rebuild(cls: type[Datatype], base: Datatype, combiner: str, arguments: dict[str, Any]) -> Datatype:
     made = getattr(base, f"Create_{combiner.lower()}")(**arguments)
     return cls._of_(made.Commit()._state_)
-
-
-_NATIVE, _FOREIGN = ("@=<", ">!") if sys.byteorder == "little" else ("@=>!", "<")
-
-
-def type_for(code: str) -> Datatype:
-    """The datatype for a buffer's format or a NumPy type string."""
-    datatype = BY_CODE.get(code)
-    if datatype is None and isinstance(code, str):
-        if code.startswith(tuple(_FOREIGN)):
-            raise BufferError(f"the format {code!r} has non-native byte order")
-        datatype = BY_CODE.get(code.lstrip(_NATIVE))
-    if datatype is None:
-        raise KeyError(f"cannot map {code!r} to MPI datatype: give one, as in [buffer, MPI.BYTE]")
-    return datatype

@@ -4,14 +4,13 @@ import operator
 from collections.abc import Callable
 from typing import Any, Self
 
+from tagwire import _constants as c
 from tagwire._collectives import ops
 from tagwire._collectives.reductions import Reduction
-from tagwire.mpi import _constants as c
+from tagwire._datatypes.layouts import TypeState
+from tagwire._datatypes.regions import Region
+from tagwire._datatypes.specs import BufSpec, resolve
 from tagwire.mpi._data import reducers
-from tagwire.mpi._data.constructors import TypeState
-from tagwire.mpi._data.datatype import BY_CODE, Datatype
-from tagwire.mpi._data.regions import Scattered, packed
-from tagwire.mpi._data.specs import BufSpec, Items, items_of
 from tagwire.mpi._handles import Handle
 
 __all__ = [
@@ -44,8 +43,16 @@ class OpState:
         self.ufunc = ufunc
         self.by_type: dict[TypeState, Reduction] = {}
         """The reductions made so far, of predefined datatypes."""
-        self.by_code: dict[str, Reduction] = {}
-        """The same, by the format of a buffer that needs no datatype."""
+
+    def reduction(self, datatype: TypeState) -> Reduction:
+        how = self.by_type.get(datatype)
+        if how is None and self.user_function:
+            how = reducers.user(self.user_function, datatype)
+        elif how is None:
+            how = reducers.predefined(self.name, self.ufunc, datatype)
+            if datatype.predefined:
+                self.by_type[datatype] = how
+        return how
 
 
 class Op(Handle[OpState], kind="Op", invalid=c.ERR_OP):
@@ -70,7 +77,7 @@ class Op(Handle[OpState], kind="Op", invalid=c.ERR_OP):
         return self._live_().commute
 
     is_commutative = property(Is_commutative)
-    is_predefined = property(lambda self: self._is_builtin_())
+    is_predefined = property(lambda self: self._is_builtin_(), doc="Whether MPI itself defines it.")
 
     def __call__(self, x: Any, y: Any) -> Any:
         if self._state_ is None:
@@ -79,37 +86,25 @@ class Op(Handle[OpState], kind="Op", invalid=c.ERR_OP):
 
     def Reduce_local(self, inbuf: BufSpec, inoutbuf: BufSpec) -> None:
         """Sets `inoutbuf` to `inbuf` combined with `inoutbuf`."""
-        left, right = items_of(inbuf, False), items_of(inoutbuf, True)
-        check_alike(left, right, right.length)
-        how = self._reduction_(right.datatype)
-        if result := packed(right.region):
-            how.combine(packed(left.region), result, result)
-            if isinstance(right.region, Scattered):
-                right.region.unpack(result)
-
-    def _reduction_(self, datatype: Datatype) -> Reduction:
-        state, items = self._live_(), datatype._live_()
-        if state.user_function:
-            return reducers.user(state.user_function, items)
-        how = state.by_type.get(items)
-        if how is None:
-            how = reducers.predefined(state.name, state.ufunc, items)
-            if items.predefined:
-                state.by_type[items] = how
-                state.by_code.update((code, how) for code, each in BY_CODE.items() if each == datatype)
-        return how
+        left, right = resolve(inbuf, False), resolve(inoutbuf, True)
+        check_alike(left, right, right.count)
+        how = self._live_().reduction(right.datatype)
+        if right.nbytes:
+            result = reducers.packed(right)
+            how.combine(reducers.packed(left), result, result)
+            reducers.write_back(right, result)
 
     def _recipe_(self) -> tuple[Any, tuple[Any, ...]]:
         return type(self).Create, (self._live_().user_function, self.Is_commutative())
 
 
-def check_alike(send: Items, recv: Items, count: int) -> None:
+def check_alike(send: Region, recv: Region, count: int) -> None:
     """A reduction's operand must be `count` items of the result's datatype."""
-    if send.datatype._state_ is not recv.datatype._state_:
+    if send.datatype is not recv.datatype:
         names = [items.datatype.name or "a derived type" for items in (send, recv)]
         raise ValueError(f"mismatch in send and receive MPI datatypes: {names[0]} and {names[1]}")
-    if send.length != count:
-        raise ValueError(f"mismatch in send count {send.length} and receive count {count}")
+    if send.count != count:
+        raise ValueError(f"mismatch in send count {send.count} and receive count {count}")
 
 
 def _native(op: ops.Op) -> Op:

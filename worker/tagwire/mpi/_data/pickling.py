@@ -3,13 +3,12 @@
 import os
 import pickle as standard
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from operator import index
 from typing import Any
 
-from tagwire._collectives.objects import DEFAULT, Codec
-from tagwire._datatypes import pickles
+from tagwire._datatypes.pickles import Codec
 from tagwire.mpi._data.buffer import buffer
-from tagwire.mpi._direct import use_default_pickle
 
 __all__ = ["Pickle", "pickle"]
 
@@ -20,8 +19,10 @@ _PROTOCOL = int(os.environ.get("MPI4PY_PICKLE_PROTOCOL", standard.HIGHEST_PROTOC
 class Pickle:
     """A pair of `dumps` and `loads`. Call `MPI.pickle.__init__(dumps, loads)` to replace the one in use."""
 
-    _governs = False
-    """Whether this is MPI.pickle itself."""
+    @cached_property
+    def _codec(self) -> Codec:
+        """It stays the same object whatever it does, so that compiled code can keep it."""
+        return Codec()
 
     def __init__(
         self,
@@ -44,9 +45,7 @@ class Pickle:
     def PROTOCOL(self, protocol: int | None) -> None:
         self._protocol = _PROTOCOL if protocol is None and self._dumps is standard.dumps else protocol
         is_default = (self._dumps, self._loads, self._protocol) == (standard.dumps, standard.loads, 5)
-        self._codec = DEFAULT if is_default else Codec(self._to_bytes, lambda data: self.loads(buffer(data)))
-        if self._governs:
-            use_default_pickle(is_default)
+        Codec.__init__(self._codec, *(() if is_default else (self._to_bytes, lambda data: self.loads(buffer(data)))))
 
     @property
     def THRESHOLD(self) -> int:
@@ -84,11 +83,5 @@ class Pickle:
     def _to_bytes(self, obj: Any) -> bytes:
         return bytes(self.dumps(obj))
 
-    def _snapshot(self, obj: Any) -> Any:
-        """Like the codec's `pack`, but the result shares no memory with `obj`."""
-        return pickles.pack(obj, True) if self._codec is DEFAULT else self._to_bytes(obj)
-
 
 pickle = Pickle()
-pickle._governs = True
-pickle.__init__()  # type: ignore[misc]

@@ -2,10 +2,10 @@
 
 from struct import calcsize as _calcsize
 
-from tagwire.mpi import _constants as _c
+from tagwire import _constants as _c
+from tagwire._datatypes import layouts as _layouts
+from tagwire._datatypes import specs as _specs
 from tagwire.mpi._data import datatype as _datatype
-from tagwire.mpi._data import layout as _layout
-from tagwire.mpi._data.constructors import TypeState as _TypeState
 from tagwire.mpi._data.datatype import Datatype
 
 _LONG, _POINTER = _calcsize("l"), _calcsize("P")
@@ -13,26 +13,28 @@ _LONG_DOUBLE = 16
 _WIDE = "l" if _LONG == 8 else "q"
 
 
-def _named(name: str, layout: _layout.Layout, code: str = "", mpi_name: str = "") -> Datatype:
-    state = _TypeState(layout, "NAMED")
-    state.name, state.code, state.committed, state.predefined = f"MPI_{mpi_name or name}", code, True, True
-    state.is_sized = name == "C_BOOL" or (name != "FLOAT16_T" and any(map(str.isdigit, name)))
+def _named(name: str, layout: _layouts.Layout, code: str = "", mpi_name: str = "") -> Datatype:
+    state = _layouts.TypeState(layout, "NAMED", (), {})
+    state.name, state.code, state.predefined = f"MPI_{mpi_name or name}", code, True
+    state.commit()
+    state.is_sized = name == "C_BOOL" or ("FLOAT16_T" not in name and any(map(str.isdigit, name)))
     return Datatype._define_(name, state)
 
 
 def _value(name: str, code: str, kind: str, size: int, mpi_name: str = "", external_size: int = 0) -> Datatype:
-    return _named(name, _layout.single(kind, size, external_size or size), code, mpi_name)
+    return _named(name, _layouts.single(kind, size, external_size or size), code, mpi_name)
 
 
 def _pair(name: str, value: Datatype, mpi_name: str = "") -> Datatype:
-    fields = [_layout.row(value._layout_, 1), _layout.row(INT._layout_, 1, max(value.size, INT.size))]
-    pair = _datatype.PAIRS[value._live_()] = _named(name, _layout.combine(fields), mpi_name=mpi_name)
+    layout = _layouts.Layout().add(0, 1, None, value._live_().layout)
+    layout.add(max(value.size, INT.size), 1, None, INT._live_().layout)
+    pair = _datatype.PAIRS[value._live_()] = _named(name, layout.close(), mpi_name=mpi_name)
     return pair
 
 
 DATATYPE_NULL: Datatype = Datatype._define_("DATATYPE_NULL", None)
 # NumPy has no such values, and MPI lets a library leave them out.
-BFLOAT16_T = COMPLEX4 = INTEGER16 = LOGICAL16 = DATATYPE_NULL
+COMPLEX4 = INTEGER16 = LOGICAL16 = DATATYPE_NULL
 
 PACKED = _value("PACKED", "B", "u", 1)
 BYTE = _value("BYTE", "B", "u", 1)
@@ -61,6 +63,7 @@ UINT16_T = _value("UINT16_T", "H", "u", 2)
 UINT32_T = _value("UINT32_T", "I", "u", 4)
 UINT64_T = _value("UINT64_T", _WIDE.upper(), "u", 8)
 FLOAT16_T = _value("FLOAT16_T", "e", "f", 2)
+BFLOAT16_T = _value("BFLOAT16_T", "E", "E", 2)
 FLOAT = FLOAT32_T = _value("FLOAT", "f", "f", 4)
 DOUBLE = FLOAT64_T = _value("DOUBLE", "d", "f", 8)
 LONG_DOUBLE = _value("LONG_DOUBLE", "g", "f", _LONG_DOUBLE)
@@ -110,11 +113,11 @@ _SIGNED = (SIGNED_CHAR, SHORT, INT, LONG, LONG_LONG)
 _UNSIGNED = (UNSIGNED_CHAR, UNSIGNED_SHORT, UNSIGNED, UNSIGNED_LONG, UNSIGNED_LONG_LONG)
 _SIZED = (INT8_T, INT16_T, INT32_T, INT64_T, UINT8_T, UINT16_T, UINT32_T, UINT64_T)
 
-_datatype.BY_CODE.update(
+_specs.BY_CODE.update(
     {each.typechar: each for each in (C_BOOL, AINT, *_SIGNED, *_UNSIGNED, *_INEXACT)}
     | {each.typestr: each for each in (C_BOOL, *_SIZED, *_INEXACT)}
     | {f"Z{each.typechar.lower()}": each for each in _COMPLEX}
-    | {"n": COUNT, "N": UNSIGNED_LONG, "P": UNSIGNED_LONG}
+    | {"E": BFLOAT16_T, "n": COUNT, "N": UNSIGNED_LONG, "P": UNSIGNED_LONG}
     | dict.fromkeys(("c", "a", "S", "S1", "s", "1s"), CHAR)
     | dict.fromkeys(("U", "U1", "w", "1w"), WCHAR)
     | dict.fromkeys(("u", "1u"), UINT16_T)

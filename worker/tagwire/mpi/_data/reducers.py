@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
+from tagwire import _constants as c
 from tagwire._collectives.reductions import Reduction, accumulating, elementwise
-from tagwire.mpi import _constants as c
+from tagwire._datatypes.layouts import Basic, Layout, TypeState
+from tagwire._datatypes.regions import memory_of
+from tagwire._errors import error
+from tagwire._native.buffers import Exported, buffer_of, slice_of
 from tagwire.mpi._data.buffer import buffer
-from tagwire.mpi._data.constructors import TypeState
 from tagwire.mpi._data.datatype import Datatype
-from tagwire.mpi._data.layout import Basic, Layout
-from tagwire.mpi._data.regions import locate, packed, store
-from tagwire.mpi._errors import error
 
 UserFunction = Callable[[Any, Any, Any], Any]
 
-_ORDERED, _INTEGRAL = "iufS", "iuS"
+_ORDERED, _INTEGRAL = "iufES", "iuS"
 _KINDS = {
     **dict.fromkeys(("add", "multiply"), _ORDERED + "c"),
     **dict.fromkeys(("minimum", "maximum"), _ORDERED),
@@ -33,12 +33,30 @@ def predefined(name: str, ufunc: str, datatype: TypeState) -> Reduction:
         if pair := _pair_in(layout, values):
             return _locating(np.less if name == "MINLOC" else np.greater, *pair)
     elif len(values) == 1 and values[0].kind in _KINDS.get(ufunc, ""):
-        return elementwise(getattr(np, ufunc), _dtype(values[0]))
+        function = getattr(np, ufunc)
+        return _in_bfloat16(function) if values[0].kind == "E" else elementwise(function, _dtype(values[0]))
     raise error(c.ERR_OP, f"MPI.{name} cannot reduce {datatype.name or 'this derived datatype'}")
 
 
 def _dtype(value: Basic) -> str:
     return f"{'i' if value.kind in 'bS' else value.kind}{value.size}"
+
+
+def _in_bfloat16(ufunc: Any) -> Reduction:
+    """A bfloat16 is the upper half of a float32. The result is rounded to the nearest, and a tie to the even one."""
+    import numpy as np
+
+    def widened(data: memoryview) -> Any:
+        return (np.frombuffer(data, "u2").astype("u4") << 16).view("f4")
+
+    @np.errstate(all="ignore")
+    def combine(left: memoryview, right: memoryview, out: memoryview) -> None:
+        result = ufunc(widened(left), widened(right))
+        bits = result.view("u4")
+        rounded = np.where(np.isnan(result), bits | 0x400000, bits + 0x7FFF + (bits >> 16 & 1))
+        np.frombuffer(out, "u2")[:] = rounded >> 16
+
+    return Reduction(2, combine, name=f"{ufunc.__name__} bfloat16")
 
 
 def _pair_in(layout: Layout, values: list[Basic]) -> tuple[Basic, Basic] | None:
@@ -70,13 +88,25 @@ def user(function: UserFunction, datatype: TypeState) -> Reduction:
 
     def spread_and_call(incoming: memoryview, accumulated: memoryview) -> None:
         count = len(incoming) // layout.size
-        start, end = layout.span(count)
-        origin = max(-start, 0)
-        rooms = [memoryview(bytearray(origin + max(end, count * layout.extent))) for _ in range(2)]
-        left, right = (locate(room, room, origin, count, layout, True) for room in rooms)
-        store(left, memoryview(incoming))
-        store(right, memoryview(accumulated))
+        reach = (count - 1) * layout.extent
+        origin = max(-layout.true_lb - min(reach, 0), 0)
+        end = max(layout.true_ub + max(reach, 0), count * layout.extent)
+        rooms = [memoryview(bytearray(origin + end)) for _ in range(2)]
+        left, right = (memory_of(room, True).select(room, origin, 1, count, datatype, True) for room in rooms)
+        for items, data in (left, incoming), (right, accumulated):
+            items.copy_from(0, buffer_of(data, False), 0, items.nbytes)
         call(rooms[0][origin:], rooms[1][origin:])
-        memoryview(accumulated)[:] = packed(right)
+        buffer_of(accumulated, True).copy_from(0, right, 0, right.nbytes)
 
-    return accumulating(call if layout.tiles(2) and not layout.true_lb else spread_and_call, layout.size or 1)
+    return accumulating(call if datatype.tile else spread_and_call, layout.size or 1)
+
+
+def packed(items: Exported) -> memoryview:
+    """Their bytes in one run: in place if they can be, and otherwise a copy."""
+    return slice_of(items.copy(0, items.nbytes) if items.strided else items.window(0, items.nbytes), 0, items.nbytes)
+
+
+def write_back(items: Exported, data: memoryview) -> None:
+    """For what `packed` gave."""
+    if items.strided:
+        items.copy_from(0, buffer_of(data, False), 0, items.nbytes)

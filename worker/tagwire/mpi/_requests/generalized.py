@@ -5,14 +5,16 @@ from functools import cache
 from itertools import count
 from typing import Any, Self, cast
 
-from tagwire._engine.operation import Operation
+from tagwire import _constants as c
+from tagwire._errors import call_back, error
+from tagwire._native import handles, states
+from tagwire._native.buffers import Buffer
+from tagwire._native.handles import StatusFields
+from tagwire._ops import receives, requests, sends
 from tagwire._progress.communicator import Communicator
 from tagwire._progress.interrupts import uninterrupted
 from tagwire._rank import process
-from tagwire.mpi import _constants as c
-from tagwire.mpi._comm.state import CommState
-from tagwire.mpi._errors import call_back, error
-from tagwire.mpi._requests.endings import Ending
+from tagwire.mpi._comm.predefined import SELF
 from tagwire.mpi._requests.request import Request
 from tagwire.mpi._status import Status
 from tagwire_common.protocol.views import GENERALIZED_REQUESTS
@@ -33,14 +35,14 @@ def _loopback() -> Communicator:
     return loopback
 
 
-class _Callbacks(Ending):
-    has_effects = True
+class _Callbacks(requests.RequestState):
     completed = False
     is_freed = False
     result: Any = None
 
     def __init__(self, query: Callback, free: Callback, cancel: Callback, args: Any, kwargs: Any) -> None:
-        self.tag = next(_tags)
+        self.comm, self.owner, self.has_effects, self.tag = _loopback(), SELF, True, next(_tags)
+        self.operation = receives.post(self.comm, None, 0, self.tag, 2**63 - 1, False)
         self._query, self._free, self._cancel = query, free, cancel
         self._args, self._kwargs = tuple(args or ()), dict(kwargs or {})
 
@@ -48,17 +50,16 @@ class _Callbacks(Ending):
         if function is not None:
             call_back(function, *first, *self._args, **self._kwargs)
 
-    def describe(self, comm: CommState, operation: Operation, status: Status | None) -> None:
+    def describe(self, status: StatusFields | None) -> None:
         answer = Status()
         self._call(self._query, answer)
         if status is not None:
-            status._fill_(answer.source, answer.tag, answer.count)
-            status.cancelled = answer.cancelled
+            handles.fill(status, answer.source, answer.tag, answer.count, answer.cancelled)
 
-    def value(self, operation: Operation) -> Any:
+    def value(self) -> Any:
         return self.result
 
-    def cancel(self, operation: Operation) -> None:
+    def cancel(self) -> None:
         self._call(self._cancel, self.completed)
 
     def dispose(self) -> None:
@@ -79,21 +80,17 @@ class Grequest(Request):
         kwargs: dict[str, Any] | None = None,
     ) -> Self:
         """Returns a request for an operation of your own, which `Complete` ends."""
-        callbacks = _Callbacks(query_fn, free_fn, cancel_fn, args, kwargs)
-        request = cls._of_(_loopback().irecv(None, 0, callbacks.tag))
-        request._operation_, request._ending_ = request._state_, callbacks
-        return request
+        return cls._of_(_Callbacks(query_fn, free_fn, cancel_fn, args, kwargs))
 
     def _share_(self, other: Self) -> None:
-        if other and not isinstance(other._ending_, _Callbacks):
+        if other and not isinstance(other._state_, _Callbacks):
             raise TypeError("expected a generalized request")
         super()._share_(other)
 
     def Free(self) -> None:
         """The free function runs now, or else when a copy of this handle completes the request."""
-        self._live_()
-        callbacks = cast(_Callbacks, self._ending_)
-        self._retire_()
+        callbacks = cast(_Callbacks, self._live_())
+        requests.release(self)
         callbacks.is_freed = True
         if callbacks.completed:
             callbacks.dispose()
@@ -104,11 +101,10 @@ class Grequest(Request):
 
     def complete(self, obj: Any = None) -> None:
         """Completes the request. The lower-case `wait` then returns `obj`."""
-        callbacks = self._ending_
+        callbacks = self._state_
         if not isinstance(callbacks, _Callbacks) or callbacks.completed:
             raise error(c.ERR_REQUEST, "this generalized request is null, or already complete")
         callbacks.completed, callbacks.result = True, obj
-        loopback = _loopback()
-        loopback.complete(loopback.isend(b"", 0, callbacks.tag), "Complete")
+        sends.send(callbacks.comm, Buffer(), 0, callbacks.tag, states.STANDARD, "Complete")
         if callbacks.is_freed:
             callbacks.dispose()

@@ -1,95 +1,79 @@
-"""Message: one that a matched probe has claimed, so that no other receive can take it."""
+"""Probes, and Message: one that a matched probe has claimed, so that no other receive can take it."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, Self
 
+from tagwire import _constants as c
+from tagwire._datatypes import specs
+from tagwire._datatypes.pickles import Codec
+from tagwire._datatypes.specs import BufSpec
 from tagwire._engine.operation import Operation
-from tagwire._progress.interrupts import uninterrupted
-from tagwire.mpi import _constants as c
-from tagwire.mpi._comm import transfers
+from tagwire._errors import error
+from tagwire._native import handles, headers, states
+from tagwire._native.buffers import Buffer
+from tagwire._ops import receives
+from tagwire._progress import interrupts
+from tagwire.mpi._comm import state
+from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._comm.predefined import SELF
 from tagwire.mpi._comm.state import CommState
-from tagwire.mpi._data.specs import BufSpec
-from tagwire.mpi._errors import error
-from tagwire.mpi._handles import Handle, live_communicator
-from tagwire.mpi._requests.fields import request_for
+from tagwire.mpi._data.pickling import pickle
+from tagwire.mpi._handles import Handle
+from tagwire.mpi._requests import request
 from tagwire.mpi._requests.request import Request
-from tagwire.mpi._status import Status, check_status
-
-if TYPE_CHECKING:
-    from tagwire.mpi._comm.base import CommBase
+from tagwire.mpi._status import Status
+from tagwire_common.errors import Error
 
 __all__ = ["MESSAGE_NO_PROC", "MESSAGE_NULL", "Message"]
 
-
-class Claim(NamedTuple):
-    comm: CommState
-    probe: Operation | None
-    source: int = c.ANY_SOURCE
+NOTHING = Buffer()
+CODEC = pickle._codec
 
 
-@uninterrupted
+class Claim:
+    def __init__(self, comm: CommState, found: Operation | None) -> None:
+        self.comm = comm
+        self.probe = found
+        """None for PROC_NULL."""
+
+
 class Message(Handle[Claim], kind="Message", invalid=c.ERR_REQUEST):
     """A matched message. Receiving it makes the handle null."""
 
     @classmethod
-    def _claim_(cls, comm: "CommBase", source: int, tag: int, status: Status | None, call: str) -> Any:
-        state = live_communicator(comm)
-        probe = transfers.probe(state, source, tag, status, True, call)
-        if probe is None:
-            return None
-        return cls._of_(MESSAGE_NO_PROC._state_ if source == c.PROC_NULL else Claim(state, probe))
-
-    @classmethod
     def Probe(
-        cls, comm: "CommBase", source: int = c.ANY_SOURCE, tag: int = c.ANY_TAG, status: Status | None = None
+        cls, comm: CommBase, source: int = c.ANY_SOURCE, tag: int = c.ANY_TAG, status: Status | None = None
     ) -> Self:
         """Waits for a matching message on `comm`, and returns it unreceived."""
-        message: Self = cls._claim_(comm, source, tag, status, "Mprobe")
+        message: Self = claim(cls, comm, source, tag, status, "Mprobe")
         return message
 
     @classmethod
     def Iprobe(
-        cls, comm: "CommBase", source: int = c.ANY_SOURCE, tag: int = c.ANY_TAG, status: Status | None = None
+        cls, comm: CommBase, source: int = c.ANY_SOURCE, tag: int = c.ANY_TAG, status: Status | None = None
     ) -> Self | None:
         """Like `Probe`, but returns None at once if no message matches."""
-        message: Self | None = cls._claim_(comm, source, tag, status, "")
+        message: Self | None = claim(cls, comm, source, tag, status, None)
         return message
 
-    probe = Probe
-    iprobe = Iprobe
-
-    def _start_(self, buf: BufSpec, as_object: bool) -> Request:
-        comm, probe, source = self._live_()
-        into = None if as_object else transfers.incoming(comm, buf, source, 0)
-        started = transfers.receive(comm, into, source, 0, probe)
-        self._release_()
-        return request_for(comm, *started)
-
-    def _receive_(self, buf: BufSpec, as_object: bool, status: Status | None, call: str) -> Any:
-        check_status(status)
-        comm, probe, source = self._live_()
-        into = None if as_object else transfers.incoming(comm, buf, source, 0)
-        try:
-            return transfers.receive_now(comm, into, source, 0, status, call, claimed=probe)
-        finally:
-            if probe is None or probe.result is None:  # Otherwise the message has been put back.
-                self._release_()
+    probe, iprobe = Probe, Iprobe
 
     def Recv(self, buf: BufSpec, status: Status | None = None) -> None:
         """Receives the message into `buf`."""
-        self._receive_(buf, False, status, "Mrecv")
+        _receive(self, buf, None, status, "Mrecv")
 
     def recv(self, status: Status | None = None) -> Any:
         """Receives the message, and returns its object."""
-        return self._receive_(None, True, status, "mrecv")
+        return _receive(self, None, CODEC, status, "mrecv")
 
     def Irecv(self, buf: BufSpec) -> Request:
         """Starts a `Recv`, and returns its request."""
-        return self._start_(buf, False)
+        started: Request = _receive(self, buf, None, None, None)
+        return started
 
     def irecv(self) -> Request:
         """Starts a `recv`, and returns its request."""
-        return self._start_(None, True)
+        started: Request = _receive(self, None, CODEC, None, None)
+        return started
 
     def free(self) -> None:
         """A claimed message can only be received, so this makes only copies of predefined handles null."""
@@ -97,9 +81,60 @@ class Message(Handle[Claim], kind="Message", invalid=c.ERR_REQUEST):
             self._release_()
 
     def Free(self) -> None:
-        """Frees the handle."""
+        """Raises, since a claimed message can only be received."""
         raise error(c.ERR_REQUEST, "a matched message cannot be freed: receive it")
 
 
 MESSAGE_NULL: Message = Message._define_("MESSAGE_NULL", None)
-MESSAGE_NO_PROC: Message = Message._define_("MESSAGE_NO_PROC", Claim(SELF, None, c.PROC_NULL))
+MESSAGE_NO_PROC: Message = Message._define_("MESSAGE_NO_PROC", Claim(SELF, None))
+
+
+def incoming(buf: BufSpec, source: int) -> Buffer:
+    """The room for a message. One from PROC_NULL needs none, so its `buf` is not even looked at."""
+    return NOTHING if source == states.PROC_NULL else specs.resolve(buf, True, 1, True)
+
+
+def probe(handle: object, source: int, tag: int, status: object, claims: bool, call: str | None) -> Operation | None:
+    comm, fields = state.live(handle), handles.status_of(status)
+    rank, number = comm.source(source), comm.tag(tag, states.ANY_TAG)
+    try:
+        return receives.probe(comm.core, rank, number, headers.EVERY_BIT, claims, fields, call, None)
+    except Error as cause:
+        raise comm.translate(cause) from None
+
+
+def claim(cls: type[Message], handle: object, source: int, tag: int, status: object, call: str | None) -> Any:
+    comm = state.live(handle)
+    found = probe(handle, source, tag, status, True, call)
+    if found is None:
+        return None
+    if found is comm.core.no_process:
+        return cls._of_(MESSAGE_NO_PROC._state_)
+    claimed = Claim.__new__(Claim)
+    claimed.comm, claimed.probe, found.keeps_claim = comm, found, True
+    interrupts.hold()  # A subclass's `__new__` is Python code.
+    try:
+        return handles.allocate(cls, claimed) if cls is Message else cls._of_(claimed)
+    finally:
+        interrupts.release()
+
+
+def _receive(message: Message, buf: BufSpec, codec: Codec | None, status: object, call: str | None) -> Any:
+    """With a `codec`, it receives an object. It blocks if it is given the name of a `call`."""
+    fields, claimed = handles.status_of(status), Message._state_of_(message)
+    comm = claimed.comm
+    if comm.core is None:
+        raise error(c.ERR_OTHER, "MPI is not running: this call came before MPI.Init")
+    found = comm.core.no_process if claimed.probe is None else claimed.probe
+    room = incoming(buf, found.peer) if codec is None else None
+    try:
+        receive = receives.post_claimed(comm.core, found, room)
+        if call is None:
+            return request.started(comm, receive, receive, codec)
+        receives.finish(comm.core, receive, room, codec, fields, call, None, None)
+    except Error as cause:
+        raise comm.translate(cause) from None
+    finally:
+        if found.result is None:  # Otherwise the message has been put back.
+            message._release_()
+    return None if codec is None else receives.value_of(receive)

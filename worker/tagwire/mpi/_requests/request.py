@@ -1,224 +1,294 @@
-"""Request, with the calls that wait for or test several at once."""
+"""Request and Prequest: calls that finish later."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Generator, Sequence
+from typing import Any, Self
 
+from tagwire import _constants as c
+from tagwire._datatypes import arguments
+from tagwire._datatypes.pickles import Codec
 from tagwire._engine.operation import Operation
-from tagwire._progress import interrupts, waiting
-from tagwire._progress.interrupts import uninterrupted
-from tagwire.mpi import _constants as c
+from tagwire._errors import error
+from tagwire._native import handles, states
+from tagwire._native.handles import StatusFields
+from tagwire._ops import requests as ops
+from tagwire._ops.partitioned import PartitionedReceive, PartitionedSend
+from tagwire._ops.requests import RequestState
+from tagwire._progress.waiting import until_done
 from tagwire.mpi._comm.state import CommState
-from tagwire.mpi._errors import MPIError, error
-from tagwire.mpi._requests.endings import RECEIVED, SENT
-from tagwire.mpi._requests.fields import finish_simply, introduce
-from tagwire.mpi._requests.single import SingleRequest
-from tagwire.mpi._status import Status, check_status
+from tagwire.mpi._handles import Handle
+from tagwire.mpi._status import Status
 
-__all__ = ["REQUEST_NULL", "Request"]
+__all__ = ["REQUEST_NULL", "Prequest", "Request"]
 
 Requests = Sequence["Request"]
 Statuses = list[Status] | None
 
 
-@uninterrupted
-class Request(SingleRequest, kind="Request", invalid=c.ERR_REQUEST):
-    """A call that finishes later. Null and inactive requests in a list are passed over."""
+class Request(Handle[RequestState], kind="Request", invalid=c.ERR_REQUEST):
+    """A call that finishes later. Null and inactive requests in a list are passed over. `await` does a `wait`."""
+
+    def Wait(self, status: Status | None = None) -> bool:
+        """Waits until the request has completed, and describes it in `status`."""
+        return _one(self, status, "Wait", False)[0]
+
+    def wait(self, status: Status | None = None) -> Any:
+        """Like `Wait`, and returns the received object, if the request is for one."""
+        return _one(self, status, "wait", True)[1]
+
+    def Test(self, status: Status | None = None) -> bool:
+        """Whether the request has completed. If so, it finishes it as `Wait` would."""
+        return _one(self, status, None, False)[0]
+
+    def test(self, status: Status | None = None) -> tuple[bool, Any]:
+        """Returns whether the request has completed, and if so its object."""
+        return _one(self, status, None, True)
+
+    def Get_status(self, status: Status | None = None) -> bool:
+        """Like `Test`, but leaves the request to be waited for."""
+        fields = handles.status_of(status)
+        done = ops.is_done(self, None)
+        if done:
+            ops.report(self, fields)
+        return done
+
+    get_status = Get_status
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        operation = ops.operation_of(self)
+        if operation is not None:
+            yield from until_done(operation)
+        return self.wait()
 
     @classmethod
     def Waitall(cls, requests: Requests, statuses: Statuses = None) -> bool:
         """Waits until all the requests have completed."""
-        if statuses is not None or not finish_simply(requests, "Waitall"):
-            waiting.wait_all(_operations(requests), "Waitall")
-            _conclude_each(requests, statuses, False)
-        return True
+        return _all(requests, statuses, "Waitall", False)[0]
 
     @classmethod
     def waitall(cls, requests: Requests, statuses: Statuses = None) -> list[Any]:
         """Waits until all the requests have completed, and returns their objects."""
-        waiting.wait_all(_operations(requests), "waitall")
-        return _conclude_each(requests, statuses, True)
+        return _all(requests, statuses, "waitall", True)[1] or []
 
     @classmethod
     def Testall(cls, requests: Requests, statuses: Statuses = None) -> bool:
         """Whether all the requests have completed. If so, it finishes them as `Waitall` would."""
-        if done := _all_done(requests, statuses):
-            _conclude_each(requests, statuses, False)
-        return done
+        return _all(requests, statuses, None, False)[0]
 
     @classmethod
     def testall(cls, requests: Requests, statuses: Statuses = None) -> tuple[bool, list[Any] | None]:
         """Returns whether all the requests have completed, and if so their objects."""
-        return (True, _conclude_each(requests, statuses, True)) if _all_done(requests, statuses) else (False, None)
+        return _all(requests, statuses, None, True)
 
     @classmethod
     def Get_status_all(cls, requests: Requests, statuses: Statuses = None) -> bool:
         """Like `Testall`, but leaves the requests active."""
-        if done := _all_done(requests, statuses):
-            _report_each(requests, statuses)
+        listed = _listed(requests)
+        done = ops.all_done(listed, None)
+        if done:
+            _report_each(listed, statuses)
         return done
 
     @classmethod
-    def get_status_all(cls, requests: Requests, statuses: Statuses = None) -> bool:
-        """Like `Get_status_all`, for requests of objects."""
-        return cls.Get_status_all(requests, statuses)
-
-    @classmethod
     def Waitany(cls, requests: Requests, status: Status | None = None) -> int:
-        """The index of a finished request, or UNDEFINED if none is active."""
-        return _conclude_any(requests, status, "Waitany", False)[0]
+        """Waits for one of the requests, and returns its index, or UNDEFINED if none is active."""
+        return _any(requests, status, "Waitany", False)[0]
 
     @classmethod
     def waitany(cls, requests: Requests, status: Status | None = None) -> tuple[int, Any]:
         """Waits for one of the requests, and returns its index and its object."""
-        index, _, value = _conclude_any(requests, status, "waitany", True)
+        index, _, value = _any(requests, status, "waitany", True)
         return index, value
 
     @classmethod
     def Testany(cls, requests: Requests, status: Status | None = None) -> tuple[int, bool]:
         """Returns the index of a request that has completed, and whether there was one."""
-        return _conclude_any(requests, status, "", False)[:2]
+        return _any(requests, status, None, False)[:2]
 
     @classmethod
     def testany(cls, requests: Requests, status: Status | None = None) -> tuple[int, bool, Any]:
         """Like `Testany`, and also returns that request's object."""
-        return _conclude_any(requests, status, "", True)
+        return _any(requests, status, None, True)
 
     @classmethod
     def Get_status_any(cls, requests: Requests, status: Status | None = None) -> tuple[int, bool]:
         """Like `Testany`, but leaves the request active."""
-        index, request = _first_done(requests, status, "")
-        if request is not None:
-            request._report_(status)
-        return index, request is not None
-
-    @classmethod
-    def get_status_any(cls, requests: Requests, status: Status | None = None) -> tuple[int, bool]:
-        """Like `Get_status_any`, for requests of objects."""
-        return cls.Get_status_any(requests, status)
+        listed, fields = _listed(requests), handles.status_of(status)
+        index = ops.first_done(listed, None)
+        if index == -1:
+            return states.UNDEFINED, False
+        ops.report(REQUEST_NULL if index < 0 else listed[index], fields)
+        return index, True
 
     @classmethod
     def Waitsome(cls, requests: Requests, statuses: Statuses = None) -> list[int] | None:
-        """The indices of the finished requests, or None if none is active."""
-        return _conclude_some(requests, statuses, "Waitsome", False)[0]
+        """Waits for at least one of the requests. Returns the finished ones' indices, or None if none is active."""
+        return _some(requests, statuses, "Waitsome", False)[0]
 
     @classmethod
     def waitsome(cls, requests: Requests, statuses: Statuses = None) -> tuple[list[int] | None, list[Any] | None]:
-        """Waits for at least one of the requests, and returns the indices and objects of those that completed."""
-        return _conclude_some(requests, statuses, "waitsome", True)
+        """Like `Waitsome`, and also returns their objects."""
+        return _some(requests, statuses, "waitsome", True)
 
     @classmethod
     def Testsome(cls, requests: Requests, statuses: Statuses = None) -> list[int] | None:
         """Returns the indices of the requests that have completed, or None if none is active."""
-        return _conclude_some(requests, statuses, "", False)[0]
+        return _some(requests, statuses, None, False)[0]
 
     @classmethod
     def testsome(cls, requests: Requests, statuses: Statuses = None) -> tuple[list[int] | None, list[Any] | None]:
         """Like `Testsome`, and also returns their objects."""
-        return _conclude_some(requests, statuses, "", True)
+        return _some(requests, statuses, None, True)
 
     @classmethod
     def Get_status_some(cls, requests: Requests, statuses: Statuses = None) -> list[int] | None:
         """Like `Testsome`, but leaves the requests active."""
-        indices = _some_done(requests, "")
-        _report_each([requests[index] for index in indices or ()], statuses)
+        listed = _listed(requests)
+        indices = ops.some_done(listed, None)
+        _report_each([listed[index] for index in indices or []], statuses)
         return indices
 
+    get_status_all, get_status_any, get_status_some = Get_status_all, Get_status_any, Get_status_some
+
+    def Cancel(self) -> None:
+        """Asks to cancel it. It must still be waited for, and its status then says whether that was in time."""
+        state = self._live_()
+        if state.operation is not None:
+            state.cancel()
+
+    cancel = Cancel
+
+    def Free(self) -> None:
+        """Gives up the handle. The operation carries on."""
+        self._live_()
+        ops.free(self)
+
+    def toint(self) -> int:
+        """Returns a number that stands for the request until it is finished or freed."""
+        if self._state_ is not None:
+            self._state_.on_release = self._family_.forget
+        return super().toint()
+
     @classmethod
-    def get_status_some(cls, requests: Requests, statuses: Statuses = None) -> list[int] | None:
-        """Like `Get_status_some`, for requests of objects."""
-        return cls.Get_status_some(requests, statuses)
+    def fromint(cls, arg: int, /) -> Self:
+        """Returns the request that `toint` gave this number for."""
+        return cls.__new__(cls, super().fromint(arg))
 
 
-introduce(Request, SENT, RECEIVED, CommState())
+class Prequest(Request):
+    """A persistent request. It is inactive until started, and again once waited for."""
+
+    def _share_(self, other: Self) -> None:
+        if other._state_ is not None and not other._state_.is_persistent:
+            raise TypeError("expected a persistent request")
+        super()._share_(other)
+
+    def Start(self) -> None:
+        """Starts the operation once more."""
+        ops.start_all([self])
+
+    @classmethod
+    def Startall(cls, requests: Sequence["Prequest"]) -> None:
+        """Starts each of these requests."""
+        ops.start_all(_listed(requests))
+
+    def Pready(self, partition: int) -> None:
+        """Says that a partition of a started `Psend_init` has been filled, which sends it."""
+        _partitioned(self, PartitionedSend).ready(arguments.small(partition))
+
+    def Pready_range(self, partition_low: int, partition_high: int) -> None:
+        """Like `Pready`, for the partitions from the first to the second of these, both included."""
+        send = _partitioned(self, PartitionedSend)
+        for partition in range(arguments.integer(partition_low), arguments.integer(partition_high) + 1):
+            send.ready(arguments.small(partition))
+
+    def Pready_list(self, partitions: Sequence[int]) -> None:
+        """Like `Pready`, for each of these partitions."""
+        send = _partitioned(self, PartitionedSend)
+        for partition in arguments.integers(partitions):
+            send.ready(arguments.small(partition))
+
+    def Parrived(self, partition: int) -> bool:
+        """Whether a partition of a `Precv_init` has arrived, and can be read."""
+        return bool(_partitioned(self, PartitionedReceive).has_arrived(arguments.small(partition)))
+
+
 REQUEST_NULL: Request = Request._define_("REQUEST_NULL", None)
 
 
-def _operations(requests: Requests) -> list[Operation]:
-    if not hasattr(requests, "__getitem__"):  # an iterator would be used up here, and its requests never finished
-        raise TypeError(f"expected a sequence of MPI.Request objects, not {type(requests).__name__}")
-    try:
-        return [operation for request in requests if (operation := request._operation_) is not None]
-    except AttributeError:
-        raise TypeError("expected a sequence of MPI.Request objects") from None
+def handle_for(state: RequestState) -> Request:
+    return handles.allocate(Request, state)
 
 
-def _all_done(requests: Requests, statuses: Statuses) -> bool:
-    _statuses_for(requests, statuses)
-    pending = [operation for operation in _operations(requests) if not operation.done]
-    if pending:
-        waiting.poll(pending)
-    return all(operation.done for operation in pending)
+def started(comm: CommState, operation: Operation, receive: Operation | None, codec: Codec | None) -> Request:
+    return handle_for(ops.create(comm.core, comm, operation, receive, codec))
 
 
-def _some_done(requests: Requests, call: str) -> list[int] | None:
-    """Blocks if given the name of a `call`. None if no request is active."""
-    operations = _operations(requests)
-    if not operations:
-        return None
-    if call:
-        waiting.wait_any(operations, call)
-    else:
-        waiting.poll(operations)
-    return [index for index, each in enumerate(requests) if each._operation_ is not None and each._operation_.done]
+def persistent(state: RequestState) -> Prequest:
+    return handles.allocate(Prequest, state)
 
 
-def _first_done(requests: Requests, status: Status | None, call: str) -> tuple[int, Request | None]:
-    check_status(status)
-    indices = _some_done(requests, call)
-    if indices is None:
-        return c.UNDEFINED, REQUEST_NULL
-    return (indices[0], requests[indices[0]]) if indices else (c.UNDEFINED, None)
+# These four block if they are given the name of a `call`. Only one that `loads` has objects to return.
 
 
-def _conclude_any(requests: Requests, status: Status | None, call: str, load: bool) -> tuple[int, bool, Any]:
-    index, request = _first_done(requests, status, call)
-    return (index, False, None) if request is None else (index, True, request._finish_(status, load))
+def _one(request: Request, status: object, call: str | None, loads: bool) -> tuple[bool, Any]:
+    fields = handles.status_of(status)
+    return (True, ops.finish(request, fields, loads)) if ops.is_done(request, call) else (False, None)
 
 
-def _conclude_some(
-    requests: Requests, statuses: Statuses, call: str, load: bool
+def _any(requests: Requests, status: object, call: str | None, loads: bool) -> tuple[int, bool, Any]:
+    listed, fields = _listed(requests), handles.status_of(status)
+    index = ops.first_done(listed, call)
+    if index == -1:
+        return states.UNDEFINED, False, None
+    return index, True, ops.finish(REQUEST_NULL if index < 0 else listed[index], fields, loads)
+
+
+def _all(requests: Requests, statuses: Statuses, call: str | None, loads: bool) -> tuple[bool, list[Any] | None]:
+    listed = _listed(requests)
+    checked = _statuses(statuses, len(listed))
+    return (True, ops.finish_each(listed, checked, loads)) if ops.all_done(listed, call) else (False, None)
+
+
+def _some(
+    requests: Requests, statuses: Statuses, call: str | None, loads: bool
 ) -> tuple[list[int] | None, list[Any] | None]:
-    indices = _some_done(requests, call)
+    listed = _listed(requests)
+    indices = ops.some_done(listed, call)
     if indices is None:
         return None, None
-    return indices, _conclude_each([requests[index] for index in indices], statuses, load)
+    return indices, ops.finish_each([listed[index] for index in indices], _statuses(statuses, len(indices)), loads)
 
 
-def _statuses_for(requests: Requests, statuses: Statuses) -> Sequence[Status | None]:
-    """One for each request. The caller's list grows if it is too short."""
+def _report_each(requests: list[Any], statuses: Statuses) -> None:
+    checked = _statuses(statuses, len(requests)) or []
+    for index in range(len(requests)):
+        ops.report(requests[index], checked[index] if index < len(checked) else None)
+
+
+def _listed(requests: Any) -> list[Any]:
+    if type(requests) is list:
+        return requests
+    if not hasattr(requests, "__getitem__"):  # an iterator would be used up here, and its requests never finished
+        raise TypeError(f"expected a sequence of MPI.Request objects, not {type(requests).__name__}")
+    return list(requests)
+
+
+def _statuses(statuses: Any, count: int) -> list[StatusFields] | None:
+    """A list that is too short grows, and any other sequence has only the first requests described."""
     if statuses is None:
-        return [None] * len(requests)
-    if len(statuses) < len(requests):
-        statuses.extend(Status() for _ in range(len(requests) - len(statuses)))
-    for status in statuses:
-        if not isinstance(status, Status):
+        return None
+    if isinstance(statuses, list) and len(statuses) < count:
+        statuses.extend([Status() for _ in range(count - len(statuses))])
+    checked = [statuses[index] for index in range(min(count, len(statuses)))]
+    for status in checked:
+        if not isinstance(status, StatusFields):
             raise TypeError(f"expected a list of MPI.Status objects, and found a {type(status).__name__}")
-    return statuses[: len(requests)]
+    return checked
 
 
-def _report_each(requests: Requests, statuses: Statuses) -> None:
-    for request, status in zip(requests, _statuses_for(requests, statuses), strict=True):
-        request._report_(status)
-
-
-def _conclude_each(requests: Requests, statuses: Statuses, load: bool) -> list[Any]:
-    """One request's failure does not keep the others from being finished."""
-    values = []
-    failures: list[Exception] = []
-    for request in requests:
-        request._prepare_(load)
-    interrupts.attempt()
-    for request, status in zip(requests, _statuses_for(requests, statuses), strict=True):
-        code = c.SUCCESS
-        try:
-            values.append(request._conclude_(status, load))
-        except Exception as failure:
-            failures.append(failure)
-            code = failure.Get_error_code() if isinstance(failure, MPIError) else c.ERR_OTHER
-        if status is not None:
-            status.error = code
-    if failures and statuses is not None and isinstance(failures[0], MPIError):
-        raise error(c.ERR_IN_STATUS, str(failures[0]))
-    if failures:
-        raise failures[0]
-    return values
+def _partitioned(request: Prequest, kind: type[Any]) -> Any:
+    state = ops.state_of(request)
+    if not isinstance(state, kind):
+        maker = "Psend_init" if kind is PartitionedSend else "Precv_init"
+        raise error(c.ERR_REQUEST, f"this call needs a request from {maker}")
+    return state

@@ -6,6 +6,10 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any, NamedTuple, Protocol
 
+from tagwire._engine.matching import EVERY_BIT
+from tagwire._native import states
+from tagwire._native.buffers import Buffer
+from tagwire._ops import receives, sends
 from tagwire._progress.communicator import Communicator
 from tagwire.mpi import MPI
 from tagwire.mpi._comm.creation import child
@@ -13,7 +17,6 @@ from tagwire.mpi._comm.predefined import WORLD
 from tagwire_common.errors import PeerFailed
 
 _CALL, _RESULT = 0, 1
-_ANY_SOURCE = -1
 
 
 class Task(NamedTuple):
@@ -102,12 +105,12 @@ class Ranks:
         self.size = len(self._ranks)
 
     def assign(self, worker: int, task: Task) -> None:
-        self._core.isend(MPI.pickle._codec.pack(tuple(task)), self._ranks[worker], _CALL, is_object=True)
+        sends.start(self._core, _pickled(tuple(task)), self._ranks[worker], _CALL, states.PICKLED)
 
     def next_outcome(self) -> tuple[int, Outcome]:
-        arrival = self._core.irecv(None, _ANY_SOURCE, _RESULT)
+        arrival = receives.post(self._core, None, states.ANY_SOURCE, _RESULT, EVERY_BIT, True)
         try:
-            self._core.complete(arrival, "MPIPoolExecutor")
+            receives.wait(self._core, arrival, None, "MPIPoolExecutor")
         except PeerFailed as error:
             rank = self._core.failed()[self._failures_seen]
             self._failures_seen = self._core.acknowledge_failures(self._failures_seen + 1)
@@ -123,7 +126,7 @@ class Ranks:
 
     def dismiss(self) -> None:
         for rank in set(self._ranks) - set(self._core.failed()):
-            self._core.isend(b"", rank, _CALL)
+            sends.start(self._core, Buffer(), rank, _CALL, states.STANDARD)
 
     def serve(self) -> None:
         """On a worker: runs tasks until it is dismissed."""
@@ -131,8 +134,8 @@ class Ranks:
             pass
 
     def _serve_one(self) -> bool:
-        arrival = self._core.irecv(None, self._root, _CALL)
-        self._core.complete(arrival, "waiting for a task")
+        arrival = receives.post(self._core, None, self._root, _CALL, EVERY_BIT, True)
+        receives.wait(self._core, arrival, None, "waiting for a task")
         if not arrival.is_object:
             return False
         try:
@@ -146,7 +149,7 @@ class Ranks:
         except Exception as error:
             error.__context__ = outcome.error
             reply = _pack_outcome(Outcome(error=error))
-        self._core.complete(self._core.isend(reply, self._root, _RESULT, is_object=True), "returning a result")
+        sends.send(self._core, reply, self._root, _RESULT, states.PICKLED, "returning a result")
         return True
 
     def _team_comm(self, team: int) -> MPI.Intracomm:
@@ -158,4 +161,8 @@ class Ranks:
 
 def _pack_outcome(outcome: Outcome) -> Any:
     frames = "".join(traceback.format_exception(outcome.error)).rstrip() if outcome.error is not None else ""
-    return MPI.pickle._codec.pack((outcome.result, outcome.error, frames))
+    return _pickled((outcome.result, outcome.error, frames))
+
+
+def _pickled(value: Any) -> Buffer:
+    return sends.pickled(MPI.pickle._codec, value, False)

@@ -95,8 +95,10 @@ def _array(item: np.dtype[Any], shape: list[int]) -> np.dtype[Any]:
 def _record(formats: Sequence[Any], offsets: Sequence[int], itemsize: int) -> np.dtype[Any]:
     names = [f"f{index}" for index in range(len(formats))]
     layout: Any = {"names": names, "formats": list(formats), "offsets": list(offsets), "itemsize": itemsize}
+    # NumPy takes any offset for a packed record, which says nothing of whether its fields are aligned.
+    has_packed_part = any(part.base.names and not part.base.isalignedstruct for part in map(np.dtype, formats))
     try:
-        record: np.dtype[Any] = np.dtype(layout, align=True)
+        record: np.dtype[Any] = np.dtype(layout, align=not has_packed_part)
     except ValueError:
         record = np.dtype(layout)
     return record

@@ -1,0 +1,178 @@
+"""From whatever holds memory to the bytes of some items in it. regions.pyi documents it."""
+
+cimport cython
+from cpython.buffer cimport PyBuffer_FillInfo, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_CheckBuffer
+from libc.stdint cimport INT64_MAX
+
+cimport tagwire._datatypes.tensors as tensors
+from tagwire._datatypes.layouts cimport Layout, wide
+from tagwire._datatypes.mappings cimport are_accessible, is_accessible
+from tagwire._native.buffers cimport Buffer, get_plain_view, get_view, may_hold_objects, slice_of
+from tagwire._native.handles cimport saturated
+from tagwire._native.references cimport owners
+from tagwire._native.strides cimport Loop
+
+from tagwire import _constants as c
+from tagwire._datatypes.addresses import ALLOCATIONS
+from tagwire._errors import error
+from tagwire._native.references import holds_references
+
+cdef dict allocated = ALLOCATIONS.blocks
+
+
+@cython.final
+@cython.no_gc
+cdef class Region(Exported):
+    @property
+    def location(self):
+        return <size_t>self.address
+
+    cpdef str type_code(self):
+        if self.code is not None:
+            return self.code
+        if self.view.format == NULL:
+            return "B"
+        if self.view.format[0] and not self.view.format[1]:
+            return chr(<unsigned char>self.view.format[0])
+        return self.view.format.decode()
+
+    cdef int keep(self, owner, bint readonly) except -1:
+        """In a tuple, since releasing the view would tell the owner of an export that it never made."""
+        PyBuffer_Release(&self.view)
+        return PyBuffer_FillInfo(&self.view, (owner,), NULL, 0, readonly, 0)
+
+    cdef Region share(self):
+        cdef Region copy = Region.__new__(Region)
+        PyBuffer_FillInfo(&copy.view, self, NULL, 0, self.view.readonly, 0)
+        copy.address, copy.nbytes, copy.is_absolute = self.address, self.nbytes, self.is_absolute
+        return copy
+
+    cdef int64_t room_after(self, holder) except -1:
+        cdef Region whole = surroundings(self, holder)
+        return whole.address + whole.nbytes - self.address
+
+    cpdef Region select(self, holder, int64_t start, int64_t unit, int64_t count, TypeState datatype, bint writable):
+        cdef Layout layout = datatype.committed_layout()
+        cdef Region whole
+        if count < 0:
+            raise error(c.ERR_COUNT, f"{count} is negative")
+        if <wide>count * layout.size > INT64_MAX:
+            raise error(c.ERR_COUNT, f"{count} items of {layout.size} bytes are more than any memory holds")
+        self.count, self.datatype = count, datatype
+        if not count or not layout.size:
+            self.nbytes = 0
+            return self
+        cdef wide offset = <wide>start * unit, reach = <wide>(count - 1) * layout.extent
+        cdef wide low = offset + layout.true_lb + min(reach, <wide>0), high = offset + layout.true_ub + max(reach, <wide>0)
+        cdef Loop items = layout.program.repeated(<int64_t>offset, count, layout.extent)
+        if self.is_absolute:
+            check_addresses(self, &items, low, high, writable)
+        elif low < 0 or high > self.nbytes:
+            # Programs pass a slice to say where a column starts, as C programs pass a pointer.
+            whole = surroundings(self, holder)
+            if low < whole.address - self.address or high > whole.address + whole.nbytes - self.address:
+                problem = f"{count} items need bytes {bounded(low)} to {bounded(high)} of a buffer that has {self.nbytes}"
+                raise error(c.ERR_BUFFER, problem)
+        self.point_to(self.address, layout.program, items)
+        return self
+
+
+cdef inline int64_t bounded(wide number) noexcept:
+    return <int64_t>max(min(number, <wide>INT64_MAX), <wide>-INT64_MAX)
+
+
+cdef int check_addresses(Region region, const Loop* items, wide low, wide high, bint writable) except -1:
+    block = ALLOCATIONS.block_with(bounded(low), bounded(high)) if allocated else None
+    if block is not None:
+        return region.keep(block, False)
+    if not (0 < low and high < INT64_MAX and are_accessible(items, 0, writable)):
+        raise error(
+            c.ERR_BUFFER,
+            f"the items from {<object>bounded(low):#x} to {<object>bounded(high):#x} are not all in "
+            f"{'writable' if writable else 'readable'} memory: "
+            "with BOTTOM or None as the buffer, displacements must be addresses from Get_address",
+        )
+    return 0
+
+
+cdef Region surroundings(Region part, holder):
+    """All the memory of the array that `holder` is a slice of."""
+    cdef Region whole
+    owner = owners(holder)[-1]
+    try:
+        whole = part if owner is holder else memory_of(owner, not part.view.readonly)
+    except (TypeError, ValueError, BufferError):
+        return part
+    return whole if 0 <= part.address - whole.address <= whole.nbytes - part.nbytes else part
+
+
+cpdef Region memory_of(holder, bint writable, refusal=TypeError):
+    cdef Region region = Region.__new__(Region)
+    if get_plain_view(holder, &region.view):
+        region.address, region.nbytes = <char*>region.view.buf, region.view.len
+    else:
+        open_unusual(region, holder, refusal)
+    if writable and region.view.readonly:
+        raise BufferError(f"the buffer, a {type(holder).__name__}, is not writable")
+    return region
+
+
+cdef int open_unusual(Region region, holder, refusal) except -1:
+    cdef bint is_buffer = PyObject_CheckBuffer(holder), has_objects
+    cdef size_t address
+    cause = None
+    if is_buffer:
+        try:
+            get_view(holder, &region.view)
+        except (TypeError, ValueError) as reason:
+            is_buffer, cause = False, reason
+    if is_buffer:
+        region.address, region.nbytes = <char*>region.view.buf, region.view.len
+        has_objects = may_hold_objects(&region.view) and holds_references(holder, region.type_code())
+    else:
+        address, region.nbytes, readonly, region.code, owner = tensors.describe(holder, cause)
+        region.address = <char*>address
+        region.keep(owner, readonly)
+        has_objects = region.code == "O" or (cause is not None and holds_references(holder, ""))
+    if has_objects:
+        raise refusal(
+            f"this {type(holder).__name__} holds pointers to Python objects, not data: use the lower-case methods, "
+            "such as send and recv"
+        )
+    if is_buffer and region.nbytes and not PyBuffer_IsContiguous(&region.view, b"A"):
+        raise BufferError("the buffer is not contiguous: copy it, or describe it with a derived datatype")
+    return 0
+
+
+cdef Region all_memory():
+    cdef Region region = Region.__new__(Region)
+    region.is_absolute = True
+    return region
+
+
+cpdef object bytes_of(holder, bint writable=False):
+    cdef Region region = memory_of(holder, writable)
+    return memoryview(slice_of(region, 0, region.nbytes))
+
+
+def bytes_at(address, nbytes, bint readonly):
+    cdef int64_t start = saturated(address), length = saturated(nbytes)
+    cdef Region region = Region.__new__(Region)
+    block = ALLOCATIONS.block_with(address, address + nbytes)
+    cdef bint writable = not readonly and (block is not None or is_accessible(start, length, True))
+    if not (writable or block is not None or is_accessible(start, length, False)):
+        raise ValueError(f"the {nbytes} bytes at {address:#x} are not all in this process's memory")
+    region.keep(block, not writable)
+    region.address, region.nbytes = <char*>start, length
+    return memoryview(slice_of(region, 0, length))
+
+
+@cython.no_gc
+cdef class Exporter:
+    cdef public object _view
+
+    def __getbuffer__(self, Py_buffer* buffer, int flags):
+        # The owner is one that the collector cannot see into, as it would clear a memoryview that is still exported.
+        view = memoryview(self._view)
+        cdef Buffer held = slice_of(memory_of(view, False), 0, view.nbytes)
+        PyBuffer_FillInfo(buffer, held, held.address, held.nbytes, view.readonly, flags)

@@ -1,0 +1,25 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+cimport tagwire._datatypes.arguments as arguments
+cimport tagwire._datatypes.regions as regions
+from tagwire._datatypes.layouts cimport Layout, TypeState
+from tagwire._datatypes.regions cimport Region
+cimport tagwire._native.handles as handles
+
+cdef dict _by_code
+cdef object _InPlaceType, _Marker
+
+cpdef bint is_in_place(spec) except -1
+@cython.locals(start=int64_t, count=int64_t, available=int64_t)
+cpdef Region resolve(spec, bint writable, int64_t blocks=*, bint at_most=*)
+@cython.locals(block=Py_ssize_t, start=int64_t, count=int64_t, each=int64_t, extra=int64_t)
+cpdef list resolve_blocks(spec, bint writable, Py_ssize_t blocks)
+cpdef list resolve_typed_blocks(spec, bint writable, Py_ssize_t blocks)
+cdef tuple _fields(spec)
+cdef Region _memory(holder, bint writable, bint has_type)
+cdef TypeState _datatype(typespec, Region memory)
+cpdef TypeState state_of_datatype(datatype)
+cdef int64_t _capacity(Region memory, TypeState datatype) except -1
+cdef int64_t _count(value) except? -1
+cdef bint _is_sequence(value) noexcept

@@ -1,0 +1,1 @@
+cdef tuple describe(holder, cause)

@@ -1,0 +1,36 @@
+from typing import Any, Self, TypeVar
+
+class HandleFields:
+    _state_: Any
+    def __bool__(self) -> bool: ...
+
+class StatusFields:
+    source: int
+    tag: int
+    error: int
+    count: int
+    cancelled: bool
+    def __new__(cls, status: StatusFields | None = None) -> Self: ...
+
+class StatusMemory:
+    def __init__(self, status: StatusFields) -> None: ...
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+
+_Handle = TypeVar("_Handle", bound=HandleFields)
+
+def allocate(cls: type[_Handle], state: object) -> _Handle:
+    """A handle on `state`, made without the class's `__new__`."""
+
+def refer(handle: HandleFields, state: object, number: int = ...) -> None: ...
+def refuse(value: object, expected: str) -> int:
+    """Raises TypeError."""
+
+def fill(status: StatusFields, source: int, tag: int, nbytes: int, cancelled: bool) -> None: ...
+def state_of(handle: object) -> Any:
+    """NotImplemented for anything but a handle."""
+
+def status_of(status: object) -> StatusFields | None:
+    """Checks an argument. That comes before a message is taken, so that a wrong one loses nothing."""
+
+def saturated(number: int) -> int:
+    """The nearest 64-bit number, which is as far out of range for any check as the real one."""

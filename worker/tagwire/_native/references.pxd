@@ -1,0 +1,1 @@
+cpdef list owners(holder)

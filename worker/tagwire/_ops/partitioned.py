@@ -1,0 +1,125 @@
+"""Partitioned requests: one persistent message whose parts are sent as each becomes ready.
+
+They travel on a communicator of their own. When a send is made, it announces how it is cut and which tags its parts
+have; a receive takes one announcement when it is made. So the two sides pair up in the order in which they were made,
+as MPI asks, and may cut the message differently. Each of the sender's parts is then an ordinary message.
+"""
+
+from collections.abc import Generator, Sequence
+from itertools import count
+from struct import Struct
+from typing import Any
+
+from tagwire import _constants as c
+from tagwire._engine.operation import Operation
+from tagwire._native import buffers, handles, headers, states
+from tagwire._native.buffers import Exported
+from tagwire._native.handles import StatusFields
+from tagwire._ops import receives, requests, sends
+from tagwire._ops.requests import RequestState
+from tagwire._progress import waiting
+from tagwire._progress.communicator import Communicator
+from tagwire_common.errors import Truncated
+
+MOST_PARTITIONS = 2**31 - 1
+
+_ANNOUNCEMENT = Struct("<qqq")
+_first_tags = count(1 << 32, 1 << 32)  # Above the program's own, which the announcements have.
+
+
+class Partitioned(RequestState):
+    first_tag: int
+    part_bytes: int
+    """The size of one of the sender's parts."""
+    parts: list[Exported] | None
+    transfers: list[Operation] | None
+    """Those of this round."""
+
+    def __init__(self, comm: Communicator, owner: Any, data: Exported, partitions: int, peer: int, tag: int) -> None:
+        self.comm, self.owner, self.is_persistent = comm.for_partitions(), owner, True
+        self.data, self.partitions, self.peer, self.tag = data, partitions, peer, tag
+
+    def check(self, partition: int) -> None:
+        if not 0 <= partition < self.partitions:
+            raise self.owner.error(c.ERR_ARG, f"a request of {self.partitions} partitions has no number {partition}")
+
+
+class PartitionedSend(Partitioned):
+    is_ready: bytearray
+
+    def __init__(self, comm: Communicator, owner: Any, data: Exported, partitions: int, dest: int, tag: int) -> None:
+        Partitioned.__init__(self, comm, owner, data, partitions, dest, tag)
+        self.first_tag, self.part_bytes = next(_first_tags), data.nbytes // partitions
+        announcement = _ANNOUNCEMENT.pack(self.first_tag, partitions, self.part_bytes)
+        sends.post(self.comm, buffers.buffer_of(announcement, False), dest, tag, states.STANDARD)
+
+    def start(self) -> None:
+        """Until the last part is ready, its task has no steps, so diagnosis takes it to end by itself."""
+        self.is_ready, self.transfers = bytearray(self.partitions), []
+        self.operation = self.comm.operation(states.TASK, -1, 0, False)
+
+    def ready(self, partition: int) -> None:
+        self.check(partition)
+        if self.operation is None or self.transfers is None:
+            raise self.owner.error(c.ERR_REQUEST, "this partitioned request is not active: call Start first")
+        if self.is_ready[partition]:
+            raise self.owner.error(c.ERR_ARG, f"partition {partition} has been marked ready already")
+        part = self.data.window(partition * self.part_bytes, self.part_bytes)
+        self.is_ready[partition] = True
+        self.transfers.append(sends.post(self.comm, part, self.peer, self.first_tag + partition, states.STANDARD))
+        if len(self.transfers) == self.partitions:
+            self.comm.start(requests.together(self.transfers), self.operation)
+
+
+class PartitionedReceive(Partitioned):
+    def __init__(self, comm: Communicator, owner: Any, room: Exported, partitions: int, source: int, tag: int) -> None:
+        Partitioned.__init__(self, comm, owner, room, partitions, source, tag)
+        self.announcement = receives.post(self.comm, None, source, tag, headers.EVERY_BIT, False)
+
+    def start(self) -> None:
+        self.transfers = None
+        self.operation = self.comm.finished if self.peer == states.PROC_NULL else self.comm.start(self.schedule())
+
+    def schedule(self) -> Generator[Sequence[Operation], None, None]:
+        yield [self.announcement]
+        self.transfers = self.post_parts()
+        try:
+            yield self.transfers
+        except Truncated:
+            sent, room = len(self.transfers) * self.part_bytes, self.data.nbytes
+            problem = f"a partitioned message of {sent} bytes from rank {self.peer} does not fit the {room}-byte buffer"
+            raise Truncated(f"rank {self.comm.rank}: {problem}", sent, room) from None
+
+    def post_parts(self) -> list[Operation]:
+        if self.parts is None:
+            assert self.announcement.buffer is not None
+            self.first_tag, parts, self.part_bytes = _ANNOUNCEMENT.unpack(self.announcement.buffer)
+            self.parts = []
+            for index in range(parts):
+                start = min(index * self.part_bytes, self.data.nbytes)
+                self.parts.append(self.data.window(start, min(self.part_bytes, self.data.nbytes - start)))
+        return [
+            receives.post(self.comm, self.parts[index], self.peer, self.first_tag + index, headers.EVERY_BIT, False)
+            for index in range(len(self.parts))
+        ]
+
+    def has_arrived(self, partition: int) -> bool:
+        self.check(partition)
+        if self.operation is not None and not self.operation.done:
+            waiting.poll()
+        if self.operation is None or self.operation.done:
+            return True
+        if self.transfers is None or not self.part_bytes:
+            return False
+        each = self.data.nbytes // self.partitions
+        end = min(((partition + 1) * each + self.part_bytes - 1) // self.part_bytes, len(self.transfers))
+        for index in range(partition * each // self.part_bytes, end):
+            transfer = self.transfers[index]
+            if not transfer.done or transfer.failure:
+                return False
+        return True
+
+    def describe(self, status: StatusFields | None) -> None:
+        if status is not None:
+            tag = states.ANY_TAG if self.peer == states.PROC_NULL else self.tag
+            handles.fill(status, self.peer, tag, len(self.parts or []) * self.part_bytes, False)

@@ -1,0 +1,259 @@
+"""A communicator's access to the engine, on which the operations and the collectives are built."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Sequence
+from operator import index
+from typing import Any
+
+from tagwire._engine import collective_tags
+from tagwire._engine.operation import Operation, Scope
+from tagwire._native import buffers, headers, metrics, states
+from tagwire._native.buffers import Buffer
+from tagwire._progress import placement, waiting
+from tagwire._progress.loop import ProgressLoop
+
+CODES = collective_tags.CODES
+CODE_SHIFT = collective_tags.CODE_SHIFT
+RECENT_COLLECTIVES = 8
+
+
+class Repeated(BaseException):
+    """The collective that is beginning is the program's repetition of one that was interrupted."""
+
+
+class Communicator:
+    """Ranks are the communicator's own, and the caller has checked them. The fields start at zero or None."""
+
+    shared_cores: int
+    """The worker's cores, if the members share memory and take turns on them. Otherwise 0."""
+    partitioned: Communicator | None
+    outbox: Any
+    """That of its buffered sends, if they do not go to the process's."""
+    agreements: int
+    collectives: int
+    signature: int
+    """Of the latest collective."""
+    running: int
+    """Counts the blocking collectives that are taking a step, which may wait by itself."""
+    starting: Operation | None
+    """The non-blocking call that is taking its first step."""
+    # The blocking collective under way, and the program's buffers that it reads and fills.
+    blocking_call: str | None
+    blocking_op: object
+    operands: list[Buffer] | None
+    results: list[Buffer] | None
+    # What interrupted calls have left to their repetitions.
+    interrupted: Any
+    interrupted_vote: tuple[str, Operation] | None
+
+    def __init__(self, session: Any, context: int, members: Sequence[int], name: str) -> None:
+        self.session, self.context, self.name = session, context, name
+        self.loop: ProgressLoop = session.loop
+        waiting.attach(session)
+        self.interrupted_sends: dict[tuple[int, int], Operation] = {}
+        self.recent = [0] * 8
+        self.members = tuple(members)
+        self.rank, self.size = self.members.index(self.loop.engine.rank), len(self.members)
+        self.scope = Scope(context, self.members, self.rank)
+        self.finished: Operation = self.loop.engine.finished
+        self.no_process = self.operation(states.RECEIVE, states.PROC_NULL, 0, False)
+        """What every receive or probe from PROC_NULL finds."""
+        self.no_process.tag, self.no_process.done = states.ANY_TAG, True
+        shm = self.loop.transports.shm
+        self.shares_memory = shm is not None and set(shm.local_ranks).issuperset(self.members)
+        if self.shares_memory and self.loop.oversubscribed:
+            self.shared_cores = session.config.cores
+        self.boundaries = placement.node_boundaries(self.members, session.config.first_ranks)
+        session.comms[context] = self
+        now = self.loop.begin_call()
+        try:
+            self.loop.engine.failures.open_scope(self.scope, now)
+        finally:
+            self.loop.end_call(now)
+
+    def derive(self, members: Sequence[int], key: object) -> Communicator:
+        """A new communicator of these world ranks, this one among them, without communication.
+
+        All members pass the same `key` (ints, strings, tuples), which no other derivation from this one with the same
+        members has used: the tag from `begin_collective` serves.
+        """
+        from hashlib import blake2b
+
+        members = tuple([index(member) + 0 for member in members])
+        digest = blake2b(repr((self.context, members, key)).encode(), digest_size=8).digest()
+        context = int.from_bytes(digest, "little") & headers.EVERY_BIT & ~(headers.INTERNAL | headers.PARTITIONED)
+        return Communicator(self.session, context, members, f"comm-{context >> 47:04x}")
+
+    def for_partitions(self) -> Communicator:
+        """The same ranks, for partitioned requests, which match nothing else. It is revoked along with this."""
+        if self.partitioned is None:
+            name = f"{self.name}, partitioned"
+            self.partitioned = Communicator(self.session, self.context | headers.PARTITIONED, self.members, name)
+        return self.partitioned
+
+    def operation(self, kind: int, peer: int, tag: int, internal: bool) -> Operation:
+        """`peer` is a world rank."""
+        operation = Operation.__new__(Operation)
+        operation.kind, operation.scope, operation.context = kind, self.scope, self.context | internal
+        operation.peer, operation.tag, operation.mask = peer, max(tag, 0), headers.EVERY_BIT if tag >= 0 else 0
+        return operation
+
+    def wanted(self, kind: int, source: int, tag: int, mask: int, internal: bool) -> Operation:
+        """A receive or probe, not yet posted."""
+        receive = self.operation(kind, source if source < 0 else self.members[source], tag, internal)
+        receive.mask &= mask
+        return receive
+
+    def post_send(self, data: Buffer, dest: int, tag: int, mode: int, signature: int) -> Operation:
+        """With a `signature`, it is a collective's message."""
+        loop, context = self.loop, self.context | (signature != 0)
+        now = loop.begin_call()
+        try:
+            peer = loop.engine.peers.get(self.members[dest])
+            peer.connection.prepare()
+            if peer.connection.queued or not peer.account(context).covers(data.nbytes):
+                loop.progress(None, now)  # Room or credit may have come.
+            return loop.engine.send(self.scope, peer, context, tag, signature, data, mode, now)
+        finally:
+            loop.end_call(now)
+
+    def post(self, receive: Operation, blocks: bool) -> None:
+        """For a call that `blocks`, this also takes the first turn of its wait, which is often the last."""
+        loop = self.loop
+        now = loop.begin_call()
+        try:
+            loop.engine.receive(receive, now)
+            if blocks and not receive.done:
+                loop.progress(receive, now)
+        finally:
+            loop.end_call(now)
+
+    def wait_briefly(self, receive: Operation) -> None:
+        if not receive.done and self.loop.engine.peers.get(receive.peer).connection.transport == metrics.SHM:
+            self.loop.wait_briefly(receive)
+
+    def source_of(self, operation: Operation) -> int:
+        return operation.peer if operation.peer < 0 else self.scope.ranks[operation.peer]
+
+    def refuse_if_revoked(self) -> None:
+        """For a call that asks nothing of the engine."""
+        if self.loop.engine.failures.any and self.is_revoked():
+            refused = self.operation(states.TASK, -1, 0, False)
+            refused.failure = states.REVOKED
+            raise refused.error  # type: ignore[misc]
+
+    def begin_collective(self, operation: str, root: int = -1, signature: int = 0) -> int:
+        """Counts a collective and returns the tag for all of its internal messages.
+
+        The tag holds its number, operation (a lower-case name such as "allreduce") and root, so calls that disagree
+        never match, and diagnosis shows both. Raises Revoked or PeerFailed if it cannot succeed.
+        """
+        code = CODES.get(operation, 0)
+        kind = code << CODE_SHIFT | root + 1
+        if self.interrupted is not None:
+            if self.interrupted.key == self.key_of(kind, signature):
+                raise Repeated
+            self.interrupted = None
+        self.collectives += 1
+        tag = (self.collectives << headers.NUMBER_SHIFT | kind) & headers.EVERY_BIT
+        self.recent[self.collectives % RECENT_COLLECTIVES], self.signature = tag, signature
+        if self.starting is not None:
+            self.starting.tag = tag
+        lane = self.context | headers.INTERNAL
+        if signature >= headers.SIZED and self.loop.engine.mismatches.differs(lane, tag, signature):
+            now = self.loop.begin_call()
+            try:
+                self.loop.engine.mismatches.suspect(lane, tag)
+            finally:
+                self.loop.end_call(now)
+        self.refuse_if_revoked()
+        if self.scope.failed:
+            refused = self.operation(states.TASK, -1, tag, True)
+            refused.failure, refused.culprit = states.PEER_FAILED, self.members[self.scope.failed[0]]
+            raise refused.error  # type: ignore[misc]
+        return tag
+
+    def tag_of_collective(self, number: int) -> int:
+        """Of a recent one, or 0 if it has not begun."""
+        return self.recent[number % RECENT_COLLECTIVES] if self.collectives >= number else 0
+
+    def recent_collectives(self) -> list[int]:
+        first = max(1, self.collectives - RECENT_COLLECTIVES + 1)
+        return [self.tag_of_collective(number) for number in range(first, self.collectives + 1)]
+
+    def key_of(self, tag: int, signature: int) -> tuple[Any, ...]:
+        """What a blocking collective has in common with a repetition of it."""
+        reduction = getattr(self.blocking_op, "name", None)  # The program's own functions may be made anew each time.
+        sizes = [result.nbytes for result in self.results or []]
+        return self.blocking_call, reduction, tag & (1 << headers.NUMBER_SHIFT) - 1, signature, sizes
+
+    def is_interrupted(self, operation: str) -> bool:
+        """Whether the last collective was of this kind, and was interrupted."""
+        return self.interrupted is not None and collective_tags.decode(self.interrupted.key[2])[1] == operation
+
+    def borrow(self, data: Any, is_result: bool = False) -> Any:
+        """Gives a blocking collective a payload of the program's, in a form that can be relocated.
+
+        It comes before the collective begins, and the schedule must reach the program's memory in no other way.
+        """
+        if data is None or type(data) is bytes:
+            return data
+        if type(data) is list:
+            return [self.borrow(piece, is_result) for piece in data]
+        whole = buffers.buffer_of(data, is_result)
+        borrowed = self.results if is_result else self.operands
+        if borrowed is not None:
+            borrowed.append(whole)
+        elif is_result:
+            self.results = [whole]
+        else:
+            self.operands = [whole]
+        return buffers.slice_of(whole, 0, whole.nbytes)
+
+    def start(
+        self, schedule: Generator[Sequence[Operation], None, Any], operation: Operation | None = None
+    ) -> Operation:
+        """Runs a schedule up to its first yield now, and the rest in whichever thread makes progress.
+
+        A schedule yields operations, and is resumed once all are done. The first error among them is thrown into it.
+        It finishes the task `operation`, or else a new one.
+        """
+        if operation is None:
+            operation = self.operation(states.TASK, -1, 0, True)
+        outer, self.starting = self.starting, operation
+        try:
+            waiting.begin_task(operation, schedule, self.session.schedules)
+        finally:
+            self.starting = outer
+        return operation
+
+    def has_unfinished_sends(self) -> bool:
+        """On any communicator of this rank."""
+        return self.loop.has_unfinished_sends()
+
+    def failed(self) -> list[int]:
+        """The members known to be dead, in the order in which that was learned."""
+        return list(self.scope.failed)
+
+    def acknowledge_failures(self, count: int) -> int:
+        """Wildcard receives no longer raise for the first `count` of `failed()`. Returns how many are acknowledged."""
+        self.scope.acknowledged = max(self.scope.acknowledged, min(count, len(self.scope.failed)))
+        return self.scope.acknowledged
+
+    def revoke(self) -> None:
+        self.session.revoke(self.context)
+
+    def is_revoked(self) -> bool:
+        return self.loop.engine.failures.is_revoked(self.context)
+
+    def agree(self, flag: int) -> Operation:
+        """Its result is a `control.Decision`. Works on a revoked communicator."""
+        flag = index(flag) + 0
+        if flag >> 63 not in (0, -1):
+            raise OverflowError(f"a flag is a signed 64-bit number, and {flag} is not")
+        decision = self.operation(states.AGREEMENT, -1, 0, False)
+        self.agreements += 1
+        known = [self.members[rank] for rank in self.scope.failed[: self.scope.acknowledged]]
+        self.session.vote(decision, self.agreements, self.members, flag, known)
+        return decision

@@ -1,0 +1,25 @@
+cimport cython
+
+cimport tagwire._datatypes.arguments as arguments
+cimport tagwire._native.handles as handles
+cimport tagwire._native.states as states
+cimport tagwire._progress.interrupts as interrupts
+from tagwire._progress.communicator cimport Communicator
+
+
+@cython.final
+cdef class CommState:
+    cdef readonly Communicator core
+    cdef public bint usable, has_job_attributes, is_pool
+    cdef public object name, topology, reaction, plain_handle
+    cdef public list members, gathered_counts
+    cdef public dict attributes, hints, group_creations
+
+    cdef int destination(self, dest) except -3
+    cdef int source(self, source) except -3
+    cdef int tag(self, tag, int lowest) except -3
+    cpdef int root(self, root) except -1
+
+
+@cython.locals(comm=CommState)
+cpdef CommState live(handle)

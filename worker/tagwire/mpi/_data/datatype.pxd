@@ -1,0 +1,13 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+cimport tagwire._datatypes.regions as regions
+cimport tagwire._datatypes.specs as specs
+from tagwire._datatypes.layouts cimport Layout, TypeState
+from tagwire._datatypes.regions cimport Region
+from tagwire._native.buffers cimport Buffer
+
+cdef Layout _layout(datatype)
+cdef Region _items(datatype, holder, bint writable)
+cdef Buffer _window(holder, bint writable, position, int64_t nbytes)
+cdef object _put(Buffer data, outbuf, position)

@@ -1,3 +1,0 @@
-def copy_pieces(
-    table: bytes, count: int, extent: int, origin: int, memory: memoryview, packed: memoryview, unpack: bool
-) -> None: ...

@@ -1,0 +1,1 @@
+cimport tagwire._native.handles as handles

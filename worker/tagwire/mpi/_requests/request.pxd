@@ -1,0 +1,23 @@
+cimport cython
+
+cimport tagwire._datatypes.arguments as arguments
+from tagwire._datatypes.pickles cimport Codec
+from tagwire._engine.operation cimport Operation
+cimport tagwire._native.handles as handles
+cimport tagwire._native.states as states
+from tagwire._native.handles cimport StatusFields
+cimport tagwire._ops.requests as ops
+from tagwire._ops.requests cimport RequestState
+from tagwire.mpi._comm.state cimport CommState
+
+cpdef object handle_for(RequestState state)
+cpdef object started(CommState comm, Operation operation, Operation receive, Codec codec)
+cpdef object persistent(RequestState state)
+cdef tuple _one(request, status, str call, bint loads)
+cdef tuple _any(requests, status, str call, bint loads)
+cdef tuple _all(requests, statuses, str call, bint loads)
+cdef tuple _some(requests, statuses, str call, bint loads)
+cdef void _report_each(list requests, statuses) except *
+cdef list _listed(requests)
+cdef list _statuses(statuses, Py_ssize_t count)
+cdef object _partitioned(request, kind)
