@@ -78,7 +78,7 @@ def extensions() -> list[Extension]:
             include_dirs=[str(NATIVE)],
             depends=[str(header) for header in NATIVE.glob("*.h")],
             define_macros=[("CYTHON_WITHOUT_ASSERTIONS", None), ("CYTHON_CLINE_IN_TRACEBACK", "0")],
-            extra_compile_args=[*OPTIMIZATION, "-g0", "-fwrapv", "-w"],
+            extra_compile_args=[*OPTIMIZATION, "-g0", "-fwrapv", "-fno-plt", "-w"],
         )
         for source in sources
     ]

@@ -4,6 +4,7 @@ import statistics
 import sys
 from collections import defaultdict
 
+from programs.call_table import GROUPS
 from systems import CORES, mpich, open_mpi, plain_python, run, tagwire, tagwire_off_loopback
 
 RANK_COUNTS = (2, 4, 8, 16, 32, 64)
@@ -101,4 +102,11 @@ def overheads(rounds):
     return samples
 
 
-SECTIONS = {section.__name__: section for section in (shm, zmq, matching, collectives, encryption, overheads)}
+def calls(rounds):
+    samples = Samples()
+    for group in GROUPS:
+        samples.take(_on_each_mpi(2, "calls.py", group), rounds, 60, label=group)
+    return samples
+
+
+SECTIONS = {section.__name__: section for section in (shm, zmq, matching, collectives, encryption, overheads, calls)}

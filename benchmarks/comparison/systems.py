@@ -15,7 +15,6 @@ sys.path.append(str(HERE.parents[1] / "tests"))
 
 from conformance import oracle  # noqa: E402
 
-MPICH_PINS = ["mpi4py==4.1.2", "mpich==5.0.2"]
 CORES = len(os.sched_getaffinity(0))
 
 
@@ -57,7 +56,7 @@ def open_mpi(ranks, *program, tcp=False):
 
 
 def mpich(ranks, *program):
-    tools = oracle.environment(MPICH_PINS) / "bin"
+    tools = oracle.environment(oracle.MPICH_PINS) / "bin"
     return Job("MPICH", [tools / "mpiexec", "-n", ranks, tools / "python", *_program(*program)])
 
 

@@ -1,6 +1,7 @@
 """Writes the tables of the manual's pages on performance, each between `<!-- NAME -->` and `<!-- end -->`."""
 
 import re
+import statistics
 from dataclasses import dataclass
 
 LEVEL = 1.15
@@ -174,6 +175,35 @@ def _scoreboard(results):
     return markdown(["Cases", "Faster", "Level", "Slower", "Largest win", "Largest loss"], body, text_columns=2)
 
 
+CALL_GROUPS = {
+    "transfers": "Point to point, by size and specification",
+    "modes": "Point to point, by mode and completion",
+    "partitioned": "Partitioned requests",
+    "constructors": "Making datatypes",
+    "collectives": "Collectives",
+    "communicators": "Making communicators",
+    "faults": "Fault tolerance",
+    "local": "Calls that send nothing",
+}
+
+
+def _call_rows(section):
+    return {title: rows_of(section, group, "`{}`".format) for group, title in CALL_GROUPS.items()}
+
+
+def _call_summary(section):
+    body = []
+    for title, rows in _call_rows(section).items():
+        ratios = [
+            row.costs["tagwire"] / min(theirs)
+            for row in rows
+            if (theirs := [row.costs[peer] for peer in MPIS if peer in row.costs])
+        ]
+        figures = statistics.geometric_mean(ratios), min(ratios), max(ratios)
+        body.append([title, str(len(ratios)), *map(number, figures), str(sum(ratio > 1.5 for ratio in ratios))])
+    return markdown(["Calls", "Cases", "Geometric mean", "Best", "Worst", "Over 1.5"], body)
+
+
 def _conditions(results):
     settings = {}
     for name, section in results.items():
@@ -193,7 +223,12 @@ def pages(results):
     """The generated blocks of each page in docs/, by the name in their marker."""
     ours = ["tagwire", "tagwire native"]
     return {
-        "performance.md": {"scoreboard": _scoreboard(results), "conditions": _conditions(results)},
+        "performance.md": {
+            "scoreboard": _scoreboard(results),
+            "calls": _call_summary(results["calls"]),
+            "conditions": _conditions(results),
+        },
+        "performance-calls.md": {"calls": _each(_call_rows(results["calls"]), ["tagwire", *MPIS], AGAINST_MPIS)},
         "performance-tables.md": {
             "shm": _each(_pair_rows(results["shm"]), [*ours, *MPIS], AGAINST_MPIS),
             "zmq": _each(_pair_rows(results["zmq"]), [*ours, "Open MPI TCP", "pyzmq", "pyzmq polling"], AGAINST_TCP),

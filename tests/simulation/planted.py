@@ -55,8 +55,8 @@ def envelopes_free_of_charge(_, account, nbytes):
 
 
 @bug(Sender, "fits_inline")
-def inline_send_ignores_credit(original, sender, peer, context, data):
-    return original(sender, peer, context, data) or (peer.state == 0 and sender.is_eager(peer, context, data.nbytes))
+def inline_send_ignores_credit(_, sender, peer, account, context, data):
+    return peer.state == 0 and sender.is_eager(peer, context, data.nbytes)
 
 
 @bug(Receiver, "fits_inline")

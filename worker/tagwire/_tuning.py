@@ -47,7 +47,7 @@ SCANS_PER_INDEXED = _define("SCANS_PER_INDEXED", 32, "How many messages a search
 # Shared memory
 FRAGMENT_BYTES = _define("FRAGMENT_BYTES", 16 << 10, "The largest piece of a message in a ring", 1024)
 FULL_RING_SPIN_NS = _define("FULL_RING_SPIN_NS", 10_000, "How long a send waits for room in a ring", most=1_000_000)
-SINGLE_COPY_FROM = _define("SINGLE_COPY_FROM", 16 << 10, "The size from which the receiver copies from the sender", 1)
+SINGLE_COPY_FROM = _define("SINGLE_COPY_FROM", 32 << 10, "The size from which the receiver copies from the sender", 1)
 LOAN_NS = _define("LOAN_NS", 3_000, "How long an eager send waits for that, besides the time of a copy", most=10**8)
 SHARED_COPY_FROM = _define("SHARED_COPY_FROM", 64 << 10, "The size from which a waiting sender copies half", 8192)
 WAKING_COPY_FROM = _define("WAKING_COPY_FROM", 1 << 20, "The size from which a sleeping sender is woken for that")

@@ -1,8 +1,11 @@
 import json
+import re
+import runpy
 import sys
 
 import pytest
 
+from conformance import names
 from support.paths import ROOT
 from support.processes import tagwire
 
@@ -41,3 +44,28 @@ def test_the_measuring_program_still_runs(api):
         ["latency", "8"],
         ["bandwidth", "8"],
     ]
+
+
+def test_every_public_call_is_timed():
+    table = runpy.run_path(COMPARISON / "programs/call_table.py")
+    statements = " ".join(text for group in table["GROUPS"].values() for _, *texts in group() for text in texts)
+    calls = {
+        name
+        for owner, entries in names.ours().items()
+        for name, entry in entries.items()
+        if owner.startswith("MPI") and entry["kind"] == "call" and not hasattr(0, name) and not hasattr(OSError, name)
+    }
+    assert len(calls) > 300
+    assert calls - set(re.findall(r"\.(\w+)", statements)) == table["UNTIMED"]
+
+
+@pytest.mark.parametrize("group", ["partitioned", "faults"])
+def test_the_timed_calls_still_run(group):
+    assert tagwire("run", "-n", 2, COMPARISON / "programs/calls.py", group, check=True).lines
+
+
+def test_the_tuning_page_shows_the_table_with_a_measurement_for_each_value(monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    tuning = runpy.run_path(ROOT / "benchmarks/tuning.py")
+    assert tuning["page"](tuning["recorded"]()) == tuning["PAGE"].read_text()
+    assert sorted(name for *_, listed in tuning["WORK"].values() for name in listed.split()) == sorted(tuning["TABLE"])

@@ -52,13 +52,16 @@ cdef class Region(Exported):
         return whole.address + whole.nbytes - self.address
 
     cpdef Region select(self, holder, int64_t start, int64_t unit, int64_t count, TypeState datatype, bint writable):
+        self.count, self.datatype = count, datatype
+        if datatype.tile and not start and 0 <= <wide>count * datatype.tile <= self.nbytes:  # Its first bytes.
+            self.nbytes = count * datatype.tile
+            return self
         cdef Layout layout = datatype.committed_layout()
         cdef Region whole
         if count < 0:
             raise error(c.ERR_COUNT, f"{count} is negative")
         if <wide>count * layout.size > INT64_MAX:
             raise error(c.ERR_COUNT, f"{count} items of {layout.size} bytes are more than any memory holds")
-        self.count, self.datatype = count, datatype
         if not count or not layout.size:
             self.nbytes = 0
             return self

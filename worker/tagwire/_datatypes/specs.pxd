@@ -11,7 +11,7 @@ cdef dict _by_code
 cdef object _InPlaceType, _Marker
 
 cpdef bint is_in_place(spec) except -1
-@cython.locals(start=int64_t, count=int64_t, available=int64_t)
+@cython.locals(start=int64_t, count=int64_t, available=int64_t, may_overstate=bint)
 cpdef Region resolve(spec, bint writable, int64_t blocks=*, bint at_most=*)
 @cython.locals(block=Py_ssize_t, start=int64_t, count=int64_t, each=int64_t, extra=int64_t)
 cpdef list resolve_blocks(spec, bint writable, Py_ssize_t blocks)

@@ -36,10 +36,10 @@ def resolve(spec: BufSpec, writable: bool, blocks: int = 1, at_most: bool = Fals
     holder, amount, displacement, typespec = spec, None, None, None
     if spec is None or _is_sequence(spec):
         holder, amount, displacement, typespec = _fields(spec)
+        if _is_sequence(amount):
+            amount, displacement = arguments.exactly(2, amount)
     memory = _memory(holder, writable, typespec is not None)
     datatype = _datatype(typespec, memory)
-    if _is_sequence(amount):
-        amount, displacement = arguments.exactly(2, amount)
     start = 0 if displacement is None else _count(displacement)
     if start < 0:
         raise ValueError(f"message: negative displacement {displacement}")
@@ -61,7 +61,8 @@ def resolve(spec: BufSpec, writable: bool, blocks: int = 1, at_most: bool = Fals
         count = count if blocks == 1 else _count(index(amount) * blocks)
     if datatype is None:
         raise error(c.ERR_TYPE, "this Datatype is null, or has been freed")
-    if at_most and datatype.tile and not memory.is_absolute and count > memory.nbytes // datatype.tile - start:
+    may_overstate = at_most and amount is not None and datatype.tile != 0 and not memory.is_absolute
+    if may_overstate and count > memory.nbytes // datatype.tile - start:
         count = min(count, memory.room_after(holder) // datatype.tile - start)
     return memory.select(holder, start, datatype.layout.extent, count, datatype, writable)
 
@@ -154,7 +155,8 @@ def _datatype(typespec: Any, memory: Region) -> TypeState:
         handle = _by_code.get(code.lstrip(_NATIVE))
     if handle is None:
         raise KeyError(f"cannot map {code!r} to MPI datatype: give one, as in [buffer, MPI.BYTE]")
-    return state_of_datatype(handle)
+    state = handles.state_of(handle)
+    return state if type(state) is TypeState else state_of_datatype(handle)
 
 
 def state_of_datatype(datatype: object) -> TypeState:

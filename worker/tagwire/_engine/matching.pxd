@@ -39,7 +39,7 @@ cdef class Index:
 
 
 cdef class Queue:
-    cdef Entry oldest, newest
+    cdef Entry oldest, newest, unindexed
     cdef readonly int64_t count, node_count
     cdef int64_t added
     cdef readonly dict indexes
@@ -54,8 +54,10 @@ cdef class Queue:
 @cython.final
 cdef class PostedQueue(Queue):
     cpdef void add(self, Entry receive)
-    @cython.locals(index=Index, first=Node, node=Node, best=Entry)
+    @cython.locals(entry=Entry)
     cpdef Entry find(self, int64_t context, int source, int64_t tag)
+    @cython.locals(index=Index, first=Node, node=Node, best=Entry)
+    cdef Entry _find_indexed(self, int64_t context, int source, int64_t tag)
     cdef void _index_all(self)
     @cython.locals(index=Index)
     cdef void _index(self, Entry receive)

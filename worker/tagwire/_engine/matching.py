@@ -96,6 +96,8 @@ class Queue:
     def __init__(self) -> None:
         self.oldest: Entry | None = None
         self.newest: Entry | None = None
+        self.unindexed: Entry | None = None
+        """In the posted queue, the oldest entry that is in no index. Nor is any newer one."""
         self.count = 0
         self.added = 0
         self.node_count = 0
@@ -110,7 +112,10 @@ class Queue:
         return found
 
     def remove(self, entry: Entry) -> None:
-        self._unindex(entry)
+        if entry.nodes is not None:
+            self._unindex(entry)
+        elif entry is self.unindexed:
+            self.unindexed = entry.newer
         if entry.older is None:
             self.oldest = entry.newer
         else:
@@ -155,25 +160,32 @@ class Queue:
 
 
 class PostedQueue(Queue):
-    """Each receive lies in the index of its own pattern. An arrival asks them all, and takes the oldest answer."""
+    """An arrival asks the index of each pattern, and takes the oldest answer, or else scans the newer receives.
+
+    Those are indexed once there are many, so one that is soon matched pays nothing for others that stand for long.
+    """
 
     def add(self, receive: Entry) -> None:
         self._insert(receive, self.newest, None)
-        if self.indexes:
-            self._index(receive)
-        elif self.count > INDEXED_DEPTH:
+        if self.unindexed is None:
+            self.unindexed = receive
+        elif self.count - self.node_count > INDEXED_DEPTH:
             self._index_all()
 
     def find(self, context: int, source: int, tag: int) -> Entry | None:
         entry = self.oldest
         if entry is None or entry.wants(context, source, tag):
             return entry
-        if not self.indexes and self.count > SCANNED_DEPTH:
+        if self.count - self.node_count > SCANNED_DEPTH:
             self._index_all()
-        if not self.indexes:
+        entry = self._find_indexed(context, source, tag) if self.node_count else None
+        if entry is None:
+            entry = self.unindexed
             while entry is not None and not entry.wants(context, source, tag):
                 entry = entry.newer
-            return entry
+        return entry
+
+    def _find_indexed(self, context: int, source: int, tag: int) -> Entry | None:
         best = None
         for index in self.indexes.values():
             first = node = index.buckets.get(index.key(context, source, tag))
@@ -184,8 +196,9 @@ class PostedQueue(Queue):
         return best
 
     def _index_all(self) -> None:
-        for entry in self.entries():
-            self._index(entry)
+        while self.unindexed is not None:
+            self._index(self.unindexed)
+            self.unindexed = self.unindexed.newer
 
     def _index(self, receive: Entry) -> None:
         pattern = self._pattern(receive.peer < 0, receive.mask)

@@ -13,7 +13,7 @@ from tagwire._engine.operation cimport Message, Operation
 
 cdef class Connection:
     cdef public int transport
-    cdef public int64_t speculative_limit, queued
+    cdef public int64_t speculative_limit, single_copy_from, queued
 
     cpdef void prepare(self)
     cpdef void send(self, Packet packet)
@@ -23,7 +23,7 @@ cdef class Connection:
     cpdef Buffer describe(self, Buffer buffer)
     cpdef bint copy(self, Buffer local, Buffer description, int64_t offset, int64_t length, bint outwards) except -1
     cpdef bint can_share_copy(self, int64_t nbytes) except -1
-    cpdef bint prefers_single_copy(self, Buffer buffer) except -1
+    cpdef bint can_copy(self) except -1
     cpdef bint fetch(self, Buffer local, Buffer description, int64_t number, int64_t length) except -1
     cpdef bint will_fetch(self, int64_t number) except -1
     cpdef void recall(self, int64_t number)

@@ -17,6 +17,8 @@ class Connection:
     transport: int
     speculative_limit: int
     """A rendezvous up to this size sends its data along, if credit allows: that costs less than asking first."""
+    single_copy_from: int
+    """From this size, the peer's copy from a buffer is quicker than sending its bytes, if it `can_copy`."""
     queued: int
 
     def prepare(self) -> None:
@@ -47,8 +49,8 @@ class Connection:
         """Whether the peer would copy half of this much at once, on a core of its own."""
         return False
 
-    def prefers_single_copy(self, buffer: Buffer) -> bool:
-        """Whether the peer's copy from this buffer would be quicker than sending its bytes."""
+    def can_copy(self) -> bool:
+        """Whether the two ranks may reach each other's memory."""
         return False
 
     def fetch(self, local: Buffer, description: Buffer, number: int, length: int) -> bool:
@@ -151,8 +153,6 @@ class Peers:
 
     def pay_wishes(self) -> None:
         """This waits for progress, so that a receiver that is working through a flood still pays in large amounts."""
-        if not self.wishes:
-            return
         for account in list(self.wishes):
             if account.owed_bytes:
                 del self.wishes[account]

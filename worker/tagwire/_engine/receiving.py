@@ -28,6 +28,8 @@ class Receiver:
 
     def match(self, receive: Operation, now: int) -> bool:
         """Gives a receive or probe the oldest unexpected message that fits it, if there is one."""
+        if not self.unexpected.count:
+            return False
         began = self.metrics.begin_search()
         message: Message | None = self.unexpected.find(receive)  # type: ignore[assignment]
         self.metrics.end_search(began)

@@ -7,6 +7,7 @@ cimport tagwire._native.states as states
 from tagwire._native.buffers cimport Buffer
 from tagwire._native.headers cimport Packet
 from tagwire._native.metrics cimport Metrics
+from tagwire._engine.credit cimport Account
 from tagwire._engine.loans cimport Loans
 from tagwire._engine.operation cimport Completions, Operation
 from tagwire._engine.peers cimport Peer, Peers
@@ -29,7 +30,7 @@ cdef class Sender:
     cdef bint send_inline(
         self, Peer peer, int64_t context, int64_t tag, int64_t signature, Buffer data, bint is_object, int64_t now
     ) except -1
-    cdef bint fits_inline(self, Peer peer, int64_t context, Buffer data) except -1
+    cdef bint fits_inline(self, Peer peer, Account account, int64_t context, Buffer data) except -1
     cdef void send(self, Peer peer, Operation send, int64_t now)
     @cython.locals(send=Operation)
     cpdef bint recall_overdue(self, int64_t now) except -1

@@ -1,6 +1,7 @@
 """The sender's side of the eager, sync and rendezvous protocols."""
 
 from tagwire import _tuning as tuning
+from tagwire._engine.credit import Account
 from tagwire._engine.loans import Loans
 from tagwire._engine.operation import Completions, Operation
 from tagwire._engine.peers import Peer, Peers
@@ -29,19 +30,20 @@ class Sender:
         self, peer: Peer, context: int, tag: int, signature: int, data: Buffer, is_object: bool, now: int
     ) -> bool:
         """Sends a message that needs no answer, and so no operation. False if this one does."""
-        if not self.fits_inline(peer, context, data):
+        account = peer.account(context)
+        if not self.fits_inline(peer, account, context, data):
             return False
-        peer.account(context).spend(data.nbytes)
+        account.spend(data.nbytes)
         packet = self._announce(peer, metrics.EAGER, context, tag, signature, data.nbytes, is_object, now)
         packet.kind, packet.payload, packet.length, packet.must_copy = headers.EAGER, data, data.nbytes, True
         peer.send(packet)
         return True
 
-    def fits_inline(self, peer: Peer, context: int, data: Buffer) -> bool:
+    def fits_inline(self, peer: Peer, account: Account, context: int, data: Buffer) -> bool:
         """Sends are held only while their lane has no envelope, so one that has credit overtakes none."""
         return (
             peer.state == states.ALIVE
-            and peer.account(context).covers(data.nbytes)
+            and account.covers(data.nbytes)
             and self.is_eager(peer, context, data.nbytes)
             and not self._prefers_single_copy(peer, context, data)
         )
@@ -215,7 +217,8 @@ class Sender:
         return packet
 
     def _prefers_single_copy(self, peer: Peer, context: int, data: Buffer) -> bool:
-        return not context & headers.INTERNAL and peer.connection.prefers_single_copy(data)
+        is_long = data.nbytes >= peer.connection.single_copy_from and not data.strided
+        return is_long and not context & headers.INTERNAL and peer.connection.can_copy()
 
     def _is_worth_speculating(self, peer: Peer, context: int, nbytes: int) -> bool:
         """Large parts of a collective tend to come before their receive, and would be copied twice."""

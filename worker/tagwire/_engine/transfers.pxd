@@ -16,7 +16,7 @@ cdef class Transfers:
     cdef Peers peers
     cdef Completions completions
     cdef Metrics metrics
-    cdef list copies
+    cdef readonly list copies
     cdef readonly dict unmatched_loans
     cdef public list receipts
 

@@ -83,8 +83,6 @@ class Transfers:
         return True
 
     def make_copies(self) -> None:
-        if not self.copies:
-            return
         self.copies.reverse()
         while self.copies:
             message = self.copies.pop()

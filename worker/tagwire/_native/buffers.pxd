@@ -48,6 +48,11 @@ cpdef Slice slice_of(Buffer whole, Py_ssize_t start, Py_ssize_t length)
 cdef bint get_plain_view(object data, Py_buffer* view) noexcept
 cdef int get_view(object data, Py_buffer* view) except -1
 cdef bint may_hold_objects(const Py_buffer* view) noexcept
-cdef void defer_releases(unsigned long thread) noexcept
-cdef bint has_deferred_releases() noexcept
+
+cdef struct Deferred:
+    Py_buffer view
+    Deferred* next
+
+cdef unsigned long deferring_thread
+cdef Deferred* deferred
 cdef void release_deferred() noexcept

@@ -44,26 +44,14 @@ cdef enum:
 
 # Letting go of the program's buffer can free it, which runs its finalizers and weakref callbacks. The thread that holds
 # the engine's lock therefore only lists such buffers, whichever queue, frame or operation had the last reference.
-cdef struct Deferred:
-    Py_buffer view
-    Deferred* next
+cdef unsigned long deferring_thread = 0
+cdef Deferred* deferred = NULL
 
 cdef struct BufferHead:  # Of a Py_buffer, whose owner Cython would count references to.
     void* buf
     void* obj
 
-cdef unsigned long deferring_thread = 0
-cdef Deferred* deferred = NULL
 cdef char[1] NOWHERE
-
-
-cdef void defer_releases(unsigned long thread) noexcept:
-    global deferring_thread
-    deferring_thread = thread
-
-
-cdef bint has_deferred_releases() noexcept:
-    return deferred != NULL
 
 
 cdef void release_deferred() noexcept:

@@ -1,5 +1,11 @@
 from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.object cimport Py_TYPE, PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from libc.stdint cimport INT64_MAX, int64_t, uint32_t
+
+cdef extern from "Python.h":
+    ctypedef struct OrderedType "PyTypeObject":
+        PyObject* tp_mro
 
 # These two classes begin as mpi4py's do, since extensions that were compiled against it read `ob_mpi` there. A class
 # with C-level methods would have its table of them in that place, so neither these nor their subclasses may have any.
@@ -30,8 +36,17 @@ cdef int refuse(object value, str expected) except -1
 cpdef void fill(StatusFields status, int source, int tag, int64_t nbytes, bint cancelled) noexcept
 
 
+cdef inline bint is_handle(object value) noexcept:
+    """`isinstance` would pass every mixin of a class first, and this base comes near the end."""
+    cdef PyObject* order = (<OrderedType*>Py_TYPE(value)).tp_mro
+    for index in range(PyTuple_GET_SIZE(<object>order) - 2, -1, -1):
+        if PyTuple_GET_ITEM(<object>order, index) == <PyObject*>HandleFields:
+            return True
+    return False
+
+
 cdef inline object state_of(object handle):
-    return (<HandleFields>handle)._state_ if isinstance(handle, HandleFields) else NotImplemented
+    return (<HandleFields>handle)._state_ if is_handle(handle) else NotImplemented
 
 
 cdef inline StatusFields status_of(object status):

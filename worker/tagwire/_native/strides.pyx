@@ -116,7 +116,9 @@ cdef void copy_part(const Body* body, char* memory, int64_t skip, char* packed, 
 
 
 cdef inline void copy_repeats(const Loop* loop, char* memory, char* packed, int64_t count, bint unpack) noexcept nogil:
-    if loop.body == NULL:
+    if loop.body == NULL and count == 1:
+        copy_run(memory if unpack else packed, packed if unpack else memory, loop.nbytes)
+    elif loop.body == NULL:
         copy_line(memory, loop.stride, packed, loop.nbytes, loop.nbytes, count, unpack)
     else:
         copy_bodies(loop.body, memory, loop.stride, packed, loop.nbytes, count, unpack)
@@ -126,7 +128,7 @@ cdef void copy_bodies(
     const Body* body, char* memory, int64_t stride, char* packed, int64_t packed_stride, int64_t count, bint unpack
 ) noexcept nogil:
     """Small records go a field at a time for a tile of them, which gives each field a tight loop of its own."""
-    cdef int64_t tile = RECORDS_IN_A_TILE if body.size <= SMALL_RECORD and count > 2 else 1, index, repeat
+    cdef int64_t tile = RECORDS_IN_A_TILE if -SMALL_RECORD <= stride <= SMALL_RECORD and count > 2 else 1, index, repeat
     cdef const Loop* loop
     cdef char* field
     cdef char* packed_field
@@ -165,7 +167,24 @@ cdef inline void copy_line(
     elif nbytes == 1:
         copy_runs(target, target_step, source, source_step, 1, count)
     else:
-        copy_runs(target, target_step, source, source_step, nbytes, count)
+        for _ in range(count):
+            copy_run(target, source, nbytes)
+            target += target_step
+            source += source_step
+
+
+cdef inline void copy_run(char* target, const char* source, int64_t nbytes) noexcept nogil:
+    """A short run is its first and last bytes, in two pieces that may overlap. That spares a call."""
+    if 8 <= nbytes <= 16:
+        copy_runs(target, nbytes - 8, source, nbytes - 8, 8, 2)
+    elif 16 < nbytes <= 32:
+        copy_runs(target, nbytes - 16, source, nbytes - 16, 16, 2)
+    elif 32 < nbytes <= 64:
+        copy_runs(target, nbytes - 32, source, nbytes - 32, 32, 2)
+    elif 4 <= nbytes < 8:
+        copy_runs(target, nbytes - 4, source, nbytes - 4, 4, 2)
+    else:
+        memcpy(target, source, nbytes)
 
 
 cdef inline void copy_runs(

@@ -73,8 +73,7 @@ class PersistentSend(RequestState):
     mode: int
 
     def start(self) -> None:
-        data = self.data.copy(0, self.data.nbytes) if self.mode & states.BUFFERED else self.data
-        self.operation = sends.post(self.comm, data, self.dest, self.tag, self.mode)
+        self.operation = sends.post(self.comm, self.data, self.dest, self.tag, self.mode)
 
 
 class PersistentReceive(RequestState):

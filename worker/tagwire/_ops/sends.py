@@ -65,12 +65,10 @@ def post(comm: Communicator, data: Buffer, dest: int, tag: int, mode: int) -> Op
 
 def start(comm: Communicator, data: Buffer, dest: int, tag: int, mode: int) -> Operation:
     """For a call that is this send alone. A long copy comes first, so that a signal during it finds nothing sent."""
-    is_long = data.nbytes >= LONG_COPY_BYTES
-    is_buffered = mode & states.BUFFERED and not mode & states.PICKLED  # A pickle is a copy already.
-    if is_buffered or (is_long and data.strided and dest == comm.rank):
+    is_buffered = mode & states.BUFFERED != 0 and not mode & states.PICKLED  # A pickle is a copy already.
+    if data.nbytes >= LONG_COPY_BYTES and (is_buffered or (data.strided and dest == comm.rank)):
         data = data.copy(0, data.nbytes)
-        if is_long:
-            interrupts.attempt(None, None, False)
+        interrupts.attempt(None, None, False)
     return post(comm, data, dest, tag, mode)
 
 

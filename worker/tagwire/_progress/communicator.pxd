@@ -38,7 +38,7 @@ cdef class Communicator:
     cdef tuple interrupted_vote
     cdef object __weakref__
 
-    cdef Communicator for_partitions(self)
+    cpdef Communicator for_partitions(self)
     @cython.locals(operation=Operation)
     cdef Operation operation(self, int kind, int peer, int64_t tag, bint internal)
     cdef Operation wanted(self, int kind, int source, int64_t tag, int64_t mask, bint internal)

@@ -125,7 +125,7 @@ class Communicator:
         try:
             loop.engine.receive(receive, now)
             if blocks and not receive.done:
-                loop.progress(receive, now)
+                loop.progress(receive, loop.linger(now))
         finally:
             loop.end_call(now)
 

@@ -52,8 +52,9 @@ cdef class ProgressLoop:
     cdef bint wait(self, Waiter waiter, str call, object timeout, bint interruptible=*) except -1
     cdef bint drive(self, Waiter waiter, bint interruptible) except -1
     cdef void wait_briefly(self, Operation goal) except *
+    cdef int64_t linger(self, int64_t now) noexcept
     cdef int64_t yield_core(self, int64_t began) noexcept
-    cdef void spin(self, int64_t now, int64_t until) noexcept
+    cdef int64_t spin(self, int64_t now, int64_t until) noexcept
     cdef void sleep(self, Waiter waiter, int64_t now) except *
     cdef void trace_receipts(self) noexcept
     cdef int64_t begin_traced_call(self) noexcept

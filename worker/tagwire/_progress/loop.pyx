@@ -20,7 +20,8 @@ from posix.unistd cimport getpid, usleep
 
 cimport tagwire._native.metrics as metrics
 from tagwire._native.allocator cimport release_idle_memory
-from tagwire._native.buffers cimport Buffer, defer_releases, has_deferred_releases, release_deferred
+cimport tagwire._native.buffers as buffers
+from tagwire._native.buffers cimport Buffer, release_deferred
 from tagwire._native.remote cimport withdraw_descriptions
 from tagwire._native.system cimport (
     announce_change, await_change, await_readable, load_acquire, monotonic_ns, relax, signal_eventfd, sched_yield,
@@ -165,7 +166,7 @@ cdef class ProgressLoop:
         else:
             self.acquire()
         resume_collector()
-        defer_releases(0)
+        buffers.deferring_thread = 0
         self.closed_because = reason
 
     cdef int enter(self) except -1:
@@ -182,7 +183,7 @@ cdef class ProgressLoop:
                 usleep(50)
         self.owner = me
         pause_collector()
-        defer_releases(me)
+        buffers.deferring_thread = me
         return 0
 
     cdef int refuse_forked_child(self) except -1:
@@ -211,7 +212,7 @@ cdef class ProgressLoop:
             self.trace_receipts()
         self.owner = 0
         resume_collector()
-        defer_releases(0)
+        buffers.deferring_thread = 0
         if self.sleeping and (
             self.stirred
             or self.completions_told != self.engine.completions.count
@@ -250,15 +251,16 @@ cdef class ProgressLoop:
         try:
             if self.overdue:
                 self.progress(None, now)
-            else:
+            elif self.transports.loopback.queued or self.engine.receiver.transfers.copies:
                 self.transports.settle(self.engine, now)
         finally:
             self.leave()
-        self.tidy_up()
+        if buffers.deferred != NULL or self.trace is not None:
+            self.tidy_up()
 
     cdef void tidy_up(self) except *:
         """Does what had to wait until the lock was free."""
-        if has_deferred_releases():
+        if buffers.deferred != NULL:
             interrupts.hold()
             self.callbacks_running += 1
             release_deferred()
@@ -351,23 +353,27 @@ cdef class ProgressLoop:
                 busy = self.progress(waiter.goal, now)
             finally:
                 self.leave()
-            busy |= self.run_callbacks()
+            if self.engine.completions.watched:
+                busy |= self.run_callbacks()
+            self.tidy_up()
             if waiter.satisfied():
                 return True
             if waiter.timer is not None and waiter.timer.fired:
                 return False
+            before = now
             if busy:
                 if now - shared_gil_at > SHARE_GIL_EVERY_NS:
                     shared_gil_at = now
                     with nogil:
                         pass
             elif now < spin_until and now >= self.yield_again_at:
-                self.spin(now, min(spin_until, self.engine.next_deadline()))
+                now = self.spin(now, min(spin_until, self.engine.next_deadline()))
             else:
                 self.sleep(waiter, now)
-            if interruptible:
-                interrupts.run_handlers()
-            before, now = now, monotonic_ns()
+            if now == before or now - before > SPIN_WITH_GIL_NS:  # After a short spin, the packet comes first.
+                if interruptible:
+                    interrupts.run_handlers()
+                now = monotonic_ns()
             if waiter.call is not None:
                 self.metrics.add(metrics.BLOCKED_NS, now - before)
             if busy:
@@ -397,6 +403,17 @@ cdef class ProgressLoop:
         if self.oversubscribed and goal.done and len(goal.scope.members) == self.inbox.count:
             self.cores.even_out(now - began)
 
+    cdef int64_t linger(self, int64_t now) noexcept:
+        """Spins under the lock for a packet that may be on its way, which spares most replies a wait. Returns the time."""
+        cdef int64_t began = now
+        if self.inbox is None or self.oversubscribed or self.wire_descriptor >= 0 or self.transports.backlog.connections:
+            return now
+        while not self.inbox.ready() and now < began + SPIN_WITH_GIL_NS:
+            relax()
+            now = monotonic_ns()
+        self.metrics.words[metrics.BLOCKED_NS] += now - began
+        return now
+
     cdef int64_t yield_core(self, int64_t began) noexcept:
         """Returns the time."""
         cdef int64_t now
@@ -411,8 +428,8 @@ cdef class ProgressLoop:
             self.yield_pause -= self.yield_pause // 8
         return now
 
-    cdef void spin(self, int64_t now, int64_t until) noexcept:
-        """Returns when there may be something to do."""
+    cdef int64_t spin(self, int64_t now, int64_t until) noexcept:
+        """Returns the time, when there may be something to do."""
         cdef int64_t began = now
         cdef uint64_t activity = self.activity
         if self.wire_descriptor >= 0:
@@ -420,13 +437,12 @@ cdef class ProgressLoop:
             self.cores.make_way_for_wire()
         if self.oversubscribed or self.wire_descriptor >= 0:
             # Another rank, or libzmq's thread, needs this core to produce what we wait for.
-            self.yield_core(now)
-            return
+            return self.yield_core(now)
         if self.inbox is None or self.transports.backlog.connections:
             until = min(until, now + 1000)
         while now < min(until, began + SPIN_WITH_GIL_NS):
             if self.inbox is not None and self.inbox.ready():
-                return
+                return now
             relax()
             now = monotonic_ns()
         with nogil:
@@ -434,6 +450,7 @@ cdef class ProgressLoop:
                 sched_yield()
                 began, now = now, monotonic_ns()
                 self.cores.avoid_crowding(began, now)
+        return now
 
     cdef void sleep(self, Waiter waiter, int64_t now) except *:
         cdef bint leads = not self.has_leader, is_long = now - waiter.since >= LONG_WAIT_NS

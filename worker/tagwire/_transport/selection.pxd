@@ -1,3 +1,4 @@
+cimport cython
 from libc.stdint cimport int64_t
 
 cimport tagwire._native.headers as headers
@@ -26,6 +27,7 @@ cdef class Transports(Connector):
     cdef Loopback loopback
 
     cpdef Connection connection_to(self, int rank)
+    @cython.locals(busy=bint)
     cpdef bint progress(self, Engine engine, Operation goal, int64_t now) except -1
     cpdef void settle(self, Engine engine, int64_t now)
     cpdef void peer_ended(self, Engine engine, int rank, bint died, int64_t now)

@@ -55,12 +55,16 @@ class Transports(Connector):
                 busy |= self.shm.poll(engine, goal, now)
             if self.framed is not None:
                 busy |= self.framed.poll(engine, goal, now)
-            busy |= engine.wheel.sweep(now) > 0
-            engine.peers.pay_wishes()
+            if now >= engine.wheel.earliest:
+                busy |= engine.wheel.sweep(now) > 0
+            if engine.peers.wishes:
+                engine.peers.pay_wishes()
         finally:
             self.backlog.handling = False
-        busy |= self.backlog.flush()
-        self.settle(engine, now)
+        if self.backlog.connections:
+            busy |= self.backlog.flush()
+        if self.loopback.queued or engine.receiver.transfers.copies:
+            self.settle(engine, now)
         if now >= engine.sender.loans.earliest and not (goal is not None and goal.done):
             busy |= engine.sender.recall_overdue(now)
         return busy or engine.receiver.transfers.fetch_unmatched()

@@ -22,8 +22,6 @@ class Backlog:
 
     def flush(self) -> bool:
         """True if anything left."""
-        if not self.connections:
-            return False
         moved = False
         connections, self.connections = self.connections, []
         for connection in connections:

@@ -35,7 +35,7 @@ class ShmConnection(QueuedConnection):
         self.incoming = inbox.rings[local_rank]
         self.local_rank = local_rank
         self.remote = RemoteMemory(inbox, outgoing, self.incoming)
-        self.policy = policy
+        self.policy, self.single_copy_from = policy, policy.single_copy_from
 
     def put(self, packet: Packet, flags: int) -> int:
         """A payload that would have to be copied into the queue waits a moment for room."""
@@ -60,8 +60,8 @@ class ShmConnection(QueuedConnection):
             and self.remote.reachable()
         )
 
-    def prefers_single_copy(self, buffer: Buffer) -> bool:
-        return buffer.nbytes >= self.policy.single_copy_from and not buffer.strided and self.remote.reachable()
+    def can_copy(self) -> bool:
+        return self.remote.reachable()
 
     def fetch(self, local: Buffer, description: Buffer, number: int, length: int) -> bool:
         return self.remote.fetch(local, description, number, length)

@@ -1,12 +1,13 @@
 """Names, and attributes cached under keyvals, on communicators and datatypes."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 from operator import index
 from typing import Any, Protocol, Self, TypeVar
 
 from tagwire import _constants as c
-from tagwire._errors import call_back, error, text_of
+from tagwire._errors import MPIError, call_back, error, text_of
 from tagwire.mpi._handles import Family, Handle
 
 Callback = Callable[[Any, int, Any], Any]
@@ -76,7 +77,7 @@ class Labelled(Handle[State]):
         """Stores an attribute under `keyval`."""
         key = self._keyval_(keyval)
         value = index(attrval) if key.integers_only else attrval
-        self.Delete_attr(keyval)
+        self._discard_attribute_(keyval)
         self._live_().attributes[keyval] = key, value
 
     def Delete_attr(self, keyval: int) -> None:
@@ -110,7 +111,12 @@ class Labelled(Handle[State]):
     def _delete_attributes_(self) -> None:
         attributes = self._live_().attributes
         while attributes:
-            self.Delete_attr(next(reversed(attributes)))
+            self._discard_attribute_(next(reversed(attributes)))
+
+    def _discard_attribute_(self, keyval: int) -> None:
+        """As in mpi4py, a callback's failure is printed, and only `Delete_attr` itself fails with it."""
+        with suppress(MPIError):
+            self.Delete_attr(keyval)
 
     def Free(self) -> None:
         """Deletes the attributes, frees the object, and makes this handle null."""

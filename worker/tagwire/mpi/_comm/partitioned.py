@@ -4,7 +4,6 @@ from typing import Any
 
 from tagwire import _constants as c
 from tagwire._datatypes.arguments import integer
-from tagwire._datatypes.regions import Region
 from tagwire._datatypes.specs import BufSpec, resolve
 from tagwire._native.states import LARGEST_TAG
 from tagwire._ops.partitioned import MOST_PARTITIONS, PartitionedReceive, PartitionedSend
@@ -18,7 +17,10 @@ from tagwire_common.errors import Error
 @uninterrupted
 class Partitions(CommBase):
     def Psend_init(self, buf: BufSpec, partitions: int, dest: int, tag: int = 0, info: Info = INFO_NULL) -> Prequest:
-        """Returns a persistent request that sends `buf` in equal parts, each once `Pready` has named it."""
+        """Returns a persistent request that sends `buf` in equal parts, each once `Pready` has named it.
+
+        A count in `buf` is that of one part.
+        """
         return self._partitioned_(PartitionedSend, buf, partitions, dest, tag)
 
     def Precv_init(
@@ -35,9 +37,7 @@ class Partitions(CommBase):
             raise comm.error(c.ERR_TAG, f"a partitioned request needs a tag from 0 to {LARGEST_TAG}, not {tag}")
         if not 0 < partitions <= MOST_PARTITIONS:
             raise comm.error(c.ERR_ARG, f"a request has 1 to {MOST_PARTITIONS} partitions, not {partitions}")
-        data: Region = resolve(b"" if peer == c.PROC_NULL else buf, peer != c.PROC_NULL and kind is PartitionedReceive)
-        if data.count % partitions:
-            raise ValueError(f"message: {data.count} items do not make {partitions} equal partitions")
+        data = resolve(b"", False) if peer == c.PROC_NULL else resolve(buf, kind is PartitionedReceive, partitions)
         try:
             return persistent(kind(comm.core, comm, data, partitions, peer, tag))
         except Error as cause:

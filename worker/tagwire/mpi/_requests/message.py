@@ -121,7 +121,8 @@ def claim(cls: type[Message], handle: object, source: int, tag: int, status: obj
 
 def _receive(message: Message, buf: BufSpec, codec: Codec | None, status: object, call: str | None) -> Any:
     """With a `codec`, it receives an object. It blocks if it is given the name of a `call`."""
-    fields, claimed = handles.status_of(status), Message._state_of_(message)
+    fields, held = handles.status_of(status), handles.state_of(message)
+    claimed = held if isinstance(held, Claim) else Message._state_of_(message)
     comm = claimed.comm
     if comm.core is None:
         raise error(c.ERR_OTHER, "MPI is not running: this call came before MPI.Init")
