@@ -39,8 +39,8 @@ print(json.dumps({
     ],
 }))
 """
-OUR_OWN = {"VERSION", "SUBVERSION", "ERR_PROC_FAILED", "ERR_PROC_FAILED_PENDING", "ERR_REVOKED"}
-"""The version is the implementation's. Where MPICH has no fault tolerance, mpi4py makes these errors ERR_UNKNOWN."""
+OUR_OWN = {"VERSION", "SUBVERSION", "UNWEIGHTED", "WEIGHTS_EMPTY", "ERR_ABI"}
+"""The version is the implementation's, the next two are addresses in MPICH, and mpi4py's build lacks the last."""
 
 
 @pytest.mark.timeout(600)  # It may have to install MPICH.
