@@ -10,7 +10,7 @@ from tagwire_broker.diagnosis.near_miss import near_misses
 from tagwire_broker.diagnosis.proof import DeadlockedSet
 from tagwire_broker.diagnosis.report import Finding
 from tagwire_common.limits import DEFAULT_EAGER_LIMIT
-from tagwire_common.protocol.views import Envelope
+from tagwire_common.protocol.views import LAST_PREADY, Envelope
 
 _EACH_CAUSE = 3
 _SPELLED_OUT = 4
@@ -171,6 +171,9 @@ def _cycle(job: JobView, deadlocked: DeadlockedSet, arrows: dict[int, list[int]]
         return Finding("wait_cycle", component, message, advice="Put the calls in the same order on every rank.")
     if kinds == {"send"}:
         return _send_cycle(component, cycle, steps, ring)
+    if len(component) == 1 and steps[0].part == LAST_PREADY:
+        message = f"rank {cycle[0]} waits for a partitioned send, but has not marked all of its partitions ready"
+        return Finding("no_sender", component, message, advice="Call Pready for each partition before you wait.")
     if len(component) == 1:
         message = f"{lines[0]}, and is itself the only rank that could send it"
         return Finding("no_sender", component, message, advice="Check the source, and the number of ranks (-n).")

@@ -100,7 +100,10 @@ class Stack(Struct, frozen=True):
 
 
 class Unreceived(Struct, frozen=True):
-    """Messages that were sent and never received. `tag` and `nbytes` are None where only a count is known."""
+    """Messages that were sent and never received. `tag` and `nbytes` are None where only a count is known.
+
+    The messages of collectives and of partitioned requests have no tag.
+    """
 
     source: int
     dest: int

@@ -150,7 +150,7 @@ def _unreceived(page: _Page, unreceived: Sequence[Unreceived]) -> None:
         if each.nbytes is None:
             line += words.plural(each.count, "more message" if (each.source, each.dest) in detailed else "message")
         else:
-            which = f"of {each.collective}" if each.collective else f"with tag {each.tag}"
+            which = f"of {each.collective or 'a partitioned request'}" if each.tag is None else f"with tag {each.tag}"
             line += f"{words.plural(each.count, 'message')} {which} ({words.size(each.nbytes)})"
         lines.append(line)
     page.entries(lines)

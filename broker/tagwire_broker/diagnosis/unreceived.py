@@ -77,4 +77,5 @@ def _between(source: int, dest: int, missing: int, listed: Counter[_Key]) -> lis
 
 
 def _key(envelope: Envelope) -> _Key:
-    return envelope.tag, envelope.collective.operation if envelope.collective else None, envelope.nbytes or 0
+    tag = None if envelope.part else envelope.tag
+    return tag, envelope.collective.operation if envelope.collective else None, envelope.nbytes or 0

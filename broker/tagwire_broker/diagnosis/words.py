@@ -63,6 +63,8 @@ def peer(number: int | None) -> str:
 
 
 def tag(envelope: Envelope) -> str:
+    if envelope.part:
+        return envelope.part
     if envelope.tag is None:
         return "any tag"
     return f"tag {envelope.tag}" if envelope.mask is None else f"tag {envelope.tag:#x} under mask {envelope.mask:#x}"

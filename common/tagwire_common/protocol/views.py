@@ -19,6 +19,8 @@ DEEPEST_STACK = 40
 DEEPEST_SEARCH = 200
 """How many of a thread's frames are looked at, with tagwire's own."""
 LONGEST_TEXT = 300
+LAST_PREADY = "the last Pready"
+"""The `part` that a partitioned send waits for, as if from its own rank, until all its partitions are ready."""
 GENERALIZED_REQUESTS = "generalized requests"
 """The name of the communicator whose receives stand for them. Anything may complete one, so they are `unknown`."""
 
@@ -56,6 +58,8 @@ class Envelope(Struct, frozen=True, omit_defaults=True, gc=False):
     out_of_credit: bool = False
     """A send that would have been eager, had the receiver's budget allowed."""
     collective: Collective | None = None
+    part: str | None = None
+    """What to call a piece of a partitioned request, whose tag is not the program's."""
     age: float = 0.0
 
 

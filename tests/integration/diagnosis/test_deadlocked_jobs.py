@@ -36,6 +36,17 @@ CASES = {
         ["each of ranks 0-5 waits to receive from the next", "recv from the previous rank, any tag"],
         transport="mixed",
     ),
+    "a partition is never marked ready": Case(
+        2,
+        """
+        request = comm.Psend_init(np.ones(4), 4, 0, 3) if rank else comm.Precv_init(np.ones(4), 4, 1, 3)
+        request.Start()
+        rank and request.Pready_range(0, 2)
+        request.Wait()
+        """,
+        ["rank 1 waits for a partitioned send, but has not marked all", "from rank 1, partition 3"],
+        preamble=MPI4PY,
+    ),
     "everyone waits for anyone": Case(3, "comm.recv()", ["ranks 0-2 all wait to receive"], transport="zmq"),
     "both send large messages first": Case(
         2,

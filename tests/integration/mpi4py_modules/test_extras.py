@@ -23,11 +23,11 @@ def test_a_request_can_be_awaited_while_other_tasks_run(run_job):
         await comm.Ibarrier()
         await comm.isend("text", 1 - rank, 1)
         await comm.Isend(np.ones(100_000), 1 - rank, 2)
-        print(*await receiving, await MPI.REQUEST_NULL)
+        print(*await receiving, await MPI.REQUEST_NULL, *await asyncio.gather(comm.irecv(), comm.isend(5, 1 - rank)))
 
     asyncio.run(main())
     """
-    assert run_job(PREAMBLE + program).lines == ["text None 100000.0 None"] * 2
+    assert run_job(PREAMBLE + program).lines == ["text None 100000.0 None 5 None"] * 2
 
 
 def test_a_bfloat16_tensor_is_sent_and_reduced(run_job):
@@ -125,6 +125,27 @@ def test_partitions_may_be_marked_from_threads_and_of_a_derived_type(run_job, tr
     assert run_job(PREAMBLE + program, transport=transport).lines == ["True False"]
 
 
+def test_a_revoke_ends_a_partitioned_request_that_lacks_parts(run_job):
+    program = """
+    ours = comm.Dup()
+    request = ours.Precv_init(np.ones(2), 2, 0, 1) if rank else ours.Psend_init(np.ones(2), 2, 1, 1)
+    request.Start()
+    rank or request.Pready(0)
+    while rank and not request.Parrived(0):
+        pass
+    comm.Barrier()
+    rank and ours.Revoke()
+    while not ours.Is_revoked():
+        pass
+    for call in (lambda: request.Parrived(1) if rank else request.Pready(1), request.Wait):
+        try:
+            call()
+        except MPI.Exception as error:
+            print(error == MPI.ERR_REVOKED)
+    """
+    assert run_job(PREAMBLE + program).lines == ["True"] * 4
+
+
 def test_a_plain_message_never_matches_a_partitioned_request(run_job):
     program = """
     into, plain = np.zeros(2), comm.isend("plain", 1 - rank, 7)
@@ -152,6 +173,8 @@ def test_every_public_class_and_call_has_a_docstring_and_a_signature(run_job):
     for name, value in ours.items():
         if not inspect.getdoc(value):
             print(name)
+        if value in (MPI.Request, MPI.Group):
+            assert str(inspect.signature(value)) == f"({value.__name__.lower()}=None)"
         if inspect.isroutine(value):
             assert "*args" not in str(inspect.signature(value)), name
     print(len(ours) > 1000)

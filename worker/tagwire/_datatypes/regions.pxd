@@ -13,9 +13,11 @@ cdef class Region(Exported):
     cdef str code
 
     cpdef str type_code(self)
+    cpdef int letter(self) noexcept
     cdef Region share(self)
     cdef int64_t room_after(self, holder) except -1
     cpdef Region select(self, holder, int64_t start, int64_t unit, int64_t count, TypeState datatype, bint writable)
+    cdef int select_by_layout(self, holder, int64_t start, int64_t unit, bint writable) except -1
     cdef int keep(self, owner, bint readonly) except -1
 
 

@@ -13,6 +13,9 @@ class Region(Exported):
     """It has no memory of its own, and displacements in it are addresses."""
     location: int
     def type_code(self) -> str: ...
+    def letter(self) -> int:
+        """The type code as a number, if it is one character. Otherwise 0."""
+
     def share(self) -> Region:
         """Another on the same memory, for other items."""
 

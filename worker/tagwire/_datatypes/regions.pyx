@@ -5,6 +5,7 @@ from cpython.buffer cimport PyBuffer_FillInfo, PyBuffer_IsContiguous, PyBuffer_R
 from libc.stdint cimport INT64_MAX
 
 cimport tagwire._datatypes.tensors as tensors
+cimport tagwire._native.spares as spares
 from tagwire._datatypes.layouts cimport Layout, wide
 from tagwire._datatypes.mappings cimport are_accessible, is_accessible
 from tagwire._native.buffers cimport Buffer, get_plain_view, get_view, may_hold_objects, slice_of
@@ -28,13 +29,16 @@ cdef class Region(Exported):
         return <size_t>self.address
 
     cpdef str type_code(self):
+        if self.letter():
+            return chr(self.letter())
+        return self.view.format.decode() if self.code is None else self.code
+
+    cpdef int letter(self) noexcept:
         if self.code is not None:
-            return self.code
+            return 0
         if self.view.format == NULL:
-            return "B"
-        if self.view.format[0] and not self.view.format[1]:
-            return chr(<unsigned char>self.view.format[0])
-        return self.view.format.decode()
+            return ord("B")
+        return <unsigned char>self.view.format[0] if self.view.format[0] and not self.view.format[1] else 0
 
     cdef int keep(self, owner, bint readonly) except -1:
         """In a tuple, since releasing the view would tell the owner of an export that it never made."""
@@ -42,7 +46,7 @@ cdef class Region(Exported):
         return PyBuffer_FillInfo(&self.view, (owner,), NULL, 0, readonly, 0)
 
     cdef Region share(self):
-        cdef Region copy = Region.__new__(Region)
+        cdef Region copy = <Region>spares.make(Region)
         PyBuffer_FillInfo(&copy.view, self, NULL, 0, self.view.readonly, 0)
         copy.address, copy.nbytes, copy.is_absolute = self.address, self.nbytes, self.is_absolute
         return copy
@@ -55,8 +59,13 @@ cdef class Region(Exported):
         self.count, self.datatype = count, datatype
         if datatype.tile and not start and 0 <= <wide>count * datatype.tile <= self.nbytes:  # Its first bytes.
             self.nbytes = count * datatype.tile
-            return self
-        cdef Layout layout = datatype.committed_layout()
+        else:
+            self.select_by_layout(holder, start, unit, writable)
+        return self
+
+    cdef int select_by_layout(self, holder, int64_t start, int64_t unit, bint writable) except -1:
+        cdef int64_t count = self.count
+        cdef Layout layout = self.datatype.committed_layout()
         cdef Region whole
         if count < 0:
             raise error(c.ERR_COUNT, f"{count} is negative")
@@ -64,7 +73,7 @@ cdef class Region(Exported):
             raise error(c.ERR_COUNT, f"{count} items of {layout.size} bytes are more than any memory holds")
         if not count or not layout.size:
             self.nbytes = 0
-            return self
+            return 0
         cdef wide offset = <wide>start * unit, reach = <wide>(count - 1) * layout.extent
         cdef wide low = offset + layout.true_lb + min(reach, <wide>0), high = offset + layout.true_ub + max(reach, <wide>0)
         cdef Loop items = layout.program.repeated(<int64_t>offset, count, layout.extent)
@@ -77,7 +86,16 @@ cdef class Region(Exported):
                 problem = f"{count} items need bytes {bounded(low)} to {bounded(high)} of a buffer that has {self.nbytes}"
                 raise error(c.ERR_BUFFER, problem)
         self.point_to(self.address, layout.program, items)
-        return self
+        return 0
+
+
+cdef int clear(object instance) noexcept:
+    (<Region>instance).clear()
+    (<Region>instance).datatype, (<Region>instance).code = None, None
+    return 0
+
+
+spares.keep_cleared_by(Region, clear)
 
 
 cdef inline int64_t bounded(wide number) noexcept:
@@ -110,14 +128,18 @@ cdef Region surroundings(Region part, holder):
 
 
 cpdef Region memory_of(holder, bint writable, refusal=TypeError):
-    cdef Region region = Region.__new__(Region)
+    cdef Region region = <Region>spares.make(Region)
     if get_plain_view(holder, &region.view):
         region.address, region.nbytes = <char*>region.view.buf, region.view.len
     else:
         open_unusual(region, holder, refusal)
     if writable and region.view.readonly:
-        raise BufferError(f"the buffer, a {type(holder).__name__}, is not writable")
+        refuse_read_only(holder)
     return region
+
+
+cdef int refuse_read_only(holder) except -1:
+    raise BufferError(f"the buffer, a {type(holder).__name__}, is not writable")
 
 
 cdef int open_unusual(Region region, holder, refusal) except -1:
@@ -148,7 +170,7 @@ cdef int open_unusual(Region region, holder, refusal) except -1:
 
 
 cdef Region all_memory():
-    cdef Region region = Region.__new__(Region)
+    cdef Region region = <Region>spares.make(Region)
     region.is_absolute = True
     return region
 
@@ -160,7 +182,7 @@ cpdef object bytes_of(holder, bint writable=False):
 
 def bytes_at(address, nbytes, bint readonly):
     cdef int64_t start = saturated(address), length = saturated(nbytes)
-    cdef Region region = Region.__new__(Region)
+    cdef Region region = <Region>spares.make(Region)
     block = ALLOCATIONS.block_with(address, address + nbytes)
     cdef bint writable = not readonly and (block is not None or is_accessible(start, length, True))
     if not (writable or block is not None or is_accessible(start, length, False)):

@@ -17,6 +17,7 @@ BY_CODE: dict[str, Any] = {}
 """The datatypes for NumPy's and `struct`'s type codes. The front that defines them fills this."""
 
 _by_code = BY_CODE
+_by_letter: list[TypeState | None] = [None] * 256
 _InPlaceType, _Marker = markers.InPlaceType, markers.Marker
 _NATIVE, _FOREIGN = ("@=<", (">", "!")) if sys.byteorder == "little" else ("@=>!", ("<",))
 
@@ -32,12 +33,17 @@ def resolve(spec: BufSpec, writable: bool, blocks: int = 1, at_most: bool = Fals
 
     With `at_most`, the count may overstate the room, as a receive's may.
     """
-    amount: Any
-    holder, amount, displacement, typespec = spec, None, None, None
     if spec is None or _is_sequence(spec):
-        holder, amount, displacement, typespec = _fields(spec)
-        if _is_sequence(amount):
-            amount, displacement = arguments.exactly(2, amount)
+        return _resolve_fields(spec, writable, blocks, at_most)
+    memory = _memory(spec, writable, False)
+    datatype = _inferred_datatype(memory)
+    return memory.select(spec, 0, 0, _inferred_count(memory, datatype, 0, blocks), datatype, writable)
+
+
+def _resolve_fields(spec: BufSpec, writable: bool, blocks: int, at_most: bool) -> Region:
+    holder, amount, displacement, typespec = _fields(spec)
+    if _is_sequence(amount):
+        amount, displacement = arguments.exactly(2, amount)
     memory = _memory(holder, writable, typespec is not None)
     datatype = _datatype(typespec, memory)
     start = 0 if displacement is None else _count(displacement)
@@ -48,10 +54,7 @@ def resolve(spec: BufSpec, writable: bool, blocks: int = 1, at_most: bool = Fals
     if start and datatype.layout.extent > 0 and start > memory.nbytes // datatype.layout.extent:
         raise ValueError(f"message: displacement {displacement} is beyond the end of the buffer")
     if amount is None:
-        available = _capacity(memory, datatype) - start
-        if blocks > 1 and available % blocks:
-            raise ValueError(f"message: cannot infer count, {available} items do not make {blocks} equal blocks")
-        count = available
+        count = _inferred_count(memory, datatype, start, blocks)
     else:
         count = _count(amount)
         if count < 0:
@@ -73,7 +76,7 @@ def resolve_blocks(spec: BufSpec, writable: bool, blocks: int) -> list[Region]:
     memory = _memory(holder, writable, typespec is not None)
     datatype = _datatype(typespec, memory)
     if counts is None:
-        each, extra = divmod(_capacity(memory, datatype), blocks or 1)
+        each, extra = divmod(_inferred_count(memory, datatype, 0, 1), blocks or 1)
         counts = [each + (block < extra) for block in range(blocks)]
     counts = arguments.one_or_each(counts, blocks)
     if displacements is not None and arguments.is_integer(displacements):
@@ -144,10 +147,22 @@ def _memory(holder: Any, writable: bool, has_type: bool) -> Region:
 
 def _datatype(typespec: Any, memory: Region) -> TypeState:
     """None for a null handle, which mpi4py refuses in different ways, depending on what else is given."""
-    state = NotImplemented if typespec is None else handles.state_of(typespec)
-    if state is None or isinstance(state, TypeState):
-        return state  # type: ignore[return-value]
-    code = memory.type_code() if typespec is None else typespec
+    if typespec is None:
+        return _inferred_datatype(memory)
+    state = handles.state_of(typespec)
+    return state if state is None or isinstance(state, TypeState) else _datatype_by_code(typespec)  # type: ignore[return-value]
+
+
+def _inferred_datatype(memory: Region) -> TypeState:
+    datatype = _by_letter[memory.letter()]
+    if datatype is None:
+        datatype = _datatype_by_code(memory.type_code())
+        if memory.letter() and datatype.predefined:
+            _by_letter[memory.letter()] = datatype
+    return datatype
+
+
+def _datatype_by_code(code: Any) -> TypeState:
     handle = _by_code.get(code)
     if handle is None and isinstance(code, str):
         if code.startswith(_FOREIGN):
@@ -155,8 +170,7 @@ def _datatype(typespec: Any, memory: Region) -> TypeState:
         handle = _by_code.get(code.lstrip(_NATIVE))
     if handle is None:
         raise KeyError(f"cannot map {code!r} to MPI datatype: give one, as in [buffer, MPI.BYTE]")
-    state = handles.state_of(handle)
-    return state if type(state) is TypeState else state_of_datatype(handle)
+    return state_of_datatype(handle)
 
 
 def state_of_datatype(datatype: object) -> TypeState:
@@ -168,17 +182,24 @@ def state_of_datatype(datatype: object) -> TypeState:
     raise TypeError(f"expected an MPI.Datatype, not {type(datatype).__name__}")
 
 
-def _capacity(memory: Region, datatype: TypeState | None) -> int:
+def _inferred_count(memory: Region, datatype: TypeState | None, start: int, blocks: int) -> int:
+    """The items from `start` on, which must fill the memory and make equal blocks."""
     if not memory.nbytes:
-        return 0
+        return -start
+    extent = 0 if datatype is None else datatype.layout.extent
+    if extent <= 0 or memory.nbytes % extent or (blocks > 1 and (memory.nbytes // extent - start) % blocks):
+        raise _no_count(memory, datatype, start, blocks)
+    return memory.nbytes // extent - start
+
+
+def _no_count(memory: Region, datatype: TypeState | None, start: int, blocks: int) -> ValueError:
     if datatype is None:
-        raise ValueError("message: cannot infer count, datatype is null")
-    extent = datatype.layout.extent
-    if extent <= 0 or memory.nbytes % extent:
-        raise ValueError(
-            f"message: cannot infer count, buffer length {memory.nbytes} is not a multiple of datatype extent {extent}"
-        )
-    return memory.nbytes // extent
+        reason = "datatype is null"
+    elif datatype.layout.extent <= 0 or memory.nbytes % datatype.layout.extent:
+        reason = f"buffer length {memory.nbytes} is not a multiple of datatype extent {datatype.layout.extent}"
+    else:
+        reason = f"{memory.nbytes // datatype.layout.extent - start} items do not make {blocks} equal blocks"
+    return ValueError(f"message: cannot infer count, {reason}")
 
 
 def _count(value: Any) -> int:

@@ -3,6 +3,7 @@ from libc.stdint cimport int64_t
 
 cimport tagwire._native.headers as headers
 cimport tagwire._native.metrics as metrics
+cimport tagwire._native.spares as spares
 cimport tagwire._native.states as states
 from tagwire._native.buffers cimport Buffer
 from tagwire._engine.matching cimport Entry

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from tagwire._engine.matching import Entry
-from tagwire._native import headers, metrics, states
+from tagwire._native import headers, metrics, spares, states
 from tagwire._native.buffers import Buffer
 from tagwire_common.errors import Error, PeerFailed, Revoked, Truncated
 
@@ -131,6 +131,10 @@ class Message(Entry):
 
     def holds_up_sender(self) -> bool:
         return (self.protocol != metrics.EAGER or self.fetched) and not self.settled and not self.answered
+
+
+spares.keep(Operation)
+spares.keep(Message)
 
 
 class Completions:

@@ -63,6 +63,8 @@ cdef class Peers:
 
     @cython.locals(peer=Peer)
     cpdef Peer get(self, int rank)
+    @cython.locals(peer=Peer)
+    cdef Peer _add(self, int rank)
     @cython.locals(starved=Account)
     cdef void release(self, Peer peer, int64_t context, int64_t nbytes)
     @cython.locals(account=Account)

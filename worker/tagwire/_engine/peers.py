@@ -133,12 +133,14 @@ class Peers:
 
     def get(self, rank: int) -> Peer:
         peer = self.table[rank]
-        if peer is None:
-            # Nobody else could empty the queue of a rank that sends to itself, so there credit must not run out.
-            budgets = credit.lane_budgets(1 << 60, 1) if rank == self.rank else self.budgets
-            user, internal = Account(budgets[0], rank, 0), Account(budgets[1], rank, 1)
-            peer = self.table[rank] = Peer(rank, self.connector.connection_to(rank), user, internal, self.metrics)
-            self.known.append(peer)
+        return self._add(rank) if peer is None else peer
+
+    def _add(self, rank: int) -> Peer:
+        # Nobody else could empty the queue of a rank that sends to itself, so there credit must not run out.
+        budgets = credit.lane_budgets(1 << 60, 1) if rank == self.rank else self.budgets
+        user, internal = Account(budgets[0], rank, 0), Account(budgets[1], rank, 1)
+        peer = self.table[rank] = Peer(rank, self.connector.connection_to(rank), user, internal, self.metrics)
+        self.known.append(peer)
         return peer
 
     def release(self, peer: Peer, context: int, nbytes: int) -> None:

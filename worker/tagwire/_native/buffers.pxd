@@ -27,6 +27,7 @@ cdef class Exported(Buffer):
     cdef Py_ssize_t skip
 
     cdef void point_to(self, char* origin, Program program, Loop items) noexcept
+    cdef void clear(self) noexcept
     cpdef Exported window(self, Py_ssize_t start, Py_ssize_t length)
 
 cdef class Slice(Buffer):

@@ -163,6 +163,13 @@ cdef class Exported(Buffer):
     def __dealloc__(self):
         release(&self.view)
 
+    cdef void clear(self) noexcept:
+        """Lets go of all that it holds, as freeing it would."""
+        release(&self.view)
+        if self.owned:
+            deallocate(iovec(self.address, self.owned))
+        self.owned, self.program = 0, None
+
     cdef void point_to(self, char* origin, Program program, Loop items) noexcept:
         """Makes this the bytes of a loop over `program`."""
         self.nbytes, self.strided = items.repeats * items.nbytes, items.repeats > 1 or items.body != NULL

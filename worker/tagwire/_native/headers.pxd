@@ -71,7 +71,7 @@ cdef class Packet:
     cdef public Py_ssize_t offset, length
     cdef public bint must_copy  # Its send is over, so the payload is the program's again once the call returns.
 
-    cdef PacketHeader header(self, Py_ssize_t length, int flags) noexcept
+    cdef void store(self, PacketHeader* header, Py_ssize_t length, int flags) noexcept
     cdef void load(self, const PacketHeader* header) noexcept
     cpdef void encode(self, Buffer target, Py_ssize_t at, Py_ssize_t length, int flags) except *
     cpdef bint decode(self, Buffer source, Py_ssize_t at) noexcept

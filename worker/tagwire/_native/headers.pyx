@@ -24,10 +24,10 @@ cdef struct RawFrameHeader:
 cdef class Packet:
     """A header, and `length` bytes of `payload` from `offset`."""
 
-    cdef PacketHeader header(self, Py_ssize_t length, int flags) noexcept:
-        return PacketHeader(
-            VERSION, self.kind, flags, length, self.context, self.tag, self.size, self.number, self.signature
-        )
+    cdef void store(self, PacketHeader* header, Py_ssize_t length, int flags) noexcept:
+        header.version, header.kind, header.flags, header.length = VERSION, self.kind, flags, length
+        header.context, header.tag, header.size, header.number = self.context, self.tag, self.size, self.number
+        header.signature = self.signature
 
     cdef void load(self, const PacketHeader* header) noexcept:
         self.kind, self.flags, self.length = header.kind, header.flags, header.length
@@ -36,7 +36,8 @@ cdef class Packet:
 
     cpdef void encode(self, Buffer target, Py_ssize_t at, Py_ssize_t length, int flags) except *:
         """Writes the header of a fragment with that length and those flags."""
-        cdef PacketHeader header = self.header(length, flags)
+        cdef PacketHeader header
+        self.store(&header, length, flags)
         if not 0 <= at <= target.nbytes - PACKET_HEADER_BYTES:
             raise ValueError("no room for a packet header")
         target.write(at, <char*>&header, PACKET_HEADER_BYTES)

@@ -50,7 +50,7 @@ cdef class Ring:
     cdef void map_slots(self) noexcept nogil
     cdef char* reserve(self, Py_ssize_t length) noexcept nogil
     cdef void rewind(self) noexcept nogil
-    cdef void publish(self, PacketHeader header) noexcept nogil
+    cdef void publish(self, Packet packet, Py_ssize_t length, int flags) noexcept
     cpdef bint put(self, Packet packet, Py_ssize_t length, int flags, int64_t patience_ns) noexcept
     cpdef void notify(self) noexcept
     cpdef bint reader_can_help(self, bint even_asleep) noexcept
@@ -70,6 +70,7 @@ cdef class Inbox:
     cdef uint64_t cookie  # Other ranks read it from this very place, to prove that they can.
 
     cdef bint ready(self) noexcept nogil
+    cdef bint ready_soon(self) noexcept nogil
     cpdef void prefer(self, int local_rank) noexcept
     cpdef int next_ready(self) noexcept
     cpdef void look_again(self, int local_rank) noexcept

@@ -16,7 +16,13 @@ from tagwire._native.system cimport (
 
 from tagwire import _tuning as tuning
 
+cdef extern from *:
+    void prefetch "__builtin_prefetch"(const void* address) nogil
+
 cdef enum:
+    CACHE_LINE = 64
+    LOOKS_IN_A_ROW = 8
+    PREFETCHED_BYTES = 512
     MADV_POPULATE_WRITE = 23
     TAIL_BYTES = 256
     MOST_RINGS_POLLED = 8
@@ -73,10 +79,13 @@ cdef class Ring:
             self.bytes_free_until = self.bytes_done + self.area_bytes
         self.rewind_at = self.bytes_done + REWIND_EVERY
 
-    cdef void publish(self, PacketHeader header) noexcept nogil:
+    cdef void publish(self, Packet packet, Py_ssize_t length, int flags) noexcept:
+        """The header is written in place. A copy of it would wait for the payload's store, so that the polling reader
+        could take the cache line back in between.
+        """
         cdef Slot* slot = current_slot(self)
-        slot.header = header
-        advance(self, header.length)
+        packet.store(&slot.header, length, flags)
+        advance(self, length)
         store_release(&slot.stamp, self.slots_done)
         if self.slots_done == SLOTS_OF_A_BUSY_RING:
             self.map_slots()
@@ -95,7 +104,7 @@ cdef class Ring:
                 return False
         if length:
             packet.payload.read(packet.offset, target, length)
-        self.publish(packet.header(length, flags))
+        self.publish(packet, length, flags)
         return True
 
     cpdef void notify(self) noexcept:
@@ -121,8 +130,12 @@ cdef class Ring:
         cdef PacketHeader* header = self.peek()
         if header == NULL:
             return False
-        packet.load(header)
         self.lent.address, self.lent.nbytes = payload_of(self, header.length), header.length
+        cdef Py_ssize_t end = min(self.lent.nbytes, <Py_ssize_t>PREFETCHED_BYTES)
+        while end > 0:  # It comes from the writer's cache while the engine looks for its receive.
+            prefetch(self.lent.address + end - 1)
+            end -= CACHE_LINE
+        packet.load(header)
         packet.payload, packet.offset = self.lent, 0
         return True
 
@@ -200,6 +213,14 @@ cdef class Inbox:
             for index in range(self.count):
                 if (<Ring>self.ring_pointers[index]).peek() != NULL:
                     return True
+        return False
+
+    cdef bint ready_soon(self) noexcept nogil:
+        """Looks a few times, since a look costs less than reading the clock between looks does."""
+        for _ in range(LOOKS_IN_A_ROW):
+            if self.ready():
+                return True
+            relax()
         return False
 
     cpdef void prefer(self, int local_rank) noexcept:

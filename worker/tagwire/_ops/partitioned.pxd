@@ -22,11 +22,13 @@ cdef class Partitioned(RequestState):
     cdef int64_t tag, first_tag, part_bytes
     cdef list parts, transfers
 
+    cpdef void cancel(self) except *
     cdef void check(self, int64_t partition) except *
 
 
 cdef class PartitionedSend(Partitioned):
     cdef bytearray is_ready
+    cdef int64_t ready_tag
 
     cpdef void start(self) except *
     cpdef void ready(self, int64_t partition) except *
@@ -36,8 +38,9 @@ cdef class PartitionedReceive(Partitioned):
     cdef Operation announcement
 
     cpdef void start(self) except *
-    @cython.locals(transfer=Operation, index=int64_t, each=int64_t)
     cpdef bint has_arrived(self, int64_t partition) except -1
+    @cython.locals(transfer=Operation, index=int64_t, each=int64_t)
+    cdef bint has_parts_of(self, int64_t partition) except -1
     cpdef void describe(self, StatusFields status) except *
     @cython.locals(index=int64_t)
     cdef list post_parts(self)

@@ -15,16 +15,25 @@ from tagwire._engine.operation import Operation
 from tagwire._native import buffers, handles, headers, states
 from tagwire._native.buffers import Exported
 from tagwire._native.handles import StatusFields
-from tagwire._ops import receives, requests, sends
+from tagwire._ops import receives, sends
 from tagwire._ops.requests import RequestState
 from tagwire._progress import waiting
 from tagwire._progress.communicator import Communicator
 from tagwire_common.errors import Truncated
+from tagwire_common.protocol.views import LAST_PREADY
 
 MOST_PARTITIONS = 2**31 - 1
 
 _ANNOUNCEMENT = Struct("<qqq")
-_first_tags = count(1 << 32, 1 << 32)  # Above the program's own, which the announcements have.
+_TAGS_EACH = 1 << 32
+_first_tags = count(_TAGS_EACH, _TAGS_EACH)  # Above the program's own, which the announcements have.
+
+
+def name_of_part(context: int, tag: int) -> str | None:
+    """What an envelope stands for, if its tag is one of these."""
+    if not context & headers.PARTITIONED or tag < _TAGS_EACH:
+        return None
+    return LAST_PREADY if tag % _TAGS_EACH == MOST_PARTITIONS else f"partition {tag % _TAGS_EACH}"
 
 
 class Partitioned(RequestState):
@@ -39,6 +48,9 @@ class Partitioned(RequestState):
         self.comm, self.owner, self.is_persistent = comm.for_partitions(), owner, True
         self.data, self.partitions, self.peer, self.tag = data, partitions, peer, tag
 
+    def cancel(self) -> None:
+        raise self.owner.error(c.ERR_REQUEST, "a partitioned request cannot be cancelled once it has been started")
+
     def check(self, partition: int) -> None:
         if not 0 <= partition < self.partitions:
             raise self.owner.error(c.ERR_ARG, f"a request of {self.partitions} partitions has no number {partition}")
@@ -50,16 +62,25 @@ class PartitionedSend(Partitioned):
     def __init__(self, comm: Communicator, owner: Any, data: Exported, partitions: int, dest: int, tag: int) -> None:
         Partitioned.__init__(self, comm, owner, data, partitions, dest, tag)
         self.first_tag, self.part_bytes = next(_first_tags), data.nbytes // partitions
+        self.ready_tag = self.first_tag + MOST_PARTITIONS
         announcement = _ANNOUNCEMENT.pack(self.first_tag, partitions, self.part_bytes)
         sends.post(self.comm, buffers.buffer_of(announcement, False), dest, tag, states.STANDARD)
 
     def start(self) -> None:
-        """Until the last part is ready, its task has no steps, so diagnosis takes it to end by itself."""
+        """The last `ready` sends this rank a message. So a revoke ends the wait for it, and diagnosis sees it."""
+        self.comm.refuse_if_revoked()
         self.is_ready, self.transfers = bytearray(self.partitions), []
-        self.operation = self.comm.operation(states.TASK, -1, 0, False)
+        all_ready = receives.post(self.comm, None, self.comm.rank, self.ready_tag, headers.EVERY_BIT, False)
+        self.operation = self.comm.start(self.schedule(all_ready, self.transfers))
+
+    def schedule(self, all_ready: Operation, transfers: list[Operation]) -> Generator[Sequence[Operation], None, None]:
+        yield [all_ready]
+        yield transfers
 
     def ready(self, partition: int) -> None:
         self.check(partition)
+        if self.comm.is_revoked():
+            raise self.owner.error(c.ERR_REVOKED, "the communicator has been revoked")
         if self.operation is None or self.transfers is None:
             raise self.owner.error(c.ERR_REQUEST, "this partitioned request is not active: call Start first")
         if self.is_ready[partition]:
@@ -68,7 +89,7 @@ class PartitionedSend(Partitioned):
         self.is_ready[partition] = True
         self.transfers.append(sends.post(self.comm, part, self.peer, self.first_tag + partition, states.STANDARD))
         if len(self.transfers) == self.partitions:
-            self.comm.start(requests.together(self.transfers), self.operation)
+            sends.post(self.comm, buffers.buffer_of(b"", False), self.comm.rank, self.ready_tag, states.STANDARD)
 
 
 class PartitionedReceive(Partitioned):
@@ -107,8 +128,13 @@ class PartitionedReceive(Partitioned):
         self.check(partition)
         if self.operation is not None and not self.operation.done:
             waiting.poll()
-        if self.operation is None or self.operation.done:
+        if self.operation is None or self.has_parts_of(partition):
             return True
+        if self.operation.failure:
+            raise self.owner.translate(self.operation.error)
+        return self.operation.done
+
+    def has_parts_of(self, partition: int) -> bool:
         if self.transfers is None or not self.part_bytes:
             return False
         each = self.data.nbytes // self.partitions

@@ -408,8 +408,7 @@ cdef class ProgressLoop:
         cdef int64_t began = now
         if self.inbox is None or self.oversubscribed or self.wire_descriptor >= 0 or self.transports.backlog.connections:
             return now
-        while not self.inbox.ready() and now < began + SPIN_WITH_GIL_NS:
-            relax()
+        while not self.inbox.ready_soon() and now < began + SPIN_WITH_GIL_NS:
             now = monotonic_ns()
         self.metrics.words[metrics.BLOCKED_NS] += now - began
         return now
@@ -441,9 +440,8 @@ cdef class ProgressLoop:
         if self.inbox is None or self.transports.backlog.connections:
             until = min(until, now + 1000)
         while now < min(until, began + SPIN_WITH_GIL_NS):
-            if self.inbox is not None and self.inbox.ready():
+            if self.inbox is not None and self.inbox.ready_soon():
                 return now
-            relax()
             now = monotonic_ns()
         with nogil:
             while now < until and not self.inbox.ready() and load_acquire(&self.activity) == activity:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from tagwire._engine import collective_tags
 from tagwire._engine.matching import EVERY_BIT
 from tagwire._native import headers, metrics, states
+from tagwire._ops.partitioned import name_of_part
 from tagwire._progress.pending import MESSAGE, Pending
 from tagwire_common.protocol.views import PROTOCOLS, Collective, Envelope
 
@@ -27,6 +28,7 @@ def addressed(peer: int, context: int, tag: int) -> Envelope:
         None if peer < 0 else peer,
         None if internal else tag,
         collective=collective_of(tag) if internal else None,
+        part=name_of_part(context, tag),
     )
 
 

@@ -50,7 +50,19 @@ class Family:
         return handle if handle is not None and handle._constant_ else None
 
 
+class _Signature:
+    """Shows a class's one argument under its family's name. A subclass with a constructor of its own shows that."""
+
+    def __get__(self, handle: object, cls: Any) -> object:
+        from inspect import Parameter, Signature
+
+        if cls.__new__ is not Handle.__new__ or cls.__init__ is not object.__init__ or not hasattr(cls, "_family_"):
+            return None
+        return Signature([Parameter(cls._family_.name.lower(), Parameter.POSITIONAL_OR_KEYWORD, default=None)])
+
+
 class Handle(HandleFields, Generic[State]):
+    __signature__ = _Signature()
     _family_: ClassVar[Family]
     _state_: State | None
     _constant_ = ""

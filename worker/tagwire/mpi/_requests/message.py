@@ -34,6 +34,7 @@ class Claim:
         self.comm = comm
         self.probe = found
         """None for PROC_NULL."""
+        self.has_number = True
 
 
 class Message(Handle[Claim], kind="Message", invalid=c.ERR_REQUEST):
@@ -74,6 +75,12 @@ class Message(Handle[Claim], kind="Message", invalid=c.ERR_REQUEST):
         """Starts a `recv`, and returns its request."""
         started: Request = _receive(self, None, CODEC, None, None)
         return started
+
+    def toint(self) -> int:
+        """Returns a number that stands for the message until it is received."""
+        if self._state_ is not None:
+            self._state_.has_number = True
+        return super().toint()
 
     def free(self) -> None:
         """A claimed message can only be received, so this makes only copies of predefined handles null."""
@@ -136,6 +143,8 @@ def _receive(message: Message, buf: BufSpec, codec: Codec | None, status: object
     except Error as cause:
         raise comm.translate(cause) from None
     finally:
-        if found.result is None:  # Otherwise the message has been put back.
+        if found.result is None and claimed.has_number:
             message._release_()
+        elif found.result is None:  # Otherwise the message has been put back.
+            handles.refer(message, None)
     return None if codec is None else receives.value_of(receive)

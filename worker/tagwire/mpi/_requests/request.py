@@ -53,6 +53,8 @@ class Request(Handle[RequestState], kind="Request", invalid=c.ERR_REQUEST):
 
     get_status = Get_status
 
+    __hash__ = object.__hash__  # asyncio.gather needs one, and a request's state changes when it is finished.
+
     def __await__(self) -> Generator[Any, None, Any]:
         operation = ops.operation_of(self)
         if operation is not None:

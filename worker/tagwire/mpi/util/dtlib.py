@@ -85,6 +85,10 @@ def _predefined(datatype: MPI.Datatype) -> np.dtype[Any]:
     if datatype.Get_name() in _PAIRS:
         return np.dtype(_PAIRS[datatype.Get_name()], align=True)
     code = datatype.tocode()
+    if code == "E":
+        if "bfloat16" not in np.sctypeDict:
+            raise ValueError("NumPy has no dtype for BFLOAT16_T until a package such as ml_dtypes has been imported")
+        return np.dtype("bfloat16")
     return np.dtype("U1" if code in "uw" else code)
 
 

@@ -31,7 +31,7 @@ const COLUMNS = [
 const UNRECEIVED = [
   ["Rank", (entry) => entry.dest],
   ["Peer", (entry) => `from ${entry.source}`],
-  ["Tag", (entry) => entry.collective ?? entry.tag ?? "unknown"],
+  ["Tag", (entry) => entry.collective ?? entry.part ?? entry.tag ?? "unknown"],
   ["Never received", (entry) => plural(entry.count, "message"), "number"],
   ["Size", (entry) => bytes(entry.nbytes), "number"],
 ];
