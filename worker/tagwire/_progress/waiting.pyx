@@ -174,7 +174,7 @@ cdef void polled_in_vain(bint busy) noexcept:
     the_loop.metrics.add(metrics.POLLS, 1)
     polls_in_vain += 1
     # A yield costs more than a poll, so a rank with a core of its own gives way only now and then.
-    if not busy and (the_loop.oversubscribed or the_loop.wire_descriptor >= 0 or polls_in_vain % 16 == 0):
+    if not busy and (the_loop.oversubscribed or the_loop.wire_descriptor >= 0 or polls_in_vain % 128 == 0):
         with nogil:
             sched_yield()
 
