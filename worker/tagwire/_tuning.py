@@ -42,7 +42,7 @@ CROWDED_TICK_NS = _define("CROWDED_TICK_NS", 25_000_000, "The same where ranks s
 # Matching
 SCANNED_DEPTH = _define("SCANNED_DEPTH", 8, "How far a search goes through a queue before it uses an index")
 INDEXED_DEPTH = _define("INDEXED_DEPTH", 256, "How many receives can be posted before they are all indexed")
-SCANS_PER_INDEXED = _define("SCANS_PER_INDEXED", 32, "How many messages a search passes for each that it indexes", 1)
+SCANS_PER_INDEXED = _define("SCANS_PER_INDEXED", 16, "One search indexes one in so many waiting messages", 1)
 
 # Shared memory
 FRAGMENT_BYTES = _define("FRAGMENT_BYTES", 16 << 10, "The largest piece of a message in a ring", 1024)

@@ -19,9 +19,9 @@ message = bytearray(8)
 
 
 def sample(depth):
-    """Tags to time, fewer where a scan of the queue takes long, and all the others."""
+    """Tags to time, and all the others."""
     tags = range(1, depth + 1)
-    chosen = random.Random(depth).sample(tags, min(depth // 2, 200 if depth <= 10_000 else 40))
+    chosen = random.Random(depth).sample(tags, min(depth // 2, 200))
     taken = set(chosen)
     return chosen, [tag for tag in tags if tag not in taken]
 

@@ -95,5 +95,6 @@ def test_no_search_builds_more_than_a_small_part_of_an_index():
     for _ in range(200):
         assert queue.find(Entry(0, -1, 9_999)).tag == 9_999
         sizes.append(queue.node_count)
-    assert max(after - before for before, after in pairwise(sizes)) < 400
+    assert sizes[1] < 10
+    assert max(after - before for before, after in pairwise(sizes)) < 700
     assert sizes[-1] > 9_990

@@ -212,8 +212,8 @@ class PostedQueue(Queue):
 class UnexpectedQueue(Queue):
     """An index holds the messages from the oldest up to its `newest`, and a search scans those that came later.
 
-    A search that has scanned far adds a small share of what it passed to its pattern's index. So none stalls to build
-    an index, and all the scans before one is complete cost about as much as building it.
+    A pattern's first long search only begins its index. Each later one adds what it passed, up to a small share of the
+    queue. So none stalls to build an index, and all the scans before one is complete cost about as much as building it.
     """
 
     def __init__(self, most_nodes: int = EVERY_BIT) -> None:
@@ -254,7 +254,7 @@ class UnexpectedQueue(Queue):
 
     def _extend(self, index: Index | None, wanted: Entry, passed: int) -> None:
         """Once the indexes are used up, a further pattern scans until that has cost as much as starting anew."""
-        share = min(passed, SCANNED_DEPTH + 1 + passed // SCANS_PER_INDEXED)
+        share = min(passed, SCANNED_DEPTH + 1 + (0 if index is None else self.count // SCANS_PER_INDEXED))
         others = len(self.indexes) - (index is not None)
         if others and (others == MOST_UNEXPECTED_INDEXES or self.node_count + share > self.most_nodes):
             self.scanned += passed
