@@ -39,8 +39,9 @@ print(json.dumps({
     ],
 }))
 """
-OUR_OWN = {"VERSION", "SUBVERSION", "UNWEIGHTED", "WEIGHTS_EMPTY", "ERR_ABI"}
-"""The version is the implementation's, the next two are addresses in MPICH, and mpi4py's build lacks the last."""
+OUR_OWN = {"VERSION", "SUBVERSION", "UNWEIGHTED", "WEIGHTS_EMPTY"}
+"""The version is the implementation's, and the other two are addresses in MPICH."""
+OUR_OWN |= {"ERR_ABI", "ERR_PROC_FAILED", "ERR_PROC_FAILED_PENDING", "ERR_REVOKED"}  # mpi4py's build lacks these.
 
 
 @pytest.mark.timeout(600)  # It may have to install MPICH.

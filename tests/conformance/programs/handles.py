@@ -38,10 +38,12 @@ def null_handles():
 @case
 def comparisons():
     handles = [getattr(MPI, name) for name in CONSTANTS] + made() + [MPI.Status()]
+    # tagwire's requests can be awaited, and have a hash for the sake of asyncio.gather.
+    unhashable = [each for each in handles if not isinstance(each, MPI.Request)]
     return [
         (bool(each), type(each)(each) == each, [each == other for other in handles].count(True), each == 0)
         for each in handles
-    ], [(outcome(hash, each), outcome(operator.lt, each, each)) for each in handles]
+    ], [outcome(hash, each) for each in unhashable] + [outcome(operator.lt, each, each) for each in handles]
 
 
 @case

@@ -1,5 +1,6 @@
 """The files in git make an sdist, the sdist makes a wheel, and the wheel runs away from the checkout."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -7,7 +8,6 @@ import sys
 import sysconfig
 import zipfile
 
-import jedi
 import pytest
 
 from support.paths import ROOT
@@ -20,6 +20,14 @@ import sys, tagwire
 from mpi4py import MPI
 assert tagwire.__file__.startswith(sys.prefix)
 print(MPI.get_vendor()[0], tagwire.world().allreduce(MPI.COMM_WORLD.rank))
+"""
+# In a process of its own, since Jedi's helper process lives as long as its parent.
+COMPLETE = """
+import jedi, json, sys
+installed, project = jedi.create_environment(sys.argv[1] + "/venv", safe=False), jedi.Project(sys.argv[1])
+offered = jedi.Script(sys.argv[2], environment=installed, project=project).complete()
+public = [each for each in offered if not each.name.startswith("_")]
+print(json.dumps({each.name: each.type == "function" and not each.docstring(raw=True) for each in public}))
 """
 NATIVE = "import tagwire\n"
 MPI = "from tagwire.mpi import MPI\n"
@@ -105,10 +113,8 @@ def test_a_module_that_does_not_compile_fails_the_install(sdist, tmp_path, capfd
 
 
 def completions(wheel, source):
-    """What Jedi, which many editors use, offers."""
-    installed, project = jedi.create_environment(wheel.parent / "venv", safe=False), jedi.Project(wheel.parent)
-    offered = jedi.Script(source, environment=installed, project=project).complete()
-    return {each.name: each for each in offered if not each.name.startswith("_")}
+    """What Jedi, which many editors use, offers, and whether each is a function without documentation."""
+    return json.loads(run(sys.executable, "-c", COMPLETE, wheel.parent, source))
 
 
 @pytest.mark.parametrize(
@@ -131,7 +137,7 @@ def completions(wheel, source):
 def test_methods_complete_and_each_has_documentation(wheel, source, wanted):
     offered = completions(wheel, source)
     assert set(wanted.split()) <= offered.keys()
-    assert [name for name, each in offered.items() if each.type == "function" and not each.docstring(raw=True)] == []
+    assert [name for name, is_undocumented in offered.items() if is_undocumented] == []
 
 
 def test_the_fields_of_job_options_complete(wheel):

@@ -30,7 +30,7 @@ ALLOWED = {
     "tagwire._datatypes": BELOW_DATATYPES,
     "tagwire._collectives": BELOW_COLLECTIVES,
     "tagwire._ops": BELOW_COLLECTIVES,
-    "tagwire._rank": [*BELOW_COLLECTIVES, "tagwire._transport", "tagwire._ops"],
+    "tagwire._rank": [*BELOW_COLLECTIVES, "tagwire._transport"],
     "tagwire._api": BELOW_FRONTS,
     "tagwire": ["tagwire._api", *BELOW_FRONTS],
     "tagwire.mpi": ["tagwire", "tagwire._api", *BELOW_FRONTS],

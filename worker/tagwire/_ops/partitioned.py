@@ -12,6 +12,7 @@ from typing import Any
 
 from tagwire import _constants as c
 from tagwire._engine.operation import Operation
+from tagwire._engine.partition_tags import MOST_PARTITIONS, TAGS_EACH
 from tagwire._native import buffers, handles, headers, states
 from tagwire._native.buffers import Exported
 from tagwire._native.handles import StatusFields
@@ -20,20 +21,9 @@ from tagwire._ops.requests import RequestState
 from tagwire._progress import waiting
 from tagwire._progress.communicator import Communicator
 from tagwire_common.errors import Truncated
-from tagwire_common.protocol.views import LAST_PREADY
-
-MOST_PARTITIONS = 2**31 - 1
 
 _ANNOUNCEMENT = Struct("<qqq")
-_TAGS_EACH = 1 << 32
-_first_tags = count(_TAGS_EACH, _TAGS_EACH)  # Above the program's own, which the announcements have.
-
-
-def name_of_part(context: int, tag: int) -> str | None:
-    """What an envelope stands for, if its tag is one of these."""
-    if not context & headers.PARTITIONED or tag < _TAGS_EACH:
-        return None
-    return LAST_PREADY if tag % _TAGS_EACH == MOST_PARTITIONS else f"partition {tag % _TAGS_EACH}"
+_first_tags = count(TAGS_EACH, TAGS_EACH)
 
 
 class Partitioned(RequestState):

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from tagwire._engine import collective_tags
 from tagwire._engine.matching import EVERY_BIT
+from tagwire._engine.partition_tags import name_of_part
 from tagwire._native import headers, metrics, states
-from tagwire._ops.partitioned import name_of_part
 from tagwire._progress.pending import MESSAGE, Pending
 from tagwire_common.protocol.views import PROTOCOLS, Collective, Envelope
 

@@ -5,8 +5,9 @@ from typing import Any
 from tagwire import _constants as c
 from tagwire._datatypes.arguments import integer
 from tagwire._datatypes.specs import BufSpec, resolve
+from tagwire._engine.partition_tags import MOST_PARTITIONS
 from tagwire._native.states import LARGEST_TAG
-from tagwire._ops.partitioned import MOST_PARTITIONS, PartitionedReceive, PartitionedSend
+from tagwire._ops.partitioned import PartitionedReceive, PartitionedSend
 from tagwire._progress.interrupts import uninterrupted
 from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._info import INFO_NULL, Info
