@@ -49,6 +49,8 @@ class Ledger:
     def __init__(self):
         self.sent = []
         self.received = {}
+        self.cut_short = []
+        """Receives that their ranks left unfinished at exit. One may take a message and never get its bytes."""
 
     def note_send(self, sent):
         """Gives the bytes to send, which name the message."""
@@ -78,6 +80,9 @@ class Ledger:
                 for other in predecessors:
                     taker = self.received.get(other)
                     overtaken = taker.order > posted.order if taker else dead.isdisjoint(sent[:2])
+                    takers = [each for each in self.cut_short if each.rank == posted.rank and each.order < posted.order]
+                    if not taker and any(each.fits(self.sent[other]) for each in takers):
+                        continue
                     if overtaken and posted.fits(self.sent[other]):
                         raise Violation("order", f"message {number}, {sent}, overtook message {other} at {posted}")
             predecessors.append(number)

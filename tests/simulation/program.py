@@ -94,6 +94,7 @@ class Program:
                     self._computing, self.node.frozen = True, step.frozen
                     self.node.clock.at(self.node.clock.now + step.nanoseconds, self._resume)
                     yield
+        self.node.world.ledger.cut_short += [posted for posted, receive, _ in self._receives if not receive.done]
         self.engine.begin_leaving()
         self._settle()
         yield from self._block("exit", [])
@@ -194,10 +195,14 @@ class Program:
         return receive
 
     def _reuse_buffers(self):
-        """That of a send that is done is the program's again, so a peer that still reads it gets the wrong bytes."""
+        """That of a send that is done is the program's again, so a peer that still reads it gets the wrong bytes.
+
+        A peer that is leaving has no program left to see them, and its sends end at once for that reason.
+        """
         for send, data in self._sends:
-            if send.done:
+            if send.done and (send is self.engine.finished or self.engine.peers.get(send.peer).state == states.ALIVE):
                 data[:] = bytes(len(data))
+            if send.done:
                 self.node.world.retired.append(data)
         self._sends = [entry for entry in self._sends if not entry[0].done]
 
