@@ -53,5 +53,5 @@ cdef class Communicator:
     @cython.locals(result=Buffer)
     cdef tuple key_of(self, int64_t tag, int64_t signature)
     cpdef object borrow(self, object data, bint is_result=*)
-    cpdef Operation start(self, object schedule, Operation operation=*)
+    cpdef Operation start(self, object schedule)
     cpdef bint is_revoked(self) except -1

@@ -211,16 +211,12 @@ class Communicator:
             self.operands = [whole]
         return buffers.slice_of(whole, 0, whole.nbytes)
 
-    def start(
-        self, schedule: Generator[Sequence[Operation], None, Any], operation: Operation | None = None
-    ) -> Operation:
+    def start(self, schedule: Generator[Sequence[Operation], None, Any]) -> Operation:
         """Runs a schedule up to its first yield now, and the rest in whichever thread makes progress.
 
         A schedule yields operations, and is resumed once all are done. The first error among them is thrown into it.
-        It finishes the task `operation`, or else a new one.
         """
-        if operation is None:
-            operation = self.operation(states.TASK, -1, 0, True)
+        operation = self.operation(states.TASK, -1, 0, True)
         outer, self.starting = self.starting, operation
         try:
             waiting.begin_task(operation, schedule, self.session.schedules)

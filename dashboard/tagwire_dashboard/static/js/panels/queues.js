@@ -7,8 +7,9 @@ import { badge, card, empty, isFinished, noRanks, scroller, table, unanswered } 
 const QUEUES = ["posted", "unexpected", "send"];
 const MOST_ROWS = 300;
 
-function tag({ tag, mask, collective }) {
+function tag({ tag, mask, collective, part }) {
   if (collective) return collective.operation;
+  if (part) return part;
   return tag === undefined || tag === null ? "any" : `${tag}${mask ? ` & 0x${BigInt(mask).toString(16)}` : ""}`;
 }
 
@@ -31,7 +32,7 @@ const COLUMNS = [
 const UNRECEIVED = [
   ["Rank", (entry) => entry.dest],
   ["Peer", (entry) => `from ${entry.source}`],
-  ["Tag", (entry) => entry.collective ?? entry.part ?? entry.tag ?? "unknown"],
+  ["Tag", (entry) => entry.collective ?? entry.tag ?? "unknown"],
   ["Never received", (entry) => plural(entry.count, "message"), "number"],
   ["Size", (entry) => bytes(entry.nbytes), "number"],
 ];
