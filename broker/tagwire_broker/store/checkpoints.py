@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import sqlite3
 import threading
 from collections.abc import Callable
@@ -38,6 +39,12 @@ class Checkpoints:
         with contextlib.suppress(OSError):
             if os.path.getsize(f"{self._path}-wal") > _LONG_BYTES:
                 self._start()
+
+    def has_room(self) -> bool:
+        """Whether the disk can take the log that `prune` lets grow between its checkpoints."""
+        with contextlib.suppress(OSError):
+            return shutil.disk_usage(self._path.parent).free > 2 * _LONG_BYTES
+        return False
 
     def prune(self, step: Callable[[], bool]) -> bool:
         """Takes the step, unless a checkpoint is at work. True if there may be more to do."""

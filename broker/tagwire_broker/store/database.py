@@ -115,8 +115,7 @@ class Database:
     def require_room(self) -> None:
         """The disk counts as full until the reserve is whole again."""
         if self._reserve and not self._reserve.refill():
-            with contextlib.suppress(sqlite3.Error):  # Pruning gives nothing back to the file system before this.
-                self.sql.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            self._empty_log()
             if not self._reserve.refill():
                 raise NoRoom(self._cannot_write("the disk is full"))
 
@@ -136,11 +135,17 @@ class Database:
 
     def prune(self, step: Callable[[], bool]) -> bool:
         """Takes one step of deleting and shrinking. True if there may be more to do at once."""
-        if self._checkpoints and self._reserve and self._reserve.refill():
+        if self._checkpoints and self._reserve and self._reserve.refill() and self._checkpoints.has_room():
             return self._checkpoints.prune(step)
-        with contextlib.suppress(NoRoom):  # On a full disk the log has little room, so it is emptied for each step.
-            self.require_room()
+        self._empty_log()  # On a disk that is nearly full, it would take the room that pruning is to make.
+        if self._reserve:
+            self._reserve.refill()
         return step()
+
+    def _empty_log(self) -> None:
+        """Pruning gives nothing back to the file system before this."""
+        with contextlib.suppress(sqlite3.Error):
+            self.sql.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _synchronise(self, to_disk: bool) -> None:
         self.sql.execute(f"PRAGMA synchronous = {'FULL' if to_disk or not self._is_local else 'NORMAL'}")

@@ -130,7 +130,7 @@ def test_cancelling_and_pruning_commit_on_a_full_disk(make_cluster, disk, tmp_pa
             broker = cluster.spawn("broker", *flags, "--keep-bytes", "2M", preexec_fn=disk.enter)
             assert [client.job(job).state for job in (chatty, queued)] == ["cancelled"] * 2
             wait_until(lambda: large not in [job.id for job in client.jobs().items], "the large job to be pruned")
-            wait_until(lambda: not client.cluster().store_error, "pruning to make room")
+            wait_until(lambda: shutil.disk_usage(disk.outside).free > 2 << 20, "pruning to make room")
             assert client.wait(submit_script(client, "print('room again')"), 30).state == "succeeded"
 
 
