@@ -21,6 +21,8 @@ NATIVE = SOURCES / "tagwire/_native"
 CAN_RUN_RANKS = sys.platform == "linux" and not sysconfig.get_config_var("Py_GIL_DISABLED")
 CORES = os.cpu_count() or 1
 OPTIMIZATION = [] if any(flag.startswith("-O") for flag in os.environ.get("CFLAGS", "").split()) else ["-O2"]
+COMMON_FLAGS = ["-g0", "-fwrapv", "-fno-plt", "-w"]
+KERNEL_FLAGS = ["-O3", "-ffp-contract=off", "-fno-trapping-math"]  # Vectorised, and rounded alike on every processor.
 DIRECTIVES = {
     "language_level": 3,
     "annotation_typing": False,  # Annotations are for mypy; the .pxd files give the C types.
@@ -78,7 +80,7 @@ def extensions() -> list[Extension]:
             include_dirs=[str(NATIVE)],
             depends=[str(header) for header in NATIVE.glob("*.h")],
             define_macros=[("CYTHON_WITHOUT_ASSERTIONS", None), ("CYTHON_CLINE_IN_TRACEBACK", "0")],
-            extra_compile_args=[*OPTIMIZATION, "-g0", "-fwrapv", "-fno-plt", "-w"],
+            extra_compile_args=[*(KERNEL_FLAGS if source.stem == "arithmetic" else OPTIMIZATION), *COMMON_FLAGS],
         )
         for source in sources
     ]

@@ -9,7 +9,7 @@ _UNLIMITED = 1 << 30
 
 def view_of(node, telemetry):
     engine, program = node.engine, node.program
-    collectives = list(map(collective_of, program.collectives))
+    collectives = list(map(collective_of, program.team.tags))
     return RankView(
         threads=[ThreadView("MainThread", False, [], _wait(program))],
         comms=[

@@ -49,6 +49,8 @@ class Ledger:
     def __init__(self):
         self.sent = []
         self.received = {}
+        self.parts_sent = 0
+        """The messages of collectives, which are checked by their results."""
         self.cut_short = []
         """Receives that their ranks left unfinished at exit. One may take a message and never get its bytes."""
 

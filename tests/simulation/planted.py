@@ -1,5 +1,6 @@
 """Bugs that the simulator must catch. Each replaces one function of the interpreted engine, or of the diagnosis."""
 
+from tagwire._collectives.planner import Planner
 from tagwire._engine.credit import Account
 from tagwire._engine.engine import Engine
 from tagwire._engine.failures import Failures
@@ -98,3 +99,8 @@ def diagnosis_forgets_forwarding(*_):
 @bug(proof, "_completes_unasked")
 def diagnosis_trusts_sync_sends(original, wait, need, peer):
     return original(wait, need, peer) or (need.kind == "send" and peer.exited)
+
+
+@bug(Planner, "wait_for_receives")
+def chunk_combined_before_it_arrives(*_):
+    pass

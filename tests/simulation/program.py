@@ -1,13 +1,12 @@
 """Plays a rank's part of a scenario against its engine, as the runtime does for a real program."""
 
-from itertools import islice
 from typing import NamedTuple
 
+from simulation.collectives import RunningCollective, WorldTeam
 from simulation.ledger import Posted, Sent, Violation
-from simulation.scenario import EVERY_BIT, Await, Broadcast, Compute, Receive, Revoke, Send
-from tagwire._engine.collective_tags import CODE_SHIFT, CODES, NUMBER_SHIFT
+from simulation.scenario import EVERY_BIT, Await, Collective, Compute, Receive, Revoke, Send
 from tagwire._engine.operation import Operation
-from tagwire._native import headers, states
+from tagwire._native import states
 from tagwire._native.buffers import buffer_of
 
 
@@ -24,14 +23,6 @@ class Blocked(NamedTuple):
         return self.call != "exit" and (any(done) if self.mode == "any" and done else all(done))
 
 
-class Schedule:
-    """The `result` of a non-blocking collective under way."""
-
-    def __init__(self, steps):
-        self.steps = steps
-        self.operations = []
-
-
 def laid_out(data, number, writable):
     """Most buffers are one run of bytes. The others are two pieces."""
     view, middle = memoryview(data), len(data) // 2
@@ -46,7 +37,7 @@ class Program:
         self.engine = node.engine
         self.blocked = None
         self.tasks = []
-        self.collectives = []
+        self.team = WorldTeam(node)
         self._named = {}
         self._receives = []
         self._sends = []
@@ -84,8 +75,8 @@ class Program:
                     self._named[step.name] = step, self._send(*step[1:])
                 case Receive():
                     yield from self._begin_receive(step)
-                case Broadcast():
-                    self._named[step.name] = step, self._begin_broadcast(step)
+                case Collective():
+                    self._named[step.name] = step, self._begin_collective(step)
                 case Await():
                     yield from self._await(step)
                 case Revoke():
@@ -132,31 +123,17 @@ class Program:
             claimed = probe.result
         self._named[step.name] = step, self._receive(posted, step.capacity, claimed)
 
-    def _begin_broadcast(self, step):
-        number = len(self.collectives) + 1
-        self.collectives.append(number << NUMBER_SHIFT | CODES["bcast"] << CODE_SHIFT | step.root + 1)
+    def _begin_collective(self, step):
         task = self._operation(states.TASK, 0, -1, 0)
-        task.result = Schedule(self._broadcast(step, self.collectives[-1]))
+        task.result = RunningCollective(self.team, step)
         self.tasks.append(task)
         self._advance_tasks()
         return task
 
-    def _broadcast(self, step, tag):
-        rank, size, context = self.node.rank, self.engine.size, headers.INTERNAL
-        if rank != step.root:
-            self._posts += 1
-            arrival = self._receive(Posted(rank, self._posts, context, (rank - 1) % size, tag, EVERY_BIT))
-            yield arrival
-            if arrival.failure:
-                return
-        if (rank + 1) % size != step.root:
-            yield self._send(context, (rank + 1) % size, tag, step.nbytes, False)
-
     def _advance_tasks(self):
         ready = self.ready_tasks()
         for task in ready:
-            task.result.operations = list(islice(task.result.steps, 1))
-            if not task.result.operations:
+            if task.result.advance():
                 task.done = True
                 self.tasks.remove(task)
         return bool(ready)
@@ -168,12 +145,12 @@ class Program:
     def _operation(self, kind, context, peer, tag, mask=EVERY_BIT):
         operation = Operation(context, peer, tag, mask)
         operation.kind = kind
-        operation.scope = self.node.scopes[context & ~headers.INTERNAL]
+        operation.scope = self.node.scopes[context]
         return operation
 
     def _send(self, context, peer, tag, nbytes, sync):
         data = bytearray(self.node.world.ledger.note_send(Sent(self.node.rank, peer, context, tag, nbytes)))
-        scope, mode = self.node.scopes[context & ~headers.INTERNAL], states.SYNCHRONOUS if sync else states.STANDARD
+        scope, mode = self.node.scopes[context], states.SYNCHRONOUS if sync else states.STANDARD
         destination, now = self.engine.peers.get(peer), self.node.clock.now
         send = self.engine.send(scope, destination, context, tag, 0, laid_out(data, tag, False), mode, now)
         self._sends.append((send, data))

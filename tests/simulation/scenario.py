@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import NamedTuple
 
+from support.collectives import FORMS
+
 MS = 1_000_000
 ANY = -1
 EVERY_BIT = 2**63 - 1
@@ -31,10 +33,11 @@ class Receive(NamedTuple):
     """A blocking "probe" or "claim" to make first."""
 
 
-class Broadcast(NamedTuple):
-    """A non-blocking collective, which each rank forwards to the next whatever its program is doing."""
+class Collective(NamedTuple):
+    """A non-blocking one, whose schedule goes on whatever its rank's program is doing."""
 
     name: int
+    form: str
     root: int
     nbytes: int
 
@@ -134,15 +137,15 @@ class _Author:
         self.programs = scenario.programs
         self.names = 0
         self.phases = 0
-        self.broadcasts = 0
+        self.collectives = 0
         self.deferred: list[list[int]] = [[] for _ in range(scenario.size)]
 
     def add_phase(self) -> None:
         self.phases += 1
         ranks = self.random.sample(range(self.scenario.size), self.scenario.size)
         context = self.random.choice(CONTEXTS)
-        phases = (self.stream, self.stream, self.flood, self.shuffled, self.fan_in, self.ring, self.broadcast)
-        self.random.choice(phases if len(ranks) > 1 else (self.ring, self.broadcast))(context, *ranks)
+        phases = (self.stream, self.stream, self.flood, self.shuffled, self.fan_in, self.ring, self.collective)
+        self.random.choice(phases if len(ranks) > 1 else (self.ring, self.collective))(context, *ranks)
         if self.random.random() < 0.4:
             pause = int(self.random.expovariate(1 / (30 * self.scenario.latency)))
             self.programs[self.random.choice(ranks)].append(Compute(pause, frozen=self.random.random() < 0.4))
@@ -182,13 +185,14 @@ class _Author:
             send = self.send(rank, context, ranks[(index + 1) % len(ranks)], 2, self.size())
             self.settle(rank, send, self.receive(rank, context, ranks[index - 1], 2))
 
-    def broadcast(self, _, root, *others):
+    def collective(self, _, root, *others):
         nbytes = self.size()
-        self.broadcasts += 1
-        if self.broadcasts > 1 and self.scenario.budget < 1 << 20:
+        form = FORMS[(self.names + nbytes + root) % len(FORMS)]
+        self.collectives += 1
+        if self.collectives > 1 and self.scenario.budget < 1 << 20:
             self.scenario.sound = False  # Collectives that overlap can use up so small a reserve.
         for rank in (root, *others):
-            self.settle(rank, self.post(rank, Broadcast, root, nbytes))
+            self.settle(rank, self.post(rank, Collective, form, root, nbytes))
 
     def add_mistake(self) -> None:
         """Afterwards the programs may deadlock, always or by luck."""
@@ -210,11 +214,11 @@ class _Author:
 
     def mistype(self, rank, *_):
         program = self.programs[rank]
-        if places := [index for index, step in enumerate(program) if isinstance(step, Send | Receive | Broadcast)]:
+        if places := [index for index, step in enumerate(program) if isinstance(step, Send | Receive | Collective)]:
             place = self.random.choice(places)
             other = self.random.randrange(self.scenario.size)
             changes = [{"tag": 9}, {"peer": other}, {"context": self.random.choice(CONTEXTS)}]
-            change = {"root": other} if isinstance(program[place], Broadcast) else self.random.choice(changes)
+            change = {"root": other} if isinstance(program[place], Collective) else self.random.choice(changes)
             program[place] = program[place]._replace(**change)
 
     def impatience(self, rank, *others):
@@ -232,13 +236,13 @@ class _Author:
             self.programs[rank].append(Await((self.send(rank, 0, ranks[(index + 1) % len(ranks)], 5, nbytes),)))
             self.settle(rank, self.receive(rank, 0, ranks[index - 1], 5))
 
-    def forwarding(self, root, *_):
-        """A cycle that only a broadcast opens, which a blocked rank forwards from a root that stalls half-way."""
-        size, nbytes = self.scenario.size, self.size()
-        forwarder, last = (root + 1) % size, (root + 2) % size
-        for rank in range(size):
-            self.deferred[rank].append(self.post(rank, Broadcast, root, nbytes))
-        self.programs[root].append(Compute(self.random.randint(0, 400) * self.scenario.latency, frozen=True))
+    def forwarding(self, *ranks):
+        """A cycle that only a reduction opens, which a blocked rank finishes for one that stalls half-way."""
+        nbytes, forwarder = self.size(), 0
+        staller, last, *_ = (rank for rank in ranks if rank != forwarder)
+        for rank in range(self.scenario.size):
+            self.deferred[rank].append(self.post(rank, Collective, "allreduce", 0, nbytes))
+        self.programs[staller].append(Compute(self.random.randint(0, 400) * self.scenario.latency, frozen=True))
         self.programs[forwarder].append(Await((self.receive(forwarder, 0, last, 9),)))
         self.await_deferred(last)
         self.settle(last, self.send(last, 0, forwarder, 9, 4))

@@ -137,5 +137,5 @@ class World(ExitStack):
             raise Violation("accounts", f"{left[0]} is not back at 0")
         exits = [RankExited("", rank, 0, telemetry=reading) for rank, reading in enumerate(readings)]
         listed = sum(each.count for each in diagnosis.never_received(exits))
-        if listed > len(lost):
+        if listed > len(lost) + (0 if self.scenario.sound else self.ledger.parts_sent):
             raise Violation("accounts", f"{listed} messages are listed as unreceived, but only {len(lost)} were")

@@ -66,6 +66,7 @@ TREE_RADIX = _define("TREE_RADIX", 8, "How many ways a collective's tree branche
 FEW_RANKS = _define("FEW_RANKS", 16, "The most ranks among which an all-to-all is never relayed")
 TINY_BLOCK = _define("TINY_BLOCK", 256, "The largest block that an all-to-all among more ranks relays")
 RELAYED_PICKLE = _define("RELAYED_PICKLE", 1024, "The same for objects")
+LED_BLOCK = _define("LED_BLOCK", 1024, "The largest block that an all-to-all between workers sends through leaders")
 SHORT_BLOCK = _define("SHORT_BLOCK", 4096, "The largest block that a small group's allgather sends to every rank")
 LARGE_BLOCK = _define("LARGE_BLOCK", 32 << 10, "The block size from which bandwidth counts more than messages", 1)
 SHORT_REDUCTION = _define("SHORT_REDUCTION", 4096, "The largest reduction that each rank of a small group does itself")

@@ -7,7 +7,7 @@ from support.processes import Process
 
 PREAMBLE = """\
 import threading, time, tagwire
-from tagwire._collectives.call import Call
+from tagwire._collectives.call import begin
 from tagwire._rank import inspection, process
 comm = tagwire.world()
 session = process._process.session
@@ -46,7 +46,7 @@ def test_a_wait_for_all_that_is_cut_keeps_what_it_found():
 def test_an_operation_of_a_new_kind_is_unknown():
     body = """
         from tagwire._progress import waiting
-        operation = Call(session.world, "bcast", 0, 1).receive(None, 0)
+        operation = begin(session.world, "bcast", 0).receive(0)
         operation.kind = 99
         print(*(need.kind for need in wait_of(waiting.wait_all, [operation], "read").needs))
     """
@@ -68,7 +68,7 @@ def test_threads_that_are_not_listed_count_as_running():
 def test_thousands_of_schedules_may_advance_unseen():
     body = """
         def schedule():
-            yield [Call(session.world, "bcast", 0, 1).receive(None, 0)]
+            yield [begin(session.world, "bcast", 0).receive(0)]
 
         for count in (10, 5000):
             running = [session.world.start(schedule()) for _ in range(count)]

@@ -29,7 +29,7 @@ ALLOWED = {
     "tagwire._progress": [*TABLES, "tagwire._native", "tagwire._engine", "tagwire._transport"],
     "tagwire._datatypes": BELOW_DATATYPES,
     "tagwire._collectives": BELOW_COLLECTIVES,
-    "tagwire._ops": BELOW_COLLECTIVES,
+    "tagwire._ops": [*BELOW_COLLECTIVES, "tagwire._collectives"],
     "tagwire._rank": [*BELOW_COLLECTIVES, "tagwire._transport"],
     "tagwire._api": BELOW_FRONTS,
     "tagwire": ["tagwire._api", *BELOW_FRONTS],

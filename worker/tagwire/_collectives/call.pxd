@@ -1,32 +1,37 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from tagwire._native.buffers cimport Buffer
 from tagwire._engine.operation cimport Operation
-from tagwire._progress.communicator cimport Communicator
+cimport tagwire._native.buffers as buffers
+cimport tagwire._native.headers as headers
+from tagwire._progress.teams cimport Team
 
-cdef enum:
-    LARGEST_SMALL_GROUP = 8
-
-
-cdef inline bint is_over(object operation) noexcept:
-    """Whether a schedule can go on without yielding it."""
-    return type(operation) is Operation and (<Operation>operation).done and not (<Operation>operation).failure
+cdef int LARGEST_SMALL_GROUP
 
 
-@cython.final
-cdef class Call:
-    cdef readonly object comm, tag
-    cdef readonly int rank, size, root
-    cdef readonly tuple boundaries
-    cdef int64_t tag_number, signature
-    cdef tuple members  # The communicator's ranks, if only some of them take part.
-    cdef Communicator core  # None for the stand-ins over which schedules are tested.
+@cython.freelist(4)
+cdef class Participants:
+    cdef public Team team
+    cdef public int rank, size, root
+    cdef public tuple boundaries, members
 
-    cpdef object send(self, object data, int dest, bint is_object=*)
-    cpdef object receive(self, object into, int source)
-    cpdef bint is_small_group(self) noexcept
+    cpdef void join(self, Team team, int root) except *
+    cpdef Participants sibling(self)
+    cpdef int in_team(self, int rank) except -1
+    @cython.locals(distance=int)
+    cpdef list others(self)
     cpdef object tree_position(self)
-    cpdef void keep(self, object data, object block) except *
-    cdef int in_comm(self, int rank) except -1
-    cdef list send_to_each(self, tuple ranks, object data)
+    cpdef bint is_small_group(self) except -1
+
+
+cdef class Call(Participants):
+    cdef public int64_t tag
+
+    cpdef Participants sibling(self)
+    cpdef Operation send(self, payload, int dest, bint is_object=*)
+    cpdef Operation receive(self, int source)
+
+
+@cython.locals(call=Call)
+cpdef Call begin(Team team, str operation, root=*)
+cpdef int checked_root(Team team, root) except -1

@@ -1,130 +1,112 @@
+# cython: annotation_typing=True
 """Collectives that move objects. Each is pickled once by its owner and relayed as bytes."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tagwire import _tuning as tuning
-from tagwire._collectives import patterns
-from tagwire._collectives.bundles import Payload, bundle, length_of, pieces_of, unbundle
-from tagwire._collectives.call import Call, checked_root
-from tagwire._collectives.schedule import NOTHING, Schedule, received, scratch
+from tagwire._collectives import bundles, payloads
+from tagwire._collectives import call as calls
+from tagwire._collectives.bundles import Payload
+from tagwire._collectives.call import Call
+from tagwire._collectives.payloads import Steps
 from tagwire._datatypes.pickles import DEFAULT, Codec
+from tagwire._progress.teams import Team
 
-if TYPE_CHECKING:
-    from tagwire._progress.communicator import Communicator
+FEW_RANKS = tuning.FEW_RANKS
+RELAYED_PICKLE = tuning.RELAYED_PICKLE
 
 
-def bcast(comm: Communicator, obj: Any, root: int, codec: Codec = DEFAULT, copy_at_root: bool = True) -> Schedule[Any]:
-    if comm.rank != checked_root(comm, root):
-        return codec.unpack((yield from bcast_pickle(Call(comm, "bcast", root), None)))
-    payload = comm.borrow(codec.pack(obj))
-    yield from bcast_pickle(Call(comm, "bcast", root), payload)
+def bcast(team: Team, obj: Any, root: Any, codec: Codec = DEFAULT, copy_at_root: Any = True) -> Steps[Any]:
+    if team.rank != calls.checked_root(team, root):
+        return codec.unpack((yield from payloads.bcast(calls.begin(team, "bcast", root), None)))
+    payload = team.borrow(codec.pack(obj))
+    yield from payloads.bcast(calls.begin(team, "bcast", root), payload)
     return codec.copy(payload) if copy_at_root else obj
 
 
-def bcast_pickle(call: Call, payload: Payload | None) -> Schedule[Payload]:
-    """Broadcasts the root's pickle. For a long one, only its length goes down the tree, as a buffer message."""
-    node = call.tree_position()
-    if node.parent is None:
-        length = length_of(payload)
-        is_whole = not patterns.worth_scattering(call, length)
-        message = payload if is_whole else length.to_bytes(8)
-    else:
-        arrival = call.receive(None, node.parent)
-        yield (arrival,)
-        is_whole, message = arrival.is_object, received(arrival)
-        payload = message if is_whole else scratch(int.from_bytes(message))
-    if node.children:
-        yield [call.send(message, child.head, is_whole) for child in node.children]
-    if not is_whole:
-        yield from patterns.broadcast_large(call, pieces_of(payload))
-    return payload
-
-
-def gather(comm: Communicator, obj: Any, root: int, codec: Codec = DEFAULT) -> Schedule[list[Any] | None]:
-    own = comm.borrow(codec.pack(obj))
-    call = Call(comm, "gather", root)
-    node = call.tree_position()
-    arrivals = [call.receive(None, child.head) for child in node.children]
-    yield arrivals
-    payloads = []
-    for child, arrival in zip(node.children, arrivals, strict=True):
-        payloads += unbundle(received(arrival), child.stop - child.start)
-    payloads.insert(call.rank - node.start, own)
-    if node.parent is None:
-        return _unpack_all(call, payloads, codec)
-    yield (call.send(bundle(payloads), node.parent),)
+def gather(team: Team, obj: Any, root: Any, codec: Codec = DEFAULT) -> Steps[list[Any] | None]:
+    own = team.borrow(codec.pack(obj))
+    call = calls.begin(team, "gather", root)
+    parent, first, _, children, heads, _ = call.tree_position()
+    messages = []
+    if heads:
+        arrivals = [call.receive(head) for head in heads]
+        yield arrivals
+        for index, (_, start, stop) in enumerate(children):
+            messages += bundles.unbundle(arrivals[index].buffer, stop - start)
+    messages.insert(call.rank - first, own)
+    if parent is None:
+        return _unpack_all(call, messages, codec)
+    yield [call.send(bundles.bundle(messages), parent)]
     return None
 
 
-def scatter(comm: Communicator, objs: Iterable[Any] | None, root: int, codec: Codec = DEFAULT) -> Schedule[Any]:
-    is_root = comm.rank == checked_root(comm, root)
-    payloads = _pack_one_each(comm, objs, codec, "scatter") if is_root else []
-    call = Call(comm, "scatter", root)
-    node = call.tree_position()
-    if node.parent is not None:
-        arrival = call.receive(None, node.parent)
-        yield (arrival,)
-        payloads = unbundle(received(arrival), node.stop - node.start)
-    yield [
-        call.send(bundle(payloads[child.start - node.start : child.stop - node.start]), child.head)
-        for child in node.children
-    ]
-    own = payloads[call.rank - node.start]
-    return codec.copy(own) if is_root or node.children else codec.unpack(own)
+def scatter(team: Team, objs: Iterable[Any] | None, root: Any, codec: Codec = DEFAULT) -> Steps[Any]:
+    messages = _pack_one_each(team, objs, codec, "scatter") if team.rank == calls.checked_root(team, root) else []
+    call = calls.begin(team, "scatter", root)
+    parent, first, end, children, _, _ = call.tree_position()
+    if parent is not None:
+        arrival = call.receive(parent)
+        yield [arrival]
+        messages = bundles.unbundle(arrival.buffer, end - first)
+    if children:
+        yield [call.send(bundles.bundle(messages[start - first : stop - first]), head) for head, start, stop in children]
+    own = messages[call.rank - first]
+    return codec.copy(own) if parent is None or children else codec.unpack(own)
 
 
-def allgather(comm: Communicator, obj: Any, codec: Codec = DEFAULT) -> Schedule[list[Any]]:
-    own = comm.borrow(codec.pack(obj))
-    call = Call(comm, "allgather")
-    return _unpack_all(call, (yield from patterns.allgather_payloads(call, own)), codec)
+def allgather(team: Team, obj: Any, codec: Codec = DEFAULT) -> Steps[list[Any]]:
+    own = team.borrow(codec.pack(obj))
+    call = calls.begin(team, "allgather")
+    return _unpack_all(call, (yield from payloads.allgather(call, own)), codec)
 
 
-def alltoall(comm: Communicator, objs: Iterable[Any], codec: Codec = DEFAULT) -> Schedule[list[Any]]:
-    outgoing = _pack_one_each(comm, objs, codec, "alltoall")
-    call = Call(comm, "alltoall")
-    dests = sources = call.others()
-    incoming = list(outgoing)
-    if call.size > patterns.FEW_RANKS:
+def alltoall(team: Team, objs: Iterable[Any], codec: Codec = DEFAULT) -> Steps[list[Any]]:
+    outgoing = _pack_one_each(team, objs, codec, "alltoall")
+    call = calls.begin(team, "alltoall")
+    dests = call.others()
+    incoming, sources = outgoing[:], dests[::-1]
+    if call.size > FEW_RANKS:
         # No pickle is empty, so an empty payload can stand for one that follows directly.
-        relayed = [payload if length_of(payload) <= tuning.RELAYED_PICKLE else NOTHING for payload in outgoing]
-        incoming = yield from patterns.relay_payloads(call, relayed)
+        relayed = [payload if bundles.length_of(payload) <= RELAYED_PICKLE else b"" for payload in outgoing]
+        incoming = yield from payloads.bruck_alltoall(call, relayed)
         incoming[call.rank] = outgoing[call.rank]
-        dests = [rank for rank in dests if relayed[rank] is NOTHING]
+        dests = [rank for rank in dests if relayed[rank] is not outgoing[rank]]
         sources = [rank for rank in sources if not incoming[rank]]
     sends = [call.send(outgoing[rank], rank, True) for rank in dests]
-    arrivals = {rank: call.receive(None, rank) for rank in reversed(sources)}
-    yield [*sends, *arrivals.values()]
-    for rank, arrival in arrivals.items():
-        incoming[rank] = received(arrival)
+    arrivals = [call.receive(rank) for rank in sources]
+    yield sends + arrivals
+    for index, message in enumerate(payloads.messages_of(arrivals)):
+        incoming[sources[index]] = message
     return _unpack_all(call, incoming, codec)
 
 
 def neighbor_exchange(
-    comm: Communicator, sends: Sequence[tuple[int, Any]], sources: Sequence[int], codec: Codec = DEFAULT
-) -> Schedule[list[Any]]:
-    """A negative rank is sent nothing, and gives None."""
-    outgoing = [(rank, comm.borrow(codec.pack(obj))) for rank, obj in sends if rank >= 0]
-    call = Call(comm, "neighbor")
+    team: Team, objs: list[Any], sends: Sequence[tuple[int, int]], sources: Sequence[int], codec: Codec = DEFAULT
+) -> Steps[list[Any]]:
+    """`sends` has each destination with the index of its object. A negative rank is sent nothing, and gives None."""
+    outgoing = [(rank, team.borrow(codec.pack(objs[index]))) for rank, index in sends if rank >= 0]
+    call = calls.begin(team, "neighbor")
     departures = [call.send(payload, rank, True) for rank, payload in outgoing]
-    arrivals = [call.receive(None, rank) if rank >= 0 else None for rank in sources]
+    arrivals = [call.receive(rank) if rank >= 0 else None for rank in sources]
     yield departures + [arrival for arrival in arrivals if arrival is not None]
-    return [None if arrival is None else codec.unpack(received(arrival)) for arrival in arrivals]
+    return [None if arrival is None else codec.unpack(arrival.buffer) for arrival in arrivals]
 
 
-def _pack_one_each(comm: Communicator, objs: Iterable[Any] | None, codec: Codec, name: str) -> list[Payload]:
+def _pack_one_each(team: Team, objs: Any, codec: Codec, name: str) -> list[Payload]:
     try:
-        iterator = iter(objs)  # type: ignore[arg-type]
+        iterator = iter(objs)
     except TypeError:
-        problem = f"rank {comm.rank}: {name} needs a sequence with an item for each rank, not {type(objs).__name__}"
+        problem = f"rank {team.rank}: {name} needs a sequence with an item for each rank, not {type(objs).__name__}"
         raise TypeError(problem) from None
     items = list(iterator)
-    if len(items) != comm.size:
-        raise ValueError(f"rank {comm.rank}: {name} needs {comm.size} items, one for each rank, not {len(items)}")
-    return [comm.borrow(codec.pack(item)) for item in items]
+    if len(items) != team.size:
+        raise ValueError(f"rank {team.rank}: {name} needs {team.size} items, one for each rank, not {len(items)}")
+    return [team.borrow(codec.pack(item)) for item in items]
 
 
-def _unpack_all(call: Call, payloads: Sequence[Payload], codec: Codec) -> list[Any]:
-    return [codec.copy(item) if rank == call.rank else codec.unpack(item) for rank, item in enumerate(payloads)]
+def _unpack_all(call: Call, messages: list[Payload], codec: Codec) -> list[Any]:
+    return [codec.copy(item) if rank == call.rank else codec.unpack(item) for rank, item in enumerate(messages)]

@@ -45,10 +45,10 @@ BXOR = Op("BXOR", operator.xor, "bitwise_xor", has_operator=True)
 _ALL = (SUM, PROD, MIN, MAX, LAND, LOR, LXOR, BAND, BOR, BXOR)
 
 
-def ufunc_of(function: object) -> Any | None:
-    """The NumPy function for a predefined operation or its equal, such as `operator.add`. Needs NumPy to be loaded."""
+def predefined_like(function: object) -> Op | None:
+    """The operation that a function is or equals, as `operator.add` does SUM. Needs NumPy to be loaded."""
     for op in _ALL:
         ufunc = getattr(sys.modules["numpy"], op.ufunc)
         if function is op or function is ufunc or (op._has_operator and function is op._function):
-            return ufunc
+            return op
     return None

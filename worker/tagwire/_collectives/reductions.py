@@ -1,150 +1,134 @@
-"""Reductions of raw buffers. Buffers are flat byte views; None for `send` means that `recv` holds the input.
+"""Algorithms that combine whole operands, always in rank order. `out` may be the memory of `own`."""
 
-Operands are always combined in rank order, and each item of a result is computed on one rank only.
-"""
-
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
-from functools import cache
-from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Sequence
+from itertools import pairwise
 
 from tagwire import _tuning as tuning
-from tagwire._collectives import patterns
-from tagwire._collectives.bundles import joined
-from tagwire._collectives.call import Call
-from tagwire._collectives.patterns import LARGE_BLOCK
-from tagwire._collectives.schedule import Remainder, Schedule, scratch
-from tagwire._collectives.spans import CHUNK, allreduce_large, chunks_of, fold_own_span, reduce_large
-from tagwire._collectives.steps import short_allreduce, tree_reduce
-from tagwire._native.arithmetic import Kernel
-
-if TYPE_CHECKING:
-    from tagwire._progress.communicator import Communicator
-
-LARGE = tuning.LARGE_REDUCTION
+from tagwire._collectives import moves
+from tagwire._collectives.planner import Blocks, Planner
+from tagwire._collectives.schedules import Span, join
+from tagwire._progress.placement import useful_boundaries
 
 
-class Reduction(NamedTuple):
-    """`combine(left, right, out)` works on whole items. `out` may be one of the operands."""
-
-    itemsize: int
-    combine: Callable[[memoryview, memoryview, memoryview], None]
-    kernel: Kernel | None = None
-    name: str = ""
-    """Of a predefined operation and its type."""
-
-
-@cache
-def elementwise(ufunc: Any, dtype: Any) -> Reduction:
-    """A NumPy function of two arrays. Overflow and NaN pass silently: one rank's warning must not stop the others."""
-    import numpy as np
-
-    dtype = np.dtype(dtype)
-    view = np.frombuffer
-
-    @np.errstate(all="ignore")
-    def combine(left: memoryview, right: memoryview, out: memoryview) -> None:
-        ufunc(view(left, dtype), view(right, dtype), out=view(out, dtype), casting="unsafe")
-
-    return Reduction(dtype.itemsize, combine, Kernel.find(ufunc.__name__, dtype.str), f"{ufunc.__name__} {dtype}")
+def _fold(plan: Planner, ranks: Sequence[int], own: Span, out: Span | None = None) -> Span:
+    """Receives and combines the operands of these ranks, this one among them. Returns `out`, or else some room."""
+    operands = [own if rank == plan.rank else plan.scratch(own) for rank in ranks]
+    for rank, operand in zip(ranks, operands, strict=True):
+        if rank != plan.rank:
+            plan.receive(operand, rank)
+    plan.wait()
+    total, *rest = operands
+    for count, operand in enumerate(rest, 1):
+        result = out if out is not None and count == len(rest) else operand if total is own else total
+        plan.combine(total, operand, result)
+        total = result
+    plan.copy(total, out)
+    return total if out is None else out
 
 
-def accumulating(function: Callable[[memoryview, memoryview], object], itemsize: int) -> Reduction:
-    """An MPI user function, which leaves its result in its right operand."""
-
-    def combine(left: memoryview, right: memoryview, out: memoryview) -> None:
-        result = right if out is right else joined(right)
-        function(left, result)
-        if result is not out:
-            out[:] = result
-
-    return Reduction(itemsize, combine)
+def tree_reduce(plan: Planner, own: Span, out: Span) -> None:
+    """Only the root uses `out`."""
+    node = plan.tree_position()
+    total = _fold(plan, sorted((plan.rank, *node.heads)), own, out if node.parent is None else None)
+    if node.parent is not None:
+        plan.send(total, node.parent)
+        plan.wait()
 
 
-def reduce(
-    comm: Communicator, send: memoryview | None, recv: memoryview | None, how: Reduction, root: int
-) -> Schedule[None]:
-    own = recv if send is None else send
-    assert own is not None
-    call = Call(comm, "reduce", root, len(own))
-    out = recv if call.rank == call.root else None
-    if len(own) >= LARGE and call.size > 1:
-        yield from reduce_large(call, own, out, how)
-    else:
-        yield from tree_reduce(call, own, out, how)
+def tree_allreduce(plan: Planner, own: Span, out: Span) -> None:
+    tree_reduce(plan, own, out)
+    moves.tree_bcast(plan, out)
 
 
-def allreduce(comm: Communicator, send: memoryview | None, recv: memoryview, how: Reduction) -> Remainder:
-    own = recv if send is None else send
-    if len(own) < LARGE or comm.size == 1:
-        return short_allreduce(comm, own, recv, how)
-    return _allreduce_in_spans(comm, own, recv, how)
+def direct_allreduce(plan: Planner, own: Span, out: Span) -> None:
+    """Every rank works out the result for itself, so none has to wait for a root's turn."""
+    for rank in plan.others():
+        plan.send(own, rank)
+    _fold(plan, range(plan.size), own, out)
 
 
-def _allreduce_in_spans(comm: Communicator, own: memoryview, out: memoryview, how: Reduction) -> Schedule[None]:
-    yield from allreduce_large(Call(comm, "allreduce", None, len(own)), own, out, how)
+def two_level_allreduce(plan: Planner, own: Span, out: Span) -> None:
+    local = plan.within()
+    tree_reduce(local, own, out)
+    if local.rank == local.root:
+        plan.between().run("allreduce", out, out, out)
+    moves.tree_bcast(local, out)
 
 
-def reduce_scatter(
-    comm: Communicator, send: memoryview | None, recv: memoryview, counts: Sequence[int], how: Reduction
-) -> Schedule[None]:
-    boundaries = [0, *accumulate(count * how.itemsize for count in counts)]
-    call = Call(comm, "reduce_scatter", None, boundaries)
-    spans = [slice(start, stop) for start, stop in pairwise(boundaries)]
-    own = (recv if send is None else send)[: boundaries[-1]]
-    out = recv[: counts[call.rank] * how.itemsize]
-    if len(own) >= LARGE and call.size > 1:
-        yield from fold_own_span(call, joined(own) if send is None else own, spans, out, how)
-    elif call.rank == 0:
-        total = scratch(len(own))
-        yield from tree_reduce(call, own, total, how)
-        yield from patterns.scatter_blocks(call, [total[span] for span in spans], None)
-        out[:] = total[spans[0]]
-    else:
-        yield from tree_reduce(call, own, None, how)
-        yield from patterns.scatter_blocks(call, None, out)
+def direct_reduce_scatter(plan: Planner, blocks: Blocks, out: Span) -> None:
+    for rank in plan.others():
+        plan.send(blocks[rank], rank)
+    _fold(plan, range(plan.size), blocks[plan.rank], out)
 
 
-def scan(comm: Communicator, send: memoryview | None, recv: memoryview, how: Reduction) -> Schedule[None]:
-    call = Call(comm, "scan", None, len(recv))
-    if send is not None:
-        recv[:] = send
-    yield from scan_in_place(call, recv, how, 0)
+def tree_reduce_scatter(plan: Planner, blocks: Blocks, out: Span) -> None:
+    total = plan.scratch(join(blocks))
+    tree_reduce(plan, join(blocks), total)
+    plan.run("scatter", blocks[0], [total.at(block) for block in blocks], out)
 
 
-def exscan(comm: Communicator, send: memoryview | None, recv: memoryview, how: Reduction) -> Schedule[None]:
+def two_level_reduce_scatter(plan: Planner, blocks: Blocks, out: Span) -> None:
+    """Each leader has its worker's total, and then the part of the result for that worker's ranks."""
+    whole, ranks, local = join(blocks), plan.local_ranks(), plan.within()
+    near = blocks[ranks.start : ranks.stop]
+    total, results = plan.scratch(whole), plan.scratch(join(near))
+    local.run("reduce", whole, whole, total)
+    if local.rank == local.root:
+        runs = [total.at(join(blocks[start:stop])) for start, stop in pairwise(plan.boundaries)]
+        plan.between().run("reduce_scatter", runs[0], runs, results)
+    moves.linear_scatter(local, [results.at(block) for block in near], out)
+
+
+def doubling_scan(plan: Planner, own: Span, out: Span) -> None:
+    total, before = own, plan.scratch(own)
+    for distance in (1 << bit for bit in range((plan.size - 1).bit_length())):
+        if plan.rank + distance < plan.size:
+            plan.send(total, plan.rank + distance)
+        if plan.rank >= distance:
+            plan.receive(before, plan.rank - distance)
+            plan.wait()
+            plan.combine(before, total, out)
+            total = out
+    plan.copy(total, out)
+    plan.wait()
+
+
+def chain_scan(plan: Planner, own: Span, out: Span) -> None:
+    """The fewest messages. A long operand goes in chunks, so that all ranks work at once."""
+    is_long = plan.reaches(own, plan.size * tuning.LARGE_BLOCK)
+    room = plan.scratch(own)
+    for chunk in plan.chunks(own, tuning.REDUCTION_CHUNK, plan.size if is_long else 1):
+        result = out.at(chunk)
+        if plan.rank:
+            plan.receive(before := room.like(chunk), plan.rank - 1)
+            plan.wait_for_receives()
+            plan.combine(before, chunk, result)
+        if plan.rank + 1 < plan.size:
+            plan.send(result if plan.rank else chunk, plan.rank + 1)
+    if not plan.rank:
+        plan.copy(own, out)
+    plan.wait()
+
+
+def two_level_scan(plan: Planner, own: Span, out: Span) -> None:
+    """The last rank of each worker has its total, and finds out that of the workers before."""
+    ranks, before = plan.local_ranks(), plan.scratch(own)
+    local = plan.among(ranks, len(ranks) - 1)
+    plan.among(ranks).run("scan", own, own, out)
+    if local.rank == local.root:
+        shifted_exscan(plan.among(stop - 1 for stop in plan.boundaries[1:]), out, before)
+    if ranks.start:
+        local.run("bcast", before, before)
+        plan.combine(before, out, out)
+
+
+def shifted_exscan(plan: Planner, own: Span, out: Span) -> None:
     """Every operand moves up by one rank, and then ranks 1 and above scan."""
-    call = Call(comm, "exscan", None, len(recv))
-    shift = []
-    if call.rank + 1 < call.size:
-        shift.append(call.send(joined(recv) if send is None else send, call.rank + 1))
-    if call.rank:
-        shift.append(call.receive(recv, call.rank - 1))
-    yield shift
-    if call.rank:
-        yield from scan_in_place(call, recv, how, 1)
-
-
-def scan_in_place(call: Call, values: memoryview, how: Reduction, first: int) -> Schedule[None]:
-    """A scan over the ranks from `first`: a pipeline for large buffers, recursive doubling for small ones."""
-    rank, size = call.rank, call.size
-    if len(values) >= max(LARGE, size * LARGE_BLOCK):
-        chunks = chunks_of(values, how, min(CHUNK, len(values) // size))
-        before, sends = scratch(len(chunks[0])), []
-        for chunk in chunks:
-            if rank > first:
-                yield (call.receive(before[: len(chunk)], rank - 1),)
-                how.combine(before[: len(chunk)], chunk, chunk)
-            if rank + 1 < size:
-                sends.append(call.send(chunk, rank + 1))
-        yield sends
-        return
-    before = scratch(len(values))
-    for bit in range((size - first - 1).bit_length()):
-        source, dest = rank - (1 << bit), rank + (1 << bit)
-        sends = [call.send(values, dest)] if dest < size else []
-        yield [*sends, call.receive(before, source)] if source >= first else sends
-        if source >= first and values:
-            how.combine(before, values, values)
+    if plan.rank + 1 < plan.size:
+        plan.send(plan.saved(own) if own is out and plan.rank else own, plan.rank + 1)
+    if plan.rank:
+        plan.receive(out, plan.rank - 1)
+    plan.wait()
+    if plan.rank:
+        boundaries = useful_boundaries([edge - 1 for edge in plan.boundaries[1:-1] if edge > 1], plan.size - 1)
+        plan.among(range(1, plan.size), 0, boundaries).run("scan", out, out, out)

@@ -1,122 +1,118 @@
-"""Reductions of large buffers, in which each rank works out one span of the result."""
+"""Reductions of long operands, in which each rank works out one span of the result."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from functools import lru_cache
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 from tagwire import _tuning as tuning
-from tagwire._collectives import patterns, workers
-from tagwire._collectives.call import Call
-from tagwire._collectives.patterns import LARGE_BLOCK
-from tagwire._collectives.schedule import Schedule, even_spans, scratch
-from tagwire._collectives.trees import RADIX
-
-if TYPE_CHECKING:
-    from tagwire._collectives.reductions import Reduction
+from tagwire._collectives.planner import Blocks, Planner
+from tagwire._collectives.schedules import Span
 
 CHUNK = tuning.REDUCTION_CHUNK
 """Operands go in chunks, each combined while it is still in the processor's cache."""
 
 
-def reduce_large(call: Call, own: memoryview, out: memoryview | None, how: Reduction) -> Schedule[None]:
+def shared_reduce(plan: Planner, own: Span, out: Span) -> None:
     # Away from the root, only the pages of this rank's span are ever touched.
-    out = scratch(len(own)) if out is None else out
-    local = workers.within(call) if call.boundaries else call
-    blocks = yield from _fold_in_spans(local, own, out, how)
-    if call.boundaries:
-        for span, holders in _lanes(call.boundaries, call.rank, len(own), how.itemsize):
-            yield from reduce_large(call.among(holders, workers.worker_of(call, call.root)), out[span], out[span], how)
-        if call.root not in workers.neighbours(call):
-            return
+    out = out if plan.rank == plan.root else plan.scratch(own)
+    local = plan.within() if plan.boundaries else plan
+    blocks = _fold_in_spans(local, own, out)
+    for lane, holders in _lanes(plan, out):
+        across = plan.among(holders, plan.worker_of(plan.root))
+        across.run("reduce", lane, lane, lane)
+    if plan.boundaries and plan.root not in plan.local_ranks():
+        return
     if local.rank == local.root:
-        yield [local.receive(blocks[rank], rank) for rank in local.others() if blocks[rank]]
+        for rank in local.others():
+            if blocks[rank]:
+                local.receive(blocks[rank], rank)
     elif blocks[local.rank]:
-        yield (local.send(blocks[local.rank], local.root),)
+        local.send(blocks[local.rank], local.root)
+    plan.wait()
 
 
-def allreduce_large(call: Call, own: memoryview, out: memoryview, how: Reduction) -> Schedule[None]:
-    local = workers.within(call) if call.boundaries else call
-    blocks = yield from _fold_in_spans(local, own, out, how)
-    if call.boundaries:
-        for span, holders in _lanes(call.boundaries, call.rank, len(own), how.itemsize):
-            yield from allreduce_large(call.among(holders), out[span], out[span], how)
-    if call.shared_cores:  # Few ranks have a span, so relaying would save nothing.
-        sends = [call.send(blocks[call.rank], rank) for rank in call.others()] if blocks[call.rank] else []
-        yield sends + [call.receive(blocks[rank], rank) for rank in call.others() if blocks[rank]]
-    else:
-        yield from patterns.allgather_blocks(local, blocks)
+def shared_allreduce(plan: Planner, own: Span, out: Span) -> None:
+    local = plan.within() if plan.boundaries else plan
+    blocks = _fold_in_spans(local, own, out)
+    for lane, holders in _lanes(plan, out):
+        plan.among(holders).run("allreduce", lane, lane, lane)
+    if not plan.shared_cores:
+        local.run("allgather", blocks[0], None, blocks)
+        return
+    # Few ranks have a span, so relaying would save nothing.
+    for rank in plan.others() if blocks[plan.rank] else ():
+        plan.send(blocks[plan.rank], rank)
+    for rank in plan.others():
+        if blocks[rank]:
+            plan.receive(blocks[rank], rank)
+    plan.wait()
 
 
-@lru_cache(maxsize=64)
-def _lanes(boundaries: tuple[int, ...], rank: int, nbytes: int, itemsize: int) -> list[tuple[slice, list[int]]]:
-    """Cuts a rank's span wherever another worker's spans end. Each piece has one holder on every worker."""
-    spans = [span for start, stop in pairwise(boundaries) for span in _spans(stop - start, nbytes, itemsize)]
-    cuts = sorted({span.start for span in spans} | {nbytes})
+def _lanes(plan: Planner, whole: Span) -> list[tuple[Span, list[int]]]:
+    """Cuts this rank's span wherever another worker's spans end. Each piece has one holder on every worker."""
+    if not plan.boundaries:
+        return []
+    spans = [span for start, stop in pairwise(plan.boundaries) for span in _spans(plan, stop - start, whole)]
+    cuts = sorted({span.start for span in spans} | {whole.stop})
     return [
-        (slice(start, stop), [holder for holder, span in enumerate(spans) if span.start <= start < span.stop])
+        (whole.between(start, stop), [holder for holder, span in enumerate(spans) if span.start <= start < span.stop])
         for start, stop in pairwise(cuts)
-        if spans[rank].start <= start < spans[rank].stop
+        if spans[plan.rank].start <= start < spans[plan.rank].stop
     ]
 
 
-def _is_halved(size: int, nbytes: int) -> bool:
-    return size > RADIX and nbytes < size * LARGE_BLOCK
+def _is_halved(plan: Planner, size: int, whole: Span) -> bool:
+    return size > tuning.TREE_RADIX and not plan.shared_cores and not plan.reaches(whole, size * tuning.LARGE_BLOCK)
 
 
-@lru_cache(maxsize=64)
-def _spans(size: int, nbytes: int, itemsize: int, shared_cores: int = 0) -> list[slice]:
-    """The part of the result that each rank works out."""
-    if shared_cores:  # More parts than cores only make more messages, which matters unless they are long.
-        parts = min(size, max(shared_cores, nbytes // (2 * CHUNK)))
-        return even_spans(nbytes, parts, itemsize) + [slice(0, 0)] * (size - parts)
-    if not _is_halved(size, nbytes):
-        return even_spans(nbytes, size, itemsize)
-    spans = [slice(0, 0)] * size
-    for position, rank in enumerate(_halving_ranks(size)):
-        spans[rank] = slice(0, nbytes)
-        for bit in range(size.bit_length() - 1):
-            spans[rank] = _halves(spans[rank], itemsize)[position >> bit & 1]
+def _spans(plan: Planner, size: int, whole: Span) -> list[Span]:
+    """The part of the result that each of so many ranks works out."""
+    spans = [whole.between(whole.start, whole.start)] * size
+    if _is_halved(plan, size, whole):
+        for position, rank in enumerate(_halving_ranks(size)):
+            spans[rank] = whole
+            for bit in range(size.bit_length() - 1):
+                spans[rank] = spans[rank].divided(2)[position >> bit & 1]
+        return spans
+    parts = min(size, plan.shared_cores or size)
+    # More parts than cores only make more messages, which matters unless they are long.
+    while parts < size and plan.reaches(whole, (parts + 1) * 2 * CHUNK):
+        parts += 1
+    return whole.divided(parts) + spans[parts:]
+
+
+def _fold_in_spans(plan: Planner, own: Span, out: Span) -> list[Span]:
+    """Leaves each rank with a part of the result in `out`. Returns every rank's part."""
+    spans = _spans(plan, plan.size, out)
+    if plan.size == 1:
+        plan.copy(own, out)
+    elif _is_halved(plan, plan.size, out):
+        _fold_by_halving(plan, own, out)
+    else:
+        chunked_reduce_scatter(plan, [own.at(span) for span in spans], spans[plan.rank])
     return spans
 
 
-def _fold_in_spans(call: Call, own: memoryview, out: memoryview, how: Reduction) -> Schedule[list[memoryview]]:
-    """Leaves each rank with a part of the result in `out`. Returns every rank's part."""
-    spans = _spans(call.size, len(own), how.itemsize, call.shared_cores)
-    if call.size == 1:
-        out[:] = own
-    elif _is_halved(call.size, len(own)) and not call.shared_cores:
-        yield from _fold_by_halving(call, own, out, how)
-    else:
-        yield from fold_own_span(call, own, spans, out[spans[call.rank]], how)
-    return [out[span] for span in spans]
-
-
-def fold_own_span(
-    call: Call, own: memoryview, spans: Sequence[slice], out: memoryview, how: Reduction
-) -> Schedule[None]:
-    """Each rank fetches its span from every other, starting with the next one so that none is a bottleneck.
+def chunked_reduce_scatter(plan: Planner, blocks: Blocks, out: Span) -> None:
+    """Each rank fetches its block from every other, starting with the next one so that none is a bottleneck.
 
     Later ranks are folded onto its own operand and earlier ranks apart from it, which keeps rank order.
     """
-    peers = call.others()
-    sends = [call.send(chunk, rank) for rank in reversed(peers) for chunk in chunks_of(own[spans[rank]], how, CHUNK)]
-    results = chunks_of(out, how, CHUNK)
-    room = scratch(2 * len(results[0]) if results else 0)
-    for total, result in zip(chunks_of(own[spans[call.rank]], how, CHUNK), results, strict=True):
-        operand, earlier = room[: len(result)], room[len(room) // 2 :][: len(result)]
-        for rank in peers:
-            yield (call.receive(operand if rank else earlier, rank),)
-            if rank > call.rank:
-                how.combine(total, operand, result)
+    for rank in reversed(plan.others()):
+        for chunk in plan.chunks(blocks[rank], CHUNK):
+            plan.send(chunk, rank)
+    rooms = plan.scratch(out), plan.scratch(out)
+    for total in plan.chunks(blocks[plan.rank], CHUNK):
+        result, operand, earlier = out.at(total), rooms[0].like(total), rooms[1].like(total)
+        for rank in plan.others():
+            plan.receive(operand if rank else earlier, rank)
+            plan.wait_for_receives()
+            if rank > plan.rank:
+                plan.combine(total, operand, result)
                 total = result
             elif rank:
-                how.combine(earlier, operand, earlier)
-        if call.rank:
-            how.combine(earlier, total, result)
-    yield sends
+                plan.combine(earlier, operand, earlier)
+        if plan.rank:
+            plan.combine(earlier, total, result)
+    plan.wait()
 
 
 def _halving_ranks(size: int) -> list[int]:
@@ -125,34 +121,26 @@ def _halving_ranks(size: int) -> list[int]:
     return [*range(0, paired, 2), *range(paired, size)]
 
 
-def _fold_by_halving(call: Call, own: memoryview, out: memoryview, how: Reduction) -> Schedule[None]:
+def _fold_by_halving(plan: Planner, own: Span, out: Span) -> None:
     """Rabenseifner's reduce-scatter, nearest partner first to keep rank order."""
-    active = _halving_ranks(call.size)
-    if call.rank not in active:
-        yield (call.send(own, call.rank - 1),)
+    active = _halving_ranks(plan.size)
+    if plan.rank not in active:
+        plan.send(own, plan.rank - 1)
+        plan.wait()
         return
-    room = scratch(len(own))
-    if call.rank < 2 * (call.size - len(active)):
-        yield (call.receive(room, call.rank + 1),)
-        how.combine(own, room, out)
+    room = plan.scratch(own)
+    if plan.rank < 2 * (plan.size - len(active)):
+        plan.receive(room, plan.rank + 1)
+        plan.wait()
+        plan.combine(own, room, out)
         own = out
-    position, kept = active.index(call.rank), slice(0, len(own))
-    for bit in range(call.size.bit_length() - 1):
+    position = active.index(plan.rank)
+    for bit in range(plan.size.bit_length() - 1):
         upper, partner = position >> bit & 1, active[position ^ (1 << bit)]
-        halves = _halves(kept, how.itemsize)
-        kept = halves[upper]
-        yield call.send(own[halves[1 - upper]], partner), call.receive(room[kept], partner)
-        left, right = (room[kept], own[kept]) if upper else (own[kept], room[kept])
-        if left:
-            how.combine(left, right, out[kept])
-        own = out
-
-
-def _halves(span: slice, itemsize: int) -> tuple[slice, slice]:
-    middle = span.start + (span.stop - span.start) // itemsize // 2 * itemsize
-    return slice(span.start, middle), slice(middle, span.stop)
-
-
-def chunks_of(buffer: memoryview, how: Reduction, limit: int) -> list[memoryview]:
-    step = max(limit // how.itemsize, 1) * how.itemsize
-    return [buffer[start : start + step] for start in range(0, len(buffer), step)]
+        halves = own.divided(2)
+        kept, arrival = halves[upper], room.at(halves[upper])
+        plan.send(halves[1 - upper], partner)
+        plan.receive(arrival, partner)
+        plan.wait()
+        own = out.at(kept)
+        plan.combine(arrival if upper else kept, kept if upper else arrival, own)

@@ -123,7 +123,7 @@ cdef class Codec:
     def __init__(self, *functions):
         self.pack, self.unpack = functions or STANDARD
 
-    def copy(self, payload):
+    cpdef object copy(self, payload):
         if type(payload) is bytes:
             return self.unpack(payload)
         whole = buffer_of(payload, False)

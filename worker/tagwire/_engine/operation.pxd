@@ -8,6 +8,10 @@ cimport tagwire._native.states as states
 from tagwire._native.buffers cimport Buffer
 from tagwire._engine.matching cimport Entry
 
+cdef int64_t HASHED
+
+cpdef int64_t signature_of_counts(list counts) except -1
+
 
 @cython.final
 cdef class Scope:

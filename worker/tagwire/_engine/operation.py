@@ -91,9 +91,9 @@ class Operation(Entry):
         return f"{other} gave {_describe(self.found_signature)}, and this rank {_describe(self.signature)}"
 
 
-def signature_of_counts(counts: tuple[int, ...]) -> int:
+def signature_of_counts(counts: list[int]) -> int:
     """For a collective whose ranks all know the size of every block. No single size is as large as this."""
-    return hash(counts) & (HASHED - 1) | HASHED
+    return hash(tuple(counts)) & (HASHED - 1) | HASHED
 
 
 def _describe(signature: int) -> str:

@@ -1,7 +1,8 @@
 from tagwire._native.buffers cimport Buffer
 
 
-cdef class Kernel:
-    cdef int operation, item
+cdef class Reduction:
+    cdef public Py_ssize_t itemsize
+    cdef public str name
 
-    cdef void accumulate(self, Buffer total, Buffer operand) noexcept
+    cpdef void combine(self, Buffer left, Buffer right, Buffer out) except *

@@ -1,7 +1,11 @@
-from typing import final
+from tagwire._native.buffers import Buffer
 
-@final
-class Kernel:
-    @staticmethod
-    def find(ufunc: str, dtype: str) -> Kernel | None:
-        """By the name of a NumPy function, and a dtype's `str`."""
+class Reduction:
+    itemsize: int
+    name: str | None
+    """Of a kernel. A function of the program's has none."""
+    def combine(self, left: Buffer, right: Buffer, out: Buffer) -> None:
+        """The three hold equally many whole items. `out` may be one of the operands."""
+
+def kernel(operation: str, item: str, use_avx2: bool = True) -> Reduction | None:
+    """For a name such as "SUM" and a type such as "f8", or "f8_i4" for a value with an index. None if MPI has none."""

@@ -32,6 +32,7 @@ cdef class Exported(Buffer):
 
 cdef class Slice(Buffer):
     cdef Buffer whole
+    cdef Py_ssize_t skip
     cdef void* before
     cdef void* after
 
@@ -46,6 +47,7 @@ cdef class Vector(Buffer):
 
 cpdef Buffer buffer_of(object data, bint writable)
 cpdef Slice slice_of(Buffer whole, Py_ssize_t start, Py_ssize_t length)
+cpdef Buffer part_of(Buffer whole, Py_ssize_t start, Py_ssize_t length)
 cdef bint get_plain_view(object data, Py_buffer* view) noexcept
 cdef int get_view(object data, Py_buffer* view) except -1
 cdef bint may_hold_objects(const Py_buffer* view) noexcept

@@ -13,5 +13,8 @@ class Exported(Buffer):
     def window(self, start: int, length: int) -> Exported: ...
 
 def buffer_of(data: object, writable: bool) -> Buffer: ...
-def slice_of(whole: Buffer, start: int, length: int) -> memoryview:
-    """A `Slice`, which has the part of a flat memoryview that schedules use: length, slicing and assignment."""
+def slice_of(whole: Buffer, start: int, length: int) -> Buffer:
+    """A range of a buffer that is not a vector. Unlike a window, it is relocated along with the whole."""
+
+def part_of(whole: Buffer, start: int, length: int) -> Buffer:
+    """The same for any buffer."""

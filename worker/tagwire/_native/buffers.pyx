@@ -18,11 +18,11 @@ from cpython.buffer cimport (
 )
 from cpython.object cimport Py_TYPE
 from cpython.pythread cimport PyThread_get_thread_ident
-from cpython.slice cimport PySlice_GetIndicesEx
 from libc.stdlib cimport free, malloc
-from libc.string cimport memcpy, memmove, strchr, strcmp
+from libc.string cimport memcpy, strchr, strcmp
 
 from tagwire._native.allocator cimport allocate, deallocate
+cimport tagwire._native.spares as spares
 from tagwire._native.strides cimport copy_loop
 
 from tagwire._native.references import holds_references
@@ -204,7 +204,7 @@ cdef class Exported(Buffer):
             copied = self.copy(0, self.nbytes)
             each = self.slices
             while each != NULL:
-                (<Slice>each).address += copied.address - self.address
+                (<Slice>each).address, (<Slice>each).strided = copied.address + (<Slice>each).skip, False
                 each = (<Slice>each).after
             self.address, self.owned, copied.owned = copied.address, copied.owned, 0
         self.strided = False
@@ -214,43 +214,65 @@ cdef class Exported(Buffer):
 @cython.final
 @cython.no_gc
 cdef class Slice(Buffer):
-    """A part of a contiguous buffer. It stands in for a flat memoryview, and follows the buffer if that relocates."""
-
-    def __dealloc__(self):
-        if self.after != NULL:
-            (<Slice>self.after).before = self.before
-        if self.before != NULL:
-            (<Slice>self.before).after = self.after
-        elif self.whole is not None:
-            self.whole.slices = self.after
+    """A range of another buffer, which it follows if that relocates."""
 
     def __getbuffer__(self, Py_buffer* view, int flags):
         cdef bint read_only = isinstance(self.whole, Exported) and (<Exported>self.whole).view.readonly
+        if self.strided:
+            raise BufferError("memory with gaps cannot be viewed")
         PyBuffer_FillInfo(view, self, self.address if self.nbytes else NOWHERE, self.nbytes, read_only, flags)
 
-    def __getitem__(self, slice span not None):
-        cdef Py_ssize_t start, stop, step, length
-        PySlice_GetIndicesEx(span, self.nbytes, &start, &stop, &step, &length)
-        return slice_of(self, start, length)
+    cdef void read(self, Py_ssize_t offset, char* target, Py_ssize_t length) noexcept nogil:
+        self.whole.read(self.skip + offset, target, length)
 
-    def __setitem__(self, span, data):
-        cdef Buffer target = self[span], source = single_buffer_of(data, False)
-        if source.nbytes != target.nbytes:
-            raise ValueError(f"{source.nbytes} bytes cannot take the place of {target.nbytes}")
-        memmove(target.address, source.address, source.nbytes)
+    cdef void write(self, Py_ssize_t offset, const char* source, Py_ssize_t length) noexcept nogil:
+        self.whole.write(self.skip + offset, source, length)
 
     cdef void relocate(self) except *:
         self.whole.relocate()
 
 
+cdef int unlink(object instance) noexcept:
+    cdef Slice part = <Slice>instance
+    if part.after != NULL:
+        (<Slice>part.after).before = part.before
+    if part.before != NULL:
+        (<Slice>part.before).after = part.after
+    elif part.whole is not None:
+        part.whole.slices = part.after
+    part.whole = None
+    return 0
+
+
+spares.keep_cleared_by(Slice, unlink)
+
+
 cpdef Slice slice_of(Buffer whole, Py_ssize_t start, Py_ssize_t length):
-    cdef Slice part = Slice.__new__(Slice)
-    part.address, part.nbytes = whole.address + start, length
-    part.whole = (<Slice>whole).whole if type(whole) is Slice else whole
-    part.after, part.whole.slices = part.whole.slices, <void*>part
+    cdef Slice part = <Slice>spares.make(Slice)
+    if type(whole) is Slice:
+        whole, start = (<Slice>whole).whole, (<Slice>whole).skip + start
+    part.whole, part.skip, part.nbytes, part.strided = whole, start, length, whole.strided
+    part.address = NULL if whole.strided else whole.address + start
+    part.after, whole.slices = whole.slices, <void*>part
     if part.after != NULL:
         (<Slice>part.after).before = <void*>part
     return part
+
+
+cpdef Buffer part_of(Buffer whole, Py_ssize_t start, Py_ssize_t length):
+    cdef Buffer member
+    if start < 0 or length < 0 or start + length > whole.nbytes:
+        raise IndexError(f"{length} bytes from {start} on are not within {whole.nbytes}")
+    if length == whole.nbytes:
+        return whole
+    if type(whole) is not Vector:
+        return slice_of(whole, start, length)
+    pieces = []
+    for member in (<Vector>whole).parts:
+        if start < member.nbytes and start + length > 0:
+            pieces.append(slice_of(member, max(start, 0), min(start + length, member.nbytes) - max(start, 0)))
+        start -= member.nbytes
+    return buffer_of(pieces, False)
 
 
 @cython.no_gc

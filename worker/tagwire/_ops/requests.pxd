@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
+from tagwire._collectives.execution cimport Execution
 from tagwire._datatypes.pickles cimport Codec
 from tagwire._engine.operation cimport Operation
 cimport tagwire._native.handles as handles
@@ -47,6 +48,15 @@ cdef class PersistentReceive(RequestState):
     cpdef void start(self) except *
 
 
+cdef class PersistentCollective(RequestState):
+    cdef Execution original, execution
+    cdef Operation latest
+
+    cpdef void start(self) except *
+
+
+@cython.locals(state=PersistentCollective)
+cdef RequestState persistent_collective(Communicator comm, owner, Execution execution)
 @cython.locals(state=RequestState)
 cpdef RequestState create(Communicator comm, owner, Operation operation, Operation receive, Codec codec)
 @cython.locals(state=PersistentSend)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 from tagwire import _constants as c
+from tagwire._collectives.execution import Execution
 from tagwire._datatypes.pickles import Codec
 from tagwire._engine.operation import Operation
 from tagwire._errors import MPIError, error
@@ -84,6 +85,26 @@ class PersistentReceive(RequestState):
     def start(self) -> None:
         self.operation = receives.post(self.comm, self.room, self.source, self.tag, headers.EVERY_BIT, False)
         self.receive = self.operation
+
+
+class PersistentCollective(RequestState):
+    original: Execution
+    """It never runs. One that fails has its buffers relocated, and they are no longer the program's after that."""
+    execution: Execution
+    latest: Operation | None
+
+    def start(self) -> None:
+        if self.latest is None or self.latest.failure:
+            self.execution = self.original.replica()
+        self.execution.rewind()
+        self.latest = None  # In case this raises.
+        self.operation = self.latest = self.comm.start(self.execution)
+
+
+def persistent_collective(comm: Communicator, owner: Any, execution: Execution) -> RequestState:
+    state = PersistentCollective.__new__(PersistentCollective)
+    state.comm, state.owner, state.is_persistent, state.original = comm, owner, True, execution
+    return state
 
 
 def create(

@@ -10,30 +10,27 @@ cimport tagwire._native.states as states
 from tagwire._native.buffers cimport Buffer
 cimport tagwire._progress.waiting as waiting
 from tagwire._progress.loop cimport ProgressLoop
+from tagwire._progress.teams cimport Routine, Team
 
 cdef dict CODES
 cdef int CODE_SHIFT, RECENT_COLLECTIVES
 
 
-@cython.final
-cdef class Communicator:
-    cdef readonly int rank, size, shared_cores
+cdef class Communicator(Team):
     cdef readonly int64_t context
-    cdef readonly tuple members, boundaries
+    cdef readonly tuple members
     cdef readonly Operation finished, no_process
     cdef public object name, outbox
     cdef ProgressLoop loop
     cdef object session
     cdef Scope scope
     cdef Communicator partitioned
-    cdef bint shares_memory
-    cdef int running
+    cdef set running_tasks
     cdef int64_t collectives, agreements, signature
     cdef int64_t recent[8]
     cdef Operation starting
-    cdef str blocking_call
-    cdef object blocking_op, interrupted
-    cdef list operands, results
+    cdef Routine blocking
+    cdef object interrupted
     cdef dict interrupted_sends
     cdef tuple interrupted_vote
     cdef object __weakref__
@@ -44,7 +41,8 @@ cdef class Communicator:
     cdef Operation wanted(self, int kind, int source, int64_t tag, int64_t mask, bint internal)
     cdef Operation post_send(self, Buffer data, int dest, int64_t tag, int mode, int64_t signature)
     cdef void post(self, Operation receive, bint blocks)
-    cdef void wait_briefly(self, Operation receive)
+    cpdef Operation send_part(self, Buffer data, int dest, int64_t tag, int64_t signature, bint is_object)
+    cpdef Operation receive_part(self, Buffer room, int source, int64_t tag, int64_t signature)
     cpdef int source_of(self, Operation operation) except -3
     cdef void refuse_if_revoked(self)
     @cython.locals(code=int64_t, kind=int64_t, tag=int64_t)
@@ -52,6 +50,6 @@ cdef class Communicator:
     cdef int64_t tag_of_collective(self, int64_t number) noexcept
     @cython.locals(result=Buffer)
     cdef tuple key_of(self, int64_t tag, int64_t signature)
-    cpdef object borrow(self, object data, bint is_result=*)
-    cpdef Operation start(self, object schedule)
+    cpdef object borrow(self, object payload)
+    cpdef Operation start(self, object work)
     cpdef bint is_revoked(self) except -1

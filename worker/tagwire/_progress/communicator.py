@@ -8,10 +8,11 @@ from typing import Any
 
 from tagwire._engine import collective_tags
 from tagwire._engine.operation import Operation, Scope
-from tagwire._native import buffers, headers, metrics, states
+from tagwire._native import buffers, headers, states
 from tagwire._native.buffers import Buffer
 from tagwire._progress import placement, waiting
 from tagwire._progress.loop import ProgressLoop
+from tagwire._progress.teams import Routine, Team
 
 CODES = collective_tags.CODES
 CODE_SHIFT = collective_tags.CODE_SHIFT
@@ -22,11 +23,9 @@ class Repeated(BaseException):
     """The collective that is beginning is the program's repetition of one that was interrupted."""
 
 
-class Communicator:
+class Communicator(Team):
     """Ranks are the communicator's own, and the caller has checked them. The fields start at zero or None."""
 
-    shared_cores: int
-    """The worker's cores, if the members share memory and take turns on them. Otherwise 0."""
     partitioned: Communicator | None
     outbox: Any
     """That of its buffered sends, if they do not go to the process's."""
@@ -34,15 +33,10 @@ class Communicator:
     collectives: int
     signature: int
     """Of the latest collective."""
-    running: int
-    """Counts the blocking collectives that are taking a step, which may wait by itself."""
     starting: Operation | None
     """The non-blocking call that is taking its first step."""
-    # The blocking collective under way, and the program's buffers that it reads and fills.
-    blocking_call: str | None
-    blocking_op: object
-    operands: list[Buffer] | None
-    results: list[Buffer] | None
+    blocking: Routine | None
+    """The blocking collective under way."""
     # What interrupted calls have left to their repetitions.
     interrupted: Any
     interrupted_vote: tuple[str, Operation] | None
@@ -50,6 +44,7 @@ class Communicator:
     def __init__(self, session: Any, context: int, members: Sequence[int], name: str) -> None:
         self.session, self.context, self.name = session, context, name
         self.loop: ProgressLoop = session.loop
+        self.running_tasks: set[Any] = session.schedules
         waiting.attach(session)
         self.interrupted_sends: dict[tuple[int, int], Operation] = {}
         self.recent = [0] * 8
@@ -129,9 +124,14 @@ class Communicator:
         finally:
             loop.end_call(now)
 
-    def wait_briefly(self, receive: Operation) -> None:
-        if not receive.done and self.loop.engine.peers.get(receive.peer).connection.transport == metrics.SHM:
-            self.loop.wait_briefly(receive)
+    def send_part(self, data: Buffer, dest: int, tag: int, signature: int, is_object: bool) -> Operation:
+        return self.post_send(data, dest, tag, states.PICKLED if is_object else states.STANDARD, signature)
+
+    def receive_part(self, room: Buffer | None, source: int, tag: int, signature: int) -> Operation:
+        receive = self.operation(states.RECEIVE, self.members[source], tag, True)
+        receive.signature, receive.buffer, receive.allocates = signature, room, room is None
+        self.post(receive, False)
+        return receive
 
     def source_of(self, operation: Operation) -> int:
         return operation.peer if operation.peer < 0 else self.scope.ranks[operation.peer]
@@ -184,42 +184,32 @@ class Communicator:
 
     def key_of(self, tag: int, signature: int) -> tuple[Any, ...]:
         """What a blocking collective has in common with a repetition of it."""
-        reduction = getattr(self.blocking_op, "name", None)  # The program's own functions may be made anew each time.
-        sizes = [result.nbytes for result in self.results or []]
-        return self.blocking_call, reduction, tag & (1 << headers.NUMBER_SHIFT) - 1, signature, sizes
+        if self.blocking is None:
+            return ()
+        reduction = getattr(self.blocking.op, "name", None)  # The program's own functions may be made anew each time.
+        sizes = [result.nbytes for result in self.blocking.results()]
+        return self.blocking.call, reduction, tag & (1 << headers.NUMBER_SHIFT) - 1, signature, sizes
 
     def is_interrupted(self, operation: str) -> bool:
         """Whether the last collective was of this kind, and was interrupted."""
         return self.interrupted is not None and collective_tags.decode(self.interrupted.key[2])[1] == operation
 
-    def borrow(self, data: Any, is_result: bool = False) -> Any:
-        """Gives a blocking collective a payload of the program's, in a form that can be relocated.
-
-        It comes before the collective begins, and the schedule must reach the program's memory in no other way.
-        """
-        if data is None or type(data) is bytes:
-            return data
-        if type(data) is list:
-            return [self.borrow(piece, is_result) for piece in data]
-        whole = buffers.buffer_of(data, is_result)
-        borrowed = self.results if is_result else self.operands
-        if borrowed is not None:
-            borrowed.append(whole)
-        elif is_result:
-            self.results = [whole]
-        else:
-            self.operands = [whole]
+    def borrow(self, payload: Any) -> Any:
+        if type(payload) is bytes or self.blocking is None:
+            return payload
+        if type(payload) is list:
+            return [self.borrow(piece) for piece in payload]
+        whole = buffers.buffer_of(payload, False)
+        self.blocking.borrowed = self.blocking.borrowed or []
+        self.blocking.borrowed.append(whole)
         return buffers.slice_of(whole, 0, whole.nbytes)
 
-    def start(self, schedule: Generator[Sequence[Operation], None, Any]) -> Operation:
-        """Runs a schedule up to its first yield now, and the rest in whichever thread makes progress.
-
-        A schedule yields operations, and is resumed once all are done. The first error among them is thrown into it.
-        """
+    def start(self, work: Routine | Generator[Sequence[Operation], None, Any]) -> Operation:
+        """Does as much as it can now, and the rest in whichever thread makes progress."""
         operation = self.operation(states.TASK, -1, 0, True)
         outer, self.starting = self.starting, operation
         try:
-            waiting.begin_task(operation, schedule, self.session.schedules)
+            waiting.begin_task(operation, waiting.routine_of(work), self.running_tasks, True)
         finally:
             self.starting = outer
         return operation

@@ -51,7 +51,8 @@ cdef class ProgressLoop:
     cdef bint run_callbacks(self) except -1
     cdef bint wait(self, Waiter waiter, str call, object timeout, bint interruptible=*) except -1
     cdef bint drive(self, Waiter waiter, bint interruptible) except -1
-    cdef void wait_briefly(self, Operation goal) except *
+    cdef bint wait_briefly(self, list operations) except -1
+    cdef bint await_packet(self, Operation goal) except -1
     cdef int64_t linger(self, int64_t now) noexcept
     cdef int64_t yield_core(self, int64_t began) noexcept
     cdef int64_t spin(self, int64_t now, int64_t until) noexcept

@@ -19,6 +19,7 @@ from cpython.pythread cimport PyThread_get_thread_ident
 from posix.unistd cimport getpid, usleep
 
 cimport tagwire._native.metrics as metrics
+cimport tagwire._native.states as states
 from tagwire._native.allocator cimport release_idle_memory
 cimport tagwire._native.buffers as buffers
 from tagwire._native.buffers cimport Buffer, release_deferred
@@ -56,6 +57,7 @@ cdef enum:
 
 cdef double LONGEST_TIMEOUT = 1e9
 cdef int64_t SPIN_WITH_GIL_NS = tuning.SPIN_WITH_GIL_NS
+cdef int64_t FRAGMENT_BYTES = tuning.FRAGMENT_BYTES
 cdef int64_t STEP_SPIN_NS = tuning.STEP_SPIN_NS, STEP_YIELD_NS = tuning.STEP_YIELD_NS
 
 # Python 3.11 collects garbage in any allocation, which would run the program's finalizers under the lock.
@@ -379,29 +381,39 @@ cdef class ProgressLoop:
             if busy:
                 spin_until = now + self.spin_ns
 
-    cdef void wait_briefly(self, Operation goal) except *:
-        """For a step of a blocking collective, which is cheaper to go on with than to suspend. It runs no callback."""
-        cdef int64_t began = monotonic_ns(), now = began
+    cdef bint wait_briefly(self, list operations) except -1:
+        """Whether a collective's step is over after a moment, which spares it a wait. It runs no callback."""
+        cdef Operation goal
+        for goal in operations:
+            if not goal.done and not self.await_packet(goal):
+                return False
+        if buffers.deferred != NULL:
+            self.tidy_up()
+        return True
+
+    cdef bint await_packet(self, Operation goal) except -1:
+        if goal.kind != states.RECEIVE or (goal.buffer is not None and goal.buffer.nbytes > FRAGMENT_BYTES):
+            return False
+        if self.engine.peers.get(goal.peer).connection.transport != metrics.SHM:
+            return False
+        cdef int64_t began = self.transports.backlog.now, now = began
         cdef int64_t until = began + (self.cores.patience * STEP_YIELD_NS if self.oversubscribed else STEP_SPIN_NS)
         if self.oversubscribed and (self.wire_descriptor >= 0 or now < self.yield_again_at):
-            return
-        while not goal.done and now < until and not self.engine.completions.watched:
-            if self.inbox.ready() or self.transports.backlog.connections:
+            return False
+        while not self.engine.completions.watched:
+            if self.transports.backlog.connections or (self.inbox.ready() if self.oversubscribed else self.inbox.ready_soon()):
                 self.enter()
                 try:
                     self.progress(goal, now)
                 finally:
                     self.leave()
-            if goal.done:
+            if goal.done or now >= until:
                 break
-            if self.oversubscribed:
-                now = self.yield_core(now)
-            else:
-                relax()
-                now = monotonic_ns()
+            now = self.yield_core(now) if self.oversubscribed else monotonic_ns()
         self.metrics.add(metrics.BLOCKED_NS, now - began)
         if self.oversubscribed and goal.done and len(goal.scope.members) == self.inbox.count:
             self.cores.even_out(now - began)
+        return goal.done
 
     cdef int64_t linger(self, int64_t now) noexcept:
         """Spins under the lock for a packet that may be on its way, which spares most replies a wait. Returns the time."""

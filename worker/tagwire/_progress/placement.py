@@ -10,4 +10,8 @@ def node_boundaries(members: Sequence[int], first_ranks: Sequence[int]) -> tuple
         return ()
     workers = [bisect(first_ranks, member) for member in members]
     changes = [place for place in range(1, len(members)) if workers[place] != workers[place - 1]]
-    return (0, *changes, len(members)) if 0 < len(changes) < len(members) - 1 else ()
+    return useful_boundaries(changes, len(members))
+
+
+def useful_boundaries(changes: Sequence[int], size: int) -> tuple[int, ...]:
+    return (0, *changes, size) if 0 < len(changes) < size - 1 else ()

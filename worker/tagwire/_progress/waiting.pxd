@@ -1,12 +1,13 @@
 from libc.stdint cimport int64_t
 
 from tagwire._engine.operation cimport Operation, Scope
+from tagwire._progress.teams cimport Routine
 
 
 cdef void attach(session) except *
 cdef void check_timeout(object timeout) except *
-cdef object first_error(list operations)
-cdef void begin_task(Operation operation, schedule, set running, list step=*) except *
+cdef Routine routine_of(work)
+cdef void begin_task(Operation operation, Routine routine, set running, bint is_new) except *
 cdef void abandon(Scope scope, int64_t tag, error) except *
 cdef bint wait_one(Operation operation, str call, object timeout) except -1
 cpdef bint wait_all(list operations, str call, object timeout=*) except -1

@@ -2,15 +2,14 @@ from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 from tagwire._engine.operation import Operation
+from tagwire._progress.teams import Routine
 
 def attach(session: object) -> None: ...
 def check_timeout(timeout: float | None) -> None: ...
-def begin_task(
-    operation: Operation,
-    schedule: Generator[Sequence[Operation], None, Any],
-    running: set[Any],
-    step: list[Operation] | None = ...,
-) -> None: ...
+def routine_of(work: Routine | Generator[Sequence[Operation], None, Any]) -> Routine:
+    """A generator yields operations, and is resumed once all are done. The first error among them is thrown into it."""
+
+def begin_task(operation: Operation, routine: Routine, running: set[Any], is_new: bool) -> None: ...
 
 # The waits do not raise an operation's error, and leave it live when interrupted. False says that the timeout passed.
 def wait_one(operation: Operation, call: str, timeout: float | None) -> bool: ...

@@ -1,6 +1,8 @@
 """Waits for operations, polls, watches and cancels them. A process has one engine, so their communicators may differ."""
 
 cimport cython
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_DECREF
 
 cimport tagwire._native.headers as headers
 cimport tagwire._native.metrics as metrics
@@ -11,6 +13,10 @@ from tagwire._progress.loop cimport ProgressLoop
 from tagwire._progress.waiters cimport AllWaiter, AnyWaiter, OneWaiter
 
 from tagwire_common.errors import PeerFailed, Revoked, Truncated
+
+cdef extern from "Python.h":
+    int PYGEN_RETURN
+    int PyIter_Send(object iterator, object value, PyObject** outcome) except -1
 
 cdef ProgressLoop the_loop
 cdef Background the_background
@@ -27,47 +33,76 @@ cdef void check_timeout(object timeout) except *:
         raise ValueError(f"a timeout is None or a number of seconds from 0 up, not {timeout!r}")
 
 
-cdef object first_error(list operations):
-    cdef Operation operation
-    for operation in operations:
-        if operation.failure:
-            return operation.error
+@cython.final
+cdef class GeneratorRoutine(Routine):
+    cdef object generator
+
+    cpdef bint advance(self) except -1:
+        cdef PyObject* outcome
+        cdef bint has_returned = False
+        error = None if self.operations is None else self.first_error()
+        if error is None:
+            has_returned = PyIter_Send(self.generator, None, &outcome) == PYGEN_RETURN  # Spares a StopIteration.
+            step = <object>outcome
+            Py_DECREF(step)
+        else:
+            try:
+                step = self.generator.throw(error)
+            except StopIteration as end:
+                has_returned, step = True, end.value
+        if has_returned:
+            self.value = step
+        else:
+            self.operations = step if type(step) is list else list(step)
+        return has_returned
+
+
+cdef Routine routine_of(work):
+    if isinstance(work, Routine):
+        return <Routine>work
+    cdef GeneratorRoutine routine = GeneratorRoutine.__new__(GeneratorRoutine)
+    routine.generator = work
+    return routine
 
 
 @cython.final
-cdef class RunningSchedule:
-    """A schedule that goes on by itself, each time that the operations it yielded are done."""
+@cython.freelist(8)
+cdef class RunningRoutine:
+    """A routine that goes on by itself, each time that the operations it waits for are done."""
 
-    cdef object schedule
+    cdef Routine routine
     cdef Operation operation
-    cdef readonly list operations
     cdef set running
+
+    @property
+    def operations(self):
+        return self.routine.operations or ()
 
     def __call__(self):
         self.advance(False)
 
-    cdef void advance(self, bint first) except *:
+    cdef void advance(self, bint is_new) except *:
         cdef Operation operation
         while True:
-            for operation in self.operations:
-                if not operation.done:
-                    self.running.add(self)
-                    add_watcher(operation, self)
-                    return
-            error = first_error(self.operations)
+            if self.routine.operations is not None:
+                for operation in self.routine.operations:
+                    if not operation.done:
+                        self.running.add(self)
+                        add_watcher(operation, self)
+                        return
             try:
-                self.operations = list(next(self.schedule) if error is None else self.schedule.throw(error))
-            except StopIteration as end:
-                self.end(states.SUCCEEDED, end.value)
-                return
+                if not self.routine.advance():
+                    continue
             except BaseException as raised:
                 if self.operation.tag:
                     abandon(self.operation.scope, self.operation.tag, raised)
                 self.end(states.RAISED, raised)
                 # A mistake in the call shows at the call, and a wish to exit belongs to whoever is running.
-                if not isinstance(raised, Exception) or (first and isinstance(raised, (TypeError, ValueError))):
+                if not isinstance(raised, Exception) or (is_new and isinstance(raised, (TypeError, ValueError))):
                     raise
                 return
+            self.end(states.SUCCEEDED, self.routine.value)
+            return
 
     cdef void end(self, int failure, object result) except *:
         self.running.discard(self)
@@ -77,12 +112,11 @@ cdef class RunningSchedule:
         the_loop.leave()
 
 
-cdef void begin_task(Operation operation, schedule, set running, list step=None) except *:
-    """`step` is what the schedule has last yielded, if it has begun."""
-    cdef RunningSchedule task = RunningSchedule.__new__(RunningSchedule)
-    task.schedule, task.operation, task.operations, task.running = schedule, operation, step or [], running
+cdef void begin_task(Operation operation, Routine routine, set running, bint is_new) except *:
+    cdef RunningRoutine task = RunningRoutine.__new__(RunningRoutine)
+    task.routine, task.operation, task.running = routine, operation, running
     operation.result = task
-    task.advance(step is None)
+    task.advance(is_new)
 
 
 cdef void add_watcher(Operation operation, callback) except *:

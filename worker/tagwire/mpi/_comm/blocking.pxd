@@ -1,4 +1,3 @@
 cimport tagwire._progress.interrupts as interrupts
+cimport tagwire.mpi._comm.plans as plans
 cimport tagwire.mpi._comm.state as state
-
-cpdef void run(handle, str call, plan, tuple arguments) except *

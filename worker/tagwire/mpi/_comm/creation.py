@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from tagwire import _constants as c
-from tagwire._collectives import groups
 from tagwire._datatypes.arguments import integer
+from tagwire._ops import communicators
 from tagwire._progress.communicator import Communicator
 from tagwire._progress.interrupts import uninterrupted
 from tagwire._rank import process
@@ -44,12 +44,10 @@ def child(cls: type[C], parent: CommState, core: Communicator | None, topology: 
 
 
 def subset(comm: CommState, members: list[int]) -> Communicator | None:
-    """The core for these world ranks, or None if this is not one of them. All of `comm` call it, but none waits."""
     try:
-        key = comm.core.begin_collective("split")
+        return communicators.subset(comm.core, members)
     except Error as cause:
         raise comm.translate(cause) from None
-    return comm.core.derive(members, key) if comm.members[comm.core.rank] in members else None
 
 
 def members_within(comm: CommState, group: Group) -> list[int]:
@@ -70,7 +68,7 @@ class Creation(CommBase):
         comm = self._live_()
         hints = dict(comm.hints) if info is None else hints_of(info)
         try:
-            duplicate = child(type(self), comm, groups.dup(comm.core), comm.topology)
+            duplicate = child(type(self), comm, communicators.dup(comm.core), comm.topology)
         except Error as cause:
             raise comm.translate(cause) from None
         state = duplicate._live_()
@@ -104,7 +102,7 @@ class Creation(CommBase):
         comm, color = self._live_(), integer(color)
         if color < 0 and color != c.UNDEFINED:
             raise comm.error(c.ERR_ARG, f"a color is UNDEFINED or not negative, and this one is {color}")
-        splitting = groups.split(comm.core, None if color == c.UNDEFINED else color, integer(key))
+        splitting = communicators.split(comm.core, None if color == c.UNDEFINED else color, integer(key))
         return child(self._part_class_(), comm, comm.run(splitting, "Split"))
 
     def Split_type(self, split_type: int, key: int = 0, info: Info = INFO_NULL) -> "Intracomm":

@@ -1,88 +1,104 @@
 """The non-blocking collectives. They advance while the program computes."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from tagwire._datatypes.specs import BufSpec
-from tagwire._progress.interrupts import uninterrupted
-from tagwire.mpi._comm import plans
+from tagwire._progress import interrupts
+from tagwire.mpi._comm import plans, state
 from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._data.op import SUM, Op
-from tagwire.mpi._requests.request import Request, started
+from tagwire.mpi._requests import request
+from tagwire.mpi._requests.request import Request
 
 
-@uninterrupted
 class NonblockingCollectives(CommBase):
-    def _start_(self, plan: Callable[..., plans.Plan], *arguments: Any) -> Request:
-        comm = self._live_()
-        return started(comm, comm.start(plans.schedule(comm, plan(comm, *arguments))), None, None)
-
     def Ibarrier(self) -> Request:
         """Starts `Barrier`, and returns its request."""
-        return self._start_(plans.barrier)
+        comm = state.live(self)
+        return request.of_collective(comm, plans.barrier(comm))
 
     def Ibcast(self, buf: BufSpec, root: int = 0) -> Request:
         """Starts `Bcast`, and returns its request."""
-        return self._start_(plans.bcast, buf, root)
+        comm = state.live(self)
+        return request.of_collective(comm, plans.bcast(comm, buf, root))
 
     def Igather(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> Request:
         """Starts `Gather`, and returns its request."""
-        return self._start_(plans.gather, sendbuf, recvbuf, root)
+        comm = state.live(self)
+        return request.of_collective(comm, plans.gather(comm, sendbuf, recvbuf, root))
 
     def Igatherv(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> Request:
         """Starts `Gatherv`, and returns its request."""
-        return self._start_(plans.gatherv, sendbuf, recvbuf, root)
+        comm = state.live(self)
+        return request.of_collective(comm, plans.gatherv(comm, sendbuf, recvbuf, root))
 
     def Iscatter(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> Request:
         """Starts `Scatter`, and returns its request."""
-        return self._start_(plans.scatter, sendbuf, recvbuf, root)
+        comm = state.live(self)
+        return request.of_collective(comm, plans.scatter(comm, sendbuf, recvbuf, root))
 
     def Iscatterv(self, sendbuf: BufSpec, recvbuf: BufSpec, root: int = 0) -> Request:
         """Starts `Scatterv`, and returns its request."""
-        return self._start_(plans.scatterv, sendbuf, recvbuf, root)
+        comm = state.live(self)
+        return request.of_collective(comm, plans.scatterv(comm, sendbuf, recvbuf, root))
 
     def Iallgather(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
         """Starts `Allgather`, and returns its request."""
-        return self._start_(plans.allgather, sendbuf, recvbuf)
+        comm = state.live(self)
+        return request.of_collective(comm, plans.allgather(comm, sendbuf, recvbuf))
 
     def Iallgatherv(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
         """Starts `Allgatherv`, and returns its request."""
-        return self._start_(plans.allgatherv, sendbuf, recvbuf)
+        comm = state.live(self)
+        return request.of_collective(comm, plans.allgatherv(comm, sendbuf, recvbuf))
 
     def Ialltoall(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
         """Starts `Alltoall`, and returns its request."""
-        return self._start_(plans.alltoall, sendbuf, recvbuf)
+        comm = state.live(self)
+        return request.of_collective(comm, plans.alltoall(comm, sendbuf, recvbuf))
 
     def Ialltoallv(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
         """Starts `Alltoallv`, and returns its request."""
-        return self._start_(plans.alltoallv, sendbuf, recvbuf)
+        comm = state.live(self)
+        return request.of_collective(comm, plans.alltoallv(comm, sendbuf, recvbuf))
 
     def Ialltoallw(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
         """Starts `Alltoallw`, and returns its request."""
-        return self._start_(plans.alltoallw, sendbuf, recvbuf)
+        comm = state.live(self)
+        return request.of_collective(comm, plans.alltoallw(comm, sendbuf, recvbuf))
 
     def Ireduce(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM, root: int = 0) -> Request:
         """Starts `Reduce`, and returns its request."""
-        return self._start_(plans.reduce, sendbuf, recvbuf, op, root)
+        comm = state.live(self)
+        return request.of_collective(comm, plans.reduce(comm, sendbuf, recvbuf, op, root))
 
     def Iallreduce(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM) -> Request:
         """Starts `Allreduce`, and returns its request."""
-        return self._start_(plans.allreduce, sendbuf, recvbuf, op)
+        comm = state.live(self)
+        return request.of_collective(comm, plans.allreduce(comm, sendbuf, recvbuf, op))
 
     def Ireduce_scatter_block(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM) -> Request:
         """Starts `Reduce_scatter_block`, and returns its request."""
-        return self._start_(plans.reduce_scatter_block, sendbuf, recvbuf, op)
+        comm = state.live(self)
+        return request.of_collective(comm, plans.reduce_scatter_block(comm, sendbuf, recvbuf, op))
 
     def Ireduce_scatter(
         self, sendbuf: BufSpec, recvbuf: BufSpec, recvcounts: Sequence[int] | None = None, op: Op = SUM
     ) -> Request:
         """Starts `Reduce_scatter`, and returns its request."""
-        return self._start_(plans.reduce_scatter, sendbuf, recvbuf, recvcounts, op)
+        comm = state.live(self)
+        interrupts.hold()
+        try:
+            return request.of_collective(comm, plans.reduce_scatter(comm, sendbuf, recvbuf, recvcounts, op))
+        finally:
+            interrupts.release()
 
     def Iscan(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM) -> Request:
         """Starts `Scan`, and returns its request."""
-        return self._start_(plans.scan, sendbuf, recvbuf, op)
+        comm = state.live(self)
+        return request.of_collective(comm, plans.scan(comm, sendbuf, recvbuf, op))
 
     def Iexscan(self, sendbuf: BufSpec, recvbuf: BufSpec, op: Op = SUM) -> Request:
         """Starts `Exscan`, and returns its request."""
-        return self._start_(plans.exscan, sendbuf, recvbuf, op)
+        comm = state.live(self)
+        return request.of_collective(comm, plans.exscan(comm, sendbuf, recvbuf, op))

@@ -4,80 +4,83 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from tagwire._collectives import folds, objects
-from tagwire._progress.interrupts import uninterrupted
-from tagwire.mpi._comm import plans
+from tagwire.mpi._comm import plans, state
 from tagwire.mpi._comm.base import CommBase
+from tagwire.mpi._comm.state import CommState
+from tagwire.mpi._data import op as operations
 from tagwire.mpi._data.op import SUM, Op
 from tagwire.mpi._data.pickling import pickle
 
+CODEC = pickle._codec
 Function = Callable[[Any, Any], Any]
 
 
-@uninterrupted
 class ObjectCollectives(CommBase):
     def barrier(self) -> None:
         """Returns once every rank has called it."""
-        plans.run(self._live_(), plans.barrier(self._live_()), "barrier")
+        comm = state.live(self)
+        comm.run(plans.barrier(comm), "barrier")
 
     def bcast(self, obj: Any, root: int = 0) -> Any:
         """Returns `root`'s object on every rank."""
-        comm = self._live_()
-        return comm.run(objects.bcast(comm.core, obj, comm.root(root), pickle._codec), "bcast")
+        comm = state.live(self)
+        return comm.run(objects.bcast(comm.core, obj, comm.root(root), CODEC), "bcast")
 
     def gather(self, sendobj: Any, root: int = 0) -> list[Any] | None:
         """Returns a list of every rank's object at `root`, and None elsewhere."""
-        comm = self._live_()
+        comm = state.live(self)
         gathered: list[Any] | None = comm.run(
-            objects.gather(comm.core, sendobj, comm.root(root), pickle._codec), "gather"
+            objects.gather(comm.core, sendobj, comm.root(root), CODEC), "gather"
         )
         return gathered
 
     def scatter(self, sendobj: Iterable[Any] | None, root: int = 0) -> Any:
         """Returns this rank's item of `root`'s sequence."""
-        comm = self._live_()
+        comm = state.live(self)
         root = comm.root(root)
-        outgoing = self._one_each_(sendobj) if root == comm.core.rank else None
-        return comm.run(objects.scatter(comm.core, outgoing, root, pickle._codec), "scatter")
+        outgoing = _one_each(comm, sendobj) if root == comm.core.rank else None
+        return comm.run(objects.scatter(comm.core, outgoing, root, CODEC), "scatter")
 
     def allgather(self, sendobj: Any) -> list[Any]:
         """Returns a list of every rank's object."""
-        comm = self._live_()
-        gathered: list[Any] = comm.run(objects.allgather(comm.core, sendobj, pickle._codec), "allgather")
+        comm = state.live(self)
+        gathered: list[Any] = comm.run(objects.allgather(comm.core, sendobj, CODEC), "allgather")
         return gathered
 
     def alltoall(self, sendobj: Iterable[Any] | None) -> list[Any]:
         """Sends item `r` of `sendobj` to rank `r`, and returns a list with an item from each rank."""
-        comm = self._live_()
-        gathered: list[Any] = comm.run(objects.alltoall(comm.core, self._one_each_(sendobj), pickle._codec), "alltoall")
+        comm = state.live(self)
+        gathered: list[Any] = comm.run(objects.alltoall(comm.core, _one_each(comm, sendobj), CODEC), "alltoall")
         return gathered
 
     def reduce(self, sendobj: Any, op: Function = SUM, root: int = 0) -> Any:
         """Returns all ranks' objects combined with `op` at `root`, and None elsewhere."""
-        comm = self._live_()
+        comm = state.live(self)
         function, root = _function(op), comm.root(root)
-        return comm.run(folds.reduce(comm.core, sendobj, function, root, pickle._codec), "reduce", function)
+        return comm.run(folds.reduce(comm.core, sendobj, function, root, CODEC), "reduce", function)
 
     def allreduce(self, sendobj: Any, op: Function = SUM) -> Any:
         """Returns all ranks' objects combined with `op`."""
-        comm = self._live_()
+        comm = state.live(self)
         function = _function(op)
-        return comm.run(folds.allreduce(comm.core, sendobj, function, pickle._codec), "allreduce", function)
+        return comm.run(folds.allreduce(comm.core, sendobj, function, CODEC), "allreduce", function)
 
     def scan(self, sendobj: Any, op: Function = SUM) -> Any:
         """Returns the objects of the ranks up to and including this one, combined with `op`."""
-        comm = self._live_()
+        comm = state.live(self)
         function = _function(op)
-        return comm.run(folds.scan(comm.core, sendobj, function, pickle._codec), "scan", function)
+        return comm.run(folds.scan(comm.core, sendobj, function, CODEC), "scan", function)
 
     def exscan(self, sendobj: Any, op: Function = SUM) -> Any:
         """None on rank 0."""
-        comm = self._live_()
+        comm = state.live(self)
         function = _function(op)
-        return comm.run(folds.exscan(comm.core, sendobj, function, pickle._codec), "exscan", function)
+        return comm.run(folds.exscan(comm.core, sendobj, function, CODEC), "exscan", function)
 
-    def _one_each_(self, sendobj: Iterable[Any] | None) -> Iterable[Any]:
-        return [None] * self.Get_size() if sendobj is None else sendobj
+
+def _one_each(comm: CommState, sendobj: Iterable[Any] | None) -> Iterable[Any]:
+    return [None] * comm.core.size if sendobj is None else sendobj
 
 
 def _function(op: Function) -> Function:
-    return op._live_().on_objects if isinstance(op, Op) else op
+    return operations.live(op).on_objects if isinstance(op, Op) else op

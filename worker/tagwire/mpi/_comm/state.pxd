@@ -1,8 +1,10 @@
 cimport cython
 
 cimport tagwire._datatypes.arguments as arguments
+from tagwire._engine.operation cimport Operation
 cimport tagwire._native.handles as handles
 cimport tagwire._native.states as states
+cimport tagwire._ops.blocking as blocking
 cimport tagwire._progress.interrupts as interrupts
 from tagwire._progress.communicator cimport Communicator
 
@@ -19,6 +21,8 @@ cdef class CommState:
     cdef int source(self, source) except -3
     cdef int tag(self, tag, int lowest) except -3
     cpdef int root(self, root) except -1
+    cpdef object run(self, work, str call, op=*)
+    cpdef Operation start(self, work)
 
 
 @cython.locals(comm=CommState)

@@ -3,14 +3,15 @@
 from typing import Any
 
 from tagwire import _constants as c
-from tagwire._collectives import blocking
-from tagwire._collectives.schedule import Schedule
+from tagwire._collectives.payloads import Steps
 from tagwire._datatypes import arguments
 from tagwire._engine.operation import Operation
 from tagwire._errors import MPIError, code_of, error
 from tagwire._native import handles, states
+from tagwire._ops import blocking
 from tagwire._progress import interrupts
 from tagwire._progress.communicator import Communicator
+from tagwire._progress.teams import Routine
 from tagwire.mpi._errhandler import ERRORS_RETURN, Reaction
 from tagwire.mpi._handles import live_communicator
 from tagwire_common.errors import Error
@@ -84,17 +85,20 @@ class CommState:
     def no_such_rank(self, rank: int, code: int = c.ERR_RANK) -> MPIError:
         return self.error(code, f"a communicator of size {self.core.size} has no rank {rank}")
 
-    def run(self, schedule: Schedule[Any], call: str, op: object = None) -> Any:
+    def run(self, work: Routine | Steps[Any], call: str, op: object = None) -> Any:
         try:
-            return blocking.run(self.core, schedule, call, op)
+            return blocking.run(self.core, work, call, op)
         except Error as cause:
             raise self.translate(cause) from None
 
-    def start(self, schedule: Schedule[Any]) -> Operation:
+    def start(self, work: Routine | Steps[Any]) -> Operation:
+        interrupts.hold()
         try:
-            return self.core.start(schedule)
+            return self.core.start(work)
         except Error as cause:
             raise self.translate(cause) from None
+        finally:
+            interrupts.release()
 
 
 def live(handle: object) -> CommState:

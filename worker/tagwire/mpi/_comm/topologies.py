@@ -2,25 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from math import isqrt, prod
-from typing import TypeVar
 
 from tagwire import _constants as c
+from tagwire._collectives.schedules import Schedule
 from tagwire._datatypes.arguments import integer, integers, is_integer
 from tagwire._errors import error
 
 __all__ = ["Compute_dims"]
-
-T = TypeVar("T")
 
 
 class Topology:
     kind: int
     sources: list[int]
     destinations: list[int]
+    schedule: Schedule | None = None
+    """That of all its collectives on buffers, once one has been called."""
 
-    def addressed(self, blocks: list[T]) -> list[tuple[int, T]]:
-        """Each block with its destination, in the order of sending."""
-        return list(zip(self.destinations, blocks, strict=True))
+    def sends(self) -> list[tuple[int, int]]:
+        """Each destination with the index of its block, in the order of sending."""
+        return [(rank, index) for index, rank in enumerate(self.destinations)]
 
 
 class Grid(Topology):
@@ -47,9 +47,9 @@ class Grid(Topology):
     def step(self, axis: int, by: int) -> int:
         return self.rank_at([coord + by * (each == axis) for each, coord in enumerate(self.coords)])
 
-    def addressed(self, blocks: list[T]) -> list[tuple[int, T]]:
+    def sends(self) -> list[tuple[int, int]]:
         """Upwards first: if both neighbours are one rank, that block must meet its first receive, from below."""
-        sends = super().addressed(blocks)
+        sends = super().sends()
         return [sends[place ^ 1] for place in range(len(sends))]
 
 

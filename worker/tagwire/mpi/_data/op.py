@@ -6,10 +6,12 @@ from typing import Any, Self
 
 from tagwire import _constants as c
 from tagwire._collectives import ops
-from tagwire._collectives.reductions import Reduction
+from tagwire._datatypes import specs
 from tagwire._datatypes.layouts import TypeState
 from tagwire._datatypes.regions import Region
-from tagwire._datatypes.specs import BufSpec, resolve
+from tagwire._datatypes.specs import BufSpec
+from tagwire._native import handles
+from tagwire._native.arithmetic import Reduction
 from tagwire.mpi._data import reducers
 from tagwire.mpi._handles import Handle
 
@@ -32,27 +34,33 @@ __all__ = [
     "Op",
 ]
 
+REMEMBERED_TYPES = 64
+
 
 class OpState:
-    commute = True
-    user_function: reducers.UserFunction | None = None
-
-    def __init__(self, on_objects: Callable[[Any, Any], Any], name: str = "", ufunc: str = "") -> None:
+    def __init__(self, on_objects: Callable[[Any, Any], Any], name: str = "") -> None:
         self.on_objects = on_objects
         self.name = name
-        self.ufunc = ufunc
+        self.commute = True
+        self.user_function: reducers.UserFunction | None = None
         self.by_type: dict[TypeState, Reduction] = {}
-        """The reductions made so far, of predefined datatypes."""
+        """The reductions made so far, of the datatypes used last."""
 
     def reduction(self, datatype: TypeState) -> Reduction:
         how = self.by_type.get(datatype)
-        if how is None and self.user_function:
-            how = reducers.user(self.user_function, datatype)
-        elif how is None:
-            how = reducers.predefined(self.name, self.ufunc, datatype)
-            if datatype.predefined:
-                self.by_type[datatype] = how
+        if how is None:
+            if len(self.by_type) >= REMEMBERED_TYPES:
+                self.by_type.clear()
+            if self.user_function:
+                how = self.by_type[datatype] = reducers.UserReduction(self.user_function, datatype)
+            else:
+                how = self.by_type[datatype] = reducers.predefined(self.name, datatype)
         return how
+
+
+def live(op: object) -> OpState:
+    state = handles.state_of(op)
+    return state if isinstance(state, OpState) else Op._state_of_(op)
 
 
 class Op(Handle[OpState], kind="Op", invalid=c.ERR_OP):
@@ -74,7 +82,7 @@ class Op(Handle[OpState], kind="Op", invalid=c.ERR_OP):
 
     def Is_commutative(self) -> bool:
         """Whether the order of its operands does not matter."""
-        return self._live_().commute
+        return live(self).commute
 
     is_commutative = property(Is_commutative)
     is_predefined = property(lambda self: self._is_builtin_(), doc="Whether MPI itself defines it.")
@@ -86,13 +94,11 @@ class Op(Handle[OpState], kind="Op", invalid=c.ERR_OP):
 
     def Reduce_local(self, inbuf: BufSpec, inoutbuf: BufSpec) -> None:
         """Sets `inoutbuf` to `inbuf` combined with `inoutbuf`."""
-        left, right = resolve(inbuf, False), resolve(inoutbuf, True)
+        left, right = specs.resolve(inbuf, False), specs.resolve(inoutbuf, True)
         check_alike(left, right, right.count)
-        how = self._live_().reduction(right.datatype)
+        how = live(self).reduction(right.datatype)
         if right.nbytes:
-            result = reducers.packed(right)
-            how.combine(reducers.packed(left), result, result)
-            reducers.write_back(right, result)
+            how.combine(left, right, right)
 
     def _recipe_(self) -> tuple[Any, tuple[Any, ...]]:
         return type(self).Create, (self._live_().user_function, self.Is_commutative())
@@ -108,7 +114,7 @@ def check_alike(send: Region, recv: Region, count: int) -> None:
 
 
 def _native(op: ops.Op) -> Op:
-    return Op._define_(op.name, OpState(op, op.name, op.ufunc))
+    return Op._define_(op.name, OpState(op, op.name))
 
 
 def _on_objects(name: str, function: Callable[[Any, Any], Any]) -> Op:

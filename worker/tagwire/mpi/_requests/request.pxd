@@ -1,5 +1,6 @@
 cimport cython
 
+from tagwire._collectives.execution cimport Execution
 cimport tagwire._datatypes.arguments as arguments
 from tagwire._datatypes.pickles cimport Codec
 from tagwire._engine.operation cimport Operation
@@ -13,6 +14,8 @@ from tagwire.mpi._comm.state cimport CommState
 cpdef object handle_for(RequestState state)
 cpdef object started(CommState comm, Operation operation, Operation receive, Codec codec)
 cpdef object persistent(RequestState state)
+cpdef object of_collective(CommState comm, Execution execution)
+cpdef object persistent_collective(CommState comm, Execution execution)
 cdef tuple _one(request, status, str call, bint loads)
 cdef tuple _any(requests, status, str call, bint loads)
 cdef tuple _all(requests, statuses, str call, bint loads)

@@ -4,6 +4,7 @@ from collections.abc import Generator, Sequence
 from typing import Any, Self
 
 from tagwire import _constants as c
+from tagwire._collectives.execution import Execution
 from tagwire._datatypes import arguments
 from tagwire._datatypes.pickles import Codec
 from tagwire._engine.operation import Operation
@@ -230,6 +231,14 @@ def persistent(state: RequestState) -> Prequest:
 
 
 # These four block if they are given the name of a `call`. Only one that `loads` has objects to return.
+
+
+def of_collective(comm: CommState, execution: Execution) -> Request:
+    return started(comm, comm.start(execution), None, None)
+
+
+def persistent_collective(comm: CommState, execution: Execution) -> Prequest:
+    return persistent(ops.persistent_collective(comm.core, comm, execution))
 
 
 def _one(request: Request, status: object, call: str | None, loads: bool) -> tuple[bool, Any]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
 from typing import Any, Self
 
-from tagwire._collectives import groups
+from tagwire._ops import communicators
 from tagwire.mpi import MPI
 from tagwire.mpi.futures import _setup, _world
 from tagwire.mpi.futures._batches import batches, call_each, results_of
@@ -188,7 +188,7 @@ class MPICommExecutor:
                 raise ValueError("the root must be 0: the other ranks are already workers of rank 0")
             self._executor = _CommPool(_world.pool.dispatcher, **self._options)
             return self._executor
-        crew = Ranks(groups.dup(self._comm._live_().core), self._root)
+        crew = Ranks(communicators.dup(self._comm._live_().core), self._root)
         if self._comm.Get_rank() != self._root:
             crew.serve()
             return None

@@ -1,0 +1,147 @@
+"""The table that chooses a buffer collective's algorithm by its size, its ranks and their placement.
+
+A condition sees only what all the ranks know alike. docs/tuning.md has the measurements behind the thresholds.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from tagwire import _tuning as tuning
+from tagwire._collectives import moves, reductions, spans
+from tagwire._collectives.planner import Planner, Row
+from tagwire._collectives.schedules import BLOCK, NOTHING, OPERAND, RESULT, Schedule, Span
+from tagwire._progress.interrupts import uninterrupted
+from tagwire._progress.teams import Team
+
+
+def _always(plan: Planner, block: Span) -> bool:
+    return True
+
+
+def _spans_workers(plan: Planner, block: Span) -> bool:
+    return bool(plan.boundaries)
+
+
+def _is_long_bcast(plan: Planner, data: Span) -> bool:
+    """Where ranks share cores only their total work counts, and the tree has the least."""
+    least = max(8 * tuning.LARGE_BLOCK, plan.size * 1024)
+    return plan.size > 2 and not plan.shared_cores and plan.reaches(data, least)
+
+
+def _is_relayed(plan: Planner, block: Span) -> bool:
+    is_wide = plan.size > tuning.TREE_RADIX or bool(plan.boundaries)
+    return is_wide and not plan.reaches(block, tuning.LARGE_BLOCK)
+
+
+def _is_long_reduction(plan: Planner, own: Span) -> bool:
+    return plan.size > 1 and plan.reaches(own, tuning.LARGE_REDUCTION)
+
+
+def _has_long_total(plan: Planner, block: Span) -> bool:
+    return plan.size > 1 and plan.reaches(block, tuning.LARGE_REDUCTION // plan.size)
+
+
+def _is_direct(plan: Planner, block: Span, most: int) -> bool:
+    return plan.size <= 2 or (plan.is_small_group() and not plan.reaches(block, most + 1))
+
+
+TABLE: dict[str, Sequence[Row]] = {
+    "bcast": [
+        (moves.two_level_bcast, lambda plan, data: plan.boundaries and _is_long_bcast(plan, data)),
+        (moves.scatter_allgather_bcast, _is_long_bcast),
+        (moves.tree_bcast, _always),
+    ],
+    # The tree branches between workers first, so it has two levels.
+    "gather": [(moves.tree_gather, _is_relayed), (moves.linear_gather, _always)],
+    "scatter": [(moves.tree_scatter, _is_relayed), (moves.linear_scatter, _always)],
+    "allgather": [
+        (moves.two_level_allgather, _spans_workers),
+        (moves.direct_allgather, lambda plan, block: _is_direct(plan, block, tuning.SHORT_BLOCK)),
+        (moves.bruck_allgather, _always),
+    ],
+    "alltoall": [
+        (moves.two_level_alltoall, lambda plan, block: plan.boundaries and not plan.reaches(block, tuning.LED_BLOCK + 1)),
+        (moves.direct_alltoall, lambda plan, block: plan.size <= tuning.FEW_RANKS or plan.reaches(block, tuning.TINY_BLOCK + 1)),
+        (moves.bruck_alltoall, _always),
+    ],
+    # No rank knows the counts of all the others here, so none can relay for them.
+    "gatherv": [(moves.linear_gather, _always)],
+    "scatterv": [(moves.linear_scatter, _always)],
+    "alltoallv": [(moves.direct_alltoall, _always)],
+    "reduce": [(spans.shared_reduce, _is_long_reduction), (reductions.tree_reduce, _always)],
+    "allreduce": [
+        (spans.shared_allreduce, _is_long_reduction),
+        (reductions.two_level_allreduce, _spans_workers),
+        (reductions.direct_allreduce, lambda plan, own: plan.is_predefined and _is_direct(plan, own, tuning.SHORT_REDUCTION // plan.size)),
+        (reductions.tree_allreduce, _always),
+    ],
+    "reduce_scatter": [
+        (reductions.two_level_reduce_scatter, lambda plan, block: plan.boundaries and _has_long_total(plan, block)),
+        (spans.chunked_reduce_scatter, _has_long_total),
+        (reductions.direct_reduce_scatter, lambda plan, block: plan.is_small_group()),
+        (reductions.tree_reduce_scatter, _always),
+    ],
+    "scan": [
+        (reductions.chain_scan, lambda plan, own: plan.shared_cores or plan.reaches(own, max(tuning.LARGE_REDUCTION, plan.size * tuning.LARGE_BLOCK))),
+        (reductions.two_level_scan, _spans_workers),
+        (reductions.doubling_scan, _always),
+    ],
+    "exscan": [(reductions.shifted_exscan, _always)],
+}  # fmt: skip
+"""The first row whose condition holds, for the ranks that take part and the length of one block."""
+
+_NAMES_IN_TAGS = {"gatherv": "gather", "scatterv": "scatter", "allgatherv": "allgather", "alltoallv": "alltoall"}
+
+
+@lru_cache(maxsize=64)
+def schedules_of_shape(*shape: object) -> dict[str, dict[int, list[Any]]]:
+    return {}
+
+
+@uninterrupted
+def plan(team: Team, form: str, root: int, in_place: bool, is_predefined: bool, nbytes: int) -> Schedule:
+    """For blocks of `nbytes`, or at most that. A `form` that ends in v has a list of buffers for the blocks."""
+    schedule = Schedule(_NAMES_IN_TAGS.get(form, form))
+    planner = Planner(team, root, schedule, TABLE, nbytes)
+    planner.is_predefined = is_predefined
+    send, recv = Span(OPERAND, is_whole=True), Span(RESULT, is_whole=True)
+    outgoing, incoming = (_blocks(slot, team.size, form in _NAMES_IN_TAGS) for slot in (OPERAND, RESULT))
+    match form:
+        case "barrier":
+            planner.run("allreduce", NOTHING, NOTHING, NOTHING)
+        case "bcast":
+            planner.run(form, send, send if team.rank == root else recv)
+        case "gather" | "gatherv":
+            planner.run(form, send, None if in_place else send, incoming)
+        case "scatter" | "scatterv":
+            planner.run(form, send, outgoing, None if in_place else recv)
+        case "allgather" | "allgatherv":
+            planner.run("allgather", send, None if in_place else send, incoming)
+        case "alltoall" | "alltoallv":
+            planner.run(form, send, None if in_place else outgoing, incoming)
+        case "reduce_scatter":
+            blocks = incoming if in_place else outgoing
+            out = recv.like(blocks[team.rank])
+            result = planner.scratch(out) if in_place else out  # The result takes the place of the first block.
+            planner.run(form, send, blocks, result)
+            planner.copy(result, out)
+        case _:
+            planner.run(form, send, recv if in_place else send, recv)
+    return schedule
+
+
+def _blocks(slot: int, count: int, are_listed: bool) -> list[Span]:
+    if are_listed:
+        return [Span(slot, is_whole=True, index=index) for index in range(count)]
+    return Span(slot, 0, count * BLOCK).divided(count)
+
+
+@uninterrupted
+def plan_neighbors(team: Team, sends: Sequence[tuple[int, int]], sources: Sequence[int]) -> Schedule:
+    """`sends` has each destination with the index of its block, in the order of sending."""
+    schedule = Schedule("neighbor")
+    outgoing, incoming = _blocks(OPERAND, len(sends), True), _blocks(RESULT, len(sources), True)
+    departures = [(rank, outgoing[index]) for rank, index in sends]
+    moves.neighbor_exchange(Planner(team, 0, schedule, TABLE, 0), departures, list(zip(sources, incoming, strict=True)))
+    return schedule

@@ -1,0 +1,9 @@
+cimport tagwire._collectives.call as calls
+from tagwire._collectives.call cimport Call
+from tagwire._datatypes.pickles cimport Codec
+from tagwire._progress.communicator cimport Communicator
+
+cdef Codec CODEC
+
+cpdef Communicator dup(Communicator comm)
+cpdef Communicator subset(Communicator comm, members)

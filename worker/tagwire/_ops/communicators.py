@@ -1,0 +1,43 @@
+# cython: annotation_typing=True
+"""Making communicators from a communicator. Only a split needs messages."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from tagwire._collectives import call as calls
+from tagwire._collectives import payloads
+from tagwire._collectives.payloads import Steps
+from tagwire._datatypes.pickles import DEFAULT
+from tagwire._progress.communicator import Communicator
+
+CODEC = DEFAULT
+
+
+def dup(comm: Communicator) -> Communicator:
+    return comm.derive(comm.members, comm.begin_collective("dup"))
+
+
+def subset(comm: Communicator, members: Sequence[int]) -> Communicator | None:
+    """Of these world ranks, or None if this is not one of them. All of `comm` call it, but none waits."""
+    key = comm.begin_collective("split")
+    return comm.derive(members, key) if comm.members[comm.rank] in members else None
+
+
+def split(comm: Communicator, color: Hashable | None, key: Any) -> Steps[Communicator | None]:
+    """The ranks of equal `color`, ordered by `key` and then by rank. None for a rank whose color is None."""
+    own = CODEC.pack((color, key))
+    if not (type(color) is type(key) is int or CODEC.copy(own) == (color, key)):
+        raise ValueError(f"rank {comm.rank}: split needs a color and key that equal their copies: {color!r}, {key!r}")
+    call = calls.begin(comm, "split")
+    choices = yield from payloads.allgather(call, own)
+    if color is None:
+        return None
+    alike = []
+    for rank, payload in enumerate(choices):
+        its_color, its_key = CODEC.copy(payload)
+        if its_color == color:
+            alike.append((its_key, rank))
+    alike.sort()
+    return comm.derive([comm.members[rank] for _, rank in alike], call.tag)

@@ -1,0 +1,71 @@
+"""All that a collective needs of a communicator, and all that the progress loop needs of a collective.
+
+Neither has a lock or a clock, so the simulator and the unit tests run collectives on teams of their own.
+"""
+
+from typing import Any
+
+from tagwire._engine.operation import Operation
+from tagwire._native.buffers import Buffer
+
+
+class Team:
+    """The ranks that make collective calls together. The fields start at zero or None."""
+
+    rank: int
+    size: int
+    boundaries: tuple[int, ...]
+    """Where each run of ranks on one worker begins, and then the size. Empty if two levels would be of no use."""
+    shares_memory: bool
+    shared_cores: int
+    """The worker's cores, if the members share memory and take turns on them. Otherwise 0."""
+    schedules: dict[str, dict[int, list[Any]]] | None
+    """Those planned so far, which teams of one shape have in common."""
+
+    def begin_collective(self, operation: str, root: int = -1, signature: int = 0) -> int:
+        """Counts a collective and returns the tag for all of its messages."""
+        raise NotImplementedError
+
+    def send_part(self, data: Buffer, dest: int, tag: int, signature: int, is_object: bool) -> Operation:
+        raise NotImplementedError
+
+    def receive_part(self, room: Buffer | None, source: int, tag: int, signature: int) -> Operation:
+        """The message must fill the `room`. Without one, the engine allocates it."""
+        raise NotImplementedError
+
+    def borrow(self, payload: Any) -> Any:
+        """Gives a blocking collective of objects a payload of the program's, in a form that can be relocated.
+
+        It comes before the collective begins, which must reach the program's memory in no other way.
+        """
+        return payload
+
+
+class Routine:
+    """Work that pauses for operations. A blocking call runs one itself, and any other goes on as progress is made."""
+
+    operations: list[Operation]
+    """What it waits for."""
+    value: Any
+    # Of a blocking call: its name, its reduction, and the payloads that it has borrowed.
+    call: str | None
+    op: object
+    borrowed: list[Buffer] | None
+
+    def advance(self) -> bool:
+        """Goes on, at first or once all its `operations` are done. True if it has ended, and has its `value`."""
+        raise NotImplementedError
+
+    def first_error(self) -> BaseException | None:
+        for operation in self.operations:
+            if operation.failure:
+                return operation.error
+        return None
+
+    def operands(self) -> list[Buffer]:
+        """The program's memory that it reads."""
+        return self.borrowed or []
+
+    def results(self) -> list[Buffer]:
+        """The program's memory that it fills."""
+        return []
