@@ -35,7 +35,7 @@ class WorldTeam(Team):
         self.node.transports.settle(engine, now)
         return send
 
-    def receive_part(self, room, source, tag, signature):
+    def receive_part(self, room, source, tag, signature, is_awaited):
         receive = Operation(headers.INTERNAL, source, tag, EVERY_BIT)
         receive.kind, receive.scope, receive.signature, receive.buffer = states.RECEIVE, self.node.scopes[0], signature, room
         self.node.engine.receive(receive, self.node.clock.now)

@@ -27,7 +27,7 @@ class FakeTeam(Team):
     def send_part(self, data, dest, tag, signature, is_object):
         return self._post((self.rank, dest, tag, signature), 0, data, is_object)
 
-    def receive_part(self, room, source, tag, signature):
+    def receive_part(self, room, source, tag, signature, is_awaited):
         return self._post((source, self.rank, tag, signature), 1, room, False)
 
     def _post(self, connection, side, buffer, is_object):

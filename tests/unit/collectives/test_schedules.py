@@ -79,12 +79,11 @@ def test_every_row_of_the_table_is_reached():
 def test_a_schedule_serves_a_range_of_sizes_whatever_a_rank_has_planned_before(workers, form):
     network, chance = Network(workers), random.Random(1)
     for team in network.teams:
-        team.schedules = {}
+        team.schedules = selection.schedules_of_shape.__wrapped__()
     for _ in range(30):
         check(network, Case(form, len(network.teams), int(2 ** chance.uniform(0, 16))))
-        network.teams[-1].schedules = {}
-    [[planned]] = (variants.values() for variants in network.teams[0].schedules.values())
-    assert len(planned) <= 8
+        network.teams[-1].schedules = selection.schedules_of_shape.__wrapped__()
+    assert 1 <= sum(len(planned) for variants in network.teams[0].schedules for planned in variants) <= 8
 
 
 @any_size

@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from tagwire import _tuning as tuning
-from tagwire._collectives import execution, payloads
+from tagwire._collectives import execution, payloads, schedules
 from tagwire._collectives.call import Call
 from tagwire._collectives.ops import predefined_like
 from tagwire._collectives.payloads import Steps
@@ -44,20 +44,20 @@ class ArrayOperand:
         return None if reduction is None else cls(team, value, reduction, dtype)
 
     def reduce(self, call: Call) -> Steps[Any]:
-        return self._run(call, "reduce", self._empty() if call.rank == call.root else None)
+        return self._run(call, schedules.REDUCE, self._empty() if call.rank == call.root else None)
 
     def allreduce(self, call: Call) -> Steps[Any]:
-        return self._run(call, "allreduce", self._empty())
+        return self._run(call, schedules.ALLREDUCE, self._empty())
 
     def scan(self, call: Call) -> Steps[Any]:
-        result = yield from self._run(call, "scan", self._empty())
+        result = yield from self._run(call, schedules.SCAN, self._empty())
         return result if call.rank or self._dtype == self._given_dtype else self.copy()
 
     def copy(self, dtype: Any = None) -> Any:
         given = sys.modules["numpy"].frombuffer(self._given, self._given_dtype).reshape(self._shape)
         return given.astype(self._given_dtype if dtype is None else dtype)
 
-    def _run(self, call: Call, form: str, result: Any) -> Steps[Any]:
+    def _run(self, call: Call, form: int, result: Any) -> Steps[Any]:
         own = self._given if self._dtype == self._given_dtype else _flat(self.copy(self._dtype))
         out = None if result is None else _flat(result)
         prepared = execution.prepare(call.team, form, own, out, own.nbytes, call.root, False, self._reduction)

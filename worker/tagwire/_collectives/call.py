@@ -89,8 +89,8 @@ class Call(Participants):
         return self.team.send_part(data, self.in_team(dest), self.tag, headers.OBJECTS, is_object)
 
     def receive(self, source: int) -> Operation:
-        """Its `buffer` will hold the message."""
-        return self.team.receive_part(None, self.in_team(source), self.tag, headers.OBJECTS)
+        """Its `buffer` will hold the message. It may wait a moment for that, so a step makes its sends first."""
+        return self.team.receive_part(None, self.in_team(source), self.tag, headers.OBJECTS, True)
 
 
 def begin(team: Team, operation: str, root: int | None = None) -> Call:

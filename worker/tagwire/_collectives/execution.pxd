@@ -11,6 +11,7 @@ cimport tagwire._native.headers as headers
 from tagwire._progress.teams cimport Routine, Team
 
 cdef Buffer NOTHING
+cdef int64_t KEPT_SCRATCH
 
 
 cdef class Execution(Routine):
@@ -18,6 +19,7 @@ cdef class Execution(Routine):
     cdef readonly Schedule schedule
     cdef public int64_t tag, signature
     cdef int root
+    cdef bint is_persistent
     cdef object send, recv
     cdef Reduction reduction
     cdef int64_t block_bytes
@@ -26,26 +28,27 @@ cdef class Execution(Routine):
 
     @cython.locals(step=Step, steps=list, operation=Operation)
     cpdef bint advance(self) except -1
-    cpdef void rewind(self) except *
     @cython.locals(copy=Execution)
     cpdef Execution replica(self)
     cdef list operands(self)
     cdef list results(self)
-    @cython.locals(source=Buffer, target=Buffer, other=Buffer)
-    cdef void _compute(self, Step step) except *
-    @cython.locals(whole=Buffer, origin=int64_t, start=int64_t, needed=int64_t)
-    cdef Buffer _memory(self, Span span)
-    @cython.locals(block=int64_t, fraction=int64_t, start=int64_t, length=int64_t, itemsize=int64_t, items=int64_t)
-    cdef int64_t _offset(self, int64_t position) except -1
+    @cython.locals(slot=Py_ssize_t, room=Buffer)
+    cdef int retire(self) except -1
 
 
+@cython.locals(source=Buffer, target=Buffer, other=Buffer)
+cdef int _compute(Execution execution, Step step) except -1
+@cython.locals(whole=Buffer, origin=int64_t, start=int64_t, length=int64_t, needed=int64_t)
+cdef Buffer _memory(Execution execution, Span span)
+@cython.locals(block=int64_t, fraction=int64_t, start=int64_t, length=int64_t, itemsize=int64_t, items=int64_t)
+cdef int64_t _offset(Execution execution, int64_t position) except -1
 @cython.locals(execution=Execution)
 cpdef Execution execution_of(Team team, Schedule schedule, send, recv, int root, int64_t signature)
 @cython.locals(execution=Execution)
 cpdef Execution prepare(
-    Team team, str form, send, recv, int64_t block_bytes, int root=*, bint in_place=*, Reduction reduction=*
+    Team team, int form, send, recv, int64_t block_bytes, int root=*, bint in_place=*, Reduction reduction=*
 )
-@cython.locals(variants=dict, planned=list, schedule=Schedule, variant=int64_t)
-cpdef Schedule schedule_for(Team team, str form, int root, bint in_place, bint is_predefined, int64_t nbytes)
+@cython.locals(variants=list, planned=list, schedule=Schedule, variant=int64_t)
+cpdef Schedule schedule_for(Team team, int form, int root, bint in_place, bint is_predefined, int64_t nbytes)
 cdef list _listed(memory)
 cdef object _windows(memory)

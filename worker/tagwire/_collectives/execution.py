@@ -14,6 +14,8 @@ from tagwire._progress.teams import Routine, Team
 from tagwire_common.errors import Truncated
 
 NOTHING = Buffer()
+KEPT_SCRATCH = 4096
+"""The most bytes of a slot that are kept from one run to the next."""
 Memory = Any
 """A Buffer, a list with one for each block, or None."""
 
@@ -33,7 +35,8 @@ class Execution(Routine):
     block_bytes: int
     offsets: list[int] | None
     """Where each block begins and the last one ends, if they are unequal and follow each other in one buffer."""
-    scratch: list[Any] | None
+    scratch: list[Any]
+    is_persistent: bool
     position: int
     sends: list[Operation] | None
     """Those that were not over at once. Unlike receives, they join `operations` only at a WAIT."""
@@ -45,22 +48,23 @@ class Execution(Routine):
             error = self.first_error()
             if error is not None:
                 raise error
-            del self.operations[:]
+            while self.operations:
+                self.operations.pop()
         steps = self.schedule.steps
         while self.position < len(steps):
             step = steps[self.position]
             self.position += 1
             if step.kind == schedules.SEND:
-                operation = self.team.send_part(self._memory(step.source), step.peer, self.tag, self.signature, False)
+                operation = self.team.send_part(_memory(self, step.source), step.peer, self.tag, self.signature, False)
                 if operation.failure or not operation.done:
                     self.sends = self.sends or []
                     self.sends.append(operation)
             elif step.kind == schedules.RECEIVE:
-                operation = self.team.receive_part(self._memory(step.target), step.peer, self.tag, self.signature)
+                operation = self.team.receive_part(_memory(self, step.target), step.peer, self.tag, self.signature, step.is_awaited)
                 if operation.failure or not operation.done:
                     self.operations.append(operation)
             elif step.kind < schedules.WAIT_FOR_RECEIVES:
-                self._compute(step)
+                _compute(self, step)
             else:
                 if step.kind == schedules.WAIT and self.sends is not None:
                     self.operations += self.sends
@@ -69,14 +73,11 @@ class Execution(Routine):
                     return False
         return True
 
-    def rewind(self) -> None:
-        """Once it has succeeded, it can run again as a new collective."""
-        self.position = self.tag = 0
-
     def replica(self) -> Execution:
-        """One that has not begun. If it fails, its buffers are relocated apart from these."""
+        """One that can run again each time that it has succeeded. Its buffers are relocated apart from these."""
         copy = execution_of(self.team, self.schedule, _windows(self.send), _windows(self.recv), self.root, self.signature)
         copy.reduction, copy.block_bytes, copy.offsets = self.reduction, self.block_bytes, self.offsets
+        copy.is_persistent = True
         return copy
 
     def operands(self) -> list[Buffer]:
@@ -85,53 +86,71 @@ class Execution(Routine):
     def results(self) -> list[Buffer]:
         return _listed(self.recv)
 
-    def _compute(self, step: Step) -> None:
-        source = self._memory(step.source)
-        if step.kind == schedules.SAVE:
-            self.scratch = self.scratch or [None] * self.schedule.scratch_slots
-            self.scratch[step.target.slot] = source.copy(0, source.nbytes)
-            return
-        target = source if step.target is step.source else self._memory(step.target)
-        if step.kind == schedules.COMBINE:
-            assert self.reduction is not None
-            other = target if step.other is step.target else self._memory(step.other)
-            if target.nbytes:
-                self.reduction.combine(source, other, target)
-        elif source.nbytes == target.nbytes:
-            target.copy_from(0, source, 0, source.nbytes)
-        else:
-            raise own_sizes_disagree(self.team.rank, source.nbytes, target.nbytes)
+    def retire(self) -> int:
+        self.position = self.tag = 0
+        for slot, room in enumerate(self.scratch):
+            if room is not None and room.nbytes > KEPT_SCRATCH:
+                self.scratch[slot] = None
+        if not self.is_persistent:
+            # Letting go of a buffer can run a finalizer, so it comes before another call can take this.
+            self.send = self.recv = self.reduction = self.op = self.offsets = self.call = None
+            self.team = None  # type: ignore[assignment]
+            self.schedule.spare = self
+        return 0
 
-    def _memory(self, span: Span) -> Buffer:
-        if span.slot >= 0:
-            self.scratch = self.scratch or [None] * self.schedule.scratch_slots
-            whole = self.scratch[span.slot]
-            needed = 0 if span.is_whole else self._offset(span.limit) - self._offset(span.origin)
-            if whole is None or whole.nbytes < needed:
-                whole = self.scratch[span.slot] = Buffer.__new__(Buffer, needed)  # type: ignore[call-arg]
-        elif span.slot == schedules.NOWHERE:
-            return NOTHING
-        elif span.slot == schedules.JOINED:
-            return buffers.buffer_of([self._memory(part) for part in span.parts], False)
-        else:
-            memory = self.send if span.slot == schedules.OPERAND else self.recv
-            whole = memory if span.index < 0 else memory[span.index]
-        if span.is_whole:
-            return whole  # type: ignore[no-any-return]
-        origin, start = self._offset(span.origin), self._offset(span.start)
-        return buffers.part_of(whole, start - origin, self._offset(span.stop) - start)
 
-    def _offset(self, position: int) -> int:
-        block, fraction = position >> schedules.FRACTION_BITS, position & (schedules.BLOCK - 1)
-        start = block * self.block_bytes if self.offsets is None else self.offsets[block]
-        if not fraction:
-            return start
-        length = self.block_bytes if self.offsets is None else self.offsets[block + 1] - start
-        itemsize = 1 if self.reduction is None else self.reduction.itemsize
-        items = length // itemsize
-        # In two halves, as the whole product may not fit 64 bits.
-        start += (items >> schedules.FRACTION_BITS) * fraction * itemsize
-        return start + ((items & (schedules.BLOCK - 1)) * fraction >> schedules.FRACTION_BITS) * itemsize
+def _compute(execution: Execution, step: Step) -> int:
+    source = _memory(execution, step.source)
+    if step.kind == schedules.SAVE:
+        execution.scratch[step.target.slot] = source.copy(0, source.nbytes)
+        return 0
+    target = source if step.target is step.source else _memory(execution, step.target)
+    if step.kind == schedules.COMBINE:
+        assert execution.reduction is not None
+        other = target if step.other is step.target else _memory(execution, step.other)
+        if target.nbytes:
+            execution.reduction.combine(source, other, target)
+    elif source.nbytes == target.nbytes:
+        target.copy_from(0, source, 0, source.nbytes)
+    else:
+        raise own_sizes_disagree(execution.team.rank, source.nbytes, target.nbytes)
+    return 0
+
+
+def _memory(execution: Execution, span: Span) -> Buffer:
+    whole: Buffer
+    if span.slot == schedules.NOWHERE:
+        return NOTHING
+    if span.slot == schedules.JOINED:
+        return buffers.buffer_of([_memory(execution, part) for part in span.parts], False)
+    if span.slot >= 0:
+        whole = execution.scratch[span.slot]
+    else:
+        memory = execution.send if span.slot == schedules.OPERAND else execution.recv
+        whole = memory if span.index < 0 else memory[span.index]
+    if span.is_whole:
+        return whole
+    origin = _offset(execution, span.origin)
+    start = origin if span.start == span.origin else _offset(execution, span.start)
+    length = _offset(execution, span.stop) - start
+    if span.slot >= 0:
+        needed = start + length if span.stop == span.limit else _offset(execution, span.limit)
+        if whole is None or whole.nbytes < needed - origin:
+            whole = execution.scratch[span.slot] = Buffer.__new__(Buffer, needed - origin)  # type: ignore[call-arg]
+    return whole if length == whole.nbytes else buffers.part_of(whole, start - origin, length)
+
+
+def _offset(execution: Execution, position: int) -> int:
+    block, fraction = position >> schedules.FRACTION_BITS, position & (schedules.BLOCK - 1)
+    start = block * execution.block_bytes if execution.offsets is None else execution.offsets[block]
+    if not fraction:
+        return start
+    length = execution.block_bytes if execution.offsets is None else execution.offsets[block + 1] - start
+    itemsize = 1 if execution.reduction is None else execution.reduction.itemsize
+    items = length // itemsize
+    # In two halves, as the whole product may not fit 64 bits.
+    start += (items >> schedules.FRACTION_BITS) * fraction * itemsize
+    return start + ((items & (schedules.BLOCK - 1)) * fraction >> schedules.FRACTION_BITS) * itemsize
 
 
 def own_sizes_disagree(rank: int, sent: int, room: int) -> Truncated:
@@ -140,15 +159,19 @@ def own_sizes_disagree(rank: int, sent: int, room: int) -> Truncated:
 
 
 def execution_of(team: Team, schedule: Schedule, send: Memory, recv: Memory, root: int, signature: int) -> Execution:
-    execution = Execution.__new__(Execution)
-    execution.team, execution.schedule, execution.send, execution.recv = team, schedule, send, recv
-    execution.root, execution.signature, execution.operations = root, signature, []
+    execution: Execution = schedule.spare
+    schedule.spare = None
+    if execution is None:
+        execution = Execution.__new__(Execution)
+        execution.schedule, execution.operations, execution.scratch = schedule, [], [None] * schedule.scratch_slots
+    execution.team, execution.send, execution.recv = team, send, recv
+    execution.root, execution.signature = root, signature
     return execution
 
 
 def prepare(
     team: Team,
-    form: str,
+    form: int,
     send: Memory,
     recv: Memory,
     block_bytes: int,
@@ -165,16 +188,14 @@ def prepare(
     return execution
 
 
-def schedule_for(team: Team, form: str, root: int, in_place: bool, is_predefined: bool, nbytes: int) -> Schedule:
+def schedule_for(team: Team, form: int, root: int, in_place: bool, is_predefined: bool, nbytes: int) -> Schedule:
     if team.schedules is None:
         shape = team.rank, team.size, team.boundaries, team.shares_memory, team.shared_cores
         team.schedules = selection.schedules_of_shape(*shape)
-    variants, variant = team.schedules.get(form), 4 * root + 2 * in_place + is_predefined
-    if variants is None:
-        variants = team.schedules[form] = {}
-    planned = variants.get(variant)
-    if planned is None:
-        planned = variants[variant] = []
+    variants, variant = team.schedules[form], 4 * root + 2 * in_place + is_predefined
+    while len(variants) <= variant:
+        variants.append([])
+    planned = variants[variant]
     for schedule in planned:
         if schedule.least <= nbytes <= schedule.most:
             return schedule  # type: ignore[no-any-return]

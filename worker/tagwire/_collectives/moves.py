@@ -42,9 +42,9 @@ def two_level_bcast(plan: Planner, data: Span) -> None:
 
 def linear_gather(plan: Planner, own: Span | None, blocks: Blocks) -> None:
     if plan.rank == plan.root:
+        plan.copy(own, blocks[plan.rank])
         for rank in plan.others():
             plan.receive(blocks[rank], rank)
-        plan.copy(own, blocks[plan.rank])
     else:
         plan.send(blocks[plan.rank] if own is None else own, plan.root)
     plan.wait()
@@ -63,10 +63,10 @@ def linear_scatter(plan: Planner, blocks: Blocks, own: Span | None) -> None:
 def tree_gather(plan: Planner, own: Span | None, blocks: Blocks) -> None:
     node = plan.tree_position()
     subtree = _subtree(plan, own, blocks)
-    for child in node.children:
-        plan.receive(subtree.at(join(blocks[child.start : child.stop])), child.head)
     if subtree is not own:
         plan.copy(own, subtree.at(blocks[plan.rank]))
+    for child in node.children:
+        plan.receive(subtree.at(join(blocks[child.start : child.stop])), child.head)
     plan.wait()
     if node.parent is not None:
         plan.send(subtree, node.parent)
@@ -97,8 +97,6 @@ def _subtree(plan: Planner, own: Span | None, blocks: Blocks) -> Span:
 
 def direct_allgather(plan: Planner, own: Span | None, blocks: Blocks) -> None:
     _exchange(plan, [blocks[plan.rank] if own is None else own] * plan.size, blocks)
-    plan.copy(own, blocks[plan.rank])
-    plan.wait()
 
 
 def bruck_allgather(plan: Planner, own: Span | None, blocks: Blocks) -> None:
@@ -136,15 +134,15 @@ def direct_alltoall(plan: Planner, outgoing: Blocks | None, incoming: Blocks) ->
     if outgoing is None:
         outgoing = [block if rank == plan.rank else plan.saved(block) for rank, block in enumerate(incoming)]
     _exchange(plan, outgoing, incoming)
-    plan.copy(outgoing[plan.rank], incoming[plan.rank])
-    plan.wait()
 
 
 def _exchange(plan: Planner, outgoing: Blocks, incoming: Blocks) -> None:
     for rank in plan.others():
         plan.send(outgoing[rank], rank)
+    plan.copy(outgoing[plan.rank], incoming[plan.rank])
     for rank in reversed(plan.others()):
         plan.receive(incoming[rank], rank)
+    plan.wait()
 
 
 def bruck_alltoall(plan: Planner, outgoing: Blocks | None, incoming: Blocks) -> None:
@@ -180,12 +178,8 @@ def two_level_alltoall(plan: Planner, outgoing: Blocks | None, incoming: Blocks)
     linear_gather(local, join(outgoing or incoming), [join(row) for row in rows])
     workers = [range(start, stop) for start, stop in pairwise(plan.boundaries)]
     departing = [[row[dest] for row in rows for dest in worker] for worker in workers]
-    arriving = [
-        blocks if worker == ranks else plan.scratch_blocks(len(blocks))
-        for worker, blocks in zip(workers, departing, strict=True)
-    ]
+    arriving = [plan.scratch_blocks(len(blocks)) for blocks in departing]
     _exchange(plan.between(), [join(blocks) for blocks in departing], [join(blocks) for blocks in arriving])
-    plan.wait()
     by_source = [block for blocks in arriving for block in blocks]
     linear_scatter(local, [join(by_source[dest :: local.size]) for dest in range(local.size)], join(incoming))
 

@@ -7,7 +7,7 @@ from collections.abc import Generator, Sequence
 from itertools import pairwise
 from typing import Any, TypeVar
 
-from tagwire._collectives import bundles, execution, moves
+from tagwire._collectives import bundles, execution, moves, schedules
 from tagwire._collectives.bundles import Payload
 from tagwire._collectives.call import Call
 from tagwire._collectives.execution import Execution
@@ -40,7 +40,7 @@ def bcast(call: Call, payload: Payload) -> Steps[Payload]:
     parent, _, _, _, heads, _ = call.tree_position()
     if parent is None:
         length = bundles.length_of(payload)
-        is_whole = execution.schedule_for(call.team, "bcast", call.root, False, True, length).algorithm is moves.tree_bcast
+        is_whole = execution.schedule_for(call.team, schedules.BCAST, call.root, False, True, length).algorithm is moves.tree_bcast
         message = payload if is_whole else int.to_bytes(length, 8)
     else:
         arrival = call.receive(parent)
@@ -51,7 +51,7 @@ def bcast(call: Call, payload: Payload) -> Steps[Payload]:
         yield [call.send(message, head, is_whole) for head in heads]
     if not is_whole:
         data = buffers.buffer_of(payload, False)
-        yield from execute(call, execution.prepare(call.team, "bcast", data, data, data.nbytes, call.root))
+        yield from execute(call, execution.prepare(call.team, schedules.BCAST, data, data, data.nbytes, call.root))
     return payload
 
 

@@ -94,6 +94,7 @@ class Planner(Participants):
     def wait(self, kind: int = schedules.WAIT) -> None:
         steps = self.schedule.steps
         if steps and steps[-1].kind != schedules.WAIT:
+            steps[-1].is_awaited = True
             steps.append(Step(kind))
 
     def wait_for_receives(self) -> None:

@@ -6,6 +6,11 @@ cpdef enum:
     BLOCK = 1073741824
 
 cpdef enum:
+    BARRIER, BCAST, GATHER, GATHERV, SCATTER, SCATTERV, ALLGATHER, ALLGATHERV, ALLTOALL, ALLTOALLV
+    REDUCE, ALLREDUCE, REDUCE_SCATTER, SCAN, EXSCAN
+    FORMS
+
+cpdef enum:
     JOINED = -4
     NOWHERE = -3
     OPERAND = -2
@@ -27,12 +32,13 @@ cdef class Span:
 cdef class Step:
     cdef readonly int kind, peer
     cdef readonly Span source, other, target
+    cdef public bint is_awaited
 
 
 @cython.final
 cdef class Schedule:
     cdef readonly str operation
     cdef readonly list steps
-    cdef public object algorithm
+    cdef public object algorithm, spare
     cdef public int scratch_slots
     cdef public int64_t least, most

@@ -7,10 +7,28 @@ call to call does not plan again.
 """
 
 from collections.abc import Iterable
-from typing import final
+from typing import Any, final
 
 FRACTION_BITS: int
 BLOCK: int
+
+# The forms of collective, and their number. One that ends in V has a list of buffers for its blocks.
+BARRIER: int
+BCAST: int
+GATHER: int
+GATHERV: int
+SCATTER: int
+SCATTERV: int
+ALLGATHER: int
+ALLGATHERV: int
+ALLTOALL: int
+ALLTOALLV: int
+REDUCE: int
+ALLREDUCE: int
+REDUCE_SCATTER: int
+SCAN: int
+EXSCAN: int
+FORMS: int
 
 # A span's slot. Those from 0 up are scratch memory.
 JOINED: int
@@ -68,6 +86,8 @@ class Step:
     other: Span
     """The right operand of a COMBINE."""
     target: Span
+    is_awaited: bool
+    """A wait comes next."""
     def __init__(
         self, kind: int, source: Span | None = ..., target: Span | None = ..., peer: int = ..., other: Span | None = ...
     ) -> None: ...
@@ -79,6 +99,8 @@ class Schedule:
     steps: list[Step]
     algorithm: object
     """What the table chose first."""
+    spare: Any
+    """An execution of it that has ended, for the next call to use."""
     scratch_slots: int
     least: int
     most: int

@@ -4,11 +4,11 @@ A condition sees only what all the ranks know alike. docs/tuning.md has the meas
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from tagwire import _tuning as tuning
-from tagwire._collectives import moves, reductions, spans
+from tagwire._collectives import moves, reductions, schedules, spans
 from tagwire._collectives.planner import Planner, Row
 from tagwire._collectives.schedules import BLOCK, NOTHING, OPERAND, RESULT, Schedule, Span
 from tagwire._progress.interrupts import uninterrupted
@@ -91,43 +91,44 @@ TABLE: dict[str, Sequence[Row]] = {
 }  # fmt: skip
 """The first row whose condition holds, for the ranks that take part and the length of one block."""
 
-_NAMES_IN_TAGS = {"gatherv": "gather", "scatterv": "scatter", "allgatherv": "allgather", "alltoallv": "alltoall"}
+_NAMES = {getattr(schedules, name.upper()): name for name in (*TABLE, "barrier", "allgatherv")}
 
 
 @lru_cache(maxsize=64)
-def schedules_of_shape(*shape: object) -> dict[str, dict[int, list[Any]]]:
-    return {}
+def schedules_of_shape(*shape: object) -> list[list[Any]]:
+    return [[] for _ in range(schedules.FORMS)]
 
 
 @uninterrupted
-def plan(team: Team, form: str, root: int, in_place: bool, is_predefined: bool, nbytes: int) -> Schedule:
-    """For blocks of `nbytes`, or at most that. A `form` that ends in v has a list of buffers for the blocks."""
-    schedule = Schedule(_NAMES_IN_TAGS.get(form, form))
+def plan(team: Team, form: int, root: int, in_place: bool, is_predefined: bool, nbytes: int) -> Schedule:
+    """For blocks of `nbytes`, or at most that."""
+    name = _NAMES[form]
+    schedule = Schedule(name.removesuffix("v"))
     planner = Planner(team, root, schedule, TABLE, nbytes)
     planner.is_predefined = is_predefined
     send, recv = Span(OPERAND, is_whole=True), Span(RESULT, is_whole=True)
-    outgoing, incoming = (_blocks(slot, team.size, form in _NAMES_IN_TAGS) for slot in (OPERAND, RESULT))
-    match form:
+    blocks = partial(_blocks, count=team.size, are_listed=name.endswith("v"))
+    match schedule.operation:
         case "barrier":
             planner.run("allreduce", NOTHING, NOTHING, NOTHING)
         case "bcast":
-            planner.run(form, send, send if team.rank == root else recv)
-        case "gather" | "gatherv":
-            planner.run(form, send, None if in_place else send, incoming)
-        case "scatter" | "scatterv":
-            planner.run(form, send, outgoing, None if in_place else recv)
-        case "allgather" | "allgatherv":
-            planner.run("allgather", send, None if in_place else send, incoming)
-        case "alltoall" | "alltoallv":
-            planner.run(form, send, None if in_place else outgoing, incoming)
+            planner.run(name, send, send if team.rank == root else recv)
+        case "gather":
+            planner.run(name, send, None if in_place else send, blocks(RESULT))
+        case "scatter":
+            planner.run(name, send, blocks(OPERAND), None if in_place else recv)
+        case "allgather":
+            planner.run("allgather", send, None if in_place else send, blocks(RESULT))
+        case "alltoall":
+            planner.run(name, send, None if in_place else blocks(OPERAND), blocks(RESULT))
         case "reduce_scatter":
-            blocks = incoming if in_place else outgoing
-            out = recv.like(blocks[team.rank])
+            parts = blocks(RESULT if in_place else OPERAND)
+            out = recv.like(parts[team.rank])
             result = planner.scratch(out) if in_place else out  # The result takes the place of the first block.
-            planner.run(form, send, blocks, result)
+            planner.run(name, send, parts, result)
             planner.copy(result, out)
         case _:
-            planner.run(form, send, recv if in_place else send, recv)
+            planner.run(name, send, recv if in_place else send, recv)
     return schedule
 
 

@@ -101,18 +101,16 @@ def resolve_typed_blocks(spec: BufSpec, writable: bool, blocks: int) -> list[Reg
         raise TypeError("message: expecting a list or tuple, such as [buffer, counts, displacements, datatypes]")
     if not 2 <= len(spec) <= 4:
         raise ValueError(f"message: expecting 2 to 4 items, got {len(spec)}")
-    holder, *middle, datatypes = spec
-    counts, displacements = middle[0] if len(middle) == 1 else middle or (None, None)
+    holder, datatypes = spec[0], spec[-1]
+    counts, displacements = (spec[1], spec[2]) if len(spec) == 4 else spec[1] if len(spec) == 3 else (None, None)
     memory, found = _memory(holder, writable, True), []
-    for start, count, handle in zip(
-        arguments.one_or_each(0 if displacements is None else displacements, blocks),
-        arguments.one_or_each(1 if counts is None else counts, blocks),
-        arguments.exactly(blocks, datatypes),
-        strict=True,
-    ):
+    starts = arguments.one_or_each(0 if displacements is None else displacements, blocks)
+    counts = arguments.one_or_each(1 if counts is None else counts, blocks)
+    for block, handle in enumerate(arguments.exactly(blocks, datatypes)):
+        count = _count(counts[block])
         is_unused = not count and (handles.state_of(handle) is None or isinstance(handles.state_of(handle), TypeState))
         datatype = state_of_datatype(_by_code["B"] if is_unused else handle)
-        found.append(memory.share().select(holder, _count(start), 1, _count(count), datatype, writable))
+        found.append(memory.share().select(holder, _count(starts[block]), 1, count, datatype, writable))
     return found
 
 

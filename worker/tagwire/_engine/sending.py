@@ -218,7 +218,7 @@ class Sender:
 
     def _prefers_single_copy(self, peer: Peer, context: int, data: Buffer) -> bool:
         is_long = data.nbytes >= peer.connection.single_copy_from and not data.strided
-        return is_long and not context & headers.INTERNAL and peer.connection.can_copy()
+        return is_long and peer.connection.can_copy()
 
     def _is_worth_speculating(self, peer: Peer, context: int, nbytes: int) -> bool:
         """Large parts of a collective tend to come before their receive, and would be copied twice."""

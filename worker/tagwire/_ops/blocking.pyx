@@ -54,6 +54,7 @@ cdef object finish(Communicator comm, Routine routine):
                 is_waiting = False
         has_ended = True
         interrupts.attempt()
+        routine.retire()
         return routine.value
     except BaseException as error:
         if is_waiting or has_ended:

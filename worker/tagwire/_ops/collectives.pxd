@@ -3,6 +3,7 @@ from libc.stdint cimport int64_t
 
 cimport tagwire._collectives.execution as execution
 from tagwire._collectives.execution cimport Execution
+cimport tagwire._collectives.schedules as schedules
 from tagwire._collectives.schedules cimport Schedule
 cimport tagwire._engine.operation as operation
 from tagwire._native.arithmetic cimport Reduction

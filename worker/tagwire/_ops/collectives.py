@@ -6,7 +6,7 @@ that a buffer of equal blocks divides into them, and that the buffers of a reduc
 
 from typing import Any
 
-from tagwire._collectives import execution
+from tagwire._collectives import execution, schedules
 from tagwire._collectives.execution import Execution
 from tagwire._collectives.schedules import Schedule
 from tagwire._engine import operation
@@ -19,42 +19,42 @@ OptionalBuffer = Any
 
 
 def barrier(team: Team) -> Execution:
-    return _signed(execution.prepare(team, "barrier", None, None, 0), headers.VARIED)
+    return _signed(execution.prepare(team, schedules.BARRIER, None, None, 0), headers.VARIED)
 
 
 def bcast(team: Team, data: Buffer, root: int) -> Execution:
     is_root = team.rank == root
-    return execution.prepare(team, "bcast", data if is_root else None, None if is_root else data, data.nbytes, root)
+    return execution.prepare(team, schedules.BCAST, data if is_root else None, None if is_root else data, data.nbytes, root)
 
 
 def gather(team: Team, send: OptionalBuffer, recv: OptionalBuffer, root: int) -> Execution:
     block = recv.nbytes // team.size if team.rank == root else send.nbytes
-    return execution.prepare(team, "gather", send, recv, block, root, send is None)
+    return execution.prepare(team, schedules.GATHER, send, recv, block, root, send is None)
 
 
 def scatter(team: Team, send: OptionalBuffer, recv: OptionalBuffer, root: int) -> Execution:
     block = send.nbytes // team.size if team.rank == root else recv.nbytes
-    return execution.prepare(team, "scatter", send, recv, block, root, recv is None)
+    return execution.prepare(team, schedules.SCATTER, send, recv, block, root, recv is None)
 
 
 def allgather(team: Team, send: Buffer | None, recv: Buffer) -> Execution:
-    return execution.prepare(team, "allgather", send, recv, recv.nbytes // team.size, -1, send is None)
+    return execution.prepare(team, schedules.ALLGATHER, send, recv, recv.nbytes // team.size, -1, send is None)
 
 
 def alltoall(team: Team, send: Exported | None, recv: Exported) -> Execution:
     block = recv.nbytes // team.size
     if send is None or send.nbytes == recv.nbytes:
-        return execution.prepare(team, "alltoall", send, recv, block, -1, send is None)
+        return execution.prepare(team, schedules.ALLTOALL, send, recv, block, -1, send is None)
     # It must fail as a collective, so that the other ranks hear of it.
     return _signed(alltoallv(team, equal_blocks(send, team.size), equal_blocks(recv, team.size)), headers.SIZED + block)
 
 
 def gatherv(team: Team, send: Buffer | None, recv: list[Any] | None, root: int) -> Execution:
-    return _signed(execution.prepare(team, "gatherv", send, recv, 0, root, send is None), headers.VARIED)
+    return _signed(execution.prepare(team, schedules.GATHERV, send, recv, 0, root, send is None), headers.VARIED)
 
 
 def scatterv(team: Team, send: list[Any] | None, recv: Buffer | None, root: int) -> Execution:
-    return _signed(execution.prepare(team, "scatterv", send, recv, 0, root, recv is None), headers.VARIED)
+    return _signed(execution.prepare(team, schedules.SCATTERV, send, recv, 0, root, recv is None), headers.VARIED)
 
 
 def allgatherv(team: Team, send: Buffer | None, recv: list[Any]) -> Execution:
@@ -62,12 +62,12 @@ def allgatherv(team: Team, send: Buffer | None, recv: list[Any]) -> Execution:
     for block in recv:
         lengths.append(block.nbytes)
         longest = max(longest, block.nbytes)
-    prepared = execution.prepare(team, "allgatherv", send, recv, longest, -1, send is None)
+    prepared = execution.prepare(team, schedules.ALLGATHERV, send, recv, longest, -1, send is None)
     return _signed(prepared, operation.signature_of_counts(lengths))
 
 
 def alltoallv(team: Team, send: list[Any] | None, recv: list[Any]) -> Execution:
-    return _signed(execution.prepare(team, "alltoallv", send, recv, 0, -1, send is None), headers.VARIED)
+    return _signed(execution.prepare(team, schedules.ALLTOALLV, send, recv, 0, -1, send is None), headers.VARIED)
 
 
 def neighbor_exchange(team: Team, schedule: Schedule, send: list[Any], recv: list[Any]) -> Execution:
@@ -77,19 +77,19 @@ def neighbor_exchange(team: Team, schedule: Schedule, send: list[Any], recv: lis
 
 def reduce(team: Team, send: OptionalBuffer, recv: OptionalBuffer, reduction: Reduction, root: int) -> Execution:
     nbytes = recv.nbytes if send is None else send.nbytes
-    return execution.prepare(team, "reduce", send, recv, nbytes, root, send is None, reduction)
+    return execution.prepare(team, schedules.REDUCE, send, recv, nbytes, root, send is None, reduction)
 
 
 def allreduce(team: Team, send: Buffer | None, recv: Buffer, reduction: Reduction) -> Execution:
-    return execution.prepare(team, "allreduce", send, recv, recv.nbytes, -1, send is None, reduction)
+    return execution.prepare(team, schedules.ALLREDUCE, send, recv, recv.nbytes, -1, send is None, reduction)
 
 
 def scan(team: Team, send: Buffer | None, recv: Buffer, reduction: Reduction) -> Execution:
-    return execution.prepare(team, "scan", send, recv, recv.nbytes, -1, send is None, reduction)
+    return execution.prepare(team, schedules.SCAN, send, recv, recv.nbytes, -1, send is None, reduction)
 
 
 def exscan(team: Team, send: Buffer | None, recv: Buffer, reduction: Reduction) -> Execution:
-    return execution.prepare(team, "exscan", send, recv, recv.nbytes, -1, send is None, reduction)
+    return execution.prepare(team, schedules.EXSCAN, send, recv, recv.nbytes, -1, send is None, reduction)
 
 
 def reduce_scatter(team: Team, send: Buffer | None, recv: Buffer, lengths: list[int], reduction: Reduction) -> Execution:
@@ -98,7 +98,7 @@ def reduce_scatter(team: Team, send: Buffer | None, recv: Buffer, lengths: list[
     for length in lengths:
         longest, total = max(longest, length), total + length
         offsets.append(total)
-    prepared = execution.prepare(team, "reduce_scatter", send, recv, longest, -1, send is None, reduction)
+    prepared = execution.prepare(team, schedules.REDUCE_SCATTER, send, recv, longest, -1, send is None, reduction)
     prepared.offsets = offsets
     return _signed(prepared, operation.signature_of_counts(lengths))
 

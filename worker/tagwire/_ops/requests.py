@@ -96,7 +96,6 @@ class PersistentCollective(RequestState):
     def start(self) -> None:
         if self.latest is None or self.latest.failure:
             self.execution = self.original.replica()
-        self.execution.rewind()
         self.latest = None  # In case this raises.
         self.operation = self.latest = self.comm.start(self.execution)
 

@@ -40,9 +40,9 @@ cdef class Communicator(Team):
     cdef Operation operation(self, int kind, int peer, int64_t tag, bint internal)
     cdef Operation wanted(self, int kind, int source, int64_t tag, int64_t mask, bint internal)
     cdef Operation post_send(self, Buffer data, int dest, int64_t tag, int mode, int64_t signature)
-    cdef void post(self, Operation receive, bint blocks)
+    cdef void post(self, Operation receive, bint blocks, bint may_spin=*)
     cpdef Operation send_part(self, Buffer data, int dest, int64_t tag, int64_t signature, bint is_object)
-    cpdef Operation receive_part(self, Buffer room, int source, int64_t tag, int64_t signature)
+    cpdef Operation receive_part(self, Buffer room, int source, int64_t tag, int64_t signature, bint is_awaited)
     cpdef int source_of(self, Operation operation) except -3
     cdef void refuse_if_revoked(self)
     @cython.locals(code=int64_t, kind=int64_t, tag=int64_t)

@@ -113,24 +113,24 @@ class Communicator(Team):
         finally:
             loop.end_call(now)
 
-    def post(self, receive: Operation, blocks: bool) -> None:
+    def post(self, receive: Operation, blocks: bool, may_spin: bool = True) -> None:
         """For a call that `blocks`, this also takes the first turn of its wait, which is often the last."""
         loop = self.loop
         now = loop.begin_call()
         try:
             loop.engine.receive(receive, now)
             if blocks and not receive.done:
-                loop.progress(receive, loop.linger(now))
+                loop.progress(receive, loop.linger(now) if may_spin else now)
         finally:
             loop.end_call(now)
 
     def send_part(self, data: Buffer, dest: int, tag: int, signature: int, is_object: bool) -> Operation:
         return self.post_send(data, dest, tag, states.PICKLED if is_object else states.STANDARD, signature)
 
-    def receive_part(self, room: Buffer | None, source: int, tag: int, signature: int) -> Operation:
+    def receive_part(self, room: Buffer | None, source: int, tag: int, signature: int, is_awaited: bool) -> Operation:
         receive = self.operation(states.RECEIVE, self.members[source], tag, True)
         receive.signature, receive.buffer, receive.allocates = signature, room, room is None
-        self.post(receive, False)
+        self.post(receive, is_awaited, self.starting is None)
         return receive
 
     def source_of(self, operation: Operation) -> int:

@@ -9,11 +9,11 @@ cdef class Team:
     cdef public int rank, size, shared_cores
     cdef public tuple boundaries
     cdef public bint shares_memory
-    cdef public dict schedules
+    cdef public list schedules
 
     cpdef int64_t begin_collective(self, str operation, int root=*, int64_t signature=*) except -1
     cpdef Operation send_part(self, Buffer data, int dest, int64_t tag, int64_t signature, bint is_object)
-    cpdef Operation receive_part(self, Buffer room, int source, int64_t tag, int64_t signature)
+    cpdef Operation receive_part(self, Buffer room, int source, int64_t tag, int64_t signature, bint is_awaited)
     cpdef object borrow(self, object payload)
 
 
@@ -29,3 +29,4 @@ cdef class Routine:
     cdef object first_error(self)
     cdef list operands(self)
     cdef list results(self)
+    cdef int retire(self) except -1

@@ -19,7 +19,7 @@ class Team:
     shares_memory: bool
     shared_cores: int
     """The worker's cores, if the members share memory and take turns on them. Otherwise 0."""
-    schedules: dict[str, dict[int, list[Any]]] | None
+    schedules: list[list[Any]] | None
     """Those planned so far, which teams of one shape have in common."""
 
     def begin_collective(self, operation: str, root: int = -1, signature: int = 0) -> int:
@@ -29,8 +29,11 @@ class Team:
     def send_part(self, data: Buffer, dest: int, tag: int, signature: int, is_object: bool) -> Operation:
         raise NotImplementedError
 
-    def receive_part(self, room: Buffer | None, source: int, tag: int, signature: int) -> Operation:
-        """The message must fill the `room`. Without one, the engine allocates it."""
+    def receive_part(self, room: Buffer | None, source: int, tag: int, signature: int, is_awaited: bool) -> Operation:
+        """The message must fill the `room`. Without one, the engine allocates it.
+
+        If the collective can do nothing more without it, it `is_awaited`, and this may take the first turn of the wait.
+        """
         raise NotImplementedError
 
     def borrow(self, payload: Any) -> Any:
@@ -69,3 +72,7 @@ class Routine:
     def results(self) -> list[Buffer]:
         """The program's memory that it fills."""
         return []
+
+    def retire(self) -> int:
+        """It has succeeded, and whoever ran it has its value."""
+        return 0

@@ -73,6 +73,7 @@ cdef class RunningRoutine:
     cdef Routine routine
     cdef Operation operation
     cdef set running
+    cdef bint has_paused
 
     @property
     def operations(self):
@@ -88,6 +89,7 @@ cdef class RunningRoutine:
                 for operation in self.routine.operations:
                     if not operation.done:
                         self.running.add(self)
+                        self.has_paused = True
                         add_watcher(operation, self)
                         return
             try:
@@ -101,12 +103,16 @@ cdef class RunningRoutine:
                 if not isinstance(raised, Exception) or (is_new and isinstance(raised, (TypeError, ValueError))):
                     raise
                 return
+            self.routine.retire()
             self.end(states.SUCCEEDED, self.routine.value)
             return
 
     cdef void end(self, int failure, object result) except *:
-        self.running.discard(self)
         self.operation.result = result
+        if not self.has_paused:  # Nobody has its operation yet.
+            self.operation.failure, self.operation.done = failure, True
+            return
+        self.running.discard(self)
         the_loop.enter()
         the_loop.engine.completions.fail(self.operation, failure, -1)
         the_loop.leave()
