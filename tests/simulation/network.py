@@ -55,21 +55,22 @@ class Network:
         for when, first, second, outage in scenario.resets:
             clock.at(when, self._reset, frozenset((first, second)), outage)
 
-    def carry(self, source, dest, frame):
+    def carry(self, source, route, frame):
         scenario, luck = self._scenario, self._random.random
+        dest = route % scenario.size
         self.frames += 1
         resets, up_from = self._resets.get(frozenset((source, dest)), (0, 0))
         stormy = self._clock.now < scenario.calm_from
         if self._clock.now < up_from or (stormy and luck() < scenario.loss):
             return
-        if (source, dest) not in self._pipes:
-            self._pipes[source, dest] = Pipe(self._clock, self._random, scenario.latency)
+        if (source, route) not in self._pipes:
+            self._pipes[source, route] = Pipe(self._clock, self._random, scenario.latency)
         for _ in range(2 if stormy and luck() < scenario.repetition else 1):
             if stormy and luck() < scenario.reordering:
                 late = self._clock.now + int(luck() * 30 * scenario.latency)
                 self._clock.at(late, self._arrive, source, dest, frame, resets)
             else:
-                self._pipes[source, dest].send(self._arrive, source, dest, frame, resets)
+                self._pipes[source, route].send(self._arrive, source, dest, frame, resets)
 
     def end_hold(self, send):
         """The flusher may come at any moment, even between two sends."""

@@ -82,6 +82,11 @@ class Scenario:
     """A rank that hears of a death revokes the communicators."""
     single_copy: bool = False
 
+    @property
+    def striping(self) -> tuple[int, int]:
+        """The length of a chunk, and the number of connections to a peer."""
+        return (8 << 10, 3) if self.single_copy else (1 << 20, 1)
+
 
 def scenario_for(random: Random) -> Scenario:
     size = random.choice((1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 8))

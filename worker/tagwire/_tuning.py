@@ -54,6 +54,9 @@ WAKING_COPY_FROM = _define("WAKING_COPY_FROM", 1 << 20, "The size from which a s
 
 # ZeroMQ
 IN_PLACE_FROM = _define("IN_PLACE_FROM", 32 << 10, "The size from which libzmq reads the program's buffer", 1)
+CHUNK_BYTES = _define("CHUNK_BYTES", 1 << 20, "The largest piece of a message in a frame", 8 << 10, 1 << 20)
+ENCRYPTED_CHUNK_BYTES = _define("ENCRYPTED_CHUNK_BYTES", 128 << 10, "The same where it is encrypted", 8 << 10, 1 << 20)
+IO_THREADS = _define("IO_THREADS", 0, "How many of libzmq's threads a rank has, or 0 for one for each spare core", most=4)
 BURST_FROM = _define("BURST_FROM", 8, "How many quick sends begin a burst, whose messages share frames", 1)
 BURST_GAP_NS = _define("BURST_GAP_NS", 100_000, "The longest pause between the sends of a burst")
 BURST_FRAME_BYTES = _define("BURST_FRAME_BYTES", 8 << 10, "The size at which a burst's frame is sent", most=64 << 10)
@@ -62,11 +65,12 @@ BURST_FRAME_BYTES = _define("BURST_FRAME_BYTES", 8 << 10, "The size at which a b
 OUT_OF_BAND_FROM = _define("OUT_OF_BAND_FROM", 4096, "The size from which an array travels beside its pickle", 4096)
 
 # Collectives
+TWO_LEVELS = _define("TWO_LEVELS", 1, "Whether a collective works within and between workers apart", most=1)
 TREE_RADIX = _define("TREE_RADIX", 8, "How many ways a collective's tree branches", 2, 1024)
 FEW_RANKS = _define("FEW_RANKS", 16, "The most ranks among which an all-to-all is never relayed")
 TINY_BLOCK = _define("TINY_BLOCK", 256, "The largest block that an all-to-all among more ranks relays")
 RELAYED_PICKLE = _define("RELAYED_PICKLE", 1024, "The same for objects")
-LED_BLOCK = _define("LED_BLOCK", 1024, "The largest block that an all-to-all between workers sends through leaders")
+LED_BLOCK = _define("LED_BLOCK", 16 << 10, "The largest block that an all-to-all between workers sends through leaders")
 SHORT_BLOCK = _define("SHORT_BLOCK", 4096, "The largest block that a small group's allgather sends to every rank")
 LARGE_BLOCK = _define("LARGE_BLOCK", 32 << 10, "The block size from which bandwidth counts more than messages", 1)
 SHORT_REDUCTION = _define("SHORT_REDUCTION", 4096, "The largest reduction that each rank of a small group does itself")

@@ -116,14 +116,21 @@ def test_a_non_blocking_collective_that_has_raised_is_done_with_its_buffers(comm
         np.frombuffer(total)[:] += np.frombuffer(operand) + (comm.rank / comm.rank - 1)
 
     own, total = np.ones(600_000), np.zeros(200_000)
-    if comm.rank == 2:
-        comm.recv(0)
+    # Across workers rank 0 is a leader: it gets as far as its error only with rank 2's help, and then all depend on it.
+    has_one_level = mpi.Split_type(MPI.COMM_TYPE_SHARED).size == 3
+    news = comm.irecv(0) if comm.rank == 2 else None
+    if has_one_level and news is not None:
+        news.wait()
     try:
         mpi.Ireduce_scatter_block(own, total, MPI.Op.Create(add)).Wait()
         assert set(total) == {3}
     except ZeroDivisionError:
         own[:] = 666
         comm.send(None, 2)
+    except MPI.Exception as error:
+        assert not has_one_level and "rank 0 has left" in str(error)
+    if news is not None:
+        news.wait()
 
 
 @on_ranks(4)

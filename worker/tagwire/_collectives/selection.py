@@ -5,6 +5,7 @@ A condition sees only what all the ranks know alike. docs/tuning.md has the meas
 
 from collections.abc import Sequence
 from functools import lru_cache, partial
+from itertools import pairwise
 from typing import Any
 
 from tagwire import _tuning as tuning
@@ -13,6 +14,8 @@ from tagwire._collectives.planner import Planner, Row
 from tagwire._collectives.schedules import BLOCK, NOTHING, OPERAND, RESULT, Schedule, Span
 from tagwire._progress.interrupts import uninterrupted
 from tagwire._progress.teams import Team
+
+_LEADER_BYTES = 16 << 20
 
 
 def _always(plan: Planner, block: Span) -> bool:
@@ -30,8 +33,25 @@ def _is_long_bcast(plan: Planner, data: Span) -> bool:
 
 
 def _is_relayed(plan: Planner, block: Span) -> bool:
-    is_wide = plan.size > tuning.TREE_RADIX or bool(plan.boundaries)
-    return is_wide and not plan.reaches(block, tuning.LARGE_BLOCK)
+    if plan.size > tuning.TREE_RADIX:
+        return not plan.reaches(block, tuning.LARGE_BLOCK)
+    return bool(plan.boundaries) and not plan.reaches(block, tuning.SHORT_BLOCK)
+
+
+def _is_led(plan: Planner, block: Span) -> bool:
+    """A leader holds every block of its worker's ranks, twice."""
+    if not plan.boundaries:
+        return False
+    blocks = 2 * plan.size * max(stop - start for start, stop in pairwise(plan.boundaries))
+    return not plan.reaches(block, min(tuning.LED_BLOCK, _LEADER_BYTES // blocks) + 1)
+
+
+def _is_tiny_among_many(plan: Planner, block: Span) -> bool:
+    return plan.size > tuning.FEW_RANKS and not plan.reaches(block, tuning.TINY_BLOCK + 1)
+
+
+def _is_long_scan(plan: Planner, own: Span) -> bool:
+    return plan.reaches(own, max(tuning.LARGE_REDUCTION, plan.size * tuning.LARGE_BLOCK))
 
 
 def _is_long_reduction(plan: Planner, own: Span) -> bool:
@@ -42,8 +62,14 @@ def _has_long_total(plan: Planner, block: Span) -> bool:
     return plan.size > 1 and plan.reaches(block, tuning.LARGE_REDUCTION // plan.size)
 
 
-def _is_direct(plan: Planner, block: Span, most: int) -> bool:
-    return plan.size <= 2 or (plan.is_small_group() and not plan.reaches(block, most + 1))
+def _is_short_allgather(plan: Planner, block: Span) -> bool:
+    return plan.size <= 2 or (plan.is_small_group() and not plan.reaches(block, tuning.SHORT_BLOCK + 1))
+
+
+def _is_short_allreduce(plan: Planner, own: Span) -> bool:
+    """A function of the program's is applied to each item on one rank only, as it might not give the same bits twice."""
+    most = tuning.SHORT_REDUCTION // plan.size
+    return plan.is_predefined and (plan.size <= 2 or (plan.is_small_group() and not plan.reaches(own, most + 1)))
 
 
 TABLE: dict[str, Sequence[Row]] = {
@@ -57,13 +83,13 @@ TABLE: dict[str, Sequence[Row]] = {
     "scatter": [(moves.tree_scatter, _is_relayed), (moves.linear_scatter, _always)],
     "allgather": [
         (moves.two_level_allgather, _spans_workers),
-        (moves.direct_allgather, lambda plan, block: _is_direct(plan, block, tuning.SHORT_BLOCK)),
+        (moves.direct_allgather, _is_short_allgather),
         (moves.bruck_allgather, _always),
     ],
     "alltoall": [
-        (moves.two_level_alltoall, lambda plan, block: plan.boundaries and not plan.reaches(block, tuning.LED_BLOCK + 1)),
-        (moves.direct_alltoall, lambda plan, block: plan.size <= tuning.FEW_RANKS or plan.reaches(block, tuning.TINY_BLOCK + 1)),
-        (moves.bruck_alltoall, _always),
+        (moves.two_level_alltoall, _is_led),
+        (moves.bruck_alltoall, _is_tiny_among_many),
+        (moves.direct_alltoall, _always),
     ],
     # No rank knows the counts of all the others here, so none can relay for them.
     "gatherv": [(moves.linear_gather, _always)],
@@ -73,7 +99,7 @@ TABLE: dict[str, Sequence[Row]] = {
     "allreduce": [
         (spans.shared_allreduce, _is_long_reduction),
         (reductions.two_level_allreduce, _spans_workers),
-        (reductions.direct_allreduce, lambda plan, own: plan.is_predefined and _is_direct(plan, own, tuning.SHORT_REDUCTION // plan.size)),
+        (reductions.direct_allreduce, _is_short_allreduce),
         (reductions.tree_allreduce, _always),
     ],
     "reduce_scatter": [
@@ -83,12 +109,12 @@ TABLE: dict[str, Sequence[Row]] = {
         (reductions.tree_reduce_scatter, _always),
     ],
     "scan": [
-        (reductions.chain_scan, lambda plan, own: plan.shared_cores or plan.reaches(own, max(tuning.LARGE_REDUCTION, plan.size * tuning.LARGE_BLOCK))),
+        (reductions.chain_scan, lambda plan, own: plan.shared_cores or _is_long_scan(plan, own)),
         (reductions.two_level_scan, _spans_workers),
         (reductions.doubling_scan, _always),
     ],
     "exscan": [(reductions.shifted_exscan, _always)],
-}  # fmt: skip
+}
 """The first row whose condition holds, for the ranks that take part and the length of one block."""
 
 _NAMES = {getattr(schedules, name.upper()): name for name in (*TABLE, "barrier", "allgatherv")}

@@ -44,7 +44,7 @@ class Transfers:
             if message.announced_only:
                 self._request_data(peer, message, min(message.nbytes, receive.buffer.nbytes))
             elif stash is not None:
-                receive.buffer.copy_from(0, stash, 0, message.cursor)
+                receive.buffer.copy_from(0, stash, 0, message.nbytes if message.fetched else message.cursor)
                 message.stash = None
             elif message.description is not None:
                 self.copies.append(message)
@@ -60,7 +60,7 @@ class Transfers:
     def on_fragment(self, peer: Peer, message: Message, packet: Packet) -> bool:
         """False if the packet brings bytes that the message does not lack."""
         length = packet.size if packet.flags & headers.COPIED else packet.length
-        if packet.kind == headers.DATA and packet.flags & headers.FIRST:
+        if packet.kind == headers.DATA:  # Its fragments may come in any order.
             message.cursor = packet.tag
         if length > message.missing or length > message.nbytes - message.cursor:
             return False

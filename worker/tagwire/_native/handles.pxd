@@ -13,7 +13,7 @@ cdef extern from "Python.h":
 
 cdef class HandleFields:
     cdef int ob_mpi  # 0 until the object has been given a number.
-    cdef unsigned flags
+    cdef unsigned flags  # 1 for an object of the MPI module itself.
     cdef object __weakref__
     cdef readonly object _state_
 
@@ -32,6 +32,8 @@ cdef class StatusFields:
 
 cdef HandleFields allocate(object cls, object state)
 cpdef void refer(HandleFields handle, object state, int number=*)
+cpdef void make_constant(HandleFields handle) noexcept
+cpdef bint is_constant(HandleFields handle) noexcept
 cdef int refuse(object value, str expected) except -1
 cpdef void fill(StatusFields status, int source, int tag, int64_t nbytes, bint cancelled) noexcept
 

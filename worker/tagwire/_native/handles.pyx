@@ -29,6 +29,14 @@ cpdef void refer(HandleFields handle, object state, int number=0):
     handle.ob_mpi, handle._state_ = number, state
 
 
+cpdef void make_constant(HandleFields handle) noexcept:
+    handle.flags = 1
+
+
+cpdef bint is_constant(HandleFields handle) noexcept:
+    return handle.flags
+
+
 cdef int refuse(object value, str expected) except -1:
     raise TypeError(f"expected {expected}, not {type(value).__name__}")
 

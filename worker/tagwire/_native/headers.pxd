@@ -6,9 +6,10 @@ cdef extern from "<stdint.h>":
     const int64_t EVERY_BIT "INT64_MAX"  # Of a tag or a context.
 
 cpdef enum:
-    VERSION = 3
+    VERSION = 4
     PACKET_HEADER_BYTES = 48
     FRAME_HEADER_BYTES = 32
+    STRIPES = 4  # The most connections from one rank to another.
     NUMBER_SHIFT = 28  # A collective's number lies above this many bits of its tag.
 
 cpdef enum:  # Packet kinds.
@@ -78,7 +79,7 @@ cdef class Packet:
 
 
 cdef class FrameHeader:
-    cdef public int kind
+    cdef public int kind, stripe
     cdef public int64_t epoch, sender, incarnation, sequence, acknowledged
 
     cpdef void encode(self, Buffer target) except *

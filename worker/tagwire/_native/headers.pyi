@@ -4,6 +4,7 @@ EVERY_BIT: int
 VERSION: int
 PACKET_HEADER_BYTES: int
 FRAME_HEADER_BYTES: int
+STRIPES: int
 NUMBER_SHIFT: int
 EAGER: int
 SYNC: int
@@ -53,6 +54,7 @@ class Packet:
 
 class FrameHeader:
     kind: int
+    stripe: int
     epoch: int
     sender: int
     incarnation: int

@@ -61,7 +61,7 @@ cdef class Packet:
 cdef class FrameHeader:
     cpdef void encode(self, Buffer target) except *:
         cdef RawFrameHeader raw = RawFrameHeader(
-            VERSION, self.kind, self.epoch, self.sender, self.incarnation, self.sequence, self.acknowledged
+            VERSION, self.kind | self.stripe << 4, self.epoch, self.sender, self.incarnation, self.sequence, self.acknowledged
         )
         if target.nbytes < FRAME_HEADER_BYTES:
             raise ValueError("no room for a frame header")
@@ -72,6 +72,7 @@ cdef class FrameHeader:
         if source.nbytes < FRAME_HEADER_BYTES:
             return False
         source.read(0, <char*>&raw, FRAME_HEADER_BYTES)
-        self.kind, self.epoch, self.sender = raw.kind, raw.epoch, raw.sender
+        self.kind, self.stripe, self.epoch, self.sender = raw.kind & 15, raw.kind >> 4, raw.epoch, raw.sender
         self.incarnation, self.sequence, self.acknowledged = raw.incarnation, raw.sequence, raw.acknowledged
-        return raw.version == VERSION and PACKETS <= raw.kind <= RESEND and (raw.sequence | raw.acknowledged) >= 0
+        is_known = raw.version == VERSION and PACKETS <= self.kind <= RESEND and self.stripe < STRIPES
+        return is_known and (raw.sequence | raw.acknowledged) >= 0

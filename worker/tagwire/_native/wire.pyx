@@ -19,6 +19,7 @@ from tagwire._native.system cimport load_acquire, monotonic_ns, store_release
 cdef enum:
     ZMQ_DONTWAIT = 1
     ZMQ_SNDMORE = 2
+    ZMQ_AFFINITY = 4
     ZMQ_DEALER = 5
     ZMQ_LINGER = 17
     RECALL_PATIENCE_NS = 100_000_000
@@ -52,6 +53,8 @@ FUNCTIONS = (  # In the order of Library's members.
 
 cdef class Wire:
     """Carries frames to peers. It may lose, repeat and reorder them, but it never changes one.
+
+    A `peer` here is a rank, plus the job's size for each further connection to it.
 
     Only `connect` raises for a peer that cannot be reached. By the time of `send` a message is on its way, or the frame
     is an answer in the middle of progress, so there a failure is a lost frame, which the link sends again.
@@ -110,12 +113,13 @@ cdef class ZmqWire(Wire):
 
     cdef void* context
     cdef void* router
+    cdef int threads
     cdef Flusher flusher
     cdef list endpoints, options
     cdef dict dealers, loans
     cdef Part[3] parts  # Whatever is skipped, the head and the body.
 
-    def __init__(self, str library, size_t context, size_t router, endpoints, options):
+    def __init__(self, str library, size_t context, size_t router, endpoints, options, int threads):
         cdef void* handle = dlopen(os.fsencode(library), RTLD_NOW)
         cdef void* function
         for index, name in enumerate(FUNCTIONS):
@@ -123,7 +127,7 @@ cdef class ZmqWire(Wire):
             if function == NULL:
                 raise OSError(f"zmq_{name} cannot be found through {library}; install pyzmq from a wheel")
             (<void**>&zmq)[<int>index] = function
-        self.context, self.router = <void*>context, <void*>router
+        self.context, self.router, self.threads = <void*>context, <void*>router, threads
         self.endpoints, self.options = [endpoint.encode() for endpoint in endpoints], list(options)
         self.flusher = Flusher()
         self.flusher.send, self.flusher.flags = zmq.send, ZMQ_DONTWAIT
@@ -152,10 +156,13 @@ cdef class ZmqWire(Wire):
 
     cdef bint dial(self, void* socket, int peer) except -1:
         cdef bytes value
+        cdef uint64_t thread = 1 << (peer % len(self.endpoints) + peer // len(self.endpoints)) % self.threads
         for option, value in self.options:
             if zmq.setsockopt(socket, option, <char*>value, len(value)) < 0:
                 return False
-        while zmq.connect(socket, self.endpoints[peer]) < 0:
+        if zmq.setsockopt(socket, ZMQ_AFFINITY, &thread, sizeof(thread)) < 0:
+            return False
+        while zmq.connect(socket, self.endpoints[peer % len(self.endpoints)]) < 0:
             if errno != EINTR:
                 return False
         return True

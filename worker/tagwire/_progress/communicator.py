@@ -73,11 +73,12 @@ class Communicator(Team):
         All members pass the same `key` (ints, strings, tuples), which no other derivation from this one with the same
         members has used: the tag from `begin_collective` serves.
         """
-        from hashlib import blake2b
+        if type(key) is not int:  # A string's hash need not be the same on every rank.
+            from hashlib import blake2b
 
-        members = tuple([index(member) + 0 for member in members])
-        digest = blake2b(repr((self.context, members, key)).encode(), digest_size=8).digest()
-        context = int.from_bytes(digest, "little") & headers.EVERY_BIT & ~(headers.INTERNAL | headers.PARTITIONED)
+            key = int.from_bytes(blake2b(repr(key).encode(), digest_size=7).digest(), "little")
+        members = tuple(members)
+        context = hash((self.context, members, key)) & headers.EVERY_BIT & ~(headers.INTERNAL | headers.PARTITIONED)
         return Communicator(self.session, context, members, f"comm-{context >> 47:04x}")
 
     def for_partitions(self) -> Communicator:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from tagwire import _tuning as tuning
 from tagwire._engine.engine import Engine
 from tagwire._engine.operation import Operation
 from tagwire._engine.wheel import TimerWheel
@@ -129,15 +130,19 @@ class Session:
         config = self.config
         if self._membership is None or (listener := self._membership.descriptors.listener) is None:
             return None
-        from tagwire._transport.zmq import Sockets, incarnation_of
+        from tagwire._transport.zmq import Sockets, incarnation_of, io_threads
 
         keep_freed_memory()
-        self._sockets = Sockets(listener, config.endpoints, config.secret, config.encrypt, counts)
+        stripes = io_threads(config.cores, len(config.local_ranks))
+        self._sockets = Sockets(listener, config.endpoints, config.secret, config.encrypt, stripes, counts)
         threads.start(self._sockets.authenticate)
         threads.start(self._sockets.wire.run_flusher)
         window = window_for(config.receive_budget, config.size)
         incarnation = incarnation_of(config.secret)
-        return FramedTransport(backlog, wheel, self._sockets.wire, config.rank, config.size, incarnation, window)
+        # Short chunks let one end decrypt while the other still encrypts, and stay in the cache for libzmq's copies.
+        chunk = tuning.ENCRYPTED_CHUNK_BYTES if config.encrypt else tuning.CHUNK_BYTES
+        wire = self._sockets.wire
+        return FramedTransport(backlog, wheel, wire, config.rank, config.size, incarnation, window, chunk, stripes)
 
     def _describe_wait(self, waiter: Waiter) -> bytes:
         return reports.attempt(lambda: self._note_long_wait(waiter)) or b""

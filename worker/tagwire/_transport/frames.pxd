@@ -12,19 +12,25 @@ from tagwire._engine.operation cimport Operation
 from tagwire._engine.wheel cimport Timer, TimerWheel
 from tagwire._transport.send_queue cimport Backlog, QueuedConnection
 
-cdef int64_t HEAD_BYTES, IN_PLACE_FROM, FRAMES_IN_A_TURN, BURST_FROM, BURST_GAP_NS, HELD_UP_TO
+cdef int64_t HEAD_BYTES, APART_FROM, IN_PLACE_FROM, FRAMES_IN_A_TURN, BURST_FROM, BURST_GAP_NS, HELD_UP_TO
 
 
 cdef class FramedConnection(QueuedConnection):
     cdef FramedTransport owner
-    cdef readonly int peer
+    cdef readonly int peer, stripe
+    cdef int route
+    cdef list stripes
     cdef readonly Link link
     cdef Timer ack_timer, probe_timer
     cdef int64_t probe_delay, confirmed_at_arming
     cdef bint hurried, closed
 
-    @cython.locals(length=int64_t, contiguous=int64_t, in_place=bint)
+    @cython.locals(carrier=FramedConnection, stripe=FramedConnection)
     cpdef int64_t put(self, Packet packet, int flags) except -2
+    @cython.locals(length=int64_t, contiguous=int64_t, in_place=bint, is_apart=bint)
+    cdef int64_t carry(self, Packet packet, int flags) except -2
+    @cython.locals(stripe=int, connection=FramedConnection)
+    cdef list _open_stripes(self)
     cpdef void commit(self)
     cpdef void prepare(self)
     cdef void send_head(self)
@@ -56,15 +62,15 @@ cdef class FramedTransport:
     cdef readonly list connections
     cdef readonly int64_t window, chunk_bytes
     cdef int64_t filled, burst, burst_until
-    cdef int burst_peer
+    cdef int size, stripes, burst_peer
     cdef bint may_wait
     cdef FramedConnection holder
     cdef Buffer head, bare_head
     cdef FrameHeader outgoing, incoming
     cdef Packet packet
 
-    @cython.locals(connection=FramedConnection)
-    cpdef FramedConnection connection_to(self, int rank)
+    @cython.locals(connection=FramedConnection, route=int)
+    cpdef FramedConnection connection_to(self, int rank, int stripe=*)
     cdef bint poll(self, Engine engine, Operation goal, int64_t now) except -1
     @cython.locals(now=int64_t)
     cdef bint continues_burst(self, int peer) except -1

@@ -1,4 +1,9 @@
-"""Packets in numbered frames over a wire, which is ZeroMQ between ranks that share no memory."""
+"""Packets in numbered frames over a wire, which is ZeroMQ between ranks that share no memory.
+
+One connection is served by one of libzmq's threads at each end, and where it encrypts, that is what limits a transfer.
+So the chunks of a long one can go over further connections to the same peer, called *stripes*. Each has a link of its
+own. They carry nothing but rendezvous data, whose fragments say where they belong, and so may come in any order.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +20,11 @@ from tagwire._transport.send_queue import Backlog, QueuedConnection
 
 LARGEST_CHUNK = 1 << 20
 HEAD_BYTES = 72 << 10
+APART_FROM = 8 << 10
+"""A payload of this size is a part of its own in the frame, so that nothing has to copy it along with the headers."""
 IN_PLACE_FROM = tuning.IN_PLACE_FROM
+MOST_RANKS_WITH_STRIPES = 32
+"""In a larger job the peers already spread the work over the threads, and file descriptors could run out."""
 FRAMES_IN_A_TURN = 256
 BURST_FROM = tuning.BURST_FROM
 BURST_GAP_NS = tuning.BURST_GAP_NS
@@ -31,11 +40,15 @@ def window_for(budget: int, size: int) -> int:
 
 
 class FramedConnection(QueuedConnection):
-    def __init__(self, owner: FramedTransport, peer: int) -> None:
-        QueuedConnection.__init__(self, owner.backlog, metrics.ZMQ, owner.chunk_bytes)
+    def __init__(self, owner: FramedTransport, peer: int, stripe: int) -> None:
+        QueuedConnection.__init__(self, owner.backlog, metrics.ZMQ, min(LARGEST_CHUNK, owner.window // 2))
         self.owner = owner
         self.peer = peer
-        self.link = Link(owner.window)
+        self.stripe = stripe
+        self.route = peer + stripe * owner.size
+        """What the wire knows it by."""
+        self.stripes: list[FramedConnection] | None = None
+        self.link = Link(owner.window // 2 if stripe else owner.window)
         self.ack_timer = _ConnectionTimer(self, metrics.ACK_TIMER)
         self.probe_timer = _ConnectionTimer(self, metrics.RETRANSMIT_TIMER)
         self.probe_delay = FIRST_PROBE_NS
@@ -45,35 +58,62 @@ class FramedConnection(QueuedConnection):
 
     def prepare(self) -> None:
         if not self.closed:
-            self.owner.wire.connect(self.peer)
+            self.owner.wire.connect(self.route)
 
     def put(self, packet: Packet, flags: int) -> int:
-        owner = self.owner
+        owner, carrier = self.owner, self
         owner.reopen_for(self)
+        if owner.stripes > 1 and packet.kind == headers.DATA and packet.size > 2 * owner.chunk_bytes:
+            self.send_head()
+            for stripe in self._open_stripes():
+                if stripe.link.has_room() and (stripe.link.in_flight < carrier.link.in_flight or not carrier.link.has_room()):
+                    carrier = stripe
+        length = carrier.carry(packet, flags)
+        if carrier is not self:
+            carrier.send_head()
+        return length
+
+    def carry(self, packet: Packet, flags: int) -> int:
+        owner = self.owner
         length = min(packet.length, owner.chunk_bytes)
         contiguous = packet.payload.contiguous_from(packet.offset) if length else 0
         in_place = not packet.must_copy and min(length, contiguous) >= IN_PLACE_FROM
-        length = min(length, contiguous if in_place else HEAD_BYTES - 1024)
-        if owner.filled + headers.PACKET_HEADER_BYTES + (0 if in_place else length) > HEAD_BYTES:
+        # A short piece must not take a long one that follows it into a copy.
+        length = min(length, contiguous if in_place else HEAD_BYTES)
+        is_apart = in_place or length >= APART_FROM
+        if owner.filled + headers.PACKET_HEADER_BYTES + (0 if is_apart else length) > HEAD_BYTES:
             self.send_head()
         if not self.link.has_room():
             return -1
+        body = packet.payload.copy(packet.offset, length) if is_apart and not in_place else packet.payload
         packet.encode(owner.head, owner.filled, length, flags | (headers.LAST if length == packet.length else 0))
         owner.filled += headers.PACKET_HEADER_BYTES
         owner.may_wait = packet.kind == headers.EAGER and not self.hurried
-        if in_place:
-            self._emit(packet.payload, packet.offset, length)
+        if is_apart:
+            self._emit(body, packet.offset if in_place else 0, length)
         elif length:
-            owner.head.copy_from(owner.filled, packet.payload, packet.offset, length)
+            owner.head.copy_from(owner.filled, body, packet.offset, length)
             owner.filled += length
         return length
+
+    def _open_stripes(self) -> list[FramedConnection]:
+        if self.stripes is None:
+            self.stripes = []
+            for stripe in range(1, self.owner.stripes):
+                connection = self.owner.connection_to(self.peer, stripe)
+                try:
+                    connection.prepare()
+                except OSError:  # The first connection can do it alone.
+                    break
+                self.stripes.append(connection)
+        return self.stripes
 
     def commit(self) -> None:
         """A frame costs more than a small packet, so in a burst it is held open for the next."""
         owner = self.owner
         if owner.continues_burst(self.peer) and headers.FRAME_HEADER_BYTES < owner.filled < HELD_UP_TO:
             self._stamp(owner.head, headers.PACKETS, self.link.epoch, self.link.sent + 1)
-            owner.wire.hold(self.peer, owner.head, owner.filled)
+            owner.wire.hold(self.route, owner.head, owner.filled)
             owner.holder = self
         else:
             self.send_head()
@@ -111,7 +151,10 @@ class FramedConnection(QueuedConnection):
         self.link.confirm(self.link.sent)
         self.owner.wheel.cancel(self.ack_timer)
         self.owner.wheel.cancel(self.probe_timer)
-        self.owner.wire.disconnect(self.peer)
+        self.owner.wire.disconnect(self.route)
+        for connection in () if self.stripe else self.owner.connections[self.peer + self.owner.size :: self.owner.size]:
+            if connection is not None:
+                connection.close()
 
     def on_frame(self, header: FrameHeader, nbytes: int) -> bool:
         """Does the link's part. True if the frame's packets are the next to be handled."""
@@ -155,17 +198,18 @@ class FramedConnection(QueuedConnection):
 
     def _transmit(self, frame: Frame) -> None:
         self._stamp(frame.head, headers.PACKETS, self.link.epoch, frame.sequence)
-        self.owner.wire.send(self.peer, frame.head, frame.body, frame.offset, frame.length)
+        self.owner.wire.send(self.route, frame.head, frame.body, frame.offset, frame.length)
 
     def _signal(self, kind: int, epoch: int) -> None:
         self.owner.release()
         self._stamp(self.owner.bare_head, kind, epoch, self.link.sent)
-        self.owner.wire.send(self.peer, self.owner.bare_head, None, 0, 0)
+        self.owner.wire.send(self.route, self.owner.bare_head, None, 0, 0)
 
     def _stamp(self, head: Buffer, kind: int, epoch: int, sequence: int) -> None:
         """Every frame acknowledges what has come the other way."""
         header = self.owner.outgoing
         header.kind = kind
+        header.stripe = self.stripe
         header.epoch = epoch
         header.sequence = sequence
         header.acknowledged = self.link.received
@@ -189,14 +233,27 @@ class _ConnectionTimer(Timer):
 
 class FramedTransport:
     def __init__(
-        self, backlog: Backlog, wheel: TimerWheel, wire: Wire, rank: int, size: int, incarnation: int, window: int
+        self,
+        backlog: Backlog,
+        wheel: TimerWheel,
+        wire: Wire,
+        rank: int,
+        size: int,
+        incarnation: int,
+        window: int,
+        chunk_bytes: int = LARGEST_CHUNK,
+        stripes: int = 1,
     ) -> None:
         self.backlog = backlog
         self.wheel = wheel
         self.wire = wire
         self.window = window
-        self.chunk_bytes = min(LARGEST_CHUNK, window // 2)
-        self.connections: list[FramedConnection | None] = [None] * size
+        self.size = size
+        self.chunk_bytes = min(chunk_bytes, window // 2)
+        self.stripes = stripes if size <= MOST_RANKS_WITH_STRIPES else 1
+        """How many connections to a peer this rank sends on. It takes any that the peer opens."""
+        routes = size * headers.STRIPES if size <= MOST_RANKS_WITH_STRIPES else size
+        self.connections: list[FramedConnection | None] = [None] * routes
         self.head = Buffer(HEAD_BYTES)
         """Where the frame under construction lies. A connection commits it before another puts."""
         self.filled = headers.FRAME_HEADER_BYTES
@@ -213,10 +270,12 @@ class FramedTransport:
         self.incoming = FrameHeader()
         self.packet = Packet()
 
-    def connection_to(self, rank: int) -> FramedConnection:
-        connection = self.connections[rank]
+    def connection_to(self, rank: int, stripe: int = 0) -> FramedConnection:
+        route = rank + stripe * self.size
+        connection = self.connections[route]
         if connection is None:
-            connection = self.connections[rank] = FramedConnection(self, rank)
+            connection = self.connections[route] = FramedConnection(self, rank, stripe)
+            connection.closed = stripe > 0 and self.connection_to(rank).closed
         return connection
 
     def poll(self, engine: Engine, goal: Operation | None, now: int) -> bool:
@@ -266,9 +325,11 @@ class FramedTransport:
         head, body, header, packet = self.wire.head, self.wire.body, self.incoming, self.packet
         if not header.decode(head) or header.incarnation != self.outgoing.incarnation:
             return False
-        if header.sender >= len(self.connections) or header.sender == self.outgoing.sender:
+        if header.sender >= self.size or header.sender == self.outgoing.sender:
             return False
-        connection = self.connection_to(header.sender)
+        if header.stripe and self.size > MOST_RANKS_WITH_STRIPES:
+            return False
+        connection = self.connection_to(header.sender, header.stripe)
         if connection.closed or not connection.on_frame(header, head.nbytes + body.nbytes):
             return True
         at = headers.FRAME_HEADER_BYTES

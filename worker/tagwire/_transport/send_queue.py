@@ -99,6 +99,8 @@ class QueuedConnection(Connection):
             packet.flags &= ~headers.FIRST
             packet.offset += taken
             packet.length -= taken
+            if packet.kind == headers.DATA:
+                packet.tag += taken
             if not packet.length:
                 return True
 

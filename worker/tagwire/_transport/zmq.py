@@ -10,7 +10,8 @@ from collections.abc import Sequence
 import zmq
 from zmq.utils import z85
 
-from tagwire._native import metrics
+from tagwire import _tuning as tuning
+from tagwire._native import headers, metrics
 from tagwire._native.metrics import Metrics
 from tagwire._native.wire import ZmqWire
 from tagwire._transport.frames import LARGEST_CHUNK
@@ -27,6 +28,11 @@ def derive(secret: bytes, purpose: bytes) -> bytes:
 
 def incarnation_of(secret: bytes) -> int:
     return int.from_bytes(derive(secret, b"incarnation")[:7], "little")
+
+
+def io_threads(cores: int, local_ranks: int) -> int:
+    """One for each core that is a rank's share of those that no rank runs on."""
+    return tuning.IO_THREADS or max(1, min(cores // local_ranks - 1, headers.STRIPES))
 
 
 def _native_threads() -> set[int]:
@@ -60,11 +66,13 @@ def dealer_options(secret: bytes, encrypt: bool, ipv6: bool) -> list[tuple[int, 
 class Sockets:
     """A ROUTER on the listener that the worker bound. Somebody must run `authenticate`, or nobody gets in."""
 
-    def __init__(self, listener: int, endpoints: Sequence[str], secret: bytes, encrypt: bool, counts: Metrics) -> None:
+    def __init__(
+        self, listener: int, endpoints: Sequence[str], secret: bytes, encrypt: bool, threads: int, counts: Metrics
+    ) -> None:
         self._metrics = counts
         self._in_handshake: set[int] = set()
-        self._context = context = zmq.Context()
-        context.set(zmq.MAX_SOCKETS, len(endpoints) + 16)
+        self._context = context = zmq.Context(threads)
+        context.set(zmq.MAX_SOCKETS, headers.STRIPES * len(endpoints) + 16)
         context.setsockopt(zmq.LINGER, 0)
         context.setsockopt(zmq.RCVHWM, 0)
         before = _native_threads()
@@ -92,7 +100,7 @@ class Sockets:
         library = sys.modules[zmq.backend.Socket.__module__].__file__
         assert library is not None
         options = dealer_options(secret, encrypt, any("[" in endpoint for endpoint in endpoints))
-        self.wire = ZmqWire(library, context.underlying, router.underlying, endpoints, options)
+        self.wire = ZmqWire(library, context.underlying, router.underlying, endpoints, options, threads)
 
     def authenticate(self) -> None:
         """Answers ZAP requests and counts failed handshakes, until `close`."""

@@ -1,1 +1,3 @@
-# It is compiled for the sake of `Free`, which a program may call as often as it makes a datatype.
+cimport tagwire.mpi._handles as _handles
+
+cdef Py_ssize_t LONGEST_NAME

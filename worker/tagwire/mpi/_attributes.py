@@ -1,14 +1,16 @@
 """Names, and attributes cached under keyvals, on communicators and datatypes."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from itertools import count
 from operator import index
 from typing import Any, Protocol, Self, TypeVar
 
 from tagwire import _constants as c
 from tagwire._errors import MPIError, call_back, error, text_of
+from tagwire.mpi import _handles
 from tagwire.mpi._handles import Family, Handle
+
+LONGEST_NAME = c.MAX_OBJECT_NAME - 1
 
 Callback = Callable[[Any, int, Any], Any]
 
@@ -39,7 +41,7 @@ class Labelled(Handle[State]):
 
     def Set_name(self, name: str) -> None:
         """Gives it a name, which reports then show."""
-        self._live_().name = text_of(name)[: c.MAX_OBJECT_NAME - 1]
+        self._live_().name = (name if type(name) is str else text_of(name))[:LONGEST_NAME]
 
     @property
     def name(self) -> str:
@@ -77,7 +79,8 @@ class Labelled(Handle[State]):
         """Stores an attribute under `keyval`."""
         key = self._keyval_(keyval)
         value = index(attrval) if key.integers_only else attrval
-        self._discard_attribute_(keyval)
+        if keyval in self._live_().attributes:
+            self._discard_attribute_(keyval)
         self._live_().attributes[keyval] = key, value
 
     def Delete_attr(self, keyval: int) -> None:
@@ -101,7 +104,7 @@ class Labelled(Handle[State]):
         return key
 
     def _copy_attributes_(self, duplicate: Self) -> Self:
-        for keyval, (key, value) in list(self._live_().attributes.items()):
+        for keyval, (key, value) in self._live_().attributes.copy().items():
             if callable(key.copy):
                 value = call_back(key.copy, self._plain_copy_(), keyval, value)
             if key.copy and value is not NotImplemented:
@@ -115,11 +118,16 @@ class Labelled(Handle[State]):
 
     def _discard_attribute_(self, keyval: int) -> None:
         """As in mpi4py, a callback's failure is printed, and only `Delete_attr` itself fails with it."""
-        with suppress(MPIError):
+        try:  # noqa: SIM105
             self.Delete_attr(keyval)
+        except MPIError:
+            pass
 
     def Free(self) -> None:
         """Deletes the attributes, frees the object, and makes this handle null."""
-        self._refuse_builtin_()
-        self._delete_attributes_()
-        self._release_()
+        own = self._live_()
+        if self._is_builtin_():
+            self._refuse_builtin_()
+        if own.attributes:
+            self._delete_attributes_()
+        _handles.release(self)

@@ -49,7 +49,10 @@ _LEVELS = {
 _POLICIES = {"exception": ERRORS_RETURN, "default": ERRORS_ARE_FATAL, "abort": ERRORS_ABORT, "fatal": ERRORS_ARE_FATAL}
 _FLAGS = dict.fromkeys(("1", "y", "yes", "on", "true"), True) | dict.fromkeys(("0", "n", "no", "off", "false"), False)
 
-_EPOCH = time.perf_counter()
+_now = time.perf_counter
+_EPOCH = _now()
+_TICK = time.get_clock_info("perf_counter").resolution
+_VENDOR = "tagwire", tuple(int(part) for part in VERSION.split(".")[:3])
 
 _main_thread: int | None = None
 _level = c.THREAD_SINGLE
@@ -123,7 +126,7 @@ def Is_initialized() -> bool:
 
 def Is_finalized() -> bool:
     """Also true once the rank has left its job, which it does after running the program's destructors."""
-    return Is_initialized() and (not WORLD.usable or sys.is_finalizing())
+    return _main_thread is not None and (not WORLD.usable or sys.is_finalizing())
 
 
 def Query_thread() -> int:
@@ -154,7 +157,7 @@ def Get_library_version() -> str:
 
 def get_vendor() -> tuple[str, tuple[int, ...]]:
     """Returns the name "tagwire" and its version as numbers."""
-    return "tagwire", tuple(int(part) for part in VERSION.split(".")[:3])
+    return _VENDOR
 
 
 def Get_processor_name() -> str:
@@ -164,12 +167,12 @@ def Get_processor_name() -> str:
 
 def Wtime() -> float:
     """Seconds since this module was imported."""
-    return time.perf_counter() - _EPOCH
+    return _now() - _EPOCH
 
 
 def Wtick() -> float:
     """Returns the resolution of `Wtime`, in seconds."""
-    return time.get_clock_info("perf_counter").resolution
+    return _TICK
 
 
 def Pcontrol(level: int) -> None:

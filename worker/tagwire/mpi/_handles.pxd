@@ -1,1 +1,28 @@
+cimport cython
+from libc.stdint cimport int64_t
+
 cimport tagwire._native.handles as handles
+from tagwire._native.handles cimport HandleFields
+
+cdef object _plain_new
+
+
+@cython.final
+cdef class Family:
+    cdef readonly object root, name, invalid
+    cdef dict by_number, numbers
+    cdef object _serial
+
+    cpdef object constant_for(self, state)
+
+
+cpdef object handle_on(cls, state)
+cpdef object live(handle)
+@cython.locals(family=Family)
+cpdef void release(HandleFields handle) except *
+@cython.locals(family=Family)
+cdef object _number_of(handle)
+@cython.locals(family=Family)
+cdef object _with_number(cls, number)
+cpdef object plain_copy(handle)
+cdef Family _family_of(handle)

@@ -41,13 +41,9 @@ class Family:
             if number not in self.by_number:
                 return number
 
-    def forget(self, state: object) -> None:
-        if id(state) in self.numbers and self.constant_for(state) is None:
-            del self.by_number[self.numbers.pop(id(state))]
-
     def constant_for(self, state: object) -> "Handle[Any] | None":
         handle = self.by_number.get(self.numbers.get(id(state), -1))
-        return handle if handle is not None and handle._constant_ else None
+        return handle if handle is not None and handles.is_constant(handle) else None
 
 
 class _Signature:
@@ -87,15 +83,14 @@ class Handle(HandleFields, Generic[State]):
 
     @classmethod
     def _of_(cls, state: State | None) -> Self:
-        """A handle on `state`. As in mpi4py, a subclass's `__new__` runs, and its `__init__` does not."""
-        self = cls.__new__(cls)
-        handles.refer(self, state)
-        return self
+        made: Self = handle_on(cls, state)
+        return made
 
     @classmethod
     def _define_(cls, name: str, state: State | None) -> Self:
         self = cls._of_(state)
         self._constant_ = name
+        handles.make_constant(self)
         handles.refer(self, state, cls._family_.enter(self))
         return self
 
@@ -115,17 +110,14 @@ class Handle(HandleFields, Generic[State]):
         handles.refer(self, other._state_)
 
     def _live_(self) -> State:
-        if self._state_ is None:
-            raise error(self._family_.invalid, f"this {self._family_.name} is null, or has been freed")
-        return self._state_
+        state: State = live(self)
+        return state
 
     def _is_builtin_(self) -> bool:
-        return self._family_.constant_for(self._state_) is not None
+        return _family_of(self).constant_for(handles.state_of(self)) is not None
 
     def _release_(self) -> None:
-        if not self._constant_:
-            self._family_.forget(self._state_)
-            handles.refer(self, None)
+        release(self)
 
     def _refuse_builtin_(self) -> None:
         self._live_()
@@ -134,8 +126,8 @@ class Handle(HandleFields, Generic[State]):
 
     def Free(self) -> None:
         """Frees the object, and makes this handle null."""
-        self._live_()
-        self._release_()
+        live(self)
+        release(self)
 
     def free(self) -> None:
         """Like `Free`, but harmless on null and predefined handles."""
@@ -165,51 +157,102 @@ class Handle(HandleFields, Generic[State]):
 
     def toint(self) -> int:
         """A number for this object, which `fromint` takes back. A predefined object's is the one in MPICH."""
-        number = self._family_.numbers.get(id(self._state_))
-        if number is None:
-            number = self._family_.enter(self._plain_copy_())
-        handles.refer(self, self._state_, number)
-        return number
+        return _number_of(self)
 
     @classmethod
     def fromint(cls, arg: int, /) -> Self:
         """Returns the object that `toint` gave this number for."""
-        handle = cls._family_.by_number.get(index(arg))
-        if handle is None:
-            raise error(cls._family_.invalid, f"no {cls._family_.name} has the number {arg}")
-        copy: Self = handle._plain_copy_()  # type: ignore[assignment]
-        return copy
+        found: Self = _with_number(cls, arg)
+        return found
 
     def py2f(self) -> int:
         """Returns the object's Fortran handle."""
-        return self.toint()
+        return _number_of(self)
 
     @classmethod
     def f2py(cls, arg: int) -> Self:
         """Returns the object that has this Fortran handle."""
-        return cls.fromint(arg)
+        found: Self = _with_number(cls, arg)
+        return found
 
     @property
     def handle(self) -> int:
         """A number that stands for the object in this process."""
-        return self.toint() % 2**64
+        return _number_of(self) & 0xFFFF_FFFF_FFFF_FFFF
 
     @classmethod
     def fromhandle(cls, handle: int) -> Self:
         """Returns the object that has this `handle`."""
-        return cls.fromint(_signed(index(handle) % 2**32) if 0 <= index(handle) < 2**64 else handle)
+        number = index(handle)
+        found: Self = _with_number(cls, number if number >> 64 else _signed(number & 0xFFFF_FFFF))
+        return found
 
     def _plain_class_(self) -> type[Any]:
         """The MPI module's own class for this object, whatever subclass the handle has."""
         return self._family_.root
 
     def _plain_copy_(self) -> Self:
-        copy: Self = _copy_as(self._plain_class_(), self)
+        copy: Self = plain_copy(self)
         return copy
 
 
+_plain_new = Handle.__new__
+
+
+def handle_on(cls: Any, state: object) -> Any:
+    """As in mpi4py, a subclass's `__new__` runs, and its `__init__` does not."""
+    if cls.__new__ is _plain_new:
+        return handles.allocate(cls, state)
+    handle = cls.__new__(cls)
+    handles.refer(handle, state)
+    return handle
+
+
+def live(handle: Any) -> Any:
+    state = handles.state_of(handle)
+    if state is None or state is NotImplemented:
+        raise error(handle._family_.invalid, f"this {handle._family_.name} is null, or has been freed")
+    return state
+
+
+def release(handle: Any) -> None:
+    """Makes a handle null, unless it is one of the module's own. Its object loses its number."""
+    if handles.is_constant(handle):
+        return
+    family, state = _family_of(handle), handles.state_of(handle)
+    if id(state) in family.numbers and family.constant_for(state) is None:
+        del family.by_number[family.numbers.pop(id(state))]
+    handles.refer(handle, None)
+
+
+def plain_copy(handle: Any) -> Any:
+    return handles.allocate(handle._plain_class_(), handles.state_of(handle))
+
+
+def _family_of(handle: Any) -> Family:
+    family: Family = handle._family_
+    return family
+
+
+def _number_of(handle: Any) -> int:
+    family, state = _family_of(handle), handles.state_of(handle)
+    number = family.numbers.get(id(state))
+    if number is None:
+        number = family.enter(plain_copy(handle))
+    handles.refer(handle, state, number)
+    return number
+
+
+def _with_number(cls: Any, number: Any) -> Any:
+    family = _family_of(cls)
+    handle = family.by_number.get(number if type(number) is int else index(number))
+    if handle is None:
+        raise error(family.invalid, f"no {family.name} has the number {number}")
+    return plain_copy(handle)
+
+
 def _signed(number: int) -> int:
-    return number - 2**32 if number >= 2**31 else number
+    return number - 0x1_0000_0000 if number >= 0x8000_0000 else number
 
 
 def live_communicator(comm: object) -> Any:

@@ -8,9 +8,13 @@ from typing import Any, Self
 
 from tagwire import _constants as c
 from tagwire._errors import error, text_of
+from tagwire._native import handles
+from tagwire.mpi import _handles
 from tagwire.mpi._handles import Handle
 
 __all__ = ["INFO_ENV", "INFO_NULL", "Info"]
+
+LONGEST_KEY, LONGEST_VALUE = c.MAX_INFO_KEY, c.MAX_INFO_VAL
 
 Items = Mapping[str, str] | Iterable[tuple[str, str]]
 
@@ -21,7 +25,7 @@ class Info(Handle[dict[str, str]], kind="Info", invalid=c.ERR_INFO):
     @classmethod
     def Create(cls, items: "Info | Items | None" = None) -> Self:
         """Returns a new set of hints."""
-        info = cls._of_({})
+        info: Self = _handles.handle_on(cls, {})
         if items is not None:
             info.update(items)
         return info
@@ -29,49 +33,51 @@ class Info(Handle[dict[str, str]], kind="Info", invalid=c.ERR_INFO):
     @classmethod
     def Create_env(cls, args: Sequence[str] | None = None) -> Self:
         """Returns hints that describe how this process was started."""
-        info = cls._of_(dict(INFO_ENV._live_()))
+        info: Self = _handles.handle_on(cls, live(INFO_ENV).copy())
         if args:
             command, *arguments = map(os.fsdecode, args)
-            info._live_().update(command=command, argv=" ".join(arguments))
+            live(info).update(command=command, argv=" ".join(arguments))
         return info
 
     def Free(self) -> None:
         """Frees the hints."""
-        self._refuse_builtin_()
-        self._release_()
+        if live(self) is live(INFO_ENV):
+            self._refuse_builtin_()
+        _handles.release(self)
 
     def Dup(self) -> Self:
         """Returns a copy."""
-        return self._of_(dict(self._live_()))
+        copy: Self = _handles.handle_on(type(self), live(self).copy())
+        return copy
 
     def Get(self, key: str) -> str | None:
         """Returns the value of `key`, or None."""
-        return self._live_().get(_key(key))
+        return live(self).get(_key(key))
 
     def Set(self, key: str, value: str) -> None:
         """Sets the value of `key`."""
-        value = text_of(value)
-        if len(value) > c.MAX_INFO_VAL:
+        value = _text(value)
+        if len(value) > LONGEST_VALUE:
             raise error(c.ERR_INFO_VALUE, f"a value has at most {c.MAX_INFO_VAL} characters, not {len(value)}")
-        self._live_()[_key(key)] = value
+        live(self)[_key(key)] = value
 
     def Delete(self, key: str) -> None:
         """Deletes `key`, which must be there."""
-        if self._live_().pop(_key(key), None) is None:
+        if live(self).pop(_key(key), None) is None:
             raise error(c.ERR_INFO_NOKEY, repr(key))
 
     def Get_nkeys(self) -> int:
         """Returns the number of keys."""
-        return len(self._live_())
+        return len(live(self))
 
     def Get_nthkey(self, n: int) -> str:
         """Returns key number `n`, from 0."""
-        if not 0 <= n < self.Get_nkeys():
+        if not 0 <= n < len(live(self)):
             raise error(c.ERR_INFO_KEY, f"there is no key number {n} among {len(self)}")
-        return self.keys()[n]
+        return list(live(self))[n]
 
     def __len__(self) -> int:
-        return len(self._state_ or ())
+        return len(_entries(self))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.keys())
@@ -95,19 +101,19 @@ class Info(Handle[dict[str, str]], kind="Info", invalid=c.ERR_INFO):
 
     def get(self, key: str, default: str | None = None) -> str | None:
         """Returns the value of `key`, or `default`."""
-        return (self._state_ or {}).get(text_of(key), default)
+        return _entries(self).get(_text(key), default)
 
     def keys(self) -> list[str]:
         """Returns a list of the keys."""
-        return list(self._state_ or ())
+        return list(_entries(self))
 
     def values(self) -> list[str]:
         """Returns a list of the values."""
-        return list((self._state_ or {}).values())
+        return list(_entries(self).values())
 
     def items(self) -> list[tuple[str, str]]:
         """Returns a list of (key, value) pairs."""
-        return list((self._state_ or {}).items())
+        return list(_entries(self).items())
 
     def update(self, items: "Info | Items" = (), **kwds: str) -> None:
         """Sets several keys, as `dict.update` does."""
@@ -118,11 +124,11 @@ class Info(Handle[dict[str, str]], kind="Info", invalid=c.ERR_INFO):
 
     def pop(self, key: str, *default: str) -> str:
         """Deletes `key`, and returns its value."""
-        return (self._state_ or {}).pop(text_of(key), *default)
+        return _entries(self).pop(_text(key), *default)
 
     def popitem(self) -> tuple[str, str]:
         """Deletes the last key, and returns it with its value."""
-        return (self._state_ or {}).popitem()
+        return _entries(self).popitem()
 
     def copy(self) -> Self:
         """Returns a copy."""
@@ -130,33 +136,46 @@ class Info(Handle[dict[str, str]], kind="Info", invalid=c.ERR_INFO):
 
     def clear(self) -> None:
         """Deletes every key."""
-        (self._state_ or {}).clear()
+        _entries(self).clear()
 
     def _recipe_(self) -> tuple[Any, tuple[Any, ...]]:
         return type(self).Create, (self.items(),)
 
 
+def live(info: object) -> dict[str, str]:
+    state = handles.state_of(info)
+    return state if type(state) is dict else Info._state_of_(info)
+
+
+def _entries(info: object) -> dict[str, str]:
+    return {} if handles.state_of(info) is None and isinstance(info, Info) else live(info)
+
+
+def _text(value: str) -> str:
+    return value if type(value) is str else str.__str__(text_of(value))
+
+
 def _key(key: str) -> str:
-    key = text_of(key)
-    if not 0 < len(key) <= c.MAX_INFO_KEY:
+    key = _text(key)
+    if not 0 < len(key) <= LONGEST_KEY:
         raise error(c.ERR_INFO_KEY, f"a key has 1 to {c.MAX_INFO_KEY} characters, not {len(key)}")
     return key
 
 
 def hints_of(info: Info | None) -> dict[str, str]:
-    return {} if info is None else dict(Info._expect_(info).items())
+    return {} if info is None else _entries(info).copy()
 
 
 def describe_job(size: int, level: str) -> None:
     """Fills INFO_ENV."""
     host = os.uname()
     command, *arguments = sys.argv or [sys.executable]
-    INFO_ENV._live_().update(command=command, maxprocs=str(size), host=host.nodename, arch=host.machine)
-    INFO_ENV._live_().update(soft=str(size), thread_level=f"MPI_THREAD_{level.upper()}")
+    live(INFO_ENV).update(command=command, maxprocs=str(size), host=host.nodename, arch=host.machine)
+    live(INFO_ENV).update(soft=str(size), thread_level=f"MPI_THREAD_{level.upper()}")
     with suppress(OSError):
-        INFO_ENV._live_()["wdir"] = os.getcwd()
+        live(INFO_ENV)["wdir"] = os.getcwd()
     if arguments:
-        INFO_ENV._live_()["argv"] = " ".join(arguments)[: c.MAX_INFO_VAL]
+        live(INFO_ENV)["argv"] = " ".join(arguments)[: c.MAX_INFO_VAL]
 
 
 MutableMapping.register(Info)

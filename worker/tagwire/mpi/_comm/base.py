@@ -7,15 +7,17 @@ from typing import Any, NoReturn
 from tagwire import _constants as c
 from tagwire._datatypes.arguments import integer
 from tagwire._errors import error, last_used_code
+from tagwire._native import handles, states
 from tagwire._native.states import LARGEST_TAG
 from tagwire._progress.communicator import Communicator
 from tagwire._rank import process
+from tagwire.mpi import _group, _handles, _info
 from tagwire.mpi._attributes import Labelled
 from tagwire.mpi._comm import state
 from tagwire.mpi._comm.predefined import WORLD
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._errhandler import Errhandler
-from tagwire.mpi._group import Group, compare
+from tagwire.mpi._group import Group
 from tagwire.mpi._info import Info
 
 _JOB_ATTRIBUTES: dict[int, Callable[[], int]] = {
@@ -30,8 +32,8 @@ _JOB_ATTRIBUTES: dict[int, Callable[[], int]] = {
 
 class CommBase(Labelled[CommState]):
     def _live_(self) -> CommState:
-        own = self._state_
-        if own is not None and own.usable:
+        own = handles.state_of(self)
+        if isinstance(own, CommState) and own.usable:
             return own
         if own is not None and not WORLD.usable:
             raise error(c.ERR_OTHER, "MPI is not running: this call came before MPI.Init or after MPI.Finalize")
@@ -57,43 +59,46 @@ class CommBase(Labelled[CommState]):
 
     def Get_group(self) -> Group:
         """Returns the group of the communicator's ranks."""
-        return Group._of_(self._live_().members)
+        group: Group = _group.group_of(Group, state.live(self).members)
+        return group
 
     def Compare(self, comm: "CommBase") -> int:
         """Returns `IDENT`, `CONGRUENT`, `SIMILAR` or `UNEQUAL`."""
-        mine, theirs = self._live_(), self._state_of_(comm)
+        mine, theirs = state.live(self), state.live(comm)
         if mine is theirs:
             return c.IDENT
-        result = compare(mine.members, theirs.members)
+        result = _group.compare(mine.members, theirs.members)
         return c.CONGRUENT if result == c.IDENT else result
 
     def Is_inter(self) -> bool:
         """Whether this is an inter-communicator."""
-        return not self.Is_intra()
+        state.live(self)
+        return False
 
     def Is_intra(self) -> bool:
         """Whether this is an intra-communicator."""
-        self._live_()
+        state.live(self)
         return True
 
     def Get_topology(self) -> int:
         """CART, GRAPH, DIST_GRAPH or UNDEFINED."""
-        topology = self._live_().topology
-        return c.UNDEFINED if topology is None else int(topology.kind)
+        topology = state.live(self).topology
+        return states.UNDEFINED if topology is None else int(topology.kind)
 
     def Set_name(self, name: str) -> None:
         """Diagnosis and the dashboard show the name too."""
-        super().Set_name(name)
-        if self.name:
-            self._live_().core.name = self.name
+        own = state.live(self)
+        Labelled.Set_name(self, name)
+        own.core.name = own.name or own.core.name
 
     def Get_info(self) -> Info:
         """Returns a copy of the communicator's hints."""
-        return Info.Create(self._live_().hints)
+        info: Info = _handles.handle_on(Info, state.live(self).hints.copy())
+        return info
 
     def Set_info(self, info: Info) -> None:
         """Sets the communicator's hints."""
-        self._live_().hints.update(Info._state_of_(info))
+        state.live(self).hints.update(_info.live(info))
 
     @property
     def group(self) -> Group:
@@ -109,8 +114,8 @@ class CommBase(Labelled[CommState]):
     def Get_attr(self, keyval: int) -> Any:
         """Returns the attribute under `keyval`, such as `TAG_UB`, or None."""
         if keyval in _JOB_ATTRIBUTES:
-            return _JOB_ATTRIBUTES[keyval]() if self._live_().has_job_attributes else None
-        return super().Get_attr(keyval)
+            return _JOB_ATTRIBUTES[keyval]() if state.live(self).has_job_attributes else None
+        return Labelled.Get_attr(self, keyval)
 
     @classmethod
     def Create_errhandler(cls, errhandler_fn: Callable[[Any, int], object]) -> Errhandler:
@@ -119,17 +124,18 @@ class CommBase(Labelled[CommState]):
 
     def Get_errhandler(self) -> Errhandler:
         """Returns the communicator's error handler."""
-        return Errhandler._of_(self._live_().reaction)
+        errhandler: Errhandler = _handles.handle_on(Errhandler, state.live(self).reaction)
+        return errhandler
 
     def Set_errhandler(self, errhandler: Errhandler) -> None:
         """Sets what a call on this communicator does when it fails."""
-        own = self._live_()
-        own.reaction = Errhandler._state_of_(errhandler)
-        own.plain_handle = self._plain_copy_()
+        own = state.live(self)
+        own.reaction = _handles.live(errhandler if type(errhandler) is Errhandler else Errhandler._expect_(errhandler))
+        own.plain_handle = own.plain_handle or _handles.plain_copy(self)
 
     def Call_errhandler(self, errorcode: int) -> None:
         """Calls the communicator's error handler with `errorcode`."""
-        self._live_().error(errorcode, "the program called Call_errhandler")
+        state.live(self).error(errorcode, "the program called Call_errhandler")
 
     def Abort(self, errorcode: int = 1) -> NoReturn:
         """Ends the whole job, with `errorcode` as its exit status."""
@@ -137,8 +143,8 @@ class CommBase(Labelled[CommState]):
 
     def Free(self) -> None:
         """Operations that are under way carry on."""
-        own = self._live_()
-        super().Free()
+        own = state.live(self)
+        Labelled.Free(self)
         own.usable = False
 
 

@@ -81,4 +81,5 @@ def _detach(outbox: Outbox) -> Any:
 
 
 def _start_flush(comm: CommState, outbox: Outbox) -> Request:
-    return started(comm, comm.start(together(outbox.pending())), None, None)
+    pending = outbox.pending()
+    return started(comm, comm.start(together(pending)) if pending else comm.core.finished, None, None)

@@ -5,12 +5,11 @@ from math import prod
 from typing import Any, Self
 
 from tagwire import _constants as c
-from tagwire._datatypes.arguments import integer, integers
+from tagwire._datatypes import arguments
 from tagwire._errors import text_of
 from tagwire._progress.interrupts import uninterrupted
-from tagwire.mpi._comm import arranging
+from tagwire.mpi._comm import arranging, state
 from tagwire.mpi._comm.arranging import Weights
-from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._comm.blocking import BlockingCollectives
 from tagwire.mpi._comm.buffered import Buffers
 from tagwire.mpi._comm.creation import child, members_within
@@ -60,17 +59,17 @@ class Comm(
 ):
     """A communicator. `Comm(other)` is another handle on `other`, which is how a subclass wraps one."""
 
-    def __new__(cls, comm: CommBase | None = None) -> Self:
-        self = super().__new__(cls, comm)
-        if self._state_ is not None and not self._suits_(self._state_):
-            raise TypeError(f"this communicator is no {cls.__name__}")
-        return self
+    def _share_(self, other: Self) -> None:
+        if other._state_ is not None and not self._suits_(other._state_):
+            raise TypeError(f"this communicator is no {type(self).__name__}")
+        super()._share_(other)
 
-    def _suits_(self, state: CommState) -> bool:
+    def _suits_(self, comm: CommState) -> bool:
         return True
 
     def _plain_class_(self) -> type[Any]:
-        return Comm if self._state_ is None else _BY_TOPOLOGY.get(type(self._state_.topology), Intracomm)
+        comm = self._state_
+        return Comm if comm is None else _BY_TOPOLOGY.get(type(comm.topology), Intracomm)
 
     @classmethod
     def Get_parent(cls) -> "Intercomm":
@@ -82,29 +81,30 @@ class Comm(
 class Intercomm(Comm):
     """An inter-communicator. Only null ones exist."""
 
-    def _suits_(self, state: CommState) -> bool:
+    def _suits_(self, comm: CommState) -> bool:
         return False
 
 
 @lacking("inter-communicators", "Create_intercomm")
 @lacking("spawning", "Spawn Spawn_multiple")
 @lacking("ports", "Accept Connect")
-@uninterrupted
 class Intracomm(Comm):
     """A communicator within one group of ranks."""
 
     def _part_class_(self) -> type[Any]:
         return Intracomm
 
+    @uninterrupted
     def Create_group(self, group: Group, tag: int = 0) -> "Intracomm":
         """Like `Create`, but only the group's members call it."""
-        comm = self._live_()
+        comm = state.live(self)
         if tag < 0:
             raise comm.error(c.ERR_TAG, f"{tag} is negative")
-        made: Intracomm = _of_group(Intracomm, comm, group, integer(tag))
+        made: Intracomm = _of_group(Intracomm, comm, group, arguments.integer(tag))
         return made
 
     @classmethod
+    @uninterrupted
     def Create_from_group(
         cls, group: Group, stringtag: str = "org.mpi4py", info: Info = INFO_NULL, errhandler: Errhandler | None = None
     ) -> Self:
@@ -114,18 +114,21 @@ class Intracomm(Comm):
             made.Set_errhandler(errhandler)
         return made
 
+    @uninterrupted
     def Create_cart(
         self, dims: Sequence[int], periods: Sequence[bool] | bool | None = None, reorder: bool = False
     ) -> "Cartcomm":
         """Ranks beyond the grid get a null communicator."""
-        comm = self._live_()
+        comm = state.live(self)
         return child(Cartcomm, comm, *arranging.grid(comm, dims, periods))
 
+    @uninterrupted
     def Create_graph(self, index: Sequence[int], edges: Sequence[int], reorder: bool = False) -> "Graphcomm":
         """Makes a communicator with a graph topology, which every rank gives in full."""
-        comm = self._live_()
+        comm = state.live(self)
         return child(Graphcomm, comm, *arranging.graph(comm, index, edges))
 
+    @uninterrupted
     def Create_dist_graph_adjacent(
         self,
         sources: Sequence[int],
@@ -136,10 +139,11 @@ class Intracomm(Comm):
         reorder: bool = False,
     ) -> "Distgraphcomm":
         """Makes a communicator with a graph topology, in which each rank names its own neighbours."""
-        comm = self._live_()
+        comm = state.live(self)
         arranged = arranging.adjacent_graph(comm, sources, destinations, sourceweights, destweights)
         return child(Distgraphcomm, comm, *arranged)
 
+    @uninterrupted
     def Create_dist_graph(
         self,
         sources: Sequence[int],
@@ -150,19 +154,20 @@ class Intracomm(Comm):
         reorder: bool = False,
     ) -> "Distgraphcomm":
         """Makes a communicator with a graph topology, in which any rank may name any edge."""
-        comm = self._live_()
+        comm = state.live(self)
         return child(Distgraphcomm, comm, *arranging.distributed_graph(comm, sources, degrees, destinations, weights))
 
     def Cart_map(self, dims: Sequence[int], periods: Sequence[bool] | bool | None = None) -> int:
         """Returns the rank that this process would have in such a grid, or `UNDEFINED`."""
-        return self._rank_among_(prod(arranging.grid_shape(self._live_(), dims, periods)[0]))
+        return self._rank_among_(prod(arranging.grid_shape(state.live(self), dims, periods)[0]))
 
     def Graph_map(self, index: Sequence[int], edges: Sequence[int]) -> int:
         """Returns the rank that this process would have in such a graph, or `UNDEFINED`."""
-        return self._rank_among_(len(arranging.graph_shape(self._live_(), index, edges)[0]))
+        return self._rank_among_(len(arranging.graph_shape(state.live(self), index, edges)[0]))
 
     def _rank_among_(self, nodes: int) -> int:
-        return self.Get_rank() if self.Get_rank() < nodes else c.UNDEFINED
+        rank = state.live(self).core.rank
+        return rank if rank < nodes else c.UNDEFINED
 
 
 def _of_group(cls: type[Any], comm: CommState, group: Group, tag: int | str) -> Any:
@@ -180,11 +185,11 @@ class Topocomm(Intracomm, NeighborCollectives):
 
     _shape_: type[Topology] = Topology
 
-    def _suits_(self, state: CommState) -> bool:
-        return isinstance(state.topology, self._shape_)
+    def _suits_(self, comm: CommState) -> bool:
+        return isinstance(comm.topology, self._shape_)
 
-    inedges = property(lambda self: list(self._live_().topology.sources), doc="The ranks that this one receives from.")
-    outedges = property(lambda self: list(self._live_().topology.destinations), doc="The ranks that this one sends to.")
+    inedges = property(lambda self: list(state.live(self).topology.sources), doc="The ranks that this one receives from.")
+    outedges = property(lambda self: list(state.live(self).topology.destinations), doc="The ranks that this one sends to.")
     inoutedges = property(lambda self: (self.inedges, self.outedges), doc="Both of those lists.")
     indegree = property(lambda self: len(self.inedges), doc="The number of incoming edges.")
     outdegree = property(lambda self: len(self.outedges), doc="The number of outgoing edges.")
@@ -196,18 +201,14 @@ class Cartcomm(Topocomm):
 
     _shape_ = Grid
 
-    @property
-    def _grid_(self) -> Grid:
-        grid: Grid = self._live_().topology
-        return grid
-
     def Get_dim(self) -> int:
         """Returns the grid's number of dimensions."""
-        return len(self._grid_.dims)
+        return len(_grid(self).dims)
 
     def Get_topo(self) -> tuple[list[int], list[int], list[int]]:
         """The grid's shape, whether each dimension wraps around, and this rank's coordinates."""
-        return list(self._grid_.dims), list(self._grid_.periods), list(self._grid_.coords)
+        grid = _grid(self)
+        return grid.dims[:], grid.periods[:], grid.coords[:]
 
     dim = ndim = property(Get_dim)
     topo = property(Get_topo)
@@ -217,26 +218,26 @@ class Cartcomm(Topocomm):
 
     def Get_cart_rank(self, coords: Sequence[int]) -> int:
         """Returns the rank at these coordinates."""
-        rank = self._grid_.rank_at(integers(coords, self.Get_dim()))
+        rank = _grid(self).rank_at(arguments.integers(coords, len(_grid(self).dims)))
         if rank == c.PROC_NULL:
-            raise self._live_().error(c.ERR_ARG, f"{list(coords)} is outside a grid of shape {self.dims}")
+            raise state.live(self).error(c.ERR_ARG, f"{list(coords)} is outside a grid of shape {self.dims}")
         return rank
 
     def Get_coords(self, rank: int) -> list[int]:
         """Returns the coordinates of `rank`."""
-        return self._grid_.coords_of(_checked_rank(self._live_(), rank))
+        return _grid(self).coords_of(_checked_rank(state.live(self), rank))
 
     def Shift(self, direction: int, disp: int) -> tuple[int, int]:
         """The ranks to receive from and send to when data moves by `disp` along a dimension."""
-        direction = integer(direction)
-        if not 0 <= direction < self.Get_dim():
-            raise self._live_().error(c.ERR_DIMS, f"a grid of shape {self.dims} has no dimension {direction}")
-        return self._grid_.step(direction, -integer(disp)), self._grid_.step(direction, integer(disp))
+        grid, axis, distance = _grid(self), arguments.small(direction), arguments.small(disp)
+        if not 0 <= axis < len(grid.dims):
+            raise state.live(self).error(c.ERR_DIMS, f"a grid of shape {grid.dims} has no dimension {direction}")
+        return grid.step(axis, -distance), grid.step(axis, distance)
 
     @uninterrupted
     def Sub(self, remain_dims: Sequence[bool]) -> "Cartcomm":
         """Splits the grid into smaller ones, which keep the dimensions that are true in `remain_dims`."""
-        comm = self._live_()
+        comm = state.live(self)
         return child(Cartcomm, comm, *arranging.subgrid(comm, remain_dims))
 
 
@@ -247,22 +248,22 @@ class Graphcomm(Topocomm):
 
     def Get_dims(self) -> tuple[int, int]:
         """The numbers of nodes and edges."""
-        index, edges = self.Get_topo()
-        return len(index), len(edges)
+        graph = _graph(self)
+        return len(graph.index), len(graph.edges)
 
     def Get_topo(self) -> tuple[list[int], list[int]]:
         """Returns the graph's index and edges."""
-        graph: Graph = self._live_().topology
+        graph = _graph(self)
         return list(graph.index), list(graph.edges)
 
     def Get_neighbors(self, rank: int) -> list[int]:
         """Returns the neighbours of `rank`."""
-        graph: Graph = self._live_().topology
-        return graph.neighbors_of(_checked_rank(self._live_(), rank))
+        graph = _graph(self)
+        return graph.neighbors_of(_checked_rank(state.live(self), rank))
 
     def Get_neighbors_count(self, rank: int) -> int:
         """Returns how many neighbours `rank` has."""
-        return len(self.Get_neighbors(rank))
+        return len(_graph(self).neighbors_of(_checked_rank(state.live(self), rank)))
 
     dims = property(Get_dims)
     nnodes = property(lambda self: self.Get_dims()[0], doc="The number of nodes.")
@@ -281,18 +282,34 @@ class Distgraphcomm(Topocomm):
 
     def Get_dist_neighbors_count(self) -> tuple[int, int, bool]:
         """The numbers of incoming and outgoing edges, and whether they have weights."""
-        return self.indegree, self.outdegree, self._live_().topology.weights is not None
+        graph = state.live(self).topology
+        return len(graph.sources), len(graph.destinations), graph.weights is not None
 
     def Get_dist_neighbors(self) -> tuple[list[int], list[int], tuple[list[int], list[int]] | None]:
         """Returns this rank's sources, its destinations and their weights."""
-        weights = self._live_().topology.weights
-        return self.inedges, self.outedges, weights and (list(weights[0]), list(weights[1]))
+        graph = state.live(self).topology
+        weights = graph.weights
+        return list(graph.sources), list(graph.destinations), weights and (list(weights[0]), list(weights[1]))
+
+
+def _grid(comm: object) -> Grid:
+    grid: Grid = state.live(comm).topology
+    if grid is None:
+        raise TypeError("this communicator has no grid")
+    return grid
+
+
+def _graph(comm: object) -> Graph:
+    graph: Graph = state.live(comm).topology
+    if graph is None:
+        raise TypeError("this communicator has no graph")
+    return graph
 
 
 def _checked_rank(comm: CommState, rank: int) -> int:
     if not 0 <= rank < comm.core.size:
         raise comm.no_such_rank(rank)
-    return integer(rank)
+    return arguments.integer(rank)
 
 
 _BY_TOPOLOGY: dict[type, type[Comm]] = {Grid: Cartcomm, Graph: Graphcomm, DistributedGraph: Distgraphcomm}

@@ -9,9 +9,10 @@ from tagwire._datatypes.regions import bytes_of, memory_of
 from tagwire._ops.receives import decide
 from tagwire._ops.requests import RequestState
 from tagwire._progress.interrupts import uninterrupted
+from tagwire.mpi._comm import state
 from tagwire.mpi._comm.creation import Creation, child
 from tagwire.mpi._comm.state import CommState
-from tagwire.mpi._group import Group
+from tagwire.mpi._group import Group, group_of
 from tagwire.mpi._requests.request import Request, handle_for
 
 if TYPE_CHECKING:
@@ -34,39 +35,41 @@ class _Agreement(RequestState):
         """A vote cannot be taken back."""
 
 
-@uninterrupted
 class Recovery(Creation):
+    @uninterrupted
     def Revoke(self) -> None:
         """Makes every rank's present and future calls on this communicator raise ERR_REVOKED."""
-        self._live_().core.revoke()
+        state.live(self).core.revoke()
 
     def Is_revoked(self) -> bool:
         """Whether this rank has learnt that the communicator is revoked."""
-        return self._live_().core.is_revoked()
+        return state.live(self).core.is_revoked()
 
     def Get_failed(self) -> Group:
         """The members known to be dead, in the order in which that was learned."""
-        comm = self._live_()
-        return Group._of_members_(comm.members[rank] for rank in comm.core.failed())
+        comm = state.live(self)
+        return group_of(Group, [comm.members[rank] for rank in comm.core.failed()])  # type: ignore[no-any-return]
 
     def Ack_failed(self, num_to_ack: int | None = None) -> int:
         """Acknowledges the first `num_to_ack` of `Get_failed` (by default all), and says how many now are."""
-        comm = self._live_()
+        comm = state.live(self)
         count = comm.core.size if num_to_ack is None else index(num_to_ack)
         if count < 0:
             raise comm.error(c.ERR_ARG, f"cannot acknowledge {count} failures")
         return comm.core.acknowledge_failures(count)
 
+    @uninterrupted
     def Agree(self, flag: int) -> int:
         """The bitwise AND of the live ranks' flags. All raise ERR_PROC_FAILED if any had not acknowledged a death."""
-        comm = self._live_()
+        comm = state.live(self)
         decision = decide(comm.core, index(flag), "Agree")
         _check_acknowledged(comm, decision)
         return int(decision.flag)
 
+    @uninterrupted
     def Iagree(self, flag: Any) -> Request:
         """`flag` is a buffer of one C int, which the result replaces."""
-        comm = self._live_()
+        comm = state.live(self)
         view, code = bytes_of(flag, True), memory_of(flag, True).type_code()
         if code.lstrip("@=<") not in ("i", "i4") or len(view) != 4:
             raise ValueError(f"expecting a buffer of one item with format 'i', got {len(view)} bytes of {code!r}")
@@ -78,14 +81,16 @@ class Recovery(Creation):
 
         return handle_for(_Agreement(comm, cell[0], store))
 
+    @uninterrupted
     def Shrink(self) -> "Intracomm":
         """A new communicator of the live ranks. Works on a revoked communicator."""
-        comm = self._live_()
+        comm = state.live(self)
         return _survivors(self._part_class_(), comm, decide(comm.core, 0, "Shrink"))
 
+    @uninterrupted
     def Ishrink(self) -> tuple[Any, Request]:
         """The new communicator is null until the request has been waited for."""
-        comm, cls = self._live_(), self._part_class_()
+        comm, cls = state.live(self), self._part_class_()
         shrunk = cls._of_(None)
 
         def adopt(decision: Any) -> None:

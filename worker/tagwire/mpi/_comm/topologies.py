@@ -1,12 +1,12 @@
 """The shapes that a communicator's ranks can be arranged in, as one rank sees them."""
 
-from collections.abc import Iterator, Sequence
-from math import isqrt, prod
+from collections.abc import Sequence
 
 from tagwire import _constants as c
 from tagwire._collectives.schedules import Schedule
-from tagwire._datatypes.arguments import integer, integers, is_integer
+from tagwire._datatypes import arguments
 from tagwire._errors import error
+from tagwire._native import states
 
 __all__ = ["Compute_dims"]
 
@@ -15,7 +15,7 @@ class Topology:
     kind: int
     sources: list[int]
     destinations: list[int]
-    schedule: Schedule | None = None
+    schedule: Schedule | None
     """That of all its collectives on buffers, once one has been called."""
 
     def sends(self) -> list[tuple[int, int]]:
@@ -24,39 +24,44 @@ class Topology:
 
 
 class Grid(Topology):
-    kind = c.CART
-
     def __init__(self, dims: list[int], periods: list[int], rank: int) -> None:
+        self.kind = c.CART
         self.dims = dims
         self.periods = periods
         self.coords = self.coords_of(rank)
         self.sources = self.destinations = [self.step(axis, by) for axis in range(len(dims)) for by in (-1, 1)]
 
     def coords_of(self, rank: int) -> list[int]:
-        return [rank // prod(self.dims[axis + 1 :]) % length for axis, length in enumerate(self.dims)]
+        coords = self.dims[:]
+        for axis in reversed(range(len(coords))):
+            length = coords[axis]
+            coords[axis], rank = rank % length, rank // length
+        return coords
 
-    def rank_at(self, coords: Sequence[int]) -> int:
+    def rank_at(self, coords: list[int]) -> int:
         """PROC_NULL beyond the edge."""
         rank = 0
-        for coord, length, periodic in zip(coords, self.dims, self.periods, strict=True):
-            if not periodic and not 0 <= coord < length:
-                return c.PROC_NULL
+        for axis, coord in enumerate(coords):
+            length = self.dims[axis]
+            if not self.periods[axis] and not 0 <= coord < length:
+                return states.PROC_NULL
             rank = rank * length + coord % length
         return rank
 
     def step(self, axis: int, by: int) -> int:
-        return self.rank_at([coord + by * (each == axis) for each, coord in enumerate(self.coords)])
+        coords = self.coords[:]
+        coords[axis] += by
+        return self.rank_at(coords)
 
     def sends(self) -> list[tuple[int, int]]:
         """Upwards first: if both neighbours are one rank, that block must meet its first receive, from below."""
-        sends = super().sends()
+        sends = Topology.sends(self)
         return [sends[place ^ 1] for place in range(len(sends))]
 
 
 class Graph(Topology):
-    kind = c.GRAPH
-
     def __init__(self, index: list[int], edges: list[int], rank: int) -> None:
+        self.kind = c.GRAPH
         self.index = index
         self.edges = edges
         self.sources = self.destinations = self.neighbors_of(rank)
@@ -66,11 +71,10 @@ class Graph(Topology):
 
 
 class DistributedGraph(Topology):
-    kind = c.DIST_GRAPH
-
     def __init__(
         self, sources: list[int], destinations: list[int], weights: tuple[list[int], list[int]] | None
     ) -> None:
+        self.kind = c.DIST_GRAPH
         self.sources = sources
         self.destinations = destinations
         self.weights = weights
@@ -78,24 +82,44 @@ class DistributedGraph(Topology):
 
 def Compute_dims(nnodes: int, dims: int | Sequence[int]) -> list[int]:
     """A grid of `nnodes` that is as near a cube as can be. `dims` is its rank, or its shape with 0 for any length."""
-    nnodes = integer(nnodes)
-    shape = [0] * dims if is_integer(dims) else integers(dims)  # type: ignore[operator, arg-type]
-    fixed = prod(length for length in shape if length)
-    fits = nnodes > 0 and fixed > 0 and not nnodes % fixed
-    choices = _factorings(nnodes // fixed, shape.count(0), nnodes) if fits else ()
-    best = min(choices, key=lambda factors: (max(factors, default=0) - min(factors, default=0), factors), default=None)
-    if best is None or min(shape, default=0) < 0:
+    nodes = arguments.small(nnodes)
+    shape = [0] * dims if arguments.is_integer(dims) else arguments.integers(dims)  # type: ignore[operator, arg-type]
+    fixed, free = 1, 0
+    for length in shape:
+        fixed, free = (fixed * length if length > 0 else 0, free) if length else (fixed, free + 1)
+    best = [0] * free
+    if not (0 < fixed <= nodes <= states.LARGEST_TAG and nodes % fixed == 0 and _search(nodes // fixed, best[:], 0, best)):
         raise error(c.ERR_DIMS, f"{nnodes} ranks cannot fill a grid of shape {shape}")
-    chosen = iter(best)
-    return [length or next(chosen) for length in shape]
+    best.reverse()
+    return [length or best.pop() for length in shape]
 
 
-def _factorings(number: int, parts: int, largest: int) -> Iterator[tuple[int, ...]]:
-    """Every way to write `number` as a product of `parts` factors, from the largest down."""
-    if number == 1:
-        yield (1,) * parts
-    elif parts:
-        small = [factor for factor in range(1, isqrt(number) + 1) if number % factor == 0]
-        for factor in {*small, *(number // factor for factor in small)}:
-            if factor <= largest and factor**parts >= number:
-                yield from ((factor, *rest) for rest in _factorings(number // factor, parts - 1, factor))
+def _search(number: int, factors: list[int], place: int, best: list[int]) -> bool:
+    """Fills `factors` from `place` on with a product of `number`, in falling order. `best` gets those that differ least."""
+    left, found = len(factors) - place, False
+    if left <= 1 or number == 1:
+        if (not left and number > 1) or (left and place and number > factors[place - 1]):
+            return False
+        factors[place:] = [number] * left
+        if best and (not best[0] or factors[0] - factors[-1] < best[0] - best[-1]):
+            best[:] = factors
+        return True
+    for factor in _divisors(number):
+        if place and factor > factors[place - 1]:
+            break
+        if factor > 1 and float(factor) ** left >= number:
+            factors[place] = factor
+            found |= _search(number // factor, factors, place + 1, best)
+    return found
+
+
+def _divisors(number: int) -> list[int]:
+    small, large, divisor = [], [], 1
+    while divisor * divisor <= number:
+        if number % divisor == 0:
+            small.append(divisor)
+            if divisor * divisor < number:
+                large.append(number // divisor)
+        divisor += 1
+    large.reverse()
+    return small + large

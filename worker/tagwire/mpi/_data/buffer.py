@@ -4,10 +4,10 @@ from operator import index
 from typing import Any, Literal
 
 from tagwire import _constants as c
+from tagwire._datatypes import arguments, regions
 from tagwire._datatypes.addresses import ALLOCATIONS
-from tagwire._datatypes.arguments import integer, is_integer
 from tagwire._datatypes.markers import BOTTOM, BottomType, InPlaceType
-from tagwire._datatypes.regions import Exporter, bytes_at, bytes_of, memory_of
+from tagwire._datatypes.regions import Exporter, bytes_at
 from tagwire._errors import error
 from tagwire._native.buffers import Buffer
 from tagwire.mpi._info import INFO_NULL, Info
@@ -26,8 +26,8 @@ class buffer(Exporter):
     itemsize = 1
 
     def __new__(cls, buf: Any = None, /) -> "buffer":
-        self = super().__new__(cls)
-        self._view, self._owner = EMPTY if buf is None or buf is BOTTOM else bytes_of(buf), buf
+        self = Exporter.__new__(cls)
+        self._view, self._owner = EMPTY if buf is None or buf is BOTTOM else regions.bytes_of(buf), buf
         return self
 
     @staticmethod
@@ -40,7 +40,7 @@ class buffer(Exporter):
     @staticmethod
     def frombuffer(obj: Any, readonly: bool = False) -> "buffer":
         """Returns a view of the memory of `obj`."""
-        view = bytes_of(obj, writable=not readonly)
+        view = regions.bytes_of(obj, not readonly)
         return _over(view.toreadonly() if readonly else view, obj)
 
     @staticmethod
@@ -55,7 +55,7 @@ class buffer(Exporter):
     @property
     def address(self) -> int:
         """The address of its first byte."""
-        return 0 if not self._view else memory_of(self._view, False).location
+        return 0 if not self._view else regions.memory_of(self._view, False).location
 
     @property
     def obj(self) -> Any:
@@ -102,7 +102,7 @@ class buffer(Exporter):
             self._view[index(item)] = _byte(value)
             return
         target = self._slice(item)
-        source = bytes([_byte(value)]) * len(target) if is_integer(value) else bytes_of(value)
+        source = bytes([_byte(value)]) * len(target) if arguments.is_integer(value) else regions.bytes_of(value)
         if len(source) != len(target):
             raise ValueError(f"slice length {len(target)} does not match buffer length {len(source)}")
         target[:] = source
@@ -123,7 +123,7 @@ def _byte(value: int) -> int:
 
 
 def _over(view: memoryview, owner: object) -> buffer:
-    made = buffer()
+    made = Exporter.__new__(buffer)
     made._view, made._owner = view, owner
     return made
 
@@ -133,7 +133,7 @@ memory = buffer
 
 def Alloc_mem(size: int, info: Info = INFO_NULL) -> buffer:
     """Memory that lasts until `Free_mem`, even if the program keeps only its address."""
-    size = integer(size)
+    size = arguments.integer(size)
     if size < 0:
         raise error(c.ERR_ARG, f"cannot allocate {size} bytes")
     try:
@@ -157,16 +157,16 @@ def Free_mem(mem: Any) -> None:
 
 def Get_address(location: Any) -> int:
     """Returns the address of a buffer."""
-    if location is None or isinstance(location, BottomType | InPlaceType):
+    if location is None or isinstance(location, (BottomType, InPlaceType)):
         return int(location or 0)
-    return location.address if isinstance(location, buffer) else memory_of(location, False).location
+    return location.address if isinstance(location, buffer) else regions.memory_of(location, False).location
 
 
 def Aint_add(base: int, disp: int) -> int:
     """Returns an address plus a displacement."""
-    return integer(base) + integer(disp)
+    return arguments.integer(base) + arguments.integer(disp)
 
 
 def Aint_diff(addr1: int, addr2: int) -> int:
     """Returns the difference of two addresses."""
-    return integer(addr1) - integer(addr2)
+    return arguments.integer(addr1) - arguments.integer(addr2)

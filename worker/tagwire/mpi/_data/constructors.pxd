@@ -5,6 +5,7 @@ cimport tagwire._datatypes.arguments as arguments
 cimport tagwire._datatypes.arrays as arrays
 cimport tagwire._datatypes.specs as specs
 from tagwire._datatypes.layouts cimport Layout, TypeState
+cimport tagwire.mpi._handles as _handles
 
 cdef Layout _layout(datatype)
 cdef object _derive(base, Layout layout, str combiner, dict given)

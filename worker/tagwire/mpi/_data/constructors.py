@@ -7,6 +7,7 @@ from tagwire import _constants as c
 from tagwire._datatypes import arguments, arrays, specs
 from tagwire._datatypes.layouts import Layout, TypeState
 from tagwire._errors import error
+from tagwire.mpi import _handles
 from tagwire.mpi._attributes import Labelled
 
 Integers = Sequence[int]
@@ -18,12 +19,12 @@ _Self = TypeVar("_Self", bound="Constructors")
 class Constructors(Labelled[TypeState]):
     def Dup(self: _Self) -> _Self:
         """Returns a copy of the datatype."""
-        original, duplicate = self._live_(), _derive(self, _layout(self), "DUP", {})
-        state = duplicate._live_()
+        original, duplicate = specs.state_of_datatype(self), _derive(self, _layout(self), "DUP", {})
+        state = specs.state_of_datatype(duplicate)
         state.code, state.is_sized = original.code, original.is_sized
         if original.committed:
             state.commit()
-        return self._copy_attributes_(duplicate)
+        return self._copy_attributes_(duplicate) if original.attributes else duplicate
 
     Create_dup = Dup
 
@@ -114,7 +115,8 @@ def _layout(datatype: object) -> Layout:
 
 
 def _derive(base: _Self, layout: Layout, combiner: str, given: dict[str, Any]) -> _Self:
-    return base._of_(TypeState(layout, combiner, [specs.state_of_datatype(base)], given))
+    made: _Self = _handles.handle_on(type(base), TypeState(layout, combiner, [specs.state_of_datatype(base)], given))
+    return made
 
 
 def _vector(base: _Self, combiner: str, count: int, blocklength: int, stride: int, unit: int) -> _Self:

@@ -6,6 +6,8 @@ cimport tagwire._datatypes.specs as specs
 from tagwire._datatypes.layouts cimport Layout, TypeState
 from tagwire._datatypes.regions cimport Region
 from tagwire._native.buffers cimport Buffer
+cimport tagwire._native.handles as handles
+cimport tagwire.mpi._handles as _handles
 
 cdef Layout _layout(datatype)
 cdef Region _items(datatype, holder, bint writable)

@@ -1,6 +1,5 @@
 """Datatype: extents, decoding, type codes and explicit packing."""
 
-from collections.abc import Sequence
 from operator import index
 from typing import Any, Self
 
@@ -10,7 +9,9 @@ from tagwire._datatypes.layouts import Layout, TypeState
 from tagwire._datatypes.regions import Region
 from tagwire._datatypes.specs import BY_CODE
 from tagwire._errors import error, text_of
+from tagwire._native import handles
 from tagwire._native.buffers import Buffer, buffer_of
+from tagwire.mpi import _handles
 from tagwire.mpi._data.constructors import Constructors, checked_count
 from tagwire.mpi._handles import live_communicator
 
@@ -46,7 +47,7 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
         return self
 
     def _is_builtin_(self) -> bool:
-        return self._state_ is None or self._state_.predefined
+        return handles.state_of(self) is None or specs.state_of_datatype(self).predefined
 
     def Get_size(self) -> int:
         """Returns the bytes of data in one element, without its gaps."""
@@ -63,36 +64,38 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
     def Get_envelope(self) -> tuple[int, int, int, int, int]:
         """The numbers of integers, addresses, large counts and datatypes in `Get_contents`, and the combiner."""
         integers, addresses = self._numbers_()
-        state = self._live_()
+        state = specs.state_of_datatype(self)
         return len(integers), len(addresses), 0, len(state.parts), getattr(c, f"COMBINER_{state.combiner}")
 
     def Get_contents(self) -> tuple[list[int], list[int], list[int], list["Datatype"]]:
         """Returns the arguments that the datatype was made from."""
         if self.is_named:
             raise error(c.ERR_TYPE, f"{self.name} is predefined, and has no contents")
-        return *self._numbers_(), [], [Datatype._of_(part) for part in self._live_().parts]
+        return *self._numbers_(), [], [_handles.handle_on(Datatype, part) for part in specs.state_of_datatype(self).parts]
 
     def _numbers_(self) -> tuple[list[int], list[int]]:
-        state = self._live_()
+        state = specs.state_of_datatype(self)
         integers: list[int] = []
         addresses: list[int] = []
         for name, value in state.arguments.items():
             numbers = addresses if name in _ADDRESSES.get(state.combiner, ()) else integers
             numbers += value if isinstance(value, list) else [value]
-        if lists := [value for value in state.arguments.values() if isinstance(value, list)]:
-            integers.insert(_LENGTH_PLACES.get(state.combiner, 0), len(lists[0]))
+        for value in state.arguments.values():
+            if isinstance(value, list):
+                integers.insert(_LENGTH_PLACES.get(state.combiner, 0), len(value))
+                break
         return integers, addresses
 
     def decode(self) -> tuple["Datatype", str, dict[str, Any]]:
         """The type that this was made from, the constructor's name, and its arguments."""
-        state = self._live_()
+        state = specs.state_of_datatype(self)
         if state.combiner == "NAMED":
             return self, "NAMED", {}
-        parts = [Datatype._of_(part) for part in state.parts]
+        parts = [_handles.handle_on(Datatype, part) for part in state.parts]
         arguments: dict[str, Any] = {k: v.copy() if isinstance(v, list) else v for k, v in state.arguments.items()}
         if state.combiner == "STRUCT":
             arguments["datatypes"] = parts
-        return parts[0] if len(parts) == 1 else Datatype._of_(None), state.combiner, arguments
+        return parts[0] if len(parts) == 1 else _handles.handle_on(Datatype, None), state.combiner, arguments
 
     size = property(Get_size, doc="The bytes of data in one element.")
     lb = property(lambda self: _layout(self).lb, doc="The lower bound.")
@@ -104,8 +107,8 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
     envelope = property(Get_envelope)
     contents = property(Get_contents)
     combiner = property(lambda self: self.Get_envelope()[-1], doc="The constructor that made it.")
-    is_named = property(lambda self: self._live_().combiner == "NAMED", doc="Whether no constructor made it.")
-    is_predefined = property(lambda self: not self or self._live_().predefined, doc="Whether MPI itself defines it.")
+    is_named = property(lambda self: specs.state_of_datatype(self).combiner == "NAMED", doc="Whether no constructor made it.")
+    is_predefined = property(lambda self: not self or specs.state_of_datatype(self).predefined, doc="Whether MPI itself defines it.")
 
     def _recipe_(self) -> tuple[Any, tuple[Any, ...]]:
         return _rebuild, (type(self), *self.decode())
@@ -113,7 +116,7 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
     @property
     def typechar(self) -> str:
         """NumPy's character for a single value, and "V" for anything else."""
-        return (self._live_().code or "V") if self else ""
+        return (specs.state_of_datatype(self).code or "V") if self else ""
 
     @property
     def typestr(self) -> str:
@@ -130,7 +133,7 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
         """A code that `fromcode` takes back to this type, or else to one like it."""
         if self.typechar in ("", "V"):
             raise ValueError("cannot map this datatype to a character code or type string")
-        return self.typestr if self._live_().is_sized else self.typechar
+        return self.typestr if specs.state_of_datatype(self).is_sized else self.typechar
 
     @classmethod
     def fromcode(cls, code: str) -> "Datatype":
@@ -145,42 +148,43 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
         """Returns the predefined datatype of that class and size in bytes."""
         if (typeclass, size) not in BY_CLASS:
             raise error(c.ERR_ARG, f"type class {typeclass} has no type of {size} bytes")
-        return cls._of_(BY_CLASS[typeclass, size]._state_)
+        return _handles.handle_on(cls, BY_CLASS[typeclass, size]._state_)  # type: ignore[no-any-return]
 
     @classmethod
     def Get_value_index(cls, value: "Datatype", index: "Datatype") -> Self:
         """The pair type for MINLOC and MAXLOC, or DATATYPE_NULL if there is none."""
-        pair = PAIRS.get(cls._state_of_(value)) if index == BY_CODE["i"] else None
-        return cls._of_(None if pair is None else pair._state_)
+        pair = PAIRS.get(specs.state_of_datatype(value)) if handles.state_of(index) is handles.state_of(BY_CODE["i"]) else None
+        return _handles.handle_on(cls, None if pair is None else pair._state_)  # type: ignore[no-any-return]
 
     @classmethod
     def Create_f90_integer(cls, r: int) -> Self:
         """Returns an integer datatype that holds `r` decimal digits."""
-        return cls._f90_("INTEGER", c.TYPECLASS_INTEGER, _F90_INTEGERS, 1, r=index(r))
+        return cls._f90_("INTEGER", {"r": index(r)})
 
     @classmethod
     def Create_f90_real(cls, p: int, r: int) -> Self:
         """Returns a real datatype with precision `p` and exponent range `r`."""
-        return cls._f90_("REAL", c.TYPECLASS_REAL, _F90_REALS, 1, p=index(p), r=index(r))
+        return cls._f90_("REAL", {"p": index(p), "r": index(r)})
 
     @classmethod
     def Create_f90_complex(cls, p: int, r: int) -> Self:
         """Returns a complex datatype with precision `p` and exponent range `r`."""
-        return cls._f90_("COMPLEX", c.TYPECLASS_COMPLEX, _F90_REALS, 2, p=index(p), r=index(r))
+        return cls._f90_("COMPLEX", {"p": index(p), "r": index(r)})
 
     @classmethod
-    def _f90_(cls, name: str, typeclass: int, kinds: Sequence[tuple[int, int, int]], parts: int, **wanted: int) -> Self:
-        key = (name, *wanted.values())
+    def _f90_(cls, name: str, wanted: dict[str, int]) -> Self:
+        key = name, wanted.get("p"), wanted["r"]
         if key not in _f90_types:
+            kinds = _F90_INTEGERS if name == "INTEGER" else _F90_REALS
             sizes = [size for digits, span, size in kinds if wanted.get("p", 0) <= digits and wanted["r"] <= span]
             if not sizes or set(wanted.values()) == {c.UNDEFINED}:
                 raise error(c.ERR_ARG, f"no Fortran {name.lower()} type has {wanted}")
-            like = BY_CLASS[typeclass, sizes[0] * parts]._live_()
+            like = BY_CLASS[getattr(c, f"TYPECLASS_{name}"), sizes[0] * (2 if name == "COMPLEX" else 1)]._live_()
             state = _f90_types[key] = TypeState(like.layout, f"F90_{name}", (), wanted)
             state.code = like.code
             state.predefined = state.is_sized = True
             state.commit()
-        return cls._of_(_f90_types[key])
+        return _handles.handle_on(cls, _f90_types[key])  # type: ignore[no-any-return]
 
     def Pack_size(self, count: int, comm: Any) -> int:
         """Returns the most bytes that `Pack` needs for `count` elements."""
@@ -253,4 +257,4 @@ def _put(data: Buffer, outbuf: Any, position: int) -> int:
 
 def _rebuild(cls: type[Datatype], base: Datatype, combiner: str, arguments: dict[str, Any]) -> Datatype:
     made = getattr(base, f"Create_{combiner.lower()}")(**arguments)
-    return cls._of_(made.Commit()._state_)
+    return _handles.handle_on(cls, made.Commit()._state_)  # type: ignore[no-any-return]

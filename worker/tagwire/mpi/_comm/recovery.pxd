@@ -1,0 +1,1 @@
+cimport tagwire.mpi._comm.state as state
