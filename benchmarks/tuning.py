@@ -34,25 +34,34 @@ WORK = {
     "round trip of an 8 KiB object": (2, [], "OUT_OF_BAND_FROM"),
     "exchange of 16 KiB and 64 KiB on ZeroMQ": (2, ["--transport", "zmq"], "IN_PLACE_FROM"),
     "stream of 8 B on ZeroMQ": (2, ["--transport", "zmq"], "BURST_FROM BURST_GAP_NS BURST_FRAME_BYTES"),
+    "round trip of 2 MiB on ZeroMQ": (2, ["--transport", "zmq"], "CHUNK_BYTES"),
+    "round trip of 2 MiB on CURVE": (2, None, "ENCRYPTED_CHUNK_BYTES IO_THREADS"),
+    "all-to-all of 8 KiB and 32 KiB among 8 on 2 workers": (8, ["--workers", "2"], "TWO_LEVELS LED_BLOCK"),
+    "stream of gathers of 32 KiB among 4": (4, [], "RUN_AHEAD"),
     "short collectives among 20": (20, [], "TREE_RADIX FEW_RANKS TINY_BLOCK RELAYED_PICKLE"),
     "collectives of 2 KiB to 1 MiB among 4": (
         *(4, []),
         "SHORT_BLOCK LARGE_BLOCK SHORT_REDUCTION LARGE_REDUCTION REDUCTION_CHUNK SENT_ALONG",
     ),
 }
-"""By the names in comparison/programs/thresholds.py: the ranks, the flags and the thresholds."""
+"""By the names in comparison/programs/thresholds.py: the ranks, the flags and the thresholds.
+
+Without flags, the ranks are on an address that is encrypted.
+"""
 
 
 def measure(name, work, rounds):
     ranks, flags, _ = WORK[work]
     default, _, least, most = TABLE[name]
-    values = sorted({max(default // STEP, least), default, min(default * STEP, most)})
+    values = sorted({max(default // STEP, least), default, min(max(default, 1) * STEP, most)})
     times = {value: [] for value in values}
     for _ in range(rounds):
         for value in values:
-            job = systems.tagwire(
-                ranks, "thresholds.py", work.partition(" on ")[0].partition(" among ")[0], flags=flags
-            )
+            program = "thresholds.py", work.partition(" on ")[0].partition(" among ")[0]
+            if flags is None:
+                job = systems.tagwire_off_loopback(*program, system="tagwire")
+            else:
+                job = systems.tagwire(ranks, *program, flags=flags)
             job.env = {f"TAGWIRE_{name}": str(value)}
             outcome = systems.run(job, 30)
             if outcome.problem:

@@ -1,6 +1,6 @@
 """An mpi4py program, with nothing of tagwire in it: works out pi as the area under 4 / (1 + x²) from 0 to 1.
 
-    tagwire run -n 4 examples/pi_mpi4py.py [--strips 1000000]
+tagwire run -n 4 examples/pi_mpi4py.py [--strips 1000000]
 """
 
 import argparse

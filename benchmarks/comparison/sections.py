@@ -102,6 +102,21 @@ def overheads(rounds):
     return samples
 
 
+def levels(rounds):
+    samples = Samples()
+    for ranks, workers in ((8, 2), (16, 4)):
+        program, flags = ("levels.py", 8, 1 << 10, 16 << 10, 128 << 10), ["--workers", workers]
+        jobs = [tagwire(ranks, *program, system=name, flags=flags) for name in ("two levels", "one level")]
+        jobs[1].env = {"TAGWIRE_TWO_LEVELS": "0"}
+        samples.take(jobs, min(rounds, 3), 60, label=f"{ranks} ranks")
+    return samples
+
+
+def application(rounds):
+    samples, jobs = Samples(), _on_each_mpi(2, "conjugate_gradient.py")
+    return samples.take(jobs, rounds, 60, timed_as=("start to exit", "2"))
+
+
 def calls(rounds):
     samples = Samples()
     for group in GROUPS:
@@ -109,4 +124,7 @@ def calls(rounds):
     return samples
 
 
-SECTIONS = {section.__name__: section for section in (shm, zmq, matching, collectives, encryption, overheads, calls)}
+SECTIONS = {
+    section.__name__: section
+    for section in (shm, zmq, matching, collectives, levels, encryption, overheads, application, calls)
+}

@@ -149,6 +149,21 @@ def _encryption(section):
     return _each(groups, ["encrypted", "not encrypted"], {"Encrypted is": ["not encrypted"]})
 
 
+def _levels(section):
+    def label(point):
+        name, _, size = point.partition(", ")
+        return f"`{name}`, {size_text(size)}"
+
+    groups = {f"{ranks} ranks on {workers} workers": f"{ranks} ranks" for ranks, workers in ((8, 2), (16, 4))}
+    rows = {title: rows_of(section, case, label) for title, case in groups.items()}
+    return _each(rows, ["two levels", "one level"], {"Two levels are": ["one level"]})
+
+
+def _application_rows(section):
+    cases = {"start to exit": "From start to exit", "solving": "Solving", "communicating": "Of that, in MPI's calls"}
+    return [row for case, title in cases.items() for row in rows_of(section, case, lambda _, title=title: title)]
+
+
 def _scoreboard(results):
     """Counts every row, so that nobody chooses which losses to show."""
     areas = [
@@ -193,7 +208,8 @@ def _call_rows(section):
 
 def _call_summary(section):
     body = []
-    for title, rows in _call_rows(section).items():
+    groups = _call_rows(section)
+    for title, rows in (groups | {"All": [row for each in groups.values() for row in each]}).items():
         ratios = [
             row.costs["tagwire"] / min(theirs)
             for row in rows
@@ -221,10 +237,11 @@ def _conditions(results):
 
 def pages(results):
     """The generated blocks of each page in docs/, by the name in their marker."""
-    ours = ["tagwire", "tagwire native"]
+    ours, application = ["tagwire", "tagwire native"], _application_rows(results["application"])
     return {
         "performance.md": {
             "scoreboard": _scoreboard(results),
+            "application": _each({"Two ranks": application}, ["tagwire", *MPIS], AGAINST_MPIS),
             "calls": _call_summary(results["calls"]),
             "conditions": _conditions(results),
         },
@@ -234,6 +251,7 @@ def pages(results):
             "zmq": _each(_pair_rows(results["zmq"]), [*ours, "Open MPI TCP", "pyzmq", "pyzmq polling"], AGAINST_TCP),
             "matching": _each(_matching_rows(results["matching"]), ["tagwire", *MPIS], AGAINST_MPIS),
             "collectives": _each(_collective_rows(results["collectives"]), ["tagwire", *MPIS], AGAINST_MPIS),
+            "levels": _levels(results["levels"]),
             "encryption": _encryption(results["encryption"]),
             "memory": _memory(results["collectives"]),
             "overheads": _overheads(results["overheads"]),

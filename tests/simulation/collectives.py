@@ -37,7 +37,12 @@ class WorldTeam(Team):
 
     def receive_part(self, room, source, tag, signature, is_awaited):
         receive = Operation(headers.INTERNAL, source, tag, EVERY_BIT)
-        receive.kind, receive.scope, receive.signature, receive.buffer = states.RECEIVE, self.node.scopes[0], signature, room
+        receive.kind, receive.scope, receive.signature, receive.buffer = (
+            states.RECEIVE,
+            self.node.scopes[0],
+            signature,
+            room,
+        )
         self.node.engine.receive(receive, self.node.clock.now)
         self.node.transports.settle(self.node.engine, self.node.clock.now)
         return receive

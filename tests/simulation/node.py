@@ -48,7 +48,9 @@ class Node:
         wheel = TimerWheel(self.counts, 0, resolution=24, turn=5)  # A short turn, so that timers outlast it.
         backlog = Backlog(self.counts, 0)
         self.wire = FakeWire(world.network, rank, self.nudge)
-        framed = FramedTransport(backlog, wheel, self.wire, rank, scenario.size, INCARNATION, self._window, *scenario.striping)
+        framed = FramedTransport(
+            backlog, wheel, self.wire, rank, scenario.size, INCARNATION, self._window, *scenario.striping
+        )
         shm = None
         if self.mates:
             layout = Layout(len(local_ranks), scenario.size)

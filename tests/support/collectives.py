@@ -9,7 +9,8 @@ from tagwire._native.buffers import buffer_of
 from tagwire._ops import collectives
 
 ROOTED = ("bcast", "gather", "gatherv", "scatter", "scatterv", "reduce")
-FORMS = (*ROOTED, "barrier", "allgather", "allgatherv", "alltoall", "alltoallv", "allreduce", "reduce_scatter", "scan", "exscan")  # fmt: skip
+FORMS = (*ROOTED, "barrier", "allgather", "allgatherv", "alltoall", "alltoallv")
+FORMS += ("allreduce", "reduce_scatter", "scan", "exscan")
 ITEM_BYTES = 8
 
 
@@ -99,7 +100,10 @@ class _Rank:
                 dealt = [case.data(each) for each in ranks] if is_root else None
                 return dealt and self.blocks(dealt, dealt), None if in_place else self.memory(None, own), *root
             case "alltoall":
-                outgoing, incoming = [case.data(rank, each) for each in ranks], [case.data(each, rank) for each in ranks]
+                outgoing, incoming = (
+                    [case.data(rank, each) for each in ranks],
+                    [case.data(each, rank) for each in ranks],
+                )
                 recv = self.blocks(outgoing if in_place else [None] * case.size, incoming)
                 return None if in_place else self.blocks(outgoing, outgoing), recv
             case "reduce_scatter":

@@ -55,8 +55,10 @@ WAKING_COPY_FROM = _define("WAKING_COPY_FROM", 1 << 20, "The size from which a s
 # ZeroMQ
 IN_PLACE_FROM = _define("IN_PLACE_FROM", 32 << 10, "The size from which libzmq reads the program's buffer", 1)
 CHUNK_BYTES = _define("CHUNK_BYTES", 1 << 20, "The largest piece of a message in a frame", 8 << 10, 1 << 20)
-ENCRYPTED_CHUNK_BYTES = _define("ENCRYPTED_CHUNK_BYTES", 128 << 10, "The same where it is encrypted", 8 << 10, 1 << 20)
-IO_THREADS = _define("IO_THREADS", 0, "How many of libzmq's threads a rank has, or 0 for one for each spare core", most=4)
+ENCRYPTED_CHUNK_BYTES = _define("ENCRYPTED_CHUNK_BYTES", 256 << 10, "The same where it is encrypted", 8 << 10, 1 << 20)
+IO_THREADS = _define(
+    "IO_THREADS", 0, "How many of libzmq's threads a rank has, or 0 for one for each spare core", most=4
+)
 BURST_FROM = _define("BURST_FROM", 8, "How many quick sends begin a burst, whose messages share frames", 1)
 BURST_GAP_NS = _define("BURST_GAP_NS", 100_000, "The longest pause between the sends of a burst")
 BURST_FRAME_BYTES = _define("BURST_FRAME_BYTES", 8 << 10, "The size at which a burst's frame is sent", most=64 << 10)
@@ -77,3 +79,4 @@ SHORT_REDUCTION = _define("SHORT_REDUCTION", 4096, "The largest reduction that e
 LARGE_REDUCTION = _define("LARGE_REDUCTION", 128 << 10, "The size from which ranks share a reduction's work", 4096)
 REDUCTION_CHUNK = _define("REDUCTION_CHUNK", 512 << 10, "The size of the pieces in which they do so", 4096)
 SENT_ALONG = _define("SENT_ALONG", 64 << 10, "The largest message of a collective that does not wait for its receive")
+RUN_AHEAD = _define("RUN_AHEAD", 128 << 10, "How many bytes of collectives a rank sends ahead of a slower one")

@@ -79,6 +79,7 @@ def long_collectives():
 WORK = {
     "round trip": lambda: round_trip(8),
     "round trip of 128 KiB": lambda: round_trip(128 * KIB),
+    "round trip of 2 MiB": lambda: round_trip(2048 * KIB),
     "round trip of an 8 KiB object": lambda: object_round_trip(8 * KIB),
     "round trip of a 2 MiB object": lambda: object_round_trip(2048 * KIB),
     "exchange of 16 KiB and 64 KiB": exchanges,
@@ -87,6 +88,10 @@ WORK = {
     "Ssend to a busy rank": ssend_to_a_busy_rank,
     "1,000 receives, shuffled": shuffled_receives,
     "barrier": comm.Barrier,
+    "all-to-all of 8 KiB and 32 KiB": lambda: [
+        comm.Alltoall(out[: n * size], room[: n * size]) for n in (8 * KIB, 32 * KIB)
+    ],
+    "stream of gathers of 32 KiB": lambda: comm.Gather(out[: 32 * KIB], room[: 32 * KIB * size]),
     "short collectives": short_collectives,
     "collectives of 2 KiB to 1 MiB": long_collectives,
 }

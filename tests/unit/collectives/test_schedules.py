@@ -66,10 +66,10 @@ def test_ranks_that_share_cores(size, cores, items, form):
 
 def test_every_row_of_the_table_is_reached():
     chosen = {
-        check(Network(workers, shares_memory=workers == 3), Case(form, size, items))
-        for workers, size in [(3, 3), (17, 17), ((3, 2), 5)]
+        check(Network(workers, shares_memory=workers == 3), Case(form, size, items, in_place=in_place))
+        for workers, size in [(2, 2), (3, 3), (17, 17), ((3, 2), 5)]
         for form in FORMS
-        for items in (3, 9001 if size < 9 or not form.startswith("alltoall") else 3, 33_000 if size < 9 else 3)
+        for items, in_place in [(3, False), *[(9001, False), (33_000, False), (33_000, True)] * (size < 9)]
     }
     assert chosen == {algorithm for rows in selection.TABLE.values() for algorithm, _ in rows}
 
@@ -93,7 +93,9 @@ def test_objects(workers, size):
 
     def program(team):
         rank, ranks = team.rank, range(size)
-        assert (yield from objects.alltoall(team, [item(rank, dest) for dest in ranks])) == [item(s, rank) for s in ranks]
+        assert (yield from objects.alltoall(team, [item(rank, dest) for dest in ranks])) == [
+            item(s, rank) for s in ranks
+        ]
         assert (yield from objects.allgather(team, rank)) == list(ranks)
         assert (yield from folds.allreduce(team, [rank], operator.iadd)) == list(ranks)
         assert (yield from folds.scan(team, [rank], operator.iadd)) == list(range(rank + 1))
@@ -164,7 +166,12 @@ def test_no_rank_moves_a_large_array_more_than_twice(size, collective):
     [
         (lambda team, array: objects.bcast(team, array, 1), 1),
         (lambda team, array: collectives.bcast(team, buffer_of(array.copy(), True), 5), 1),
-        (lambda team, array: collectives.allgather(team, None, buffer_of(array[: len(array) // team.size * team.size].copy(), True)), 1),
+        (
+            lambda team, array: collectives.allgather(
+                team, None, buffer_of(array[: len(array) // team.size * team.size].copy(), True)
+            ),
+            1,
+        ),
         (lambda team, array: objects.allgather(team, array[: len(array) // team.size - 64]), 1),
         (lambda team, array: folds.reduce(team, array, SUM, 1), 1.5),
         (lambda team, array: folds.allreduce(team, array, SUM), 2),

@@ -51,3 +51,22 @@ def test_shared_and_circular_parts_keep_their_identity():
     assert first is second is first[1]
     loaded = unpack(pack(circle))
     assert loaded[0][0] is loaded
+
+
+def outcome(load, data):
+    try:
+        return pickle.dumps(load(data), 5)
+    except Exception as error:
+        return type(error)
+
+
+@settings(max_examples=400, derandomize=True, deadline=None, database=None)
+@given(VALUES, st.randoms(use_true_random=True))
+def test_it_reads_what_pickle_reads_even_if_that_is_damaged(value, random):
+    whole = pickle.dumps([value, value], 5)
+    assert outcome(unpack, whole) == outcome(pickle.loads, whole)
+    harmless = b"()].abeshtuCGJKMN}\x00\x01\x85\x86\x87\x88\x8a\x8c\x94"  # None of them imports or allocates much.
+    for data in [pickle.dumps(each, 5) for each in (None, (1, "a"), {"k": [2.5, (), -70000, 2**40], 3: (1, 2, 3, 4)})]:
+        at = random.randrange(2, len(data))
+        for damaged in (data[:at], data[:at] + bytes([random.choice(harmless)]) + data[at + 1 :]):
+            assert outcome(unpack, damaged) == outcome(pickle.loads, damaged)

@@ -48,7 +48,12 @@ class Participants:
         return ranks
 
     def tree_position(self) -> Node:
-        return tree_position(self.rank, self.size, self.root, self.boundaries)
+        if self.members is not None:
+            return tree_position(self.rank, self.size, self.root, self.boundaries)
+        if self.team.tree is None or self.team.tree[0] != self.root:
+            self.team.tree = self.root, tree_position(self.rank, self.size, self.root, self.boundaries)
+        node: Node = self.team.tree[1]
+        return node
 
     def is_small_group(self) -> bool:
         """Whether a message from each rank to each other costs little. All ranks give the same answer."""

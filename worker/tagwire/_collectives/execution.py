@@ -1,4 +1,4 @@
-"""Runs a schedule on a call's buffers. The blocking, non-blocking and persistent forms differ only in who advances it."""
+"""Runs a schedule on a call's buffers. Its blocking and non-blocking forms differ only in who advances it."""
 
 from __future__ import annotations
 
@@ -60,7 +60,9 @@ class Execution(Routine):
                     self.sends = self.sends or []
                     self.sends.append(operation)
             elif step.kind == schedules.RECEIVE:
-                operation = self.team.receive_part(_memory(self, step.target), step.peer, self.tag, self.signature, step.is_awaited)
+                operation = self.team.receive_part(
+                    _memory(self, step.target), step.peer, self.tag, self.signature, step.is_awaited
+                )
                 if operation.failure or not operation.done:
                     self.operations.append(operation)
             elif step.kind < schedules.WAIT_FOR_RECEIVES:
@@ -75,7 +77,9 @@ class Execution(Routine):
 
     def replica(self) -> Execution:
         """One that can run again each time that it has succeeded. Its buffers are relocated apart from these."""
-        copy = execution_of(self.team, self.schedule, _windows(self.send), _windows(self.recv), self.root, self.signature)
+        copy = execution_of(
+            self.team, self.schedule, _windows(self.send), _windows(self.recv), self.root, self.signature
+        )
         copy.reduction, copy.block_bytes, copy.offsets = self.reduction, self.block_bytes, self.offsets
         copy.is_persistent = True
         return copy
@@ -118,7 +122,7 @@ def _compute(execution: Execution, step: Step) -> int:
 
 
 def _memory(execution: Execution, span: Span) -> Buffer:
-    whole: Buffer
+    whole: Any
     if span.slot == schedules.NOWHERE:
         return NOTHING
     if span.slot == schedules.JOINED:
@@ -129,7 +133,7 @@ def _memory(execution: Execution, span: Span) -> Buffer:
         memory = execution.send if span.slot == schedules.OPERAND else execution.recv
         whole = memory if span.index < 0 else memory[span.index]
     if span.is_whole:
-        return whole
+        return whole  # type: ignore[no-any-return]
     origin = _offset(execution, span.origin)
     start = origin if span.start == span.origin else _offset(execution, span.start)
     length = _offset(execution, span.stop) - start

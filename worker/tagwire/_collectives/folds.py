@@ -69,7 +69,7 @@ def _begin(team: Team, name: str, value: Any, op: Function, codec: Codec, root: 
     if not callable(op):
         raise TypeError(f"rank {team.rank}: op must be a function of two values such as tagwire.SUM, not {op!r}")
     fold = _Fold.__new__(_Fold)
-    may_be_array = team.size > 1 and name != "exscan" and hasattr(type(value), "__array_ufunc__")
+    may_be_array = team.size > 1 and name != "exscan" and type(value).__name__ == "ndarray"
     fold.op, fold.codec, fold.array = op, codec, ArrayOperand.of(team, value, op) if may_be_array else None
     fold.own = None if fold.array else team.borrow(codec.pack(value))
     fold.call = calls.begin(team, name, root)

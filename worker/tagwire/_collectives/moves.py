@@ -136,6 +136,16 @@ def direct_alltoall(plan: Planner, outgoing: Blocks | None, incoming: Blocks) ->
     _exchange(plan, outgoing, incoming)
 
 
+def pairwise_alltoall(plan: Planner, outgoing: None, incoming: Blocks) -> None:
+    """In place, with a copy of one block at a time. A rank can do this while others do `direct_alltoall`."""
+    room = plan.scratch(incoming[0])
+    for turn in range(plan.size):
+        if (partner := (turn - plan.rank) % plan.size) != plan.rank:
+            plan.send(plan.saved(incoming[partner], room), partner)
+            plan.receive(incoming[partner], partner)
+            plan.wait()
+
+
 def _exchange(plan: Planner, outgoing: Blocks, incoming: Blocks) -> None:
     for rank in plan.others():
         plan.send(outgoing[rank], rank)

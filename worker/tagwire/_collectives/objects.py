@@ -53,7 +53,9 @@ def scatter(team: Team, objs: Iterable[Any] | None, root: Any, codec: Codec = DE
         yield [arrival]
         messages = bundles.unbundle(arrival.buffer, end - first)
     if children:
-        yield [call.send(bundles.bundle(messages[start - first : stop - first]), head) for head, start, stop in children]
+        yield [
+            call.send(bundles.bundle(messages[start - first : stop - first]), head) for head, start, stop in children
+        ]
     own = messages[call.rank - first]
     return codec.copy(own) if parent is None or children else codec.unpack(own)
 

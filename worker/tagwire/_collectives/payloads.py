@@ -40,13 +40,16 @@ def bcast(call: Call, payload: Payload) -> Steps[Payload]:
     parent, _, _, _, heads, _ = call.tree_position()
     if parent is None:
         length = bundles.length_of(payload)
-        is_whole = execution.schedule_for(call.team, schedules.BCAST, call.root, False, True, length).algorithm is moves.tree_bcast
+        is_whole = (
+            execution.schedule_for(call.team, schedules.BCAST, call.root, False, True, length).algorithm
+            is moves.tree_bcast
+        )
         message = payload if is_whole else int.to_bytes(length, 8)
     else:
         arrival = call.receive(parent)
         yield [arrival]
         is_whole, message = arrival.is_object, arrival.buffer
-        payload = message if is_whole else Buffer(int.from_bytes(message))
+        payload = message if is_whole else Buffer(int.from_bytes(message or b""))
     if heads:
         yield [call.send(message, head, is_whole) for head in heads]
     if not is_whole:

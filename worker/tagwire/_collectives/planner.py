@@ -19,11 +19,14 @@ Row = tuple[Algorithm, Callable[["Planner", Span], object]]
 class Planner(Participants):
     """An algorithm posts sends and receives, and must wait for them before it reuses their memory, and at its end."""
 
-    def __init__(self, team: Team, root: int, schedule: Schedule, table: Mapping[str, Sequence[Row]], nbytes: int) -> None:
+    def __init__(
+        self, team: Team, root: int, schedule: Schedule, table: Mapping[str, Sequence[Row]], nbytes: int
+    ) -> None:
         self.join(team, root)
         self.schedule = schedule
         self._table = table
         self._nbytes = nbytes
+        self.is_in_place = False
         self.is_predefined = True
         """Whether the reduction is a kernel, which gives the same bits on any rank."""
 
@@ -70,9 +73,9 @@ class Planner(Participants):
         """Where all blocks are of one size."""
         return self.scratch(Span(0, 0, count * BLOCK)).divided(count)
 
-    def saved(self, source: Span) -> Span:
-        """A copy of what the span holds now."""
-        copy = Span(self.scratch(source).slot, source.start, source.stop, is_whole=True)
+    def saved(self, source: Span, room: Span | None = None) -> Span:
+        """A copy of what the span holds now. It takes the place of any earlier one in the `room`."""
+        copy = Span((room or self.scratch(source)).slot, source.start, source.stop, is_whole=True)
         self.schedule.steps.append(Step(schedules.SAVE, source, copy))
         return copy
 

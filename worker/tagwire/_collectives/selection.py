@@ -50,6 +50,16 @@ def _is_tiny_among_many(plan: Planner, block: Span) -> bool:
     return plan.size > tuning.FEW_RANKS and not plan.reaches(block, tuning.TINY_BLOCK + 1)
 
 
+def _is_long_in_place(plan: Planner, block: Span) -> bool:
+    return plan.is_in_place and plan.size > 2 and plan.reaches(block, 4 * tuning.LARGE_BLOCK)
+
+
+def _is_long_allreduce(plan: Planner, own: Span) -> bool:
+    """Two ranks save only half of the arithmetic by sharing it, and need a second exchange."""
+    is_pair = plan.size == 2 and plan.is_predefined
+    return plan.reaches(own, 4 * tuning.LARGE_REDUCTION) if is_pair else _is_long_reduction(plan, own)
+
+
 def _is_long_scan(plan: Planner, own: Span) -> bool:
     return plan.reaches(own, max(tuning.LARGE_REDUCTION, plan.size * tuning.LARGE_BLOCK))
 
@@ -67,9 +77,10 @@ def _is_short_allgather(plan: Planner, block: Span) -> bool:
 
 
 def _is_short_allreduce(plan: Planner, own: Span) -> bool:
-    """A function of the program's is applied to each item on one rank only, as it might not give the same bits twice."""
+    """A function of the program's might not give the same bits twice, so only one rank applies it to an item."""
+    is_few = plan.is_small_group() and not 0 < 2 * plan.shared_cores < plan.size
     most = tuning.SHORT_REDUCTION // plan.size
-    return plan.is_predefined and (plan.size <= 2 or (plan.is_small_group() and not plan.reaches(own, most + 1)))
+    return plan.is_predefined and (plan.size <= 2 or (is_few and not plan.reaches(own, most + 1)))
 
 
 TABLE: dict[str, Sequence[Row]] = {
@@ -89,15 +100,20 @@ TABLE: dict[str, Sequence[Row]] = {
     "alltoall": [
         (moves.two_level_alltoall, _is_led),
         (moves.bruck_alltoall, _is_tiny_among_many),
+        (moves.pairwise_alltoall, _is_long_in_place),
         (moves.direct_alltoall, _always),
     ],
     # No rank knows the counts of all the others here, so none can relay for them.
     "gatherv": [(moves.linear_gather, _always)],
     "scatterv": [(moves.linear_scatter, _always)],
-    "alltoallv": [(moves.direct_alltoall, _always)],
-    "reduce": [(spans.shared_reduce, _is_long_reduction), (reductions.tree_reduce, _always)],
+    "alltoallv": [(moves.pairwise_alltoall, _is_long_in_place), (moves.direct_alltoall, _always)],
+    "reduce": [
+        (spans.chunked_reduce, lambda plan, own: plan.size == 2 and _is_long_reduction(plan, own)),
+        (spans.shared_reduce, _is_long_reduction),
+        (reductions.tree_reduce, _always),
+    ],
     "allreduce": [
-        (spans.shared_allreduce, _is_long_reduction),
+        (spans.shared_allreduce, _is_long_allreduce),
         (reductions.two_level_allreduce, _spans_workers),
         (reductions.direct_allreduce, _is_short_allreduce),
         (reductions.tree_allreduce, _always),
@@ -131,7 +147,7 @@ def plan(team: Team, form: int, root: int, in_place: bool, is_predefined: bool, 
     name = _NAMES[form]
     schedule = Schedule(name.removesuffix("v"))
     planner = Planner(team, root, schedule, TABLE, nbytes)
-    planner.is_predefined = is_predefined
+    planner.is_predefined, planner.is_in_place = is_predefined, in_place
     send, recv = Span(OPERAND, is_whole=True), Span(RESULT, is_whole=True)
     blocks = partial(_blocks, count=team.size, are_listed=name.endswith("v"))
     match schedule.operation:

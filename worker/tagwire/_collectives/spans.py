@@ -29,6 +29,12 @@ def shared_reduce(plan: Planner, own: Span, out: Span) -> None:
     plan.wait()
 
 
+def chunked_reduce(plan: Planner, own: Span, out: Span) -> None:
+    """The root does all the work. Between two ranks, that moves each byte only once."""
+    nothing = own.between(own.start, own.start)
+    chunked_reduce_scatter(plan, [own if rank == plan.root else nothing for rank in range(plan.size)], out)
+
+
 def shared_allreduce(plan: Planner, own: Span, out: Span) -> None:
     local = plan.within() if plan.boundaries else plan
     blocks = _fold_in_spans(local, own, out)

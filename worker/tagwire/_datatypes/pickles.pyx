@@ -13,8 +13,9 @@ cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.string cimport memcmp
 
-from tagwire._native.buffers cimport buffer_of
+from tagwire._native.buffers cimport Buffer, buffer_of
 from tagwire._datatypes.plain_pickles cimport plain_pickle
+from tagwire._datatypes.plain_unpickling cimport plain_value
 
 from tagwire import _tuning as tuning
 
@@ -100,6 +101,13 @@ cpdef bint has_arrays(object data) except -1:
 
 cpdef object unpack(object data):
     cdef Py_ssize_t offset = len(OPENING), length
+    value = NotImplemented
+    if type(data) is bytes:
+        value = plain_value(<bytes>data, len(<bytes>data))
+    elif type(data) is Buffer:
+        value = plain_value((<Buffer>data).address, (<Buffer>data).nbytes)
+    if value is not NotImplemented:
+        return value
     if not has_arrays(data):
         return loads(data)
     view = memoryview(bytearray(data) if memoryview(data).readonly else data).cast("B")

@@ -1,1 +1,15 @@
+cdef enum:
+    MOST_VALUES = 32
+    LONGEST_TEXT = 64
+    PROTOCOL_BYTES = 2
+    OPENING_BYTES = 11
+    SHORTEST_FRAME = 4
+    LONGEST_PICKLE = OPENING_BYTES + MOST_VALUES * (LONGEST_TEXT + 3) + 1  # No value takes more than the longest text.
+
+cdef enum:  # pickle's opcodes
+    MARK = 0x28, EMPTY_TUPLE = 0x29, STOP = 0x2E, SHORT_BINBYTES = 0x43, BINFLOAT = 0x47, BININT = 0x4A
+    BININT1 = 0x4B, BININT2 = 0x4D, NONE = 0x4E, EMPTY_LIST = 0x5D, APPEND = 0x61, APPENDS = 0x65, BINGET = 0x68
+    SETITEM = 0x73, TUPLE = 0x74, SETITEMS = 0x75, EMPTY_DICT = 0x7D, PROTO = 0x80, TUPLE1 = 0x85, NEWTRUE = 0x88
+    NEWFALSE = 0x89, LONG1 = 0x8A, SHORT_BINUNICODE = 0x8C, MEMOIZE = 0x94, FRAME = 0x95
+
 cpdef bytes plain_pickle(object value)

@@ -40,7 +40,7 @@ cdef class Peer:
     cdef readonly Account user, internal
     cdef Metrics metrics
     cdef bint told_of_leaving
-    cdef readonly int64_t messages, last_announced, held_count, lent_bytes, recall_at, recall_by
+    cdef readonly int64_t messages, last_announced, held_count, lent_bytes, recall_at, recall_by, run_ahead
     cdef readonly tuple held, unfunded
     cdef readonly dict unanswered, loans, arriving, fundable
 

@@ -12,7 +12,7 @@ from tagwire._engine.loans cimport Loans
 from tagwire._engine.operation cimport Completions, Operation
 from tagwire._engine.peers cimport Peer, Peers
 
-cdef int64_t SENT_ALONG_IN_COLLECTIVES
+cdef int64_t SENT_ALONG_IN_COLLECTIVES, RUN_AHEAD, PACED_FROM
 
 
 @cython.final

@@ -12,6 +12,9 @@ from tagwire._native.metrics import Metrics
 
 LISTED_UNRECEIVED = 100
 SENT_ALONG_IN_COLLECTIVES = tuning.SENT_ALONG
+RUN_AHEAD = tuning.RUN_AHEAD
+PACED_FROM = 8 << 10
+"""Programs count on shorter parts not waiting for their receive, as they do not in other MPIs."""
 
 
 class Sender:
@@ -69,7 +72,9 @@ class Sender:
 
     def is_eager(self, peer: Peer, context: int, nbytes: int) -> bool:
         if context & headers.INTERNAL:  # A limit of 0 is there to test the program, not the collectives.
-            return nbytes < max(self.eager_limit, 1024)
+            # Parts that pile up at a slower rank are copied twice more, through memory that is in no cache.
+            is_ahead = nbytes >= PACED_FROM and peer.run_ahead > RUN_AHEAD and peer.connection.transport == metrics.SHM
+            return nbytes < max(self.eager_limit, 1024) and not is_ahead
         return nbytes < self.eager_limit or (peer.rank == self.peers.rank and self.eager_limit > 0)
 
     def count_departure(self, peer: Peer, protocol: int, context: int, tag: int, nbytes: int) -> int:
@@ -80,6 +85,7 @@ class Sender:
         self.departures += 1
         self.metrics.sent(peer.rank, protocol, peer.connection.transport, nbytes)
         peer.messages += 1
+        peer.run_ahead += nbytes if context & headers.INTERNAL else 0
         return peer.messages
 
     def latest_departures(self) -> list[list[int]]:
@@ -134,6 +140,8 @@ class Sender:
             self.end(send, states.REVOKED if packet.size == states.REVOKED else states.PEER_FAILED, packet.tag)
         else:
             self._count_handshake(send, now)
+            if send.signature:
+                peer.run_ahead = 0
             self.end(send, states.SUCCEEDED, 0)
             if peer.lent_bytes:
                 self.loans.renew(peer, now)
@@ -218,7 +226,7 @@ class Sender:
 
     def _prefers_single_copy(self, peer: Peer, context: int, data: Buffer) -> bool:
         is_long = data.nbytes >= peer.connection.single_copy_from and not data.strided
-        return is_long and peer.connection.can_copy()
+        return is_long and not context & headers.INTERNAL and peer.connection.can_copy()
 
     def _is_worth_speculating(self, peer: Peer, context: int, nbytes: int) -> bool:
         """Large parts of a collective tend to come before their receive, and would be copied twice."""

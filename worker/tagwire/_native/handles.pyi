@@ -34,5 +34,6 @@ def status_of(status: object) -> StatusFields | None:
 
 def saturated(number: int) -> int:
     """The nearest 64-bit number, which is as far out of range for any check as the real one."""
+
 def make_constant(handle: HandleFields) -> None: ...
 def is_constant(handle: HandleFields) -> bool: ...

@@ -15,7 +15,13 @@ class Wire:
 
 class ZmqWire(Wire):
     def __init__(
-        self, library: str, context: int, connector: int, endpoints: Sequence[str], options: Sequence[tuple[int, bytes]], threads: int
+        self,
+        library: str,
+        context: int,
+        connector: int,
+        endpoints: Sequence[str],
+        options: Sequence[tuple[int, bytes]],
+        threads: int,
     ) -> None: ...
     def run_flusher(self) -> None: ...
     def close(self) -> None: ...

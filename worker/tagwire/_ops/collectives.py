@@ -24,7 +24,9 @@ def barrier(team: Team) -> Execution:
 
 def bcast(team: Team, data: Buffer, root: int) -> Execution:
     is_root = team.rank == root
-    return execution.prepare(team, schedules.BCAST, data if is_root else None, None if is_root else data, data.nbytes, root)
+    return execution.prepare(
+        team, schedules.BCAST, data if is_root else None, None if is_root else data, data.nbytes, root
+    )
 
 
 def gather(team: Team, send: OptionalBuffer, recv: OptionalBuffer, root: int) -> Execution:
@@ -58,16 +60,16 @@ def scatterv(team: Team, send: list[Any] | None, recv: Buffer | None, root: int)
 
 
 def allgatherv(team: Team, send: Buffer | None, recv: list[Any]) -> Execution:
-    lengths, longest = [], 0
+    lengths = []
     for block in recv:
         lengths.append(block.nbytes)
-        longest = max(longest, block.nbytes)
-    prepared = execution.prepare(team, schedules.ALLGATHERV, send, recv, longest, -1, send is None)
+    prepared = execution.prepare(team, schedules.ALLGATHERV, send, recv, _longest(recv), -1, send is None)
     return _signed(prepared, operation.signature_of_counts(lengths))
 
 
 def alltoallv(team: Team, send: list[Any] | None, recv: list[Any]) -> Execution:
-    return _signed(execution.prepare(team, schedules.ALLTOALLV, send, recv, 0, -1, send is None), headers.VARIED)
+    longest = _longest(recv) if send is None else 0
+    return _signed(execution.prepare(team, schedules.ALLTOALLV, send, recv, longest, -1, send is None), headers.VARIED)
 
 
 def neighbor_exchange(team: Team, schedule: Schedule, send: list[Any], recv: list[Any]) -> Execution:
@@ -92,7 +94,9 @@ def exscan(team: Team, send: Buffer | None, recv: Buffer, reduction: Reduction) 
     return execution.prepare(team, schedules.EXSCAN, send, recv, recv.nbytes, -1, send is None, reduction)
 
 
-def reduce_scatter(team: Team, send: Buffer | None, recv: Buffer, lengths: list[int], reduction: Reduction) -> Execution:
+def reduce_scatter(
+    team: Team, send: Buffer | None, recv: Buffer, lengths: list[int], reduction: Reduction
+) -> Execution:
     """`lengths` has the bytes of each rank's part."""
     offsets, longest, total = [0], 0, 0
     for length in lengths:
@@ -108,6 +112,13 @@ def equal_blocks(whole: Exported, count: int) -> list[Exported]:
     for block in range(count):
         blocks.append(whole.window(block * each, each))
     return blocks
+
+
+def _longest(blocks: list[Any]) -> int:
+    longest = 0
+    for block in blocks:
+        longest = max(longest, block.nbytes)
+    return longest
 
 
 def _signed(prepared: Execution, signature: int) -> Execution:

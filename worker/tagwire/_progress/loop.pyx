@@ -76,6 +76,10 @@ cdef inline void resume_collector() noexcept:
         PyGC_Enable()
 
 
+cdef inline bint is_streaming(Transports transports, int64_t now) noexcept:
+    return transports.framed is not None and now < transports.framed.streaming_until
+
+
 cdef bint is_native_thread() noexcept:
     """Whether `threading` did not start this thread. It calls no Python code, as the lock may be held."""
     ident = PyThread_get_thread_ident()
@@ -368,7 +372,7 @@ cdef class ProgressLoop:
                     shared_gil_at = now
                     with nogil:
                         pass
-            elif now < spin_until and now >= self.yield_again_at:
+            elif now < spin_until and now >= self.yield_again_at and not is_streaming(self.transports, now):
                 now = self.spin(now, min(spin_until, self.engine.next_deadline()))
             else:
                 self.sleep(waiter, now)
@@ -396,7 +400,7 @@ cdef class ProgressLoop:
             return False
         if self.engine.peers.get(goal.peer).connection.transport != metrics.SHM:
             return False
-        cdef int64_t began = self.transports.backlog.now, now = began
+        cdef int64_t began = monotonic_ns(), now = began
         cdef int64_t until = began + (self.cores.patience * STEP_YIELD_NS if self.oversubscribed else STEP_SPIN_NS)
         if self.oversubscribed and (self.wire_descriptor >= 0 or now < self.yield_again_at):
             return False

@@ -10,6 +10,7 @@ cdef class Team:
     cdef public tuple boundaries
     cdef public bint shares_memory
     cdef public list schedules
+    cdef tuple tree
 
     cpdef int64_t begin_collective(self, str operation, int root=*, int64_t signature=*) except -1
     cpdef Operation send_part(self, Buffer data, int dest, int64_t tag, int64_t signature, bint is_object)

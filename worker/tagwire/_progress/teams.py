@@ -21,6 +21,8 @@ class Team:
     """The worker's cores, if the members share memory and take turns on them. Otherwise 0."""
     schedules: list[list[Any]] | None
     """Those planned so far, which teams of one shape have in common."""
+    tree: tuple[int, Any] | None
+    """The root of its latest collective of objects, and this rank's position in that tree."""
 
     def begin_collective(self, operation: str, root: int = -1, signature: int = 0) -> int:
         """Counts a collective and returns the tag for all of its messages."""

@@ -153,6 +153,12 @@ cdef void abandon(Scope scope, int64_t tag, error) except *:
 
 
 cdef bint wait_one(Operation operation, str call, object timeout) except -1:
+    if type(operation.result) is RunningRoutine and timeout is None and the_loop.trace is None:
+        # Its step is waited for as a blocking call's is, and is often its last.
+        if the_loop.wait_briefly((<RunningRoutine>operation.result).routine.operations or []):
+            the_loop.run_callbacks()
+        if operation.done:
+            return True
     cdef OneWaiter waiter = OneWaiter.__new__(OneWaiter)
     waiter.goal = operation
     return the_loop.wait(waiter, call, timeout)

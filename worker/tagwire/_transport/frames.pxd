@@ -12,7 +12,7 @@ from tagwire._engine.operation cimport Operation
 from tagwire._engine.wheel cimport Timer, TimerWheel
 from tagwire._transport.send_queue cimport Backlog, QueuedConnection
 
-cdef int64_t HEAD_BYTES, APART_FROM, IN_PLACE_FROM, FRAMES_IN_A_TURN, BURST_FROM, BURST_GAP_NS, HELD_UP_TO
+cdef int64_t HEAD_BYTES, APART_FROM, STREAMING_NS, IN_PLACE_FROM, FRAMES_IN_A_TURN, BURST_FROM, BURST_GAP_NS, HELD_UP_TO
 
 
 cdef class FramedConnection(QueuedConnection):
@@ -60,7 +60,7 @@ cdef class FramedTransport:
     cdef TimerWheel wheel
     cdef readonly Wire wire
     cdef readonly list connections
-    cdef readonly int64_t window, chunk_bytes
+    cdef readonly int64_t window, chunk_bytes, streaming_until
     cdef int64_t filled, burst, burst_until
     cdef int size, stripes, burst_peer
     cdef bint may_wait

@@ -29,6 +29,7 @@ FRAMES_IN_A_TURN = 256
 BURST_FROM = tuning.BURST_FROM
 BURST_GAP_NS = tuning.BURST_GAP_NS
 HELD_UP_TO = tuning.BURST_FRAME_BYTES
+STREAMING_NS = 1_000_000
 ACK_DELAY_NS = 20_000_000
 FIRST_PROBE_NS = 200_000_000
 SLOWEST_PROBE_NS = 1_600_000_000
@@ -45,7 +46,7 @@ class FramedConnection(QueuedConnection):
         self.owner = owner
         self.peer = peer
         self.stripe = stripe
-        self.route = peer + stripe * owner.size
+        self.route = peer + stripe * self.owner.size
         """What the wire knows it by."""
         self.stripes: list[FramedConnection] | None = None
         self.link = Link(owner.window // 2 if stripe else owner.window)
@@ -66,7 +67,9 @@ class FramedConnection(QueuedConnection):
         if owner.stripes > 1 and packet.kind == headers.DATA and packet.size > 2 * owner.chunk_bytes:
             self.send_head()
             for stripe in self._open_stripes():
-                if stripe.link.has_room() and (stripe.link.in_flight < carrier.link.in_flight or not carrier.link.has_room()):
+                if stripe.link.has_room() and (
+                    stripe.link.in_flight < carrier.link.in_flight or not carrier.link.has_room()
+                ):
                     carrier = stripe
         length = carrier.carry(packet, flags)
         if carrier is not self:
@@ -89,6 +92,8 @@ class FramedConnection(QueuedConnection):
         packet.encode(owner.head, owner.filled, length, flags | (headers.LAST if length == packet.length else 0))
         owner.filled += headers.PACKET_HEADER_BYTES
         owner.may_wait = packet.kind == headers.EAGER and not self.hurried
+        if length == owner.chunk_bytes < packet.length:
+            owner.streaming_until = self.backlog.now + STREAMING_NS
         if is_apart:
             self._emit(body, packet.offset if in_place else 0, length)
         elif length:
@@ -259,6 +264,8 @@ class FramedTransport:
         self.filled = headers.FRAME_HEADER_BYTES
         self.holder: FramedConnection | None = None
         """The connection whose frame the wire holds. That frame is not the link's yet, even if the wire has sent it."""
+        self.streaming_until = 0
+        """Until then libzmq's threads are in the middle of a long transfer, and a rank that spun would slow them."""
         self.may_wait = False
         self.burst = 0
         self.burst_peer = -1
@@ -340,6 +347,8 @@ class FramedTransport:
             if at == head.nbytes and packet.length == body.nbytes:
                 packet.payload = body
                 packet.offset = 0
+                if packet.length == self.chunk_bytes:
+                    self.streaming_until = 0 if packet.flags & headers.LAST else now + STREAMING_NS
             elif packet.length <= head.nbytes - at:
                 packet.payload = head
                 packet.offset = at

@@ -13,12 +13,12 @@ cdef class Family:
     cdef dict by_number, numbers
     cdef object _serial
 
+    cpdef void forget(self, state) except *
     cpdef object constant_for(self, state)
 
 
 cpdef object handle_on(cls, state)
 cpdef object live(handle)
-@cython.locals(family=Family)
 cpdef void release(HandleFields handle) except *
 @cython.locals(family=Family)
 cdef object _number_of(handle)

@@ -41,6 +41,10 @@ class Family:
             if number not in self.by_number:
                 return number
 
+    def forget(self, state: object) -> None:
+        if id(state) in self.numbers and self.constant_for(state) is None:
+            del self.by_number[self.numbers.pop(id(state))]
+
     def constant_for(self, state: object) -> "Handle[Any] | None":
         handle = self.by_number.get(self.numbers.get(id(state), -1))
         return handle if handle is not None and handles.is_constant(handle) else None
@@ -217,12 +221,9 @@ def live(handle: Any) -> Any:
 
 def release(handle: Any) -> None:
     """Makes a handle null, unless it is one of the module's own. Its object loses its number."""
-    if handles.is_constant(handle):
-        return
-    family, state = _family_of(handle), handles.state_of(handle)
-    if id(state) in family.numbers and family.constant_for(state) is None:
-        del family.by_number[family.numbers.pop(id(state))]
-    handles.refer(handle, None)
+    if not handles.is_constant(handle):
+        _family_of(handle).forget(handles.state_of(handle))
+        handles.refer(handle, None)
 
 
 def plain_copy(handle: Any) -> Any:

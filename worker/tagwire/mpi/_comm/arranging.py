@@ -1,13 +1,12 @@
 """Arranging a communicator's ranks in a topology. Ranks are never reordered."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from math import prod
 from typing import Any
 
 from tagwire import _constants as c
 from tagwire._collectives import objects
-from tagwire._datatypes.arguments import exactly, integers, is_integer
+from tagwire._datatypes import arguments
 from tagwire._progress.communicator import Communicator
 from tagwire.mpi._comm.creation import subset
 from tagwire.mpi._comm.state import CommState
@@ -19,12 +18,12 @@ Weights = Sequence[int] | int | None
 
 
 def grid_shape(comm: CommState, dims: Sequence[int], periods: Any) -> tuple[list[int], list[int]]:
-    shape = integers(dims)
+    shape = arguments.integers(dims)
     if periods is None or isinstance(periods, bool):
         periods = [periods] * len(shape)
-    if min(shape, default=1) < 1 or prod(shape) > comm.core.size:
+    if (shape and min(shape) < 1) or prod(shape) > comm.core.size:
         raise comm.error(c.ERR_ARG, f"a grid of shape {shape} does not fit a communicator of {comm.core.size}")
-    return shape, [int(bool(periodic)) for periodic in exactly(len(shape), periods)]
+    return shape, [int(bool(periodic)) for periodic in arguments.exactly(len(shape), periods)]
 
 
 def grid(comm: CommState, dims: Sequence[int], periods: Any) -> Arranged:
@@ -35,7 +34,7 @@ def grid(comm: CommState, dims: Sequence[int], periods: Any) -> Arranged:
 
 def subgrid(comm: CommState, remain_dims: Sequence[Any]) -> Arranged:
     whole: Grid = comm.topology
-    kept = [axis for axis, remains in enumerate(exactly(len(whole.dims), remain_dims)) if remains]
+    kept = [axis for axis, remains in enumerate(arguments.exactly(len(whole.dims), remain_dims)) if remains]
     dropped = [axis for axis in range(len(whole.dims)) if axis not in kept]
     members = [
         member
@@ -47,12 +46,12 @@ def subgrid(comm: CommState, remain_dims: Sequence[Any]) -> Arranged:
 
 
 def graph_shape(comm: CommState, index: Sequence[int], edges: Sequence[int]) -> tuple[list[int], list[int]]:
-    ends, targets = integers(index), integers(edges)
+    ends, targets = arguments.integers(index), arguments.integers(edges)
     if len(ends) > 1 and ends[0] == 0 and ends[-1] == len(targets):
         del ends[0]  # mpi4py also takes the compressed-row form, which starts with 0
     if len(ends) > comm.core.size:
         raise comm.error(c.ERR_ARG, f"a graph of {len(ends)} nodes does not fit a communicator of {comm.core.size}")
-    if any(start > end for start, end in pairwise([0, *ends, len(targets)])):
+    if ends and (ends != sorted(ends) or ends[0] < 0 or ends[-1] > len(targets)):
         raise comm.error(c.ERR_ARG, f"index must count up to at most the {len(targets)} edges: {ends}")
     if any(not 0 <= target < len(ends) for target in targets):
         raise comm.error(c.ERR_ARG, f"an edge leads outside the graph's {len(ends)} nodes")
@@ -76,7 +75,7 @@ def adjacent_graph(
     weights_in, weights_out = _weights(sourceweights, len(inward)), _weights(destweights, len(outward))
     weights = None
     if weights_in is not None or weights_out is not None:
-        weights = exactly(len(inward), weights_in or ()), exactly(len(outward), weights_out or ())
+        weights = arguments.exactly(len(inward), weights_in or ()), arguments.exactly(len(outward), weights_out or ())
     return subset(comm, comm.members), DistributedGraph(inward, outward, weights)
 
 
@@ -85,9 +84,9 @@ def distributed_graph(
 ) -> Arranged:
     """Any rank may name any edge, so each edge is sent to both of its ends."""
     origins = _ranks(comm, sources)
-    fanned = zip(origins, integers(degrees, len(origins)), strict=True)
+    fanned = zip(origins, arguments.integers(degrees, len(origins)), strict=True)
     tails = [origin for origin, degree in fanned for _ in range(degree)]
-    heads = exactly(len(tails), _ranks(comm, destinations))
+    heads = arguments.exactly(len(tails), _ranks(comm, destinations))
     given = _weights(weights, len(tails))
     news: list[list[tuple[int, int, int]]] = [[] for _ in comm.members]
     for edge in zip(tails, heads, given or [1] * len(tails), strict=True):
@@ -102,7 +101,7 @@ def distributed_graph(
 
 
 def _ranks(comm: CommState, ranks: Sequence[int] | None) -> list[int]:
-    checked = [] if ranks is None else integers(ranks)
+    checked = [] if ranks is None else arguments.integers(ranks)
     for rank in checked:
         if not 0 <= rank < comm.core.size and rank != c.PROC_NULL:
             raise comm.no_such_rank(rank, c.ERR_ARG)
@@ -110,6 +109,6 @@ def _ranks(comm: CommState, ranks: Sequence[int] | None) -> list[int]:
 
 
 def _weights(weights: Any, edges: int) -> list[int] | None:
-    if weights is None or (is_integer(weights) and weights == c.UNWEIGHTED):
+    if weights is None or (arguments.is_integer(weights) and weights == c.UNWEIGHTED):
         return None
-    return integers(() if is_integer(weights) and weights == c.WEIGHTS_EMPTY else weights, edges)
+    return arguments.integers(() if arguments.is_integer(weights) and weights == c.WEIGHTS_EMPTY else weights, edges)

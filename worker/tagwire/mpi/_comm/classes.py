@@ -188,8 +188,12 @@ class Topocomm(Intracomm, NeighborCollectives):
     def _suits_(self, comm: CommState) -> bool:
         return isinstance(comm.topology, self._shape_)
 
-    inedges = property(lambda self: list(state.live(self).topology.sources), doc="The ranks that this one receives from.")
-    outedges = property(lambda self: list(state.live(self).topology.destinations), doc="The ranks that this one sends to.")
+    inedges = property(
+        lambda self: list(state.live(self).topology.sources), doc="The ranks that this one receives from."
+    )
+    outedges = property(
+        lambda self: list(state.live(self).topology.destinations), doc="The ranks that this one sends to."
+    )
     inoutedges = property(lambda self: (self.inedges, self.outedges), doc="Both of those lists.")
     indegree = property(lambda self: len(self.inedges), doc="The number of incoming edges.")
     outdegree = property(lambda self: len(self.outedges), doc="The number of outgoing edges.")

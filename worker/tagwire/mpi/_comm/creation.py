@@ -1,18 +1,20 @@
 """Making communicators from a communicator."""
 
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar
 
 from tagwire import _constants as c
-from tagwire._datatypes.arguments import integer
+from tagwire._datatypes import arguments
 from tagwire._ops import communicators
 from tagwire._progress.communicator import Communicator
 from tagwire._progress.interrupts import uninterrupted
 from tagwire._rank import process
+from tagwire.mpi import _group, _handles, _info
+from tagwire.mpi._comm import state
 from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._errhandler import Reaction
 from tagwire.mpi._group import Group
-from tagwire.mpi._info import INFO_NULL, Info, hints_of
+from tagwire.mpi._info import INFO_NULL, Info
 from tagwire.mpi._requests.request import Request, started
 from tagwire_common.errors import Error
 
@@ -32,14 +34,16 @@ class Policy:
 
 def child(cls: type[C], parent: CommState, core: Communicator | None, topology: object = None) -> C:
     """A new communicator with the error handler that `rc.errors` asks for. Without a communicator, a null one."""
+    made: C
     if core is None:
-        return cls._of_(None)
-    state = CommState()
-    state.open(core)
-    state.topology, state.reaction = topology, Policy.first_reaction or parent.reaction
-    made = cls._of_(state)
+        made = _handles.handle_on(cls, None)
+        return made
+    comm = CommState()
+    comm.open(core)
+    comm.topology, comm.reaction = topology, Policy.first_reaction or parent.reaction
+    made = _handles.handle_on(cls, comm)
     if parent.plain_handle is not None and Policy.first_reaction is None:
-        state.plain_handle = made._plain_copy_()
+        comm.plain_handle = _handles.plain_copy(made)
     return made
 
 
@@ -51,28 +55,28 @@ def subset(comm: CommState, members: list[int]) -> Communicator | None:
 
 
 def members_within(comm: CommState, group: Group) -> list[int]:
-    members = Group._state_of_(group)
+    members = _group.members_of(group)
     if not set(members) <= set(comm.members):
         raise comm.error(c.ERR_GROUP, "the group has processes that are not in the communicator")
     return members
 
 
-@uninterrupted
 class Creation(CommBase):
     def _part_class_(self) -> "type[Intracomm]":
         """The class of a communicator that is made from some of this one's ranks."""
-        return cast("type[Intracomm]", self._family_.root)
+        return self._family_.root  # type: ignore[return-value]
 
+    @uninterrupted
     def Dup(self: _Self, info: Info | None = None) -> _Self:
         """The same ranks and topology, and the attributes that have a copy function, with messages of its own."""
-        comm = self._live_()
-        hints = dict(comm.hints) if info is None else hints_of(info)
+        comm = state.live(self)
+        hints = dict(comm.hints) if info is None else _info.hints_of(info)
         try:
             duplicate = child(type(self), comm, communicators.dup(comm.core), comm.topology)
         except Error as cause:
             raise comm.translate(cause) from None
-        state = duplicate._live_()
-        state.hints, state.has_job_attributes, state.members = hints, comm.has_job_attributes, comm.members
+        copy = state.live(duplicate)
+        copy.hints, copy.has_job_attributes, copy.members = hints, comm.has_job_attributes, comm.members
         return self._copy_attributes_(duplicate)
 
     def Clone(self: _Self) -> _Self:
@@ -83,37 +87,41 @@ class Creation(CommBase):
         """Like `Dup`, with new hints."""
         return Creation.Dup(self, Info._expect_(info))
 
+    @uninterrupted
     def Idup(self: _Self, info: Info | None = None) -> tuple[_Self, Request]:
         """Starts a `Dup`. Returns the new communicator, and the request to wait for before using it."""
-        comm = self._live_()
+        comm = state.live(self)
         return Creation.Dup(self, info), started(comm, comm.core.finished, None, None)
 
     def Idup_with_info(self: _Self, info: Info) -> tuple[_Self, Request]:
         """Like `Idup`, with new hints."""
         return Creation.Idup(self, Info._expect_(info))
 
+    @uninterrupted
     def Create(self, group: Group) -> "Intracomm":
         """A communicator of `group`, or a null one on ranks outside it."""
-        comm = self._live_()
+        comm = state.live(self)
         return child(self._part_class_(), comm, subset(comm, members_within(comm, group)))
 
+    @uninterrupted
     def Split(self, color: int = 0, key: int = 0) -> "Intracomm":
         """The ranks of equal `color`, in the order of `key`. A color of UNDEFINED gives a null communicator."""
-        comm, color = self._live_(), integer(color)
+        comm, color = state.live(self), arguments.integer(color)
         if color < 0 and color != c.UNDEFINED:
             raise comm.error(c.ERR_ARG, f"a color is UNDEFINED or not negative, and this one is {color}")
-        splitting = communicators.split(comm.core, None if color == c.UNDEFINED else color, integer(key))
+        splitting = communicators.split(comm.core, None if color == c.UNDEFINED else color, arguments.integer(key))
         return child(self._part_class_(), comm, comm.run(splitting, "Split"))
 
     def Split_type(self, split_type: int, key: int = 0, info: Info = INFO_NULL) -> "Intracomm":
         """COMM_TYPE_SHARED groups the ranks of each worker, which is the only hardware level known."""
         guided = (c.COMM_TYPE_HW_GUIDED, c.COMM_TYPE_RESOURCE_GUIDED)
         if split_type not in (c.COMM_TYPE_SHARED, c.COMM_TYPE_HW_UNGUIDED, c.UNDEFINED, *guided):
-            raise self._live_().error(c.ERR_ARG, f"{split_type} is not a way to split")
-        resource = hints_of(info).get("mpi_hw_resource_type")
+            raise state.live(self).error(c.ERR_ARG, f"{split_type} is not a way to split")
+        resource = _info.hints_of(info).get("mpi_hw_resource_type")
         shared = split_type == c.COMM_TYPE_SHARED or (split_type in guided and resource == "mpi_shared_memory")
         return Creation.Split(self, min(process.config().local_ranks) if shared else c.UNDEFINED, key)
 
+    @uninterrupted
     def Disconnect(self) -> None:
         """Frees the communicator. All its ranks call this."""
         CommBase.Free(self)

@@ -29,9 +29,7 @@ class ObjectCollectives(CommBase):
     def gather(self, sendobj: Any, root: int = 0) -> list[Any] | None:
         """Returns a list of every rank's object at `root`, and None elsewhere."""
         comm = state.live(self)
-        gathered: list[Any] | None = comm.run(
-            objects.gather(comm.core, sendobj, comm.root(root), CODEC), "gather"
-        )
+        gathered: list[Any] | None = comm.run(objects.gather(comm.core, sendobj, comm.root(root), CODEC), "gather")
         return gathered
 
     def scatter(self, sendobj: Iterable[Any] | None, root: int = 0) -> Any:

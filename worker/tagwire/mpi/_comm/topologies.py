@@ -88,14 +88,16 @@ def Compute_dims(nnodes: int, dims: int | Sequence[int]) -> list[int]:
     for length in shape:
         fixed, free = (fixed * length if length > 0 else 0, free) if length else (fixed, free + 1)
     best = [0] * free
-    if not (0 < fixed <= nodes <= states.LARGEST_TAG and nodes % fixed == 0 and _search(nodes // fixed, best[:], 0, best)):
+    if not (
+        0 < fixed <= nodes <= states.LARGEST_TAG and nodes % fixed == 0 and _search(nodes // fixed, best[:], 0, best)
+    ):
         raise error(c.ERR_DIMS, f"{nnodes} ranks cannot fill a grid of shape {shape}")
     best.reverse()
     return [length or best.pop() for length in shape]
 
 
 def _search(number: int, factors: list[int], place: int, best: list[int]) -> bool:
-    """Fills `factors` from `place` on with a product of `number`, in falling order. `best` gets those that differ least."""
+    """Fills `factors` from `place` on with those of `number`, largest first. `best` gets those that differ least."""
     left, found = len(factors) - place, False
     if left <= 1 or number == 1:
         if (not left and number > 1) or (left and place and number > factors[place - 1]):

@@ -27,7 +27,7 @@ class buffer(Exporter):
 
     def __new__(cls, buf: Any = None, /) -> "buffer":
         self = Exporter.__new__(cls)
-        self._view, self._owner = EMPTY if buf is None or buf is BOTTOM else regions.bytes_of(buf), buf
+        self._view, self._owner = _bytes_of(buf), buf
         return self
 
     @staticmethod
@@ -114,6 +114,12 @@ class buffer(Exporter):
         if item.step not in (None, 1):
             raise IndexError("slice with step not supported")
         return self._view[item]
+
+
+def _bytes_of(buf: Any) -> memoryview:
+    if type(buf) is Buffer:
+        return memoryview(buf)
+    return EMPTY if buf is None or buf is BOTTOM else regions.bytes_of(buf)
 
 
 def _byte(value: int) -> int:

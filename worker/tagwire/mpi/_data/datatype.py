@@ -71,7 +71,11 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
         """Returns the arguments that the datatype was made from."""
         if self.is_named:
             raise error(c.ERR_TYPE, f"{self.name} is predefined, and has no contents")
-        return *self._numbers_(), [], [_handles.handle_on(Datatype, part) for part in specs.state_of_datatype(self).parts]
+        return (
+            *self._numbers_(),
+            [],
+            [_handles.handle_on(Datatype, part) for part in specs.state_of_datatype(self).parts],
+        )
 
     def _numbers_(self) -> tuple[list[int], list[int]]:
         state = specs.state_of_datatype(self)
@@ -107,8 +111,12 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
     envelope = property(Get_envelope)
     contents = property(Get_contents)
     combiner = property(lambda self: self.Get_envelope()[-1], doc="The constructor that made it.")
-    is_named = property(lambda self: specs.state_of_datatype(self).combiner == "NAMED", doc="Whether no constructor made it.")
-    is_predefined = property(lambda self: not self or specs.state_of_datatype(self).predefined, doc="Whether MPI itself defines it.")
+    is_named = property(
+        lambda self: specs.state_of_datatype(self).combiner == "NAMED", doc="Whether no constructor made it."
+    )
+    is_predefined = property(
+        lambda self: not self or specs.state_of_datatype(self).predefined, doc="Whether MPI itself defines it."
+    )
 
     def _recipe_(self) -> tuple[Any, tuple[Any, ...]]:
         return _rebuild, (type(self), *self.decode())
@@ -153,7 +161,11 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
     @classmethod
     def Get_value_index(cls, value: "Datatype", index: "Datatype") -> Self:
         """The pair type for MINLOC and MAXLOC, or DATATYPE_NULL if there is none."""
-        pair = PAIRS.get(specs.state_of_datatype(value)) if handles.state_of(index) is handles.state_of(BY_CODE["i"]) else None
+        pair = (
+            PAIRS.get(specs.state_of_datatype(value))
+            if handles.state_of(index) is handles.state_of(BY_CODE["i"])
+            else None
+        )
         return _handles.handle_on(cls, None if pair is None else pair._state_)  # type: ignore[no-any-return]
 
     @classmethod

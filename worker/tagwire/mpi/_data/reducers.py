@@ -9,6 +9,7 @@ from tagwire._datatypes.regions import memory_of
 from tagwire._errors import error
 from tagwire._native.arithmetic import Reduction, kernel
 from tagwire._native.buffers import Buffer
+from tagwire.mpi import _handles
 from tagwire.mpi._data.buffer import buffer
 from tagwire.mpi._data.datatype import Datatype
 
@@ -43,7 +44,7 @@ class UserReduction(Reduction):
 
     def combine(self, left: Buffer, right: Buffer, out: Buffer) -> None:
         (incoming, _), (accumulated, result) = self._laid_out(left), self._laid_out(right)
-        self._function(buffer(incoming), buffer(accumulated), Datatype._of_(self._datatype))
+        self._function(buffer(incoming), buffer(accumulated), _handles.handle_on(Datatype, self._datatype))
         out.copy_from(0, result, 0, result.nbytes)
 
     def _laid_out(self, packed: Buffer) -> tuple[object, Buffer]:

@@ -1,0 +1,1 @@
+cimport tagwire._datatypes.arguments as arguments
