@@ -1,4 +1,4 @@
-"""Bugs that the simulator must catch. Each replaces one function of the interpreted engine, or of the diagnosis."""
+"""Bugs that the simulator must catch. Each replaces one function of the interpreted engine, planner or diagnosis."""
 
 from tagwire._collectives.planner import Planner
 from tagwire._engine.credit import Account

@@ -14,7 +14,7 @@ from timing import report
 
 comm = MPI.COMM_WORLD.Create_cart([MPI.COMM_WORLD.size])
 above, below = comm.Shift(0, 1)
-SIDE, SOLVES = (int(word) for word in (*sys.argv[1:], *("32", "1000")[len(sys.argv) - 1 :]))
+SIDE, SOLVES = (int(word) for word in (*sys.argv[1:], *("16", "1000")[len(sys.argv) - 1 :]))
 TOLERANCE = 1e-10
 WIDTH = SIDE + 1  # A column of zeros parts each row from the next, so that a strip is one flat array.
 ROWS = SIDE // comm.size + (comm.rank < SIDE % comm.size)

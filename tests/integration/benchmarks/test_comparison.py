@@ -46,6 +46,13 @@ def test_the_measuring_program_still_runs(api):
     ]
 
 
+@pytest.mark.parametrize(
+    ("flags", "program"), [([], ["conjugate_gradient.py", 16, 3]), (["--workers", 2], ["levels.py", 8])], ids=str
+)
+def test_a_program_that_checks_its_own_results_still_runs(flags, program):
+    assert tagwire("run", "-n", 3, *flags, COMPARISON / "programs" / program[0], *program[1:], check=True).lines
+
+
 def test_every_public_call_is_timed():
     table = runpy.run_path(COMPARISON / "programs/call_table.py")
     statements = " ".join(text for group in table["GROUPS"].values() for _, *texts in group() for text in texts)

@@ -14,7 +14,8 @@ from tagwire_common.protocol import metric_names
 PACKET = struct.Struct("<BBHIqqqqq")
 FRAME = struct.Struct("<BBHIqqq")
 word = st.integers(0, 2**63 - 1) | st.integers(-2, 2)
-start = (st.sampled_from([3, 3, 3, 2, 4]), st.integers(0, 14), st.integers(0, 140), st.integers(0, 2**32 - 1))
+KINDS = st.integers(0, 14) | st.sampled_from([0x11, 0x34, 0x35, 0x41])
+start = (st.sampled_from([4, 4, 4, 3, 5]), KINDS, st.integers(0, 140), st.integers(0, 2**32 - 1))
 seeded = settings(max_examples=500, derandomize=True, deadline=None, database=None)
 
 
@@ -24,7 +25,7 @@ def test_a_packet_header_is_read_exactly_or_refused(data, at):
     packet, valid = Packet(), 0 <= at <= len(data) - PACKET.size
     if valid:
         version, kind, flags, length, *words = PACKET.unpack_from(data, at)
-        valid = version == 3 and 1 <= kind <= 13 and flags < 128 and min(words) >= 0
+        valid = version == 4 and 1 <= kind <= 13 and flags < 128 and min(words) >= 0
     assert packet.decode(buffer_of(data, False), at) == valid
     if valid:
         assert [packet.kind, packet.context, packet.tag, packet.size, packet.number, packet.signature] == [kind, *words]
@@ -39,7 +40,7 @@ def test_a_frame_header_is_read_exactly_or_refused(data):
     header, valid = FrameHeader(), len(data) >= FRAME.size
     if valid:
         version, kind, epoch, sender, _, sequence, acknowledged = FRAME.unpack_from(data)
-        valid = version == 3 and 1 <= kind <= 4 and min(sequence, acknowledged) >= 0
+        valid = version == 4 and 1 <= kind % 16 <= 4 and kind // 16 < 4 and min(sequence, acknowledged) >= 0
     assert header.decode(buffer_of(data, False)) == valid
     if valid:
         assert (header.epoch, header.sender, header.sequence) == (epoch, sender, sequence)
