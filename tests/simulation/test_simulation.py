@@ -25,7 +25,7 @@ PLANTED = {
     "recalled_loan_still_fetched": ("intact",),
     "fragments_overlap": ("intact", "result"),
     "chunk_combined_before_it_arrives": ("result",),
-    "exit_without_acknowledgement": ("completion",),
+    "exit_without_acknowledgement": ("completion", "failure"),
     "receive_from_the_dead": ("completion",),
     "diagnosis_ignores_packets_in_flight": ("false alarm",),
     "diagnosis_forgets_forwarding": ("false alarm",),

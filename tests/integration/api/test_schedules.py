@@ -24,7 +24,7 @@ def test_every_form_blocking_or_not(comm):
         assert first_is_right() and second_is_right(), case
 
 
-@on_ranks(2)
+@on_ranks(2, "--receive-budget", "32MiB")
 def test_derived_datatypes_are_not_copied_whole(comm):
     mpi, rows = MPI.COMM_WORLD.Dup(), 1 << 22
     columns = MPI.DOUBLE.Create_vector(rows, 2, 3).Commit()
@@ -37,7 +37,7 @@ def test_derived_datatypes_are_not_copied_whole(comm):
     assert other[[0, -1]].tolist() == [[1, 1, 9], [2, 2, 9]]
     mpi.Iallreduce([own, 1, columns], [other, 1, columns]).Wait()
     assert other[[0, rows // 2, -1]].tolist() == [[3, 3, 9]] * 3
-    assert peak_bytes() - before < columns.size * 0.6
+    assert peak_bytes() - before < columns.size / 4
 
 
 def peak_bytes():
