@@ -119,3 +119,47 @@ def test_a_reduction_needs_no_numpy(run_job):
         print(set(total), "numpy" in sys.modules)
     """
     assert run_job(program, 2).lines == ["{1.0} False"] * 2
+
+
+@on_ranks(3)
+def test_one_array_can_be_both_buffers(comm):
+    mpi = MPI.COMM_WORLD.Dup()
+    for items in (2, 100_000):
+        blocks = np.repeat(np.arange(3.0), items)
+        mpi.Scatter(blocks, blocks[:items], 1)
+        assert set(blocks[:items]) == {comm.rank}
+        blocks[:] = comm.rank + 1
+        mpi.Alltoall(blocks, blocks)
+        assert blocks[::items].tolist() == blocks[items - 1 :: items].tolist() == [1, 2, 3]
+        for call, factor in ((mpi.Exscan, max(comm.rank, 1)), (mpi.Scan, comm.rank + 1), (mpi.Allreduce, 3)):
+            blocks[:] = 1
+            call(blocks, blocks)
+            assert set(blocks) == {factor}
+
+
+@on_ranks(4, "--receive-budget", "32MiB")
+def test_no_rank_holds_a_whole_operand_for_the_others(comm):
+    mpi, own, part = MPI.COMM_WORLD.Dup(), np.ones(8 << 20), np.ones(2 << 20)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = peak_bytes()
+    mpi.Reduce_scatter_block(own, part)
+    mpi.Exscan(MPI.IN_PLACE, own)
+    assert (part[-1], own[-1]) == (4, max(comm.rank, 1))
+    assert peak_bytes() - before < own.nbytes / 3
+
+
+@pytest.mark.parametrize(("short_rank", "spare"), [(0, 3), (1, 0), (1, 1)])
+def test_a_transfer_does_without_stripes_where_descriptors_are_short(run_job, short_rank, spare):
+    program = f"""
+        import os, resource, tagwire
+        comm = tagwire.world()
+        comm.barrier()
+        if comm.rank == {short_rank}:
+            os.close(lowest := os.dup(1))
+            resource.setrlimit(resource.RLIMIT_NOFILE, (lowest + {spare}, lowest + {spare}))
+        comm.barrier()
+        for _ in range(5):
+            length = len(comm.bcast(bytes(20 << 20)))
+        print(length >> 20)
+    """
+    assert run_job(program, 2, "-x", "TAGWIRE_IO_THREADS=3", transport="zmq").lines == ["20"] * 2

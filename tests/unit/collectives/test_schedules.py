@@ -201,8 +201,11 @@ def test_a_short_collective_reaches_each_worker_once(workers, collective, messag
 
 
 @pytest.mark.parametrize("workers", [(5, 4), (8, 3), (12, 12, 1, 5)], ids=str)
-@pytest.mark.parametrize("form", ["alltoall", "scan", "exscan", "reduce_scatter"])
+@pytest.mark.parametrize("form", ["alltoall", "scan", "exscan", "reduce_scatter", "objects"])
 def test_messages_between_workers_do_not_grow_with_their_ranks(workers, form):
     network = Network(workers)
-    check(network, Case(form, sum(workers), 3))
+    if form == "objects":
+        network.run(lambda team: objects.alltoall(team, range(team.size)))
+    else:
+        check(network, Case(form, sum(workers), 3))
     assert len(network.crossings) <= len(workers) * (len(workers) - 1)

@@ -54,10 +54,11 @@ def linear_scatter(plan: Planner, blocks: Blocks, own: Span | None) -> None:
     if plan.rank == plan.root:
         for rank in plan.others():
             plan.send(blocks[rank], rank)
-        plan.copy(blocks[plan.rank], own)
+        plan.wait()
+        plan.copy(blocks[plan.rank], own)  # Last, since programs do scatter into the start of the same array.
     else:
         plan.receive(blocks[plan.rank] if own is None else own, plan.root)
-    plan.wait()
+        plan.wait()
 
 
 def tree_gather(plan: Planner, own: Span | None, blocks: Blocks) -> None:
@@ -81,9 +82,9 @@ def tree_scatter(plan: Planner, blocks: Blocks, own: Span | None) -> None:
         plan.wait()
     for child in node.children:
         plan.send(subtree.at(join(blocks[child.start : child.stop])), child.head)
+    plan.wait()
     if subtree is not own:
         plan.copy(subtree.at(blocks[plan.rank]), own)
-    plan.wait()
 
 
 def _subtree(plan: Planner, own: Span | None, blocks: Blocks) -> Span:

@@ -71,10 +71,12 @@ def alltoall(team: Team, objs: Iterable[Any], codec: Codec = DEFAULT) -> Steps[l
     call = calls.begin(team, "alltoall")
     dests = call.others()
     incoming, sources = outgoing[:], dests[::-1]
-    if call.size > FEW_RANKS:
+    if call.boundaries or call.size > FEW_RANKS:
         # No pickle is empty, so an empty payload can stand for one that follows directly.
         relayed = [payload if bundles.length_of(payload) <= RELAYED_PICKLE else b"" for payload in outgoing]
-        incoming = yield from payloads.bruck_alltoall(call, relayed)
+        incoming = yield from (payloads.two_level_alltoall if call.boundaries else payloads.bruck_alltoall)(
+            call, relayed
+        )
         incoming[call.rank] = outgoing[call.rank]
         dests = [rank for rank in dests if relayed[rank] is not outgoing[rank]]
         sources = [rank for rank in sources if not incoming[rank]]

@@ -100,6 +100,28 @@ def _two_level_allgather(call: Call, own: Payload) -> Steps[list[Payload]]:
     return payloads
 
 
+def two_level_alltoall(call: Call, payloads: list[Payload]) -> Steps[list[Payload]]:
+    """All go through the leaders. Returns them by source."""
+    local, size = call.within(), call.size
+    if local.rank != local.root:
+        departure, arrival = local.send(bundles.bundle(payloads), local.root), local.receive(local.root)
+        yield [departure, arrival]
+        return bundles.unbundle(arrival.buffer, size)
+    arrivals = [local.receive(rank) for rank in local.others()]
+    yield arrivals
+    rows = [payloads, *[bundles.unbundle(message, size) for message in messages_of(arrivals)]]
+    leaders = call.between()
+    by_worker = [[each for row in rows for each in row[start:stop]] for start, stop in pairwise(call.boundaries)]
+    sends = [leaders.send(bundles.bundle(by_worker[worker]), worker) for worker in leaders.others()]
+    arrivals = [leaders.receive(worker) for worker in leaders.others()]
+    yield sends + arrivals
+    for worker, message in zip(leaders.others(), messages_of(arrivals), strict=True):
+        by_worker[worker] = bundles.unbundle(message, len(by_worker[worker]))
+    by_source = [payload for each in by_worker for payload in each]
+    yield [local.send(bundles.bundle(by_source[rank :: local.size]), rank) for rank in local.others()]
+    return by_source[:: local.size]
+
+
 def bruck_alltoall(call: Call, payloads: list[Payload]) -> Steps[list[Payload]]:
     """Returns them by source."""
     rank, size = call.rank, call.size

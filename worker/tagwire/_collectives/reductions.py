@@ -124,10 +124,14 @@ def two_level_scan(plan: Planner, own: Span, out: Span) -> None:
 
 def shifted_exscan(plan: Planner, own: Span, out: Span) -> None:
     """Every operand moves up by one rank, and then ranks 1 and above scan."""
-    if plan.rank + 1 < plan.size:
-        plan.send(plan.saved(own) if own is out and plan.rank else own, plan.rank + 1)
-    if plan.rank:
-        plan.receive(out, plan.rank - 1)
+    room = plan.scratch(own) if own is out and 0 < plan.rank < plan.size - 1 else None
+    for chunk in plan.chunks(own, tuning.REDUCTION_CHUNK):
+        if plan.rank + 1 < plan.size:
+            plan.send(plan.saved(chunk, room) if room else chunk, plan.rank + 1)
+        if plan.rank:
+            plan.receive(out.at(chunk), plan.rank - 1)
+        if room:
+            plan.wait()
     plan.wait()
     if plan.rank:
         boundaries = useful_boundaries([edge - 1 for edge in plan.boundaries[1:-1] if edge > 1], plan.size - 1)

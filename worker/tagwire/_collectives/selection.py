@@ -16,6 +16,7 @@ from tagwire._progress.interrupts import uninterrupted
 from tagwire._progress.teams import Team
 
 _LEADER_BYTES = 16 << 20
+"""The most that a worker's leader holds for the other ranks."""
 
 
 def _always(plan: Planner, block: Span) -> bool:
@@ -72,6 +73,15 @@ def _has_long_total(plan: Planner, block: Span) -> bool:
     return plan.size > 1 and plan.reaches(block, tuning.LARGE_REDUCTION // plan.size)
 
 
+def _is_led_reduce_scatter(plan: Planner, block: Span) -> bool:
+    """A leader holds its worker's total, and a part of the result."""
+    return (
+        bool(plan.boundaries)
+        and _has_long_total(plan, block)
+        and not plan.reaches(block, _LEADER_BYTES // 2 // plan.size + 1)
+    )
+
+
 def _is_short_allgather(plan: Planner, block: Span) -> bool:
     return plan.size <= 2 or (plan.is_small_group() and not plan.reaches(block, tuning.SHORT_BLOCK + 1))
 
@@ -119,7 +129,7 @@ TABLE: dict[str, Sequence[Row]] = {
         (reductions.tree_allreduce, _always),
     ],
     "reduce_scatter": [
-        (reductions.two_level_reduce_scatter, lambda plan, block: plan.boundaries and _has_long_total(plan, block)),
+        (reductions.two_level_reduce_scatter, _is_led_reduce_scatter),
         (spans.chunked_reduce_scatter, _has_long_total),
         (reductions.direct_reduce_scatter, lambda plan, block: plan.is_small_group()),
         (reductions.tree_reduce_scatter, _always),

@@ -123,8 +123,7 @@ class Engine:
             if self.mismatches.abandoned and (packet.context, packet.tag) in self.mismatches.abandoned:
                 self.mismatches.discard(self.receiver.read_envelope(peer, packet))
                 return True
-            if packet.signature:
-                peer.run_ahead = 0
+            peer.run_ahead = 0
             if packet.signature >= headers.SIZED:
                 self.mismatches.on_signature(packet)
             return self.receiver.on_announcement(peer, packet, now)

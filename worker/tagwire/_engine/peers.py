@@ -82,7 +82,7 @@ class Peer:
         self.messages = 0
         self.last_announced = 0
         self.run_ahead = 0
-        """Bytes of collectives sent since the peer last showed that it keeps up, by a match or a part of its own."""
+        """The bytes of long parts of collectives sent since the peer last sent a message, or answered a part."""
         self.held: tuple[OrderedDict[Operation, None], ...] = (OrderedDict(), OrderedDict())
         """For each lane, the sends that wait for envelope credit."""
         self.held_count = 0

@@ -85,7 +85,7 @@ class Sender:
         self.departures += 1
         self.metrics.sent(peer.rank, protocol, peer.connection.transport, nbytes)
         peer.messages += 1
-        peer.run_ahead += nbytes if context & headers.INTERNAL else 0
+        peer.run_ahead += nbytes if context & headers.INTERNAL and nbytes >= PACED_FROM else 0
         return peer.messages
 
     def latest_departures(self) -> list[list[int]]:

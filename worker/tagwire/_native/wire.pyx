@@ -7,16 +7,22 @@ import os
 from collections import deque
 
 cimport cython
-from libc.errno cimport EAGAIN, EINTR, errno
+from libc.errno cimport EAGAIN, EINTR, EMFILE, errno
 from libc.stdint cimport int64_t, uint64_t
 from posix.dlfcn cimport RTLD_NOW, dlopen, dlsym
-from posix.unistd cimport usleep
+from posix.resource cimport RLIMIT_NOFILE, getrlimit, rlimit
+from posix.unistd cimport close, usleep
 
 from tagwire._native.allocator cimport note_bulk_traffic
 from tagwire._native.flusher cimport Flusher, Send
 from tagwire._native.system cimport load_acquire, monotonic_ns, store_release
 
+cdef extern from "<sys/eventfd.h>" nogil:
+    int eventfd(unsigned initial, int flags)
+    int EFD_CLOEXEC
+
 cdef enum:
+    DESCRIPTORS_LEFT_ALONE = 512
     ZMQ_DONTWAIT = 1
     ZMQ_SNDMORE = 2
     ZMQ_AFFINITY = 4
@@ -103,6 +109,17 @@ cdef void mark_returned(void* data, void* flag) noexcept nogil:
     store_release(<uint64_t*>flag, 1)
 
 
+cdef int64_t spare_descriptors() noexcept:
+    """Roughly, as it takes those above the lowest free one to be free too."""
+    cdef rlimit limit
+    cdef int lowest = eventfd(0, EFD_CLOEXEC)
+    if lowest < 0:
+        return 0
+    close(lowest)
+    getrlimit(RLIMIT_NOFILE, &limit)
+    return <int64_t>min(limit.rlim_cur, 1 << 30) - lowest
+
+
 cdef int fail(str action) except -1:
     raise OSError(errno, f"ZeroMQ could not {action}: {os.strerror(errno)}")
 
@@ -168,6 +185,8 @@ cdef class ZmqWire(Wire):
         return True
 
     cpdef void connect(self, int peer) except *:
+        if peer >= len(self.endpoints) and spare_descriptors() < DESCRIPTORS_LEFT_ALONE:
+            raise OSError(EMFILE, "a further connection could take a descriptor that is needed")
         if self.dealer(peer) == NULL:
             fail(f"open a socket to rank {peer} (each peer takes about 3 file descriptors; see ulimit -n)")
 

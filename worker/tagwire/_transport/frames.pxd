@@ -23,9 +23,9 @@ cdef class FramedConnection(QueuedConnection):
     cdef readonly Link link
     cdef Timer ack_timer, probe_timer
     cdef int64_t probe_delay, confirmed_at_arming
-    cdef bint hurried, closed
+    cdef bint has_answered, hurried, closed
 
-    @cython.locals(carrier=FramedConnection, stripe=FramedConnection)
+    @cython.locals(carrier=FramedConnection, stripe=FramedConnection, length=int64_t)
     cpdef int64_t put(self, Packet packet, int flags) except -2
     @cython.locals(length=int64_t, contiguous=int64_t, in_place=bint, is_apart=bint)
     cdef int64_t carry(self, Packet packet, int flags) except -2

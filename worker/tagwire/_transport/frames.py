@@ -54,6 +54,8 @@ class FramedConnection(QueuedConnection):
         self.probe_timer = _ConnectionTimer(self, metrics.RETRANSMIT_TIMER)
         self.probe_delay = FIRST_PROBE_NS
         self.confirmed_at_arming = 0
+        self.has_answered = False
+        """A stripe carries nothing until then, as its peer may have no descriptor for it."""
         self.hurried = False
         self.closed = False
 
@@ -67,14 +69,16 @@ class FramedConnection(QueuedConnection):
         if owner.stripes > 1 and packet.kind == headers.DATA and packet.size > 2 * owner.chunk_bytes:
             self.send_head()
             for stripe in self._open_stripes():
-                if stripe.link.has_room() and (
-                    stripe.link.in_flight < carrier.link.in_flight or not carrier.link.has_room()
-                ):
+                is_freer = stripe.link.in_flight < carrier.link.in_flight or not carrier.link.has_room()
+                if stripe.has_answered and stripe.link.has_room() and is_freer:
                     carrier = stripe
-        length = carrier.carry(packet, flags)
-        if carrier is not self:
+            # Any chunk may be the last to arrive, so each counts as a packet for those who ask what is in flight.
+            length = carrier.carry(packet, flags | headers.LAST)
             carrier.send_head()
-        return length
+            if 0 <= length < packet.length:
+                self.backlog.metrics.add_for_peer(self.peer, metrics.PACKETS_SENT)
+            return length
+        return self.carry(packet, flags)
 
     def carry(self, packet: Packet, flags: int) -> int:
         owner = self.owner
@@ -110,6 +114,7 @@ class FramedConnection(QueuedConnection):
                     connection.prepare()
                 except OSError:  # The first connection can do it alone.
                     break
+                connection._signal(headers.PROBE, connection.link.epoch)
                 self.stripes.append(connection)
         return self.stripes
 
@@ -163,7 +168,7 @@ class FramedConnection(QueuedConnection):
 
     def on_frame(self, header: FrameHeader, nbytes: int) -> bool:
         """Does the link's part. True if the frame's packets are the next to be handled."""
-        link = self.link
+        link, self.has_answered = self.link, self.has_answered or header.kind == headers.ACK
         link.confirm(header.acknowledged)
         if header.kind == headers.PACKETS:
             if link.accept(header.sequence, nbytes):

@@ -20,9 +20,5 @@ cdef class Family:
 cpdef object handle_on(cls, state)
 cpdef object live(handle)
 cpdef void release(HandleFields handle) except *
-@cython.locals(family=Family)
-cdef object _number_of(handle)
-@cython.locals(family=Family)
-cdef object _with_number(cls, number)
 cpdef object plain_copy(handle)
 cdef Family _family_of(handle)

@@ -161,35 +161,42 @@ class Handle(HandleFields, Generic[State]):
 
     def toint(self) -> int:
         """A number for this object, which `fromint` takes back. A predefined object's is the one in MPICH."""
-        return _number_of(self)
+        family, state = _family_of(self), handles.state_of(self)
+        number = family.numbers.get(id(state))
+        if number is None:
+            number = family.enter(plain_copy(self))
+        handles.refer(self, state, number)
+        return number
 
     @classmethod
     def fromint(cls, arg: int, /) -> Self:
         """Returns the object that `toint` gave this number for."""
-        found: Self = _with_number(cls, arg)
+        family = _family_of(cls)
+        handle = family.by_number.get(arg if type(arg) is int else index(arg))
+        if handle is None:
+            raise error(family.invalid, f"no {family.name} has the number {arg}")
+        found: Self = plain_copy(handle)
         return found
 
     def py2f(self) -> int:
         """Returns the object's Fortran handle."""
-        return _number_of(self)
+        return self.toint()
 
     @classmethod
     def f2py(cls, arg: int) -> Self:
         """Returns the object that has this Fortran handle."""
-        found: Self = _with_number(cls, arg)
-        return found
+        return cls.fromint(arg)
 
     @property
     def handle(self) -> int:
         """A number that stands for the object in this process."""
-        return _number_of(self) & 0xFFFF_FFFF_FFFF_FFFF
+        return self.toint() & 0xFFFF_FFFF_FFFF_FFFF
 
     @classmethod
     def fromhandle(cls, handle: int) -> Self:
         """Returns the object that has this `handle`."""
         number = index(handle)
-        found: Self = _with_number(cls, number if number >> 64 else _signed(number & 0xFFFF_FFFF))
-        return found
+        return cls.fromint(number if number >> 64 else _signed(number & 0xFFFF_FFFF))
 
     def _plain_class_(self) -> type[Any]:
         """The MPI module's own class for this object, whatever subclass the handle has."""
@@ -233,23 +240,6 @@ def plain_copy(handle: Any) -> Any:
 def _family_of(handle: Any) -> Family:
     family: Family = handle._family_
     return family
-
-
-def _number_of(handle: Any) -> int:
-    family, state = _family_of(handle), handles.state_of(handle)
-    number = family.numbers.get(id(state))
-    if number is None:
-        number = family.enter(plain_copy(handle))
-    handles.refer(handle, state, number)
-    return number
-
-
-def _with_number(cls: Any, number: Any) -> Any:
-    family = _family_of(cls)
-    handle = family.by_number.get(number if type(number) is int else index(number))
-    if handle is None:
-        raise error(family.invalid, f"no {family.name} has the number {number}")
-    return plain_copy(handle)
 
 
 def _signed(number: int) -> int:

@@ -233,7 +233,7 @@ class Cartcomm(Topocomm):
 
     def Shift(self, direction: int, disp: int) -> tuple[int, int]:
         """The ranks to receive from and send to when data moves by `disp` along a dimension."""
-        grid, axis, distance = _grid(self), arguments.small(direction), arguments.small(disp)
+        grid, axis, distance = _grid(self), arguments.small(direction), arguments.integer(disp)
         if not 0 <= axis < len(grid.dims):
             raise state.live(self).error(c.ERR_DIMS, f"a grid of shape {grid.dims} has no dimension {direction}")
         return grid.step(axis, -distance), grid.step(axis, distance)

@@ -35,6 +35,13 @@ def _equal_blocks(comm: CommState, spec: BufSpec, writable: bool) -> Region:
     return specs.resolve(spec, writable, comm.core.size)
 
 
+def _unless_same(send: Region | None, recv: Region) -> Region | None:
+    """MPI forbids one buffer for both, but programs give it. Other collectives get it right without being told."""
+    if send is None or send.strided or recv.strided or send.nbytes != recv.nbytes:
+        return send
+    return None if send.address == recv.address else send  # type: ignore[attr-defined]
+
+
 def barrier(comm: CommState) -> Execution:
     return collectives.barrier(comm.core)
 
@@ -84,7 +91,8 @@ def allgatherv(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Execution
 
 def alltoall(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Execution:
     send = None if specs.is_in_place(sendbuf) else _equal_blocks(comm, sendbuf, False)
-    return collectives.alltoall(comm.core, send, _equal_blocks(comm, recvbuf, True))
+    recv = _equal_blocks(comm, recvbuf, True)
+    return collectives.alltoall(comm.core, _unless_same(send, recv), recv)
 
 
 def alltoallv(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Execution:
@@ -132,7 +140,7 @@ def scan(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, op: Op) -> Executi
 
 def exscan(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, op: Op) -> Execution:
     recv = specs.resolve(recvbuf, True)
-    return collectives.exscan(comm.core, _operand(sendbuf, recv, recv.count), recv, _how(op, recv))
+    return collectives.exscan(comm.core, _unless_same(_operand(sendbuf, recv, recv.count), recv), recv, _how(op, recv))
 
 
 def reduce_scatter_block(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, op: Op) -> Execution:

@@ -19,7 +19,7 @@ cdef class Grid(Topology):
     @cython.locals(axis=Py_ssize_t, rank=object, length=object, coord=object)
     cpdef object rank_at(self, list coords)
     @cython.locals(coords=list)
-    cpdef object step(self, Py_ssize_t axis, int64_t by)
+    cpdef object step(self, Py_ssize_t axis, by)
 
 
 cdef class Graph(Topology):
