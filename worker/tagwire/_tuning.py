@@ -69,7 +69,7 @@ OUT_OF_BAND_FROM = _define("OUT_OF_BAND_FROM", 4096, "The size from which an arr
 # Collectives
 TWO_LEVELS = _define("TWO_LEVELS", 1, "Whether a collective works within and between workers apart", most=1)
 TREE_RADIX = _define("TREE_RADIX", 8, "How many ways a collective's tree branches", 2, 1024)
-FEW_RANKS = _define("FEW_RANKS", 16, "The most ranks among which an all-to-all is never relayed")
+FEW_RANKS = _define("FEW_RANKS", 16, "The most ranks among which an all-to-all on one worker is never relayed")
 TINY_BLOCK = _define("TINY_BLOCK", 256, "The largest block that an all-to-all among more ranks relays")
 RELAYED_PICKLE = _define("RELAYED_PICKLE", 1024, "The same for objects")
 LED_BLOCK = _define("LED_BLOCK", 64 << 10, "The largest block that an all-to-all between workers sends through leaders")
@@ -79,4 +79,4 @@ SHORT_REDUCTION = _define("SHORT_REDUCTION", 4096, "The largest reduction that e
 LARGE_REDUCTION = _define("LARGE_REDUCTION", 128 << 10, "The size from which ranks share a reduction's work", 4096)
 REDUCTION_CHUNK = _define("REDUCTION_CHUNK", 512 << 10, "The size of the pieces in which they do so", 4096)
 SENT_ALONG = _define("SENT_ALONG", 64 << 10, "The largest message of a collective that does not wait for its receive")
-RUN_AHEAD = _define("RUN_AHEAD", 128 << 10, "How many bytes of collectives a rank sends ahead of a slower one")
+RUN_AHEAD = _define("RUN_AHEAD", 64 << 10, "How many bytes of collectives a rank sends ahead of a slower one")

@@ -71,7 +71,8 @@ def alltoall(team: Team, objs: Iterable[Any], codec: Codec = DEFAULT) -> Steps[l
     call = calls.begin(team, "alltoall")
     dests = call.others()
     incoming, sources = outgoing[:], dests[::-1]
-    if call.boundaries or call.size > FEW_RANKS:
+    # Bundling pickles costs more than a message in shared memory does.
+    if call.boundaries or call.size > FEW_RANKS * (4 if team.shares_memory else 1):
         # No pickle is empty, so an empty payload can stand for one that follows directly.
         relayed = [payload if bundles.length_of(payload) <= RELAYED_PICKLE else b"" for payload in outgoing]
         incoming = yield from (payloads.two_level_alltoall if call.boundaries else payloads.bruck_alltoall)(

@@ -65,6 +65,10 @@ def _is_long_scan(plan: Planner, own: Span) -> bool:
     return plan.reaches(own, max(tuning.LARGE_REDUCTION, plan.size * tuning.LARGE_BLOCK))
 
 
+def _is_led_scan(plan: Planner, own: Span) -> bool:
+    return bool(plan.boundaries) and (plan.size > tuning.TREE_RADIX or plan.reaches(own, tuning.SHORT_BLOCK))
+
+
 def _is_long_reduction(plan: Planner, own: Span) -> bool:
     return plan.size > 1 and plan.reaches(own, tuning.LARGE_REDUCTION)
 
@@ -136,7 +140,7 @@ TABLE: dict[str, Sequence[Row]] = {
     ],
     "scan": [
         (reductions.chain_scan, lambda plan, own: plan.shared_cores or _is_long_scan(plan, own)),
-        (reductions.two_level_scan, _spans_workers),
+        (reductions.two_level_scan, _is_led_scan),
         (reductions.doubling_scan, _always),
     ],
     "exscan": [(reductions.shifted_exscan, _always)],

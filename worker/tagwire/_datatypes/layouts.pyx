@@ -5,6 +5,7 @@ parts' as it is built, and nothing lists its values. layouts.pyi documents the r
 """
 
 cimport cython
+from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.stdlib cimport free, realloc
 
 from tagwire import _constants as c
@@ -22,10 +23,11 @@ cdef int64_t narrow(wide number) except? -1:
 
 
 cdef int64_t int64_of(number) except? -1:
-    try:
-        return number
-    except OverflowError:
-        raise too_large() from None
+    cdef int overflow
+    cdef int64_t value = PyLong_AsLongLongAndOverflow(number, &overflow)
+    if overflow:
+        raise too_large()
+    return value
 
 
 cdef object too_large():

@@ -128,9 +128,9 @@ def _vector(base: _Self, combiner: str, count: int, blocklength: int, stride: in
 
 def _indexed(base: _Self, combiner: str, unit: int, displacements: Integers, name: str, lengths: Any) -> _Self:
     item, places, layout = _layout(base), arguments.integers(displacements), Layout()
-    each = arguments.one_or_each(lengths, len(places))
+    each = arguments.exactly(len(places), lengths) if type(lengths) is list else None
     for block in range(len(places)):
-        layout.add(places[block], _length(each[block]), None, item, unit)
+        layout.add(places[block], lengths if each is None else _length(each[block]), None, item, unit)
     return _derive(base, layout.close(), combiner, {name: lengths, "displacements": places})
 
 
@@ -141,6 +141,7 @@ def checked_count(count: int) -> int:
 
 
 def _length(blocklength: int) -> int:
-    if arguments.integer(blocklength) < 0:
+    length = arguments.integer(blocklength)
+    if arguments.small(length) < 0:
         raise error(c.ERR_ARG, f"the block length {blocklength} is negative")
-    return arguments.integer(blocklength)
+    return length
