@@ -15,7 +15,7 @@ FOUND_BUGS = {
 }
 """With the ranks that are stuck in the end."""
 PLANTED = {
-    "repeated_frame_accepted": ("exactly once", "intact"),
+    "repeated_frame_accepted": ("exactly once", "intact", "missed deadlock"),
     "only_one_retransmission": ("completion",),
     "sent_frame_reopened": ("order", "completion"),
     "newest_message_matched": ("order",),
