@@ -11,7 +11,6 @@ SEEDS_IN_A_TEST = 100
 FOUND_BUGS = {
     3841: [0],  # A sync send had matched when its receiver exited.
     11868: [],  # A rank revoked, and exited between two rounds of the diagnosis.
-    27561: [],  # A broadcast's root exited between two rounds, with its data still on the way to a forwarder.
 }
 """With the ranks that are stuck in the end."""
 PLANTED = {

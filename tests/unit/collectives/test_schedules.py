@@ -200,7 +200,7 @@ def test_a_short_collective_reaches_each_worker_once(workers, collective, messag
     assert len(network.crossings) == messages * (len(workers) - 1)
 
 
-@pytest.mark.parametrize("workers", [(5, 4), (8, 3), (12, 12, 1, 5)], ids=str)
+@pytest.mark.parametrize("workers", [(6, 5), (8, 3), (12, 12, 1, 5)], ids=str)
 @pytest.mark.parametrize("form", ["alltoall", "scan", "exscan", "reduce_scatter", "objects"])
 def test_messages_between_workers_do_not_grow_with_their_ranks(workers, form):
     network = Network(workers)
