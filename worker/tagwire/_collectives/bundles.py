@@ -14,7 +14,9 @@ PADDING = [bytes(length) for length in range(ALIGNMENT)]
 
 
 def length_of(payload: Payload) -> int:
-    return len(payload) if type(payload) is bytes else buffers.buffer_of(payload, False).nbytes
+    if type(payload) is bytes:
+        return len(payload)
+    return buffers.buffer_of(payload, False).nbytes
 
 
 def bundle(payloads: list[Payload]) -> Payload:
