@@ -117,7 +117,7 @@ def _compute(execution: Execution, step: Step) -> int:
     elif source.nbytes == target.nbytes:
         target.copy_from(0, source, 0, source.nbytes)
     else:
-        raise own_sizes_disagree(execution.team.rank, source.nbytes, target.nbytes)
+        raise _own_sizes_disagree(execution.team.rank, source.nbytes, target.nbytes)
     return 0
 
 
@@ -157,7 +157,7 @@ def _offset(execution: Execution, position: int) -> int:
     return start + ((items & (schedules.BLOCK - 1)) * fraction >> schedules.FRACTION_BITS) * itemsize
 
 
-def own_sizes_disagree(rank: int, sent: int, room: int) -> Truncated:
+def _own_sizes_disagree(rank: int, sent: int, room: int) -> Truncated:
     problem = f"this rank sends itself {sent} bytes, and its buffer or count is for {room}"
     return Truncated(f"rank {rank}: the sizes in a collective disagree: {problem}", sent, room)
 

@@ -168,7 +168,9 @@ class FramedConnection(QueuedConnection):
 
     def on_frame(self, header: FrameHeader, nbytes: int) -> bool:
         """Does the link's part. True if the frame's packets are the next to be handled."""
-        link, self.has_answered = self.link, self.has_answered or header.kind == headers.ACK
+        if header.kind == headers.ACK:
+            self.has_answered = True
+        link = self.link
         link.confirm(header.acknowledged)
         if header.kind == headers.PACKETS:
             if link.accept(header.sequence, nbytes):
@@ -260,10 +262,10 @@ class FramedTransport:
         self.window = window
         self.size = size
         self.chunk_bytes = min(chunk_bytes, window // 2)
-        self.stripes = stripes if size <= MOST_RANKS_WITH_STRIPES else 1
+        most_stripes = headers.STRIPES if size <= MOST_RANKS_WITH_STRIPES else 1
+        self.stripes = min(stripes, most_stripes)
         """How many connections to a peer this rank sends on. It takes any that the peer opens."""
-        routes = size * headers.STRIPES if size <= MOST_RANKS_WITH_STRIPES else size
-        self.connections: list[FramedConnection | None] = [None] * routes
+        self.connections: list[FramedConnection | None] = [None] * (size * most_stripes)
         self.head = Buffer(HEAD_BYTES)
         """Where the frame under construction lies. A connection commits it before another puts."""
         self.filled = headers.FRAME_HEADER_BYTES
@@ -339,7 +341,7 @@ class FramedTransport:
             return False
         if header.sender >= self.size or header.sender == self.outgoing.sender:
             return False
-        if header.stripe and self.size > MOST_RANKS_WITH_STRIPES:
+        if header.stripe * self.size >= len(self.connections):
             return False
         connection = self.connection_to(header.sender, header.stripe)
         if connection.closed or not connection.on_frame(header, head.nbytes + body.nbytes):
