@@ -1,10 +1,11 @@
-"""Checks of the integers, and lists of them, that many calls take."""
+"""Checks of the integers, lists of them and strings that many calls take."""
 
 from collections.abc import Iterable
 from itertools import islice
 from operator import index
 from typing import Any, TypeVar
 
+from tagwire._errors import text_of
 from tagwire._native import handles
 
 T = TypeVar("T")
@@ -45,3 +46,8 @@ def is_integer(value: object) -> bool:
 def one_or_each(values: Any, length: int) -> list[int]:
     """A list of `length` integers, from as many or from one that holds for all."""
     return [index(values)] * length if is_integer(values) else integers(values, length)
+
+
+def text(value: Any) -> str:
+    """A plain `str`, also from bytes or from a subclass."""
+    return value if type(value) is str else str.__str__(text_of(value))

@@ -1,3 +1,4 @@
+cimport tagwire._datatypes.arguments as arguments
 cimport tagwire.mpi._handles as _handles
 
 cdef Py_ssize_t LONGEST_NAME

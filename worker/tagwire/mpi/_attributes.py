@@ -6,7 +6,8 @@ from operator import index
 from typing import Any, Protocol, Self, TypeVar
 
 from tagwire import _constants as c
-from tagwire._errors import MPIError, call_back, error, text_of
+from tagwire._datatypes import arguments
+from tagwire._errors import MPIError, call_back, error
 from tagwire.mpi import _handles
 from tagwire.mpi._handles import Family, Handle
 
@@ -41,7 +42,7 @@ class Labelled(Handle[State]):
 
     def Set_name(self, name: str) -> None:
         """Gives it a name, which reports then show."""
-        self._live_().name = (name if type(name) is str else text_of(name))[:LONGEST_NAME]
+        self._live_().name = arguments.text(name)[:LONGEST_NAME]
 
     @property
     def name(self) -> str:
@@ -92,7 +93,7 @@ class Labelled(Handle[State]):
         key, value = attributes[keyval]
         try:
             if key.delete:
-                call_back(key.delete, self._plain_copy_(), keyval, value)
+                call_back(key.delete, _handles.plain_copy(self), keyval, value)
         finally:
             attributes.pop(keyval, None)
 
@@ -106,7 +107,7 @@ class Labelled(Handle[State]):
     def _copy_attributes_(self, duplicate: Self) -> Self:
         for keyval, (key, value) in self._live_().attributes.copy().items():
             if callable(key.copy):
-                value = call_back(key.copy, self._plain_copy_(), keyval, value)
+                value = call_back(key.copy, _handles.plain_copy(self), keyval, value)
             if key.copy and value is not NotImplemented:
                 duplicate._live_().attributes[keyval] = key, value
         return duplicate

@@ -120,9 +120,6 @@ class Handle(HandleFields, Generic[State]):
     def _is_builtin_(self) -> bool:
         return _family_of(self).constant_for(handles.state_of(self)) is not None
 
-    def _release_(self) -> None:
-        release(self)
-
     def _refuse_builtin_(self) -> None:
         self._live_()
         if self._is_builtin_():
@@ -136,7 +133,7 @@ class Handle(HandleFields, Generic[State]):
     def free(self) -> None:
         """Like `Free`, but harmless on null and predefined handles."""
         if self._is_builtin_():
-            self._release_()
+            release(self)
         else:
             self.Free()
 
@@ -201,10 +198,6 @@ class Handle(HandleFields, Generic[State]):
     def _plain_class_(self) -> type[Any]:
         """The MPI module's own class for this object, whatever subclass the handle has."""
         return self._family_.root
-
-    def _plain_copy_(self) -> Self:
-        copy: Self = plain_copy(self)
-        return copy
 
 
 _plain_new = Handle.__new__

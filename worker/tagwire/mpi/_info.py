@@ -7,7 +7,8 @@ from contextlib import suppress
 from typing import Any, Self
 
 from tagwire import _constants as c
-from tagwire._errors import error, text_of
+from tagwire._datatypes import arguments
+from tagwire._errors import error
 from tagwire._native import handles
 from tagwire.mpi import _handles
 from tagwire.mpi._handles import Handle
@@ -35,8 +36,8 @@ class Info(Handle[dict[str, str]], kind="Info", invalid=c.ERR_INFO):
         """Returns hints that describe how this process was started."""
         info: Self = _handles.handle_on(cls, live(INFO_ENV).copy())
         if args:
-            command, *arguments = map(os.fsdecode, args)
-            live(info).update(command=command, argv=" ".join(arguments))
+            command, *argv = map(os.fsdecode, args)
+            live(info).update(command=command, argv=" ".join(argv))
         return info
 
     def Free(self) -> None:
@@ -56,7 +57,7 @@ class Info(Handle[dict[str, str]], kind="Info", invalid=c.ERR_INFO):
 
     def Set(self, key: str, value: str) -> None:
         """Sets the value of `key`."""
-        value = _text(value)
+        value = arguments.text(value)
         if len(value) > LONGEST_VALUE:
             raise error(c.ERR_INFO_VALUE, f"a value has at most {c.MAX_INFO_VAL} characters, not {len(value)}")
         live(self)[_key(key)] = value
@@ -101,7 +102,7 @@ class Info(Handle[dict[str, str]], kind="Info", invalid=c.ERR_INFO):
 
     def get(self, key: str, default: str | None = None) -> str | None:
         """Returns the value of `key`, or `default`."""
-        return _entries(self).get(_text(key), default)
+        return _entries(self).get(arguments.text(key), default)
 
     def keys(self) -> list[str]:
         """Returns a list of the keys."""
@@ -124,7 +125,7 @@ class Info(Handle[dict[str, str]], kind="Info", invalid=c.ERR_INFO):
 
     def pop(self, key: str, *default: str) -> str:
         """Deletes `key`, and returns its value."""
-        return _entries(self).pop(_text(key), *default)
+        return _entries(self).pop(arguments.text(key), *default)
 
     def popitem(self) -> tuple[str, str]:
         """Deletes the last key, and returns it with its value."""
@@ -151,12 +152,8 @@ def _entries(info: object) -> dict[str, str]:
     return {} if handles.state_of(info) is None and isinstance(info, Info) else live(info)
 
 
-def _text(value: str) -> str:
-    return value if type(value) is str else str.__str__(text_of(value))
-
-
 def _key(key: str) -> str:
-    key = _text(key)
+    key = arguments.text(key)
     if not 0 < len(key) <= LONGEST_KEY:
         raise error(c.ERR_INFO_KEY, f"a key has 1 to {c.MAX_INFO_KEY} characters, not {len(key)}")
     return key
@@ -169,13 +166,13 @@ def hints_of(info: Info | None) -> dict[str, str]:
 def describe_job(size: int, level: str) -> None:
     """Fills INFO_ENV."""
     host = os.uname()
-    command, *arguments = sys.argv or [sys.executable]
+    command, *argv = sys.argv or [sys.executable]
     live(INFO_ENV).update(command=command, maxprocs=str(size), host=host.nodename, arch=host.machine)
     live(INFO_ENV).update(soft=str(size), thread_level=f"MPI_THREAD_{level.upper()}")
     with suppress(OSError):
         live(INFO_ENV)["wdir"] = os.getcwd()
-    if arguments:
-        live(INFO_ENV)["argv"] = " ".join(arguments)[: c.MAX_INFO_VAL]
+    if argv:
+        live(INFO_ENV)["argv"] = " ".join(argv)[: c.MAX_INFO_VAL]
 
 
 MutableMapping.register(Info)

@@ -120,7 +120,7 @@ class CommBase(Labelled[CommState]):
     @classmethod
     def Create_errhandler(cls, errhandler_fn: Callable[[Any, int], object]) -> Errhandler:
         """`errhandler_fn(comm, errorcode)` runs before the failing call raises."""
-        return Errhandler._of_(lambda comm, failure: errhandler_fn(comm._plain_copy_(), failure.Get_error_code()))
+        return Errhandler._of_(lambda comm, failure: errhandler_fn(_handles.plain_copy(comm), failure.Get_error_code()))
 
     def Get_errhandler(self) -> Errhandler:
         """Returns the communicator's error handler."""

@@ -10,6 +10,9 @@ from tagwire._native import states
 
 __all__ = ["Compute_dims"]
 
+MOST_RANKS = 2**31 - 1
+"""MPI counts them in a C `int`."""
+
 
 class Topology:
     kind: int
@@ -88,9 +91,7 @@ def Compute_dims(nnodes: int, dims: int | Sequence[int]) -> list[int]:
     for length in shape:
         fixed, free = (fixed * length if length > 0 else 0, free) if length else (fixed, free + 1)
     best = [0] * free
-    if not (
-        0 < fixed <= nodes <= states.LARGEST_TAG and nodes % fixed == 0 and _search(nodes // fixed, best[:], 0, best)
-    ):
+    if not (0 < fixed <= nodes <= MOST_RANKS and nodes % fixed == 0 and _search(nodes // fixed, best[:], 0, best)):
         raise error(c.ERR_DIMS, f"{nnodes} ranks cannot fill a grid of shape {shape}")
     best.reverse()
     return [length or best.pop() for length in shape]

@@ -10,6 +10,7 @@ from tagwire._native.buffers cimport Buffer
 from tagwire._native.handles cimport StatusFields
 cimport tagwire._ops.receives as receives
 cimport tagwire._progress.interrupts as interrupts
+cimport tagwire.mpi._handles as _handles
 cimport tagwire.mpi._comm.state as state
 from tagwire.mpi._comm.state cimport CommState
 cimport tagwire.mpi._requests.request as request

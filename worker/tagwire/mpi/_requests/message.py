@@ -12,6 +12,7 @@ from tagwire._native import handles, headers, states
 from tagwire._native.buffers import Buffer
 from tagwire._ops import receives
 from tagwire._progress import interrupts
+from tagwire.mpi import _handles
 from tagwire.mpi._comm import state
 from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._comm.predefined import SELF
@@ -85,7 +86,7 @@ class Message(Handle[Claim], kind="Message", invalid=c.ERR_REQUEST):
     def free(self) -> None:
         """A claimed message can only be received, so this makes only copies of predefined handles null."""
         if self._is_builtin_():
-            self._release_()
+            _handles.release(self)
 
     def Free(self) -> None:
         """Raises, since a claimed message can only be received."""
@@ -121,7 +122,7 @@ def claim(cls: type[Message], handle: object, source: int, tag: int, status: obj
     claimed.comm, claimed.probe, found.keeps_claim = comm, found, True
     interrupts.hold()  # A subclass's `__new__` is Python code.
     try:
-        return handles.allocate(cls, claimed) if cls is Message else cls._of_(claimed)
+        return _handles.handle_on(cls, claimed)
     finally:
         interrupts.release()
 
@@ -144,7 +145,7 @@ def _receive(message: Message, buf: BufSpec, codec: Codec | None, status: object
         raise comm.translate(cause) from None
     finally:
         if found.result is None and claimed.has_number:
-            message._release_()
+            _handles.release(message)
         elif found.result is None:  # Otherwise the message has been put back.
             handles.refer(message, None)
     return None if codec is None else receives.value_of(receive)
