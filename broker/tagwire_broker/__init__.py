@@ -7,14 +7,27 @@ if TYPE_CHECKING:
     from tagwire_broker.api.errors import (
         AmbiguousJob,
         BrokerError,
+        FetchIncomplete,
         NoSuchJob,
         Rejected,
         StoreError,
         Unauthorized,
         Unreachable,
     )
-    from tagwire_broker.api.models import Cluster, Job, JobMetrics, JobPage, JobSpec, LogChunk, LogPage, Rank, Worker
-    from tagwire_broker.client.bundle import Bundle
+    from tagwire_broker.api.models import (
+        Cluster,
+        Job,
+        JobMetrics,
+        JobPage,
+        JobSpec,
+        LogChunk,
+        LogPage,
+        Rank,
+        ResultFile,
+        Results,
+        Worker,
+    )
+    from tagwire_broker.client.bundle import Bundle, Project
     from tagwire_broker.client.client import Client
     from tagwire_broker.diagnosis.report import Diagnosis
     from tagwire_common.spec import JobOptions
@@ -26,6 +39,7 @@ __all__ = [
     "Client",
     "Cluster",
     "Diagnosis",
+    "FetchIncomplete",
     "Job",
     "JobMetrics",
     "JobOptions",
@@ -34,8 +48,11 @@ __all__ = [
     "LogChunk",
     "LogPage",
     "NoSuchJob",
+    "Project",
     "Rank",
     "Rejected",
+    "ResultFile",
+    "Results",
     "StoreError",
     "Unauthorized",
     "Unreachable",

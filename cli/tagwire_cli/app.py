@@ -13,13 +13,15 @@ from tagwire_common.version import VERSION
 COMMANDS = (
     *launchers.NAMES,
     *("demo", "bench"),
-    *("jobs", "status", "why", "logs", "wait", "cancel", "signal", "workers", "drain"),
+    *("jobs", "status", "why", "logs", "wait", "fetch", "rerun", "cancel", "signal", "delete"),
+    *("workers", "drain"),
     *("up", "broker", "worker", "dashboard", "token", "link", "shims"),
 )
 EXAMPLES = """
 tagwire run -n 4 program.py       run here, with nothing to set up
 tagwire up                        start a cluster on this machine
 tagwire submit -n 4 program.py    send a job to the cluster
+tagwire fetch 3f9a                get the files that it wrote
 """
 
 _COMPLETION_HELP = 70  # Typer wraps a longer text, and fish takes each line for a candidate.

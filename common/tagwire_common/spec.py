@@ -72,15 +72,22 @@ class RunOptions(JobOptions, frozen=True, kw_only=True, omit_defaults=True):
         return JobOptions(**{name: getattr(self, name) for name in job_options.FIELDS})
 
     @property
+    def variables(self) -> list[str]:
+        """The names in `env`, but for those that only describe the submitter's terminal."""
+        return [name for name in self.env if name not in TERMINAL_VARIABLES or self.terminal == Terminal()]
+
+    @property
     def slots_per_rank(self) -> int:
         return self.cpus_per_rank or 1
 
 
-class BundleRef(Struct, frozen=True):
+class BundleRef(Struct, frozen=True, omit_defaults=True):
     """Names a tar archive, compressed or not, of regular files and folders under relative paths."""
 
     sha256: str
     nbytes: Annotated[int, Meta(ge=0)]
+    path: list[str] = []
+    """Its folders that Python is to import from."""
 
 
 class RunSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -90,6 +97,13 @@ class RunSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     name: str = ""
     options: RunOptions = RunOptions()
     bundle: BundleRef | None = None
+    owner: str = ""
+    python: str | None = None
+    requirements: str | None = None
+    """Relative to the job's folder."""
+    rerun_of: str | None = None
+    resumed: bool = False
+    """The store holds results for it to start from."""
 
     @property
     def size(self) -> int:

@@ -10,3 +10,7 @@ def printable(text: str, *, encoding: str = "utf-8", one_line: bool = False, mos
     if one_line and not text.isprintable():
         text = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
     return text.encode(encoding, "backslashreplace")[:most_bytes].decode(encoding, "ignore")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

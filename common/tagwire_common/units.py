@@ -26,6 +26,12 @@ def size_text(nbytes: int) -> str:
     return f"{nbytes // 1024**power}{_SIZE_UNITS[power]}"
 
 
+def rounded_size(nbytes: int) -> str:
+    """Such as "512 B" or "1.5 GiB"."""
+    power = min(max(0, nbytes.bit_length() - 1) // 10, len(_SIZE_UNITS) - 1)
+    return f"{nbytes / 1024**power:.1f} {_SIZE_UNITS[power]}" if power else f"{nbytes} B"
+
+
 def parse_duration(text: str) -> float:
     """Seconds, from a number with an optional unit: 90, 30s, 5m, 2h."""
     unit = _UNIT_SECONDS.get(text[-1:].lower())

@@ -11,7 +11,7 @@ from tagwire_worker.launch.fork_server import ForkServerHandle
 from tagwire_worker.slots import SlotTable
 
 if TYPE_CHECKING:
-    from tagwire_worker.host.job_folders import JobFolders
+    from tagwire_worker.folders.workspace import Workspaces
 
 
 class Source(Protocol):
@@ -38,7 +38,6 @@ class WorkerContext:
         network: Network,
         slots: int,
         *,
-        folders: "JobFolders | None" = None,
         foreground: Foreground | None = None,
         early_fork_server: ForkServerHandle | None = None,
     ) -> None:
@@ -46,7 +45,7 @@ class WorkerContext:
         self.uplink = uplink
         self.network = network
         self.slots = slots
-        self.folders = folders
+        self.workspaces: Workspaces | None = None
         self.slot_table = SlotTable(slots)
         self.refused_connections = 0
         self.foreground = foreground

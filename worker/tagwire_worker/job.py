@@ -1,12 +1,12 @@
 """One job on one worker, from `Prepare` to `Release`."""
 
-import os
+from functools import partial
 from typing import TYPE_CHECKING
 
 from tagwire_common.protocol.messages import (
-    BundleChunk,
     Checkpointing,
-    FetchBundle,
+    Collect,
+    Collected,
     JobDone,
     JobReport,
     Prepare,
@@ -16,12 +16,13 @@ from tagwire_common.protocol.messages import (
 )
 from tagwire_common.system.machine import explain
 from tagwire_worker.context import WorkerContext
+from tagwire_worker.launch.plan import Setting
 from tagwire_worker.ranks.local_ranks import LocalRanks
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from tagwire_worker.host.job_folders import JobFolder
+    from tagwire_worker.folders.workspace import Workspace
 
 
 class Job:
@@ -36,7 +37,8 @@ class Job:
         self._context = context
         self._order = order
         self._on_done = on_done
-        self._folder: JobFolder | None = None
+        self._workspace: Workspace | None = None
+        self._is_over = False
         self._endpoints: list[str] = []
         self._prepared: Prepared | None = None
 
@@ -45,7 +47,7 @@ class Job:
         if answer := self.done or self._prepared:
             self._context.send(answer)
         elif self.local_ranks is not None:
-            self.fetch()
+            return
         elif len(self.slots) < self._order.slots:
             self._finish(f"its ranks need {self._order.slots} slots, and {len(self.slots)} are free")
         else:
@@ -54,31 +56,18 @@ class Job:
             except OSError as error:
                 self._fail(f"cannot prepare the job: {explain(error)}")
 
-    def fetch(self) -> None:
-        if self._folder is not None and not self._folder.complete and self.done is None:
-            self._context.send(FetchBundle(self.id, self._folder.received))
-
-    def take_chunk(self, chunk: BundleChunk) -> None:
-        folder = self._folder
-        if folder is None or folder.complete or self.done is not None or chunk.offset != folder.received:
-            return
-        try:
-            folder.receive(chunk.data)
-        except (OSError, ValueError) as error:
-            self._unpacked(error)
-            return
-        if folder.complete:
-            folder.unpack(lambda error: self._context.loop.call_soon_threadsafe(self._unpacked, error))
-        self.fetch()
+    def collect(self, order: Collect) -> None:
+        if self._workspace is not None and not self._is_over:
+            self._workspace.collect(order, partial(self._context.send, Collected(self.id, order.key)))
 
     def start(self, order: Start) -> None:
         if (
             self.local_ranks is not None
             and self._prepared is not None
             and not self.local_ranks.started
-            and self.done is None
+            and not self._is_over
         ):
-            self.local_ranks.start(order, self._folder.path if self._folder else os.curdir)
+            self.local_ranks.start(order, self._workspace.setting if self._workspace else Setting())
 
     def stop(self, mode: StopMode) -> None:
         if self.done is not None:
@@ -110,26 +99,24 @@ class Job:
             for rank, (listener, endpoint) in zip(self.local_ranks.ranks, listeners, strict=True):
                 rank.listener = listener
                 self._endpoints.append(endpoint)
-        if order.spec.bundle is None:
-            self._ready()
-        elif self._context.folders is None:
-            self._fail("this worker takes no bundles")
+        if not (order.spec.bundle or order.spec.python or order.spec.requirements):
+            self._ready("")
+        elif self._context.workspaces is None:
+            self._fail("this worker takes no submitted jobs")
         else:
-            self._folder = self._context.folders.create(self.id, order.spec.bundle)
-            self.fetch()
+            from tagwire_worker.folders.workspace import Workspace  # `tagwire run` need not load it.
 
-    def _unpacked(self, error: Exception | None) -> None:
-        if self.done is not None:
+            self._workspace = Workspace(self._context.loop, self._context.workspaces, order)
+            self._workspace.prepare(self._ready)
+
+    def _ready(self, problem: str) -> None:
+        if self._is_over:
             return
-        if error is None:
-            self._ready()
+        if problem:
+            self._fail(problem)
         else:
-            assert self._folder is not None
-            self._fail(f"cannot unpack the job's files in {self._folder.path}: {explain(error)}")
-
-    def _ready(self) -> None:
-        self._prepared = Prepared(self.id, self._endpoints)
-        self._context.send(self._prepared)
+            self._prepared = Prepared(self.id, self._endpoints, self._workspace.folder if self._workspace else "")
+            self._context.send(self._prepared)
 
     def _fail(self, error: str) -> None:
         if self.local_ranks is None:
@@ -138,7 +125,14 @@ class Job:
             self.local_ranks.fail(error)
 
     def _finish(self, error: str) -> None:
-        self.done = JobDone(self.id, error, self.local_ranks.seconds if self.local_ranks else 0.0)
-        if self._folder is not None:
-            self._folder.tidy()
-        self._on_done(self)
+        seconds = self.local_ranks.seconds if self.local_ranks else 0.0
+
+        def report(has_results: bool) -> None:
+            self.done = JobDone(self.id, error, seconds, has_results)
+            self._on_done(self)
+
+        self._is_over = True
+        if self._workspace is None:
+            report(has_results=False)
+        else:
+            self._workspace.close(bool(self.local_ranks and self.local_ranks.started), report)

@@ -1,11 +1,12 @@
 """What each slot is running, and its counts over all the jobs that it has run."""
 
 from _thread import allocate_lock
-from collections.abc import Callable
+from typing import Protocol
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from tagwire_common.protocol import metric_names
+from tagwire_common.protocol.messages import Usage
 from tagwire_common.protocol.views import Histogram, Telemetry
 
 
@@ -17,13 +18,16 @@ class SlotReading(Struct, frozen=True):
     counters: dict[str, int]
     gauges: dict[str, int]
     histograms: dict[str, Histogram]
+    usage: Usage = Usage()
+    """The CPU time of all its ranks, the memory of the one that runs, and the peak of the latest."""
 
 
-class _Occupant(Struct, frozen=True):
+class Occupant(Protocol):
     job: str
-    job_name: str
-    rank: int
-    read: Callable[[], Telemetry]
+    number: int
+    usage: Usage
+
+    def telemetry(self) -> Telemetry: ...
 
 
 class SlotTable:
@@ -33,33 +37,34 @@ class SlotTable:
         counters, gauges = dict.fromkeys(metric_names.COUNTERS, 0), dict.fromkeys(metric_names.GAUGES, 0)
         histograms = {name: Histogram([0] * (len(bounds) + 1), 0.0) for name, bounds in metric_names.HISTOGRAMS.items()}
         self._past = [SlotReading(slot, None, "", None, counters, gauges, histograms) for slot in range(slots)]
-        self._occupants: dict[int, _Occupant] = {}
+        self._occupants: dict[int, tuple[str, Occupant]] = {}
         self._lock = allocate_lock()
 
-    def occupy(self, slot: int, job: str, job_name: str, rank: int, read: Callable[[], Telemetry]) -> None:
+    def occupy(self, slot: int, job_name: str, rank: Occupant) -> None:
         with self._lock:
-            self._occupants[slot] = _Occupant(job, job_name, rank, read)
+            self._occupants[slot] = job_name, rank
 
-    def vacate(self, slot: int, last: Telemetry | None) -> None:
+    def vacate(self, slot: int, last: Telemetry | None, usage: Usage) -> None:
         """Must come before the rank's shared memory is closed."""
         with self._lock:
             self._occupants.pop(slot, None)
-            if last is not None:
-                past = self._past[slot]
-                counters, histograms = _add(past, last)
-                self._past[slot] = SlotReading(slot, None, "", None, counters, past.gauges, histograms)
+            past = self._past[slot]
+            counters, histograms = _add(past, last) if last else (past.counters, past.histograms)
+            usage = Usage(past.usage.cpu_seconds + usage.cpu_seconds, 0, usage.peak_memory_bytes)
+            self._past[slot] = SlotReading(slot, None, "", None, counters, past.gauges, histograms, usage)
 
     def read(self) -> list[SlotReading]:
         with self._lock:
             return [self._reading(past) for past in self._past]
 
     def _reading(self, past: SlotReading) -> SlotReading:
-        occupant = self._occupants.get(past.slot)
-        if occupant is None:
+        if past.slot not in self._occupants:
             return past
-        now = occupant.read()
+        job_name, rank = self._occupants[past.slot]
+        now = rank.telemetry()
         counters, histograms = _add(past, now)
-        return SlotReading(past.slot, occupant.job, occupant.job_name, occupant.rank, counters, now.gauges, histograms)
+        usage = structs.replace(rank.usage, cpu_seconds=past.usage.cpu_seconds + rank.usage.cpu_seconds)
+        return SlotReading(past.slot, rank.job, job_name, rank.number, counters, now.gauges, histograms, usage)
 
 
 def _add(past: SlotReading, now: Telemetry) -> tuple[dict[str, int], dict[str, Histogram]]:

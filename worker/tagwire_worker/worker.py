@@ -14,7 +14,7 @@ from tagwire_worker.host.probing import probe
 from tagwire_worker.job import Job
 
 JobOrder = (
-    messages.BundleChunk | messages.Start | messages.Stop | messages.Signal | messages.Sample | messages.TellRanks
+    messages.Collect | messages.Start | messages.Stop | messages.Signal | messages.Sample | messages.TellRanks
 ) | Release
 
 
@@ -62,8 +62,6 @@ class Worker:
             case messages.Registered():
                 for job_id in message.forget:
                     self._forget(job_id)
-                for job in self.jobs.values():
-                    job.fetch()
             case Prepare():
                 self._prepare(message)
             case messages.Rejected():
@@ -130,8 +128,8 @@ class Worker:
 
     def _order(self, job: Job, message: JobOrder) -> None:
         match message:
-            case messages.BundleChunk():
-                job.take_chunk(message)
+            case messages.Collect():
+                job.collect(message)
             case messages.Start():
                 job.start(message)
             case messages.Stop():

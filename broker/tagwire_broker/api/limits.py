@@ -8,13 +8,11 @@ MAX_SPEC_BYTES = 1 << 20
 MAX_BUNDLE_BYTES = 256 << 20
 """The sizes of a bundle's files, summed."""
 MAX_BUNDLE_FILES = 20_000
-MAX_UPLOAD_BYTES = MAX_BUNDLE_BYTES + (64 << 20)
-"""A packed bundle, with room for its headers."""
 MAX_REQUEST_BYTES = 2 << 20
 MAX_QUEUED_JOBS = 100_000
 MAX_PAGE_JOBS = 1000
 MAX_REPLY_BYTES = 1 << 20
-"""About how much of a log, trace or bundle one message carries."""
+"""About how much of a log or trace one message carries."""
 MAX_WAIT_SECONDS = 30.0
 MAX_HELD_REQUESTS = 10_000
 """Requests that wait for news. Beyond this many, they are answered at once."""

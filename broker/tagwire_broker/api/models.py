@@ -2,9 +2,10 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from tagwire_broker.diagnosis.report import Unreceived
+from tagwire_common.programs import program_length
 from tagwire_common.protocol.messages import Stream
 from tagwire_common.spec import JobOptions, Terminal
 
@@ -41,6 +42,12 @@ class JobSpec(Struct, frozen=True, kw_only=True):
     """The job's standard input, from the job's folder."""
     terminal: Terminal = Terminal()
     """Which of the ranks' streams are to be terminals."""
+    python: str | None = None
+    """An interpreter, or the folder of an environment, on the workers. By default it is the worker's own."""
+    requirements: str | None = None
+    """A requirements file, from the job's folder. Each worker installs it once, over the packages of `python`."""
+    owner: str = ""
+    """A label, and no proof. By default it is the caller's user name."""
 
 
 class Rank(Struct, frozen=True, kw_only=True):
@@ -54,20 +61,82 @@ class Rank(Struct, frozen=True, kw_only=True):
     exit_code: int | None = None
     signal: int | None = None
     traceback: str = ""
+    cpu_seconds: float | None = None
+    """These three count the processes that the rank has started, too. They are None until it is first measured."""
+    memory_bytes: int | None = None
+    """Resident now, or when the rank was last seen."""
+    peak_memory_bytes: int | None = None
+
+
+class JobFolder(Struct, frozen=True, kw_only=True):
+    """A folder that a worker has made for a job. It is `undelivered` while no worker is there to store its files."""
+
+    worker: str
+    worker_id: str
+    first_rank: int
+    path: str
+    state: Literal["in_use", "storing", "undelivered", "delivered"]
+
+    @property
+    def name(self) -> str:
+        """Workers that share the folder may have it mounted at different paths."""
+        return self.path.rpartition("/")[2]
+
+
+class Results(Struct, frozen=True):
+    """The files that a job has made or changed in its folders, as far as the store has heard of them."""
+
+    files: int = 0
+    nbytes: int = 0
+    unfetched: int = 0
+    left: int = 0
+    """Further files, which the store has not taken."""
+    storing: bool = False
+    """The ranks of a worker have ended, and it is delivering their files."""
+    notes: list[str] = []
+    """A sentence for each place where files are that the store does not have."""
+
+
+class ResultFile(Struct, frozen=True, kw_only=True):
+    """One of a job's results, under the name that `fetch` gives it."""
+
+    name: str
+    nbytes: int
+    sha256: str | None
+    """None for a link, and for a file that is not stored."""
+    worker: str
+    modified_at: float
+    link: str | None = None
+    """The name that it leads to, if it is a symbolic link."""
+    renamed_from: str | None = None
+    """The name that the job gave it, if another worker's different file has that."""
+    fetched: bool = False
+    problem: str = ""
+    """Why it is not stored."""
 
 
 class Job(Struct, frozen=True, kw_only=True):
-    """Listings leave out `placement`, `traceback` and `unreceived`."""
+    """Listings leave out `placement`, `traceback`, `unreceived` and `folders`, and have only the counts of results."""
 
     id: str
     name: str
     state: JobState
     cause: Cause | None = None
     reason: str = ""
-    """A sentence: why the job waits, or how it ended."""
+    """A sentence: why the job waits, or how it ended. An installer's words follow it on further lines."""
     exit_code: int | None = None
     ranks: int
     command: list[str] = []
+    arguments: list[str] = []
+    """The end of `command`, after the program."""
+    owner: str = ""
+    directory: str | None = None
+    python: str | None = None
+    requirements: str | None = None
+    variables: list[str] = []
+    """The names of those that were given for its environment."""
+    rerun_of: str | None = None
+    resumed: bool = False
     options: JobOptions = JobOptions()
     submitted_at: float
     started_at: float | None = None
@@ -86,6 +155,11 @@ class Job(Struct, frozen=True, kw_only=True):
     traceback: str = ""
     placement: list[Rank] = []
     unreceived: list[Unreceived] = []
+    folders: list[JobFolder] = []
+    results: Results = Results()
+
+    def __post_init__(self) -> None:
+        structs.force_setattr(self, "arguments", self.command[program_length(self.command) :])
 
     @property
     def finished(self) -> bool:
@@ -97,6 +171,12 @@ class JobPage(Struct, frozen=True):
 
     items: list[Job]
     next: str | None = None
+    total: int | None = None
+    """How many jobs match. This and the rest are given only on request."""
+    newer: int | None = None
+    """How many of them come before this page."""
+    previous: str | None = None
+    """The cursor of the page before."""
 
 
 class Worker(Struct, frozen=True, kw_only=True):
@@ -163,6 +243,9 @@ class Sample(Struct, frozen=True):
     rendezvous_bytes: float = 0.0
     shm_bytes: float = 0.0
     zmq_bytes: float = 0.0
+    cpu_cores: float | None = None
+    """CPU seconds per second. This and the memory are None for a job that tagwire 0.1 ran."""
+    memory_bytes: int | None = None
 
 
 class RankMetrics(Struct, frozen=True, kw_only=True):
@@ -177,6 +260,9 @@ class RankMetrics(Struct, frozen=True, kw_only=True):
     posted_depth: int = 0
     unexpected_depth: int = 0
     send_depth: int = 0
+    cpu_seconds: float | None = None
+    memory_bytes: int | None = None
+    peak_memory_bytes: int | None = None
 
 
 class JobMetrics(Struct, frozen=True):
@@ -229,5 +315,9 @@ class Cluster(Struct, frozen=True, kw_only=True):
     """`host:port` of the broker's own /metrics."""
     store_error: str = ""
     """Why the store cannot be written, while it cannot."""
+    unfetched_bytes: int = 0
+    """The size of the finished jobs that retention spares, because some of their results were never fetched."""
+    store_warning: str = ""
+    """Says so, while those fill the store."""
     throughput: list[Throughput] = []
     """Sent per second by all jobs, over the last five minutes. Seconds in which no job ran are left out."""

@@ -5,17 +5,20 @@ MessagePack. The outcome is `OK` or the name of an error, whose body is its mess
 harm.
 """
 
+# ruff: noqa: RUF012
+
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from tagwire_broker.api import errors
-from tagwire_broker.api.limits import MAX_PAGE_JOBS, MAX_UPLOAD_BYTES, MAX_WAIT_SECONDS
+from tagwire_broker.api.limits import MAX_PAGE_JOBS, MAX_WAIT_SECONDS
 from tagwire_broker.api.models import JobOrder, JobSpec, JobState
 from tagwire_common.limits import MAX_RANKS
-from tagwire_common.protocol.messages import BUNDLE_CHUNK_BYTES
+from tagwire_common.protocol import files
+from tagwire_common.protocol.files import BATCH, Count, Version, Word
 from tagwire_common.protocol.views import TraceEvent
-from tagwire_common.spec import BundleRef
+from tagwire_common.spec import BundleRef, Terminal
 
 CLIENT_FRAME = b"client"
 OK = b"ok"
@@ -24,99 +27,123 @@ ERRORS = {
     for error in (errors.BrokerError, errors.NoSuchJob, errors.AmbiguousJob, errors.Rejected, errors.StoreError)
 }
 
-_Word = Annotated[str, Meta(max_length=500)]
-_Position = Annotated[int, Meta(ge=0, le=1 << 62)]
 _Wait = Annotated[float, Meta(ge=0, le=MAX_WAIT_SECONDS)]
 
 
-class _Request(Struct, frozen=True, tag=True, omit_defaults=True):
-    pass
-
-
-class Upload(_Request, frozen=True):
-    """Answered with how many bytes of the bundle the broker has."""
-
-    sha256: Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
-    offset: Annotated[int, Meta(ge=0, le=MAX_UPLOAD_BYTES)]
-    data: Annotated[bytes, Meta(max_length=BUNDLE_CHUNK_BYTES)]
-
-
-class Submit(_Request, frozen=True):
-    key: _Word
+class Submit(files.Request, frozen=True):
+    key: Word
     spec: JobSpec
     bundle: BundleRef | None = None
 
 
-class ListJobs(_Request, frozen=True):
+class Rerun(files.Request, frozen=True):
+    key: Word
+    job: Word
+    owner: str
+    ranks: int | None = None
+    args: list[str] | None = None
+    resume: bool = False
+    env: dict[str, str] = {}
+    terminal: Terminal = Terminal()
+
+
+class Delete(files.Request, frozen=True):
+    """`job` is a whole id. A job that is not there counts as deleted."""
+
+    job: Word
+
+
+class Collect(files.Request, frozen=True):
+    """Has a running job's workers deliver its files so far. Answered, soon, with whether they all have."""
+
+    key: Word
+    job: Word
+    only: list[str] = []
+
+
+class MarkFetched(files.Request, frozen=True):
+    job: Word
+    versions: Annotated[list[Version], Meta(max_length=BATCH)]
+    is_last: bool = True
+
+
+class ListJobs(files.Request, frozen=True):
     states: Annotated[list[JobState], Meta(max_length=20)] = []
-    search: _Word = ""
+    search: Word = ""
     limit: Annotated[int, Meta(ge=1, le=MAX_PAGE_JOBS)] = 50
     cursor: Annotated[str, Meta(pattern=r"\A[0-9]{1,18}\Z")] | None = None
     order: JobOrder = "submitted"
+    owner: Word | None = None
+    since: float | None = None
+    unfetched: bool = False
+    count: bool = False
 
 
-class ListWorkers(_Request, frozen=True):
+class ListWorkers(files.Request, frozen=True):
     lost: bool = False
 
 
-class GetCluster(_Request, frozen=True):
+class GetCluster(files.Request, frozen=True):
     pass
 
 
-class GetJob(_Request, frozen=True):
-    job: _Word
+class GetJob(files.Request, frozen=True):
+    job: Word
     wait: _Wait = 0.0
     """For the job to finish."""
+    results: bool = False
+    """And for its results to be stored."""
 
 
-class GetLogs(_Request, frozen=True):
-    job: _Word
-    after: _Position = 0
+class GetLogs(files.Request, frozen=True):
+    job: Word
+    after: Count = 0
     rank: Annotated[int, Meta(ge=0, le=MAX_RANKS)] | None = None
-    tail: _Position | None = None
+    tail: Count | None = None
     wait: _Wait = 0.0
     """For more output, or the job's end."""
 
 
-class GetTrace(_Request, frozen=True):
-    job: _Word
-    after: _Position = 0
+class GetTrace(files.Request, frozen=True):
+    job: Word
+    after: Count = 0
 
 
-class GetMetrics(_Request, frozen=True):
-    job: _Word
+class GetMetrics(files.Request, frozen=True):
+    job: Word
     since: float = 0.0
 
 
-class Why(_Request, frozen=True):
-    job: _Word
+class Why(files.Request, frozen=True):
+    job: Word
 
 
-class Cancel(_Request, frozen=True):
-    job: _Word
+class Cancel(files.Request, frozen=True):
+    job: Word
     force: bool = False
 
 
-class Signal(_Request, frozen=True):
+class Signal(files.Request, frozen=True):
     """A repetition has the same `key`, and sends nothing."""
 
-    key: _Word
-    job: _Word
-    name: _Word
+    key: Word
+    job: Word
+    name: Word
 
 
-class Drain(_Request, frozen=True):
-    worker: _Word
+class Drain(files.Request, frozen=True):
+    worker: Word
 
 
-class Hold(_Request, frozen=True):
+class Hold(files.Request, frozen=True):
     """The job is being read for as long as this connection stays open."""
 
-    job: _Word
+    job: Word
 
 
 _Query = ListJobs | ListWorkers | GetCluster | GetJob | GetLogs | GetTrace | GetMetrics | Why
-Request = Upload | Submit | Cancel | Signal | Drain | Hold | _Query
+FileRequest = files.Upload | files.Download | files.Deliver | files.ListFiles | Collect | MarkFetched
+Request = Submit | Rerun | Cancel | Delete | Signal | Drain | Hold | _Query | FileRequest
 
 
 class TracePage(Struct, frozen=True):

@@ -1,19 +1,19 @@
 """The typed client that the command line and the dashboard use."""
 
 import contextlib
+import getpass
 import os
 import socket
-import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Self, TypeVar
 
-import msgspec
-import zmq
+from msgspec import structs
 
 from tagwire_broker.api import protocol
 from tagwire_broker.api.addresses import Address
-from tagwire_broker.api.errors import BrokerError, NoSuchJob, Rejected, Unauthorized, Unreachable
+from tagwire_broker.api.errors import BrokerError, NoSuchJob, StoreError, Unauthorized, Unreachable
 from tagwire_broker.api.home import check_token, find_broker, find_token
 from tagwire_broker.api.limits import MAX_PAGE_JOBS, MAX_WAIT_SECONDS
 from tagwire_broker.api.models import (
@@ -26,24 +26,28 @@ from tagwire_broker.api.models import (
     JobState,
     LogChunk,
     LogPage,
+    ResultFile,
     Worker,
 )
 from tagwire_broker.client.bundle import Bundle
-from tagwire_broker.client.connection import Connection, no_broker
+from tagwire_broker.client.calls import TRANSFER_SECONDS, Calls
+from tagwire_broker.client.connection import no_broker
 from tagwire_broker.client.holds import Holds
+from tagwire_broker.client.results import JobResults
 from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_common.errors import Timeout
-from tagwire_common.protocol.messages import BUNDLE_CHUNK_BYTES
+from tagwire_common.files.transfer import Source, upload
+from tagwire_common.protocol.files import Request
 from tagwire_common.protocol.views import TraceEvent
-from tagwire_common.session.sockets import Context
-from tagwire_common.spec import BundleRef
+from tagwire_common.spec import BundleRef, Terminal
+from tagwire_common.text import printable
 
 _POLL_SECONDS = 10.0
 _INSPECTION_SECONDS = 7.0
-_TRANSFER_SECONDS = 30.0  # For a mebibyte over a slow link.
+_STORING_SECONDS = 0.05
+_HELD_BYTES = 1 << 20  # Holding a job costs a connection, which takes longer than fetching less.
 _DRAIN_SECONDS = 4.0
 _WRITE_SECONDS = 2.0  # The broker waits about so long for a store that is locked.
-_IDLE_CONNECTIONS = 8
 
 _T = TypeVar("_T")
 
@@ -65,16 +69,10 @@ class Client:
         on_outage: Callable[[], object] | None = None,
     ) -> None:
         self._address = find_broker(address)
-        self._token = _find_token(self._address) if token is None else check_token(token, "the call")
-        self._timeout = timeout
-        self._patience = patience
-        self._on_outage = on_outage
-        self._context: Context = zmq.Context()
-        self._holds = Holds(self._address, self._token)
-        self._lock = threading.Lock()
-        self._idle: list[Connection] = []
-        self._busy = 0
-        self._closed = False
+        token = _find_token(self._address) if token is None else check_token(token, "the call")
+        self._calls = Calls(self._address, token, timeout, patience, on_outage)
+        self._holds = Holds(self._address, token)
+        self._last_read: tuple[str, JobResults | None] = "", None
 
     @property
     def address(self) -> str:
@@ -90,9 +88,7 @@ class Client:
     def close(self) -> None:
         """Calls that are under way in other threads finish first, in their own time."""
         self._holds.close()
-        with self._lock:
-            self._closed = True
-            self._tidy()
+        self._calls.close()
 
     def submit(
         self,
@@ -107,8 +103,82 @@ class Client:
         `progress` gets the bytes uploaded so far, and in all.
         """
         uploaded = self._upload(bundle, progress) if bundle else None
-        request = protocol.Submit(key or os.urandom(16).hex(), spec, uploaded)
-        return self._call(request, Job, _TRANSFER_SECONDS, patient=bundle is not None)
+        owned = structs.replace(spec, owner=spec.owner or user_name())
+        return self._calls(protocol.Submit(key or os.urandom(16).hex(), owned, uploaded), Job, patient=bool(bundle))
+
+    def rerun(
+        self,
+        job: Job | str,
+        *,
+        ranks: int | None = None,
+        args: Iterable[str] | None = None,
+        resume: bool = False,
+        env: Mapping[str, str] | None = None,
+        key: str | None = None,
+        owner: str = "",
+        terminal: Terminal | None = None,
+    ) -> Job:
+        """Submits a job again from its stored files. With `resume`, each worker first gets that job's results.
+
+        The values of its variables were not kept. They come from `env`, or without that from this process's own.
+        """
+        found = self.job(job)
+        if resume and found.finished:
+            self._settled(found)
+        values = {name: os.environ[name] for name in found.variables if name in os.environ} if env is None else env
+        request = protocol.Rerun(
+            key or os.urandom(16).hex(),
+            found.id,
+            owner or user_name(),
+            ranks,
+            None if args is None else list(args),
+            resume,
+            dict(values),
+            terminal or Terminal(),
+        )
+        return self._calls(request, Job)
+
+    def delete(self, job: Job | str) -> Job:
+        """Removes a finished job with its output and results, fetched or not. Returns the job as it was."""
+        found = self.job(job)
+        self._call(protocol.Delete(found.id), type(None), _WRITE_SECONDS)
+        return found
+
+    def files(self, job: Job | str, only: str | Iterable[str] = (), *, collect: bool = True) -> list[ResultFile]:
+        """The job's results, or those that match one of the patterns in `only`.
+
+        With `collect`, it waits for those that are on their way, and has a running job's workers deliver theirs first.
+        """
+        patterns = _patterns(only)
+        return JobResults(self._calls.transfer, self._settled(job, patterns, collect), patterns).listing()
+
+    def read(self, job: Job | str, file: ResultFile | str) -> Iterator[bytes]:
+        """One of the results that `files` lists, in parts. Once all are read and verified, it counts as fetched."""
+        name = file.name if isinstance(file, ResultFile) else file
+        found, results = self._last_read
+        if not (isinstance(file, ResultFile) and found == _id_of(job) and results and results.has(file)):
+            results = JobResults(self._calls.transfer, self.job(job))
+            self._last_read = _id_of(job), results  # Or reading each of many files would list them all.
+        return results.read(name)
+
+    def fetch(
+        self,
+        job: Job | str,
+        to: str | os.PathLike[str] = ".",
+        only: str | Iterable[str] = (),
+        *,
+        force: bool = False,
+        progress: Callable[[int, int], object] | None = None,
+    ) -> list[Path]:
+        """Writes the job's results into a folder, and returns their paths. `progress` is as for `submit`.
+
+        Only with `force` does it replace a file that differs. If any is not fetched, it raises `FetchIncomplete` after
+        it has fetched the rest.
+        """
+        patterns = _patterns(only)
+        found = self._settled(job, patterns)
+        with self.reading(found) if found.results.nbytes > _HELD_BYTES else contextlib.nullcontext():
+            return JobResults(self._calls.transfer, found, patterns).fetch(Path(to), force, progress)
 
     def job(self, job: Job | str) -> Job:
         """The job as it is now."""
@@ -122,13 +192,20 @@ class Client:
         limit: int = 50,
         cursor: str | None = None,
         order: JobOrder = "submitted",
+        owner: str | None = None,
+        since: float | None = None,
+        unfetched: bool = False,
+        count: bool = False,
     ) -> JobPage:
-        """Newest first. Each word of `search` must be in a job's id, name, state, cause, reason or command.
+        """Newest first. Each word of `search` must be in a job's id, name, state, cause, reason, command or owner.
 
-        In the order `finished` there are only finished jobs, with the latest to end first.
+        In the order `finished` there are only finished jobs, with the latest to end first. `since` is the earliest
+        Unix time of submission. With `count`, the page has its `total`, `newer` and `previous`.
         """
         wanted = [states] if isinstance(states, str) else list(states)
-        return self._call(protocol.ListJobs(wanted, search, min(limit, MAX_PAGE_JOBS), cursor, order), JobPage)
+        limit = min(limit, MAX_PAGE_JOBS)
+        request = protocol.ListJobs(wanted, search, limit, cursor, order, owner, since, unfetched, count)
+        return self._call(request, JobPage)
 
     def workers(self, *, lost: bool = False) -> list[Worker]:
         """With `lost`, also those that the broker has given up."""
@@ -158,15 +235,22 @@ class Client:
         """The job's time series after the Unix time `since`, and the traffic between its ranks."""
         return self._call(protocol.GetMetrics(_id_of(job), since), JobMetrics)
 
-    def wait(self, job: Job | str, timeout: float | None = None) -> Job:
-        """The finished job, however it ended. Raises `tagwire.Timeout`, and leaves the job alone."""
+    def wait(self, job: Job | str, timeout: float | None = None, *, results: bool = True) -> Job:
+        """The finished job, however it ended. Raises `tagwire.Timeout`, and leaves the job alone.
+
+        With `results`, it also waits for those to be stored, as far as the time allows.
+        """
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         found = self.job(job)
-        while not found.finished:
-            wait = min(_POLL_SECONDS, deadline - time.monotonic())
+        while not found.finished or (results and found.results.storing):
+            wait = min(1.0 if found.finished else _POLL_SECONDS, deadline - time.monotonic())
+            if wait <= 0 and found.finished:
+                break
             if wait <= 0:
                 raise Timeout(f"job {found.id} is still {found.state} after {timeout:g} s")
-            found = self._call(protocol.GetJob(found.id, wait), Job, wait, patient=True, deadline=deadline)
+            found = self._calls(
+                protocol.GetJob(found.id, wait, found.finished), Job, wait, patient=True, deadline=deadline
+            )
         return found
 
     def logs(
@@ -199,78 +283,57 @@ class Client:
         """The events so far of a job with the `trace` option, by rank. An empty batch marks where some were dropped."""
         after: int | None = 0
         while after is not None:
-            page = self._call(protocol.GetTrace(_id_of(job), after), protocol.TracePage, _TRANSFER_SECONDS)
+            page = self._call(protocol.GetTrace(_id_of(job), after), protocol.TracePage, TRANSFER_SECONDS)
             yield from page.batches
             after = page.next
 
     def _logs(self, request: protocol.GetLogs, patient: bool = False) -> LogPage:
         """Finding a tail may take the broker through the whole log."""
-        return self._call(request, LogPage, request.wait + _TRANSFER_SECONDS * bool(request.tail), patient=patient)
+        return self._calls(request, LogPage, request.wait + TRANSFER_SECONDS * bool(request.tail), patient=patient)
 
     def _upload(self, bundle: Bundle, progress: Callable[[int, int], object] | None) -> BundleRef:
-        stored = 0
-        while stored < bundle.nbytes:
-            part = protocol.Upload(bundle.sha256, stored, bundle.read(stored, BUNDLE_CHUNK_BYTES))
-            stored = self._call(part, int, _TRANSFER_SECONDS, patient=stored > 0)
+        has_begun = False
+
+        def call(request: Request, shape: type[_T], /) -> _T:
+            return self._calls(request, shape, patient=has_begun)
+
+        def advance(stored: int) -> None:
+            nonlocal has_begun
+            has_begun = True
             if progress:
                 progress(stored, bundle.nbytes)
-        return BundleRef(bundle.sha256, bundle.nbytes)
 
-    def _call(
-        self,
-        request: protocol.Request,
-        shape: type[_T],
-        wait: float = 0.0,
-        *,
-        patient: bool = False,
-        deadline: float = float("inf"),
-    ) -> _T:
-        try:
-            body = msgspec.msgpack.encode(request)
-        except UnicodeEncodeError as error:
-            raise Rejected(f"a name, argument or variable is not valid UTF-8: {error.reason}") from None
-        except OverflowError:
-            raise Rejected("a number in the request is out of range") from None
-        absent_since = None
-        while True:
-            try:
-                return msgspec.msgpack.decode(self._exchange(body, wait), type=shape)
-            except msgspec.DecodeError as error:
-                raise BrokerError(f"cannot read the broker's reply; is it a newer tagwire? ({error})") from None
-            except (Unreachable, Unauthorized):  # A broker that came back with the wrong token may yet be put right.
-                now = time.monotonic()
-                if not patient or now >= min(deadline, (absent_since or now) + self._patience):
-                    raise
-                if absent_since is None and self._on_outage:
-                    self._on_outage()
-                absent_since = absent_since or now
+        for _ in range(2):  # A damaged copy in the store is deleted at the first try.
+            if not upload(call, [Source(bundle.sha256, bundle.nbytes, bundle.read)], progress=advance):
+                return BundleRef(bundle.sha256, bundle.nbytes, bundle.path)
+        raise StoreError("the store's copy of the job's files does not match its checksum; submit it again")
 
-    def _exchange(self, request: bytes, wait: float) -> bytes:
-        with self._lock:
-            if self._closed:
-                raise ValueError("the client is closed")
-            connection = self._idle.pop() if self._idle else Connection(self._context, self._address, self._token)
-            self._busy += 1
-        reusable = False
-        try:
-            reply = connection.call(request, self._timeout, wait)
-            reusable = True
-        finally:
-            with self._lock:
-                self._busy -= 1
-                if reusable and len(self._idle) < _IDLE_CONNECTIONS:
-                    self._idle.append(connection)
-                else:
-                    connection.close()
-                self._tidy()
-        return reply
+    def _call(self, request: Request, shape: type[_T], wait: float = 0.0) -> _T:
+        return self._calls(request, shape, wait)
 
-    def _tidy(self) -> None:
-        if self._closed:
-            while self._idle:
-                self._idle.pop().close()
-            if not self._busy:
-                self._context.term()
+    def _settled(self, job: Job | str, only: Sequence[str] = (), collect: bool = True) -> Job:
+        """The job, once the store has the files that its workers are in a position to give."""
+        found = self.job(job)
+        if collect and found.state == "running":
+            request = protocol.Collect(os.urandom(16).hex(), found.id, list(only))
+            while not self._calls.transfer(request, bool):
+                pass
+            found = self.job(found)
+        while collect and found.results.storing:
+            time.sleep(_STORING_SECONDS)
+            found = self._calls.transfer(protocol.GetJob(found.id), Job)
+        return found
+
+
+def user_name() -> str:
+    try:
+        return printable(getpass.getuser())
+    except (KeyError, OSError):  # A container may run under a number that has no name.
+        return str(os.getuid())
+
+
+def _patterns(only: str | Iterable[str]) -> list[str]:
+    return [only] if isinstance(only, str) else list(only)
 
 
 def _id_of(named: Job | Worker | str) -> str:

@@ -7,7 +7,6 @@ from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_broker.scheduling.record import Record
 from tagwire_common.protocol.messages import Output, Register, TraceBatch
 from tagwire_common.protocol.views import Telemetry
-from tagwire_common.spec import BundleRef
 
 
 class Archive:
@@ -40,6 +39,3 @@ class Archive:
 
     def job(self, job: str) -> Job | None:
         return None
-
-    def bundle_part(self, bundle: BundleRef, offset: int) -> bytes:
-        return b""

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 
@@ -31,6 +32,7 @@ from tagwire_common.version import VERSION
 
 _STALL_SECONDS = 2.0
 _ANSWER_SECONDS = 2.0
+_REMEMBERED_ANSWERS = 5000
 _GRACE_SECONDS = 2.5  # A partition begins up to a heartbeat after the last word, and redialling takes a second.
 
 
@@ -62,6 +64,8 @@ class Broker:
         self._failure_timeout = failure_timeout
         self._held_orders: dict[str, list[Send | Dismiss]] = {}
         self._held_ends: list[tuple[str, messages.JobDone]] = []
+        self._collected: deque[tuple[str, str]] = deque(maxlen=_REMEMBERED_ANSWERS)
+        self._asked_at: dict[tuple[str, str], float] = {}
         self._ticked_at = self._loop.time()
 
     def restore(self, records: list[Record]) -> None:
@@ -102,6 +106,20 @@ class Broker:
             asker(diagnosis.queued(self.scheduler.view(record, self._loop.time()).reason))
         else:
             asker(Diagnosis("running", "its workers are getting ready to start the ranks"))
+
+    def collect(self, job: str, key: str, only: list[str]) -> list[str]:
+        """Asks the workers that run the job for its files so far. Returns those that have yet to answer."""
+        record, now = self.scheduler.records.get(job), self._loop.time()
+        if record is None or not record.launched:
+            return []
+        running = [share.worker for share in record.shares if share.folder and not share.done]
+        awaited = [worker for worker in running if (worker, key) not in self._collected]
+        for worker in awaited:
+            if now - self._asked_at.get((worker, key), -_ANSWER_SECONDS) >= _ANSWER_SECONDS:
+                self._asked_at[worker, key] = now
+                self._send(worker, messages.Collect(record.attempt, key, only))
+        self._asked_at = {asked: when for asked, when in self._asked_at.items() if now - when < _ANSWER_SECONDS}
+        return awaited
 
     def drain(self, worker: str) -> None:
         self.scheduler.ask_to_drain(worker, self._loop.time())
@@ -153,8 +171,8 @@ class Broker:
                         self._archive.produced(record.id, message)
                 case messages.JobDone():
                     self._take_end(worker, message)
-                case messages.FetchBundle():
-                    self._send_bundle(worker, record, message.offset)
+                case messages.Collected():
+                    self._collected.append((worker, message.key))
                 case messages.Snapshot():
                     if monitor := self._monitors.get(record.id):
                         monitor.take_snapshot(share, message)
@@ -222,13 +240,6 @@ class Broker:
             if not (known and summary):
                 with contained("show a deadlock"):
                     self.on_deadlock(standing.report if standing else None)
-
-    def _send_bundle(self, worker: str, record: Record, offset: int) -> None:
-        data = self._archive.bundle_part(record.spec.bundle, offset) if record.spec.bundle else b""
-        if data:
-            self._send(worker, messages.BundleChunk(record.attempt, offset, data))
-        else:
-            self._stop(record.id, Ending("start_failed", "its files are not in the store", statuses.OWN_FAILURE))
 
     def _send(self, worker: str, message: ToWorker) -> None:
         if peer := self._peers.get(worker):
@@ -310,13 +321,14 @@ class Broker:
     def _take_round(self, record: Record, snapshots: list[RankSnapshot], report: Diagnosis | None) -> None:
         if record.state != "running":
             return
-        if snapshots:
-            self._measure(record, self._monitors[record.id])
         for snapshot in snapshots:
+            record.note_usage(snapshot.rank, snapshot.usage)
             rank = record.ranks[snapshot.rank]
             if snapshot.pid and rank.pid != snapshot.pid:
                 record.ranks[rank.rank] = structs.replace(rank, pid=snapshot.pid, slot=snapshot.slot)
                 self._archive.changed(record)
+        if snapshots:
+            self._measure(record, self._monitors[record.id])
         # A rank outside the deadlock may be saving results, or about to revoke.
         if report and report.deadlocked and not report.still_running and record.spec.options.on_deadlock == "abort":
             if record.ending is None:

@@ -13,4 +13,8 @@ class Settings(NamedTuple):
     keep_days: float = 30.0
     keep_jobs: int = 50_000
     keep_bytes: int = 10 << 30
-    """Finished jobs are deleted, oldest first, while they exceed any of these three."""
+    """Finished jobs are deleted, oldest first, while they exceed any of these three. Those with an only copy of some
+    result neither count nor go.
+    """
+    result_limit: int = 8 << 30
+    """Bytes taken of the files that a job leaves on each worker."""

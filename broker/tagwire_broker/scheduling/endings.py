@@ -8,6 +8,7 @@ from msgspec import structs
 from tagwire_broker.scheduling.record import Ending, Record
 from tagwire_common import statuses, tracebacks
 from tagwire_common.protocol.messages import RankExited, RankFailing
+from tagwire_common.units import rounded_size
 
 CANCELLED = Ending("cancelled", "cancelled", statuses.CANCELLED)
 
@@ -35,7 +36,7 @@ def of_failure(failure: RankFailing | RankExited) -> Ending:
     if isinstance(failure, RankExited) and failure.error:
         return Ending("start_failed", f"rank {rank} could not start: {failure.error}", status, rank)
     if memory := failure.out_of_memory:
-        peak = f"{memory.peak_bytes / 2**30:.1f} GiB" if memory.peak_bytes >> 30 else f"{memory.peak_bytes >> 20} MiB"
+        peak = rounded_size(memory.peak_bytes)
         reason = f"rank {rank} ran out of memory on {memory.host}: the kernel killed it (SIGKILL) at a peak of {peak}"
         return Ending("signal", reason, 128 + signal.SIGKILL, rank)
     if failure.abort:

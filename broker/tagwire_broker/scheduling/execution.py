@@ -81,9 +81,11 @@ class Execution:
     def handle(self, share: Share, news: News, now: float) -> None:
         if share.done:
             return
+        if isinstance(news, RankExited) and news.rank in share.ranks:
+            self.record.note_usage(news.rank, news.usage)
         match news:
             case Prepared():
-                self._prepared(share, news.endpoints)
+                self._prepared(share, news)
             case Started():
                 if share.started_at is None:
                     self._set_start(share, _within(news.time, self.record.started_at or now, now))
@@ -94,6 +96,7 @@ class Execution:
                     start = _within(share.started_at, self.record.submitted_at, now - news.seconds + _CLOCK_SLACK)
                     self._set_start(share, start)
                     share.ended_at = start + news.seconds
+                share.has_results = news.has_results
                 self._finish_share(share, news.error)
             case Checkpointing():
                 self._checkpointing[share.worker] = [rank for rank in news.ranks if rank in share.ranks]
@@ -206,11 +209,11 @@ class Execution:
         elif not any(record.ranks[rank].state == "running" for rank in handling):
             self.stop(None, "wind_down")
 
-    def _prepared(self, share: Share, endpoints: list[str]) -> None:
+    def _prepared(self, share: Share, news: Prepared) -> None:
         record = self.record
         if record.launched or record.stop is not None:
             return
-        share.endpoints = endpoints
+        share.endpoints, share.folder = news.endpoints, news.folder
         if all(each.endpoints is not None for each in record.shares):
             record.launched = True
             self._emit(Changed(record))

@@ -3,11 +3,11 @@
 from msgspec import Struct, structs
 
 from tagwire_broker.api.limits import MAX_NAME_CHARACTERS
-from tagwire_broker.api.models import Cause, Job, JobState, Rank
+from tagwire_broker.api.models import Cause, Job, JobFolder, JobState, Rank
 from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_common.programs import program_name
 from tagwire_common.protocol.control import Decision
-from tagwire_common.protocol.messages import StopMode
+from tagwire_common.protocol.messages import StopMode, Usage
 from tagwire_common.spec import Program, RunSpec
 from tagwire_common.text import printable
 
@@ -56,6 +56,18 @@ class Share(Struct, kw_only=True):
     """By the worker's own measure or, if it was lost, when it was last known to be there."""
     output_lost: bool = False
     """It went before it had said that all its ranks' output was delivered."""
+    folder: str = ""
+    has_results: bool = True
+    """Until its worker says that the folder has none."""
+
+    def folder_view(self) -> JobFolder:
+        return JobFolder(
+            worker=self.name,
+            worker_id=self.worker,
+            first_rank=self.ranks[0],
+            path=self.folder,
+            state="in_use" if not self.done else "undelivered" if self.has_results else "delivered",
+        )
 
 
 class JoinedTask(Struct, frozen=True):
@@ -127,6 +139,12 @@ class Record(Struct, kw_only=True):
     def share_of(self, worker: str) -> Share | None:
         return next((share for share in self.shares if share.worker == worker), None)
 
+    def note_usage(self, rank: int, usage: Usage | None) -> None:
+        """A reading that was under way as the rank ended may come after its last, and so may a repeated one."""
+        known = self.ranks[rank]
+        if usage and usage.cpu_seconds >= (known.cpu_seconds or 0):
+            self.ranks[rank] = structs.replace(known, **structs.asdict(usage))
+
     def view(self, waiting: str = "") -> Job:
         """The job as clients see it. `waiting` is why it is queued."""
         ending = self.ending if self.finished_at is not None else None
@@ -137,10 +155,17 @@ class Record(Struct, kw_only=True):
             name=printable(self.spec.name or program_name(command))[:MAX_NAME_CHARACTERS],
             state=self.state,
             cause=ending.cause if ending else None,
-            reason=self.ending.reason if self.ending else self.deadlock or self._suspension() or waiting,
+            reason=self.ending.reason if self.ending else self.deadlock or self._delay() or waiting,
             exit_code=ending.exit_code if ending else None,
             ranks=self.spec.size,
             command=command,
+            owner=self.spec.owner,
+            directory=self.spec.programs[0].cwd,
+            python=self.spec.python,
+            requirements=self.spec.requirements,
+            variables=[printable(name) for name in self.spec.options.variables],
+            rerun_of=self.spec.rerun_of,
+            resumed=self.spec.resumed,
             options=self.spec.options.public,
             submitted_at=self.submitted_at,
             started_at=self.started_at,
@@ -153,12 +178,15 @@ class Record(Struct, kw_only=True):
             lost_ranks=sorted(death.rank for death in self.deaths if death.rank is not None),
             traceback="" if failed_rank is None else self.ranks[failed_rank].traceback,
             placement=list(self.ranks),
+            folders=[share.folder_view() for share in self.shares if share.folder and self.launched],
         )
 
     def incomplete_ranks(self) -> list[int]:
         return [rank for share in self.shares if share.output_lost for rank in share.ranks]
 
-    def _suspension(self) -> str:
+    def _delay(self) -> str:
+        if self.state == "running" and not self.launched and self.spec.requirements:
+            return f"its workers are installing {self.spec.requirements}"
         count = sum(share.suspended for share in self.shares)
         return f"suspended: {count} of its {len(self.shares)} tasks are stopped" if count else ""
 
@@ -168,4 +196,4 @@ def job_of(attempt: str) -> str:
 
 
 def listed(job: Job) -> Job:
-    return structs.replace(job, placement=[], traceback="", unreceived=[])
+    return structs.replace(job, placement=[], traceback="", unreceived=[], folders=[])

@@ -54,7 +54,7 @@ class Dispatcher:
     def wake(self, jobs: Iterable[str]) -> None:
         for job in jobs:
             for caller, (request, _) in list(self._held.get(job, {}).items()):
-                if not self._serve(caller, request, partial(self._reply_if_news, job, caller)):
+                if not self._serve(caller, request, partial(self._reply_if_news, job, caller, request)):
                     self._release(job, caller)
 
     def _serve(self, caller: Caller, request: protocol.Request, reply: Callable[[object], object]) -> bool:
@@ -78,7 +78,7 @@ class Dispatcher:
 
     def _reply_or_hold(self, caller: Caller, request: protocol.Request, answer: object) -> None:
         waits = isinstance(request, protocol.GetJob | protocol.GetLogs) and request.wait > 0
-        if not waits or _is_news(answer) or self._held_count >= MAX_HELD_REQUESTS:
+        if not waits or _is_news(request, answer) or self._held_count >= MAX_HELD_REQUESTS:
             self._reply(caller, answer)
             return
         assert isinstance(request, protocol.GetJob | protocol.GetLogs)
@@ -90,8 +90,8 @@ class Dispatcher:
         self._held.setdefault(job, {})[caller] = (request, timer)
         self._held_count += 1
 
-    def _reply_if_news(self, job: str, caller: Caller, answer: object) -> None:
-        if _is_news(answer):
+    def _reply_if_news(self, job: str, caller: Caller, request: protocol.Request, answer: object) -> None:
+        if _is_news(request, answer):
             self._release(job, caller)
             self._reply(caller, answer)
 
@@ -124,7 +124,8 @@ def read_request(body: bytes) -> protocol.Request:
     return request
 
 
-def _is_news(answer: object) -> bool:
+def _is_news(request: protocol.Request, answer: object) -> bool:
     if isinstance(answer, LogPage):
         return answer.finished or bool(answer.chunks)
-    return isinstance(answer, Job) and answer.finished
+    awaits_results = isinstance(request, protocol.GetJob) and request.results
+    return isinstance(answer, Job) and answer.finished and not (awaits_results and answer.results.storing)

@@ -3,7 +3,6 @@
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator
-from typing import TypeVar, assert_never
 
 import msgspec
 from msgspec import structs
@@ -13,30 +12,31 @@ from tagwire_broker.api.errors import BrokerError, Rejected, StoreError
 from tagwire_broker.api.limits import MAX_QUEUED_JOBS
 from tagwire_broker.api.models import Cluster, Job, JobMetrics, JobPage, LogChunk, LogPage, Worker
 from tagwire_broker.core.broker import Broker
+from tagwire_broker.core.settings import Settings
 from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_broker.scheduling.membership import SILENT_SECONDS
 from tagwire_broker.service.counters import Counters
+from tagwire_broker.service.file_handlers import FileHandlers
 from tagwire_broker.service.readers import Readers
 from tagwire_broker.service.recorder import Recorder
-from tagwire_broker.service.submission import checked, fingerprint, signal_name
+from tagwire_broker.service.retrying import RETRY_SECONDS, outwait_lock
+from tagwire_broker.service.submission import checked, fingerprint, repeated, signal_name
 from tagwire_broker.store.chunks import MARK, Tail
-from tagwire_broker.store.database import NoRoom
 from tagwire_broker.store.store import Store
 from tagwire_common.protocol.views import TraceEvent
-from tagwire_common.spec import BundleRef
+from tagwire_common.spec import RunSpec
 from tagwire_common.version import VERSION
 
 _REMEMBERED_SIGNALS = 1000
-_RETRY_SECONDS = 0.1
-_RETRIES = 15
-
-_T = TypeVar("_T")
 
 
 class Handlers:
     """Clients are told only what has been committed, so no restart can take back what they have seen."""
 
-    def __init__(self, broker: Broker, store: Store, recorder: Recorder, counters: Counters, readers: Readers) -> None:
+    def __init__(
+        self, broker: Broker, store: Store, recorder: Recorder, counters: Counters, readers: Readers, settings: Settings
+    ) -> None:
+        self.files = FileHandlers(broker, store, settings, self._stored_job)
         self.metrics_address: str | None = None
         self._broker = broker
         self._scheduler = broker.scheduler
@@ -50,11 +50,8 @@ class Handlers:
     def answer(self, request: protocol.Request, reply: Callable[[object], object], route: bytes) -> Iterator[float]:
         """Calls `reply` once. It yields the seconds for which the loop is to do other work before it goes on."""
         match request:
-            case protocol.Upload(sha256, offset, data):
-                reply((yield from _outwait_lock(lambda: self._store.bundles.add(sha256, offset, data, time.time()))))
-            case protocol.Submit():
-                yield from self._check_upload(request.bundle)
-                job = yield from _outwait_lock(lambda: self._submit(request))
+            case protocol.Submit() | protocol.Rerun():
+                job = yield from outwait_lock(lambda: self._submit(request))
                 self._recorder.commit()
                 reply(self.job(job))
             case protocol.ListJobs():
@@ -75,9 +72,12 @@ class Handlers:
             case protocol.Why():
                 self._why(self.complete_id(request.job), reply)
             case protocol.Cancel():
-                job = yield from _outwait_lock(lambda: self._cancel(request))
+                job = yield from outwait_lock(lambda: self._cancel(request))
                 self._recorder.commit()
                 reply(self.job(job))
+            case protocol.Delete():
+                yield from outwait_lock(lambda: self._delete(request.job))
+                reply(None)
             case protocol.Signal():
                 self._signal(request)
                 reply(self.job(request.job))
@@ -87,17 +87,19 @@ class Handlers:
                 self._readers.hold(route, self.complete_id(request.job))
                 reply(None)
             case _:
-                assert_never(request)
+                reply((yield from self.files.answer(request)))
 
     def complete_id(self, prefix: str) -> str:
         return prefix if prefix in self._scheduler.records else self._catalog.complete_id(prefix)
 
     def job(self, prefix: str) -> Job:
+        return self.files.describe(self._stored_job(prefix))
+
+    def _stored_job(self, prefix: str) -> Job:
         name = self.complete_id(prefix)
         record = self._scheduler.records.get(name)
         if record and (self._store.has_state_of(name) or self._store.database.path is None):
-            job = self._scheduler.view(record, time.monotonic())
-            return structs.replace(job, dropped_bytes=self._catalog.dropped_bytes(name))
+            return self._catalog.with_totals(self._scheduler.view(record, time.monotonic()))
         job = self._catalog.job(name)
         return job if job.finished else structs.replace(job, reason=self._scheduler.paused or job.reason)
 
@@ -108,6 +110,7 @@ class Handlers:
     def cluster(self) -> Cluster:
         now, counters = time.time(), self._counters
         workers = self._workers(lost=False)
+        unfetched_bytes, warning = self.files.crowding()
         return Cluster(
             version=VERSION,
             started_at=counters.started_at,
@@ -125,24 +128,20 @@ class Handlers:
             refused_connections=counters.refused_connections,
             metrics_address=self.metrics_address,
             store_error=self._scheduler.paused,
+            unfetched_bytes=unfetched_bytes,
+            store_warning=warning,
             throughput=counters.throughput(now),
         )
 
-    def _check_upload(self, bundle: BundleRef | None) -> Iterator[float]:
-        if bundle and not 0 < bundle.nbytes == self._store.bundles.stored(bundle.sha256):
-            raise Rejected("the job's bundle has not been uploaded in full")
-        if bundle and not (yield from self._store.bundles.verify(bundle.sha256)):
-            raise StoreError("the store's copy of the job's files was damaged, and has been deleted; submit it again")
-
-    def _submit(self, request: protocol.Submit) -> str:
-        spec = checked(request.spec, request.bundle)
+    def _submit(self, request: protocol.Submit | protocol.Rerun) -> str:
+        spec = checked(request.spec, request.bundle) if isinstance(request, protocol.Submit) else self._repeat(request)
         mark = fingerprint(request.key, spec)
         if known := self._catalog.submitted_as(request.key):
             job, its_mark = self.job(known[0]), known[1]
             # Format 1 kept no fingerprint.
-            same = (job.ranks, job.command, job.options) == (spec.size, request.spec.command, request.spec.options)
+            same = (job.ranks, job.command, job.options) == (spec.size, spec.programs[0].argv, spec.options.public)
             if record := self._scheduler.records.get(job.id):
-                same &= record.spec.bundle == spec.bundle
+                same &= _hash_of_bundle(record.spec) == _hash_of_bundle(spec)
             if not (its_mark == mark if its_mark else same):
                 raise Rejected(
                     f"the key {request.key!r} belongs to job {job.id}, which has another command, name, options, "
@@ -151,7 +150,18 @@ class Handlers:
             return job.id
         if len(self._scheduler.records) >= MAX_QUEUED_JOBS:
             raise Rejected(f"the queue is full, with {MAX_QUEUED_JOBS} jobs")
+        if spec.bundle and not 0 < spec.bundle.nbytes == self._store.blobs.stored(spec.bundle.sha256):
+            raise Rejected("the store does not have all of the job's files; submit it again")
         return self._broker.submit(spec, request.key, mark)
+
+    def _repeat(self, request: protocol.Rerun) -> RunSpec:
+        job = self.job(request.job)
+        return repeated(job, self._store.get(job.id, "spec", RunSpec), request)
+
+    def _delete(self, job: str) -> None:
+        if job in self._scheduler.records or not self._store.has_state_of(job):
+            raise Rejected(f"job {job} has not ended; stop it first, with `tagwire cancel {job}`")
+        self._store.delete(job)
 
     def _cancel(self, request: protocol.Cancel) -> str:
         job = self.complete_id(request.job)
@@ -177,10 +187,10 @@ class Handlers:
         if members[worker.id].offer.joining:
             raise Rejected(f"{name} is a task of `tagwire join`, which takes no other job and leaves with its own")
         self._broker.drain(worker.id)
-        for _ in range(int(SILENT_SECONDS / _RETRY_SECONDS)):
+        for _ in range(int(SILENT_SECONDS / RETRY_SECONDS)):
             if worker.id not in members or members[worker.id].knows_it_drains:
                 return structs.replace(worker, state="draining", free=0)
-            yield _RETRY_SECONDS
+            yield RETRY_SECONDS
         raise BrokerError(f"worker {name} is not answering; it drains if it comes back before the broker gives it up")
 
     def _signal(self, request: protocol.Signal) -> None:
@@ -202,11 +212,22 @@ class Handlers:
             return reason(records[job]) if is_current else self._scheduler.paused
 
         cursor = int(request.cursor or 0)
-        page = self._catalog.page(request.states, request.search, request.limit, cursor, request.order, queue_reason)
+        page = self._catalog.page(
+            request.states,
+            request.search,
+            request.limit,
+            cursor,
+            request.order,
+            queue_reason,
+            owner=request.owner,
+            since=request.since,
+            unfetched=request.unfetched,
+            count=request.count,
+        )
         jobs = [
             structs.replace(job, reason=queue_reason(job.id)) if job.state == "queued" else job for job in page.items
         ]
-        return JobPage(jobs, page.next)
+        return structs.replace(page, items=jobs)
 
     def _workers(self, lost: bool) -> list[Worker]:
         present = self._scheduler.workers(time.monotonic())
@@ -253,13 +274,5 @@ class Handlers:
             reply(self._store.get(job, "report", Diagnosis) or Diagnosis("finished", self.job(job).reason))
 
 
-def _outwait_lock(write: Callable[[], _T]) -> Generator[float, None, _T]:
-    """Somebody else may hold the store's lock for a moment."""
-    for _ in range(_RETRIES):
-        try:
-            return write()
-        except NoRoom:
-            raise
-        except StoreError:
-            yield _RETRY_SECONDS
-    return write()
+def _hash_of_bundle(spec: RunSpec) -> str | None:
+    return spec.bundle.sha256 if spec.bundle else None

@@ -48,6 +48,12 @@ class _BrokerCollector(Collector):
             _by(gauge, "tagwire_workers", "Workers that the broker knows.", "state", _WORKER_STATES, cluster.workers),
             counter("tagwire_workers_lost", "Workers given up after the failure timeout.", cluster.workers_lost),
             gauge("tagwire_broker_store_writable", "0 while the job store cannot be written.", not cluster.store_error),
+            gauge(
+                "tagwire_broker_unfetched_bytes",
+                "The size of the jobs that are kept because their results were never fetched.",
+                cluster.unfetched_bytes,
+            ),
+            gauge("tagwire_broker_store_crowded", "1 while those jobs fill the store.", bool(cluster.store_warning)),
             counter(
                 "tagwire_broker_refused_frames",
                 "Malformed or oversized messages that the broker dropped.",

@@ -18,12 +18,12 @@ from tagwire_broker.store.store import Store
 from tagwire_broker.store.streams import Piece
 from tagwire_common.protocol.messages import Output, Register, TraceBatch
 from tagwire_common.protocol.views import Telemetry
-from tagwire_common.spec import BundleRef
 
 log = logging.getLogger("tagwire.broker")
 
 _SHORTEST_SAMPLE_SECONDS = 0.9
 _SERIES_SAVED_EVERY = 5
+_USAGE_SAVED_EVERY = 30
 
 
 class Recorder(Archive):
@@ -93,12 +93,14 @@ class Recorder(Archive):
             return
         if record.finished_at is not None and record.finished_at - last > _SHORTEST_SAMPLE_SECONDS:
             now = min(now, record.finished_at)
-        self._counters.count_traffic(series.add(now, record.spec.size, telemetry))
+        self._counters.count_traffic(series.add(now, record.spec.size, telemetry, record.ranks))
         if series.latest != before:
             self._store.put(job, "totals", series.latest)
         unsaved = self._unsaved_samples[job] = self._unsaved_samples.get(job, -1) + 1
         if unsaved % _SERIES_SAVED_EVERY == 0:
             self._store.put(job, "series", Series(series.points))
+        if unsaved % _USAGE_SAVED_EVERY == _USAGE_SAVED_EVERY - 1 and record.finished_at is None:
+            self.changed(record)  # For the ranks of a worker that is lost while the broker is away.
         self._on_news()
 
     def finished(self, job: Job, report: Diagnosis) -> None:
@@ -126,6 +128,3 @@ class Recorder(Archive):
             return self._store.catalog.job(job)
         except NoSuchJob:
             return None
-
-    def bundle_part(self, bundle: BundleRef, offset: int) -> bytes:
-        return self._store.bundles.read(bundle.sha256, offset) if 0 <= offset < bundle.nbytes else b""

@@ -6,7 +6,8 @@ from itertools import pairwise
 
 from msgspec import Struct, field, structs
 
-from tagwire_broker.api.models import JobMetrics, RankMetrics, Sample
+from tagwire_broker.api.models import JobMetrics, Rank, RankMetrics, Sample
+from tagwire_common.protocol.messages import Usage
 from tagwire_common.protocol.metric_names import HISTOGRAMS
 from tagwire_common.protocol.views import Telemetry
 
@@ -41,6 +42,8 @@ class Point(Struct, frozen=True, array_like=True):
     matches: list[int] = field(default_factory=lambda: [0] * (len(_MATCH_BOUNDS) + 1))
     queues: tuple[int, int, int, int] = (0, 0, 0, 0)
     """The three depths, and their bytes."""
+    cpu_seconds: float | None = None
+    memory_bytes: int | None = None
 
 
 class Series(Struct):
@@ -49,15 +52,25 @@ class Series(Struct):
     points: list[Point]
     latest: JobMetrics = JobMetrics()
 
-    def add(self, now: float, size: int, telemetry: Mapping[int, Telemetry]) -> Sample:
+    def add(self, now: float, size: int, telemetry: Mapping[int, Telemetry], ranks: Sequence[Rank] = ()) -> Sample:
         """`telemetry` has the latest of each rank, including those that have ended."""
-        self.latest = _at_least(self.latest, _summarise(size, telemetry))
+        cpu_before = {each.rank: each.cpu_seconds for each in self.latest.ranks}
+        measured = [rank for rank in ranks if rank.cpu_seconds is not None]
+        self.latest = _with_usage(_at_least(self.latest, _summarise(size, telemetry)), measured)
         last = self.points[-1]
         point = _measure(max(now, last.time + 1e-3), self.latest.totals, list(telemetry.values()))
         # Totals must not fall when a rank's telemetry is missing, as after a restart.
         point = structs.replace(
             point, totals=list(map(max, point.totals, last.totals)), matches=list(map(max, point.matches, last.matches))
         )
+        if measured:
+            # A rank that has ended since the last point counts once more, or a short job would show no memory.
+            present = (
+                each for each in measured if each.state == "running" or each.cpu_seconds != cpu_before.get(each.rank)
+            )
+            cpu_seconds = max(sum(each.cpu_seconds or 0 for each in measured), last.cpu_seconds or 0)
+            memory_bytes = sum(each.memory_bytes or 0 for each in present)
+            point = structs.replace(point, cpu_seconds=cpu_seconds, memory_bytes=memory_bytes)
         self.points.append(point)
         if len(self.points) > MAX_SAMPLES + 1:
             self._thin()
@@ -68,14 +81,15 @@ class Series(Struct):
         return structs.replace(self.latest, samples=samples)
 
     def _thin(self) -> None:
-        """Joins the two shortest neighbouring samples, keeping the deeper of their queues."""
+        """Joins the two shortest neighbouring samples, keeping the deeper of their queues and the larger memory."""
         points = self.points
         index = min(
             range(1, len(points) - RECENT_SAMPLES - 1), key=lambda at: points[at + 1].time - points[at - 1].time
         )
         dropped = points.pop(index)
         posted, unexpected, send, nbytes = map(max, dropped.queues, points[index].queues)
-        points[index] = structs.replace(points[index], queues=(posted, unexpected, send, nbytes))
+        memory = max(dropped.memory_bytes, points[index].memory_bytes, key=lambda each: each or 0)
+        points[index] = structs.replace(points[index], queues=(posted, unexpected, send, nbytes), memory_bytes=memory)
 
 
 def _total(counters: Mapping[str, int], parts: set[str]) -> int:
@@ -99,7 +113,11 @@ def _sample(before: Point, after: Point) -> Sample:
     seconds = after.time - before.time
     rates = [(new - old) / seconds for old, new in zip(before.totals, after.totals, strict=True)]
     matches = [new - old for old, new in zip(before.matches, after.matches, strict=True)]
-    return Sample(after.time, seconds, *after.queues, _quantile(matches, 0.5), _quantile(matches, 0.99), *rates)
+    sample = Sample(after.time, seconds, *after.queues, _quantile(matches, 0.5), _quantile(matches, 0.99))
+    cores = None if after.cpu_seconds is None else (after.cpu_seconds - (before.cpu_seconds or 0)) / seconds
+    return structs.replace(
+        sample, **dict(zip(_RATES, rates, strict=True)), cpu_cores=cores, memory_bytes=after.memory_bytes
+    )
 
 
 def _quantile(counts: Sequence[int], fraction: float) -> float | None:
@@ -128,6 +146,15 @@ def _summarise(size: int, telemetry: Mapping[int, Telemetry]) -> JobMetrics:
                 row[cell] += sum(sent[cell * per_cell : (cell + 1) * per_cell])
     ranks = [_rank_metrics(rank, telemetry[rank]) for rank in sorted(telemetry)]
     return JobMetrics([], messages, nbytes, per_cell, ranks, dict(totals))
+
+
+def _with_usage(metrics: JobMetrics, measured: Sequence[Rank]) -> JobMetrics:
+    """A rank that never joins has no telemetry, but it has these."""
+    ranks = {each.rank: each for each in metrics.ranks}
+    for each in measured:
+        usage = {name: getattr(each, name) for name in Usage.__struct_fields__}
+        ranks[each.rank] = structs.replace(ranks.get(each.rank) or RankMetrics(rank=each.rank), **usage)
+    return structs.replace(metrics, ranks=[ranks[rank] for rank in sorted(ranks)])
 
 
 def _at_least(old: JobMetrics, new: JobMetrics) -> JobMetrics:

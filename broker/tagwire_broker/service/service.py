@@ -58,6 +58,7 @@ class Service:
         self.fatal: Corrupt | None = None
         self._loop = loop
         self._pruning_error = ""
+        self._is_crowded = False
         self._commit_is_due = False
         self._failure: StoreError | None = None
         self._prune_at = 0.0
@@ -73,7 +74,7 @@ class Service:
             self._readers = Readers(loop.time, listener.is_connected)
             self._recorder = Recorder(store, self._counters, self._commit_soon, self._commit)
             self.broker = Broker(loop, on_finished, self._recorder, settings.failure_timeout)
-            self.handlers = Handlers(self.broker, store, self._recorder, self._counters, self._readers)
+            self.handlers = Handlers(self.broker, store, self._recorder, self._counters, self._readers, settings)
             self._dispatcher = Dispatcher(loop, self.handlers, self._counters, listener.send)
             self._worker_sessions = WorkerSessions(loop, listener, self.broker.worker_said, self._store_output)
             store.is_being_read = self._readers.__contains__
@@ -176,6 +177,8 @@ class Service:
             return
         try:
             has_more = self._store.tidy(min(time.time(), self._loop.time() + self._wall_offset))
+            if not has_more:
+                self._warn_if_crowded()
         except (StoreError, sqlite3.Error) as error:
             if self._pruning_error != str(error):
                 log.warning("cannot delete old jobs: %s", error)
@@ -185,3 +188,9 @@ class Service:
         if has_more:
             self._pruning.cancel()
             self._pruning = self._loop.call_later(0, self._prune)
+
+    def _warn_if_crowded(self) -> None:
+        _, warning = self.handlers.files.crowding()
+        if warning and not self._is_crowded:
+            log.warning("%s", warning)
+        self._is_crowded = bool(warning)

@@ -3,19 +3,24 @@
 import functools
 import sqlite3
 from collections.abc import Callable, Sequence
-from typing import Literal, TypeVar, get_args
+from typing import Any, Literal, TypeVar, get_args
 
 import msgspec
 from msgspec import Struct, structs
 
 from tagwire_broker.api.errors import AmbiguousJob, NoSuchJob
-from tagwire_broker.api.models import Job, JobOrder, JobPage, JobState
+from tagwire_broker.api.models import Job, JobOrder, JobPage, JobState, Results
 from tagwire_broker.scheduling.record import Record, listed
 from tagwire_common.protocol.messages import UNREADABLE
 from tagwire_common.statuses import OWN_FAILURE
 
-Document = Literal["record", "cancellation", "job", "report", "series", "totals"]
+Document = Literal["record", "spec", "cancellation", "job", "report", "series", "totals"]
 DAMAGED = "its record in the job store is damaged"
+
+_TOTALS = ", ".join(
+    f"CAST({column} AS INTEGER)"
+    for column in ("dropped_bytes", "result_files", "result_bytes", "unfetched_files", "left_files")
+)
 
 _T = TypeVar("_T", bound=Struct)
 
@@ -48,10 +53,12 @@ class Catalog:
             found = structs.replace(found, reason=f"{found.reason}; {DAMAGED}".removeprefix("; "))
         else:
             found = self._remains(job)
-        return structs.replace(found, id=job, dropped_bytes=self.dropped_bytes(job))
+        return self.with_totals(structs.replace(found, id=job))
 
-    def dropped_bytes(self, job: str) -> int:
-        return int(self._sql.execute("SELECT total(dropped_bytes) FROM jobs WHERE id = ?", (job,)).fetchone()[0])
+    def with_totals(self, job: Job) -> Job:
+        """Adds what is counted apart from a job's documents."""
+        row = self._sql.execute(f"SELECT {_TOTALS} FROM jobs WHERE id = ?", (job.id,)).fetchone()
+        return _with_totals(job, *row) if row else job
 
     def submitted_as(self, key: str) -> tuple[str, str | None] | None:
         """The job's id, and the fingerprint of its submission unless it is from format 1."""
@@ -75,11 +82,17 @@ class Catalog:
         before: int | None,
         order: JobOrder = "submitted",
         queue_reason: Callable[[str], str] = lambda _: "",
+        *,
+        owner: str | None = None,
+        since: float | None = None,
+        unfetched: bool = False,
+        count: bool = False,
     ) -> JobPage:
         """Why a job waits changes with every other job, so it is searched but not stored."""
         number = "number" if order == "submitted" else "end_number"
         words = list(dict.fromkeys(search.casefold().split()))
-        conditions = [f"{number} < ?1"]
+        conditions: list[str] = []
+        values: list[object] = []
         if words:
             absent_from = functools.cache(lambda reason: [word for word in words if word not in reason.casefold()])
 
@@ -87,22 +100,38 @@ class Catalog:
                 return all(word.encode() in text for word in absent_from(queue_reason(job.decode(errors="replace"))))
 
             self._sql.create_function("matches", 2, matches)
-            stored = " AND ".join(f"instr(search, ?{3 + index})" for index in range(len(words)))
+            stored = " AND ".join(["instr(search, ?)"] * len(words))
             conditions.append(f"({stored} OR state = 'queued' AND matches(CAST(id AS BLOB), CAST(search AS BLOB)))")
+            values += words
         if states:  # With several, the index by state would have every page sort them all: the plus sign rules it out.
             by_state = len(states) == 1 and order == "submitted"
-            places = ", ".join(f"?{3 + len(words) + index}" for index in range(len(states)))
-            conditions.append(f"{'+' * (not by_state)}state IN ({places})")
-        rows = self._sql.execute(
-            f"SELECT {number}, id, CAST(summary AS BLOB), CAST(dropped_bytes AS INTEGER) FROM jobs"
-            f" WHERE {' AND '.join(conditions)} ORDER BY {number} DESC LIMIT ?2",
-            (before or (1 << 63) - 1, limit + 1, *words, *states),
-        ).fetchall()
+            conditions.append(f"{'+' * (not by_state)}state IN ({', '.join('?' * len(states))})")
+            values += states
+        if unfetched:
+            conditions.append("spared")
+        for condition, value in (("owner = ?", owner), ("submitted_at >= ?", since)):
+            if value is not None:
+                conditions.append(condition)
+                values.append(value)
+
+        def select(columns: str, bound: str, rest: str = "") -> list[Any]:
+            query = f"SELECT {columns} FROM jobs WHERE {' AND '.join([*conditions, f'{number} {bound}'])} {rest}"
+            return self._sql.execute(query, values).fetchall()
+
+        start = before or (1 << 63) - 1
+        columns = f"{number}, id, CAST(summary AS BLOB), {_TOTALS}"
+        rows = select(columns, f"< {start:d}", f"ORDER BY {number} DESC LIMIT {limit + 1:d}")
         jobs = [
-            structs.replace(_decode(summary, Job) or listed(self.job(job)), dropped_bytes=dropped)
-            for _, job, summary, dropped in rows[:limit]
+            _with_totals(_decode(summary, Job) or listed(self.job(job)), *totals)
+            for _, job, summary, *totals in rows[:limit]
         ]
-        return JobPage(jobs, str(rows[limit - 1][0]) if len(rows) > limit else None)
+        page = JobPage(jobs, str(rows[limit - 1][0]) if len(rows) > limit else None)
+        if not count:
+            return page
+        ((total, newer),) = select(f"count(*), CAST(total({number} >= {start:d}) AS INTEGER)", "> 0")
+        above = select(number, f">= {start:d}", f"ORDER BY {number} LIMIT 1 OFFSET {limit:d}") if newer > limit else []
+        previous = str(above[0][0]) if above else "0" if newer else None
+        return structs.replace(page, total=total, newer=newer, previous=previous)
 
     def counts(self) -> dict[JobState, int]:
         counts = dict(self._sql.execute("SELECT state, count(*) FROM jobs GROUP BY state").fetchall())
@@ -121,6 +150,10 @@ class Catalog:
             submitted_at=finished_at or 0.0,
             finished_at=finished_at,
         )
+
+
+def _with_totals(job: Job, dropped_bytes: int, files: int, nbytes: int, unfetched: int, left: int) -> Job:
+    return structs.replace(job, dropped_bytes=dropped_bytes, results=Results(files, nbytes, unfetched, left))
 
 
 def _decode(text: bytes, shape: type[_T]) -> _T | None:

@@ -100,4 +100,54 @@ MIGRATIONS = (
     DROP TABLE endings;
     DROP TABLE old_streams;
     """,
+    """
+    ALTER TABLE jobs ADD owner TEXT NOT NULL DEFAULT '';
+    ALTER TABLE jobs ADD submitted_at REAL NOT NULL DEFAULT 0;
+    ALTER TABLE jobs ADD bundle_bytes INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE jobs ADD result_files INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE jobs ADD result_bytes INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE jobs ADD unfetched_files INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE jobs ADD left_files INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE jobs ADD spared INTEGER NOT NULL DEFAULT 0;
+    UPDATE jobs SET submitted_at = CAST(substr(summary, instr(summary, '"submitted_at":') + 15) AS REAL);
+    CREATE INDEX jobs_by_bundle ON jobs (bundle, bundle_bytes);
+    CREATE INDEX jobs_by_retention ON jobs (spared, end_number, bytes);
+
+    CREATE TABLE folders (
+        job TEXT NOT NULL,
+        name TEXT NOT NULL,
+        carrier TEXT NOT NULL,
+        delivered INTEGER NOT NULL,
+        PRIMARY KEY (job, name)
+    ) WITHOUT ROWID;
+    CREATE TABLE results (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        job TEXT NOT NULL,
+        folder TEXT,
+        worker TEXT NOT NULL,
+        first_rank INTEGER NOT NULL,
+        fetched INTEGER NOT NULL,
+        name BLOB NOT NULL,
+        nbytes INTEGER NOT NULL,
+        sha256 TEXT,
+        modified_at REAL NOT NULL,
+        mode INTEGER NOT NULL,
+        link BLOB,
+        problem TEXT NOT NULL,
+        is_left INTEGER NOT NULL
+    );
+    CREATE INDEX results_by_job ON results (job);
+    CREATE INDEX results_by_name ON results (job, name, sha256);
+    CREATE INDEX results_by_blob ON results (sha256);
+    CREATE INDEX results_left ON results (job) WHERE is_left;
+    CREATE TABLE deleted (job TEXT PRIMARY KEY) WITHOUT ROWID;
+
+    CREATE INDEX bundles_by_age ON bundles (touched_at);
+    CREATE TRIGGER result_deleted AFTER DELETE ON results BEGIN
+        UPDATE bundles SET touched_at = 0 WHERE sha256 = old.sha256 AND touched_at = 9e999;
+    END;
+    CREATE TRIGGER job_deleted AFTER DELETE ON jobs BEGIN
+        UPDATE bundles SET touched_at = 0 WHERE sha256 = old.bundle AND touched_at = 9e999;
+    END;
+    """,
 )

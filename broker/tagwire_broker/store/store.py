@@ -13,12 +13,14 @@ from tagwire_broker.api.errors import NoSuchJob, StoreError
 from tagwire_broker.api.models import Job
 from tagwire_broker.core.settings import Settings
 from tagwire_broker.scheduling.record import Record, listed
-from tagwire_broker.store.bundles import Bundles
+from tagwire_broker.store.blobs import Blobs
 from tagwire_broker.store.catalog import DAMAGED, Catalog, Document
 from tagwire_broker.store.chunks import ROW_BYTES, Chunks
 from tagwire_broker.store.database import Database, NoRoom
+from tagwire_broker.store.results import ResultTable
 from tagwire_broker.store.retention import Retention
 from tagwire_broker.store.streams import ROW_COST, STEP_BYTES, Piece, Streams
+from tagwire_common.spec import RunSpec, Terminal
 from tagwire_common.statuses import OWN_FAILURE
 
 log = logging.getLogger("tagwire.broker")
@@ -33,6 +35,8 @@ class Cancellation(Struct, frozen=True):
 class Store:
     """An unfinished job has a `record`. At its end, a `job` and a `report` take its place, and that of its secrets.
 
+    A submitted job also has a `spec`, without the values of its variables, from which it can be run again.
+
     Output that waits for a commit needs no limit of its own: it is not acknowledged, so each worker's window bounds it.
     """
 
@@ -40,8 +44,9 @@ class Store:
         self.database = Database(path)
         self.catalog = Catalog(self.database.sql)
         self.chunks = Chunks(self.database.sql)
-        self.bundles = Bundles(self.database)
-        self.retention = Retention(self.database, self.bundles, settings)
+        self.blobs = Blobs(self.database)
+        self.results = ResultTable(self.database.sql, self.blobs)
+        self.retention = Retention(self.database, self.blobs, settings)
         self.is_being_read: Callable[[str], bool] = lambda _: False
         self.on_commit: Callable[[set[str]], object] = lambda _: None
         """Told of the jobs that each commit has changed."""
@@ -63,8 +68,37 @@ class Store:
         def write() -> None:
             self._write(record.id, "record", record)
             self._sql.execute("UPDATE jobs SET key = ?, fingerprint = ? WHERE id = ?", (key, fingerprint, record.id))
+            self._write(record.id, "spec", _without_secrets(record.spec))
+            if record.spec.resumed and record.spec.rerun_of:
+                self.results.inherit(record.id, record.spec.rerun_of)
 
         self.database.write(write)
+
+    def change_results(self, job: str, work: Callable[[], None], *, is_last: bool) -> None:
+        """Writes at once. The last of a run of changes takes them all to the disk."""
+
+        def write() -> None:
+            work()
+            if is_last:
+                self._weigh(job)
+
+        self.database.write(write, essential=True, to_disk=is_last)
+        if is_last:
+            self.on_commit({job})
+
+    def delete(self, job: str) -> None:
+        """Of a finished job. A worker that still has files of it is told so when it next offers them."""
+
+        def write() -> None:
+            has_folders = "EXISTS (SELECT 1 FROM folders WHERE job = ?1)"
+            self._sql.execute(
+                f"REPLACE INTO deleted SELECT id FROM jobs WHERE id = ?1 AND spared AND {has_folders}", (job,)
+            )
+            self.retention.delete_jobs([job])
+
+        self.database.write(write, essential=True)
+        self._over_limit.discard(job)
+        self.on_commit({job})
 
     def cancel(self, job: str, force: bool) -> None:
         """Writes at once that an unfinished job is cancelled, so that it stays so whatever befalls the next commit."""
@@ -111,6 +145,8 @@ class Store:
         for (job,) in self._sql.execute(query).fetchall():
             if record := self.catalog.record(job):
                 records.append(record)
+                if record.gathering is None and not self.catalog.document(job, "spec", RunSpec):  # An older format's.
+                    self.put(job, "spec", _without_secrets(record.spec))
                 continue
             log.error("job %s has failed: %s", job, DAMAGED)
             with contextlib.suppress(NoSuchJob):  # The damage is in its id.
@@ -202,7 +238,8 @@ class Store:
     def _weigh(self, job: str) -> bool:
         """Records what pruning a finished job would free. False for a job that is still going."""
         self._sql.execute(
-            "UPDATE jobs SET bytes = (SELECT total(kept + chunks * ?2) FROM streams WHERE job = ?1)"
+            "UPDATE jobs SET bytes = result_bytes + bundle_bytes"
+            " + (SELECT total(kept + chunks * ?2) FROM streams WHERE job = ?1)"
             " + (SELECT total(length(body)) FROM documents WHERE job = ?1) WHERE id = ?1 AND end_number IS NOT NULL",
             (job, ROW_BYTES),
         )
@@ -215,18 +252,35 @@ class Store:
                 return  # It will never be restored.
         elif isinstance(document, Job):
             self._index(document, None)
+            self.results.count(job)
+            self._charge_for_bundle(job)
             self._sql.execute("DELETE FROM documents WHERE job = ? AND kind IN ('record', 'cancellation')", (job,))
             latest = "SELECT coalesce(max(end_number), 0) FROM jobs"
             self._sql.execute(f"UPDATE jobs SET end_number = ({latest}) + 1 WHERE id = ?", (job,))
         self._sql.execute("REPLACE INTO documents VALUES (?, ?, ?)", (job, kind, _json(document)))
 
+    def _charge_for_bundle(self, job: str) -> None:
+        """Jobs may share a bundle. Its size counts for the latest of them to end, which is the last to be pruned."""
+        (bundle,) = self._sql.execute("SELECT bundle FROM jobs WHERE id = ?", (job,)).fetchone()
+        relief = "UPDATE jobs SET bytes = bytes - bundle_bytes, bundle_bytes = 0 WHERE bundle = ? AND bundle_bytes > 0"
+        self._sql.execute(relief, (bundle,))
+        self._sql.execute("UPDATE jobs SET bundle_bytes = ? WHERE id = ?", (self.blobs.stored(bundle), job))
+
     def _index(self, job: Job, bundle: str | None) -> None:
         labels = [job.state, job.cause or "", "deadlocked" * job.deadlocked, "cancelling" * job.cancelling]
-        search = " ".join([job.id, job.name, *labels, job.reason, *job.command]).casefold()
-        row = (job.state, job.finished_at, bundle, search, _json(listed(job)), job.id)
-        columns = "state, finished_at, bundle, search, summary"
-        if not self._sql.execute(f"UPDATE jobs SET ({columns}) = (?, ?, ?, ?, ?) WHERE id = ?", row).rowcount:
-            self._sql.execute(f"INSERT INTO jobs ({columns}, id) VALUES (?, ?, ?, ?, ?, ?)", row)
+        search = " ".join([job.id, job.name, *labels, job.reason, *job.command, job.owner]).casefold()
+        row = (job.state, job.finished_at, job.submitted_at, job.owner, search, _json(listed(job)), job.id)
+        columns = "state, finished_at, submitted_at, owner, search, summary"
+        if not self._sql.execute(f"UPDATE jobs SET ({columns}) = (?, ?, ?, ?, ?, ?) WHERE id = ?", row).rowcount:
+            self._sql.execute(
+                f"INSERT INTO jobs ({columns}, id, bundle) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, bundle)
+            )
+        self.results.expect(job.id, job.folders)
+
+
+def _without_secrets(spec: RunSpec) -> RunSpec:
+    options = structs.replace(spec.options, env=dict.fromkeys(spec.options.variables, ""), terminal=Terminal())
+    return structs.replace(spec, options=options)
 
 
 def _json(document: Struct) -> str:

@@ -60,10 +60,14 @@ def command(
     keep_bytes: Annotated[
         int, _size("--keep-bytes", "Delete the oldest finished jobs while they take more.  [default: 10GiB]")
     ] = _DEFAULTS.keep_bytes,
+    result_limit: Annotated[
+        int, _size("--result-limit", "Files stored of each job from each worker. The rest stay there.  [default: 8GiB]")
+    ] = _DEFAULTS.result_limit,
 ) -> None:
     """Track workers, queue jobs and keep their history.
 
-    Stopping it leaves running jobs alone: it picks them up when it is started again.
+    Stopping it leaves running jobs alone: it picks them up when it is started again. The --keep limits spare a job
+    whose results have not been fetched.
     """
     if sys.platform != "linux":
         raise Error("the broker runs on Linux; from here, set TAGWIRE_BROKER to use one elsewhere")
@@ -78,6 +82,6 @@ def command(
         Address.parse(str(Address(host.strip("[]"), port))),
         metrics_port,
         store or default_store(),
-        Settings(failure_timeout, log_limit, trace_limit, keep_days, keep_jobs, keep_bytes),
+        Settings(failure_timeout, log_limit, trace_limit, keep_days, keep_jobs, keep_bytes, result_limit),
         lambda address: print(f"Broker listening on {address}", flush=True),
     )

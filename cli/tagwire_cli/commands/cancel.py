@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from tagwire_cli.commands.parameters import BrokerOption
+from tagwire_cli.commands.parameters import BrokerOption, JobsArgument
 from tagwire_common.errors import Timeout
 
 EXAMPLES = """
@@ -15,7 +15,7 @@ _PATIENCE_SECONDS = 20.0
 
 
 def command(
-    jobs: Annotated[list[str], typer.Argument(metavar="JOB", help="Jobs' ids, or unique prefixes of them.")],
+    jobs: JobsArgument,
     force: Annotated[bool, typer.Option("--force", help="Kill the ranks at once.")] = False,
     broker: BrokerOption = None,
 ) -> None:

@@ -1,24 +1,27 @@
 import math
+import shlex
+from collections.abc import Callable
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from functools import partial
+from typing import Annotated
 
 import typer
 
 from tagwire_broker.api.limits import MAX_PAGE_JOBS
-from tagwire_broker.api.models import Job, JobState
-from tagwire_cli.commands.parameters import BrokerOption, JsonOption
+from tagwire_broker.api.models import Job, JobPage, JobState
+from tagwire_cli.commands.parameters import BrokerOption, JsonOption, parse_duration
 from tagwire_cli.display.output import print_json, print_table, say, since
-
-if TYPE_CHECKING:
-    from tagwire_broker.client.client import Client
 
 EXAMPLES = """
 tagwire jobs
 tagwire jobs --state queued --state running
+tagwire jobs --mine --since 2h
 tagwire jobs --search deadlock --json
 """
 
 _TABLE_ROWS = 50
+_HEADINGS = ("JOB", "NAME", "STATE", "RANKS", "AGE", "TIME", "OWNER", "ARGUMENTS", "REASON")
+_LONGEST_ARGUMENTS = 120
 
 
 class State(StrEnum):
@@ -39,9 +42,19 @@ def command(
         typer.Option(
             metavar="WORDS",
             show_default=False,
-            help="Only jobs with these in their id, name, state, cause, reason or command.",
+            help="Only jobs with these in their id, name, state, cause, reason, command or owner.",
         ),
     ] = "",
+    mine: Annotated[bool, typer.Option("--mine", help="Only jobs that were submitted under your user name.")] = False,
+    age: Annotated[
+        float | None,
+        typer.Option(
+            "--since", metavar="TIME", parser=parse_duration, help="Only jobs this recent, as in 30m, 2h or 7d."
+        ),
+    ] = None,
+    unfetched: Annotated[
+        bool, typer.Option("--unfetched", help="Only jobs with results that nobody has fetched.")
+    ] = False,
     limit: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Only the newest N.  [default: 50 in a table, all in JSON]")
     ] = None,
@@ -50,31 +63,37 @@ def command(
     broker: BrokerOption = None,
 ) -> None:
     """List jobs, newest first."""
-    from tagwire_broker.client.client import Client
+    from tagwire_broker.client.client import Client, user_name
+    from tagwire_cli.display.results import warn_if_crowded
 
     states: list[JobState] = [each.value for each in state or ()]
     with Client(broker) as client:
-        jobs, more = _newest(client, states, search, limit or (math.inf if everything or as_json else _TABLE_ROWS))
+        earliest = None if age is None else client.cluster().now - age  # By the broker's clock, as submissions are.
+        owner = user_name() if mine else None
+        pages = partial(client.jobs, search=search, owner=owner, since=earliest, unfetched=unfetched)
+        jobs, more = _newest(
+            partial(pages, states=states), limit or (math.inf if everything or as_json else _TABLE_ROWS)
+        )
         if more and not limit and not states:  # A long queue must not hide what it waits for.
             shown = {job.id for job in jobs}
-            jobs += [job for job in _newest(client, ["running"], search, math.inf)[0] if job.id not in shown]
-    if as_json:
-        print_json(jobs)
-        return
-    print_table(("JOB", "NAME", "STATE", "RANKS", "AGE", "TIME", "REASON"), [_row(job) for job in jobs])
+            jobs += [job for job in _newest(partial(pages, states="running"), math.inf)[0] if job.id not in shown]
+        if as_json:
+            print_json(jobs)
+        else:
+            print_table(_HEADINGS, [_row(job) for job in jobs])
+        warn_if_crowded(client)
     if more and not limit:
         say("there are older jobs; --all lists them")
-    elif not jobs:
-        say("no job matches" if states or search else "no jobs yet; send one with `tagwire submit -n 4 program.py`")
+    elif not jobs and not as_json:
+        is_filtered = states or search or mine or unfetched or age is not None
+        say("no job matches" if is_filtered else "no jobs yet; send one with `tagwire submit -n 4 program.py`")
 
 
-def _newest(client: "Client", states: list[JobState], search: str, limit: float) -> tuple[list[Job], bool]:
+def _newest(pages: Callable[..., JobPage], limit: float) -> tuple[list[Job], bool]:
     jobs: list[Job] = []
     cursor = None
     while True:
-        page = client.jobs(
-            states=states, search=search, limit=int(min(limit - len(jobs), MAX_PAGE_JOBS)), cursor=cursor
-        )
+        page = pages(limit=int(min(limit - len(jobs), MAX_PAGE_JOBS)), cursor=cursor)
         jobs += page.items
         cursor = page.next
         if cursor is None or len(jobs) >= limit:
@@ -83,5 +102,9 @@ def _newest(client: "Client", states: list[JobState], search: str, limit: float)
 
 def _row(job: Job) -> tuple[object, ...]:
     self_evident = job.cause == "cancelled" or (job.state == "succeeded" and not (job.lost_ranks or job.cause))
+    reason = "" if self_evident else job.reason.partition("\n")[0]
     times = (since(job.submitted_at), since(job.started_at, job.finished_at))
-    return job.id, job.name, job.state, job.ranks, *times, "" if self_evident else job.reason
+    arguments = shlex.join(job.arguments)
+    if len(arguments) > _LONGEST_ARGUMENTS:  # Those of a sweep tend to differ at the end.
+        arguments = f"{arguments[: _LONGEST_ARGUMENTS // 3]}...{arguments[-2 * _LONGEST_ARGUMENTS // 3 :]}"
+    return job.id, job.name, job.state, job.ranks, *times, job.owner, arguments, reason

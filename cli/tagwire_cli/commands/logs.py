@@ -47,7 +47,7 @@ def command(
         with client.reading(found.id):
             printed = following.print_output(chunks, tag_output, files)
             if follow:
-                found = client.wait(found.id)
+                found = client.wait(found.id, results=False)
             if concerns(found, rank):
                 following.print_ending(client, found, printed.mid_line, files)
             if printed.missed_output:

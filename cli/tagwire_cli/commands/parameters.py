@@ -31,6 +31,7 @@ def _parser(parse: Callable[[str], Any]) -> Callable[[object], Any]:
 
 
 parse_size = _parser(units.parse_size)
+parse_duration = _parser(units.parse_duration)
 
 
 def job_option(name: str) -> Any:
@@ -76,3 +77,4 @@ BrokerOption = Annotated[
     ),
 ]
 JobArgument = Annotated[str, typer.Argument(metavar="JOB", help="A job's id, or a unique prefix of it.")]
+JobsArgument = Annotated[list[str], typer.Argument(metavar="JOB...", help="Jobs' ids, or unique prefixes of them.")]

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from tagwire_broker.api import home
+from tagwire_broker.api.addresses import Address
 from tagwire_broker.api.limits import MAX_NAME_CHARACTERS
 from tagwire_cli.commands.parameters import BrokerOption, bad_usage
 from tagwire_common.errors import Error
@@ -44,11 +45,13 @@ def command(
         int, typer.Option(min=0, max=65535, metavar="PORT", help="The port of /metrics; 0 takes a free one.")
     ] = 0,
     work_dir: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Holds the jobs' folders.  [default: $TAGWIRE_HOME/work]")
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Holds jobs' folders and environments.  [default: $TAGWIRE_HOME/work]"),
     ] = None,
     keep_days: Annotated[
-        float, typer.Option(min=0, metavar="DAYS", help="How long to keep the folder of a job that wrote to it.")
-    ] = 7.0,
+        float | None,
+        typer.Option(min=0, metavar="DAYS", help="Delete files that the broker has not taken.  [default: never]"),
+    ] = None,
 ) -> int:
     """Offer this machine's slots to a broker.
 
@@ -60,12 +63,12 @@ def command(
     if why := why_no_ranks():
         raise Error(why)
 
+    from tagwire_broker.client.calls import Calls
     from tagwire_cli.cluster import worker_setup
     from tagwire_common.system.machine import fill_standard_descriptors
-    from tagwire_worker.daemons.standing import Daemon, WorkerSettings
+    from tagwire_worker.daemons.standing import Daemon, WorkDir, WorkerSettings
     from tagwire_worker.host import network
     from tagwire_worker.host.cpus import usable_cores
-    from tagwire_worker.host.job_folders import JobFolders
 
     if name and not (name.isprintable() and len(name) <= MAX_NAME_CHARACTERS):
         bad_usage(f"--name must be one line of at most {MAX_NAME_CHARACTERS} printable characters")
@@ -78,7 +81,8 @@ def command(
     home.find_broker(broker)
     if not os.environ.get("TAGWIRE_TOKEN_FILE"):  # Such a file may be one that the broker has yet to write.
         worker_setup.cluster_token(broker)
-    folders = JobFolders(work_dir or home.home() / "work", keep_days)
+    root = (work_dir or home.home() / "work").absolute()
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
     fill_standard_descriptors()
     worker_setup.log_to_stderr(logging.INFO, "%(asctime)s worker: %(message)s")
     settings = WorkerSettings(
@@ -91,6 +95,6 @@ def command(
         encrypt=not no_encrypt,
         metrics_host=metrics_host,
         metrics_port=metrics_port,
-        folders=folders,
+        work_dir=WorkDir(root, lambda endpoint, token: Calls(Address.parse(endpoint), token), keep_days),
     )
     return Daemon(settings).run()

@@ -1,6 +1,7 @@
-"""Shows a job's output and its end, for `submit`, `logs` and `wait`."""
+"""Shows a job's output and its end, for `submit`, `rerun`, `logs` and `wait`."""
 
 import contextlib
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -13,10 +14,13 @@ from tagwire_broker.reports.final_report import final_report, missing_output
 from tagwire_broker.reports.trace import TraceWriter
 from tagwire_cli.display.deadlocks import showing_deadlocks
 from tagwire_cli.display.output import say, shows_color, write_text
+from tagwire_cli.display.results import await_results, say_what_to_fetch
 from tagwire_common.lines import LinePrinter
-from tagwire_common.statuses import CANCELLED
+from tagwire_common.spec import TERMINAL_VARIABLES, Terminal
+from tagwire_common.statuses import CANCELLED, OWN_FAILURE
 from tagwire_common.system.descriptors import write_all
 from tagwire_worker.foreground.rank_files import RankFiles
+from tagwire_worker.foreground.signals import own_terminal
 
 
 def connect(address: str | None) -> Client:
@@ -60,12 +64,47 @@ def print_output(chunks: Iterable[LogChunk], tag: bool, files: RankFiles | None 
     return Printed(bool(mid_line), missed_output)
 
 
-def print_ending(client: Client, job: Job, mid_line: bool = False, files: RankFiles | None = None) -> None:
+def follow_to_end(
+    client: Client, job: Job, tag: bool = False, files: RankFiles | None = None, trace: TraceWriter | None = None
+) -> int:
+    """For a job that has just been submitted. Returns the status to exit with."""
+    with client.reading(job.id):
+        with attending(client, job):
+            say(f"job {job.id} {f'is queued: {job.reason}' if job.state == 'queued' else 'submitted'}")
+            if job.state == "running" and job.requirements and not job.folders:
+                say(f"each worker installs {job.requirements} first, unless it has done so before")
+            if files:
+                files.create(range(job.ranks))
+            printed = print_output(client.follow(job.id), tag, files)
+            job = client.wait(job.id, results=False)
+        if trace:
+            fetch_trace(client, job, trace)
+        has_ended_line = print_ending(client, job, printed.mid_line, files)
+        if printed.mid_line and not has_ended_line and (job.results.storing or job.results.files or job.results.notes):
+            write_text(sys.stderr, "\n")
+        say_what_to_fetch(client, await_results(client, job))
+    if printed.missed_output:
+        say_output_was_missed(job)
+        return OWN_FAILURE
+    return job.exit_code or 0
+
+
+def terminal_settings(is_shown: bool) -> tuple[Terminal, dict[str, str]]:
+    """What the ranks are to know of this terminal, if their output is shown on it, and its variables."""
+    terminal = own_terminal() if is_shown else Terminal()
+    return terminal, {
+        name: os.environ[name] for name in TERMINAL_VARIABLES if name in os.environ and terminal != Terminal()
+    }
+
+
+def print_ending(client: Client, job: Job, mid_line: bool = False, files: RankFiles | None = None) -> bool:
+    """Returns whether there was anything to say."""
     for rank in job.placement:
         if files and rank.traceback:
             files.add_traceback(rank.rank, rank.traceback)
     if text := final_report(job, client.why(job.id), shows_color(sys.stderr)):
         write_text(sys.stderr, "\n" * mid_line + text)
+    return bool(text)
 
 
 def say_output_was_missed(job: Job) -> None:

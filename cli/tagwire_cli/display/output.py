@@ -64,7 +64,13 @@ def _print_for_terminal(headings: Sequence[str], cells: list[list[str]]) -> None
 
     table = Table(box=None, pad_edge=False, header_style="bold")
     for heading in headings:
-        table.add_column(heading, no_wrap=heading != headings[-1], max_width=32 if heading == "NAME" else None)
+        wraps = heading in (headings[-1], "ARGUMENTS")
+        table.add_column(
+            heading,
+            no_wrap=not wraps,
+            overflow="fold" if wraps else "ellipsis",
+            max_width=32 if heading == "NAME" else None,
+        )
     for row in cells:
         styles = (_STYLES.get(cell, "") * (heading == "STATE") for heading, cell in zip(headings, row, strict=True))
         table.add_row(*map(Text, row, styles))

@@ -64,11 +64,10 @@ class _JobOption(argparse.Action):
 class JobParser(argparse.ArgumentParser):
     """Options up to the program are ours, and whatever follows is the program's."""
 
-    def __init__(self, command: str, usage: str, description: str, examples: str, program: str = PROGRAM_USAGE) -> None:
-        self._program_usage = program
+    def __init__(self, command: str, usage: str, description: str, examples: str) -> None:
         super().__init__(
             prog=f"tagwire {command}",
-            usage=f"tagwire {command} {usage} {program}",
+            usage=f"tagwire {command} {usage} {PROGRAM_USAGE}",
             description=description,
             epilog="examples:" + examples.replace("\n", "\n  ").rstrip(),
             # Without a width, argparse imports shutil to ask the terminal.
@@ -89,7 +88,7 @@ class JobParser(argparse.ArgumentParser):
         ours, program = self._split(argv)
         given = self.parse_args(ours)
         if program in ([], ["-m"]) or not program[0]:
-            self.error(f"no program to run; give {self._program_usage}")
+            self.error(f"no program to run; give {PROGRAM_USAGE}")
         try:
             check_options(given.chosen, getattr(given, "ranks", None))
         except InvalidOption as error:

@@ -1,36 +1,38 @@
 """`tagwire submit`."""
 
-import contextlib
 import os
-import re
+import shlex
 import sys
-from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tagwire_broker.api.limits import MAX_BUNDLE_BYTES, MAX_SUBMITTED_RANKS
 from tagwire_broker.api.models import JobSpec
-from tagwire_cli.display.output import say
+from tagwire_cli.display.output import one_line, say, write_text
 from tagwire_cli.launchers.parser import JobParser, whole_number
-from tagwire_common.spec import TERMINAL_VARIABLES, Terminal
-from tagwire_common.statuses import OWN_FAILURE
-from tagwire_worker.foreground.signals import own_terminal
+from tagwire_common.programs import program_name
+from tagwire_common.units import rounded_size
+
+if TYPE_CHECKING:
+    from tagwire_broker.client.bundle import Bundle
 
 DESCRIPTION = """Send a program to the cluster, and follow its output.
 
-The Python modules and packages beside the program go with it, except for virtual environments and what git
-ignores. The exit status is the job's. Ctrl-C leaves the job running."""
+What the command needs of the project goes with it: its Python code, a src/ layout, and the files that its
+arguments name, except for what git ignores. [tool.tagwire] in pyproject.toml can give defaults. The exit status
+is the job's, and `tagwire fetch` gets the files that it writes. Ctrl-C leaves the job running."""
 EXAMPLES = """
-tagwire submit -n 4 program.py --its-own-flag
-tagwire submit -n 8 --include data/ -x API_KEY train.py data/input.csv
-job=$(tagwire submit -n 4 --detach program.py) && tagwire wait $job
+tagwire submit -n 4 program.py data/input.csv --its-own-flag
+tagwire submit -n 8 --requirements requirements.txt -x API_KEY -m package.train
+tagwire submit -n 8 --chdir /shared/project --python /shared/env bash run.sh
+job=$(tagwire submit -n 4 --detach program.py) && tagwire wait $job && tagwire fetch $job
 """
 
-_LARGE_UPLOAD_BYTES = 4 << 20
-_STDIN_FILE = ".tagwire-stdin"
+_LEFT_OUT_NAMED = 10
 
 
 def make_parser() -> JobParser:
-    parser = JobParser("submit", "-n N [OPTION...]", DESCRIPTION, EXAMPLES, "[-m MODULE] PROG.py [ARG...]")
+    parser = JobParser("submit", "-n N [OPTION...]", DESCRIPTION, EXAMPLES)
     add = parser.add_argument
     add(
         "-n",
@@ -48,6 +50,10 @@ def make_parser() -> JobParser:
         metavar="PATH",
         help="Ship this file or folder too. It may be repeated.",
     )
+    add("--requirements", metavar="FILE", help="Have each worker install these packages, once, with uv.")
+    add("--python", metavar="PATH", help="An interpreter or an environment on the workers. (default: the worker's own)")
+    add("--chdir", metavar="FOLDER", help="Run in this folder on a disk that the workers share, and ship nothing.")
+    add("--dry-run", action="store_true", help="List what would be sent, and submit nothing.")
     add("-d", "--detach", action="store_true", help="Print the job's id and return at once.")
     add("--key", metavar="TEXT", help="Equal submissions with one key make one job, for safe retries.")
     add("--broker", metavar="HOST[:PORT]", help="(default: $TAGWIRE_BROKER, or the one on this machine)")
@@ -57,61 +63,80 @@ def make_parser() -> JobParser:
 def main(argv: list[str]) -> int:
     parser = make_parser()
     given, words = parser.parse_job(argv)
-    module = words[:2] if words[0] == "-m" else []
-    if module == words:
-        parser.error("-m MODULE needs a program after it: submit ships a file, and the modules beside it")
-    program, *arguments = words[len(module) :]
-    if re.fullmatch(r"python[\d.]*", os.path.basename(program)) and arguments:
-        parser.error(f"leave out `{program}`: give the program itself, which the workers run with their Python")
-    options = parser.job_options(given).public
 
-    from tagwire_broker.client.bundle import Bundle
+    from tagwire_broker.client.bundle import Project
     from tagwire_cli.display import following
+    from tagwire_cli.display.progress import transfer_progress
+    from tagwire_cli.display.results import warn_if_crowded
 
-    files = None if given.detach else parser.rank_files(given)
-    stdin = {} if given.chosen.get("stdin") is None else {_STDIN_FILE: _read_stdin()}
-    bundle = Bundle.of_program(program, given.include, stdin)
-    if bundle.left_out:
-        others = f" and {len(bundle.left_out) - 1} more" if len(bundle.left_out) > 1 else ""
-        say(f"left out what git ignores: {bundle.left_out[0]}{others}; --include such a path itself to ship it")
-    command = [*module, bundle.program, *arguments]
-    name = given.name or os.path.basename(program)
-    terminal = Terminal() if given.detach or files else own_terminal()
-    looks = {name: os.environ[name] for name in TERMINAL_VARIABLES if name in os.environ and terminal != Terminal()}
+    files = None if given.detach or given.dry_run else parser.rank_files(given)
+    terminal, looks = following.terminal_settings(not given.detach and not files)
     spec = JobSpec(
         ranks=given.ranks,
-        command=command,
-        name=name,
-        options=options,
+        command=words,
+        name=given.name or program_name(words),
+        options=parser.job_options(given).public,
         env=looks | given.env,
-        stdin_file=_STDIN_FILE if stdin else None,
+        directory=given.chdir,
         terminal=terminal,
+        python=given.python,
+        requirements=given.requirements,
     )
+    project = Project.find()
+    stdin = None if given.chosen.get("stdin") is None or given.dry_run else _read_stdin()
+    spec, bundle = project.package(spec, given.include, stdin=stdin)
+    if bundle:
+        _name_what_is_left_out(bundle, None if given.dry_run else _LEFT_OUT_NAMED)
+    if given.dry_run:
+        _describe(spec, bundle)
+        return 0
     trace = Path(given.trace) if given.trace and not given.detach else None
-    with following.connect(given.broker) as client, following.open_trace(trace, name) as writer:
-        with _upload_progress(bundle.nbytes) as progress:
+    with following.connect(given.broker) as client, following.open_trace(trace, spec.name) as writer:
+        with transfer_progress("uploading") as progress:
             job = client.submit(spec, bundle, key=given.key, progress=progress)
         if given.detach:
-            print(job.id)
-            if given.trace:
-                say(f"get the trace with `tagwire wait --trace {given.trace} {job.id}`")
-            if given.output_dir:
-                say(f"get the files with `tagwire logs -f --output-dir {given.output_dir} {job.id}`")
-            return 0
-        with client.reading(job.id):
-            with following.attending(client, job):
-                say(f"job {job.id} {f'is queued: {job.reason}' if job.state == 'queued' else 'submitted'}")
-                if files:
-                    files.create(range(job.ranks))
-                printed = following.print_output(client.follow(job.id), given.tag_output, files)
-                job = client.wait(job.id)
-            if writer:
-                following.fetch_trace(client, job, writer)
-            following.print_ending(client, job, printed.mid_line, files)
-    if printed.missed_output:
-        following.say_output_was_missed(job)
-        return OWN_FAILURE
-    return job.exit_code or 0
+            print(job.id, flush=True)
+        warn_if_crowded(client)
+        if not given.detach:
+            return following.follow_to_end(client, job, given.tag_output, files, writer)
+    if given.trace:
+        say(f"get the trace with `tagwire wait --trace {given.trace} {job.id}`")
+    if given.output_dir:
+        say(f"get the files with `tagwire logs -f --output-dir {given.output_dir} {job.id}`")
+    return 0
+
+
+def _name_what_is_left_out(bundle: "Bundle", most: int | None) -> None:
+    from tagwire_broker.client.bundle.selection import ENVIRONMENT, IGNORED, OUTSIDE, TOO_LARGE
+
+    advice = {
+        IGNORED: "; --include such a path itself to ship it",
+        TOO_LARGE: "; put it on a disk that the workers share, and give its absolute path",
+        OUTSIDE: "; give its absolute path if the workers share its disk",
+        ENVIRONMENT: "; use --requirements or --python",
+    }
+    for why in dict.fromkeys(bundle.left_out.values()):
+        paths = [one_line(os.path.relpath(path)) for path, reason in bundle.left_out.items() if reason == why]
+        shown = paths[:most]
+        others = f" and {len(paths) - len(shown)} more, which --dry-run lists" * (len(paths) > len(shown))
+        say(f"left out {why}: {', '.join(shown)}{others}{advice.get(why, '')}")
+
+
+def _describe(spec: JobSpec, bundle: "Bundle | None") -> None:
+    """The files go to stdout, and the rest to stderr."""
+    from tagwire_cli.display.results import amount
+
+    sizes = bundle.sizes if bundle else {}
+    write_text(sys.stdout, "".join(f"{rounded_size(sizes[name]):>10}  {one_line(name)}\n" for name in sorted(sizes)))
+    facts = {
+        "command": shlex.join(spec.command),
+        "in": spec.directory,
+        "imports from": ", ".join(bundle.path if bundle else ()),
+        "python": spec.python,
+        "requirements": spec.requirements,
+    }
+    lines = [f"  {label}: {one_line(value)}" for label, value in facts.items() if value]
+    say("\n".join([f"would send {amount(len(sizes), sum(sizes.values())) if sizes else 'no files'}", *lines]))
 
 
 def _read_stdin() -> bytes:
@@ -121,26 +146,3 @@ def _read_stdin() -> bytes:
     if sys.stdin.isatty():
         say("reading the job's standard input; end it with Ctrl-D")
     return sys.stdin.buffer.read(MAX_BUNDLE_BYTES + 1)
-
-
-@contextlib.contextmanager
-def _upload_progress(nbytes: int) -> Iterator[Callable[[int, int], object] | None]:
-    if nbytes < _LARGE_UPLOAD_BYTES:
-        yield None
-    elif sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColumn
-
-        columns = ("Uploading", BarColumn(), DownloadColumn(binary_units=True), TransferSpeedColumn())
-        with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-            task = bar.add_task("", total=nbytes)
-            yield lambda done, _: bar.update(task, completed=done)
-    else:
-        quarters_told = set()
-
-        def tell(done: int, total: int) -> None:
-            if (quarter := 4 * done // total) not in quarters_told:
-                quarters_told.add(quarter)
-                say(f"uploading {total / 2**20:.1f} MiB: {100 * done // total}%")
-
-        yield tell

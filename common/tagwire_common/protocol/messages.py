@@ -18,13 +18,12 @@ from tagwire_common.protocol.views import Envelope, Frame, RankView, Telemetry, 
 from tagwire_common.spec import RunSpec
 from tagwire_common.text import printable
 
-PROTOCOL = 2
+PROTOCOL = 3
 """Goes up with any change here that the other end, from before the change, would misread or fail to act on.
 
 Under one number, a worker of another version of tagwire can finish its jobs. A new field with a default needs none.
 """
 
-BUNDLE_CHUNK_BYTES = 1 << 20
 PROBE_SECONDS = 0.9
 UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 """What msgspec raises for bytes that are not the expected message."""
@@ -69,6 +68,8 @@ class Prepared(_Message, frozen=True):
     job: str
     endpoints: list[str]
     """In the order of `Prepare.ranks`; empty unless it said to listen."""
+    folder: str = ""
+    """The one that the worker has made for the job, if it has a bundle."""
 
 
 class Started(_Message, frozen=True):
@@ -110,6 +111,14 @@ class OutOfMemory(Struct, frozen=True):
     peak_bytes: int
 
 
+class Usage(Struct, frozen=True):
+    """Of a rank's processes together. Once they have ended, `memory_bytes` is the last reading."""
+
+    cpu_seconds: float = 0.0
+    memory_bytes: int = 0
+    peak_memory_bytes: int = 0
+
+
 class RankFailing(_Message, frozen=True):
     """Early word of a failure. The worker ends the process if it lingers, and `RankExited` repeats all this."""
 
@@ -140,6 +149,7 @@ class RankExited(_Message, frozen=True):
     vanished: bool = False
     """It had joined, and ended without a word: it was killed, or called os._exit."""
     out_of_memory: OutOfMemory | None = None
+    usage: Usage | None = None
 
 
 class Checkpointing(_Message, frozen=True):
@@ -157,6 +167,8 @@ class JobDone(_Message, frozen=True):
     """The worker's own failure, such as a full disk. It may come in place of `Prepared`, with no `RankExited`."""
     seconds: Annotated[float, Meta(ge=0, le=1e12)] = 0.0
     """From its start until its last process was gone, by a clock that never steps."""
+    has_results: bool = False
+    """The job has changed its folder. The worker delivers those files next, with the requests in `files`."""
 
 
 class RankSnapshot(Struct, frozen=True):
@@ -165,7 +177,7 @@ class RankSnapshot(Struct, frozen=True):
     pid: int = 0
     joined: bool = False
     cpu_seconds: float = 0.0
-    resident_bytes: int = 0
+    """Of its own process alone."""
     telemetry: Telemetry | None = None
     """None until the rank has joined; its last reading once it has exited."""
     view: RankView | None = None
@@ -180,6 +192,7 @@ class RankSnapshot(Struct, frozen=True):
     """It has an endpoint, and has joined the job and not left it."""
     exhausted_descriptors: int = 0
     """Its limit on open files, if it listens and has reached that."""
+    usage: Usage | None = None
 
 
 class Snapshot(_Message, frozen=True):
@@ -201,9 +214,11 @@ class RankSaid(_Message, frozen=True):
     message: Revoke | Vote
 
 
-class FetchBundle(_Message, frozen=True):
+class Collected(_Message, frozen=True):
+    """The store now has the files that the `Collect` with this key asked for."""
+
     job: str
-    offset: int
+    key: str
 
 
 class Draining(_Message, frozen=True):
@@ -309,12 +324,12 @@ class Prepare(_Message, frozen=True):
         return len(self.ranks) * self.spec.options.slots_per_rank
 
 
-class BundleChunk(_Message, frozen=True):
-    """Up to `BUNDLE_CHUNK_BYTES`, in answer to `FetchBundle`."""
+class Collect(_Message, frozen=True):
+    """Asks for the files that a running job has written so far, or for those of them that match a pattern."""
 
     job: str
-    offset: int
-    data: bytes
+    key: str
+    only: list[str] = []
 
 
 class Start(_Message, frozen=True):
@@ -374,7 +389,7 @@ class Release(_Message, frozen=True):
 
 FromWorker = (
     Register
-    | FetchBundle
+    | Collected
     | Prepared
     | Started
     | TimeIsUp
@@ -392,5 +407,5 @@ FromWorker = (
     | Goodbye
 )
 ToWorker = (
-    Registered | Rejected | Drain | Prepare | BundleChunk | Start | Stop | Signal | Sample | Probe | TellRanks | Release
+    Registered | Rejected | Drain | Prepare | Collect | Start | Stop | Signal | Sample | Probe | TellRanks | Release
 )

@@ -198,4 +198,4 @@ def test_a_rank_that_the_kernel_kills_for_memory_is_reported_as_that(small_cgrou
     result = tagwire("run", "-n", 2, "sh", "-c", command, "sh", write_program(tmp_path, program), small_cgroup)
     assert f"rank 1 ran out of memory on {os.uname().nodename}" in result.check(137).stderr
     if "sleep" not in command:  # Otherwise only the wrapper has the figure, and ours is that of the latest sample.
-        assert 150 < int(result.stderr.split("peak of ")[1].split()[0]) < 300
+        assert 150 < float(result.stderr.split("peak of ")[1].split()[0]) < 300

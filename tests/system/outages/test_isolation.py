@@ -11,7 +11,7 @@ import pytest
 from support.processes import TAGWIRE, Process, free_port, stays_true, tagwire, wait_until
 from support.proxy import Proxy
 from support.scripts import GATED, await_output, output_of, submit_script
-from tagwire_broker import Bundle, Client, JobSpec, StoreError, Unreachable
+from tagwire_broker import Bundle, Client, JobSpec, Unreachable
 
 
 def stop_broker(cluster):
@@ -94,8 +94,6 @@ def test_a_damaged_bundle_is_not_used_again(make_cluster):
         with contextlib.closing(sqlite3.connect(cluster.home / "jobs.db")) as sql, sql:
             sql.execute("UPDATE bundle_parts SET data = zeroblob(length(data))")
         cluster.start_broker()
-        with pytest.raises(StoreError, match="submit it again"):
-            submit_script(client, "print('fine')")
         assert output_of(client, submit_script(client, "print('fine')")) == b"fine\n"
 
 

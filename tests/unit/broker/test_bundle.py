@@ -41,7 +41,7 @@ def test_what_git_ignores_is_left_out_unless_it_is_named(project, repository):
         subprocess.run(["git", "init", "-q"], check=True)
     bundle = Bundle.of_program("main.py", ["data", "out", "d.log"])
     assert bundle.names == ["d.log", "data/a.csv", "main.py", "out/c.log", "pkg/__init__.py"]
-    assert bundle.left_out == [folder / "data/b.log"]
+    assert list(bundle.left_out) == [folder / "data/b.log", folder / "local.py"]
 
 
 def test_a_program_in_an_ignored_folder_keeps_its_modules(project):

@@ -11,12 +11,13 @@ from tagwire_broker.api.errors import AmbiguousJob, NoSuchJob, StoreError
 from tagwire_broker.api.models import Job
 from tagwire_broker.core.settings import Settings
 from tagwire_broker.scheduling.record import Ending, Record
-from tagwire_broker.store.bundles import SPARE_SECONDS
+from tagwire_broker.store.blobs import SPARE_SECONDS
 from tagwire_broker.store.chunks import MARK
 from tagwire_broker.store.database import Database, is_on_local_disk
 from tagwire_broker.store.schema import MIGRATIONS
 from tagwire_broker.store.store import Store
 from tagwire_broker.store.streams import STEP_BYTES, Piece
+from tagwire_common.protocol.files import Part
 from tagwire_common.spec import BundleRef, Program, RunOptions, RunSpec
 from tagwire_common.system.mounts import Mount
 
@@ -257,13 +258,15 @@ def test_pruning_takes_the_oldest_finished_jobs(open_store, options, left):
 def test_a_bundle_resumes_and_stays_while_a_job_needs_it(open_store):
     store = open_store()
     offers = [(0, b"abc"), (0, b"abc"), (9, b"x"), (3, b"de")]
-    assert [store.bundles.add("hash", offset, data, 0) for offset, data in offers] == [3, 3, 3, 5]
+    assert [store.blobs.add([Part("hash", 5, offset, data)], 0)[0] for offset, data in offers] == [3, 3, 3, 5]
     record = add(store, "j", bundle=BundleRef("hash", 5))
     prune(store, SPARE_SECONDS + 1)
-    assert [store.bundles.read("hash", offset) for offset in (0, 1, 3, 5)] == [b"abc", b"bc", b"de", b""]
+    assert [store.blobs.read("hash", offset) for offset in (0, 1, 3, 5)] == [b"abc", b"bc", b"de", b""]
     finish(store, record, 1)
     prune(store, SPARE_SECONDS + 1)
-    assert store.bundles.stored("hash") == 0
+    assert store.blobs.stored("hash") == 5
+    prune(store, 31 * DAY)
+    assert store.blobs.stored("hash") == 0
 
 
 @pytest.mark.parametrize(("lag", "misses"), [(0, False), (95, False), (110, True)])

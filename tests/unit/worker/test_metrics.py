@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from support.processes import wait_until
 from support.scraping import Scrape, fetch
 from tagwire_common.protocol import metric_names
+from tagwire_common.protocol.messages import Usage
 from tagwire_common.protocol.views import Histogram
 from tagwire_common.system.metrics_server import MAX_CONNECTIONS
 from tagwire_worker.daemons.metrics import WorkerMetrics
@@ -24,6 +25,7 @@ def address():
     counters = {name: 1000 + index for index, name in enumerate(metric_names.COUNTERS)} | {"blocked_ns": 2_500_000_000}
     histograms = free.histograms | {"match_expected": Histogram([3, 0, 2, *[0] * 22, 1], 40.5)}
     busy = replace(other, job="3f9a", job_name=AWKWARD_NAME, rank=7, counters=counters, histograms=histograms)
+    busy = replace(busy, usage=Usage(7.5, 100, 200))
     with WorkerMetrics(lambda: [free, busy], "127.0.0.1", 0, read_status=lambda: (True, 4, 5)) as server:
         yield f"127.0.0.1:{server.port}"
 
@@ -32,7 +34,7 @@ def test_every_counter_of_a_rank_is_exported_once(address):
     counters = [family for family in Scrape(address).families if family.type == "counter"]
     values = [sample.value for family in counters for sample in family.samples if sample.labels.get("slot") == "1"]
     expected = [2.5 if name == "blocked_ns" else 1000 + index for index, name in enumerate(metric_names.COUNTERS)]
-    assert sorted(values) == sorted(expected)
+    assert sorted(values) == sorted([*expected, 7.5])
 
 
 def test_buckets_are_cumulative_from_a_microsecond(address):

@@ -180,7 +180,7 @@ class ForkServer:
                 return True
             if pid in self._local_ranks:
                 code, peak_bytes = os.waitstatus_to_exitcode(status), usage.ru_maxrss << 10
-                self._report("exited", self._local_ranks.pop(pid), (code, peak_bytes))
+                self._report("exited", self._local_ranks.pop(pid), (code, peak_bytes, usage.ru_utime + usage.ru_stime))
 
     def _report(self, event: str, local_rank: int, value: object, *descriptors: int) -> None:
         with contextlib.suppress(ConnectionError):

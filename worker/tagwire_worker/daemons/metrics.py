@@ -107,6 +107,7 @@ class _WorkerCollector(Collector):
         slots = self._read_slots()
         yield from _occupancy(slots)
         yield from _telemetry(slots)
+        yield from _usage(slots)
         if self._read_status:
             yield from _status(*self._read_status())
 
@@ -144,6 +145,18 @@ def _telemetry(slots: list[SlotReading]) -> Iterator[Metric]:
             reading = slot.histograms[key]
             histogram.add_metric(labels, buckets(metric_names.HISTOGRAMS[key], reading.counts), reading.total_seconds)
         yield histogram
+
+
+def _usage(slots: list[SlotReading]) -> Iterator[Metric]:
+    for kind, field, text in (
+        (CounterMetricFamily, "cpu_seconds", "CPU time of the slot's ranks and the processes that they start."),
+        (GaugeMetricFamily, "memory_bytes", "Resident memory of the rank and its processes. 0 while the slot is free."),
+        (GaugeMetricFamily, "peak_memory_bytes", "The most memory that the slot's latest rank has had."),
+    ):
+        family = kind(f"tagwire_rank_{field}", text, labels=["slot"])
+        for slot in slots:
+            family.add_metric([str(slot.slot)], getattr(slot.usage, field))
+        yield family
 
 
 def _status(connected: bool, refused_frames: int, refused_connections: int) -> Iterator[Metric]:

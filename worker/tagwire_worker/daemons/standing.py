@@ -3,20 +3,21 @@
 import logging
 import signal
 from collections.abc import Callable
+from pathlib import Path
 
 from msgspec import Struct
 
 from tagwire_common.errors import Error
 from tagwire_common.protocol.messages import Drain, FromWorker, Goodbye, Joining, Register, Rejected, Stopping, ToWorker
 from tagwire_common.statuses import OWN_FAILURE
-from tagwire_common.system.loop import Loop
+from tagwire_common.system.loop import Loop, Timer
 from tagwire_common.system.machine import explain, raise_descriptor_limit
 from tagwire_worker.context import Foreground, WorkerContext
 from tagwire_worker.daemons.metrics import WorkerMetrics
 from tagwire_worker.foreground.signals import StopSignals
-from tagwire_worker.host.job_folders import JobFolders
 from tagwire_worker.host.network import Network, interface_for
 from tagwire_worker.uplink.dialer import Dialer
+from tagwire_worker.uplink.file_calls import Connections, FileCalls
 from tagwire_worker.uplink.spool import Spool
 from tagwire_worker.worker import Worker
 
@@ -24,6 +25,15 @@ log = logging.getLogger("tagwire.worker")
 
 _GOODBYE_SECONDS = 1.0
 _WATCH_SECONDS = 0.25
+
+
+class WorkDir(Struct, frozen=True):
+    """Where a worker that takes submitted jobs keeps their folders and environments."""
+
+    root: Path
+    connect: Callable[[str, str], Connections]
+    keep_days: float | None = None
+    """For files that the broker has not taken. By default they stay."""
 
 
 class WorkerSettings(Struct, frozen=True, kw_only=True):
@@ -38,7 +48,7 @@ class WorkerSettings(Struct, frozen=True, kw_only=True):
     metrics_host: str | None = None
     """By default, the interface that the ranks listen on."""
     metrics_port: int = 0
-    folders: JobFolders | None = None
+    work_dir: WorkDir | None = None
     joining: Joining | None = None
 
 
@@ -50,21 +60,16 @@ class Daemon:
         self.status = 0
         self._settings = settings
         self._network = Network(settings.advertise, settings.ports)
-        spool = Spool(settings.folders.root if settings.folders else None)
+        spool = Spool(settings.work_dir.root if settings.work_dir else None)
         self._dialer = Dialer(self.loop, self._endpoint, settings.token, self._network, spool)
-        self._context = WorkerContext(
-            self.loop,
-            self,
-            self._network,
-            settings.slots,
-            folders=settings.folders,
-            foreground=foreground,
-        )
+        self._context = WorkerContext(self.loop, self, self._network, settings.slots, foreground=foreground)
         self._worker = Worker(self._context, settings.name, encrypt=settings.encrypt, joining=settings.joining)
         self._worker.on_job_done = self._dialer.on_heard = self._advance
         self._metrics: WorkerMetrics | None = None
         self._metrics_interface = ""
+        self._file_calls: FileCalls | None = None
         self._stop_signals = StopSignals()
+        self._recheck: Timer | None = None
         self._signalled = False
         self._stopping = False
         self._leaving = False
@@ -76,11 +81,15 @@ class Daemon:
             self._serve_metrics()
             for number in (signal.SIGTERM, signal.SIGINT):
                 self.loop.add_signal_handler(number, self.signalled, number)
+            if self._settings.work_dir:
+                self._open_work_dir(self._settings.work_dir)
             self._dialer.open(self)
             self.loop.run_forever()
         finally:
             if self._metrics is not None:
                 self._metrics.close()
+            if self._file_calls is not None:
+                self._file_calls.close_idle()
             self._dialer.close()
             self.loop.close()
         return self.status
@@ -141,7 +150,7 @@ class Daemon:
             self.send(Stopping(force=True))
             self._worker.stop_jobs("kill")
             self.leave()
-        elif not self._worker.running:
+        elif not self._worker.running and not self._is_delivering():
             log.info("stopping")
             self.leave()
         else:
@@ -171,6 +180,24 @@ class Daemon:
     def _endpoint(self) -> str:
         return self._settings.endpoint(bool(self._worker.jobs))
 
+    def _open_work_dir(self, work_dir: WorkDir) -> None:
+        from tagwire_worker.folders.deliveries import Deliveries  # `tagwire join` need not load these.
+        from tagwire_worker.folders.environments import Environments
+        from tagwire_worker.folders.workspace import Workspaces
+
+        calls = self._file_calls = FileCalls(work_dir.connect, self._endpoint, self._settings.token)
+        deliveries = Deliveries(work_dir.root, calls, self._worker.id, work_dir.keep_days)
+        environments = Environments(work_dir.root / "environments")
+        self._context.workspaces = Workspaces(calls, deliveries, environments)
+        deliveries.on_sweep = calls.close_idle
+        deliveries.start()
+        environments.prune_regularly()
+
+    def _is_delivering(self) -> bool:
+        """A worker that leaves in good order first stores its jobs' results, if the broker can take them."""
+        workspaces = self._context.workspaces
+        return workspaces is not None and workspaces.deliveries.busy and self.responsive
+
     def _watch_broker(self) -> None:
         """Slurm's SIGTERM also ends a broker that the batch script started, and then nobody is left to wait for."""
         if not self._dialer.registered:
@@ -189,9 +216,18 @@ class Daemon:
             return
         if self._leaving:
             self.finish()
+        elif self._is_delivering():
+            self._advance_later()
         elif self._worker.draining and (not self._worker.jobs or (self._stopping and not self._awaits_release())):
             self._patient = True
             self.leave()
+
+    def _advance_later(self) -> None:
+        """The broker may go away meanwhile, and then nothing else would happen."""
+        if self._worker.draining:
+            if self._recheck is not None:
+                self._recheck.cancel()
+            self._recheck = self.loop.call_later(_WATCH_SECONDS, self._advance)
 
     def _awaits_release(self) -> bool:
         """Whether a worker that has been told to stop stays until its jobs have ended everywhere."""

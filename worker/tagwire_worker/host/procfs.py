@@ -17,6 +17,8 @@ class Stat(Struct, frozen=True):
     group: int
     cpu_seconds: float
     resident_bytes: int
+    reaped_cpu_seconds: float
+    """Of the children that it has waited for."""
 
     @property
     def alive(self) -> bool:
@@ -35,9 +37,9 @@ def stat(pid: int) -> Stat | None:
     try:
         with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
             fields = file.read().rpartition(b")")[2].split()
-        ticks = int(fields[11]) + int(fields[12])
+        own, reaped = ((int(fields[at]) + int(fields[at + 1])) / _TICKS_PER_SECOND for at in (11, 13))
         resident = int(fields[21]) * _PAGE_BYTES
-        return Stat(fields[0].decode(), int(fields[1]), int(fields[2]), ticks / _TICKS_PER_SECOND, resident)
+        return Stat(fields[0].decode(), int(fields[1]), int(fields[2]), own, resident, reaped)
     except (OSError, IndexError):
         return None
 
@@ -64,6 +66,22 @@ def descendants(ancestor: int) -> dict[int, Stat]:
 def children(pid: int) -> list[int]:
     """Those of its first thread."""
     return [int(word) for word in _read(f"/proc/{pid}/task/{pid}/children").split()]
+
+
+def family(pids: list[int]) -> list[Stat]:
+    """Those processes and their descendants. A parent is read first, so a child that it reaps is not counted twice."""
+    found: dict[int, Stat] = {}
+    for pid in (pids := list(pids)):
+        if pid not in found and (reading := stat(pid)):
+            found[pid] = reading
+            with contextlib.suppress(OSError):
+                for thread in os.listdir(f"/proc/{pid}/task"):
+                    pids += map(int, _read(f"/proc/{pid}/task/{thread}/children").split())
+    return list(found.values())
+
+
+def peak_resident_bytes(pid: int) -> int:
+    return int(_table(f"/proc/{pid}/status").get("VmHWM", 0)) << 10
 
 
 def environment(pid: int) -> bytes:

@@ -28,12 +28,12 @@ SHIM = os.path.join(os.path.dirname(tagwire.__file__), "_rank", "shim")
 _COMMON = os.path.dirname(os.path.dirname(tagwire_common.__file__))  # An editable install does not put it on sys.path.
 
 
-def command_line(argv: list[str], env: Mapping[str, str], folder: str) -> list[str]:
+def command_line(argv: list[str], env: Mapping[str, str], folder: str, python: str = sys.executable) -> list[str]:
     if is_python_program(argv):
-        return [*BOOT, *_located(argv, env, folder)]
+        return [python, *BOOT[1:], *_located(argv, env, folder)]
     program = argv[2:] if argv[1:2] == ["-u"] else argv[1:]
-    if program and is_python_program(program) and _is_our_python(find_command(argv[0], env, folder)):
-        return [*BOOT, *program]
+    if program and is_python_program(program) and _is_same_python(find_command(argv[0], env, folder), python):
+        return [python, *BOOT[1:], *program]
     return argv
 
 
@@ -61,12 +61,12 @@ def _located(argv: list[str], env: Mapping[str, str], folder: str) -> list[str]:
     return [find_command(argv[0], env, folder) or argv[0], *argv[1:]]
 
 
-def _is_our_python(path: str | None) -> bool:
+def _is_same_python(path: str | None, python: str) -> bool:
     # Every virtual environment links to the same binary, so the folder must be the same too.
     return (
         path is not None
-        and os.path.samefile(path, sys.executable)
-        and os.path.samefile(os.path.dirname(path), os.path.dirname(sys.executable))
+        and os.path.samefile(path, python)
+        and os.path.samefile(os.path.dirname(path), os.path.dirname(python))
     )
 
 
@@ -102,6 +102,15 @@ def with_our_path(env: dict[str, str]) -> dict[str, str]:
     if sys.prefix == sys.base_prefix or ours in os.get_exec_path(env):
         return env
     return env | {"PATH": os.pathsep.join([ours, *os.get_exec_path(env)])}
+
+
+def activated(env: dict[str, str], python: str) -> dict[str, str]:
+    """Makes `python`, and the commands of its packages, mean those of that interpreter's environment."""
+    commands = os.path.dirname(python)
+    prefix = os.path.dirname(commands)
+    marks = {"VIRTUAL_ENV": "pyvenv.cfg", "CONDA_PREFIX": "conda-meta"}
+    own = {name: prefix for name, mark in marks.items() if os.path.exists(os.path.join(prefix, mark))}
+    return env | own | {"PATH": os.pathsep.join([commands, *os.get_exec_path(env)])}
 
 
 def with_shim(env: dict[str, str]) -> dict[str, str]:

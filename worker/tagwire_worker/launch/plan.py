@@ -1,6 +1,9 @@
 """What a job's fork server is told about each rank."""
 
 import os
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from tagwire._rank.fork_server import Launch
 from tagwire_common.protocol.control import JOIN_VARIABLE
@@ -14,16 +17,27 @@ from tagwire_worker.ranks.rank import Rank
 _PAGERS = ("PAGER", "GIT_PAGER", "MANPAGER", "SYSTEMD_PAGER")
 
 
+class Setting(NamedTuple):
+    """Where a job runs on this worker."""
+
+    folder: str = os.curdir
+    pythons: Sequence[str] = ()
+    """The interpreter for the ranks, if it is not ours, and then any whose environment that one extends."""
+    path: Sequence[str] = ()
+    """The folders within `folder` that hold shipped code."""
+
+
 class Plan:
-    def __init__(self, order: Prepare, folder: str, foreground: Foreground | None) -> None:
+    def __init__(self, order: Prepare, setting: Setting, foreground: Foreground | None) -> None:
         self._order = order
-        self._folder = folder
+        self._setting = setting
+        self._folder = setting.folder
         self._foreground = foreground
         self._options = options = order.spec.options
         sharing = foreground.ranks if foreground else 0
         self._threads = cpus.threads_per_rank(options.cpus_per_rank, options.bind_to == "core", sharing)
         self._hash_seed = (foreground and foreground.hash_seed) or command.hash_seed_of(order.job)
-        self.env = command.job_environment(options.env, self._threads, self._hash_seed)
+        self.env = self._environment(options.env)
         """The fork server's."""
         self._of_program: dict[int, Launch] = {}
 
@@ -40,15 +54,25 @@ class Plan:
         variables = common.variables | numbers | {JOIN_VARIABLE: f"{listener_name}:{rank.key}"}
         return common._replace(variables=variables, stdin=self._stdin(rank), cpus=self._cpus(rank))
 
+    def _environment(self, exports: dict[str, str], inherit: list[str] | None = None) -> dict[str, str]:
+        env = command.job_environment(exports, self._threads, self._hash_seed, inherit)
+        for python in reversed(self._setting.pythons):
+            env = command.activated(env, python)
+        if self._order.spec.bundle:  # `_tagwire_site` reads these.
+            env["TAGWIRE_JOB_FOLDER"] = os.path.realpath(self._folder)
+            env["TAGWIRE_JOB_PATH"] = "//".join(self._setting.path)
+        return env
+
     def _common_launch(self, program: Program) -> Launch:
         """What is the same for all ranks of a program."""
         env = self.env
         if program.env or program.inherit is not None:
-            exports = self._options.env | program.env
-            env = command.job_environment(exports, self._threads, self._hash_seed, program.inherit)
+            env = self._environment(self._options.env | program.env, program.inherit)
         folder = os.path.join(self._folder, program.cwd or "")
-        argv = command.command_line(program.argv, env, folder)
-        if not command.is_booted(argv) and (why := scripts.why_unrunnable(argv, env, folder)):
+        argv = command.command_line(program.argv, env, folder, [*self._setting.pythons, sys.executable][0])
+        if os.path.isabs(folder) and not self._foreground:
+            env = env | {"PWD": os.path.normpath(folder)}
+        if argv == program.argv and (why := scripts.why_unrunnable(argv, env, folder)):
             raise ValueError(why)
         terminal = self._foreground.terminal if self._foreground else self._options.terminal
         if terminal.stdout:

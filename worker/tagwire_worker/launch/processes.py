@@ -17,7 +17,7 @@ class Watcher(Protocol):
 
     def process_failed(self, local_rank: int, why: str) -> None: ...
 
-    def process_exited(self, local_rank: int, code: int, peak_bytes: int) -> None:
+    def process_exited(self, local_rank: int, code: int, peak_bytes: int, cpu_seconds: float) -> None:
         """`code` is negative for a signal."""
 
     def processes_unstartable(self, error: OSError) -> None: ...
@@ -72,8 +72,8 @@ class Processes:
                 self._watcher.processes_unstartable(OSError(number, os.strerror(number)))
             case "failed", local_rank, why:
                 self._watcher.process_failed(local_rank, why)
-            case "exited", local_rank, (code, peak_bytes):
-                self._watcher.process_exited(local_rank, code, peak_bytes)
+            case "exited", local_rank, (code, peak_bytes, cpu_seconds):
+                self._watcher.process_exited(local_rank, code, peak_bytes, cpu_seconds)
 
     def _bury_fork_server(self) -> None:
         self._loop.remove_reader(self._control.fileno())

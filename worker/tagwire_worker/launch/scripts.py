@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping
 from itertools import dropwhile
 
+from tagwire_common.programs import SHELLS
 from tagwire_worker.launch import command
 
-_SHELLS = ("sh", "bash", "dash", "ksh", "zsh", "csh", "tcsh")
 _BYTE_ORDER_MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
 _HEAD_BYTES = 512
 
@@ -16,7 +16,7 @@ def why_unrunnable(argv: list[str], env: Mapping[str, str], folder: str) -> str 
     """For `SCRIPT ...` and `sh [-eux] SCRIPT ...`, also after `env NAME=VALUE`."""
     if os.path.basename(argv[0]) == "env":
         argv = list(dropwhile(lambda word: "=" in word and not word.startswith("PATH="), argv[1:])) or argv
-    is_shell = os.path.basename(argv[0]) in _SHELLS
+    is_shell = os.path.basename(argv[0]) in SHELLS
     name = next((word for word in argv[is_shell:] if not re.fullmatch(r"-[eluvx]+", word)), "-")
     if name.startswith("-"):
         return None

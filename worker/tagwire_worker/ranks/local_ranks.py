@@ -30,6 +30,7 @@ from tagwire_common.protocol.messages import (
     StopMode,
     TimeIsUp,
     TraceBatch,
+    Usage,
 )
 from tagwire_common.system.loop import Loop, Timer
 from tagwire_common.system.machine import explain
@@ -38,7 +39,7 @@ from tagwire_worker.host import procfs
 from tagwire_worker.host.cpus import machine_cores, usable_cores
 from tagwire_worker.host.oom import OomKills
 from tagwire_worker.launch import preloading
-from tagwire_worker.launch.plan import Plan
+from tagwire_worker.launch.plan import Plan, Setting
 from tagwire_worker.launch.processes import Processes
 from tagwire_worker.ranks import admission
 from tagwire_worker.ranks.connection import Connection, RankListener
@@ -96,14 +97,14 @@ class LocalRanks:
     def checkpointing(self) -> list[int]:
         return [rank.number for rank in self._shutdown.checkpointing] if self._shutdown else []
 
-    def start(self, order: Start, folder: str) -> None:
+    def start(self, order: Start, setting: Setting) -> None:
         self._start = order
         self._started_at = self._loop.time()
         self._tell(Started(order.job, time.time()))
         # The tasks of a scheduler each have a quota of their own. Standing workers side by side may well share one.
         shared_cores = len(os.sched_getaffinity(0)) if self._context.foreground else machine_cores()
         self._oversubscribed = self._context.busy_slots > usable_cores() or self._order.machine_slots > shared_cores
-        plan = Plan(self._order, folder, self._context.foreground)
+        plan = Plan(self._order, setting, self._context.foreground)
         try:
             capacity = len(self.ranks) + _SPARE_CONNECTIONS
             self._rank_listener = RankListener(
@@ -168,7 +169,7 @@ class LocalRanks:
     def process_started(self, local_rank: int, pid: int, stdout: int, stderr: int) -> None:
         rank = self.ranks[local_rank]
         rank.started_pid = pid
-        self._context.slot_table.occupy(rank.slots[0], rank.job, self._order.spec.name, rank.number, rank.telemetry)
+        self._context.slot_table.occupy(rank.slots[0], self._order.spec.name, rank)
         rank.watch_output(self._loop, stdout, stderr, partial(self._output, rank))
         for pipe in rank.pipes:
             pipe.on_close = partial(self._loop.call_soon, self._conclude_if_over, rank)
@@ -176,9 +177,9 @@ class LocalRanks:
     def process_failed(self, local_rank: int, why: str) -> None:
         self.ranks[local_rank].error = why
 
-    def process_exited(self, local_rank: int, code: int, peak_bytes: int) -> None:
+    def process_exited(self, local_rank: int, code: int, peak_bytes: int, cpu_seconds: float) -> None:
         rank = self.ranks[local_rank]
-        rank.peak_bytes = max(rank.peak_bytes, peak_bytes)
+        rank.note_usage(Usage(cpu_seconds, rank.usage.memory_bytes or peak_bytes, peak_bytes))
         for connection in (rank.provisional, rank.connection):
             if connection is not None:
                 connection.drain()
@@ -288,7 +289,7 @@ class LocalRanks:
             if not exited.stopped:
                 self._act_on_failure(exited)
         self.inspector.exited(rank)
-        self._context.slot_table.vacate(rank.slots[0], exited.telemetry)
+        self._context.slot_table.vacate(rank.slots[0], exited.telemetry, rank.usage)
 
     def _end_children(self, rank: Rank) -> None:
         assert self._processes is not None

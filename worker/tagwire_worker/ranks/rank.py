@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from tagwire_common.protocol.control import Failing, Leaving
-from tagwire_common.protocol.messages import OutOfMemory, Output, ProcessState, RankExited, RankSnapshot, Stream
+from tagwire_common.protocol.messages import OutOfMemory, Output, ProcessState, RankExited, RankSnapshot, Stream, Usage
 from tagwire_common.protocol.views import Telemetry
 from tagwire_common.system.loop import Loop
 from tagwire_worker.host import procfs
@@ -42,7 +42,7 @@ class Rank:
         self.told_status: int | None = None
         self.leaving: Leaving | None = None
         self.error = ""
-        self.peak_bytes = 0
+        self.usage = Usage()
         self.out_of_memory = False
         self.trace_batches = 0
         self.exit: RankExited | None = None
@@ -115,25 +115,33 @@ class Rank:
         for pipe in self.pipes:
             pipe.drain()
 
+    def note_usage(self, reading: Usage) -> None:
+        """Totals never fall, although a process that nobody has waited for takes its part of them away."""
+        self.usage = Usage(
+            max(self.usage.cpu_seconds, reading.cpu_seconds),
+            reading.memory_bytes or self.usage.memory_bytes,
+            max(self.usage.peak_memory_bytes, reading.peak_memory_bytes, reading.memory_bytes),
+        )
+
     def snapshot(self) -> RankSnapshot:
         joined = self.connection is not None
         listening = self.listener is not None and self.connected and not (self.leaving or self.failing)
         stat = None if self.exit else procfs.stat(self.pid)
         if stat is not None:
             self._cpu_seconds = stat.cpu_seconds
-            self.peak_bytes = max(self.peak_bytes, stat.resident_bytes)
+            self._measure()
         return RankSnapshot(
             self.number,
             self._state(stat),
             self.pid,
             joined or self.provisional is not None,
             self._cpu_seconds,
-            stat.resident_bytes if stat else 0,
             self.exit.telemetry if self.exit else self.telemetry() if joined or self.provisional else None,
             status=self.exit.status if self.exit else None,
             slot=self.slots[0],
             listening=listening,
             exhausted_descriptors=procfs.exhausted_descriptors(self.pid) if listening else 0,
+            usage=self.usage if self.started_pid else None,
         )
 
     def conclude(self, code: int, stopping: bool) -> RankExited:
@@ -153,6 +161,7 @@ class Rank:
             unreceived=self.leaving.unreceived if self.leaving else [],
             vanished=self.vanished,
             out_of_memory=self.memory_report(),
+            usage=self.usage if self.started_pid else None,
         )
         self.hang_up()
         return self.exit
@@ -165,7 +174,13 @@ class Rank:
                 connection.close()
 
     def memory_report(self) -> OutOfMemory | None:
-        return OutOfMemory(os.uname().nodename, self.peak_bytes) if self.out_of_memory else None
+        return OutOfMemory(os.uname().nodename, self.usage.peak_memory_bytes) if self.out_of_memory else None
+
+    def _measure(self) -> None:
+        family = procfs.family([self.pid] if self.started_code is not None else [self.started_pid, self.pid])
+        cpu_seconds = sum(each.cpu_seconds + each.reaped_cpu_seconds for each in family)
+        memory = sum(each.resident_bytes for each in family)
+        self.note_usage(Usage(cpu_seconds, memory, procfs.peak_resident_bytes(self.pid)))
 
     def _state(self, stat: procfs.Stat | None) -> ProcessState:
         if self.exit is not None:

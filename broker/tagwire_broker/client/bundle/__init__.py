@@ -1,5 +1,6 @@
 """The files that travel with a job."""
 
 from tagwire_broker.client.bundle.packing import Bundle
+from tagwire_broker.client.bundle.project import Project
 
-__all__ = ["Bundle"]
+__all__ = ["Bundle", "Project"]

@@ -1,5 +1,6 @@
 """Packs files into the archive that workers unpack."""
 
+import contextlib
 import gzip
 import hashlib
 import io
@@ -8,14 +9,14 @@ import tarfile
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Self, TypeVar
 
 from tagwire_broker.api.errors import Rejected
+from tagwire_broker.client.bundle.command import as_command
 from tagwire_broker.client.bundle.selection import Selection
 from tagwire_broker.client.bundle.sizes import Sizes
-from tagwire_common.programs import is_script
 
 _IN_MEMORY_BYTES = 8 << 20
 
@@ -27,26 +28,28 @@ class Bundle:
     """The same files give the same bytes, so a broker that still has them needs no second upload."""
 
     program: str
-    """The program's path in the job's folder, which is the first word of the job's command."""
+    """From `of_program` and `of_files`: the program's path in the job's folder, as the first word of its command."""
     names: list[str]
-    left_out: list[Path]
-    """What git ignores within included folders."""
+    sizes: dict[str, int]
+    path: list[str]
+    """The folders in it that Python is to import from."""
+    left_out: dict[Path, str]
+    """What the job may need and will not have, each with the reason."""
 
-    def __init__(
-        self, program: PurePosixPath, files: Mapping[PurePosixPath, Path | bytes], folders: Iterable[PurePosixPath] = ()
-    ) -> None:
-        # Other names could be taken for an option, or for a command on PATH.
-        unmistakable = is_script(program.name) and not str(program).startswith("-")
-        self.program = str(program) if unmistakable else f"./{program}"
+    def __init__(self, files: Mapping[PurePosixPath, Path | bytes], folders: Iterable[PurePosixPath] = ()) -> None:
+        self.program = ""
         self.names = sorted(map(str, files))
-        self.left_out = []
+        self.sizes = {}
+        self.path = []
+        self.left_out = {}
         self._lock = threading.Lock()
         self._archive = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         weakref.finalize(self, self._archive.close)
         _check_names(files)
         sizes = Sizes()
         for name, file in files.items():
-            sizes.add(name, len(file) if isinstance(file, bytes) else file.stat().st_size)
+            self.sizes[str(name)] = len(file) if isinstance(file, bytes) else file.stat().st_size
+            sizes.add(name, self.sizes[str(name)])
         with (
             gzip.GzipFile("", "wb", 1, self._archive, mtime=0) as compressed,
             tarfile.open(fileobj=compressed, mode="w", encoding="utf-8") as archive,
@@ -68,16 +71,24 @@ class Bundle:
         include: _Path | Iterable[_Path] = (),
         extra: Mapping[_Name, str | bytes] | None = None,
     ) -> Self:
-        """The program, the modules and packages beside it, the included files and folders, and `extra` by path."""
+        """The program, the code beside it and in `src`, the included files and folders, and `extra` by path."""
         if isinstance(include, str | os.PathLike):
             include = [include]
-        try:
-            selection = Selection(Path(program), map(Path, include))
-            given = _contents(extra or {})
-            bundle = cls(selection.program, {**selection.files, **given}, selection.empty_folders)
-        except OSError as error:
-            raise Rejected(f"cannot bundle {error.filename or program}: {error.strerror or error}") from None
-        bundle.left_out = selection.left_out
+        selection = Selection(Path.cwd(), Path.cwd())
+        with reading_files():
+            name = selection.add_program(Path(program))
+            for path in include:
+                selection.include(path)
+            selection.add_code()
+            bundle = cls.of_selection(selection, _contents(extra or {}))
+        bundle.program = as_command(name)
+        return bundle
+
+    @classmethod
+    def of_selection(cls, selection: Selection, extra: Mapping[PurePosixPath, bytes] | None = None) -> Self:
+        bundle = cls({**selection.files, **(extra or {})}, selection.folders)
+        bundle.path = list(map(str, selection.path))
+        bundle.left_out = selection.left_out()
         return bundle
 
     @classmethod
@@ -85,12 +96,27 @@ class Bundle:
         """Contents by relative path. Text is saved as UTF-8. The first file is the program."""
         if not files:
             raise Rejected("a bundle needs at least its program")
-        return cls(PurePosixPath(next(iter(files))), _contents(files))
+        bundle = cls(_contents(files))
+        bundle.program = as_command(str(PurePosixPath(next(iter(files)))))
+        bundle.path = bundle.source_folders()
+        return bundle
+
+    def source_folders(self) -> list[str]:
+        """That of a `src/` layout, if it has one."""
+        return ["src"] * ("src/__init__.py" not in self.sizes and any(name.startswith("src/") for name in self.names))
 
     def read(self, offset: int, nbytes: int) -> bytes:
         with self._lock:
             self._archive.seek(offset)
             return self._archive.read(nbytes)
+
+
+@contextlib.contextmanager
+def reading_files() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Rejected(f"cannot bundle {error.filename or 'the files'}: {error.strerror or error}") from None
 
 
 def _contents(files: Mapping[_Name, str | bytes]) -> dict[PurePosixPath, bytes]:

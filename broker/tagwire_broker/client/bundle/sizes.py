@@ -15,6 +15,9 @@ class Sizes:
         self._sizes: dict[PurePosixPath, int] = {}
         self._total = 0
 
+    def remove(self, name: PurePosixPath) -> None:
+        self._total -= self._sizes.pop(name, 0)
+
     def add(self, name: PurePosixPath, nbytes: int) -> None:
         self._total += nbytes - self._sizes.get(name, 0)
         self._sizes[name] = nbytes

@@ -81,6 +81,44 @@ class _Lender:
         return PathFinder.find_spec(name, places)
 
 
+class _ShippedFirst:
+    """The first finder. Of the places that an import would search, it tries those in a submitted job's folder.
+
+    So shipped code wins over a copy on the worker, however that was installed: an editable install may have a finder
+    of its own, ahead of every path. Putting the folder at the head of `sys.path` would not beat that, and would let a
+    `queue.py` of the user's stand in for the standard library before the program has even started.
+    """
+
+    def __init__(self, folder: str) -> None:
+        self._inside = os.path.join(folder, "")
+        self._spared = {"mpi4py", "tagwire", "sitecustomize", *_DEPENDENCIES, *getattr(sys, "stdlib_module_names", ())}
+
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
+        if name.partition(".")[0] in self._spared:
+            return None
+        try:
+            places = [each or os.getcwd() for each in (sys.path if path is None else path) if isinstance(each, str)]
+        except FileNotFoundError:  # The working directory has been deleted.
+            return None
+        shipped = [place for place in places if os.path.join(place, "").startswith(self._inside)]
+        if not shipped:
+            return None
+        from importlib.machinery import PathFinder
+
+        spec = PathFinder.find_spec(name, shipped, target)
+        return spec if spec is not None and spec.loader is not None else None  # A bare folder may be mere data.
+
+
+def put_shipped_code_first() -> None:
+    """Called again after the last .pth file has had its say."""
+    folder = os.environ.get("TAGWIRE_JOB_FOLDER")
+    if folder and sys.version_info >= (3, 10):
+        for name in filter(None, os.environ.get("TAGWIRE_JOB_PATH", "").split("//")):  # No plain path has two slashes.
+            place = os.path.normpath(os.path.join(folder, name))
+            sys.path.extend([place] * (place not in sys.path))
+        sys.meta_path[:] = [_ShippedFirst(folder)] + [each for each in sys.meta_path if type(each) is not _ShippedFirst]
+
+
 def _require_same_version() -> None:
     """Not an ImportError, which many programs take as a reason to run alone."""
     engine = os.path.join(_PACKAGE, "_progress", "loop" + _imp.extension_suffixes()[0])
@@ -112,6 +150,7 @@ if sys.version_info < (3, 12):
     vars(sys)["exit"] = _raise_system_exit
 sys.path[:] = [FOLDER] + [place for place in sys.path if place != FOLDER]
 sys.meta_path.append(_Lender())
+put_shipped_code_first()
 for _descriptor, _stream, _original in ((1, sys.stdout, sys.__stdout__), (2, sys.stderr, sys.__stderr__)):
     if _stream is _original and _stream is not None:
         _stream.flush()

@@ -4,7 +4,7 @@ import os
 import sys
 
 if sys.version_info[0] >= 3:  # noqa: UP036
-    __import__("_tagwire_site")
+    __import__("_tagwire_site").put_shipped_code_first()
 
 _ours, _folder = sys.modules.pop(__name__), os.path.dirname(__file__)
 sys.path[:] = [place for place in sys.path if place != _folder]

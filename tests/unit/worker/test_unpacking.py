@@ -1,12 +1,11 @@
-"""Unpacking bundles, and what becomes of jobs' folders."""
+"""Unpacking bundles."""
 
 import io
-import os
 import tarfile
 
 import pytest
 
-from tagwire_worker.host.job_folders import JobFolders, unpack
+from tagwire_worker.folders.unpacking import unpack
 
 
 def archive(*members):
@@ -50,14 +49,3 @@ def test_nothing_leaves_the_folder(tmp_path, name, attributes):
 def test_a_broken_archive_is_named(tmp_path, cut):
     with pytest.raises(ValueError, match="not a readable tar"):
         unpack(io.BytesIO(archive(("a", {"size": 1 << 20})).read()[:cut]), tmp_path)
-
-
-def test_only_finished_folders_past_their_time_are_pruned(tmp_path):
-    for name in ("job-old", "job-recent", "job-running", "mine"):
-        (tmp_path / name).mkdir()
-        os.utime(tmp_path / name, (0, 0))
-    for name in ("job-old", "job-recent"):
-        (tmp_path / name / ".tagwire-finished").touch()
-    os.utime(tmp_path / "job-old/.tagwire-finished", (0, 0))
-    JobFolders(tmp_path, keep_days=1).prune()
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["job-recent", "job-running", "mine"]
