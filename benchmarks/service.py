@@ -1,13 +1,14 @@
 """How quick and how frugal are the broker and its workers?
 
-    python benchmarks/service.py [latency] [queue] [long_queue] [history] [output] [idle]
+    python benchmarks/service.py [latency] [queue] [long_queue] [history] [output] [results] [sweep] [idle]
 
 Each case starts a cluster of its own: a broker and two workers of two slots. With no argument, all of them
-run. `output` needs 5 GiB of room in the temporary folder.
+run. `output` and `results` need 7 GiB of room in the temporary folder.
 """
 
 import argparse
 import contextlib
+import functools
 import os
 import statistics
 import subprocess
@@ -159,6 +160,51 @@ def output(mebibytes: int = 4096) -> None:
                 time.sleep(0.1)
 
 
+def peak_mib(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def results(mebibytes: int = 2048, small_files: int = 20_000) -> None:
+    """A job writes one large file, and another writes many small ones. They are stored, fetched and deleted."""
+    programs = {
+        f"a file of {mebibytes} MiB": f"with open('f', 'wb') as f: f.writelines([os.urandom(1 << 20)] * {mebibytes})",
+        f"{small_files} files": f"for n in range({small_files}): open(str(n), 'wb').write(os.urandom(1000))",
+    }
+    for what, program in programs.items():
+        with cluster() as (client, pids), tempfile.TemporaryDirectory() as folder:
+            before = {name: peak_mib(pid) for name, pid in pids.items()}
+            bundle = Bundle.of_files({"job.py": f"import os\n{program}"})
+            job = client.wait(client.submit(JobSpec(ranks=1, command=["job.py"]), bundle), results=False)
+            with watching(client, pids["broker"], f"storing {what}"):
+                job = client.wait(job)
+            with watching(client, pids["broker"], "fetching"):
+                subprocess.run([TAGWIRE, "fetch", job.id, "--to", folder], check=True, capture_output=True)
+            assert sum(path.stat().st_size for path in Path(folder).iterdir()) == job.results.nbytes > 0
+            with watching(client, pids["broker"], "deleting"):
+                client.delete(job)
+                while Path(os.environ["TAGWIRE_HOME"], "jobs.db").stat().st_size > 4 * MIB:
+                    time.sleep(0.1)
+            print("peak MiB:", *(f"{name} {before[name]:.0f} to {peak_mib(pid):.0f};" for name, pid in pids.items()))
+
+
+def sweep(count: int = 100) -> None:
+    """Submissions from a git repository to an idle cluster, which starts to run them meanwhile."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        subprocess.run(["git", "init", "--quiet"], check=True)
+        Path("job.py").write_text("import sys; open('out', 'w').write(sys.argv[1])")
+        ways = {"one bundle": functools.cache(Bundle.of_program), "a bundle each": Bundle.of_program}
+        for way, bundle_of in ways.items():
+            times = []
+            for _ in range(5):
+                with cluster() as (client, _):
+                    started = time.perf_counter()
+                    specs = (JobSpec(ranks=1, command=["job.py", str(n)]) for n in range(count))
+                    jobs = [client.submit(spec, bundle_of("job.py")) for spec in specs]
+                    times.append(time.perf_counter() - started)
+                    assert all(client.wait(job).results.files == 1 for job in jobs)
+            print(f"submitting {count} jobs, {way}:", spread(times))
+
+
 def history(count: int = 10_000) -> None:
     """The history is of jobs that were cancelled in the queue, which is quicker to make."""
     with cluster() as (client, pids):
@@ -189,7 +235,7 @@ def idle(seconds: float = 15.0) -> None:
 
 
 def main() -> None:
-    cases = {case.__name__: case for case in (latency, queue, long_queue, history, output, idle)}
+    cases = {case.__name__: case for case in (latency, queue, long_queue, history, output, results, sweep, idle)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="*", metavar="CASE")
     chosen = parser.parse_args().cases or list(cases)

@@ -103,3 +103,17 @@ tests:
             exp_annotations:
               summary: The broker does not answer
               description: Running jobs go on, but none starts and no failure is noticed.
+
+  - name: unfetched results alert once they have filled the store for a while
+    interval: 1m
+    input_series:
+      - { series: 'tagwire_broker_store_crowded{instance="b"}', values: 0 1x20 }
+    alert_rule_test:
+      - { alertname: TagwireResultsFillStore, eval_time: 5m, exp_alerts: [] }
+      - alertname: TagwireResultsFillStore
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: b }
+            exp_annotations:
+              summary: Results that were never fetched fill the job store
+              description: Fetch or delete the jobs that `tagwire jobs --unfetched` lists.

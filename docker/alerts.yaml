@@ -47,6 +47,15 @@ groups:
           summary: Timers fire late on {{ $labels.instance }}
           description: Its cores are overloaded, or its ranks hold the GIL for long, so timeouts and retransmissions lag.
 
+      - alert: TagwireResultsFillStore
+        expr: tagwire_broker_store_crowded > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Results that were never fetched fill the job store
+          description: Fetch or delete the jobs that `tagwire jobs --unfetched` lists.
+
       - alert: TagwireBrokerDown
         expr: up{job=~"tagwire|tagwire-broker", worker=""} == 0
         for: 1m

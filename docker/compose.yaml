@@ -53,6 +53,9 @@ services:
     <<: *service
     image: ${TAGWIRE_WORKER_IMAGE:-${TAGWIRE_IMAGE:-tagwire:local}}
     command: [tagwire, worker, --slots, "${TAGWIRE_SLOTS:-2}", --metrics-host, 0.0.0.0, --metrics-port, "7702"]
+    volumes:
+      - work:/var/lib/tagwire # The replicas share it, so that any of them can deliver what another has left.
+      - token:/run/tagwire:ro
     deploy:
       replicas: 2
     stop_grace_period: 30s # Running jobs get this long to finish.
@@ -95,5 +98,6 @@ services:
 
 volumes:
   store:
+  work:
   token:
   metrics:

@@ -42,6 +42,9 @@ submit() {
   inside sh -c 'cd "$(mktemp -d)" && cat > job.py && tagwire submit --detach "$@" job.py' - "${@:2}" <<< "$1"
 }
 
+# parts JOB: fetches its files, and prints their contents.
+parts() { inside sh -c 'cd "$(mktemp -d)" && tagwire fetch "$1" >&2 && cat part-*.txt' - "$1"; }
+
 finish() {
   local status=$?
   ((status == 0)) || compose logs --tail 40
@@ -80,6 +83,7 @@ block = numpy.full(100 << 20, comm.rank, numpy.uint8)
 for shift in (1, 2):
     source = (comm.rank - shift) % comm.size
     assert (comm.sendrecv(block, (comm.rank + shift) % comm.size, source).data == source).all()
+open(f"part-{comm.rank}.txt", "w").write(str(comm.rank))
 print(len(set(comm.allgather(socket.gethostname()))), "hosts")' -n 4 --timeout 120)
 inside tagwire wait "$first"
 expect '^2 hosts$' inside tagwire logs "$first"
@@ -91,6 +95,10 @@ eventually '=> 1 @' query 'sum(tagwire_jobs{state="succeeded"})'
 
 step "An example from the image"
 inside tagwire submit -n 4 --timeout 120 examples/sample_sort.py
+
+step "A job with requirements"
+expect '^/var/lib/tagwire/work/environments/' inside sh -c 'cd "$(mktemp -d)" && echo mpi4py > needs.txt &&
+  tagwire submit -n 4 --requirements needs.txt python -c "import sys, mpi4py.MPI; print(sys.prefix)"'
 
 if command -v tagwire > /dev/null; then
   step "An example from the host"
@@ -107,6 +115,7 @@ step "Kill a worker in the middle of a job"
 doomed=$(submit '
 import time, tagwire
 comm = tagwire.world()
+open(f"part-{comm.rank}.txt", "w").write(str(comm.rank))
 comm.barrier()
 print("under way", flush=True)
 while True:
@@ -119,7 +128,12 @@ eventually '"cause": "worker_lost"' inside tagwire status --json "$doomed"
 expect "\"reason\": .*${victim:0:12}" inside tagwire status --json "$doomed"
 eventually 'TagwireWorkerDown' query 'ALERTS{alertstate="firing"}'
 
-step "Down and up again, with the token and the history intact"
+step "A file over the limit stays on the workers' volume"
+large=$(submit 'open("large", "w").truncate(9 << 30)' -n 1)
+inside tagwire wait "$large"
+expect 'left on worker .*, in /var/lib/tagwire/work/job-.*: large' inside tagwire status "$large"
+
+step "Down and up again, with the token, the history and the results intact"
 token=$(inside tagwire token)
 compose down
 compose up --detach --wait
@@ -127,6 +141,9 @@ compose up --detach --wait
 expect '"state": "succeeded"' inside tagwire status --json "$first"
 expect '^2 hosts$' inside tagwire logs "$first"
 expect "$doomed" inside tagwire jobs
+expect '^0123$' parts "$first"
+expect '^012345$' parts "$doomed"
+expect '/large$' compose exec -T worker sh -c "ls /var/lib/tagwire/work/job-$large-*/large"
 inside tagwire submit -n 4 --timeout 120 examples/task_farm.py
 
 step "Passed"

@@ -27,7 +27,7 @@ class JobResults:
         self._files = {
             name: file
             for name, file in named.items()
-            if names.matches(name, patterns) or names.matches(self._seen(file.entry.name), patterns)
+            if names.matches(name, patterns) or names.matches(names.own_name(file, job.directory), patterns)
         }
         self._by_text = {names.as_text(name): file for name, file in self._files.items()}
 
@@ -73,7 +73,7 @@ class JobResults:
 
     def _describe(self, name: str, file: StoredFile) -> ResultFile:
         entry = file.entry
-        own_name = names.as_text(self._seen(entry.name))
+        own_name = names.as_text(names.own_name(file, self._job.directory))
         return ResultFile(
             name=name,
             nbytes=entry.nbytes,

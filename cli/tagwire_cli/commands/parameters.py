@@ -77,4 +77,4 @@ BrokerOption = Annotated[
     ),
 ]
 JobArgument = Annotated[str, typer.Argument(metavar="JOB", help="A job's id, or a unique prefix of it.")]
-JobsArgument = Annotated[list[str], typer.Argument(metavar="JOB...", help="Jobs' ids, or unique prefixes of them.")]
+JobsArgument = Annotated[list[str], typer.Argument(metavar="JOB", help="Jobs' ids, or unique prefixes of them.")]

@@ -32,10 +32,15 @@ def as_text(name: bytes) -> str:
 def seen_from(directory: str | None, name: bytes) -> bytes:
     """A name in the job's folder as its program knew it, which started in `directory`."""
     start = posixpath.normpath(os.fsencode(directory or "."))
-    if not is_inside(start) or not is_inside(name):
+    if not is_inside(start) or not (is_inside(name) or name == b"."):
         return name
     steps = posixpath.relpath(b"/" + name, b"/" + start).split(b"/")
     return b"/".join(ABOVE if step == b".." else step for step in steps)
+
+
+def own_name(file: StoredFile, directory: str | None) -> bytes:
+    folder, name = posixpath.split(file.entry.name)
+    return posixpath.join(seen_from(directory, folder or b"."), name).removeprefix(b"./")
 
 
 def matches(name: bytes, patterns: Sequence[str]) -> bool:
@@ -58,7 +63,7 @@ def assign(files: Iterable[StoredFile], rank: int = 0, directory: str | None = N
     distinct: dict[tuple[bytes, object], StoredFile] = {}
     for file in sorted(files, key=precedence):
         distinct.setdefault((file.entry.name, file.entry.sha256 or file.first_rank), file)
-    wanted = [(seen_from(directory, file.entry.name), file) for file in distinct.values()]
+    wanted = [(own_name(file, directory), file) for file in distinct.values()]
     folders = {parent for name, _ in wanted for parent in parents(name)}
     named: dict[bytes, StoredFile] = {}
     displaced = [(name, file) for name, file in wanted if name in folders or named.setdefault(name, file) is not file]

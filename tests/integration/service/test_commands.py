@@ -41,7 +41,7 @@ def test_json(cluster, job):
 
 def test_tables_are_plain_when_piped_and_a_name_is_only_text(cluster, job):
     piped = cluster.cli("jobs", "--search", job, env={"FORCE_COLOR": 1}).lines
-    assert piped[0].split() == ["JOB", "NAME", "STATE", "RANKS", "AGE", "TIME", "REASON"]
+    assert piped[0].split() == ["JOB", "NAME", "STATE", "RANKS", "AGE", "TIME", "OWNER", "ARGUMENTS", "REASON"]
     assert piped[1].startswith(rf"{job}  red \x1b[31m [bold]name\n  succeeded  2")
     assert "\x1b" not in cluster.cli("status", job).stdout + cluster.cli("workers").stdout
     shown = on_a_terminal(cluster, "jobs", "--search", job)

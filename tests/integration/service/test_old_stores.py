@@ -24,6 +24,14 @@ def test_a_store_opens_whole(make_cluster, sample):
         sql.executescript((STORES / sample).read_text("utf-8"))
     with cluster.start().client() as client:
         jobs = {job.name: client.wait(job.id, 30) for job in reversed(client.jobs().items)}
+        assert len(client.jobs(order="finished").items) == len(client.jobs(since=1e9).items) == len(jobs)
+        assert client.jobs(since=max(job.submitted_at for job in jobs.values()) + 1).items == []
+        if sample >= "version-3":
+            results = jobs.pop("results")
+            assert (results.owner, results.variables, results.results.unfetched) == ("ada", ["RATE"], 1)
+            assert b"".join(client.read(results, "out/count.txt")) == b"x"
+            resumed = client.wait(client.rerun(results, resume=True, env={"RATE": "1"}))
+            assert b"".join(client.read(resumed, "out/count.txt")) == b"xx"
         assert [(name, job.state, job.cause, job.exit_code) for name, job in jobs.items()] == [
             ("succeeded é", "succeeded", None, 0),
             ("raised", "failed", "exit", 1),
@@ -56,4 +64,6 @@ def test_a_store_opens_whole(make_cluster, sample):
         with pytest.raises(Rejected, match=queued.id):
             client.submit(JobSpec(ranks=1, command=["true"]), key="nightly")
         assert [job.id for job in client.jobs(search="deadlocked", states=["failed"]).items] == [deadlocked.id]
-        assert len(client.jobs(order="finished").items) == len(jobs)
+        assert output_of(client, client.rerun(queued, env={"WORD": "later"}).id) == b"later\n" * 2
+        with pytest.raises(Rejected, match="ended before this store kept"):
+            client.rerun(succeeded)

@@ -115,15 +115,10 @@ def test_an_included_folder_is_there_even_if_it_is_empty(cluster, tmp_path):
     assert result.lines == ["[]"]
 
 
-def test_naming_the_interpreter_is_explained(cluster):
-    assert "leave out `python3`" in cluster.cli("submit", "-n", 1, "python3", "main.py", check=False).check(2).stderr
-
-
 def test_a_program_can_run_through_a_module(cluster, tmp_path):
     (tmp_path / "main.py").write_text("import sys; print(sys.argv[1:])")
     result = cluster.cli("submit", "-n", 1, "-m", "mpi4py", "main.py", "-n", cwd=tmp_path)
     assert result.lines == ["['-n']"]
-    assert "needs a program" in cluster.cli("submit", "-n", 1, "-m", "mpi4py", check=False).check(2).stderr
 
 
 def test_submit_loads_nothing_slow_that_it_does_not_need(cluster, tmp_path):

@@ -61,7 +61,12 @@ def requests(data):
         tally, replies = Counters(0.0), []
         recorder = Recorder(store, tally, lambda: None, store.commit)
         desk = Handlers(
-            Broker(loop, None, recorder), store, recorder, tally, Readers(loop.time, lambda connection: True)
+            Broker(loop, None, recorder),
+            store,
+            recorder,
+            tally,
+            Readers(loop.time, lambda connection: True),
+            Settings(),
         )
         reception = Dispatcher(loop, desk, tally, replies.append)
         list(desk.answer(protocol.Submit("first", JobSpec(ranks=2, command=["a.py"])), replies.append, b""))

@@ -6,8 +6,9 @@ import tarfile
 
 import pytest
 
-from tagwire_broker import Bundle, Rejected
+from tagwire_broker import Bundle, JobSpec, Project, Rejected
 from tagwire_broker.api.limits import MAX_BUNDLE_BYTES
+from tagwire_broker.client.bundle import selection
 
 
 @pytest.fixture
@@ -115,3 +116,100 @@ def test_mistakes_are_named(project, program, include, words):
     project("main.py", "../main.py", "data/x")
     with pytest.raises(Rejected, match=words):
         Bundle.of_program(program, include)
+
+
+def package(*command, include=(), **fields):
+    return Project.find().package(JobSpec(ranks=1, command=list(command), **fields), include)
+
+
+@pytest.mark.parametrize(
+    "word",
+    ["d/a b.csv", "./d/a b.csv", "--in=d/a b.csv", "data.path=d/a b.csv", "@d/a b.csv", "x,d/a b.csv", "d/*.csv", "d"],
+)
+def test_an_argument_brings_the_file_that_it_names(project, word):
+    project("main.py", "d/a b.csv", "other.csv")
+    spec, bundle = package("main.py", word, "", "-", "x" * 5000, "https://example.org/d")
+    assert (bundle.names, bundle.left_out, spec.command[1]) == (["d/a b.csv", "main.py"], {}, word)
+
+
+def test_what_arguments_cannot_bring_is_named_and_no_data_set_goes_in_part(project):
+    project("main.py", "set/small", "set/huge", "fits", "../outside", "by_path", "ignored/a", "env/pyvenv.cfg")
+    folder = project(**{".gitignore": "ignored/"})
+    os.truncate("set/huge", MAX_BUNDLE_BYTES + 1)
+    _, bundle = package("main.py", "set", "fits", "../outside", str(folder / "by_path"), "ignored/a", "env")
+    assert bundle.names == ["fits", "main.py"]
+    assert {os.path.relpath(path): why for path, why in bundle.left_out.items()} == {
+        "set": selection.TOO_LARGE,
+        "../outside": selection.OUTSIDE,
+        "by_path": selection.ABSOLUTE,
+        "ignored/a": selection.IGNORED,
+        "env": selection.ENVIRONMENT,
+    }
+
+
+def test_nothing_that_is_shipped_is_said_to_be_left_out(project):
+    project("main.py", "data/a", "data/b.log", "data/raw/x", "data/raw/y", "data/all/z")
+    folder = project(**{".gitignore": "*.log\nraw/\nall/"})
+    _, bundle = package("main.py", "data/b.log", include=["data", "data/b.log", "data/raw/x", "data/all"])
+    assert list(bundle.left_out) == [folder / "data/raw/y"]
+
+
+def test_folders_that_the_job_is_to_write_in_are_made(project):
+    folder = project("main.py", "plots/old.png", **{".gitignore": "plots/\nlogs/"})
+    (folder / "logs").mkdir()
+    _, bundle = package("main.py", "--plot=plots/new.png", "logs")
+    with tarfile.open(fileobj=io.BytesIO(bundle.read(0, bundle.nbytes))) as archive:
+        assert archive.getnames() == ["logs", "plots", "main.py"]
+
+
+def test_of_the_root_a_program_elsewhere_takes_only_what_it_uses(project):
+    shipped = ["config.py", "lab/__init__.py", "src/core/__init__.py", "src/core/table.csv", "src/space/mod.py"]
+    project(*shipped, "setup.py", "unused/__init__.py", "json.py", "src/native/a.cpp", "src/core.egg-info/PKG-INFO")
+    project(**{"scripts/run.py": "import json, lab  # setup", "lab/__init__.py": "from config import *"})
+    _, bundle = package("scripts/run.py")
+    assert (bundle.names, bundle.path) == (sorted([*shipped, "scripts/run.py"]), ["src", "."])
+
+
+def test_defaults_come_from_pyproject_and_flags_count_for_more(project, monkeypatch):
+    table = 'include = ["data"]\npath = ["lib"]\nrequirements = "needs.txt"\npython = "/opt/env"'
+    folder = project("data/a", "lib/a.py", "needs.txt", "sub/main.py", "sub/other.txt")
+    project(**{"pyproject.toml": f"\ufeff[tool.tagwire]\r\n{table}"})
+    monkeypatch.chdir(folder / "sub")
+    spec, bundle = package("main.py")
+    assert (spec.command, spec.directory, spec.requirements, spec.python) == (
+        ["main.py"],
+        "sub",
+        "needs.txt",
+        "/opt/env",
+    )
+    assert (bundle.names, bundle.path[0]) == (["data/a", "lib/a.py", "needs.txt", "sub/main.py"], "lib")
+    spec, _ = package("main.py", requirements="other.txt", python="")
+    assert (spec.requirements, spec.python) == ("sub/other.txt", None)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('[tool.tagwire]\nrequirments = "a"', r"no key 'requirments' \(did you mean requirements"),
+        ('[tool.tagwire]\ninclude = "data"', "include in .* must be a list"),
+        ('[tool.tagwire]\ninclude = ["absent"]', "include in .* names absent"),
+        ("[tool.tagwire]\npython = 3.12", "python in .* must be a path"),
+        ("[tool]\ntagwire = 1", "must be a table"),
+        ("[tool.tagwire\n", "line 1"),
+    ],
+)
+def test_a_wrong_default_is_named(project, text, words):
+    project("main.py", **{"pyproject.toml": text})
+    with pytest.raises(Rejected, match=f"pyproject.toml.*{words}"):
+        package("main.py")
+
+
+def test_a_requirements_file_brings_what_it_refers_to(project):
+    lines = "-r more/b.txt  # why\n-c \\\n pins.txt\n./w/a.whl[x] ; python_version > '3'\n"
+    lines += "b @ file:w/b.whl\n-e ./part\nnumpy"
+    shipped = ["pins.txt", "w/a.whl", "w/b.whl", "part/setup.py"]
+    project(*shipped, "w/c.whl", "numpy/data", **{"a.txt": lines, "more/b.txt": "--requirement=../a.txt"})
+    assert package("true", requirements="a.txt")[1].names == sorted([*shipped, "a.txt", "more/b.txt"])
+    project("../far.txt", **{"a.txt": "-r ../far.txt"})
+    with pytest.raises(Rejected, match=r"far\.txt, which is outside the project"):
+        package("true", requirements="a.txt")

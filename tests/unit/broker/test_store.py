@@ -134,12 +134,12 @@ def test_a_migration_is_applied_once_and_whole_or_not_at_all(open_store, tmp_pat
     add(store, "j")
     store.close()
     with pytest.raises(StoreError, match="no such table"):
-        Database(tmp_path / "db", [*MIGRATIONS, "ALTER TABLE jobs ADD owner TEXT; DROP TABLE absent"])
+        Database(tmp_path / "db", [*MIGRATIONS, "ALTER TABLE jobs ADD colour TEXT; DROP TABLE absent"])
     for _ in range(2):
         with contextlib.closing(
-            Database(tmp_path / "db", [*MIGRATIONS, "ALTER TABLE jobs ADD owner TEXT"])
+            Database(tmp_path / "db", [*MIGRATIONS, "ALTER TABLE jobs ADD colour TEXT"])
         ) as database:
-            assert database.sql.execute("SELECT id, owner FROM jobs").fetchall() == [("j", None)]
+            assert database.sql.execute("SELECT id, colour FROM jobs").fetchall() == [("j", None)]
             assert database.pragma("user_version") == len(MIGRATIONS) + 1
 
 

@@ -32,11 +32,11 @@ class Delivery:
         self._one_at_a_time = threading.Lock()
         self._has_ended = False
 
-    def collect(self, patterns: list[str]) -> None:
+    def collect(self, is_wanted: Callable[[bytes], bool]) -> None:
         """While the ranks run."""
         with self._one_at_a_time:
             if not self._has_ended and (receipt := self._sender.offer()).outcome == "taken":
-                self._sender.send_round(receipt, patterns)
+                self._sender.send_round(receipt, is_wanted)
 
     def conclude(self) -> bool | None:
         """Whether the folder must be kept, or None if it is too soon to say."""
@@ -81,11 +81,11 @@ class Deliveries:
         self._known.add(folder.path)
         return Delivery(folder, job.partition(".")[0], self._call, self._carrier)
 
-    def collect(self, delivery: Delivery, patterns: list[str], then: Callable[[bool], object]) -> None:
+    def collect(self, delivery: Delivery, is_wanted: Callable[[bytes], bool], then: Callable[[bool], object]) -> None:
         def work() -> None:
             succeeded = False
             try:
-                delivery.collect(patterns)
+                delivery.collect(is_wanted)
                 succeeded = True
             except Error as error:
                 log.warning("cannot collect the files of job %s: %s", delivery.job, error)

@@ -40,8 +40,8 @@ class ResultSender:
     def offer(self) -> Receipt:
         return self._call(self._request, Receipt)
 
-    def send_round(self, receipt: Receipt, patterns: list[str]) -> None:
-        self._send(lambda name: names.matches(name, patterns), receipt.limit, receipt.room + receipt.stored, "round")
+    def send_round(self, receipt: Receipt, is_wanted: Callable[[bytes], bool]) -> None:
+        self._send(is_wanted, receipt.limit, receipt.room + receipt.stored, "round")
 
     def send_all(self, receipt: Receipt) -> list[bytes]:
         """Returns the names of those that are left here."""

@@ -75,6 +75,9 @@ class Workspace:
     def collect(self, order: Collect, then: Callable[[], object]) -> None:
         """The order is repeated until it is answered."""
 
+        def is_wanted(name: bytes) -> bool:
+            return names.matches(names.seen_from(self._order.spec.programs[0].cwd, name), order.only)
+
         def note(succeeded: bool) -> None:
             del self._collected[order.key]
             if succeeded:
@@ -86,7 +89,7 @@ class Workspace:
         elif order.key not in self._collected:
             self._collected[order.key] = False
             self._shared.deliveries.collect(
-                self._delivery, order.only, lambda succeeded: self._loop.call_soon_threadsafe(note, succeeded)
+                self._delivery, is_wanted, lambda succeeded: self._loop.call_soon_threadsafe(note, succeeded)
             )
 
     def close(self, has_run: bool, then: Callable[[bool], object]) -> None:
