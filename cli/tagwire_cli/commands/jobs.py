@@ -80,7 +80,7 @@ def command(
         if as_json:
             print_json(jobs)
         else:
-            print_table(_HEADINGS, [_row(job) for job in jobs])
+            print_table(_HEADINGS, [_row(job) for job in jobs], texts=2)
         warn_if_crowded(client)
     if more and not limit:
         say("there are older jobs; --all lists them")

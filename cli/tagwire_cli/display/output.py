@@ -11,6 +11,8 @@ import msgspec
 from tagwire_common.system.descriptors import write_all
 from tagwire_common.text import printable
 
+_WIDEST_CELL = 32
+_NARROWEST_TEXT = 24
 _STYLES = {
     "queued": "yellow",
     "running": "cyan",
@@ -47,34 +49,49 @@ def one_line(value: object) -> str:
     return printable(str(value), encoding=sys.stdout.encoding, one_line=True)
 
 
-def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]], texts: int = 1) -> None:
+    """The last `texts` columns may be long. A terminal wraps them, or if it is narrow shows them under their row."""
     cells = [[one_line("-" if cell in (None, "") else cell) for cell in row] for row in rows]
     if sys.stdout.isatty():
-        _print_for_terminal(headings, cells)
+        _print_for_terminal(headings, cells, texts)
         return
     widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
     lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in (headings, *cells))
     write_text(sys.stdout, "".join(f"{line}\n" for line in lines))
 
 
-def _print_for_terminal(headings: Sequence[str], cells: list[list[str]]) -> None:
+def _print_for_terminal(headings: Sequence[str], cells: list[list[str]], texts: int) -> None:
+    from rich.cells import cell_len
     from rich.console import Console
+    from rich.padding import Padding
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for heading in headings:
-        wraps = heading in (headings[-1], "ARGUMENTS")
-        table.add_column(
-            heading,
-            no_wrap=not wraps,
-            overflow="fold" if wraps else "ellipsis",
-            max_width=32 if heading == "NAME" else None,
-        )
-    for row in cells:
-        styles = (_STYLES.get(cell, "") * (heading == "STATE") for heading, cell in zip(headings, row, strict=True))
-        table.add_row(*map(Text, row, styles))
-    Console(highlight=False).print(table)
+    console, short = Console(highlight=False), len(headings) - texts
+    widths = [max(map(cell_len, column)) for column in zip(headings, *cells, strict=True)]
+    widths = [min(width, _WIDEST_CELL if at < short else _NARROWEST_TEXT) for at, width in enumerate(widths)]
+    rows = [
+        [Text(cell, _STYLES.get(cell, "") * (heading == "STATE")) for heading, cell in zip(headings, row, strict=True)]
+        for row in cells
+    ]
+    if sum(widths) + 2 * (len(widths) - 1) <= console.width:
+        table = Table(box=None, pad_edge=False, header_style="bold")
+        for at, heading in enumerate(headings):
+            if at < short:
+                table.add_column(heading, no_wrap=True, max_width=_WIDEST_CELL)
+            else:
+                table.add_column(heading, overflow="fold")
+        for row in rows:
+            table.add_row(*row)
+        console.print(table)
+        return
+    for row in ([Text(heading, "bold") for heading in headings[:short]], *rows):
+        for cell, width in zip(row[:short], widths, strict=False):
+            cell.truncate(width, overflow="ellipsis", pad=True)
+        console.print(Text("  ").join(row[:short]), no_wrap=True, overflow="ellipsis")
+        for text in row[short:]:
+            if text.plain != "-":
+                console.print(Padding(text, (0, 0, 0, 4), expand=False), overflow="fold")
 
 
 def duration(seconds: float) -> str:

@@ -132,6 +132,15 @@ def test_an_argument_brings_the_file_that_it_names(project, word):
     assert (bundle.names, bundle.left_out, spec.command[1]) == (["d/a b.csv", "main.py"], {}, word)
 
 
+def test_a_shells_command_string_brings_its_programs_and_files(project):
+    project("tools/a.py", "tools/helper.py", "a b.csv", "other.csv")
+    assert package("sh", "-c", "python tools/a.py 'a b.csv'; true")[1].names == [
+        "a b.csv",
+        "tools/a.py",
+        "tools/helper.py",
+    ]
+
+
 def test_what_arguments_cannot_bring_is_named_and_no_data_set_goes_in_part(project):
     project("main.py", "set/small", "set/huge", "fits", "../outside", "by_path", "ignored/a", "env/pyvenv.cfg")
     folder = project(**{".gitignore": "ignored/"})

@@ -28,6 +28,8 @@ class Delivery:
     def __init__(self, folder: JobFolder, job: str, call: Call, carrier: str) -> None:
         self.folder = folder
         self.job = job
+        self.is_too_soon = False
+        """The broker has yet to give up the worker that made the folder."""
         self._sender = ResultSender(folder, job, call, carrier)
         self._one_at_a_time = threading.Lock()
         self._has_ended = False
@@ -43,7 +45,8 @@ class Delivery:
         with self._one_at_a_time:
             self._has_ended = True
             receipt = self._sender.offer()
-            if receipt.outcome == "in_use":
+            self.is_too_soon = receipt.outcome == "in_use"
+            if self.is_too_soon:
                 return None
             if receipt.outcome != "taken":
                 return receipt.outcome == "unknown" and self.folder.has_changes()
@@ -71,7 +74,7 @@ class Deliveries:
 
     @property
     def busy(self) -> bool:
-        return bool(self._under_way)
+        return any(not delivery.is_too_soon for delivery in list(self._under_way))
 
     def start(self) -> None:
         _in_thread(self._sweep_for_ever)

@@ -21,6 +21,7 @@ MAX_RESULT_FILES = 100_000
 
 _WHOLE_FOLDER = b"."
 _TRIES = 3
+_BATCH_BYTES = 16 << 20
 _NO_ROOM = "the broker's disk has no room"
 
 
@@ -90,8 +91,8 @@ class ResultSender:
                 taken, room = taken + _size(found), room - _size(found)
         present: set[bytes] = set()
         has_news = False
-        for start in range(0, len(results), BATCH):
-            entries = self._store(results[start : start + BATCH])
+        for batch in _batches(results):
+            entries = self._store(batch)
             present.update(entry.name for entry in entries)
             if fresh := [entry for entry in entries if entry != self._sent.get(entry.name)]:
                 has_news = True
@@ -160,6 +161,17 @@ class ResultSender:
         return structs.replace(entry, link=target, sha256=hashlib.sha256(b"\0link " + target).hexdigest())
 
 
+def _batches(results: list[Found]) -> Iterator[list[Found]]:
+    """The broker keeps an upload for only some minutes unless it is told the file's name, so batches are short."""
+    batch: list[Found] = []
+    for found in results:
+        if len(batch) == BATCH or (batch and _size(found) * len(batch) > _BATCH_BYTES):
+            yield batch
+            batch = []
+        batch.append(found)
+    yield batch
+
+
 def _size(found: Found) -> int:
     return found.stat.st_size if found.stat and stat.S_ISREG(found.stat.st_mode) else 0
 
@@ -169,4 +181,9 @@ def _left(entry: Entry, problem: str) -> Entry:
 
 
 def _reader(descriptor: int) -> Callable[[int, int], bytes]:
-    return lambda offset, length: os.pread(descriptor, length, offset)
+    def read(offset: int, length: int) -> bytes:
+        with contextlib.suppress(OSError):  # The next try's checksum meets the error too, and reports it.
+            return os.pread(descriptor, length, offset)
+        return b""
+
+    return read

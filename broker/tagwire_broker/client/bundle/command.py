@@ -1,8 +1,10 @@
 """Finds what a command line needs of the project."""
 
+import contextlib
 import glob
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Iterator
 from itertools import islice, pairwise
@@ -38,7 +40,12 @@ def select_program(selection: Selection, command: list[str]) -> list[str]:
 
 def select_arguments(selection: Selection, command: list[str]) -> None:
     """A path may be a whole word, or follow `=`, `@` or a comma in one. A pattern stands for what it matches."""
-    for word in dict.fromkeys(path for each in command[1:] for path in _paths_in(selection, each)):
+    words = command[1:]
+    for flag, text in pairwise(command):
+        if flag == "-c":
+            with contextlib.suppress(ValueError):
+                words += [word.rstrip(";") for word in shlex.split(text)]
+    for word in dict.fromkeys(path for each in words for path in _paths_in(selection, each)):
         selection.offer(word)
         if is_script(word) and selection.locate(word) in selection.files.values():
             selection.add_code_folder(selection.locate(word).parent)
