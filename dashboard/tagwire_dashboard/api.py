@@ -18,6 +18,7 @@ from tagwire_dashboard.context import CurrentContext
 from tagwire_dashboard.download import download
 from tagwire_dashboard.models import Arguments, Example, FormField, Output, OutputPage, Signal, Submission
 from tagwire_dashboard.msgspec_routes import Json, described, read
+from tagwire_dashboard.prefix import prefix_of
 
 LARGEST_SUBMISSION = 16 << 20
 _LARGEST_SIGNAL = 400
@@ -72,7 +73,7 @@ async def submit(request: Request, context: CurrentContext) -> Response:
     submission = await read(request, Submission, LARGEST_SUBMISSION)
     job = await run_in_threadpool(programs.submit, context.client, submission)
     context.cache.forget()
-    return Json(job, 201, {"Location": f"/api/v1/jobs/{job.id}"})
+    return Json(job, 201, {"Location": f"{prefix_of(request.scope)}/api/v1/jobs/{job.id}"})
 
 
 @router.get("/jobs/{id}", **described(Job))

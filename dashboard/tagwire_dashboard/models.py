@@ -11,9 +11,11 @@ from tagwire_common.protocol.messages import Stream
 from tagwire_common.spec import JobOptions
 
 
-class Problem(Struct, frozen=True):
+class Problem(Struct, frozen=True, omit_defaults=True):
     status: int
     detail: str
+    field: str | None = None
+    """The field or parameter that is wrong, if one is."""
 
 
 class Health(Struct, frozen=True):
@@ -154,6 +156,8 @@ class Line(Struct, frozen=True, omit_defaults=True):
 class NewOutput(Struct, frozen=True):
     """With a filter, only the lines that match it."""
 
+    reopened: list[tuple[int, Stream]]
+    """For each of these ranks and streams, the last line that the page has is taken back."""
     ended: list[Line]
     """These follow the lines that the page has."""
     unfinished: list[Line]

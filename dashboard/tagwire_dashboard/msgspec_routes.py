@@ -6,21 +6,15 @@ import msgspec
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.openapi.utils import get_openapi
 
-from tagwire_broker.api import errors
 from tagwire_common.protocol.messages import UNREADABLE
 from tagwire_dashboard.models import Problem
+from tagwire_dashboard.problems import Refusal
+from tagwire_dashboard.validation import reworded
 
 T = TypeVar("T")
 
 _REFERENCE = "#/components/schemas/{name}"
 _MARK = "x-struct"
-_STATUSES = {
-    errors.Rejected: 400,
-    errors.NoSuchJob: 404,
-    errors.AmbiguousJob: 409,
-    errors.Unreachable: 503,
-    errors.StoreError: 507,
-}
 _described: list[object] = []
 
 
@@ -31,24 +25,22 @@ class Json(Response):
         return msgspec.json.encode(content)
 
 
-def problem(status: int, detail: str) -> Json:
-    return Json(Problem(status, detail), status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
-
-
-def status_of(error: Exception) -> int:
-    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 502)
-
-
 async def read(request: Request, kind: type[T], limit: int) -> T:
     body = bytearray()
     async for piece in request.stream():
         body += piece
         if len(body) > limit:
             raise HTTPException(413, f"the request is over the limit of {limit:,} bytes")
+    return decode(body, kind)
+
+
+def decode(text: bytes | bytearray, kind: type[T]) -> T:
     try:
-        return msgspec.json.decode(body, type=kind)
-    except UNREADABLE as error:
-        raise HTTPException(400, f"the request is not a valid {kind.__name__}: {error}") from None
+        return msgspec.json.decode(text, type=kind)
+    except msgspec.ValidationError as error:
+        raise Refusal(*reworded(str(error))) from None
+    except UNREADABLE:
+        raise Refusal("the request is not valid JSON in UTF-8") from None
 
 
 def described(reply: object, *, body: object = None, status: int = 200) -> dict[str, Any]:

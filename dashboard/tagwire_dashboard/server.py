@@ -22,7 +22,7 @@ class Dashboard:
 
     With `job`, the link opens that job and nothing can be submitted. With `home`, `tagwire link` finds it from
     that folder, and logins are kept there instead of in the usual home. `url` is what browsers use, if that is not
-    `http://HOST:PORT`, and `allow_hosts` are further names that it answers to.
+    `http://HOST:PORT`; it may have a path, and `{port}` for the port. It also answers to `allow_hosts`.
     """
 
     def __init__(
@@ -45,7 +45,8 @@ class Dashboard:
         from tagwire_dashboard.app import create_app
         from tagwire_dashboard.context import AppContext
 
-        public_url = links.check_url(url) if url else None
+        if url:
+            links.check_url(url, port)  # Before anything is opened.
         client = Client(str(broker), token)
         try:
             listener = _listen(host, port)
@@ -53,7 +54,7 @@ class Dashboard:
             client.close()
             raise
         self.port: int = listener.getsockname()[1]
-        self.url = public_url or links.url_of(host, self.port)
+        self.url = links.check_url(url, self.port) if url else links.url_of(host, self.port)
         # A run's token ends with it, so its sessions are not worth a file.
         sessions = Sessions(token, None if job else (home or usual_home()) / "sessions")
         self._context = AppContext(client, token, sessions, job=job, url=self.url, hosts=(host, *allow_hosts))
@@ -72,7 +73,7 @@ class Dashboard:
         self._thread = threading.Thread(target=self._server.run, args=([listener],), name="dashboard", daemon=True)
         self._thread.start()
         if home is not None:
-            links.record(home, self.url)
+            links.record(home, self.url, self.port)
 
     @property
     def link(self) -> str:

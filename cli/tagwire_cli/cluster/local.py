@@ -10,7 +10,6 @@ import threading
 import time
 from collections.abc import Sequence
 from typing import Self
-from urllib.parse import urlsplit
 
 from tagwire_broker.api.addresses import DEFAULT_PORT, Address
 from tagwire_broker.api.home import find_token, home
@@ -19,6 +18,7 @@ from tagwire_cli.display.output import say
 from tagwire_cli.launchers.preflight import why_no_ranks
 from tagwire_common.errors import Error
 from tagwire_dashboard import Dashboard
+from tagwire_dashboard.auth.links import check_url
 
 _START_SECONDS = 60.0
 _STOP_SECONDS = 10.0
@@ -42,6 +42,7 @@ class LocalCluster:
         broker_port: int = DEFAULT_PORT,
         dashboard_port: int | None = None,
         *,
+        dashboard_url: str | None = None,
         broker_args: Sequence[str] = (),
         quiet: bool = False,
     ) -> None:
@@ -52,12 +53,15 @@ class LocalCluster:
         self._broker_args = broker_args
         self._restarts: dict[str, list[float]] = {}
         self._dashboard_port = dashboard_port
+        self._dashboard_url = dashboard_url
         self._quiet = quiet
         self._workers: list[subprocess.Popen[bytes]] = []
 
     def __enter__(self) -> Self:
         if why := why_no_ranks():
             raise Error(why)
+        if self._dashboard_url:
+            check_url(self._dashboard_url, self._dashboard_port or 0)  # Before any daemon starts.
         self.token = find_token(create=True)
         with contextlib.ExitStack() as resources:
             self._log = resources.enter_context(tempfile.TemporaryFile()) if self._quiet else None
@@ -89,7 +93,7 @@ class LocalCluster:
         if self.dashboard is not None and not self.dashboard.serving:
             self._note_restart("the dashboard")
             self._stop_dashboard()
-            self._start_dashboard(urlsplit(self.dashboard.url).port or 0)
+            self._start_dashboard(self.dashboard.port)
 
     def _note_restart(self, part: str, status: int | None = None) -> None:
         now = time.monotonic()
@@ -107,7 +111,7 @@ class LocalCluster:
         return self._spawn("worker", "--broker", self.address, "--slots", str(self._slots), "--name", f"local-{number}")
 
     def _start_dashboard(self, port: int) -> None:
-        self.dashboard = Dashboard(self.address, self.token, port=port, home=home())
+        self.dashboard = Dashboard(self.address, self.token, port=port, home=home(), url=self._dashboard_url)
 
     def _stop_dashboard(self) -> None:
         if self.dashboard is not None:

@@ -10,7 +10,7 @@ import typer
 from tagwire_broker.api.home import find_broker, find_token, home
 from tagwire_cli.commands.parameters import BrokerOption
 from tagwire_dashboard import Dashboard
-from tagwire_dashboard.auth.links import DEFAULT_PORT
+from tagwire_dashboard.auth.links import DEFAULT_PORT, URL_HELP, URL_VARIABLE
 
 EXAMPLES = """
 tagwire dashboard                                   for the broker on this machine
@@ -25,15 +25,7 @@ def command(
     port: Annotated[
         int, typer.Option("--port", metavar="PORT", min=0, max=65535, help="The port to listen on; 0 picks one.")
     ] = DEFAULT_PORT,
-    url: Annotated[
-        str | None,
-        typer.Option(
-            "--url",
-            metavar="URL",
-            envvar="TAGWIRE_DASHBOARD_URL",
-            help="Where browsers find it, behind a proxy or a published port.",
-        ),
-    ] = None,
+    url: Annotated[str | None, typer.Option("--url", metavar="URL", envvar=URL_VARIABLE, help=URL_HELP)] = None,
     allow_host: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Answer to this host name too. May be repeated.")
     ] = None,

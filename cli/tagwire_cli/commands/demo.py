@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from tagwire_dashboard.auth.links import DEFAULT_PORT
+from tagwire_dashboard.auth.links import DEFAULT_PORT, URL_HELP, url_for_any_port
 
 EXAMPLES = """
 tagwire demo           watch it in a browser, until Ctrl-C
@@ -24,6 +24,7 @@ def command(
     dashboard_port: Annotated[
         int | None, typer.Option(metavar="PORT", min=0, max=65535, help="[default: 7780, or any if that is taken]")
     ] = None,
+    dashboard_url: Annotated[str | None, typer.Option(metavar="URL", help=URL_HELP)] = None,
 ) -> None:
     """Start a throwaway cluster and run jobs that are worth watching, one of which deadlocks.
 
@@ -41,8 +42,9 @@ def command(
             os.environ.pop(name, None)
         os.environ["TAGWIRE_HOME"] = home
         port = _usual_port_if_free() if dashboard_port is None else dashboard_port
+        url = url_for_any_port(dashboard_url, port)
         with (
-            LocalCluster(demo_jobs.WORKERS, demo_jobs.SLOTS, 0, port, quiet=True) as cluster,
+            LocalCluster(demo_jobs.WORKERS, demo_jobs.SLOTS, 0, port, dashboard_url=url, quiet=True) as cluster,
             Client(cluster.address, cluster.token, timeout=30) as client,
         ):
             assert cluster.dashboard is not None

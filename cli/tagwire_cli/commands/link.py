@@ -16,12 +16,10 @@ xdg-open "$(tagwire link)"                  open it
 
 def command(
     url: Annotated[
-        str | None,
-        typer.Option(
-            "--url", metavar="URL", envvar="TAGWIRE_DASHBOARD_URL", help="Where your browser finds the dashboard."
-        ),
+        str | None, typer.Option("--url", metavar="URL", envvar=links.URL_VARIABLE, help=links.URL_HELP)
     ] = None,
 ) -> None:
     """Print a link that logs in to the dashboard. It works for a day."""
-    url = url or links.recorded(home()) or links.url_of(find_broker().host, links.DEFAULT_PORT)
-    print(links.login_link(links.check_url(url), find_token()))
+    recorded, port = links.recorded(home())
+    url = url or recorded or links.url_of(find_broker().host, links.DEFAULT_PORT)
+    print(links.login_link(links.check_url(url, port), find_token()))

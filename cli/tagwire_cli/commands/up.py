@@ -11,10 +11,12 @@ from tagwire_broker.core.settings import Settings
 from tagwire_cli.commands.parameters import FailureTimeoutOption
 from tagwire_common.limits import MAX_LOCAL_RANKS
 from tagwire_dashboard.auth.links import DEFAULT_PORT as DASHBOARD_PORT
+from tagwire_dashboard.auth.links import URL_HELP, URL_VARIABLE
 
 EXAMPLES = """
 tagwire up
 tagwire up --workers 4 --slots 8
+tagwire up --dashboard-url 'https://hub.example.org/user/ada/proxy/{port}'
 """
 
 _DEFAULTS = Settings()
@@ -33,6 +35,7 @@ def command(
     dashboard_port: Annotated[
         int, typer.Option(metavar="PORT", min=0, max=65535, help="0 picks one.")
     ] = DASHBOARD_PORT,
+    dashboard_url: Annotated[str | None, typer.Option(metavar="URL", envvar=URL_VARIABLE, help=URL_HELP)] = None,
     failure_timeout: FailureTimeoutOption = _DEFAULTS.failure_timeout,
 ) -> None:
     """Start a broker, workers and the dashboard on this machine.
@@ -46,7 +49,9 @@ def command(
     broker_args = ("--failure-timeout", str(failure_timeout))
     try:
         _interrupt_once()
-        with LocalCluster(workers, slots, broker_port, dashboard_port, broker_args=broker_args) as cluster:
+        with LocalCluster(
+            workers, slots, broker_port, dashboard_port, dashboard_url=dashboard_url, broker_args=broker_args
+        ) as cluster:
             assert cluster.dashboard is not None
             # A link lets its holder in, so it stays out of log files.
             hint = f"{cluster.dashboard.url} (`tagwire link` prints the login link)"

@@ -40,6 +40,7 @@ def launch(
     workers: int = 1,
     trace: str | None = None,
     dashboard_port: int | None = None,
+    dashboard_url: str | None = None,
     files: RankFiles | None = None,
     prefix: Prefix | None = None,
     fork_server: "ForkServerHandle | None" = None,
@@ -58,7 +59,7 @@ def launch(
     try:
         with contextlib.ExitStack() as cleanup:
             launcher = _Launcher(spec, files, prefix or spec.options.tag_output, fork_server, hash_seed, cleanup)
-            return launcher.run(min(workers, spec.size), trace, dashboard_port)
+            return launcher.run(min(workers, spec.size), trace, dashboard_port, dashboard_url)
     except (Error, OSError) as error:
         print(f"tagwire: {explain(error)}", file=sys.stderr)
         return OWN_FAILURE
@@ -94,7 +95,7 @@ class _Launcher:
         self._cancelled = False
         self._reader_left = False
 
-    def run(self, workers: int, trace: str | None, dashboard_port: int | None) -> int:
+    def run(self, workers: int, trace: str | None, dashboard_port: int | None, dashboard_url: str | None) -> int:
         if trace is not None:
             from tagwire_broker.reports.trace import TraceWriter
 
@@ -104,7 +105,7 @@ class _Launcher:
 
             self._submit(Broker(self._loop, on_finished=self._finished), workers)
         else:
-            self._submit_with_dashboard(workers, dashboard_port)
+            self._submit_with_dashboard(workers, dashboard_port, dashboard_url)
         gc.freeze()  # What is loaded by now stays, so collections and the exit need not look at it.
         gc.enable()
         self._loop.run_forever()
@@ -130,17 +131,19 @@ class _Launcher:
             uplink.open(self._workers[-1])
         self._job = broker.submit(self._spec)
 
-    def _submit_with_dashboard(self, workers: int, port: int) -> None:
+    def _submit_with_dashboard(self, workers: int, port: int, url: str | None) -> None:
         from tagwire_broker.core.settings import Settings
         from tagwire_broker.service import Service
         from tagwire_dashboard import Dashboard
+        from tagwire_dashboard.auth.links import url_for_any_port
 
         token = os.urandom(32).hex()
         settings = Settings(log_limit=64 << 20)  # This store is in memory, and the terminal gets all the output anyway.
         service = Service(self._loop, "127.0.0.1:0", token, settings=settings, on_finished=self._finished)
         self._cleanup.callback(service.close)
         self._submit(service.broker, workers)  # Nothing starts until the loop runs.
-        self._dashboard = Dashboard(str(service.address), token, port=port, job=self._job)
+        url = url_for_any_port(url, port)
+        self._dashboard = Dashboard(str(service.address), token, port=port, job=self._job, url=url)
         self._console.say(f"tagwire: dashboard at {self._dashboard.link}")
 
     def _handle_signals(self) -> None:

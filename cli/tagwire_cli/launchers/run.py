@@ -31,6 +31,7 @@ def make_parser() -> JobParser:
     )
     add("--dashboard", action="store_true", help="Serve the dashboard while the job runs, and print its link.")
     add("--dashboard-port", type=whole_number(0, 65535), metavar="PORT", help="(default: any free port)")
+    add("--dashboard-url", metavar="URL", help="Where browsers find it behind a proxy. {port} stands for its port.")
     # Tests use it to mix transports on one machine.
     add("--workers", type=whole_number(1, MAX_LOCAL_RANKS), default=1, help=argparse.SUPPRESS)
     return parser
@@ -57,12 +58,13 @@ def main(argv: list[str]) -> int:
 
         name = given.name or program_name(program)
         spec = RunSpec(programs=[Program(program, given.ranks)], name=name, options=parser.job_options(given))
-        port = given.dashboard_port or (0 if given.dashboard else given.dashboard_port)
+        port = given.dashboard_port or (0 if given.dashboard or given.dashboard_url else given.dashboard_port)
         return launch(
             spec,
             workers=given.workers,
             trace=given.trace,
             dashboard_port=port,
+            dashboard_url=given.dashboard_url,
             files=parser.rank_files(given),
             fork_server=fork_server,
             hash_seed=hash_seed,

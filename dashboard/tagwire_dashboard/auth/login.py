@@ -1,8 +1,10 @@
 """Who is let in: the bearer of the cluster's token or of a login token, and a browser with a session."""
 
+import hashlib
 import time
 from collections.abc import Callable
 from typing import Annotated
+from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
@@ -13,6 +15,7 @@ from tagwire_dashboard.auth.sessions import SESSION_SECONDS
 from tagwire_dashboard.context import AppContext, CurrentContext
 from tagwire_dashboard.models import Login, Session
 from tagwire_dashboard.msgspec_routes import Json, described, read
+from tagwire_dashboard.prefix import prefix_of
 
 _LARGEST_LOGIN = 16 * 1024
 
@@ -24,9 +27,13 @@ _bearer = HTTPBearer(auto_error=False, scheme_name="token", description="What `t
 async def _login_check(
     request: Request, context: CurrentContext, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 ) -> Callable[[], bool]:
-    if bearer:
-        return lambda: login_tokens.admits(context.token, bearer.credentials, time.time())
-    return lambda: _session_cookie(request, context) is not None
+    def logged_in() -> bool:
+        """Either will do, since a proxy may add an Authorization header of its own."""
+        if bearer and login_tokens.admits(context.token, bearer.credentials, time.time()):
+            return True
+        return _session_cookie(request, context) is not None
+
+    return logged_in
 
 
 LoginCheck = Annotated[Callable[[], bool], Depends(_login_check)]
@@ -39,11 +46,15 @@ async def require_login(logged_in: LoginCheck) -> None:
 
 
 def follow_link(request: Request, context: AppContext, offered: str) -> Response:
-    """Trades a link's login token for the cookie, and takes it out of the address bar."""
+    """Trades a link's login token for the cookie, and takes it out of the address bar.
+
+    A Location that is only a query keeps the browser's path, whatever a proxy has taken from it. The query is never
+    empty, as some clients would then keep the old one.
+    """
     if not login_tokens.admits(context.token, offered, time.time()):
-        return RedirectResponse(f"{request.url.path}?login=refused", 303)
+        return RedirectResponse("?login=refused", 303)
     rest = request.url.remove_query_params("token")
-    return _with_session(RedirectResponse(f"{rest.path}?{rest.query}".rstrip("?"), 303), request, context)
+    return _with_session(RedirectResponse(f"?{rest.query or 'login=accepted'}", 303), request, context)
 
 
 @router.get("", **described(Session))
@@ -75,18 +86,31 @@ async def log_out(request: Request, context: CurrentContext) -> Response:
         except OSError as error:
             raise HTTPException(500, f"the dashboard cannot delete the session's file: {error.strerror}") from None
     response = Json(Session(authenticated=False))
-    response.delete_cookie(_cookie_name(request), httponly=True, samesite="strict")
+    response.delete_cookie(_cookie_name(request, context), _cookie_path(request), httponly=True, samesite="strict")
     return response
 
 
-def _cookie_name(request: Request) -> str:
-    """Browsers share cookies among a host's ports, and two dashboards must not log each other out."""
+def _cookie_name(request: Request, context: AppContext) -> str:
+    """Browsers share cookies among a host's ports and nested paths, and two dashboards must not log each other out."""
     port = request.headers.get("host", "").rpartition(":")[2]
-    return f"tagwire-{port}" if port.isascii() and port.isdigit() else "tagwire"
+    name = f"tagwire-{port}" if port.isascii() and port.isdigit() else "tagwire"
+    prefix = prefix_of(request.scope) or urlsplit(context.url).path
+    return f"{name}-{hashlib.sha256(prefix.encode()).hexdigest()[:8]}" if prefix else name
+
+
+def _cookie_path(request: Request) -> str:
+    """So that the other servers behind a proxy are not sent the cookie."""
+    return prefix_of(request.scope) or "/"
+
+
+def _is_https(request: Request, context: AppContext) -> bool:
+    """Behind several proxies, X-Forwarded-Proto is a list that starts with the browser's."""
+    forwarded = request.headers.get("x-forwarded-proto", "").partition(",")[0].strip()
+    return forwarded == "https" or f"{context.url}/".startswith(f"https://{request.headers.get('host')}/")
 
 
 def _session_cookie(request: Request, context: AppContext) -> str | None:
-    cookie = request.cookies.get(_cookie_name(request))
+    cookie = request.cookies.get(_cookie_name(request, context))
     return cookie if cookie and context.sessions.admits(cookie, time.time()) else None
 
 
@@ -100,11 +124,12 @@ def _with_session(response: Response, request: Request, context: AppContext) -> 
 def _renewed(response: Response, request: Request, context: AppContext, cookie: str) -> Response:
     context.sessions.renew(cookie, time.time())
     response.set_cookie(
-        _cookie_name(request),
+        _cookie_name(request, context),
         cookie,
+        path=_cookie_path(request),
         max_age=None if context.job else SESSION_SECONDS,
         httponly=True,
         samesite="strict",
-        secure=context.url == f"https://{request.headers.get('host')}" or request.url.scheme == "https",
+        secure=_is_https(request, context),
     )
     return response

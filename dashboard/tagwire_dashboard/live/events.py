@@ -19,7 +19,7 @@ from tagwire_dashboard.context import AppContext, CurrentContext
 from tagwire_dashboard.live.feeds import ClusterFeed, Feed, HistoryFeed, JobFeed
 from tagwire_dashboard.live.lines import LONGEST_FILTER
 from tagwire_dashboard.models import Problem, Tick
-from tagwire_dashboard.msgspec_routes import status_of
+from tagwire_dashboard.problems import problem_of
 from tagwire_dashboard.streaming import Streamed
 
 MAX_STREAMS = 256
@@ -87,7 +87,7 @@ async def _round(context: AppContext, feed: Feed) -> bytes:
             events.append(_event(name, value))
         cluster = await context.cache.ask(context.client.cluster)
     except BrokerError as error:
-        events.append(_event("problem", Problem(status_of(error), str(error))))
+        events.append(_event("problem", problem_of(error)))
     else:
         events.append(_event("tick", Tick(time.time(), cluster.store_error)))
     return b"".join(events)

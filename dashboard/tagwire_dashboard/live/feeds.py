@@ -102,7 +102,7 @@ class JobFeed:
             yield "metrics", totals
 
         output = await self._output.read()
-        if self._is_news("log", replace(output, ended=[], skipped=False)) or output.ended:
+        if self._is_news("log", replace(output, reopened=[], ended=[], skipped=False)) or output.ended:
             yield "log", output
         self._rounds_since_end += job.finished and self._output.finished and diagnosis is not None
 

@@ -72,13 +72,14 @@ class OutputReader:
 
     def _news(self) -> NewOutput:
         ended, unfinished = self._lines.take_ended(), self._lines.unfinished()
+        reopened = self._lines.take_reopened()
         total = self._lines.count + len(unfinished)
         unfinished = _newest(unfinished[-MOST_LINES:])
         if not self._text:
             ended = _newest(ended)
-        skipped = self._skipped or len(ended) < self._lines.count - self._told_lines
+        skipped = self._skipped or len(ended) < self._lines.count - self._told_lines + len(reopened)
         self._told_lines, self._skipped = self._lines.count, False
-        return NewOutput(ended, unfinished, skipped, total, self._read_bytes, self._behind)
+        return NewOutput(reopened, ended, unfinished, skipped, total, self._read_bytes, self._behind)
 
 
 def _newest(lines: list[Line]) -> list[Line]:

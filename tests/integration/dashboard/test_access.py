@@ -40,7 +40,7 @@ def test_every_route_but_the_open_ones_needs_a_login(stranger):
 def test_the_link_logs_in_without_showing_the_token(dashboard, stranger, cluster):
     assert cluster.token not in dashboard.link
     reply = stranger.get(dashboard.link)
-    assert (reply.status_code, reply.headers["Location"]) == (303, "/")
+    assert (reply.status_code, reply.headers["Location"]) == (303, "?login=accepted")
     cookie = reply.headers["Set-Cookie"]
     assert "HttpOnly" in cookie
     assert "SameSite=strict" in cookie
@@ -53,7 +53,7 @@ def test_the_link_logs_in_without_showing_the_token(dashboard, stranger, cluster
 
 def test_an_expired_link_gives_no_cookie(stranger, cluster):
     reply = stranger.get("/jobs", params={"token": login_tokens.issue(cluster.token, time.time() - 1)})
-    assert reply.headers["Location"] == "/jobs?login=refused"
+    assert reply.headers["Location"] == "?login=refused"
     assert not stranger.cookies
 
 
@@ -100,10 +100,21 @@ def test_behind_a_proxy_the_public_url_is_trusted_and_the_cookie_is_secure(clust
     assert "Secure" in reply.headers["Set-Cookie"]
 
 
-@pytest.mark.parametrize("url", ["ftp://host", "http://host/path", "http://", "http://host:port", "http://me@host"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        "ftp://host",
+        "http://host/a/../b",
+        "http://host//a",
+        "http://host/?a=b",
+        "http://",
+        "http://host:port",
+        "http://me@host",
+    ],
+)
 def test_a_bad_url_is_named(url):
     with pytest.raises(Error, match="is not a dashboard's URL"):
-        links.check_url(url)
+        links.check_url(url, 80)
 
 
 def test_the_commands_find_each_other_and_keep_the_link_out_of_logs(cluster):

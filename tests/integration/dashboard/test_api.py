@@ -1,5 +1,6 @@
 """The JSON API, against a real cluster."""
 
+import html
 import re
 
 import httpx
@@ -148,6 +149,45 @@ def test_errors_have_one_shape(api, path, status):
     reply = api.get(path)
     assert reply.status_code == reply.json()["status"] == status
     assert reply.json()["detail"]
+
+
+@pytest.mark.parametrize(
+    ("change", "detail", "field"),
+    [
+        ({"ranks": 5000}, "ranks must be at most 4096", "ranks"),
+        ({"ranks": 1.5}, "ranks must be a whole number", "ranks"),
+        ({"rnaks": 4}, "the request has no field named rnaks", "rnaks"),
+        ({"args": ["a", 1]}, "each item of args must be text", "args"),
+        ({"env": {"A": 1}}, "each item of env must be text", "env"),
+        ({"key": ""}, "key must not be empty", "key"),
+        ({"name": "n" * 201}, "name must have at most 200 characters", "name"),
+        ({"script": {"filename": "a.py"}}, "script needs the field source", "source"),
+        ({"options": {"transport": "pigeon"}}, "transport must be auto or zmq, not 'pigeon'", "transport"),
+        ({"options": {"timeout": 0}}, "timeout must be a positive number of seconds, not 0", "timeout"),
+    ],
+)
+def test_a_refusal_is_a_sentence_about_one_field(api, change, detail, field):
+    reply = api.post("/jobs", json={"example": "ring", "ranks": 1} | change)
+    assert reply.json() == {"status": 400, "detail": detail, "field": field}
+
+
+@pytest.mark.parametrize(
+    ("path", "detail"),
+    [
+        ("/jobs?limit=0", "limit must be at least 1"),
+        ("/jobs?limit=few", "limit must be a whole number"),
+        ("/jobs?cursor=x", "cursor does not name a page of the list of jobs"),
+        ("/jobs/" + "a" * 501, "job must have at most 500 characters"),
+        ("/arguments", "/api/v1/arguments does not take GET requests"),
+        ("/<b>", "the dashboard has nothing at /api/v1/<b>"),
+    ],
+)
+def test_a_bad_address_gets_a_sentence_and_a_browser_gets_it_as_a_page(api, path, detail):
+    assert api.get(path).json()["detail"] == detail
+    page = api.get(path, headers={"Accept": "text/html"})
+    assert page.is_client_error
+    assert page.headers["Content-Type"].startswith("text/html")
+    assert f"{html.escape(detail[1:])}.</p>" in page.text
 
 
 def test_the_schema_types_every_reply(stranger):

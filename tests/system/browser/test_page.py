@@ -164,8 +164,8 @@ def test_totals_show_the_rank_that_the_others_wait_for(tab, dashboard, client):
     tab.open(dashboard, f"/jobs/{job.id}")
     ranks = tab.region("Ranks")
     ranks.get_by_role("button", name="Totals").click()
-    expect(ranks.locator("tbody td:nth-child(2)").first).to_have_text("3 MiB")
-    expect(ranks.locator("tbody td:nth-child(3)").last).to_have_text("3 MiB")
+    expect(ranks.locator("tbody td:nth-child(5)").first).to_have_text("3 MiB")
+    expect(ranks.locator("tbody td:nth-child(6)").last).to_have_text("3 MiB")
     slow, waiting = (int(text.rstrip("%")) for text in ranks.locator(".share").all_text_contents())
     assert slow < waiting
 

@@ -61,3 +61,29 @@ def test_memory_does_not_grow_with_the_log(data, count):
         tracemalloc.stop()
     assert len(found) == count
     assert peak < 3 << 20
+
+
+UP = "\x1b[A"
+BARS = {
+    "third row": ("".join(f"\n\n\r{n}%{UP}{UP}" for n in range(5)), ["4%"]),
+    "nested": ("".join(f"\router {n}\n\rinner {n}{UP}" for n in range(5)), ["outer 4", "inner 4"]),
+    "erased": ("a 0\nb 0" + "".join(f"\r\x1b[2K\x1b[1A\x1b[2Ka {n}\nb {n}" for n in range(5)) + "\n", ["a 4", "b 4"]),
+    "block": ("title\n" + "\x1b[2F".join(f"a {n}\nb {n}\n" for n in range(5)), ["title", "a 4", "b 4"]),
+    "backspaces": ("step 0" + "".join(f"\b{n}" for n in range(5)), ["step 4"]),
+    "above the top": ("a\x1b[999999Ab\n", ["b"]),
+}
+
+
+@pytest.mark.parametrize(("written", "rows"), BARS.values(), ids=BARS)
+@given(data=st.data())
+def test_a_bar_that_moves_the_cursor_keeps_to_its_rows_wherever_the_rounds_fall(written, rows, data):
+    cuts = sorted(data.draw(st.lists(st.integers(0, len(written)))))
+    lines, page = Lines(), []
+    for start, end in pairwise([0, *cuts, len(written)]):
+        lines.add([chunk(written[start:end].encode()), chunk(b"other\n", rank=1)])
+        for rank, _ in lines.take_reopened():
+            del page[max(index for index, line in enumerate(page) if line.rank == rank)]
+        page += lines.take_ended()
+    assert [line.text for line in page + lines.unfinished() if line.rank == 0] == rows
+    assert len(page) == lines.count
+    assert sum(line.rank == 1 for line in page) == len(cuts) + 1

@@ -1,21 +1,18 @@
 // Calls to the JSON API.
 
+import { apiUrl } from "./urls.js";
+
 /** Tags run to 2**63, which a JavaScript number would round, so long ones become strings. */
 export const parse = (text) => JSON.parse(text.replace(/"(tag|mask)":(\d{16,})/g, '"$1":"$2"'));
-
-export function withQuery(path, parameters = {}) {
-  const given = Object.entries(parameters).filter(([, value]) => value !== null && value !== undefined && value !== "");
-  return given.length ? `${path}?${new URLSearchParams(given)}` : path;
-}
 
 /** The name of the window's event for a session that has ended. */
 export const LOGGED_OUT = "loggedout";
 
-/** Rejects with an error whose message is fit to show. */
+/** Rejects with an error whose message is fit to show, and whose `field` is the one that was refused, if any. */
 export async function call(method, path, body, patience = method === "GET" ? 5_000 : 60_000) {
   let response, text;
   try {
-    response = await fetch(`/api/v1${path}`, {
+    response = await fetch(apiUrl(path), {
       method,
       headers: body ? { "Content-Type": "application/json" } : {},
       body: body && JSON.stringify(body),
@@ -25,8 +22,16 @@ export async function call(method, path, body, patience = method === "GET" ? 5_0
   } catch {
     throw new Error("the dashboard's server does not answer");
   }
-  const reply = response.headers.get("Content-Type")?.includes("json") ? parse(text) : null;
-  if (response.status === 401 && path !== "/session") dispatchEvent(new Event(LOGGED_OUT));
-  if (!response.ok) throw new Error(reply?.detail ?? `the server answered ${response.status} ${response.statusText}`);
-  return reply;
+  return replyOf(path, response.status, response.headers.get("Content-Type"), text);
 }
+
+function replyOf(path, status, type, text) {
+  const reply = type?.includes("json") ? parse(text) : null;
+  if (status === 401 && path !== "/session") dispatchEvent(new Event(LOGGED_OUT));
+  if (status < 400 && reply !== null) return reply;
+  // A proxy answers in its own way, such as with its login page.
+  const detail = typeof reply?.detail === "string" ? reply.detail : `something other than the dashboard answered, with status ${status}`;
+  throw refusal(detail, reply?.field);
+}
+
+export const refusal = (message, field) => Object.assign(new Error(message), { field });

@@ -3,6 +3,7 @@
 import { call, LOGGED_OUT, parse } from "./api.js";
 import { h, patch } from "./dom.js";
 import { clock, sentence } from "./format.js";
+import { apiUrl } from "./urls.js";
 
 const SILENCE_MS = 7000; // The server speaks every second, or every few while it waits for the broker.
 const RETRY_MS = 1500;
@@ -45,7 +46,7 @@ function connect() {
   // A hidden tab costs the cluster nothing, and leaves the browser's six connections to the others.
   if (!subscription || document.hidden || over) return;
   const { path, handlers } = subscription;
-  source = new EventSource(`/api/v1/live${path}`);
+  source = new EventSource(apiUrl(`/live${path}`));
   source.onopen = () => handlers.open?.();
   source.onerror = lost;
   expectWord();

@@ -4,13 +4,16 @@ import { call, LOGGED_OUT } from "./api.js";
 import { h } from "./dom.js";
 import { sentence } from "./format.js";
 import { unfollow } from "./live.js";
+import { remember } from "./router.js";
 import { logOut } from "./session.js";
 import { switchTheme } from "./theme.js";
+import { currentPath } from "./urls.js";
 import { clusterView } from "./views/cluster.js";
 import { historyView } from "./views/history.js";
 import { jobView } from "./views/job.js";
 import { loginView } from "./views/login.js";
 import { submitView } from "./views/submit.js";
+import { beginVisit } from "./visits.js";
 import { empty } from "./widgets.js";
 
 const DAY_MS = 24 * 3600 * 1000;
@@ -32,11 +35,12 @@ function show() {
   byId("nav").hidden = !session.authenticated || session.job !== null;
   byId("logout").hidden = !session.authenticated;
   if (!session.authenticated) return byId("view").replaceChildren(loginView(start));
-  if (session.job && !location.pathname.startsWith("/jobs/")) history.replaceState(null, "", `/jobs/${session.job}`);
+  if (session.job && !currentPath().startsWith("/jobs/")) remember({}, `/jobs/${session.job}`);
 
-  const [pattern, name, view] = VIEWS.find(([pattern]) => pattern.test(location.pathname));
+  const [pattern, name, view] = VIEWS.find(([pattern]) => pattern.test(currentPath()));
   for (const link of byId("nav").children) link.ariaCurrent = link.dataset.view === name ? "page" : null;
-  byId("view").replaceChildren(...view({ id: location.pathname.match(pattern)[1], signal: leaving.signal }));
+  const visit = { id: currentPath().match(pattern)[1], signal: leaving.signal, kept: beginVisit(), onlyJob: session.job !== null };
+  byId("view").replaceChildren(...view(visit));
 }
 
 async function start() {

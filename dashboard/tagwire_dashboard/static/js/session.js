@@ -2,11 +2,12 @@
 
 import { call, LOGGED_OUT } from "./api.js";
 import { confirmation } from "./confirmation.js";
+import { pageUrl } from "./urls.js";
 
 const PATIENCE_MS = 5000;
 
 // The server ends the streams too, but a hidden tab has none, and would go on showing what it last heard.
-const windows = new BroadcastChannel("tagwire-logout");
+const windows = new BroadcastChannel(`tagwire-logout ${pageUrl("/")}`);
 windows.onmessage = () => dispatchEvent(new Event(LOGGED_OUT));
 
 const failure = confirmation();

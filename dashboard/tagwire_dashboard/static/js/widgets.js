@@ -54,13 +54,13 @@ export const code = (text) => h("code", {}, text);
 export const scroller = (name, label) =>
   h("div", { class: `scroll ${name}`, tabindex: 0, role: "group", "aria-label": label });
 
-/** `columns` are `[title, cell(row), class]`. `key(row)` tells rows apart, if they can hold the focus. */
+/** `columns` are `[title, cell(row), class, sort direction]`. `key(row)` tells rows apart, if they can hold the focus. */
 export function table(columns, rows, key) {
   const cells = (row) => columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row)));
   return h(
     "table",
     {},
-    h("thead", {}, h("tr", {}, columns.map(([title, , kind]) => h("th", { class: kind, scope: "col" }, title)))),
+    h("thead", {}, h("tr", {}, columns.map(([title, , kind, direction]) => h("th", { class: kind, scope: "col", "aria-sort": direction }, title)))),
     h("tbody", {}, rows.map((row) => h("tr", { "data-key": key?.(row) }, cells(row)))),
   );
 }

@@ -86,8 +86,15 @@ const line = (name, filled) => ({
   width: 1.5,
   stroke: () => colour(name),
   fill: filled ? () => colour(name, 0.1) : undefined,
-  points: { show: (plot) => plot.data[0].length < SPARSE, size: 4, fill: () => colour(name) },
+  points: { show: (plot) => plot.data[0].length < SPARSE, filter: lonePoints, size: 5, fill: () => colour(name) },
 });
+
+/** A value between two gaps makes no line, so it is marked even if the others are not. */
+function lonePoints(plot, series, allMarked) {
+  const values = plot.data[series];
+  const has = (index) => (values[index] ?? null) !== null;
+  return allMarked ? null : [...values.keys()].filter((index) => has(index) && !has(index - 1) && !has(index + 1));
+}
 
 function powersOfTen(low, high) {
   const [first, last] = [low, high].map((value) => Math.round(Math.log10(value)));

@@ -2,6 +2,7 @@
 
 import { h, patch, svg } from "../dom.js";
 import { card, empty, isFinished, rankState, toneOf } from "../widgets.js";
+import { placeLabels } from "./labels.js";
 
 const SIZE = 320;
 const MOST_NODES = 96;
@@ -93,13 +94,16 @@ function arrows(edges, nodes, selected) {
   const share = Math.ceil(MOST_ARROWS / shown.length);
   const links = shown.flatMap((edge) => {
     const targets = toCentre(edge) ? [CENTRE] : edge.peers.filter((peer) => nodes.has(peer)).slice(0, share).map((peer) => nodes.get(peer));
-    return targets.map((to) => ({ edge, from: nodes.get(edge.rank), to }));
+    return targets.map((to) => ({ edge, label: edge.label, ...course(nodes.get(edge.rank), to) }));
   });
   const labelled = links.length <= MOST_LABELS && nodes.size <= MOST_LABELS;
+  const labels = labelled ? placeLabels(links, [...nodes.values(), ...(shown.some(toCentre) ? [CENTRE] : [])], SIZE / 2) : [];
   return svg(
     "g",
     { class: links.length > 24 && "crowded" },
-    links.map((link) => arrow(link, labelled)),
+    links.map(arrow),
+    // After all the arrows, so that none is drawn through a label.
+    labels.map((box, index) => box && svg("text", { class: "label", "data-tone": arrowTone(links[index].edge), x: round(box.x), y: round(box.y) }, box.text)),
     shown.some(toCentre) && svg("g", { class: "node", "data-tone": "quiet" }, svg("circle", { r: CENTRE.radius }), svg("text", {}, "any")),
   );
 }
@@ -125,20 +129,22 @@ function bends(from, to) {
   return [1 / 3, 2 / 3].map((part) => ({ x: from.x + dx * part + dy * bow, y: from.y + dy * part - dx * bow }));
 }
 
-function arrow({ edge, from, to }, labelled) {
+/** The four points of an arrow's shaft, and the tip of its head. */
+function course(from, to) {
   const [first, second] = bends(from, to);
-  const length = to.dot ? 5.5 : 8;
-  const start = towards(from, first, from.radius + 1);
   const tip = towards(to, second, to.radius + 2);
-  const base = towards(tip, second, length);
+  return { tip, curve: [towards(from, first, from.radius + 1), first, second, towards(tip, second, to.dot ? 5.5 : 8)] };
+}
+
+const arrowTone = (edge) => (edge.deadlocked ? "bad" : "warn");
+
+function arrow({ edge, tip, curve: [start, first, second, base] }) {
   const wing = (side) => ({ x: base.x + (tip.y - base.y) * side * 0.45, y: base.y - (tip.x - base.x) * side * 0.45 });
-  const middle = (axis) => round((start[axis] + 3 * first[axis] + 3 * second[axis] + base[axis]) / 8);
   return svg(
     "g",
-    { class: `arrow ${edge.mode}`, "data-tone": edge.deadlocked ? "bad" : "warn" },
+    { class: `arrow ${edge.mode}`, "data-tone": arrowTone(edge) },
     svg("title", {}, `Rank ${edge.rank}: ${edge.label}`),
     svg("path", { class: "shaft", d: `M${pair(start)} C${pair(first)} ${pair(second)} ${pair(base)}` }),
     svg("path", { class: "head", d: `M${pair(tip)} L${pair(wing(1))} L${pair(wing(-1))}z` }),
-    labelled && svg("text", { class: "label", x: middle("x"), y: middle("y") }, edge.label.length > 20 ? `${edge.label.slice(0, 19)}…` : edge.label),
   );
 }

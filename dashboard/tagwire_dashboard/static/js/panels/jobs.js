@@ -2,6 +2,7 @@
 
 import { h, patch } from "../dom.js";
 import { duration, moment, plural, runTime } from "../format.js";
+import { pageUrl } from "../urls.js";
 import { badge, code, empty, jobReason, jobState, table } from "../widgets.js";
 
 /** A job that leaves the list while it has the focus keeps a row until the focus moves on, so Enter still opens it. */
@@ -18,7 +19,7 @@ function jobTable(jobs, now) {
   const recorded = (cell) => listed((job) => job.cause !== "damaged" && cell(job));
   const reason = (job) => h("span", { class: "muted clamp", title: jobReason(job) }, jobReason(job) || whereabouts(job));
   const name = (job) => [
-    h("a", { class: "name", href: `/jobs/${job.id}`, title: job.name }, job.name || job.id),
+    h("a", { class: "name", href: pageUrl(`/jobs/${job.id}`), title: job.name }, job.name || job.id),
     h("div", { class: "narrow-only" }, reason(job)),
   ];
   const columns = [
@@ -36,4 +37,4 @@ function jobTable(jobs, now) {
 const whereabouts = ({ workers }) => workers.length > 0 && `on ${workers.length > 3 ? plural(workers.length, "worker") : workers.toSorted().join(", ")}`;
 
 export const noJobsYet = () =>
-  empty("No jobs yet", h("a", { href: "/submit" }, "Submit an example"), ", or run ", code("tagwire submit -n 4 program.py"), ".");
+  empty("No jobs yet", h("a", { href: pageUrl("/submit") }, "Submit an example"), ", or run ", code("tagwire submit -n 4 program.py"), ".");

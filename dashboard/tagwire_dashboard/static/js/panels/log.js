@@ -1,9 +1,9 @@
 // The end of a job's output, or the lines in all of it that match a filter. It follows new lines unless the reader has
 // scrolled up.
 
-import { withQuery } from "../api.js";
 import { h, patch } from "../dom.js";
 import { bytes, plural, sentence, whole } from "../format.js";
+import { apiUrl } from "../urls.js";
 import { card, empty, isFinished, onTyped, scroller, unanswered } from "../widgets.js";
 
 const MOST_LINES = 1000;
@@ -61,13 +61,14 @@ export function logPanel(text, onFilter, signal) {
   }
 
   function append(news) {
-    const line = ({ rank, stream, text, gap }) => h("div", { class: `line ${gap ? "gap" : stream}`, "data-rank": rank }, text || " ");
+    const line = ({ rank, stream, text, gap }) => h("div", { class: `line ${gap ? "gap" : stream}`, "data-rank": rank, "data-source": !gap && `${rank} ${stream}` }, text || " ");
     if (reconnected || news.skipped) ended.replaceChildren();
     cut = (cut && !reconnected) || news.skipped;
     [progress, reconnected] = [news, false];
+    for (const [rank, stream] of news.reopened) [...ended.querySelectorAll(`[data-source="${rank} ${stream}"]`)].at(-1)?.remove();
     ended.append(...news.ended.map(line));
     patch(unfinished, news.unfinished.map(line));
-    for (; ended.children.length + news.unfinished.length > MOST_LINES; cut = true) ended.firstChild.remove();
+    for (; ended.firstChild && ended.children.length + news.unfinished.length > MOST_LINES; cut = true) ended.firstChild.remove();
     keepUp();
     describe();
   }
@@ -81,7 +82,7 @@ export function logPanel(text, onFilter, signal) {
 
   function update(latest) {
     const { job, rank, missing } = (state = latest);
-    download.href = withQuery(`/api/v1/jobs/${job.id}/output`, { rank });
+    download.href = apiUrl(`/jobs/${job.id}/output`, { rank });
     download.title = `The output of ${rank === null ? "all ranks" : `rank ${rank}`}, unfiltered`;
     notice.hidden = !missing.length;
     patch(notice, missing.map((text) => h("p", {}, sentence(text))));

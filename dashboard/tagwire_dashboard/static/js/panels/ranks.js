@@ -1,11 +1,11 @@
 // Every rank as a tile under its worker, and either what each group of ranks is doing or each rank's totals.
 
 import { h, patch } from "../dom.js";
-import { bytes, count, duration, place, runTime, spans } from "../format.js";
+import { duration, place, runTime, spans } from "../format.js";
 import { badge, card, isFinished, noRanks, rankState, scroller, table, toggle, toneOf } from "../widgets.js";
+import { BY_RANK, reordered, totalsTable } from "./totals.js";
 
 const ARROWS = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
-const MOST_TOTALS = 256;
 
 const activity = ({ doing, state, where }) => [
   doing !== state && doing,
@@ -23,43 +23,26 @@ const ENDINGS = [
   ["Outcome", (group) => group.outcome, "prose"],
 ];
 
-const TOTALS = [
-  ["Rank", (rank) => rank.rank],
-  ["Sent", (rank) => bytes(rank.bytes_sent), "number"],
-  ["Received", (rank) => bytes(rank.bytes_received), "number"],
-  ["Messages out", (rank) => count(rank.messages_sent), "number wide-only"],
-  ["Messages in", (rank) => count(rank.messages_received), "number wide-only"],
-  ["Time blocked", (rank) => share(rank.blocked), "prose"],
-];
-
-function share(part) {
-  const percent = `${Math.round(100 * Math.min(part, 1))}%`;
-  return h("div", { class: "share" }, h("i", { style: `--part: ${percent}` }), h("span", {}, percent));
-}
-
-/** The rank that is blocked least is the one that the others wait for, so a long list keeps those. */
-function totals(ranks, seconds) {
-  const kept = ranks.toSorted((a, b) => a.blocked_seconds - b.blocked_seconds).slice(0, MOST_TOTALS);
-  const rows = kept.sort((a, b) => a.rank - b.rank).map((rank) => ({ ...rank, blocked: rank.blocked_seconds / (seconds || 1) }));
-  const cut = kept.length < ranks.length && h("p", { class: "empty" }, `These are the ${MOST_TOTALS} ranks that were blocked least.`);
-  return h("div", { class: "totals" }, table(TOTALS, rows), cut);
-}
-
-export function rankPanel(select) {
+export function rankPanel(select, kept) {
   const body = scroller("ranks", "Ranks and what they are doing");
   const note = h("span", { class: "unit wide-only" });
   let latest = null;
-  let showing = "state";
-  const tabs = toggle("Ranks by", { state: "State", totals: "Totals" }, showing, (chosen) => {
-    showing = chosen;
+  const view = (kept.ranks ??= { showing: "state", order: BY_RANK });
+  const tabs = toggle("Ranks by", { state: "State", totals: "Totals" }, view.showing, (chosen) => {
+    view.showing = chosen;
     update(latest);
   });
 
-  body.addEventListener("click", ({ target }) => target.matches("button") && select(Number(target.value)));
+  body.addEventListener("click", ({ target }) => {
+    if (target.matches(".tiles button")) select(Number(target.value));
+    if (!target.matches(".sort")) return;
+    view.order = reordered(view.order, target.value);
+    update(latest);
+  });
   body.addEventListener("keydown", (event) => {
-    if (!event.target.matches("button") || !(event.key in ARROWS)) return;
+    if (!event.target.matches(".tiles button") || !(event.key in ARROWS)) return;
     event.preventDefault();
-    const tiles = [...body.querySelectorAll("button")];
+    const tiles = [...body.querySelectorAll(".tiles button")];
     tiles[tiles.indexOf(event.target) + ARROWS[event.key]]?.focus();
   });
 
@@ -81,7 +64,7 @@ export function rankPanel(select) {
     patch(
       body,
       h("div", { class: "tiles" }, byWorker.map(([worker, ranks]) => h("div", { "data-key": worker }, h("h3", {}, worker), h("div", { class: "set" }, ranks.map(tile))))),
-      showing === "state" ? states() : totals(metrics?.ranks.filter(chosen) ?? [], runTime(job, now)),
+      view.showing === "state" ? states() : totalsTable(metrics?.ranks.filter(chosen) ?? [], runTime(job, now), view.order),
     );
     const past = isFinished(job) && groups.length > 0;
     if (selected === null) patch(note, past ? "As they were when the job ended" : "Pick one to see its queues and output");

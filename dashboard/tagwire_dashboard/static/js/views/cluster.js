@@ -7,6 +7,7 @@ import { byteRate, duration, plural, rate, whole } from "../format.js";
 import { follow } from "../live.js";
 import { chart } from "../panels/chart.js";
 import { drawJobs, noJobsYet } from "../panels/jobs.js";
+import { pageUrl } from "../urls.js";
 import { badge, card, code, empty, scroller, setTitle } from "../widgets.js";
 
 const WINDOW_SECONDS = 300;
@@ -51,7 +52,7 @@ export function clusterView({ signal }) {
     dialog.element,
     stats,
     h("div", { class: "row two" }, messages.element, bytes.element),
-    h("div", { class: "row sidebar" }, card("Workers", null, workers), card("Jobs", [more, h("a", { href: "/jobs" }, "History")], jobs)),
+    h("div", { class: "row sidebar" }, card("Workers", null, workers), card("Jobs", [more, h("a", { href: pageUrl("/jobs") }, "History")], jobs)),
   ];
 }
 

@@ -1,11 +1,11 @@
 // Every job that the broker remembers: searched, filtered and paged.
 
-import { withQuery } from "../api.js";
 import { h, patch } from "../dom.js";
 import { plural, sentence } from "../format.js";
 import { follow } from "../live.js";
 import { drawJobs, noJobsYet } from "../panels/jobs.js";
 import { parameter, remember } from "../router.js";
+import { pageUrl, withQuery } from "../urls.js";
 import { empty, onTyped, setTitle, toggle, unanswered } from "../widgets.js";
 
 const STATES = { "": "All", running: "Running", queued: "Queued", succeeded: "Succeeded", failed: "Failed", cancelled: "Cancelled" };
@@ -21,9 +21,9 @@ export function historyView({ signal }) {
   const search = h("input", { type: "search", value: query.search, maxlength: 200, placeholder: "Search by name, id, reason or command", "aria-label": "Search jobs" });
 
   function draw({ now }) {
-    const link = (text, cursor) => h("a", { class: "button", "data-key": text, href: withQuery("/jobs", { ...query, cursor }) }, text);
+    const link = (text, cursor) => h("a", { class: "button", "data-key": text, href: pageUrl("/jobs", { ...query, cursor }) }, text);
     const narrowed = query.search || query.state || query.cursor;
-    const nothing = () => (narrowed ? empty("No job matches", "Try other words, or ", h("a", { href: "/jobs" }, "show all jobs"), ".") : noJobsYet());
+    const nothing = () => (narrowed ? empty("No job matches", "Try other words, or ", h("a", { href: pageUrl("/jobs") }, "show all jobs"), ".") : noJobsYet());
     clearTimeout(waiting);
     drawJobs(list, page.items, now, nothing());
     pager.hidden = !page.items.length;
@@ -38,7 +38,7 @@ export function historyView({ signal }) {
 
   function load() {
     const noAnswer = (outage) => page || showInstead(unanswered("These jobs have not been listed", outage));
-    const refused = (detail) => showInstead(empty(sentence(detail), h("a", { href: "/jobs" }, "Show all jobs")));
+    const refused = (detail) => showInstead(empty(sentence(detail), h("a", { href: pageUrl("/jobs") }, "Show all jobs")));
     page = null;
     clearTimeout(waiting);
     waiting = setTimeout(noAnswer, FLICKER_MS);

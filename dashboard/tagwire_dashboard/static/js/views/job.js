@@ -1,6 +1,5 @@
 // One job: what it is, why it waits, and the panels that look inside it.
 
-import { withQuery } from "../api.js";
 import { h, patch } from "../dom.js";
 import { bytes, commandLine, count, duration, moment, plural, runTime, sentence } from "../format.js";
 import { follow } from "../live.js";
@@ -13,9 +12,10 @@ import { rankPanel } from "../panels/ranks.js";
 import { seriesPanel } from "../panels/series.js";
 import { verdictPanel } from "../panels/verdict.js";
 import { parameter, remember } from "../router.js";
+import { apiUrl, pageUrl, withQuery } from "../urls.js";
 import { badge, empty, jobState, setTitle } from "../widgets.js";
 
-export function jobView({ id, signal }) {
+export function jobView({ id, signal, kept }) {
   setTitle("Job");
   const asked = parameter("rank");
   const rank = /^\d{1,6}$/.test(asked) ? Number(asked) : null;
@@ -27,7 +27,7 @@ export function jobView({ id, signal }) {
   const title = h("div", { class: "heading" });
   const facts = h("dl", { class: "facts" });
   const cancel = cancelControl();
-  const [verdict, series, graph, ranks] = [verdictPanel(), seriesPanel(signal), graphPanel(select), rankPanel(select)];
+  const [verdict, series, graph, ranks] = [verdictPanel(), seriesPanel(signal), graphPanel(select), rankPanel(select, kept)];
   const [heatMap, queues, log] = [heatMapPanel(signal), queuePanel(select), logPanel(filter, (filter) => narrow({ filter }), signal)];
   const panels = [cancel, verdict, series, graph, ranks, heatMap, queues, log];
   const inside = h(
@@ -113,7 +113,7 @@ export function jobView({ id, signal }) {
         draw();
       },
       refused(detail) {
-        const advice = ["Old jobs are pruned. ", h("a", { href: "/jobs" }, "Search the history"), "."];
+        const advice = ["Old jobs are pruned. ", h("a", { href: pageUrl("/jobs") }, "Search the history"), "."];
         page.replaceChildren(h("div", { class: "card" }, empty(sentence(detail.replace(/; `tagwire jobs`.*/, "")), advice)));
         page.hidden = false;
       },
@@ -126,7 +126,7 @@ export function jobView({ id, signal }) {
 
 function beforeStart(job) {
   if (job.cause === "damaged") {
-    const link = h("a", { href: `/api/v1/jobs/${job.id}/output`, download: true }, "Download");
+    const link = h("a", { href: apiUrl(`/jobs/${job.id}/output`), download: true }, "Download");
     return empty("This job's record cannot be read", "What it did is not known. ", link, " whatever output is stored.");
   }
   if (job.state === "queued") return empty("Waiting to start", "Ranks, charts and output appear here once the job starts.");

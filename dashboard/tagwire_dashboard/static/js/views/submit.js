@@ -5,6 +5,7 @@ import { h, patch } from "../dom.js";
 import { bytes, plural, sentence } from "../format.js";
 import { follow } from "../live.js";
 import { navigate, parameter, remember } from "../router.js";
+import { pageUrl } from "../urls.js";
 import { card, code, empty, onTyped, setTitle } from "../widgets.js";
 
 const LARGEST_SCRIPT = 4 * 1024 * 1024;
@@ -99,7 +100,7 @@ export function submitView({ signal }) {
       const [example, line, submission] = [chosen(), args.value, { ...readSettings(form.elements, options ?? []), key }];
       const program = example ? { example: example.name } : { script: await unchanged(await reading) };
       const job = await call("POST", "/jobs", { ...submission, ...program, args: await splitWords(line) });
-      if (!signal.aborted) navigate(`/jobs/${job.id}`);
+      if (!signal.aborted) navigate(pageUrl(`/jobs/${job.id}`));
     } catch (problem) {
       complain(problem);
       button.disabled = false;
