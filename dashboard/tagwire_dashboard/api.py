@@ -2,11 +2,16 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import StreamingResponse
 
-from tagwire_broker.api.limits import MAX_PAGE_JOBS
+from tagwire_broker.api.limits import (
+    MAX_BUNDLE_BYTES,
+    MAX_BUNDLE_FILES,
+    MAX_NAME_CHARACTERS,
+    MAX_PAGE_JOBS,
+    MAX_REQUEST_BYTES,
+)
 from tagwire_broker.api.models import Cluster, Job, JobMetrics, JobOrder, JobPage, JobState, Worker
 from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_common.job_options import FIELDS
@@ -14,10 +19,23 @@ from tagwire_common.limits import MAX_RANKS
 from tagwire_common.protocol.messages import Stream
 from tagwire_dashboard import programs
 from tagwire_dashboard.auth.login import LoginCheck, require_login
-from tagwire_dashboard.context import CurrentContext
+from tagwire_dashboard.context import AppContext, CurrentContext, require_cluster
 from tagwire_dashboard.download import download
-from tagwire_dashboard.models import Arguments, Example, FormField, Output, OutputPage, Signal, Submission
-from tagwire_dashboard.msgspec_routes import Json, described, read
+from tagwire_dashboard.files import upload
+from tagwire_dashboard.models import (
+    Arguments,
+    Example,
+    Form,
+    FormField,
+    Limits,
+    Output,
+    OutputPage,
+    ProjectSubmission,
+    Rerun,
+    Signal,
+    Submission,
+)
+from tagwire_dashboard.msgspec_routes import JobId, Json, described, downloaded, read
 from tagwire_dashboard.prefix import prefix_of
 
 LARGEST_SUBMISSION = 16 << 20
@@ -26,13 +44,7 @@ _LARGEST_ARGUMENTS = 128 << 10
 
 router = APIRouter(prefix="/api/v1", dependencies=[Depends(require_login)], tags=["cluster"])
 
-JobId = Annotated[str, Path(description="A job's id, or a unique prefix of it.")]
 RankFilter = Annotated[int | None, Query(ge=0, lt=MAX_RANKS, description="Only this rank.")]
-
-
-async def _require_cluster(context: CurrentContext) -> None:
-    if context.job:
-        raise HTTPException(403, "this dashboard serves one `tagwire run`; start a cluster with `tagwire up`")
 
 
 @router.get("/cluster", **described(Cluster))
@@ -46,7 +58,7 @@ def workers(context: CurrentContext) -> Response:
     return Json(context.client.workers())
 
 
-@router.post("/workers/{name:path}/drain", dependencies=[Depends(_require_cluster)], **described(Worker))
+@router.post("/workers/{name:path}/drain", dependencies=[Depends(require_cluster)], **described(Worker))
 async def drain(context: CurrentContext, name: Annotated[str, Path(description="A worker's name or id.")]) -> Response:
     """The worker takes no new job, and leaves once its running jobs have ended."""
     worker = await run_in_threadpool(context.client.drain, name)
@@ -62,18 +74,61 @@ def jobs(
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE_JOBS)] = 50,
     cursor: Annotated[str | None, Query(description="The `next` of the page before.")] = None,
     order: Annotated[JobOrder, Query(description="`finished` lists only the jobs that have ended.")] = "submitted",
+    owner: Annotated[str | None, Query(max_length=MAX_NAME_CHARACTERS)] = None,
+    since: Annotated[float | None, Query(allow_inf_nan=False, description="Submitted from this Unix time on.")] = None,
+    unfetched: Annotated[bool, Query(description="Only jobs with results that were never fetched.")] = False,
 ) -> Response:
     """The latest to be submitted, or to end, comes first."""
-    return Json(context.client.jobs(states=state or (), search=search, limit=limit, cursor=cursor, order=order))
+    page = context.client.jobs(
+        states=state or (),
+        search=search,
+        limit=limit,
+        cursor=cursor,
+        order=order,
+        owner=owner,
+        since=since,
+        unfetched=unfetched,
+        count=True,
+    )
+    return Json(page)
 
 
-@router.post("/jobs", dependencies=[Depends(_require_cluster)], **described(Job, body=Submission, status=201))
+@router.post("/jobs", dependencies=[Depends(require_cluster)], **described(Job, body=Submission, status=201))
 async def submit(request: Request, context: CurrentContext) -> Response:
     """Starts an example or a script."""
     submission = await read(request, Submission, LARGEST_SUBMISSION)
     job = await run_in_threadpool(programs.submit, context.client, submission)
+    return _created(request, context, job)
+
+
+@router.post(
+    "/projects",
+    dependencies=[Depends(require_cluster)],
+    **described(Job, body=ProjectSubmission, status=201, body_type="application/octet-stream"),
+)
+async def submit_project(request: Request, context: CurrentContext) -> Response:
+    """Starts a command in a folder. The body is a ProjectSubmission on one line, and then the folder as a tar file."""
+    return _created(request, context, await upload.submit(context.client, request))
+
+
+@router.post("/jobs/{id}/rerun", dependencies=[Depends(require_cluster)], **described(Job, body=Rerun, status=201))
+async def rerun(request: Request, context: CurrentContext, id: JobId) -> Response:
+    """Submits the job again from its stored files."""
+    wanted = await read(request, Rerun, MAX_REQUEST_BYTES)
+    return _created(request, context, await run_in_threadpool(programs.rerun, context.client, id, wanted))
+
+
+def _created(request: Request, context: AppContext, job: Job) -> Response:
     context.cache.forget()
     return Json(job, 201, {"Location": f"{prefix_of(request.scope)}/api/v1/jobs/{job.id}"})
+
+
+@router.delete("/jobs/{id}", dependencies=[Depends(require_cluster)], **described(Job))
+async def delete(context: CurrentContext, id: JobId) -> Response:
+    """Removes a finished job with its output and results, fetched or not. The reply is the job as it was."""
+    job = await run_in_threadpool(context.client.delete, id)
+    context.cache.forget()
+    return Json(job)
 
 
 @router.get("/jobs/{id}", **described(Job))
@@ -126,7 +181,7 @@ def logs(
     return Json(OutputPage(chunks, page.next, page.finished, job.dropped_bytes, job.incomplete_ranks))
 
 
-@router.get("/jobs/{id}/output", response_class=StreamingResponse, responses={200: {"content": {"text/plain": {}}}})
+@router.get("/jobs/{id}/output", **downloaded("text/plain"))
 def output(
     context: CurrentContext,
     logged_in: LoginCheck,
@@ -156,5 +211,6 @@ def examples() -> Response:
 
 @router.get("/form", include_in_schema=False)
 def form() -> Response:
-    """The job options that the submit form shows."""
-    return Json([FormField.of(option) for option in FIELDS.values() if option.label])
+    """The job options that the submit form shows, and the limits that it checks before it sends a folder."""
+    options = [FormField.of(option) for option in FIELDS.values() if option.label]
+    return Json(Form(options, Limits(MAX_BUNDLE_FILES, MAX_BUNDLE_BYTES)))

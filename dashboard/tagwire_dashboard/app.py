@@ -18,6 +18,7 @@ from tagwire_dashboard import api, monitoring, msgspec_routes, validation
 from tagwire_dashboard.auth import login
 from tagwire_dashboard.auth.origin_check import OriginCheck
 from tagwire_dashboard.context import AppContext, CurrentContext
+from tagwire_dashboard.files import routes as results
 from tagwire_dashboard.live import events
 from tagwire_dashboard.models import Problem
 from tagwire_dashboard.pages import template
@@ -38,7 +39,7 @@ def create_app(context: AppContext) -> FastAPI:
     for kind in (BrokerError, HTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _explain)
 
-    for part in (api, events, login, monitoring):
+    for part in (api, results, events, login, monitoring):
         app.include_router(part.router)
     for view in _VIEWS:
         app.add_api_route(view, _page, methods=["GET", "HEAD"], include_in_schema=False)

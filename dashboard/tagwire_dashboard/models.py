@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from msgspec import Meta, Struct
 
 from tagwire_broker.api.limits import MAX_NAME_CHARACTERS, MAX_SUBMITTED_RANKS
-from tagwire_broker.api.models import Cluster, Job, LogChunk, Sample, Worker
+from tagwire_broker.api.models import Cluster, Job, LogChunk, ResultFile, Sample, Worker
 from tagwire_common.job_options import Option
 from tagwire_common.protocol.messages import Stream
 from tagwire_common.spec import JobOptions
@@ -37,6 +37,8 @@ class Session(Struct, frozen=True):
     authenticated: bool
     job: str | None = None
     """The only job, if the dashboard belongs to `tagwire run`."""
+    folder: str | None = None
+    """Where that job runs."""
 
 
 class Script(Struct, frozen=True, forbid_unknown_fields=True):
@@ -78,17 +80,69 @@ class FormField(Struct, frozen=True):
         return cls(option.name, label, option.help, option.default, placeholder, choices, minimum, kind.is_whole)
 
 
-class Submission(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Limits(Struct, frozen=True):
+    """Of a folder that is submitted."""
+
+    files: int
+    nbytes: int
+
+
+class Form(Struct, frozen=True):
+    options: list[FormField]
+    limits: Limits
+
+
+_Ranks = Annotated[int, Meta(ge=1, le=MAX_SUBMITTED_RANKS)]
+_Label = Annotated[str, Meta(max_length=MAX_NAME_CHARACTERS)]
+
+
+class _NewJob(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    env: dict[str, str] = {}
+    owner: _Label = ""
+    """By default, the user that the dashboard runs as."""
+    key: Annotated[str, Meta(min_length=1, max_length=64)] | None = None
+
+
+class JobSettings(_NewJob, frozen=True, kw_only=True):
+    ranks: _Ranks
+    name: _Label = ""
+    options: Options = Options()
+
+
+class Submission(JobSettings, frozen=True, kw_only=True):
     """Give one of `example` and `script`. Equal submissions with one `key` make one job; a different one is refused."""
 
-    ranks: Annotated[int, Meta(ge=1, le=MAX_SUBMITTED_RANKS)]
     example: str | None = None
     script: Script | None = None
-    name: Annotated[str, Meta(max_length=MAX_NAME_CHARACTERS)] = ""
     args: list[str] = []
-    env: dict[str, str] = {}
-    options: Options = Options()
-    key: Annotated[str, Meta(min_length=1, max_length=64)] | None = None
+
+
+class ProjectSubmission(JobSettings, frozen=True, kw_only=True):
+    """What to run in a folder. `python` and `requirements` default to its `[tool.tagwire]`, and "" turns those off."""
+
+    command: Annotated[list[str], Meta(min_length=1)]
+    directory: str | None = None
+    python: str | None = None
+    requirements: str | None = None
+
+
+class Rerun(_NewJob, frozen=True, kw_only=True):
+    """What is left out stays as it was. `env` must have each of the job's `variables`."""
+
+    ranks: _Ranks | None = None
+    args: list[str] | None = None
+    resume: bool = False
+
+
+class FilePage(Struct, frozen=True):
+    """`total` files match, and `stored` of them, of `nbytes`, can be downloaded. While `storing`, more are coming."""
+
+    items: list[ResultFile]
+    next: int | None
+    total: int
+    stored: int
+    nbytes: int
+    storing: bool
 
 
 class Arguments(Struct, frozen=True, forbid_unknown_fields=True):
@@ -176,3 +230,4 @@ class Tick(Struct, frozen=True):
 
     now: float
     store_error: str
+    store_warning: str

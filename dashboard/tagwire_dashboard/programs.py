@@ -6,12 +6,15 @@ import shlex
 from functools import cache
 from importlib.resources import files
 
+from msgspec import structs
+
 from tagwire_broker import Client
 from tagwire_broker.api.errors import Rejected
+from tagwire_broker.api.limits import MAX_NAME_CHARACTERS
 from tagwire_broker.api.models import Job, JobSpec
 from tagwire_broker.client.bundle import Bundle
-from tagwire_common.programs import is_script
-from tagwire_dashboard.models import Example, Script, Submission
+from tagwire_common.programs import is_script, program_name
+from tagwire_dashboard.models import Example, JobSettings, Rerun, Script, Submission
 
 _EXAMPLES = ("ring", "waves", "mandelbrot", "shuffle", "wrong_tag")
 _QUOTED = re.compile(r"""\\.|'[^']*'|("(?:\\.|[^"\\])*")""")
@@ -43,14 +46,38 @@ def split_arguments(line: str) -> list[str]:
 def submit(client: Client, submission: Submission) -> Job:
     script = _script_of(submission)
     bundle = Bundle.of_files({script.filename: script.source.encode()})
-    spec = JobSpec(
-        ranks=submission.ranks,
-        command=[script.filename, *submission.args],
-        name=submission.name or script.filename.removesuffix(".py"),
-        options=submission.options,
-        env=submission.env,
+    spec = spec_of(submission, [script.filename, *submission.args])
+    named = structs.replace(spec, name=submission.name or script.filename.removesuffix(".py"))
+    return client.submit(named, bundle, key=submission.key)
+
+
+def rerun(client: Client, job_id: str, wanted: Rerun) -> Job:
+    """`env` is always passed, or the client would take the values from the dashboard's own environment."""
+    job = client.job(job_id)
+    if missing := [name for name in job.variables if name not in wanted.env]:
+        raise Rejected(f"the values of a job's variables are not kept, so give {', '.join(missing)} again in `env`")
+    return client.rerun(
+        job,
+        ranks=wanted.ranks,
+        args=wanted.args,
+        resume=wanted.resume,
+        env=wanted.env,
+        key=wanted.key,
+        owner=wanted.owner,
     )
-    return client.submit(spec, bundle, key=submission.key)
+
+
+def spec_of(settings: JobSettings, command: list[str], **places: str | None) -> JobSpec:
+    name = settings.name or program_name(command)[:MAX_NAME_CHARACTERS]
+    spec = JobSpec(
+        ranks=settings.ranks,
+        command=command,
+        name=name,
+        options=settings.options,
+        env=settings.env,
+        owner=settings.owner,
+    )
+    return structs.replace(spec, **places)
 
 
 def _script_of(submission: Submission) -> Script:

@@ -20,8 +20,8 @@ _CLOSING_SECONDS = 2
 class Dashboard:
     """Binds at once, and serves until it is closed. Port 0 picks a free one.
 
-    With `job`, the link opens that job and nothing can be submitted. With `home`, `tagwire link` finds it from
-    that folder, and logins are kept there instead of in the usual home. `url` is what browsers use, if that is not
+    With `job`, which runs in `folder`, the link opens that job and nothing can be submitted. With `home`,
+    `tagwire link` finds it from there, and logins are kept there too. `url` is what browsers use, if that is not
     `http://HOST:PORT`; it may have a path, and `{port}` for the port. It also answers to `allow_hosts`.
     """
 
@@ -34,6 +34,7 @@ class Dashboard:
         job: str | None = None,
         home: Path | None = None,
         *,
+        folder: str | None = None,
         url: str | None = None,
         allow_hosts: Iterable[str] = (),
     ) -> None:
@@ -41,9 +42,12 @@ class Dashboard:
         import uvicorn
 
         from tagwire_broker import Client
+        from tagwire_broker.api.addresses import Address
         from tagwire_broker.api.home import home as usual_home
+        from tagwire_broker.client.calls import Calls
         from tagwire_dashboard.app import create_app
         from tagwire_dashboard.context import AppContext
+        from tagwire_dashboard.files.stored import Listings
 
         if url:
             links.check_url(url, port)  # Before anything is opened.
@@ -57,7 +61,11 @@ class Dashboard:
         self.url = links.check_url(url, self.port) if url else links.url_of(host, self.port)
         # A run's token ends with it, so its sessions are not worth a file.
         sessions = Sessions(token, None if job else (home or usual_home()) / "sessions")
-        self._context = AppContext(client, token, sessions, job=job, url=self.url, hosts=(host, *allow_hosts))
+        self._calls = Calls(Address.parse(client.address), token.strip())
+        listings = Listings(self._calls)
+        self._context = AppContext(
+            client, token, sessions, listings, job=job, url=self.url, hosts=(host, *allow_hosts), folder=folder
+        )
         config = uvicorn.Config(
             create_app(self._context),
             log_config=None,
@@ -89,6 +97,8 @@ class Dashboard:
         self._context.closing.set()
         self._server.should_exit = True
         self._thread.join(_CLOSING_SECONDS + 1)
+        self._context.listings.forget()
+        self._calls.close()
         self._context.client.close()
 
     def __enter__(self) -> Self:

@@ -58,7 +58,7 @@ def reworded(text: str) -> tuple[str, str | None]:
 
 def _rule(fault: str, field: str | None) -> str:
     if value := re.fullmatch(r"Invalid enum value (.*)", fault, re.DOTALL):
-        choices = FIELDS[field].type.choices if field in FIELDS else ()
+        choices = FIELDS[field].type.choices if field and field in FIELDS else ()
         return f"must be {' or '.join(choices)}, not {value[1]}" if choices else f"cannot be {value[1]}"
     if length := re.fullmatch(r"Expected `(\w+)` of length ([<>]=) (\d+)", fault):
         if length.group(2, 3) == (">=", "1"):

@@ -143,7 +143,7 @@ class _Launcher:
         self._cleanup.callback(service.close)
         self._submit(service.broker, workers)  # Nothing starts until the loop runs.
         url = url_for_any_port(url, port)
-        self._dashboard = Dashboard(str(service.address), token, port=port, job=self._job, url=url)
+        self._dashboard = Dashboard(str(service.address), token, port=port, job=self._job, folder=os.getcwd(), url=url)
         self._console.say(f"tagwire: dashboard at {self._dashboard.link}")
 
     def _handle_signals(self) -> None:

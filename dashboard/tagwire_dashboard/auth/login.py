@@ -62,7 +62,7 @@ async def session(request: Request, context: CurrentContext, logged_in: LoginChe
     """Says whether the caller is logged in, and renews the cookie if there is one."""
     if not logged_in():
         return Json(Session(authenticated=False))
-    response = Json(Session(authenticated=True, job=context.job))
+    response = _logged_in(context)
     cookie = _session_cookie(request, context)
     return _renewed(response, request, context, cookie) if cookie else response
 
@@ -74,7 +74,7 @@ async def log_in(request: Request, context: CurrentContext) -> Response:
     pasted = login.token.partition("?token=")[2] or login.token  # People paste the whole link, too.
     if not any(login_tokens.admits(context.token, offered, time.time()) for offered in (login.token, pasted)):
         raise HTTPException(401, "that is not this cluster's token")
-    return _with_session(Json(Session(authenticated=True, job=context.job)), request, context)
+    return _with_session(_logged_in(context), request, context)
 
 
 @router.delete("", **described(Session))
@@ -88,6 +88,10 @@ async def log_out(request: Request, context: CurrentContext) -> Response:
     response = Json(Session(authenticated=False))
     response.delete_cookie(_cookie_name(request, context), _cookie_path(request), httponly=True, samesite="strict")
     return response
+
+
+def _logged_in(context: AppContext) -> Response:
+    return Json(Session(authenticated=True, job=context.job, folder=context.folder))
 
 
 def _cookie_name(request: Request, context: AppContext) -> str:

@@ -35,10 +35,15 @@ async def cluster(context: CurrentContext, logged_in: LoginCheck) -> Response:
 
 @router.get("/jobs")
 async def history(
-    context: CurrentContext, logged_in: LoginCheck, search: str = "", state: str = "", cursor: str | None = None
+    context: CurrentContext,
+    logged_in: LoginCheck,
+    search: str = "",
+    state: str = "",
+    owner: str | None = None,
+    cursor: str | None = None,
 ) -> Response:
     states = tuple(each for each in get_args(JobState) if each == state)
-    return _stream(context, HistoryFeed(context, search, states, cursor), logged_in)
+    return _stream(context, HistoryFeed(context, search, states, owner, cursor), logged_in)
 
 
 @router.get("/jobs/{id}")
@@ -89,7 +94,7 @@ async def _round(context: AppContext, feed: Feed) -> bytes:
     except BrokerError as error:
         events.append(_event("problem", problem_of(error)))
     else:
-        events.append(_event("tick", Tick(time.time(), cluster.store_error)))
+        events.append(_event("tick", Tick(time.time(), cluster.store_error, cluster.store_warning)))
     return b"".join(events)
 
 

@@ -50,13 +50,15 @@ def _overview(client: Client) -> Overview:
 
 
 class HistoryFeed:
-    def __init__(self, context: AppContext, search: str, states: tuple[JobState, ...], cursor: str | None) -> None:
+    def __init__(
+        self, context: AppContext, search: str, states: tuple[JobState, ...], owner: str | None, cursor: str | None
+    ) -> None:
         self._context = context
-        self._query = {"search": search, "states": states, "cursor": cursor, "limit": HISTORY_PAGE}
+        self._query = {"search": search, "states": states, "owner": owner, "cursor": cursor}
         self._told: object = None
 
     async def news(self) -> News:
-        page = await self._context.cache.ask(self._context.client.jobs, **self._query)
+        page = await self._context.cache.ask(self._context.client.jobs, limit=HISTORY_PAGE, count=True, **self._query)
         if page != self._told:
             self._told = page
             yield "jobs", page

@@ -199,10 +199,8 @@ def test_the_schema_types_every_reply(stranger):
     for path, methods in document["paths"].items():
         for operation in methods.values():
             success = next(response for status, response in operation["responses"].items() if status.startswith("2"))
-            assert path.endswith("/output") or success["content"]["application/json"]["schema"].keys() & {
-                "$ref",
-                "items",
-            }
+            is_download = path.endswith(("/output", "/file", "/archive"))
+            assert is_download or success["content"]["application/json"]["schema"].keys() & {"$ref", "items"}
 
 
 @pytest.mark.parametrize(("query", "count", "metric"), [("", 2, "queue_depth"), ("?role=broker", 1, "jobs")])

@@ -20,10 +20,26 @@ export async function call(method, path, body, patience = method === "GET" ? 5_0
     });
     text = await response.text();
   } catch {
-    throw new Error("the dashboard's server does not answer");
+    throw noAnswer();
   }
   return replyOf(path, response.status, response.headers.get("Content-Type"), text);
 }
+
+/** Posts a Blob, with no time limit. `progress` gets the bytes sent so far, which `fetch` cannot tell. */
+export async function upload(path, body, progress, signal) {
+  const request = new XMLHttpRequest();
+  request.open("POST", apiUrl(path));
+  request.upload.onprogress = ({ loaded }) => progress(loaded);
+  signal.addEventListener("abort", () => request.abort());
+  await new Promise((resolve) => {
+    request.onloadend = resolve;
+    request.send(body);
+  });
+  if (!request.status) throw noAnswer();
+  return replyOf(path, request.status, request.getResponseHeader("Content-Type"), request.responseText);
+}
+
+const noAnswer = () => Object.assign(new Error("the dashboard's server does not answer"), { unanswered: true });
 
 function replyOf(path, status, type, text) {
   const reply = type?.includes("json") ? parse(text) : null;

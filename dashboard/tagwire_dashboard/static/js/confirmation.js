@@ -19,7 +19,7 @@ export function confirmation() {
         error.textContent = sentence(problem.message);
       }
     }
-    const buttons = h("form", { method: "dialog" }, h("button", {}, no), h("button", { type: "button", class: "danger", onclick }, yes));
+    const buttons = h("form", { class: "buttons", method: "dialog" }, h("button", {}, no), h("button", { type: "button", class: "danger", onclick }, yes));
     element.ariaLabel = title;
     element.replaceChildren(h("h2", {}, title), h("p", { class: "muted" }, text), error, buttons);
     element.showModal();

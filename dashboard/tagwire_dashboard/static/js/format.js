@@ -31,13 +31,19 @@ export function duration(seconds) {
 
 export const runTime = (job, now) => (job.started_at === null ? null : (job.finished_at ?? now) - job.started_at);
 
+export const cores = (value) => scaled(value, Infinity, [""]);
+
 const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
 
 export const clock = (time) => TIME.format(time * 1000);
 
+/** A file can carry any time, and dates end somewhere. */
+const LATEST = 8e12;
+
 /** The time of day, after the date unless that is today. */
 export function moment(time) {
+  if (!(Math.abs(time) < LATEST)) return NOTHING;
   const day = DAY.format(time * 1000);
   return day === DAY.format(Date.now()) ? clock(time) : `${day}, ${clock(time)}`;
 }

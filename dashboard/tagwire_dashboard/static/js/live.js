@@ -4,6 +4,7 @@ import { call, LOGGED_OUT, parse } from "./api.js";
 import { h, patch } from "./dom.js";
 import { clock, sentence } from "./format.js";
 import { apiUrl } from "./urls.js";
+import { withCode } from "./widgets.js";
 
 const SILENCE_MS = 7000; // The server speaks every second, or every few while it waits for the broker.
 const RETRY_MS = 1500;
@@ -67,10 +68,11 @@ function expectWord() {
   timer = setTimeout(lost, SILENCE_MS);
 }
 
-function tick({ store_error }) {
+function tick({ store_error, store_warning }) {
   lastHeard = Date.now() / 1000;
   trouble = null;
   if (store_error) show("warn", "Live", "No job can start.", `${sentence(store_error)}. Running jobs go on, and their output waits to be stored.`);
+  else if (store_warning) show("warn", "Live", "The job store is filling up.", withCode(`${sentence(store_warning)}.`));
   else show("good", "Live");
 }
 

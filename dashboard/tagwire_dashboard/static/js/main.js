@@ -39,7 +39,7 @@ function show() {
 
   const [pattern, name, view] = VIEWS.find(([pattern]) => pattern.test(currentPath()));
   for (const link of byId("nav").children) link.ariaCurrent = link.dataset.view === name ? "page" : null;
-  const visit = { id: currentPath().match(pattern)[1], signal: leaving.signal, kept: beginVisit(), onlyJob: session.job !== null };
+  const visit = { id: currentPath().match(pattern)[1], signal: leaving.signal, kept: beginVisit(), session };
   byId("view").replaceChildren(...view(visit));
 }
 

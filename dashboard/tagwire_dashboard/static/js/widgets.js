@@ -23,7 +23,7 @@ export function jobState(job) {
   return job.cancelling ? "cancelling" : job.deadlocked ? "deadlocked" : job.state;
 }
 
-export const jobReason = (job) => (jobState(job) === "cancelling" ? "waiting for its ranks to end" : job.reason);
+export const jobReason = (job) => (jobState(job) === "cancelling" ? "waiting for its ranks to end" : job.reason.split("\n")[0]);
 
 /** The state of a rank, or of a group of ranks, in a diagnosis. */
 export const rankState = (report) => (report.deadlocked ? "deadlocked" : report.state);
@@ -49,6 +49,9 @@ export function onTyped(input, settled, signal) {
 }
 
 export const code = (text) => h("code", {}, text);
+
+/** The server's sentences put commands in backticks. */
+export const withCode = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? code(part) : part));
 
 /** A region that scrolls, also by keyboard. */
 export const scroller = (name, label) =>

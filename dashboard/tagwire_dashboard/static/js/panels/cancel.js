@@ -11,7 +11,7 @@ const KILL = { title: "Kill this job now?", text: "Its ranks lose the rest of th
 export function cancelControl() {
   const dialog = confirmation();
   const button = h("span");
-  const element = h("div", { class: "end" }, button, dialog.element);
+  const element = h("div", {}, button, dialog.element);
 
   function update({ job }) {
     const force = job.cancelling;

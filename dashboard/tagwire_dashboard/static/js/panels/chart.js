@@ -12,7 +12,7 @@ const LABEL_OVERHANG = 14;
 const SPARSE = 12; // With fewer points than this, each is marked.
 
 /** `series` are `[label, colour name]`; charts of one `group` share their cursor. */
-export function chart({ title, unit, tools, series, format, signal, idle, binary, logarithmic, tall, group }) {
+export function chart({ title, unit, tools, series, format, signal, idle, binary, fractional, logarithmic, tall, group }) {
   const notice = h("div", { class: "idle" }, "Loading…");
   const area = h("div", { class: tall ? "plot tall" : "plot", role: "img", "aria-busy": "true", "aria-label": `${title} over time` }, notice);
   const legend = h("ul", { class: "legend" });
@@ -35,7 +35,7 @@ export function chart({ title, unit, tools, series, format, signal, idle, binary
     const decades = (_, low, high) => (low ? [10 ** Math.floor(Math.log10(low) - 0.01), 10 ** Math.ceil(Math.log10(high) + 0.01)] : [1e-6, 1e-3]);
     const values = logarithmic
       ? { splits: (_, __, low, high) => powersOfTen(low, high), filter: (_, splits) => splits }
-      : { incrs: binary ? BINARY_STEPS : WHOLE_STEPS, space: tall ? 28 : 22 };
+      : { incrs: binary ? BINARY_STEPS : fractional ? [0.25, 0.5, ...WHOLE_STEPS] : WHOLE_STEPS, space: tall ? 28 : 22 };
     return {
       ...size,
       padding: [8, 12, 0, 0],

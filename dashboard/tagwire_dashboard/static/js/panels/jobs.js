@@ -1,7 +1,7 @@
 // A list of jobs.
 
 import { h, patch } from "../dom.js";
-import { duration, moment, plural, runTime } from "../format.js";
+import { commandLine, duration, moment, plural, runTime } from "../format.js";
 import { pageUrl } from "../urls.js";
 import { badge, code, empty, jobReason, jobState, table } from "../widgets.js";
 
@@ -18,18 +18,25 @@ function jobTable(jobs, now) {
   const listed = (cell) => (job) => !job.gone && cell(job);
   const recorded = (cell) => listed((job) => job.cause !== "damaged" && cell(job));
   const reason = (job) => h("span", { class: "muted clamp", title: jobReason(job) }, jobReason(job) || whereabouts(job));
+  const id = (job) => h("span", { class: "mono muted" }, job.id);
+  const submitted = recorded((job) => moment(job.submitted_at));
+  const owner = listed((job) => job.owner && h("a", { class: "owner", href: pageUrl("/jobs", { owner: job.owner }), title: `The jobs of ${job.owner}` }, job.owner));
+  const args = listed((job) => job.arguments.length > 0 && h("div", { class: "arguments mono", title: commandLine(job.arguments) }, commandLine(job.arguments)));
   const name = (job) => [
     h("a", { class: "name", href: pageUrl(`/jobs/${job.id}`), title: job.name }, job.name || job.id),
-    h("div", { class: "narrow-only" }, reason(job)),
+    args(job),
+    h("div", { class: "narrow-only" }, h("div", { class: "about" }, id(job), h("span", {}, submitted(job)), owner(job)), reason(job)),
   ];
+  const lasted = recorded((job) => duration(runTime(job, now)));
   const columns = [
     ["Job", name],
-    ["Id", (job) => h("span", { class: "mono muted" }, job.id), "wide-only"],
-    ["State", listed((job) => badge(jobState(job)))],
+    ["Id", id, "wide-only"],
+    ["Owner", owner, "wide-only"],
+    ["State", listed((job) => [badge(jobState(job)), h("div", { class: "narrow-only muted" }, lasted(job))]), "state"],
     ["Reason", reason, "prose wide-only"],
     ["Ranks", recorded((job) => job.ranks), "number wide-only"],
-    ["Submitted", recorded((job) => moment(job.submitted_at)), "number wide-only"],
-    ["Duration", recorded((job) => duration(runTime(job, now))), "number"],
+    ["Submitted", submitted, "number wide-only"],
+    ["Duration", lasted, "number wide-only"],
   ];
   return table(columns, jobs, (job) => job.id);
 }

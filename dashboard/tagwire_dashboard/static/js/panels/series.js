@@ -1,7 +1,7 @@
-// A job's four charts.
+// A job's charts.
 
 import { h } from "../dom.js";
-import { byteRate, count, latency, rate } from "../format.js";
+import { byteRate, bytes, cores, count, latency, rate } from "../format.js";
 import { isFinished, toggle } from "../widgets.js";
 import { chart } from "./chart.js";
 
@@ -13,6 +13,8 @@ const protocols = (measure) => [
 ];
 
 // The third of each series is its field in a sample.
+const CPU = { title: "CPU", unit: "cores", format: cores, fractional: true, idle: "No use was measured", series: [["all ranks", "blue", "cpu_cores"]] };
+const MEMORY = { title: "Memory", unit: "resident", format: bytes, binary: true, idle: "No use was measured", series: [["all ranks", "teal", "memory_bytes"]] };
 const DEPTH = {
   title: "Queue depth",
   unit: "entries",
@@ -45,7 +47,7 @@ export function seriesPanel(signal) {
   const measure = toggle("Traffic in", { messages: "Messages", bytes: "Bytes" }, "messages", showTraffic);
   const build = (kind) => ({ ...chart({ ...kind, signal, group: "job" }), kind });
   const traffic = { messages: build({ ...TRAFFIC.messages, tools: [] }), bytes: build({ ...TRAFFIC.bytes, tools: [] }) };
-  const charts = [build(DEPTH), build(LATENCY), build(TIMERS), traffic.messages, traffic.bytes];
+  const charts = [build(CPU), build(MEMORY), traffic.messages, traffic.bytes, build(DEPTH), build(LATENCY), build(TIMERS)];
 
   function showTraffic(chosen) {
     const focused = measure.contains(document.activeElement) && document.activeElement;
@@ -69,5 +71,5 @@ export function seriesPanel(signal) {
   }
 
   showTraffic("messages");
-  return { element: h("div", { class: "row four" }, charts.map((each) => each.element)), watches: ["job", "samples"], update };
+  return { element: h("div", { class: "row charts" }, charts.map((each) => each.element)), watches: ["job", "samples"], update };
 }

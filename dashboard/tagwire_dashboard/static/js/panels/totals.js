@@ -11,13 +11,11 @@ function share(part) {
   return h("div", { class: "share" }, h("i", { style: `--part: ${percent}` }), h("span", {}, percent));
 }
 
-const measured = (value) => bytes(value || null);
-
 const COLUMNS = [
   ["Rank", "rank", String],
   ["CPU time", "cpu_seconds", duration, "number"],
-  ["Memory", "memory_bytes", measured, "number"],
-  ["Peak memory", "peak_memory_bytes", measured, "number"],
+  ["Memory", "memory_bytes", bytes, "number"],
+  ["Peak memory", "peak_memory_bytes", bytes, "number"],
   ["Sent", "bytes_sent", bytes, "number"],
   ["Received", "bytes_received", bytes, "number"],
   ["Messages out", "messages_sent", count, "number"],

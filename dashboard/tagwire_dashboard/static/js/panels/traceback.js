@@ -4,8 +4,7 @@ import { h } from "../dom.js";
 
 const FRAME = /^[ |]* {2}File "/;
 
-/** `folders` are the job's, one on each of its workers. */
-export const withinJob = (text, folders) => folders.reduce((rest, folder) => rest.replaceAll(`File "${folder}/`, 'File "'), text);
+export const withinJob = (text, folders) => folders.reduce((rest, path) => rest.replaceAll(`File "${path}/`, 'File "'), text);
 
 /** The last frame is marked, with its lines of source. */
 export function tracebackLines(text) {

@@ -3,12 +3,14 @@
 import { h, patch } from "../dom.js";
 import { bytes, plural, sentence, spans } from "../format.js";
 import { isFinished, jobReason, jobState, toneOf } from "../widgets.js";
+import { openTracebacks, tracebackLines, withinJob } from "./traceback.js";
 
 const MOST_UNRECEIVED = 50;
 const MOST_TRACEBACKS = 8;
 const LONG_WAIT_SECONDS = 5;
 
-export function verdictPanel() {
+/** `ownFolder` is where the job of `tagwire run` works. Any other job has a folder on each of its workers. */
+export function verdictPanel(ownFolder) {
   const element = h("section", { class: "verdict", "aria-label": "Diagnosis" });
   let deadlockFound = null;
 
@@ -31,6 +33,8 @@ export function verdictPanel() {
     const tone = deadlock || lasting || !live ? toneOf(word) : "quiet";
     const flawed = job.lost_ranks.length > 0 || missing.length > 0;
     element.dataset.tone = flawed && tone !== "bad" ? "warn" : tone;
+    const more = job.reason.trimEnd().split("\n").slice(1);
+    const folders = ownFolder ? [ownFolder] : job.folders.map(({ path }) => path);
     const earlier = deadlockFound || diagnosis?.deadlocked.length ? "It was deadlocked" : "When it ended";
     patch(
       element,
@@ -41,24 +45,26 @@ export function verdictPanel() {
       live && running.length > 0 && h("p", {}, `The job goes on for now, with ${plural(running.length, "rank")} still running.`),
       job.lost_ranks.length > 0 && h("p", {}, `Ranks lost on the way: ${spans(job.lost_ranks).join(", ")}.`),
       missing.length > 0 && h("p", {}, `Its output ${job.dropped_bytes ? "is not" : "may not be"} whole; the Output panel says why.`),
-      tracebacks(job, rank),
-      (live || first) && details("evidence", "Evidence", evidence(first, others, diagnosis.stacks, finding === first)),
+      more.length > 0 && listing("reason", "What it said", more.join("\n")),
+      tracebacks(job, rank, folders),
+      (live || first) && details("evidence", "Evidence", evidence(first, others, diagnosis.stacks, finding === first, folders)),
       diagnosis?.unreceived.length > 0 && unreceived(diagnosis.unreceived),
     );
+    openTracebacks(element);
   }
 
   return { element, watches: ["job", "diagnosis", "rank", "missing"], update };
 }
 
 /** The failure that ended the job comes first, and then the selected rank's. Ranks that said the same share a box. */
-function tracebacks(job, selected) {
+function tracebacks(job, selected, folders) {
   const failures = job.placement.filter(({ rank, traceback }) => traceback && rank !== job.failed_rank);
   failures.sort((a, b) => (b.rank === selected) - (a.rank === selected));
   if (job.traceback) failures.unshift({ rank: job.failed_rank, traceback: job.traceback });
-  const alike = [...Map.groupBy(failures, (failure) => failure.traceback)];
+  const alike = [...Map.groupBy(failures, (failure) => withinJob(failure.traceback, folders))];
   const box = ([text, ranks]) => {
     const title = `Traceback of rank${ranks.length > 1 ? "s" : ""} ${spans(ranks.map(({ rank }) => rank)).join(", ")}`;
-    return listing(ranks[0].rank, title, text.trimEnd());
+    return listing(ranks[0].rank, title, tracebackLines(text));
   };
   const more = alike.length - MOST_TRACEBACKS;
   return [alike.slice(0, MOST_TRACEBACKS).map(box), more > 0 && h("p", {}, `${plural(more, "more traceback")}: pick a rank to see its own.`)];
@@ -72,14 +78,14 @@ const details = (key, summary, ...body) => h("details", { "data-key": key }, h("
 
 const list = (lines) => lines.length > 0 && h("ul", {}, lines.map((line) => h("li", {}, line)));
 
-function evidence(first, others, stacks, adviceShown) {
+function evidence(first, others, stacks, adviceShown, folders) {
   const finding = ({ message, evidence, advice }, index) => [
     h("h3", {}, sentence(message)),
     list(evidence),
     advice && !(adviceShown && index === 0) && h("p", {}, sentence(advice)),
   ];
   const frame = ({ file, line, function: name, code }) => `File "${file}", line ${line}, in ${name}${code ? `\n  ${code}` : ""}`;
-  const stack = ({ rank, thread, frames }) => listing(`${rank} ${thread}`, `Stack of rank ${rank}, ${thread}`, frames.map(frame).join("\n"));
+  const stack = ({ rank, thread, frames }) => listing(`${rank} ${thread}`, `Stack of rank ${rank}, ${thread}`, withinJob(frames.map(frame).join("\n"), folders));
   if (!first && !stacks.length) return h("p", { class: "muted" }, "No rank has been waiting for long.");
   return [first && [first, ...others].map(finding), stacks.map(stack)];
 }

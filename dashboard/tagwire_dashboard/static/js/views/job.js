@@ -4,18 +4,22 @@ import { h, patch } from "../dom.js";
 import { bytes, commandLine, count, duration, moment, plural, runTime, sentence } from "../format.js";
 import { follow } from "../live.js";
 import { cancelControl } from "../panels/cancel.js";
+import { deleteControl } from "../panels/delete.js";
+import { filesPanel } from "../panels/files.js";
 import { graphPanel } from "../panels/graph.js";
 import { heatMapPanel } from "../panels/heatmap.js";
 import { logPanel, LONGEST_FILTER } from "../panels/log.js";
 import { queuePanel } from "../panels/queues.js";
 import { rankPanel } from "../panels/ranks.js";
+import { rerunControl } from "../panels/rerun.js";
 import { seriesPanel } from "../panels/series.js";
 import { verdictPanel } from "../panels/verdict.js";
 import { parameter, remember } from "../router.js";
 import { apiUrl, pageUrl, withQuery } from "../urls.js";
 import { badge, empty, jobState, setTitle } from "../widgets.js";
 
-export function jobView({ id, signal, kept }) {
+export function jobView({ id, signal, kept, session }) {
+  const onlyJob = session.job !== null;
   setTitle("Job");
   const asked = parameter("rank");
   const rank = /^\d{1,6}$/.test(asked) ? Number(asked) : null;
@@ -26,10 +30,12 @@ export function jobView({ id, signal, kept }) {
 
   const title = h("div", { class: "heading" });
   const facts = h("dl", { class: "facts" });
-  const cancel = cancelControl();
-  const [verdict, series, graph, ranks] = [verdictPanel(), seriesPanel(signal), graphPanel(select), rankPanel(select, kept)];
+  // The job of `tagwire run` works in the user's own folder, and has no cluster to run it again.
+  const controls = onlyJob ? [cancelControl()] : [rerunControl(signal), cancelControl(), deleteControl(signal)];
+  const files = filesPanel(kept, signal);
+  const [verdict, series, graph, ranks] = [verdictPanel(session.folder), seriesPanel(signal), graphPanel(select), rankPanel(select, kept)];
   const [heatMap, queues, log] = [heatMapPanel(signal), queuePanel(select), logPanel(filter, (filter) => narrow({ filter }), signal)];
-  const panels = [cancel, verdict, series, graph, ranks, heatMap, queues, log];
+  const panels = [...controls, verdict, files, series, graph, ranks, heatMap, queues, log];
   const inside = h(
     "div",
     { class: "column" },
@@ -39,8 +45,8 @@ export function jobView({ id, signal, kept }) {
   );
   const notStarted = h("div", { class: "card" });
   const noSuchRank = h("p", { class: "notice", "data-tone": "warn", role: "alert", hidden: true });
-  const heading = h("div", { class: "heading" }, title, cancel.element);
-  const page = h("div", { class: "column", hidden: true }, heading, facts, noSuchRank, verdict.element, notStarted, inside);
+  const heading = h("div", { class: "heading" }, title, h("div", { class: "buttons end" }, controls.map(({ element }) => element)));
+  const page = h("div", { class: "column", hidden: true }, heading, facts, noSuchRank, verdict.element, files.element, notStarted, inside);
 
   function draw() {
     const { job, now } = state;
@@ -55,7 +61,7 @@ export function jobView({ id, signal, kept }) {
       patch(title, h("h1", {}, job.name || job.id), badge(jobState(job)), h("span", { class: "mono muted wide-only" }, job.id));
       patch(notStarted, started ? null : beforeStart(job));
     }
-    patch(facts, factList(state, now));
+    patch(facts, factList(state, now, onlyJob));
     for (const panel of panels) {
       if (panel.watches.some((part) => changed.has(part))) panel.update(state);
     }
@@ -133,16 +139,23 @@ function beforeStart(job) {
   return empty("This job never started", "It has no ranks, charts or output.");
 }
 
-function factList({ job, metrics }, now) {
+function factList({ job, metrics }, now, onlyJob) {
   if (job.cause === "damaged") return [];
   const sent = (kind, transport = "") =>
     Object.entries(metrics?.totals ?? {})
       .filter(([name]) => name.startsWith(`${kind}.sent.`) && name.endsWith(transport))
       .reduce((sum, [, value]) => sum + value, 0);
   const fact = (label, value, attributes = {}) => h("div", {}, h("dt", {}, label), h("dd", attributes, value));
+  const typed = (label, text) => text && fact(label, text, { class: "mono clamp", title: text });
   const started = job.started_at !== null;
   return [
-    fact("Command", commandLine(job.command), { class: "mono", title: commandLine(job.command) }),
+    typed("Command", commandLine(job.command)),
+    job.owner && fact("Owner", onlyJob ? job.owner : h("a", { href: pageUrl("/jobs", { owner: job.owner }) }, job.owner)),
+    job.rerun_of && fact(job.resumed ? "Resumes" : "Repeats", h("a", { class: "mono", href: pageUrl(`/jobs/${job.rerun_of}`) }, job.rerun_of)),
+    typed("Starts in", job.directory !== "." && job.directory),
+    typed("Python", job.python),
+    typed("Requirements", job.requirements),
+    typed("Variables", job.variables.join(", ")),
     fact("Ranks", started ? `${job.ranks} on ${plural(job.workers.length, "worker")}` : job.ranks),
     started ? fact("Started", moment(job.started_at)) : fact("Submitted", moment(job.submitted_at)),
     started && fact("Duration", duration(runTime(job, now))),

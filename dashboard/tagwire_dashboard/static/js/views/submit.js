@@ -1,137 +1,125 @@
-// Starts a job from an example or from a script of the reader's own.
+// Starts a job from an example, or from a script or a folder of the reader's own.
 
-import { call } from "../api.js";
+import { call, refusal } from "../api.js";
 import { h, patch } from "../dom.js";
-import { bytes, plural, sentence } from "../format.js";
+import { plural } from "../format.js";
+import { field, ownerField, ranksField, splitWords, startsJob, textInput, wordPreview } from "../forms.js";
 import { follow } from "../live.js";
-import { navigate, parameter, remember } from "../router.js";
-import { pageUrl } from "../urls.js";
-import { card, code, empty, onTyped, setTitle } from "../widgets.js";
+import { parameter, remember } from "../router.js";
+import { folderPicker } from "../upload/folder.js";
+import { scriptPicker } from "../upload/script.js";
+import { card, empty, setTitle } from "../widgets.js";
 
-const LARGEST_SCRIPT = 4 * 1024 * 1024;
 const PREVIEW_CHARACTERS = 100_000;
+const [SCRIPT, FOLDER] = [".script", ".folder"]; // No example has such a name.
 
-export function submitView({ signal }) {
+export function submitView({ signal, kept }) {
   setTitle("Submit");
-  let examples = null;
-  let options = null;
-  let script = null;
-  let reading = Promise.resolve(null);
-  let key = freshKey();
-  const choices = h("div", { class: "choices", role: "radiogroup", "aria-label": "Program", onchange: choose });
-  const file = h("input", { type: "file", accept: ".py", "aria-label": "Script", hidden: true, onchange: read });
   const room = h("small", {}, "Each takes one slot");
-  const error = h("p", { class: "error", role: "alert" });
-  const fileName = h("span", { class: "mono muted" });
-  const source = h("div", { class: "scroll source", tabindex: 0 });
-  const button = h("button", { class: "primary" }, "Submit job");
-  const words = h("div", { class: "words", role: "group", "aria-label": "What the program gets", "aria-live": "polite" });
-  const fields = settings(room);
-  const form = h("form", { class: "form", onsubmit, oninput }, choices, file, fields, words, error, h("div", {}, button));
-  const { args } = form.elements;
-  onTyped(args, showWords, signal);
-  const chosen = () => examples?.find((example) => example.name === form.elements.program.value);
+  const row = h("div", { class: "row two" });
 
   async function load() {
-    if (!examples) [examples, options] = await Promise.all([call("GET", "/examples"), call("GET", "/form")]).catch(() => []);
-    if (!examples || choices.children.length || signal.aborted) return;
-    fields.append(...options.map(optionField));
-    const first = examples.find((example) => example.name === parameter("example")) ?? examples[0];
-    choices.append(
-      ...examples.map((example) => choice(example.name, example.title, example.summary, example === first)),
-      choice("", "Your own script", "One Python file. Programs written for mpi4py run unchanged."),
-    );
-    preview();
-  }
-
-  function oninput({ target }) {
-    key = freshKey();
-    error.textContent = "";
-    if (target === args) words.ariaBusy = "true";
-  }
-
-  async function showWords() {
-    const line = args.value;
-    const shown = await splitWords(line).then(wordList, (problem) => h("span", { class: "error" }, sentence(problem.message)));
-    if (line !== args.value) return;
-    words.ariaBusy = null;
-    patch(words, shown);
-  }
-
-  function choose() {
-    remember({ example: chosen()?.name });
-    preview();
-  }
-
-  function preview() {
-    const program = chosen() ?? script;
-    file.hidden = Boolean(chosen());
-    patch(fileName, program?.filename);
-    const advice = ["For a program of several files, use ", code("tagwire submit"), "."];
-    patch(source, program ? h("pre", {}, program.source.slice(0, PREVIEW_CHARACTERS)) : empty("Choose a script to see it here", advice));
-    source.scrollTop = 0;
-  }
-
-  async function read() {
-    const [picked] = file.files;
-    const mine = (reading = picked ? readScript(picked) : Promise.resolve(null));
-    if (picked) {
-      // A browser says nothing when the same file is chosen again, so the input is left holding only its name.
-      const standIn = new DataTransfer();
-      standIn.items.add(new File([], picked.name));
-      file.files = standIn.files;
-    }
-    const found = await mine.catch((problem) => mine === reading && complain(problem));
-    if (mine !== reading) return;
-    script = found;
-    preview();
-  }
-
-  function complain(problem) {
-    error.textContent = sentence(problem.message);
-    return null;
-  }
-
-  async function onsubmit(event) {
-    event.preventDefault();
-    button.disabled = true;
-    try {
-      // All is taken from the form before the first wait, since the reader may go on typing.
-      const [example, line, submission] = [chosen(), args.value, { ...readSettings(form.elements, options ?? []), key }];
-      const program = example ? { example: example.name } : { script: await unchanged(await reading) };
-      const job = await call("POST", "/jobs", { ...submission, ...program, args: await splitWords(line) });
-      if (!signal.aborted) navigate(pageUrl(`/jobs/${job.id}`));
-    } catch (problem) {
-      complain(problem);
-      button.disabled = false;
-    }
+    if (row.children.length) return;
+    const answers = await Promise.all([call("GET", "/examples"), call("GET", "/form")]).catch(() => null);
+    if (answers && !row.children.length && !signal.aborted) row.append(...cards(...answers, room, kept, signal));
   }
 
   const overview = ({ cluster }) => patch(room, `${cluster.free_slots} of ${plural(cluster.slots, "slot")} free`);
   follow("/cluster", { open: load, overview });
-  return [
-    h("div", { class: "heading" }, h("h1", {}, "Submit a job")),
-    h("div", { class: "row two" }, card("Program", null, form), card("Source", fileName, source)),
-  ];
+  return [h("div", { class: "heading" }, h("h1", {}, "Submit a job")), row];
 }
 
-/** Sending the same form again, after an answer was lost, makes no second job. */
-const freshKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+function cards(examples, { options, limits }, room, kept, signal) {
+  const first = examples.find((example) => example.name === parameter("example")) ?? examples[0];
+  const choices = h(
+    "div",
+    { class: "choices", role: "radiogroup", "aria-label": "Program", onchange: choose },
+    examples.map((example) => choice(example.name, example.title, example.summary, example === first)),
+    choice(SCRIPT, "Your own script", "One Python file. Programs written for mpi4py run unchanged."),
+    choice(FOLDER, "Your own folder", "A project with its modules and data, and a command to run in it."),
+  );
+  const [script, folder] = [scriptPicker(kept, picked), folderPicker(kept, limits, picked)];
+  const args = textInput("args", { placeholder: "--seconds 60" });
+  const command = textInput("command", { list: "commands", placeholder: "main.py --steps 100, or -m package, or any command" });
+  const [argWords, commandWords] = [wordPreview(args, signal), wordPreview(command, signal, (count) => `The command has ${plural(count, "word")}`)];
+  const argsField = field("Arguments", args);
+  const project = h("div", { class: "column" }, folder.element, field("Command", command), commandWords.element, projectFields());
+  const name = field("Name", textInput("name", { maxlength: 200, placeholder: "The program's" }));
+  const fields = h("div", { class: "fields" }, ranksField(4, room), name, argsField, ownerField(), options.map(optionField));
+  const error = h("p", { class: "error", role: "alert" });
+  const button = h("button", { class: "primary" }, "Submit job");
+  const form = h("form", { class: "form" }, choices, script.element, project, fields, argWords.element, error, h("div", {}, button));
+  const fileName = h("span", { class: "mono muted" });
+  const source = h("div", { class: "scroll source", tabindex: 0 });
+  const complain = startsJob(form, { button, error, start, signal });
+  const program = () => form.elements.program.value;
+  const example = () => examples.find(({ name }) => name === program());
+
+  function choose() {
+    remember({ example: example()?.name });
+    preview();
+  }
+
+  function picked(problem) {
+    preview();
+    if (problem && !example()) complain(problem);
+  }
+
+  function preview() {
+    const isFolder = program() === FOLDER;
+    const file = example() ?? kept.script;
+    script.element.hidden = program() !== SCRIPT;
+    project.hidden = !isFolder;
+    argsField.hidden = argWords.element.hidden = isFolder;
+    patch(fileName, isFolder ? kept.folder?.name : file?.filename);
+    if (isFolder) patch(source, folder.preview());
+    else patch(source, file ? h("pre", {}, file.source.slice(0, PREVIEW_CHARACTERS)) : empty("Choose a script to see it here", "For a program of several files, submit its folder."));
+    source.scrollTop = 0;
+  }
+
+  async function start(key) {
+    // All is taken from the form before the first wait, since the reader may go on typing.
+    const text = (name) => form.elements[name].value.trim() || undefined;
+    const chosen = Object.fromEntries(options.map(({ name }) => [name, optionValue(form.elements[name])]));
+    const shared = { key, ranks: form.elements.ranks.valueAsNumber, name: text("name"), owner: text("owner"), options: chosen };
+    if (program() !== FOLDER) {
+      const line = args.value;
+      const what = example() ? { example: program() } : { script: await script.take() };
+      return call("POST", "/jobs", { ...shared, ...what, args: await splitWords(line, "args") });
+    }
+    if (!text("command")) throw refusal("give the command to run in the folder", "command");
+    const places = { requirements: text("requirements"), python: text("python"), directory: text("directory") };
+    return folder.submit({ ...shared, ...places, command: await splitWords(command.value, "command") }, signal);
+  }
+
+  keepValues(form, kept);
+  for (const part of [argWords, commandWords, folder]) part.refresh();
+  preview();
+  return [card("Program", null, form), card("Source", fileName, source)];
+}
+
+/** Fills in what was typed on an earlier visit, and notes what is typed now. */
+function keepValues(form, kept) {
+  for (const [name, value] of Object.entries((kept.values ??= {}))) {
+    const control = form.elements.namedItem(name);
+    if (control) control[control.type === "checkbox" ? "checked" : "value"] = value;
+  }
+  form.addEventListener("input", ({ target: { type, name, checked, value } }) => {
+    if (type !== "file") kept.values[name] = type === "checkbox" ? checked : value;
+  });
+}
 
 const choice = (value, title, summary, checked) =>
   h("label", { class: "choice" }, h("input", { type: "radio", name: "program", value, checked }), h("span", {}, h("strong", {}, title), h("span", { class: "muted" }, summary)));
 
-const field = (label, control, note) => h("label", { class: "field" }, label, control, note);
-
-function settings(room) {
-  return h(
+const projectFields = () =>
+  h(
     "div",
     { class: "fields" },
-    field("Ranks", h("input", { name: "ranks", type: "number", min: 1, value: 4, required: true }), room),
-    field("Name", h("input", { name: "label", maxlength: 200, placeholder: "The program's", autocomplete: "off" })),
-    field("Arguments", h("input", { name: "args", placeholder: "--seconds 60", autocomplete: "off", spellcheck: "false" })),
+    field("Requirements", textInput("requirements", { list: "requirement-files", placeholder: "As in pyproject.toml" }), h("small", {}, "A file in the folder, for each worker to install")),
+    field("Python", textInput("python", { placeholder: "As in pyproject.toml" }), h("small", {}, "An interpreter or environment on the workers")),
+    field("Start in", textInput("directory", { placeholder: "The folder itself" }), h("small", {}, "A folder within it")),
   );
-}
 
 /** The server says which job options there are. A choice's value is JSON, as it may be a boolean. */
 function optionField({ name, label, help, default: usual, placeholder, choices, minimum, whole }) {
@@ -140,37 +128,4 @@ function optionField({ name, label, help, default: usual, placeholder, choices, 
   return field(label, h(entries.length ? "select" : "input", { name, title: help, ...(entries.length ? {} : typed) }, entries));
 }
 
-function readSettings(elements, options) {
-  const valueOf = (input) => (input.value === "" ? undefined : input.type === "text" ? input.value : (input.valueAsNumber ?? JSON.parse(input.value)));
-  return {
-    ranks: valueOf(elements.ranks),
-    name: elements.label.value.trim(),
-    options: Object.fromEntries(options.map(({ name }) => [name, valueOf(elements[name])])),
-  };
-}
-
-const splitWords = async (line) => (line ? call("POST", "/arguments", { line }) : []);
-
-const wordList = (words) =>
-  words.length > 0 && [h("span", { class: "muted" }, `The program gets ${plural(words.length, "argument")}, with nothing expanded:`), words.map(code)];
-
-/** The script to submit, unless the file no longer holds what the page shows. A browser refuses to read it then. */
-async function unchanged(script) {
-  if (!script) throw new Error("choose a script first");
-  const { filename, source, file } = script;
-  const now = await readScript(file).catch(() => null);
-  if (now?.source !== source) throw new Error(`the file ${filename} has changed since it was chosen; choose it again`);
-  return { filename, source };
-}
-
-async function readScript(file) {
-  if (file.size > LARGEST_SCRIPT) {
-    throw new Error(`the script is ${bytes(file.size)} and this page takes ${bytes(LARGEST_SCRIPT)}; use tagwire submit`);
-  }
-  const content = await file.arrayBuffer();
-  try {
-    return { file, filename: file.name, source: new TextDecoder("utf-8", { fatal: true }).decode(content) };
-  } catch {
-    throw new Error("the script is not UTF-8 text; use tagwire submit");
-  }
-}
+const optionValue = (input) => (input.value === "" ? undefined : input.type === "text" ? input.value : (input.valueAsNumber ?? JSON.parse(input.value)));
