@@ -28,8 +28,9 @@ class PathPrefix:
         if stripped := stripped_prefix(headers):
             return stripped, path
         own = self._url.path
-        if own and f"{path}/".startswith(f"{unquote(own)}/"):
-            return own, path.removeprefix(unquote(own)) or "/"
+        for spelling in (unquote(own), own):  # jupyter-server-proxy escapes its prefix a second time.
+            if own and f"{path}/".startswith(f"{spelling}/"):
+                return own, path.removeprefix(spelling) or "/"
         # A request for another host has come past the proxy, as through a tunnel.
         hosts = (headers.get(name, "").lower() for name in ("host", "x-forwarded-host"))
         return own if self._url.netloc in hosts else "", path

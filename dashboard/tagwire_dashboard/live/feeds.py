@@ -8,7 +8,7 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from tagwire_broker import Client
-from tagwire_broker.api.models import JobMetrics, JobState, Sample
+from tagwire_broker.api.models import Job, JobMetrics, JobState, Sample
 from tagwire_broker.diagnosis.report import Diagnosis, RankReport
 from tagwire_broker.reports.final_report import missing_output
 from tagwire_dashboard.context import AppContext
@@ -79,7 +79,7 @@ class JobFeed:
 
     async def news(self) -> News:
         ask, client = self._context.cache.ask, self._context.client
-        job = await ask(client.job, self._id)
+        job = _without_usage(await ask(client.job, self._id))
         self._id = job.id
         if self._is_news("job", job):
             yield "job", job
@@ -131,6 +131,12 @@ class JobFeed:
     def _is_news(self, name: str, value: object) -> bool:
         told, self._told[name] = self._told.get(name), value
         return value != told
+
+
+def _without_usage(job: Job) -> Job:
+    """The metrics carry that. Here it would have the whole job sent again in every round."""
+    unmeasured = dict.fromkeys(("cpu_seconds", "memory_bytes", "peak_memory_bytes"))
+    return replace(job, placement=[replace(rank, **unmeasured) for rank in job.placement])
 
 
 def change_between(old: Sequence[Sample], new: list[Sample]) -> SampleChange:

@@ -32,12 +32,13 @@ def test_a_url_may_have_a_path_and_the_port(given, url):
     assert links.check_url(given, 81) == url
 
 
-@pytest.mark.parametrize("way", ["stripped and named", "stripped", "whole"])
+@pytest.mark.parametrize("way", ["stripped and named", "stripped", "whole", "escaped twice"])
 def test_replies_name_the_prefix_however_it_arrives(prefixed, cluster, client, way):
     prefix = f"/user/ada%40lab/proxy/{prefixed.port}"
     headers = {"Host": "hub.example", "Origin": "https://hub.example", "Authorization": f"Bearer {cluster.token}"}
     headers |= {"X-Forwarded-Context": prefix} if way == "stripped and named" else {}
-    base = f"http://127.0.0.1:{prefixed.port}{prefix if way == 'whole' else ''}"
+    kept = {"whole": prefix, "escaped twice": prefix.replace("%", "%25")}.get(way, "")
+    base = f"http://127.0.0.1:{prefixed.port}{kept}"
     with httpx.Client(base_url=base, headers=headers, timeout=60, trust_env=False) as http:
         assert f'src="{prefix}/static/js/main.js"' in http.get("/jobs/abc").text
         assert http.get("/static/js/main.js").headers["Cache-Control"] == "no-cache"

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from support.browser import Tab
 from support.prefix_proxy import PrefixProxy
 from support.processes import free_port
 from support.scripts import FOREVER
@@ -55,6 +56,15 @@ def test_everything_stays_under_the_prefix(tab, proxy, cluster, client, style, t
         page.get_by_role("button", name="Log out").click()
         expect(page.get_by_role("heading", name="Log in")).to_be_visible()
         assert tab.context.cookies() == []
+
+
+def test_a_hubs_host_name_needs_no_setting_where_the_browser_takes_it_for_secure(browser, proxy, dashboard):
+    proxy.route(PREFIX, dashboard.port, "jupyter")
+    with Tab(browser) as tab:
+        tab.page.goto(f"http://hub.localhost:{proxy.port}{PREFIX}/")  # It is loopback, and counts as HTTPS does.
+        tab.page.get_by_label("Token").fill(dashboard.link)
+        tab.page.keyboard.press("Enter")
+        expect(tab.region("Workers")).to_contain_text("worker-1")
 
 
 @pytest.mark.parametrize("style", ["jupyter", "absolute"])

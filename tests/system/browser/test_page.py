@@ -297,6 +297,7 @@ def test_run_serves_its_one_job_until_it_ends(tab, start_job, tmp_path):
     page.goto(re.search(r"http://\S+", launcher.stderr + launcher.stdout)[0])
     expect(tab.region("Output").locator(".line")).to_have_text(["waiting"] * 2)
     expect(page.get_by_role("link", name="Submit")).to_be_hidden()
+    expect(page.get_by_role("button", name=re.compile("Run again|Collect files"))).to_have_count(0)
 
     (tmp_path / "go").touch()
     launcher.wait().check()

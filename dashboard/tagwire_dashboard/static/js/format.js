@@ -31,7 +31,7 @@ export function duration(seconds) {
 
 export const runTime = (job, now) => (job.started_at === null ? null : (job.finished_at ?? now) - job.started_at);
 
-export const cores = (value) => scaled(value, Infinity, [""]);
+export const cores = (value) => (value === null ? NOTHING : short(Number(value.toFixed(2))));
 
 const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });

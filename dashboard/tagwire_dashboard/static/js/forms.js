@@ -44,21 +44,26 @@ const freshKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 /**
  * Makes `form` start a job with `start(key)`, and open its page. Sending the same form again, after an answer was lost,
- * has the same key and so makes no second job. Returns a function that shows a problem in `error`.
+ * has the same key and so makes no second job. Returns functions that show a problem in `error`, which moves to the
+ * field that it is about, and that clear it.
  */
 export function startsJob(form, { button, error, start, signal }) {
+  const usualPlace = button.parentElement;
   let key = freshKey();
 
   function clear() {
     error.textContent = "";
+    if (error.nextElementSibling !== usualPlace) usualPlace.before(error);
     for (const control of form.querySelectorAll("[aria-invalid]")) control.ariaInvalid = null;
   }
 
   function complain(problem) {
+    clear();
     const named = form.elements.namedItem(problem.field ?? "");
     const control = named?.checkVisibility?.() ? named : null;
     const label = control?.closest(".field")?.dataset.label.split(",")[0];
     const text = label && problem.message.startsWith(`${problem.field} `) ? label + problem.message.slice(problem.field.length) : problem.message;
+    (control?.closest(".field, .picker") ?? control)?.after(error);
     error.textContent = sentence(text);
     if (control) control.ariaInvalid = "true";
     (control ?? (form.contains(document.activeElement) ? null : button))?.focus();
@@ -82,5 +87,5 @@ export function startsJob(form, { button, error, start, signal }) {
       button.ariaDisabled = null;
     }
   });
-  return complain;
+  return { complain, clear };
 }

@@ -23,7 +23,7 @@ export function jobState(job) {
   return job.cancelling ? "cancelling" : job.deadlocked ? "deadlocked" : job.state;
 }
 
-export const jobReason = (job) => (jobState(job) === "cancelling" ? "waiting for its ranks to end" : job.reason.split("\n")[0]);
+export const jobReason = (job) => (jobState(job) === "cancelling" ? "waiting for its ranks to end" : job.reason);
 
 /** The state of a rank, or of a group of ranks, in a diagnosis. */
 export const rankState = (report) => (report.deadlocked ? "deadlocked" : report.state);

@@ -14,13 +14,13 @@ const RETRY_MS = 3000;
 export function filesPanel(kept, signal) {
   const view = (kept.files ??= { filter: "", offset: 0 });
   const filter = h("input", { class: "filter", type: "search", value: view.filter, maxlength: 200, placeholder: "Name or *.csv", "aria-label": "Filter the files" });
-  const collect = h("button", { title: "Has the workers store the files as they are now", onclick: collectNow }, "Collect files now");
+  const collect = h("button", { title: "Stores the files that the job has written so far, to download", onclick: collectNow }, "Collect files");
   const archive = h("a", { class: "button", download: true });
   const summary = h("span", { class: "unit", role: "status" });
   const notice = h("div", { class: "notice", "data-tone": "warn" });
   const body = scroller("files", "List of files");
   const pager = h("footer", { class: "pager" });
-  const element = card("Files", [summary, filter, collect, archive], notice, body, pager);
+  const element = card("Files", [summary, filter, archive], notice, body, pager);
   let job = null;
   let page = null;
   let listed = null;
@@ -76,7 +76,7 @@ export function filesPanel(kept, signal) {
     const { files, nbytes, unfetched, storing } = job.results;
     if (collect.ariaDisabled) return "The workers are storing the files…";
     if (storing) return "Its files are being stored…";
-    if (!known()) return isFinished(job) ? "" : collections ? "It has written none yet" : "They are stored when the job ends";
+    if (!known()) return job.state === "running" && collections ? "It had written none when they were collected" : "";
     const note = !isFinished(job) ? ", as last collected" : unfetched ? `; ${unfetched === files ? "none" : whole(files - unfetched)} fetched` : files ? "; all fetched" : "";
     return `${plural(files, "file")}, ${bytes(nbytes)}${note}`;
   }
@@ -84,7 +84,7 @@ export function filesPanel(kept, signal) {
   function draw() {
     const notes = [...job.results.notes, ...Object.values(troubles).filter(Boolean)];
     const running = job.state === "running" && job.folders.length > 0;
-    element.hidden = !(running || known() || job.results.storing || notes.length);
+    element.hidden = !describe() && !notes.length;
     collect.hidden = !running;
     filter.hidden = known() < 2 && !view.filter;
     notice.hidden = !notes.length;
@@ -110,7 +110,7 @@ export function filesPanel(kept, signal) {
     load();
   }
 
-  return { element, watches: ["job"], update };
+  return { element, collect, watches: ["job"], update };
 }
 
 function fileTable(job, files) {

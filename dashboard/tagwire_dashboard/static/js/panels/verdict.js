@@ -25,7 +25,8 @@ export function verdictPanel(ownFolder) {
     const live = job.state === "running" && !stopping && diagnosis;
     const diagnosed = live || (deadlock && job.cause === "deadlock");
     const word = diagnosed ? diagnosis.verdict : jobState(job);
-    const cause = diagnosed ? diagnosis.summary : jobReason(job);
+    const [reason, ...more] = jobReason(job).trimEnd().split("\n"); // Such as an installer's words.
+    const cause = diagnosed ? diagnosis.summary : reason;
     // Ranks wait for each other all the time. Only a job in trouble gets more than a line, so the page holds still.
     const finding = deadlockFound ?? (isFinished(job) ? first : null);
     const lasting = live && word === "waiting" && diagnosis.groups.some((group) => group.seconds > LONG_WAIT_SECONDS);
@@ -33,7 +34,6 @@ export function verdictPanel(ownFolder) {
     const tone = deadlock || lasting || !live ? toneOf(word) : "quiet";
     const flawed = job.lost_ranks.length > 0 || missing.length > 0;
     element.dataset.tone = flawed && tone !== "bad" ? "warn" : tone;
-    const more = job.reason.trimEnd().split("\n").slice(1);
     const folders = ownFolder ? [ownFolder] : job.folders.map(({ path }) => path);
     const earlier = deadlockFound || diagnosis?.deadlocked.length ? "It was deadlocked" : "When it ended";
     patch(
@@ -45,7 +45,7 @@ export function verdictPanel(ownFolder) {
       live && running.length > 0 && h("p", {}, `The job goes on for now, with ${plural(running.length, "rank")} still running.`),
       job.lost_ranks.length > 0 && h("p", {}, `Ranks lost on the way: ${spans(job.lost_ranks).join(", ")}.`),
       missing.length > 0 && h("p", {}, `Its output ${job.dropped_bytes ? "is not" : "may not be"} whole; the Output panel says why.`),
-      more.length > 0 && listing("reason", "What it said", more.join("\n")),
+      more.length > 0 && listing("reason", null, more.join("\n")),
       tracebacks(job, rank, folders),
       (live || first) && details("evidence", "Evidence", evidence(first, others, diagnosis.stacks, finding === first, folders)),
       diagnosis?.unreceived.length > 0 && unreceived(diagnosis.unreceived),
@@ -70,7 +70,7 @@ function tracebacks(job, selected, folders) {
   return [alike.slice(0, MOST_TRACEBACKS).map(box), more > 0 && h("p", {}, `${plural(more, "more traceback")}: pick a rank to see its own.`)];
 }
 
-const listing = (key, title, text) => h("div", { class: "listing", "data-key": key }, h("h3", {}, title), h("pre", { class: "scroll", tabindex: 0 }, text));
+const listing = (key, title, text) => h("div", { class: "listing", "data-key": key }, title && h("h3", {}, title), h("pre", { class: "scroll", tabindex: 0 }, text));
 
 const withoutLeading = (word, text) => text.replace(new RegExp(`^${word}(: |$)`, "i"), "");
 

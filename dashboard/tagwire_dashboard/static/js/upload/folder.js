@@ -9,6 +9,7 @@ import { tarParts } from "./tar.js";
 
 const MOST_LISTED = 500;
 const MOST_SUGGESTED = 100;
+const PAINT_MS = 50; // Packing many files holds the page up for seconds, so it first gets the time to say so.
 
 /** Back keeps the chosen files, in `kept.folder`, and a reload only the name. `changed` is as for a script. */
 export function folderPicker(kept, limits, changed) {
@@ -49,8 +50,11 @@ export function folderPicker(kept, limits, changed) {
     const chosen = await selecting;
     const problem = chosen ? overLimit(chosen, limits) : refusal("choose a folder first", "folder");
     if (problem) throw problem;
-    const body = new Blob([`${JSON.stringify(submission)}\n`, ...tarParts(chosen.sent)]);
     const said = status.textContent;
+    patch(status, `Packing ${chosen.name}…`);
+    status.scrollIntoView({ block: "nearest" });
+    await new Promise((resolve) => setTimeout(resolve, PAINT_MS));
+    const body = new Blob([`${JSON.stringify(submission)}\n`, ...tarParts(chosen.sent)]);
     const progress = (sent) => patch(status, sent < body.size ? `Sending ${chosen.name}: ${Math.floor((100 * sent) / body.size)}%` : "Storing the files…");
     try {
       return await upload("/projects", body, progress, signal);

@@ -24,11 +24,22 @@ function pathRecord(path) {
   return encode(`${bare + String(bare + String(bare).length).length}${rest}`);
 }
 
-/** The parts of a Blob, for `entries` of `{path, file}`. */
+function joined(...arrays) {
+  const whole = new Uint8Array(arrays.reduce((sum, array) => sum + array.length, 0));
+  let offset = 0;
+  for (const array of arrays) {
+    whole.set(array, offset);
+    offset += array.length;
+  }
+  return whole;
+}
+
+/** The parts of a Blob, for `entries` of `{path, file}`. Each part takes time, so there is one between two files. */
 export function tarParts(entries) {
-  const parts = entries.flatMap(({ path, file }) => {
+  const afterFile = (index) => padding(entries[index]?.file.size ?? 0);
+  const parts = entries.flatMap(({ path, file }, index) => {
     const record = pathRecord(path);
-    return [header("x", record.length), record, padding(record.length), header("0", file.size), file, padding(file.size)];
+    return [joined(afterFile(index - 1), header("x", record.length), record, padding(record.length), header("0", file.size)), file];
   });
-  return [...parts, new Uint8Array(2 * BLOCK)];
+  return [...parts, afterFile(entries.length - 1), new Uint8Array(2 * BLOCK)];
 }

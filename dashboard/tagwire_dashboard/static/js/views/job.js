@@ -45,7 +45,7 @@ export function jobView({ id, signal, kept, session }) {
   );
   const notStarted = h("div", { class: "card" });
   const noSuchRank = h("p", { class: "notice", "data-tone": "warn", role: "alert", hidden: true });
-  const heading = h("div", { class: "heading" }, title, h("div", { class: "buttons end" }, controls.map(({ element }) => element)));
+  const heading = h("div", { class: "heading" }, title, h("div", { class: "buttons end" }, files.collect, controls.map(({ element }) => element)));
   const page = h("div", { class: "column", hidden: true }, heading, facts, noSuchRank, verdict.element, files.element, notStarted, inside);
 
   function draw() {

@@ -51,7 +51,7 @@ function cards(examples, { options, limits }, room, kept, signal) {
   const form = h("form", { class: "form" }, choices, script.element, project, fields, argWords.element, error, h("div", {}, button));
   const fileName = h("span", { class: "mono muted" });
   const source = h("div", { class: "scroll source", tabindex: 0 });
-  const complain = startsJob(form, { button, error, start, signal });
+  const { complain, clear } = startsJob(form, { button, error, start, signal });
   const program = () => form.elements.program.value;
   const example = () => examples.find(({ name }) => name === program());
 
@@ -63,6 +63,7 @@ function cards(examples, { options, limits }, room, kept, signal) {
   function picked(problem) {
     preview();
     if (problem && !example()) complain(problem);
+    else clear();
   }
 
   function preview() {
