@@ -22,7 +22,7 @@ class StoredResults(JobResults):
         return {
             name: file.entry
             for name, file in self._files.items()
-            if names.matches(name, patterns) or names.matches(self._seen(file.entry.name), patterns)
+            if names.matches(name, patterns) or names.matches(names.own_name(file, self._job.directory), patterns)
         }
 
     def described(self, name: bytes) -> ResultFile:

@@ -105,3 +105,8 @@ def test_run_puts_its_port_in_the_link(start_job, flags, variable, start):
     launcher.wait_for("?token=")
     port = re.search(rf"{re.escape(start)}(\d+)/jobs/\w+\?token=", launcher.stderr)[1]
     assert httpx.get(f"http://127.0.0.1:{port}/healthz", trust_env=False, timeout=60).status_code == 200
+
+
+def test_run_names_a_bad_url_and_starts_no_rank(start_job):
+    ended = start_job(FOREVER, 1, "--dashboard-url", "ftp://a").wait().check(125)
+    assert ("is not a dashboard's URL" in ended.stderr, ended.stdout) == (True, "")

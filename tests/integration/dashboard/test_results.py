@@ -1,9 +1,11 @@
 """A job's files over HTTP, and running it again or deleting it."""
 
+import contextlib
 import hashlib
 import io
 import os
 import re
+import sqlite3
 import subprocess
 import tarfile
 import tracemalloc
@@ -86,6 +88,19 @@ def test_a_large_download_takes_little_memory_and_counts_only_if_it_ends(api, cl
     assert nbytes == int(reply.headers["Content-Length"]) >= 96 << 20
     assert peak < 24 << 20
     assert client.job(job).results.unfetched == (path != "archive")
+
+
+def test_a_damaged_file_is_never_sent_whole_and_stays_unfetched(api, client, cluster):
+    source = "import os; open('small', 'wb').write(os.urandom(9)); open('large', 'wb').write(os.urandom(5 << 20))"
+    job = finished(client, source)
+    damage = "UPDATE bundle_parts SET data = zeroblob(length(data)) WHERE sha256 = ? AND start = 0"
+    with contextlib.closing(sqlite3.connect(cluster.home / "jobs.db", isolation_level=None, timeout=30)) as sql:
+        sql.executemany(damage, [[file.sha256] for file in client.files(job)])
+    assert "does not match its checksum" in api.get(f"/jobs/{job}/file?name=small").json()["detail"]
+    for path in ("file?name=large", "archive"):
+        with pytest.raises(httpx.RemoteProtocolError):
+            api.get(f"/jobs/{job}/{path}")
+    assert client.job(job).results.unfetched == 2
 
 
 def test_a_long_list_is_paged_from_one_listing(api, client, monkeypatch):
