@@ -191,7 +191,8 @@ def sweep(count: int = 100) -> None:
     """Submissions from a git repository to an idle cluster, which starts to run them meanwhile."""
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         subprocess.run(["git", "init", "--quiet"], check=True)
-        Path("job.py").write_text("import sys; open('out', 'w').write(sys.argv[1])")
+        Path("helper.py").write_text("")
+        Path("job.py").write_text("import helper, sys; open('out', 'w').write(sys.argv[1])")
         ways = {"one bundle": functools.cache(Bundle.of_program), "a bundle each": Bundle.of_program}
         for way, bundle_of in ways.items():
             times = []

@@ -10,7 +10,7 @@ from fastapi import Depends, HTTPException, Request
 from tagwire_broker import Client
 from tagwire_dashboard.auth.sessions import Sessions
 from tagwire_dashboard.cache import AnswerCache
-from tagwire_dashboard.files.stored import Listings
+from tagwire_dashboard.files.listings import Listings
 
 
 @dataclass

@@ -47,7 +47,7 @@ class Dashboard:
         from tagwire_broker.client.calls import Calls
         from tagwire_dashboard.app import create_app
         from tagwire_dashboard.context import AppContext
-        from tagwire_dashboard.files.stored import Listings
+        from tagwire_dashboard.files.listings import Listings
 
         if url:
             links.check_url(url, port)  # Before anything is opened.

@@ -2,6 +2,7 @@
 
 import contextlib
 import getpass
+import glob
 import os
 import socket
 import time
@@ -72,7 +73,6 @@ class Client:
         token = _find_token(self._address) if token is None else check_token(token, "the call")
         self._calls = Calls(self._address, token, timeout, patience, on_outage)
         self._holds = Holds(self._address, token)
-        self._last_read: tuple[str, JobResults | None] = "", None
 
     @property
     def address(self) -> str:
@@ -150,16 +150,15 @@ class Client:
         With `collect`, it waits for those that are on their way, and has a running job's workers deliver theirs first.
         """
         patterns = _patterns(only)
-        return JobResults(self._calls.transfer, self._settled(job, patterns, collect), patterns).listing()
+        results = JobResults(self._calls.transfer, self._settled(job, patterns, collect))
+        return [results.described(name) for name in results.matching(patterns)]
 
     def read(self, job: Job | str, file: ResultFile | str) -> Iterator[bytes]:
-        """One of the results that `files` lists, in parts. Once all are read and verified, it counts as fetched."""
+        """One result, in parts. Once all are read and verified, it counts as fetched. For many, `fetch` is quicker."""
         name = file.name if isinstance(file, ResultFile) else file
-        found, results = self._last_read
-        if not (isinstance(file, ResultFile) and found == _id_of(job) and results and results.has(file)):
-            results = JobResults(self._calls.transfer, self.job(job))
-            self._last_read = _id_of(job), results  # Or reading each of many files would list them all.
-        return results.read(name)
+        return JobResults(self._calls.transfer, self._settled(job, [glob.escape(name)], isinstance(file, str))).read(
+            name
+        )
 
     def fetch(
         self,
@@ -178,7 +177,7 @@ class Client:
         patterns = _patterns(only)
         found = self._settled(job, patterns)
         with self.reading(found) if found.results.nbytes > _HELD_BYTES else contextlib.nullcontext():
-            return JobResults(self._calls.transfer, found, patterns).fetch(Path(to), force, progress)
+            return JobResults(self._calls.transfer, found).fetch(Path(to), patterns, force, progress)
 
     def job(self, job: Job | str) -> Job:
         """The job as it is now."""

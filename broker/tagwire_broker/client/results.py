@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import posixpath
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from msgspec import structs
@@ -13,55 +15,89 @@ from tagwire_broker.api.models import Job, ResultFile
 from tagwire_common.files import names
 from tagwire_common.files.saving import save
 from tagwire_common.files.transfer import Damaged, Downloads, stored_files
-from tagwire_common.protocol.files import BATCH, Call, Entry, StoredFile
+from tagwire_common.protocol.files import BATCH, Call, Entry
 
 
 class JobResults:
     """Those that the store has when it is made. Names are from the job's working directory."""
 
-    def __init__(self, call: Call, job: Job, patterns: Sequence[str] = ()) -> None:
+    def __init__(self, call: Call, job: Job) -> None:
         self._call = call
         self._job = job
         stored = stored_files(call, job.id) if job.folders or job.resumed else []
-        named = names.assign(stored, directory=job.directory)
-        self._files = {
-            name: file
-            for name, file in named.items()
-            if names.matches(name, patterns) or names.matches(names.own_name(file, job.directory), patterns)
+        self._files = names.assign(stored, directory=job.directory)
+        self._by_text = {names.as_text(name): name for name in self._files}
+
+    def matching(self, patterns: Sequence[str]) -> dict[bytes, Entry]:
+        """A pattern for a name also finds the other workers' files of that name."""
+        return {
+            name: file.entry
+            for name, file in self._files.items()
+            if names.matches(name, patterns) or names.matches(names.own_name(file, self._job.directory), patterns)
         }
-        self._by_text = {names.as_text(name): file for name, file in self._files.items()}
 
-    def listing(self) -> list[ResultFile]:
-        return [self._describe(name, file) for name, file in self._by_text.items()]
+    def described(self, name: bytes) -> ResultFile:
+        file = self._files[name]
+        entry, own_name = file.entry, names.own_name(file, self._job.directory)
+        return ResultFile(
+            name=names.as_text(name),
+            nbytes=entry.nbytes,
+            sha256=None if entry.link else entry.sha256,
+            worker=file.worker,
+            modified_at=entry.modified_at,
+            link=names.as_text(self._seen(entry.link)) if entry.link else None,
+            renamed_from=None if name == own_name else names.as_text(own_name),
+            fetched=file.fetched,
+            problem=entry.problem,
+        )
 
-    def has(self, file: ResultFile) -> bool:
-        return file.name in self._by_text and self._by_text[file.name].entry.sha256 == file.sha256
+    def named(self, text: str) -> ResultFile | None:
+        return self.described(self._by_text[text]) if text in self._by_text else None
 
-    def read(self, name: str) -> Iterator[bytes]:
-        if name not in self._by_text:
-            raise Rejected(f"job {self._job.id} has no result named {name!r}")
-        entry = self._by_text[name].entry
-        if entry.sha256 is None:
-            raise Rejected(f"{name} is not stored: {entry.problem}")
-        if entry.link is not None:
-            raise Rejected(f"{name} is a link to {names.as_text(self._seen(entry.link))}")
-        return self._parts(name, entry, entry.sha256)
+    def link_text(self, name: bytes, link: bytes) -> bytes:
+        """From the link's own folder."""
+        return posixpath.relpath(b"/" + self._seen(link), b"/" + posixpath.dirname(name))
 
-    def fetch(self, folder: Path, force: bool, progress: Callable[[int, int], object] | None) -> list[Path]:
-        entries = {name: file.entry for name, file in self._files.items() if file.entry.sha256}
-        linked = {
-            name: structs.replace(each, link=self._seen(each.link)) for name, each in entries.items() if each.link
+    def read(self, text: str) -> Iterator[bytes]:
+        if (file := self.named(text)) is None:
+            raise Rejected(f"job {self._job.id} has no result named {text!r}")
+        if file.sha256 is None:
+            raise Rejected(f"{text} is a link to {file.link}" if file.link else f"{text} is not stored: {file.problem}")
+        return chain.from_iterable(self.contents([self._files[self._by_text[text]].entry]))
+
+    def contents(self, entries: Sequence[Entry]) -> Iterator[Iterator[bytes]]:
+        """The parts of each. They count as fetched only once all have been read."""
+        downloads = Downloads(self._call, [(each.sha256 or "", each.nbytes) for each in entries if not each.link])
+
+        def parts(entry: Entry) -> Iterator[bytes]:
+            try:
+                yield from () if entry.link else downloads.next()
+            except Damaged as error:
+                raise StoreError(f"{names.as_text(entry.name)}: {error}") from None
+
+        yield from map(parts, entries)
+        self._mark_fetched(entries)
+
+    def fetch(
+        self, folder: Path, patterns: Sequence[str], force: bool, progress: Callable[[int, int], object] | None
+    ) -> list[Path]:
+        wanted = self.matching(patterns)
+        entries = {
+            name: structs.replace(entry, link=self._seen(entry.link)) if entry.link else entry
+            for name, entry in wanted.items()
+            if entry.sha256
         }
         fetched: list[bytes] = []
         problems = []
-        for name, _, problem in save(self._call, entries | linked, folder, force=force, progress=progress):
+        for name, problem in save(self._call, entries, folder, force=force, progress=progress):
             if problem:
                 problems.append(f"{names.as_text(name)}: {problem}")
             else:
                 fetched.append(name)
         self._mark_fetched([entries[name] for name in fetched])
         paths = [folder / os.fsdecode(name) for name in sorted(fetched)]
-        lacks_some = any(file.entry.is_left for file in self._files.values())
+        # What was left for its number has no entry of its own, so any pattern may miss some.
+        lacks_some = any(file.entry.is_left and (name in wanted or name == b".") for name, file in self._files.items())
         if lacks_some or any(each.state == "undelivered" for each in self._job.folders):
             problems[:0] = self._job.results.notes
         if problems:
@@ -71,29 +107,7 @@ class JobResults:
     def _seen(self, name: bytes) -> bytes:
         return names.seen_from(self._job.directory, name)
 
-    def _describe(self, name: str, file: StoredFile) -> ResultFile:
-        entry = file.entry
-        own_name = names.as_text(names.own_name(file, self._job.directory))
-        return ResultFile(
-            name=name,
-            nbytes=entry.nbytes,
-            sha256=None if entry.link else entry.sha256,
-            worker=file.worker,
-            modified_at=entry.modified_at,
-            link=names.as_text(self._seen(entry.link)) if entry.link else None,
-            renamed_from=None if name == own_name else own_name,
-            fetched=file.fetched,
-            problem=entry.problem,
-        )
-
-    def _parts(self, name: str, entry: Entry, sha256: str) -> Iterator[bytes]:
-        try:
-            yield from Downloads(self._call, [(sha256, entry.nbytes)]).next()
-        except Damaged as error:
-            raise StoreError(f"{name}: {error}") from None
-        self._mark_fetched([entry])
-
-    def _mark_fetched(self, entries: list[Entry]) -> None:
+    def _mark_fetched(self, entries: Sequence[Entry]) -> None:
         """If the store cannot note it, the job is only kept for longer."""
         with contextlib.suppress(StoreError):
             for start in range(0, len(entries), BATCH):

@@ -22,6 +22,7 @@ from tagwire_common.units import rounded_size
 
 _GLANCE_SECONDS = 0.02
 _GLANCES = 50
+_BULK_BYTES = 16 << 20
 
 
 class FileHandlers:
@@ -100,7 +101,17 @@ class FileHandlers:
 
     def _upload(self, request: files.Upload) -> Generator[float, None, list[int]]:
         blobs = self._store.blobs
-        stored = yield from outwait_lock(lambda: blobs.add(request.parts, time.time(), request.if_room))
+        stored: list[int] = []
+
+        def add() -> bool:
+            stored[:] = blobs.add(request.parts, time.time(), request.if_room)
+            return any(0 <= done < part.nbytes for done, part in zip(stored, request.parts, strict=True))
+
+        if any(part.nbytes > _BULK_BYTES for part in request.parts):
+            while not (yield from outwait_lock(lambda: self._store.database.in_bulk(add))):
+                yield 0.0
+        else:
+            yield from outwait_lock(add)
         for index, part in enumerate(request.parts):
             if stored[index] >= part.nbytes and not (yield from blobs.verify(part.sha256)):
                 stored[index] = files.MISMATCH
@@ -133,7 +144,10 @@ class FileHandlers:
             return Receipt("in_use")
         if news.changed or news.gone or news.ends:
             self._store.change_results(
-                job.id, lambda: self._results.take(job.id, folder, news), is_last=bool(news.ends)
+                job.id,
+                lambda: self._results.take(job.id, folder, news),
+                is_last=bool(news.ends),
+                to_disk=bool(news.ends),
             )
             return Receipt("taken")
         stored = self._results.stored_bytes(job.id, folder.name)

@@ -17,6 +17,7 @@ RECENT_SAMPLES = 120
 MAX_CELLS = 128
 """Rows and columns of the traffic matrix."""
 
+_SHORTEST_SECONDS = 0.5  # A job may end just after a point, and a rate over that moment would be a false peak.
 _MATCH_BOUNDS = HISTOGRAMS["match_expected"]
 # Each of a sample's rates sums the counters whose names have all of these parts.
 _RATES = {
@@ -72,6 +73,8 @@ class Series(Struct):
             memory_bytes = sum(each.memory_bytes or 0 for each in present)
             point = structs.replace(point, cpu_seconds=cpu_seconds, memory_bytes=memory_bytes)
         self.points.append(point)
+        if len(self.points) > 2 and point.time - last.time < _SHORTEST_SECONDS:
+            self._join(len(self.points) - 2)
         if len(self.points) > MAX_SAMPLES + 1:
             self._thin()
         return _sample(last, point)
@@ -81,11 +84,16 @@ class Series(Struct):
         return structs.replace(self.latest, samples=samples)
 
     def _thin(self) -> None:
-        """Joins the two shortest neighbouring samples, keeping the deeper of their queues and the larger memory."""
+        """Joins the two shortest neighbouring samples."""
         points = self.points
         index = min(
             range(1, len(points) - RECENT_SAMPLES - 1), key=lambda at: points[at + 1].time - points[at - 1].time
         )
+        self._join(index)
+
+    def _join(self, index: int) -> None:
+        """Drops a point, keeping the deeper queues and the larger memory of the samples on either side of it."""
+        points = self.points
         dropped = points.pop(index)
         posted, unexpected, send, nbytes = map(max, dropped.queues, points[index].queues)
         memory = max(dropped.memory_bytes, points[index].memory_bytes, key=lambda each: each or 0)

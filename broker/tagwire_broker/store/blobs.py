@@ -52,6 +52,10 @@ class Blobs:
 
     def add(self, parts: Sequence[Part], now: float, if_room: bool = False) -> list[int]:
         """Takes only a part that comes next. Returns how much of each blob is stored, which is where to go on from."""
+        query = "SELECT 1 FROM bundles WHERE sha256 = ? AND stored = ? AND touched_at BETWEEN ? AND ?"
+        recently = (now - SPARE_SECONDS / 10, now)
+        if all(self._sql.execute(query, (part.sha256, part.nbytes, *recently)).fetchone() for part in parts):
+            return [part.nbytes for part in parts]  # As for each job of a sweep, which then costs no commit.
         room = self.room() if if_room else math.inf
 
         def write(part: Part) -> tuple[int, bool]:

@@ -15,8 +15,8 @@ _STEPS_BETWEEN = 32
 
 
 class Checkpoints:
-    """Commits see to the usual checkpoints. Two kinds are slow: that of a log which has grown while a backup held a
-    snapshot, and those during pruning, which make the file system free blocks.
+    """Commits see to the usual checkpoints. Three kinds are slow: that of a log which has grown while a backup held a
+    snapshot, those of a large upload, and those during pruning, which make the file system free blocks.
     """
 
     def __init__(self, sql: sqlite3.Connection, path: Path, usual_pages: int) -> None:
@@ -41,17 +41,19 @@ class Checkpoints:
                 self._start()
 
     def has_room(self) -> bool:
-        """Whether the disk can take the log that `prune` lets grow between its checkpoints."""
+        """Whether the disk can take the log that `take_step` lets grow between its checkpoints."""
         with contextlib.suppress(OSError):
             return shutil.disk_usage(self._path.parent).free > 2 * _LONG_BYTES
         return False
 
-    def prune(self, step: Callable[[], bool]) -> bool:
-        """Takes the step, unless a checkpoint is at work. True if there may be more to do."""
+    def is_at_work(self) -> bool:
         if self._thread and not self._is_blocked:
             self._thread.join(_GLANCE_SECONDS)
-            if self._thread.is_alive():
-                return True
+            return self._thread.is_alive()
+        return False
+
+    def take_step(self, step: Callable[[], bool]) -> bool:
+        """For one of many large writes. It returns, and so does this, whether there may be more to do."""
         self.before_write()
         self._leave_to_commits(False)
         try:

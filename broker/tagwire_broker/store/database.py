@@ -133,10 +133,20 @@ class Database:
         except sqlite3.Error:  # The pages are still free for the store's own use.
             return False
 
+    def in_bulk(self, step: Callable[[], bool]) -> bool:
+        """Takes one step of a long upload, which says if more follow. False if a checkpoint must first catch up."""
+        if self._checkpoints is None or not self._checkpoints.has_room():
+            step()
+        elif self._checkpoints.is_at_work():
+            return False
+        else:
+            self._checkpoints.take_step(step)
+        return True
+
     def prune(self, step: Callable[[], bool]) -> bool:
         """Takes one step of deleting and shrinking. True if there may be more to do at once."""
         if self._checkpoints and self._reserve and self._reserve.refill() and self._checkpoints.has_room():
-            return self._checkpoints.prune(step)
+            return self._checkpoints.is_at_work() or self._checkpoints.take_step(step)
         self._empty_log()  # On a disk that is nearly full, it would take the room that pruning is to make.
         if self._reserve:
             self._reserve.refill()

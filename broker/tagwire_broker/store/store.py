@@ -74,15 +74,15 @@ class Store:
 
         self.database.write(write)
 
-    def change_results(self, job: str, work: Callable[[], None], *, is_last: bool) -> None:
-        """Writes at once. The last of a run of changes takes them all to the disk."""
+    def change_results(self, job: str, work: Callable[[], None], *, is_last: bool, to_disk: bool = False) -> None:
+        """Writes at once. After the last of a run of changes, the job is weighed again."""
 
         def write() -> None:
             work()
             if is_last:
                 self._weigh(job)
 
-        self.database.write(write, essential=True, to_disk=is_last)
+        self.database.write(write, essential=True, to_disk=to_disk)
         if is_last:
             self.on_commit({job})
 

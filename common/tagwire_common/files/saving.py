@@ -10,14 +10,13 @@ from typing import NamedTuple
 
 from tagwire_common.files import names
 from tagwire_common.files.transfer import Damaged, Downloads
-from tagwire_common.protocol.files import Call, Entry
+from tagwire_common.protocol.files import PART_BYTES, Call, Entry
 
 DIFFERS = "a different file of that name is there already"
 
 
 class Saved(NamedTuple):
     name: bytes
-    was_there: bool = False
     problem: str = ""
 
 
@@ -43,7 +42,7 @@ def save(
     for name, entry in entries.items():
         try:
             if _is_there(top, name, entry, force):
-                yield Saved(name, was_there=True)
+                yield Saved(name)
             else:
                 wanted[name] = entry
         except (OSError, _Refused) as error:
@@ -117,6 +116,9 @@ def _write(top: Path, name: bytes, entry: Entry, parts: Iterator[bytes], force: 
         else:
             with open(draft, "xb", opener=lambda at, flags: os.open(at, flags, entry.mode | 0o600)) as file:
                 file.writelines(parts)
+                if entry.nbytes > PART_BYTES:  # Once it is fetched, the store may let it go.
+                    file.flush()
+                    os.fsync(file.fileno())
             with contextlib.suppress(OverflowError, ValueError):
                 os.utime(draft, (entry.modified_at, entry.modified_at))  # Programs take their newest checkpoint.
         if force or not _is_there(top, name, entry, force):  # A large file takes long enough for one to appear.

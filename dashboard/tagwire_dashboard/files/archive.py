@@ -3,9 +3,9 @@
 import tarfile
 from collections.abc import Iterator, Mapping
 
+from tagwire_broker.client.results import JobResults
 from tagwire_common.files.names import is_inside
 from tagwire_common.protocol.files import PART_BYTES, Entry
-from tagwire_dashboard.files.stored import StoredResults
 
 _END = bytes(2 * tarfile.BLOCKSIZE)
 _LATEST = 8**11 - 1  # What a header's field for the time holds.
@@ -14,7 +14,7 @@ _LATEST = 8**11 - 1  # What a header's field for the time holds.
 class Archive:
     """Those of `entries` that are stored, within `folder`."""
 
-    def __init__(self, results: StoredResults, entries: Mapping[bytes, Entry], folder: str) -> None:
+    def __init__(self, results: JobResults, entries: Mapping[bytes, Entry], folder: str) -> None:
         self._results = results
         self._folder = folder
         self.entries = {name: entry for name, entry in entries.items() if entry.sha256 and is_inside(name)}

@@ -106,8 +106,8 @@ def test_a_damaged_file_is_never_sent_whole_and_stays_unfetched(api, client, clu
 def test_a_long_list_is_paged_from_one_listing(api, client, monkeypatch):
     job = finished(client, "for n in range(1200): open(f'{n:04}.dat', 'w').write(str(n))")
     listings = []
-    original = stored.StoredResults
-    monkeypatch.setattr(stored, "StoredResults", lambda *given: listings.append(given) or original(*given))
+    original = stored.JobResults
+    monkeypatch.setattr(stored, "JobResults", lambda *given: listings.append(given) or original(*given))
     names, offset = [], 0
     while offset is not None:
         page = api.get(f"/jobs/{job}/files", params={"offset": offset, "limit": 500}).json()

@@ -17,9 +17,11 @@ from tagwire_broker import Bundle, JobOptions, JobSpec, Rejected
 def test_the_example_in_the_docs(cluster, tmp_path):
     page = (ROOT / "docs/client.md").read_text()
     [example] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    (tmp_path / "program.py").write_text("import sys; print(sys.argv[1])")
+    (tmp_path / "program.py").write_text("import sys; print(sys.argv[1]); open('out', 'w')")
     result = Process([sys.executable, "-c", example], env=cluster.env, cwd=tmp_path).wait().check()
-    assert sorted(result.lines) == [*(f"{rank} an argument" for rank in range(4)), "succeeded"]
+    printed = [f"{rank} {rate}" for rank in range(4) for rate in ("0.01", "0.1")]
+    ended = [f"succeeded {[Path('results', rate, 'out')]}" for rate in ("0.01", "0.1")]
+    assert sorted(result.lines) == printed + ended
 
 
 def test_threads_share_one_client(client):

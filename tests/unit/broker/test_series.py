@@ -1,5 +1,6 @@
 import pytest
 
+from tagwire_broker.api.models import Rank
 from tagwire_broker.service.counters import Counters
 from tagwire_broker.service.series import MAX_CELLS, MAX_SAMPLES, Point, Series
 from tagwire_common.protocol.metric_names import HISTOGRAMS
@@ -58,3 +59,10 @@ def test_cluster_throughput_sums_jobs_whose_samples_do_not_line_up():
     for start in (100.25, 100.5):
         tally.count_traffic(Series([Point(start)]).add(start + 2, 1, {0: telemetry(200)}))
     assert [(each.time, each.messages) for each in tally.throughput(110)] == [(101, 125), (102, 200), (103, 75)]
+
+
+def test_an_end_just_after_a_point_makes_no_peak_of_cpu_use():
+    series = Series([Point(0.0)])
+    for now, cpu_seconds in ((1.0, 0.5), (2.0, 1.0), (2.01, 1.05)):
+        series.add(now, 1, {}, [Rank(rank=0, worker="w", cpu_seconds=cpu_seconds, memory_bytes=7)])
+    assert [(round(each.cpu_cores, 1), each.memory_bytes) for each in series.metrics().samples] == [(0.5, 7)] * 2

@@ -12,7 +12,7 @@ def ignored_paths(folder: Path, top: Path) -> set[Path]:
     Outside a repository, `top` stands for its root. In a folder that is itself ignored, only its own rules count.
     """
     try:
-        if _may_be_in_repository(folder) and not _is_ignored(folder):
+        if (folder / ".git").exists() or (_may_be_in_repository(folder) and not _is_ignored(folder)):
             return _list_ignored(folder)
         for root in (top, folder):
             if folder.is_relative_to(root) and (root / ".gitignore").is_file():
@@ -27,13 +27,12 @@ def ignored_paths(folder: Path, top: Path) -> set[Path]:
 
 
 def _is_ignored(folder: Path, *settings: str) -> bool:
-    """Also true if git fails. A repository's root is never ignored, though a rule such as `*` matches it."""
-    status = _git(folder, *settings, "check-ignore", "--quiet", ".").returncode
-    return status != 1 and not (status == 0 and (folder / ".git").exists())
+    """Also true if git fails."""
+    return _git(folder, *settings, "check-ignore", "--quiet", ".").returncode != 1
 
 
 def _may_be_in_repository(folder: Path) -> bool:
-    return any((parent / ".git").exists() for parent in (folder, *folder.parents))
+    return any((parent / ".git").exists() for parent in folder.parents)
 
 
 def _list_ignored(folder: Path, *settings: str) -> set[Path]:

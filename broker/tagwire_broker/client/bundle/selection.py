@@ -175,7 +175,7 @@ class Selection:
     def left_out(self) -> dict[Path, str]:
         """Each with its reason. None of them is shipped, and no folder among them has a shipped file."""
         shipped = set(self.files.values())
-        their_folders = {parent for path in shipped for parent in path.parents}
+        their_folders = {each for folder in {path.parent for path in shipped} for each in (folder, *folder.parents)}
 
         def rest_of(path: Path) -> Iterator[Path]:
             if path in their_folders:
@@ -214,14 +214,19 @@ class Selection:
         self.folders += [self._inner_name(folder)] * (folder != self._root)
 
     def _add_importable(self, path: Path) -> None:
-        ignored, count = self._ignored(path.parent), len(self.files)
+        name = self._name(path)
+        # Asking git takes longer than all else in a sweep of a lone program.
+        ignored = set() if name in self.files else self._ignored(path.parent)
         if path in ignored:
             self._leave_out([path] * (path.is_file() or os.path.isfile(path / "__init__.py")), IGNORED)
-        elif path.is_file():
-            self._add(self._name(path), path)
-        elif self._add_all(path, self._name(path), ignored, only_modules=True):
+            return
+        if path.is_file():
+            self._add(name, path)
+        elif self._add_all(path, name, ignored, only_modules=True):
             self._leave_out((each for each in ignored if each.is_relative_to(path) and _is_module(each)), IGNORED)
-        if path.parent in (self._here, self._root) and len(self.files) > count:
+        else:
+            return
+        if path.parent in (self._here, self._root):
             self._put_on_path(path.parent)
 
     def _add_source_folder(self, folder: Path) -> None:
