@@ -1,55 +1,30 @@
 """Takes a project over HTTP: a line of JSON that says what to run, and then a tar archive of its folder."""
 
-import errno
 import os
-import shutil
-import tarfile
 import tempfile
-import zlib
-from pathlib import Path, PurePosixPath
-from typing import IO, Self
+from pathlib import Path
+from typing import IO
 
 from fastapi import HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 
 from tagwire_broker import Client, Project
 from tagwire_broker.api.errors import Rejected
-from tagwire_broker.api.limits import MAX_BUNDLE_BYTES, MAX_BUNDLE_FILES, MAX_REQUEST_BYTES
+from tagwire_broker.api.limits import MAX_REQUEST_BYTES
 from tagwire_broker.api.models import Job
 from tagwire_broker.client.bundle.command import as_command
-from tagwire_broker.client.bundle.sizes import Sizes
-from tagwire_broker.client.bundle.walking import NEVER_SHIPPED
-from tagwire_common.files.names import is_inside
 from tagwire_common.programs import is_script
 from tagwire_dashboard import programs
+from tagwire_dashboard.files import unpacking
 from tagwire_dashboard.models import ProjectSubmission
 from tagwire_dashboard.msgspec_routes import decode, limited
 from tagwire_dashboard.problems import Refusal
-
-LARGEST_UPLOAD = MAX_BUNDLE_BYTES + (64 << 20)
-"""With room for the archive's headers."""
-
-_MOST_MEMBERS = 5 * MAX_BUNDLE_FILES
-_DEEPEST = 100
-_PROGRAM_MARKS = (b"#!", b"\x7fELF")
-
-
-class _Member(tarfile.TarInfo):
-    @classmethod
-    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
-        """tarfile takes a missing or damaged header for the end, and a job would run with a part of its files."""
-        try:
-            return super().fromtarfile(archive)
-        except tarfile.HeaderError as error:
-            if type(error).__name__ == "EOFHeaderError":  # The block of zeros that does end an archive.
-                raise
-            raise tarfile.ReadError(error) from None
 
 
 async def submit(client: Client, request: Request) -> Job:
     try:
         with tempfile.TemporaryFile() as body:
-            async for piece in limited(request, LARGEST_UPLOAD):
+            async for piece in limited(request, unpacking.LARGEST_ARCHIVE):
                 await run_in_threadpool(body.write, piece)
             return await run_in_threadpool(_submit, client, body)
     except OSError as error:
@@ -64,7 +39,7 @@ def _submit(client: Client, body: IO[bytes]) -> Job:
     submission = decode(line, ProjectSubmission)
     with tempfile.TemporaryDirectory(prefix="tagwire-upload-") as temporary:
         folder = Path(temporary)
-        _unpack(body, folder)
+        unpacking.unpack(body, folder)
         spec = programs.spec_of(
             submission,
             _command(submission, folder),
@@ -98,52 +73,3 @@ def _command(submission: ProjectSubmission, folder: Path) -> list[str]:
     if is_script(first) or "/" in first:
         raise Refusal(f"the folder has no program named {first!r}", "command")
     return submission.command
-
-
-def _unpack(archive: IO[bytes], folder: Path) -> None:
-    """Only files and folders are made, so no name can lead outside by way of a link."""
-    sizes = Sizes()
-    try:
-        with tarfile.open(fileobj=archive, mode="r|*", encoding="utf-8", tarinfo=_Member) as members:
-            for count, member in enumerate(members):
-                if count == _MOST_MEMBERS:
-                    raise Refusal(f"the archive has over {_MOST_MEMBERS:,} entries")
-                name = PurePosixPath(member.name)
-                if name.parts and not NEVER_SHIPPED.intersection(name.parts):
-                    _check(name, member)
-                    if member.isfile():
-                        sizes.add(name, member.size)
-                    _write(folder, name, member, members.extractfile(member))
-    except (tarfile.TarError, zlib.error, EOFError, ValueError):
-        raise Refusal("what follows the line of JSON is not a whole tar archive") from None
-
-
-def _check(name: PurePosixPath, member: tarfile.TarInfo) -> None:
-    if not is_inside(os.fsencode(name)):
-        raise Refusal(f"{member.name!r} is not a path within the folder")
-    if len(name.parts) > _DEEPEST:
-        raise Refusal(f"{member.name!r} is more than {_DEEPEST} folders deep")
-    if not member.isfile() and not member.isdir():
-        raise Refusal(
-            f"{member.name!r} is a link or a special file; leave it out, or pack with `tar -h --hard-dereference`"
-        )
-
-
-def _write(folder: Path, name: PurePosixPath, member: tarfile.TarInfo, source: IO[bytes] | None) -> None:
-    """A browser cannot tell a file's mode, and gives 0. Then a file is executable if it starts like a program."""
-    path = folder / name
-    try:
-        (path.parent if source else path).mkdir(parents=True, exist_ok=True)
-        if source is None:
-            return
-        with path.open("wb") as file:
-            file.write(start := source.read(4))
-            shutil.copyfileobj(source, file)
-    except (FileExistsError, NotADirectoryError, IsADirectoryError):
-        raise Refusal(f"the archive has both a file and a folder on the way to {member.name!r}") from None
-    except OSError as error:
-        if error.errno != errno.ENAMETOOLONG:
-            raise
-        raise Refusal(f"the name {member.name!r} is too long") from None
-    is_program = member.mode & 0o100 if member.mode else start.startswith(_PROGRAM_MARKS)
-    path.chmod(0o700 if is_program else 0o600)

@@ -1,14 +1,18 @@
 """A folder that is submitted over HTTP."""
 
+import bz2
+import gzip
 import io
 import json
+import lzma
 import subprocess
 import tarfile
+import tracemalloc
 
 import pytest
 
 from support.scripts import output_of
-from tagwire_dashboard.files import upload
+from tagwire_dashboard.files import unpacking
 
 PROJECT = {
     "main.py": b"import pkg; print(pkg.NAME, open('data/all.bin', 'rb').read() == bytes(range(256)))",
@@ -76,6 +80,7 @@ def test_what_tar_packs_is_taken_and_one_key_makes_one_job(api, client, tmp_path
         ({"n" * 300: b""}, {}, "the name 'nnn"),
         ({"a/" * 1200 + "b": b""}, {}, "'a/a/a/"),
         ({"pyproject.toml": b"[tool.tagwire]\npyton = ''"}, {}, "pyproject.toml: [tool.tagwire] has no key 'pyton'"),
+        ({"pyproject.toml": b"#" * (2 << 20)}, {}, "pyproject.toml is over the limit of 1 MiB"),
         ({}, {"command": ["mian.py"]}, "the folder has no program named 'mian.py'"),
         ({}, {"command": []}, "command must not be empty"),
         ({}, {"command": ["a\0b"]}, "a command, a folder or a variable cannot hold a NUL"),
@@ -98,5 +103,45 @@ def test_a_body_that_is_malformed_or_too_large_is_refused(api, monkeypatch):
     huge = tarfile.TarInfo("huge")
     huge.size = 257 << 20
     assert "over the limit of 256 MiB" in post(api, huge.tobuf()).json()["detail"]
-    monkeypatch.setattr(upload, "LARGEST_UPLOAD", 1000)
+    monkeypatch.setattr(unpacking, "LARGEST_ARCHIVE", 1000)
     assert post(api, whole).status_code == 413
+    assert "expands to over the limit" in post(api, gzip.compress(whole)).json()["detail"]
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
+def test_a_compressed_archive_is_checked_to_its_end(api, client, compress):
+    archive = compress(packed(PROJECT) + bytes(1 << 17))
+    assert output_of(client, post(api, archive).json()["id"]) == b"shipped True\n"
+    for damaged in (archive[:-4], archive[:-6] + bytes(byte ^ 1 for byte in archive[-6:])):
+        assert "not a whole tar archive" in post(api, damaged).json()["detail"]
+
+
+def noted(number, kind):
+    """An empty file, after a header with many attributes."""
+    notes = {f"note{number}": "n" * 50_000}
+    member = tarfile.TarInfo(f"file{number}")
+    member.pax_headers = notes if kind == "own" else {}
+    return tarfile.TarInfo.create_pax_global_header(notes) * (kind == "global") + member.tobuf()
+
+
+@pytest.mark.parametrize(
+    ("make", "detail"),
+    [
+        (lambda: bz2.compress(packed({"zeros": bytes(24 << 20)})), "no program named"),
+        (lambda: gzip.compress(packed({"n" * (24 << 20): b""})), "over 64 KiB of name and attributes"),
+        (lambda: tarfile.TarInfo.create_pax_global_header({}) * 2000, "over 64 KiB of name and attributes"),
+        (lambda: gzip.compress(b"".join(noted(n, "own") for n in range(400)) + bytes(1024)), "no program named"),
+        (lambda: gzip.compress(b"".join(noted(n, "global") for n in range(400)) + bytes(1024)), "no program named"),
+    ],
+    ids=["zeros", "long name", "only headers", "attributes", "global attributes"],
+)
+def test_a_small_archive_takes_little_memory_whatever_it_expands_to(api, make, detail):
+    archive = make()
+    tracemalloc.start()
+    try:
+        reply = post(api, archive)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert detail in reply.json()["detail"]
+    assert peak < 12 << 20
