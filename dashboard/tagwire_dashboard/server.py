@@ -15,6 +15,7 @@ from tagwire_dashboard.auth.sessions import Sessions
 MAX_CONNECTIONS = 512
 STALLED_SECONDS = 30
 _CLOSING_SECONDS = 2
+_UNSENT_BYTES = 128 << 10
 
 
 class Dashboard:
@@ -121,4 +122,7 @@ def _listen(host: str, port: int) -> socket.socket:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if hasattr(socket, "TCP_USER_TIMEOUT"):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STALLED_SECONDS * 1000)
+    # Or the kernel would take megabytes that a slow reader never gets, and the download would count as fetched.
+    if hasattr(socket, "TCP_NOTSENT_LOWAT"):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
     return listener

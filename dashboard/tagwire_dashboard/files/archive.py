@@ -22,17 +22,19 @@ class Archive:
         self.nbytes = sum(sizes) + len(_END)
 
     def parts(self) -> Iterator[bytes]:
+        """As with one file, asking for more after the last part marks the files as fetched."""
         pending = bytearray()
         contents = self._results.contents(list(self.entries.values()))
-        for parts, (name, entry) in zip(contents, self.entries.items(), strict=True):
+        for name, entry in self.entries.items():
             pending += self._header(name, entry)
-            for part in parts:
+            for part in next(contents):
                 pending += part
                 if len(pending) >= PART_BYTES:
                     yield bytes(pending)
                     pending.clear()
             pending += bytes(_padding(entry))
         yield bytes(pending) + _END
+        next(contents, None)
 
     def _header(self, name: bytes, entry: Entry) -> bytes:
         member = tarfile.TarInfo(f"{self._folder}/{_text(name)}")

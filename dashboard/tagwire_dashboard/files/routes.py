@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Generator, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Annotated
 from urllib.parse import quote
 
@@ -119,18 +119,27 @@ def _download(
     media_type: str,
     headers: dict[str, str],
 ) -> Response:
-    """It reads one part ahead. So an early failure still gets its status, and the files are marked as fetched before
-    the last byte, after which the reader may hang up at once.
+    """The files count as fetched once `parts` is asked for more than it has.
+
+    That happens just before the last byte. The rest has left by then, and the reader, who may hang up as soon as it has
+    all, is still there.
     """
+    nbytes = int(headers["Content-Length"])
+    first = next(parts)  # An early failure still gets its status.
+    if not nbytes:
+        next(parts, None)
 
-    def body(part: bytes) -> Generator[bytes, None, None]:
+    def body() -> Generator[bytes, None, None]:
+        unsent = nbytes
         with client.reading(job):
-            for following in parts:
-                yield part
-                if not logged_in():
-                    raise Error("its reader has logged out")
-                part = following
-        yield part
+            for part in chain([first], parts):
+                unsent -= len(part)
+                # A write waits until the one before it has drained.
+                for piece in (part,) if unsent else (part[:-1], b""):
+                    yield piece
+                    if not logged_in():
+                        raise Error("its reader has logged out")
+        yield part[-1:]
 
-    stream = body(next(parts))
+    stream = body()
     return Streamed(stream, stream.close, media_type, headers)

@@ -5,9 +5,11 @@ import hashlib
 import io
 import os
 import re
+import socket
 import sqlite3
 import subprocess
 import tarfile
+import time
 import tracemalloc
 from urllib.parse import unquote
 
@@ -17,7 +19,7 @@ import pytest
 from support.processes import wait_until
 from support.scripts import FOREVER, await_output, submit_script
 from tagwire_dashboard import Dashboard
-from tagwire_dashboard.files import stored
+from tagwire_dashboard.files import listings
 
 NAMES = ["plain.txt", 'a "b"; c\r\nSet-Cookie: d=e', "déjà/vu 100%?#.html", "x" * 200 + "/" + "y" * 200, "empty"]
 WRITER = f"""
@@ -90,6 +92,19 @@ def test_a_large_download_takes_little_memory_and_counts_only_if_it_ends(api, cl
     assert client.job(job).results.unfetched == (path != "archive")
 
 
+@pytest.mark.parametrize("path", ["file?name=a", "archive"])
+@pytest.mark.parametrize("nbytes", [900_000, 3 << 20])
+def test_a_download_that_stalls_and_is_given_up_does_not_count(client, cluster, dashboard, path, nbytes):
+    job = finished(client, f"open('a', 'wb').truncate({nbytes})")
+    request = f"GET /api/v1/jobs/{job}/{path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {cluster.token}"
+    with socket.create_connection(("127.0.0.1", dashboard.port), timeout=60) as reader:
+        reader.sendall(f"{request}\r\n\r\n".encode())
+        assert reader.recv(12) == b"HTTP/1.1 200"
+        time.sleep(0.5)  # For the server to send all that it can.
+    wait_until(lambda: not dashboard._server.server_state.tasks)
+    assert client.job(job).results.unfetched == 1
+
+
 def test_a_damaged_file_is_never_sent_whole_and_stays_unfetched(api, client, cluster):
     source = "import os; open('small', 'wb').write(os.urandom(9)); open('large', 'wb').write(os.urandom(5 << 20))"
     job = finished(client, source)
@@ -105,9 +120,9 @@ def test_a_damaged_file_is_never_sent_whole_and_stays_unfetched(api, client, clu
 
 def test_a_long_list_is_paged_from_one_listing(api, client, monkeypatch):
     job = finished(client, "for n in range(1200): open(f'{n:04}.dat', 'w').write(str(n))")
-    listings = []
-    original = stored.JobResults
-    monkeypatch.setattr(stored, "JobResults", lambda *given: listings.append(given) or original(*given))
+    asked = []
+    original = listings.JobResults
+    monkeypatch.setattr(listings, "JobResults", lambda *given: asked.append(given) or original(*given))
     names, offset = [], 0
     while offset is not None:
         page = api.get(f"/jobs/{job}/files", params={"offset": offset, "limit": 500}).json()
@@ -116,7 +131,7 @@ def test_a_long_list_is_paged_from_one_listing(api, client, monkeypatch):
     page = api.get(f"/jobs/{job}/files", params={"only": "11*", "limit": 1}).json()
     assert (page["total"], page["stored"], page["nbytes"]) == (100, 100, 400)
     assert [api.get(f"/jobs/{job}/file?name=000{n}.dat").text for n in (0, 1)] == ["0", "1"]
-    assert len(listings) == 1
+    assert len(asked) == 1
     assert [file["fetched"] for file in api.get(f"/jobs/{job}/files?limit=3").json()["items"]] == [True, True, False]
 
 
