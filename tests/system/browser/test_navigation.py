@@ -1,6 +1,7 @@
 """Back, reload, the history's pages, and the focus."""
 
 import re
+import time
 
 from playwright.sync_api import expect
 
@@ -35,6 +36,18 @@ def test_back_forward_and_reload_keep_the_scroll_position(browser, dashboard, cl
             move()
             comes_to(page, place)
     assert tab.errors == []
+
+
+def test_a_reload_is_not_taken_for_an_outage_whose_banner_moves_the_page(browser, dashboard):
+    with Tab(browser, viewport={"width": 1200, "height": 400}) as tab:
+        page = tab.open(dashboard, "/submit")
+        expect(page.get_by_role("button", name="Submit job")).to_be_visible()
+        scroll_to(page, 300)
+        # The next page is slow to come, so this one has the time to be drawn again.
+        page.route("**/submit", lambda route: (time.sleep(0.3), route.continue_()))
+        page.reload()
+        page.wait_for_function("() => scrollY > 0")
+        assert page.evaluate("scrollY") == 300
 
 
 def test_back_and_reload_keep_the_form_until_logout(tab, dashboard, client, cluster):

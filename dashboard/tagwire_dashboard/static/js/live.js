@@ -129,3 +129,5 @@ function show(tone, word, headline, detail) {
 }
 
 document.addEventListener("visibilitychange", connect);
+// Leaving the page breaks the stream. A banner about that would move the page just as its scroll position is saved.
+addEventListener("beforeunload", () => source && (source.onerror = null));
