@@ -4,6 +4,7 @@ import re
 from itertools import combinations
 
 import pytest
+from msgspec import structs
 from playwright.sync_api import expect
 
 from support.scripts import submit_script
@@ -98,3 +99,13 @@ def test_the_labels_of_the_wait_for_graph_do_not_overlap(tab, dashboard, client,
     expect(graph.locator(".label")).to_have_count(ranks)
     for a, b in combinations(graph.locator(".label, .node text").evaluate_all(BOXES), 2):
         assert a["right"] <= b["left"] or b["right"] <= a["left"] or a["bottom"] <= b["top"] or b["bottom"] <= a["top"]
+
+
+def test_the_chart_of_a_short_job_has_times_on_its_axis(tab, dashboard, client, monkeypatch):
+    job = client.wait(submit_script(client, ""), timeout=60)
+    # Its only multiple of 5 s lies at the right edge.
+    monkeypatch.setattr(Client, "job", lambda *_: structs.replace(job, started_at=job.started_at // 5 * 5 + 0.01))
+    tab.context.add_init_script("drawn = []; CanvasRenderingContext2D.prototype.fillText = (text) => drawn.push(text)")
+    monkeypatch.setattr(Client, "metrics", lambda *_: JobMetrics([Sample(job.started_at // 5 * 5 + 1, 1.0)]))
+    page = tab.open(dashboard, f"/jobs/{job.id}")
+    page.wait_for_function(r"() => drawn.some((text) => /\d:\d\d:\d\d/.test(text))")

@@ -8,6 +8,8 @@ import { card } from "../widgets.js";
 
 const BINARY_STEPS = Array.from({ length: 50 }, (_, power) => 2 ** power);
 const WHOLE_STEPS = Array.from({ length: 13 }, (_, power) => [1, 2, 5].map((digit) => digit * 10 ** power)).flat();
+// uPlot's own go from 1 s to 5 s, which can leave the chart of a short job with no time on its axis.
+const TIME_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, ...[1, 2, 3, 6, 12].map((hours) => hours * 3600), ...[1, 2, 7, 15, 30, 90, 365].map((days) => days * 86400)];
 const LABEL_OVERHANG = 14;
 const SPARSE = 12; // With fewer points than this, each is marked.
 
@@ -46,7 +48,7 @@ export function chart({ title, unit, tools, series, format, signal, idle, binary
         y: logarithmic ? { distr: 3, range: decades } : { range: (_, __, high) => [0, Math.max(high * 1.12, 1)] },
       },
       axes: [
-        { ...axis, size: 22, space: 76, grid: { show: false }, values: timeLabels },
+        { ...axis, size: 22, space: 76, incrs: TIME_STEPS, grid: { show: false }, values: timeLabels },
         { ...axis, ...values, size: binary ? 74 : 54, grid: { stroke: () => colour("line"), width: 1 }, values: (_, splits) => splits.map(format) },
       ],
       series: [{}, ...series.map(([, name]) => line(name, !logarithmic))],
