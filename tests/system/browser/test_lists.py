@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.scripts import FOREVER, GATED, await_output, submit_script
+from tagwire_broker import Bundle, JobSpec
 from tagwire_dashboard import Dashboard
 
 
@@ -63,6 +64,16 @@ def test_the_search_finds_what_the_rows_show(tab, dashboard, client):
         page.get_by_label("Search jobs").fill(words)
         expect(page.locator(".jobs .name")).to_have_text([name])
         expect(page.locator(".jobs tbody tr")).to_contain_text(words)
+
+
+@pytest.mark.parametrize("path", ["/", "/jobs"])
+def test_a_row_shows_only_the_first_line_of_a_reason(tab, dashboard, client, path):
+    spec = JobSpec(ranks=1, command=["a.py"], requirements="r.txt")
+    job = client.wait(client.submit(spec, Bundle.of_files({"a.py": "", "r.txt": "!!!"})), timeout=60)
+    first, _ = job.reason.split("\n", 1)
+    reason = tab.open(dashboard, path).locator(f"tr[data-key='{job.id}'] td.prose span")
+    expect(reason).to_have_text(f"{first.removesuffix(':')} …")
+    expect(reason).to_have_attribute("title", job.reason)
 
 
 @pytest.mark.parametrize("when", ["idle", "busy", "given up"])

@@ -17,7 +17,7 @@ export function drawJobs(list, jobs, now, nothing) {
 function jobTable(jobs, now) {
   const listed = (cell) => (job) => !job.gone && cell(job);
   const recorded = (cell) => listed((job) => job.cause !== "damaged" && cell(job));
-  const reason = (job) => h("span", { class: "muted clamp", title: jobReason(job) }, jobReason(job) || whereabouts(job));
+  const reason = (job) => h("span", { class: "muted clamp", title: jobReason(job) }, firstLine(jobReason(job)) || whereabouts(job));
   const id = (job) => h("span", { class: "mono muted" }, job.id);
   const submitted = recorded((job) => moment(job.submitted_at));
   const owner = listed((job) => job.owner && h("a", { class: "owner", href: pageUrl("/jobs", { owner: job.owner }), title: `The jobs of ${job.owner}` }, job.owner));
@@ -40,6 +40,8 @@ function jobTable(jobs, now) {
   ];
   return table(columns, jobs, (job) => job.id);
 }
+
+const firstLine = (text) => text.trimEnd().replace(/:?\n.*/s, " …");
 
 const whereabouts = ({ workers }) => workers.length > 0 && `on ${workers.length > 3 ? plural(workers.length, "worker") : workers.toSorted().join(", ")}`;
 
