@@ -43,6 +43,15 @@ def test_files_are_paged_filtered_and_downloaded(tab, dashboard, client):
     expect(files).to_contain_text("11 fetched")
 
 
+def test_a_files_name_shows_all_of_its_characters(tab, dashboard, client):
+    source = r"for name in ('a  b', 'a\nb', 'b\u202egpj.exe'): open(name, 'w').write(name)"
+    page = tab.open(dashboard, f"/jobs/{client.wait(submit_script(client, source), timeout=60).id}")
+    links = tab.region("Files").locator("tbody a")
+    expect(links).to_have_count(3)
+    assert links.all_inner_texts() == [r"a\u000ab", "a  b", r"b\u202egpj.exe"]
+    assert Path(downloaded(page, links.first).path()).read_text() == "a\nb"
+
+
 def test_a_running_jobs_files_are_collected_only_on_request(tab, dashboard, client, monkeypatch):
     collections, original = [], Client.files
     monkeypatch.setattr(Client, "files", lambda *given, **named: collections.append(named) or original(*given, **named))

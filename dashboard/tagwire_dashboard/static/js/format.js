@@ -50,6 +50,9 @@ export function moment(time) {
 
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+/** Spells out the characters that would hide a part of a file's name, or turn it round. */
+export const visible = (name) => name.replace(/[\p{Cc}\p{Bidi_Control}]/gu, (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
 export const commandLine = (words) =>
   words.map((word) => (/^[\p{L}\d_@%+=:,./-]+$/u.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`)).join(" ");
 

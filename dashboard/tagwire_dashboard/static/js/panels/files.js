@@ -2,7 +2,7 @@
 
 import { call } from "../api.js";
 import { h, patch } from "../dom.js";
-import { bytes, moment, plural, sentence, whole } from "../format.js";
+import { bytes, moment, plural, sentence, visible, whole } from "../format.js";
 import { apiUrl, withQuery } from "../urls.js";
 import { card, empty, isFinished, onTyped, scroller, table } from "../widgets.js";
 
@@ -115,9 +115,9 @@ export function filesPanel(kept, signal) {
 
 function fileTable(job, files) {
   const name = (file) => [
-    file.sha256 ? h("a", { class: "mono", href: apiUrl(`/jobs/${job.id}/file`, { name: file.name }), download: true, title: `SHA-256 ${file.sha256}` }, file.name) : h("span", { class: "mono" }, file.name),
-    file.link !== null && h("span", { class: "muted" }, ` is a link to ${file.link}`),
-    file.renamed_from && h("div", { class: "muted" }, `${file.worker} wrote it as ${file.renamed_from}, and another worker wrote a different one`),
+    file.sha256 ? h("a", { class: "mono path", href: apiUrl(`/jobs/${job.id}/file`, { name: file.name }), download: true, title: `SHA-256 ${file.sha256}` }, visible(file.name)) : h("span", { class: "mono path" }, visible(file.name)),
+    file.link !== null && h("span", { class: "muted" }, ` is a link to ${visible(file.link)}`),
+    file.renamed_from && h("div", { class: "muted" }, `${file.worker} wrote it as ${visible(file.renamed_from)}, and another worker wrote a different one`),
     file.problem && h("div", { class: "muted" }, `Not stored: ${file.problem}`),
   ];
   const columns = [

@@ -2,7 +2,7 @@
 
 import { refusal, upload } from "../api.js";
 import { h, patch } from "../dom.js";
-import { bytes, commandLine, plural, whole } from "../format.js";
+import { bytes, commandLine, plural, visible, whole } from "../format.js";
 import { empty, table } from "../widgets.js";
 import { select } from "./selection.js";
 import { tarParts } from "./tar.js";
@@ -96,7 +96,7 @@ function commandsFor(paths) {
 }
 
 function listing({ sent, leftOut }) {
-  const path = (entry) => h("span", { class: "mono" }, entry.path);
+  const path = (entry) => h("span", { class: "mono path" }, visible(entry.path));
   const part = (columns, rows) => [table(columns, rows.slice(0, MOST_LISTED)), rows.length > MOST_LISTED && h("p", { class: "empty" }, `And ${whole(rows.length - MOST_LISTED)} more`)];
   return [
     leftOut.length > 0 && part([["Left out", path, "prose"], ["Why", (entry) => entry.reason, "number muted"]], leftOut),
