@@ -104,6 +104,13 @@ def test_run_again_asks_for_variables_and_resumes(tab, dashboard, client):
     expect(page.locator(".facts")).to_contain_text(f"OwneradaResumes{first.id}")
 
 
+def test_a_job_of_join_is_not_offered_to_run_again(tab, dashboard, cluster, client):
+    cluster.cli("join", "--index", 0, "--tasks", 1, "--job-key", "once", "--name", "joined", "true")
+    page = tab.open(dashboard, f"/jobs/{client.jobs(search='joined').items[0].id}")
+    expect(page.get_by_role("button", name="Delete")).to_be_visible()
+    expect(page.get_by_role("button", name="Run again")).to_be_hidden()
+
+
 def test_delete_warns_of_results_that_were_never_fetched(tab, dashboard, client):
     job = submit_script(client, f"open('a', 'w'); open('b', 'w'); {FOREVER}", name="doomed")
     await_output(client, job, "started")

@@ -18,7 +18,8 @@ export function rerunControl(signal) {
 
   function update(state) {
     ({ job } = state);
-    button.hidden = job.cause === "damaged";
+    // Every submission has an owner. The jobs of `tagwire join` have none, and no stored files to run again.
+    button.hidden = job.cause === "damaged" || !job.owner;
   }
 
   return { element: [button, dialog], watches: ["job"], update };
