@@ -104,6 +104,8 @@ class RunSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     rerun_of: str | None = None
     resumed: bool = False
     """The store holds results for it to start from."""
+    resumed_without: list[str] = []
+    """Sentences on the earlier results that the store did not have."""
 
     @property
     def size(self) -> int:

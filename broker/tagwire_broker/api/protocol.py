@@ -136,9 +136,9 @@ class Drain(files.Request, frozen=True):
 
 
 class Hold(files.Request, frozen=True):
-    """The job is being read for as long as this connection stays open."""
+    """The jobs are being read for as long as this connection stays open."""
 
-    job: Word
+    jobs: list[Word]
 
 
 _Query = ListJobs | ListWorkers | GetCluster | GetJob | GetLogs | GetTrace | GetMetrics | Why

@@ -259,9 +259,9 @@ class Client:
         wait = min(wait, MAX_WAIT_SECONDS)
         return self._logs(protocol.GetLogs(_id_of(job), after, rank, tail, wait))
 
-    def reading(self, job: Job | str) -> contextlib.AbstractContextManager[None]:
-        """Within it, the job is not pruned, and a reader who lags by less than the log's limit misses nothing."""
-        return self._holds.holding(_id_of(job))
+    def reading(self, job: Job | str, *others: Job | str) -> contextlib.AbstractContextManager[None]:
+        """Within it, the jobs are not pruned, and a reader who lags by less than the log's limit misses nothing."""
+        return self._holds.holding(tuple(map(_id_of, (job, *others))))
 
     def follow(self, job: Job | str, rank: int | None = None, *, tail: int | None = None) -> Iterator[LogChunk]:
         """All of a job's output, as it comes, until the job has ended."""

@@ -21,7 +21,7 @@ _HANDSHAKE_SECONDS = 0.5
 
 
 class _Hold(NamedTuple):
-    job: str
+    jobs: tuple[str, ...]
     placed: threading.Event
     released: threading.Event
 
@@ -38,32 +38,32 @@ class Holds:
         self._address = address
         self._token = token
         self._lock = threading.RLock()  # A collection may finalise an abandoned reader at any point.
-        self._readers: Counter[str] = Counter()
-        self._holds: dict[str, _Hold] = {}
+        self._readers: Counter[tuple[str, ...]] = Counter()
+        self._holds: dict[tuple[str, ...], _Hold] = {}
 
     @contextlib.contextmanager
-    def holding(self, job: str) -> Iterator[None]:
+    def holding(self, jobs: tuple[str, ...]) -> Iterator[None]:
         with self._lock:
-            self._readers[job] += 1
-            if job not in self._holds:
-                hold = self._holds[job] = _Hold(job, threading.Event(), threading.Event())
+            self._readers[jobs] += 1
+            if jobs not in self._holds:
+                hold = self._holds[jobs] = _Hold(jobs, threading.Event(), threading.Event())
                 threading.Thread(target=self._renew, args=hold, name="tagwire-hold", daemon=True).start()
         try:
             yield
         finally:
             with self._lock:
-                self._readers[job] -= 1
-                if not self._readers[job]:
-                    del self._readers[job]
-                    self._holds.pop(job).release()
+                self._readers[jobs] -= 1
+                if not self._readers[jobs]:
+                    del self._readers[jobs]
+                    self._holds.pop(jobs).release()
 
     def close(self) -> None:
         with self._lock:
             for hold in list(self._holds.values()):
                 hold.release()
 
-    def _renew(self, job: str, placed: threading.Event, released: threading.Event) -> None:
-        request = msgspec.msgpack.encode(protocol.Hold(job))
+    def _renew(self, jobs: tuple[str, ...], placed: threading.Event, released: threading.Event) -> None:
+        request = msgspec.msgpack.encode(protocol.Hold(list(jobs)))
         context: Context = zmq.Context()  # Its own, so that closing the client need not wait for a call here.
         with context, contextlib.closing(Connection(context, self._address, self._token)) as connection:
             while True:

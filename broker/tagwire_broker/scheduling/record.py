@@ -3,7 +3,7 @@
 from msgspec import Struct, structs
 
 from tagwire_broker.api.limits import MAX_NAME_CHARACTERS
-from tagwire_broker.api.models import Cause, Job, JobFolder, JobState, Rank
+from tagwire_broker.api.models import Cause, Job, JobFolder, JobState, Rank, Results
 from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_common.programs import program_name
 from tagwire_common.protocol.control import Decision
@@ -166,6 +166,7 @@ class Record(Struct, kw_only=True):
             variables=[printable(name) for name in self.spec.options.variables],
             rerun_of=self.spec.rerun_of,
             resumed=self.spec.resumed,
+            results=Results(notes=self.spec.resumed_without),
             options=self.spec.options.public,
             submitted_at=self.submitted_at,
             started_at=self.started_at,

@@ -48,7 +48,7 @@ class FileHandlers:
             case Deliver():
                 return (yield from outwait_lock(lambda: self._deliver(request)))
             case files.ListFiles():
-                return self._results.page(self._store.catalog.complete_id(request.job), request.after)
+                return self._results.page(self._store.catalog.complete_id(request.job), request.after, request.folder)
             case protocol.Collect():
                 return (yield from self._collect(request))
             case protocol.MarkFetched():
@@ -74,7 +74,7 @@ class FileHandlers:
             if folder := folders.get(name):
                 notes.append(f"left on worker {folder.worker}, in {folder.path}: {what} ({problem})")
         storing = any(each.state == "storing" for each in folders.values())
-        results = structs.replace(job.results, storing=storing, notes=notes)
+        results = structs.replace(job.results, storing=storing, notes=[*notes, *job.results.notes])
         return structs.replace(job, folders=list(folders.values()), results=results)
 
     def crowding(self) -> tuple[int, str]:
@@ -151,7 +151,7 @@ class FileHandlers:
             )
             return Receipt("taken")
         stored = self._results.stored_bytes(job.id, folder.name)
-        return Receipt("taken", self._settings.result_limit, self._store.blobs.room(), stored)
+        return Receipt("taken", self._settings.result_limit, self._store.blobs.room(), stored, carrier is None)
 
     def _collect(self, request: protocol.Collect) -> Generator[float, None, bool]:
         job = self._store.catalog.complete_id(request.job)

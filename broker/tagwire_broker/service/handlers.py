@@ -1,5 +1,6 @@
 """Answers clients' requests."""
 
+import contextlib
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator
@@ -8,7 +9,7 @@ import msgspec
 from msgspec import structs
 
 from tagwire_broker.api import protocol
-from tagwire_broker.api.errors import BrokerError, Rejected, StoreError
+from tagwire_broker.api.errors import AmbiguousJob, BrokerError, NoSuchJob, Rejected, StoreError
 from tagwire_broker.api.limits import MAX_QUEUED_JOBS
 from tagwire_broker.api.models import Cluster, Job, JobMetrics, JobPage, LogChunk, LogPage, Worker
 from tagwire_broker.core.broker import Broker
@@ -84,7 +85,7 @@ class Handlers:
             case protocol.Drain():
                 reply((yield from self._drain(request.worker)))
             case protocol.Hold():
-                self._readers.hold(route, self.complete_id(request.job))
+                self._readers.hold(route, set(self._known(request.jobs)))
                 reply(None)
             case _:
                 reply((yield from self.files.answer(request)))
@@ -132,6 +133,11 @@ class Handlers:
             store_warning=warning,
             throughput=counters.throughput(now),
         )
+
+    def _known(self, prefixes: list[str]) -> Iterator[str]:
+        for prefix in prefixes:
+            with contextlib.suppress(NoSuchJob, AmbiguousJob):
+                yield self.complete_id(prefix)
 
     def _submit(self, request: protocol.Submit | protocol.Rerun) -> str:
         spec = checked(request.spec, request.bundle) if isinstance(request, protocol.Submit) else self._repeat(request)

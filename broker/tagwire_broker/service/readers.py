@@ -19,7 +19,7 @@ class Readers:
     def __init__(self, clock: Callable[[], float], is_connected: Callable[[bytes], bool]) -> None:
         self._clock = clock
         self._is_connected = is_connected
-        self._holds: dict[bytes, str] = {}
+        self._holds: dict[bytes, set[str]] = {}
         self._leases: dict[tuple[str, int], float] = {}
         self._all_until = math.inf
         self._jobs: set[str] = set()
@@ -27,9 +27,9 @@ class Readers:
     def __contains__(self, job: str) -> bool:
         return job in self._jobs or self._clock() < self._all_until
 
-    def hold(self, route: bytes, job: str) -> None:
-        self._holds[route] = job
-        self._jobs.add(job)
+    def hold(self, route: bytes, jobs: set[str]) -> None:
+        self._holds[route] = jobs
+        self._jobs |= jobs
 
     def turn_page(self, job: str, after: int, following: int | None) -> None:
         """`following` is where the next page starts, if there is more."""
@@ -43,9 +43,9 @@ class Readers:
     def expire(self) -> None:
         now = self._clock()
         self._all_until = min(self._all_until, now + _RETURNING_SECONDS)
-        self._holds = {route: job for route, job in self._holds.items() if self._is_connected(route)}
+        self._holds = {route: jobs for route, jobs in self._holds.items() if self._is_connected(route)}
         self._leases = {key: until for key, until in self._leases.items() if until > now}
-        self._jobs = {*self._holds.values(), *(job for job, _ in self._leases)}
+        self._jobs = {job for job, _ in self._leases}.union(*self._holds.values())
 
     def _lease(self, job: str, position: int, seconds: float) -> None:
         if len(self._leases) < _MOST_LEASES:

@@ -14,6 +14,8 @@ from tagwire_common.job_options import InvalidOption, check_options
 from tagwire_common.programs import program_length
 from tagwire_common.spec import TERMINAL_VARIABLES, BundleRef, Program, RunOptions, RunSpec, Terminal
 
+_MOST_NOTES = 10
+
 
 def signal_name(text: str) -> str:
     """SIGUSR1, from that or from USR1, usr1 or its number on Linux."""
@@ -28,7 +30,9 @@ def fingerprint(key: str, spec: RunSpec) -> str:
     """Tells a repeated submission from another job under its key. It may come from another terminal or user."""
     env = {name: value for name, value in spec.options.env.items() if name not in TERMINAL_VARIABLES}
     options = structs.replace(spec.options, env=env, terminal=Terminal())
-    text = msgspec.json.encode([key, structs.replace(spec, options=options, owner="")], order="sorted")
+    text = msgspec.json.encode(
+        [key, structs.replace(spec, options=options, owner="", resumed_without=[])], order="sorted"
+    )
     return hashlib.sha256(text).hexdigest()
 
 
@@ -98,4 +102,7 @@ def repeated(job: Job, stored: RunSpec | None, request: protocol.Rerun) -> RunSp
         requirements=stored.requirements,
         owner=request.owner,
     )
-    return structs.replace(checked(spec, stored.bundle), rerun_of=job.id, resumed=request.resume)
+    notes = job.results.notes[:_MOST_NOTES] if request.resume else []
+    lacking = [note if note in stored.resumed_without else f"resumed without some files: {note}" for note in notes]
+    again = checked(spec, stored.bundle)
+    return structs.replace(again, rerun_of=job.id, resumed=request.resume, resumed_without=lacking)

@@ -153,7 +153,8 @@ class Catalog:
 
 
 def _with_totals(job: Job, dropped_bytes: int, files: int, nbytes: int, unfetched: int, left: int) -> Job:
-    return structs.replace(job, dropped_bytes=dropped_bytes, results=Results(files, nbytes, unfetched, left))
+    results = Results(files, nbytes, unfetched, left, notes=job.results.notes)
+    return structs.replace(job, dropped_bytes=dropped_bytes, results=results)
 
 
 def _decode(text: bytes, shape: type[_T]) -> _T | None:

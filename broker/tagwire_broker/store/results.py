@@ -91,11 +91,12 @@ class ResultTable:
         query = "SELECT folder, problem, min(name), count(*) FROM results INDEXED BY results_left"
         return self._sql.execute(f"{query} WHERE job = ? AND is_left GROUP BY folder, problem", (job,)).fetchall()
 
-    def page(self, job: str, after: int) -> FilePage:
+    def page(self, job: str, after: int, folder: str | None) -> FilePage:
         rows = self._sql.execute(
             f"SELECT number, worker, first_rank, folder IS NULL, fetched, {_ENTRY} FROM results"
-            " INDEXED BY results_by_job WHERE job = ? AND number > ? ORDER BY number LIMIT ?",
-            (job, after, _PAGE_FILES),
+            " INDEXED BY results_by_job WHERE job = ?1 AND number > ?2 AND (?3 IS NULL OR folder = ?3)"
+            " ORDER BY number LIMIT ?4",
+            (job, after, folder, _PAGE_FILES),
         ).fetchall()
         files = [
             StoredFile(structs.replace(Entry(*entry), is_left=bool(entry[-1])), worker, rank, bool(old), bool(fetched))

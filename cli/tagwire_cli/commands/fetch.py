@@ -1,3 +1,5 @@
+import signal
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -44,6 +46,7 @@ def command(
         bad_usage("--json goes with --list")
     if to.exists() and not to.is_dir():
         bad_usage(f"--to: {to} is not a folder")
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that no partial file is left.
     with following.connect(broker) as client:
         found = list({job.id: job for job in map(client.job, jobs)}.values())
         if as_list:
@@ -100,6 +103,8 @@ def _fetch(client: "Client", job: Job, folder: Path, only: list[str], force: boo
             say(one_line(f"worker {file.worker} wrote a different {file.renamed_from}, which is {file.name}"))
         elif file.problem and not failure:
             say(one_line(f"skipped {file.name}: {file.problem}"))
+    for note in job.results.notes if job.resumed and not failure else ():
+        say(one_line(note))
     if failure:
         say("\n".join(map(one_line, str(failure).split("\n"))))
         if any(problem.endswith(DIFFERS) for problem in failure.problems):

@@ -70,7 +70,7 @@ def _remarks(earlier: Job, new: Job, from_caller: list[str]) -> list[str]:
     if os.path.isabs(new.directory or ""):
         return remarks
     if new.resumed:
-        remarks += [f"resuming without some files: {note}" for note in earlier.results.notes]
+        remarks += new.results.notes
         remarks += [f"job {earlier.id} has no results to resume from"] * (not earlier.results.files)
     for word in new.arguments:
         path = word.rpartition("=")[2]

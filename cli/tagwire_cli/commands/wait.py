@@ -30,12 +30,12 @@ def command(
 
     if trace and len(jobs) > 1:
         bad_usage("--trace is for one job")
-    with following.connect(broker) as client:
+    with following.connect(broker) as client, client.reading(*jobs):
         found = {job.id: job for job in map(client.job, jobs)}
         for job in found.values():
             if trace and not job.options.trace:
                 bad_usage(f"job {job.id} has no trace: it was submitted without --trace")
-            with following.open_trace(trace, job.name) as writer, client.reading(job.id):
+            with following.open_trace(trace, job.name) as writer:
                 if job.state == "queued" and len(jobs) == 1:
                     say(f"job {job.id} is queued: {job.reason}")
                 with following.attending(client, job):

@@ -112,7 +112,7 @@ def _name_what_is_left_out(bundle: "Bundle", most: int | None) -> None:
     advice = {
         IGNORED: "; --include such a path itself to ship it",
         TOO_LARGE: "; put it on a disk that the workers share, and give its absolute path",
-        OUTSIDE: "; give its absolute path if the workers share its disk",
+        OUTSIDE: "; nothing written there comes back. On a disk that the workers share, give its absolute path",
         ENVIRONMENT: "; use --requirements or --python",
     }
     for why in dict.fromkeys(bundle.left_out.values()):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 _OPTION = re.compile(r"(-[rcfe]|--requirement|--constraint|--find-links|--editable)[\s=]*(.+)")
 _NESTING = ("-r", "-c", "--requirement", "--constraint")
-_LOCAL = re.compile(r"(?:[\w.\[\], -]+@\s*)?(?:file:(?!//))?(.+?)(?:\[[\w., -]*\])?(?:\s*;.*|\s+--.*)?")
+_LOCAL = re.compile(r"(?:[\w.\[\], -]+@\s*)?(?:file:(?://)?)?(.+?)(?:\[[\w., -]*\])?(?:\s*;.*|\s+--.*)?")
 _LIKE_A_PATH = re.compile(r"^\.|/|\.(whl|zip|gz)$")
 
 
@@ -18,19 +18,23 @@ class Reference(NamedTuple):
     text: str | None
     """Of a requirements file. It is None for a package, a project or a folder of packages."""
     is_relative: bool = True
+    is_editable: bool = False
 
 
 def references(file: Path, top: Path) -> list[Reference]:
     """The file itself comes first. The installer runs in `top`. Raises OSError."""
     found = [Reference(file, _read(file))]
     for source in found:
-        for word, is_nested in _paths(source.text or ""):
+        for flag, word in _paths(source.text or ""):
+            is_nested = flag in _NESTING
             places = [source.path.parent] if is_nested else [top, source.path.parent]
             paths = (Path(os.path.abspath(place / word)) for place in places)
             path = next(filter(os.path.exists, paths), None)
-            if path and all(path != each.path for each in found) and (is_nested or not os.path.isabs(word)):
+            if path and all(path != each.path for each in found):
                 is_relative = source.is_relative and not os.path.isabs(word)
-                found.append(Reference(path, _read(path) if is_nested else None, is_relative))
+                found.append(
+                    Reference(path, _read(path) if is_nested else None, is_relative, flag in ("-e", "--editable"))
+                )
     return found
 
 
@@ -38,12 +42,12 @@ def _read(file: Path) -> str:
     return file.read_text("utf-8-sig", "replace")
 
 
-def _paths(text: str) -> Iterator[tuple[str, bool]]:
-    """Each with whether it names another requirements file."""
+def _paths(text: str) -> Iterator[tuple[str, str]]:
+    """Each after its line's flag."""
     for whole in text.replace("\\\n", " ").split("\n"):
         line = _COMMENT.sub("", whole).strip()
         flag, value = option.groups() if (option := _OPTION.fullmatch(line)) else ("", line)
         if flag in _NESTING:
-            yield value.strip("\"'"), True
+            yield flag, value.strip("\"'")
         elif (local := _LOCAL.fullmatch(value)) and "\0" not in value and (flag or _LIKE_A_PATH.search(local[1])):
-            yield local[1].strip("\"'"), False
+            yield flag, local[1].strip("\"'")

@@ -94,9 +94,9 @@ class Downloads:
         return self._call(Download(wanted), list[bytes])
 
 
-def stored_files(call: Call, job: str) -> Iterator[StoredFile]:
+def stored_files(call: Call, job: str, folder: str | None = None) -> Iterator[StoredFile]:
     after: int | None = 0
     while after is not None:
-        page = call(ListFiles(job, after), FilePage)
+        page = call(ListFiles(job, after, folder), FilePage)
         yield from page.files
         after = page.next

@@ -99,11 +99,14 @@ class Receipt(Struct, frozen=True):
     """The bytes that its disk can spare."""
     stored: int = 0
     """The bytes that it has of this folder. Only a request with no changes is told."""
+    is_delivered: bool = False
 
 
 class ListFiles(Request, frozen=True):
     job: Word
     after: Count = 0
+    folder: str | None = None
+    """Only those that were delivered from there."""
 
 
 class StoredFile(Struct, frozen=True):

@@ -166,6 +166,46 @@ def test_a_failed_install_shows_the_installers_words_and_starts_no_rank(cluster,
     assert cluster.json("jobs")[0]["cause"] == "start_failed" and not (tmp_path / "started").exists()
 
 
+BACKEND = """
+import zipfile
+def build_wheel(folder, *_, **__):
+    with zipfile.ZipFile(f"{folder}/lab-1-py3-none-any.whl", "w") as wheel:
+        files = {"lab/__init__.py": open("src/lab/__init__.py").read(), "lab/built.py": "print('built')"}
+        files["lab-1.dist-info/METADATA"] = "Metadata-Version: 2.1\\nName: lab\\nVersion: 1\\n"
+        files["lab-1.dist-info/WHEEL"] = "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n"
+        files["lab-1.dist-info/RECORD"] = "".join(f"{name},,\\n" for name in files)
+        for name, text in files.items():
+            wheel.writestr(name, text)
+    return "lab-1-py3-none-any.whl"
+build_editable = build_wheel
+"""
+
+
+def test_a_project_that_installs_itself_has_its_built_files_and_one_environment(cluster, write):
+    root = write(
+        {
+            "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]',
+            "backend.py": BACKEND,
+            "needs.txt": "-e .",
+            "src/lab/__init__.py": "",
+            "main.py": "import sys, lab.built; print(sys.prefix); open('out', 'a').write('x')",
+        }
+    )
+    first = cluster.cli("submit", "-n", 1, *OFFLINE, "--requirements", "needs.txt", "main.py", cwd=root).lines
+    assert first[0] == "built"
+    assert cluster.cli("rerun", cluster.json("jobs")[0]["id"], *OFFLINE, "--resume").lines == first
+    assert cluster.json("jobs")[0]["results"]["files"] == 1
+    shared = cluster.cli("submit", "--dry-run", "-n", 1, "--chdir", root, "--requirements", "needs.txt", "a", cwd=root)
+    assert [line.split()[-1] for line in shared.lines] == ["needs.txt"]
+
+
+def test_the_installers_words_hide_the_values_of_variables(cluster, write):
+    root = write({"needs.txt": "a @ file:///absent/${TOKEN}/a-1-py3-none-any.whl"})
+    words = ("submit", "-n", 1, *OFFLINE, "-x", "TOKEN=hunter2", "--requirements", "needs.txt", "true")
+    said = cluster.cli(*words, cwd=root, check=False).check(125).stderr + cluster.cli("jobs", "--json").stdout
+    assert "/absent/${TOKEN}/" in said and "hunter2" not in said
+
+
 def test_cancelling_ends_an_install(cluster, write, tmp_path):
     backend = f"import os, time\nopen({str(tmp_path / 'pid')!r}, 'w').write(str(os.getpid()))\ntime.sleep(600)"
     system = '[build-system]\nrequires = []\nbuild-backend = "slow"\nbackend-path = ["."]'

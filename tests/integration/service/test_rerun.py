@@ -80,6 +80,13 @@ def test_results_take_the_place_of_shipped_files(cluster, tmp_path):
     assert cluster.cli("rerun", cluster.json("jobs")[0]["id"], "--resume").stdout == "01\n"
 
 
+def test_an_inherited_checkpoint_is_newer_than_a_shipped_one(cluster, tmp_path):
+    (tmp_path / "saved").mkdir()
+    (tmp_path / "saved/first").touch()
+    cluster.cli("submit", "-n", 1, "sh", "-c", "ls -t saved | head -1; sleep 0.1; touch saved/second", cwd=tmp_path)
+    assert cluster.cli("rerun", cluster.json("jobs")[0]["id"], "--resume").lines == ["second"]
+
+
 def test_a_running_job_cannot_be_resumed(client):
     job = submit_script(client, FOREVER)
     with pytest.raises(Rejected, match="before it has ended"):

@@ -1,6 +1,7 @@
 """The files that jobs write come back, and nothing else is touched."""
 
 import contextlib
+import gzip
 import hashlib
 import os
 import signal
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.processes import wait_until
-from support.scripts import await_output, submit_script
+from support.scripts import GATED, await_output, submit_script
 from tagwire_broker import FetchIncomplete, NoSuchJob, Rejected
 
 EACH = """
@@ -272,6 +273,28 @@ def test_files_over_the_limit_stay_until_there_is_room_or_the_job_is_deleted(mak
             client.job(jobs[1])
 
 
+def test_a_file_that_is_compressed_where_it_was_left_arrives(make_cluster):
+    cluster = make_cluster(1, broker_args=["--result-limit", "1KiB"])
+    with cluster.client() as client:
+        job = client.wait(submit_script(client, "open('large', 'w').write('x' * 5000)"))
+        large = Path(job.folders[0].path, "large")
+        large.with_suffix(".gz").write_bytes(packed := gzip.compress(large.read_bytes()))
+        large.unlink()
+        wait_until(lambda: not job_folders(cluster), "the folder to go")
+        assert [b"".join(client.read(job, file)) for file in client.files(job)] == [packed]
+        assert client.job(job).results.notes == []
+
+
+def test_several_jobs_can_be_kept_from_pruning_together(make_cluster, tmp_path):
+    cluster = make_cluster(1, broker_args=["--keep-jobs", 0])
+    with cluster.client() as client:
+        jobs = [submit_script(client, GATED, args=[tmp_path / "gate"]) for _ in range(3)]
+        with client.reading(*jobs[:2]):
+            (tmp_path / "gate").touch()
+            wait_until(lambda: len(client.jobs().items) < 3, "the third job to be pruned")
+            assert [client.wait(job).state for job in jobs[:2]] == ["succeeded"] * 2
+
+
 def test_only_a_finished_job_can_be_deleted(cluster, client):
     ended, running = client.wait(submit_script(client, "pass")), submit_script(client, "import time; time.sleep(600)")
     assert "nothing is deleted" in cluster.cli("delete", ended.id, running, check=False).check(2).stderr
@@ -300,6 +323,25 @@ def test_a_restarted_worker_delivers_and_then_cleans_up(make_cluster, tmp_path):
         wait_until(lambda: not job_folders(cluster), "the folder to be delivered and removed")
         client.fetch(job, tmp_path)
     assert contents(tmp_path) == PARTS
+
+
+def test_a_later_worker_corrects_what_a_running_fetch_had_stored(make_cluster, tmp_path):
+    cluster = make_cluster(1, broker_args=["--failure-timeout", 2])
+    source = (
+        "    open('early', 'w').close()" + GATED + "    os.rename('early', 'late'); print('renamed'); time.sleep(600)"
+    )
+    with cluster.client() as client:
+        job = submit_script(client, source, args=[tmp_path / "gate"])
+        await_output(client, job, "ready")
+        assert [file.name for file in client.files(job)] == ["early"]
+        (tmp_path / "gate").touch()
+        await_output(client, job, "renamed")
+        cluster.workers[0].kill()
+        resumed = client.cancel(client.rerun(client.wait(job), resume=True))
+        assert resumed.results.notes[0].startswith("resumed without some files: worker worker-0 has not delivered")
+        cluster.start_worker()
+        wait_until(lambda: not job_folders(cluster), "the folder to be delivered and removed")
+        assert [file.name for file in client.files(job)] == ["late"]
 
 
 def test_a_worker_keeps_what_no_store_knows(make_cluster):

@@ -82,3 +82,20 @@ def test_what_a_rank_uses_survives_its_sigkill(cluster, client):
 def test_a_rank_that_fails_before_any_reading_is_measured_too(client):
     (rank,) = client.wait(submit_script(client, "data = b'x' * (100 << 20); 1 / 0")).placement
     assert rank.state == "failed" and rank.peak_memory_bytes > 100 * MIB and rank.cpu_seconds > 0
+
+
+def test_forked_children_do_not_multiply_a_ranks_memory(client):
+    source = """
+        import os, time
+        data = b"x" * (100 << 20)
+        for _ in range(2):
+            os.fork()
+        print("ready")
+        time.sleep(600)
+    """
+    job = submit_script(client, source)
+    await_output(client, job, "ready", 4)
+    count = len(client.metrics(job).samples)
+    wait_until(lambda: len(client.metrics(job).samples) > count + 1, "a reading")
+    (rank,) = client.wait(client.cancel(job, force=True)).placement
+    assert 100 * MIB < rank.peak_memory_bytes < 200 * MIB

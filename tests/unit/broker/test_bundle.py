@@ -164,9 +164,9 @@ def test_nothing_that_is_shipped_is_said_to_be_left_out(project):
 
 
 def test_folders_that_the_job_is_to_write_in_are_made(project):
-    folder = project("main.py", "plots/old.png", **{".gitignore": "plots/\nlogs/"})
-    (folder / "logs").mkdir()
-    _, bundle = package("main.py", "--plot=plots/new.png", "logs")
+    project("main.py", "plots/old.png", **{".gitignore": "plots/\nlogs/"})
+    project("logs/old")
+    _, bundle = package("main.py", "--plot=plots/new/a.png", "logs")
     with tarfile.open(fileobj=io.BytesIO(bundle.read(0, bundle.nbytes))) as archive:
         assert archive.getnames() == ["logs", "plots", "main.py"]
 
@@ -222,3 +222,16 @@ def test_a_requirements_file_brings_what_it_refers_to(project):
     project("../far.txt", **{"a.txt": "-r ../far.txt"})
     with pytest.raises(Rejected, match=r"far\.txt, which is outside the project"):
         package("true", requirements="a.txt")
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_ignored_files_stay_out_of_nested_and_distrusted_repositories(project, monkeypatch, trusted):
+    project("main.py", "a.key", "data/sub/b.secret", "data/sub/c")
+    project(**{".gitignore": "*.key", "data/sub/.gitignore": "*.secret"})
+    for folder in (".", "data/sub"):
+        subprocess.run(["git", "init", "-q", folder], check=True)
+    if not trusted:
+        monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    _, bundle = package("main.py", "a.key", "data")
+    assert bundle.names == ["data/sub/.gitignore", "data/sub/c", "main.py"]
+    assert [path.name for path in bundle.left_out] == ["a.key", "b.secret"]

@@ -97,7 +97,7 @@ def test_a_new_option_needs_only_its_declaration(tmp_path):
         print(parser.job_options(parser.parse_job(flags)[0]).public == mpiexec.parse(flags).options.public == wanted)
         print(parser.flags()["--retries"])
         print(msgspec.json.schema(models.Options)["$defs"]["Options"]["properties"]["retries"]["maximum"])
-        print(msgspec.json.decode(api.form().body)[-1]["label"])
+        print(msgspec.json.decode(api.form().body)["options"][-1]["label"])
         writer = runpy.run_path("{ROOT}/docs/write_job_options.py")
         print("--retries N" in writer["filled"](writer["PAGE"].read_text()))
     """

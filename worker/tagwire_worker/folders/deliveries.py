@@ -18,7 +18,8 @@ log = logging.getLogger("tagwire.worker")
 
 _RETRY_SECONDS = 1.0
 _SWEEP_SECONDS = 3.0
-_REVIEW_SECONDS = 15.0
+_REVIEW_SECONDS = 10.0
+_REST_FACTOR = 30
 _SECONDS_A_DAY = 86400
 
 
@@ -30,7 +31,7 @@ class Delivery:
         self.job = job
         self.is_too_soon = False
         """The broker has yet to give up the worker that made the folder."""
-        self._sender = ResultSender(folder, job, call, carrier)
+        self._sender = ResultSender(folder, job, call, carrier, is_adopted=folder.manifest is not None)
         self._one_at_a_time = threading.Lock()
         self._has_ended = False
 
@@ -50,12 +51,10 @@ class Delivery:
                 return None
             if receipt.outcome != "taken":
                 return receipt.outcome == "unknown" and self.folder.has_changes()
-            left = self.folder.left()
-            left = self._sender.send_all(receipt) if left is None else self._sender.send_left(receipt, left)
-            if left:
-                with contained("note which files of a job are left here"):
-                    self.folder.record_left(left)
-            return bool(left)
+            keep = self._sender.send_all(receipt)
+            if keep and not receipt.is_delivered:
+                self.folder.mark_delivered()
+            return keep
 
 
 class Deliveries:
@@ -126,7 +125,7 @@ class Deliveries:
             log.warning(
                 "keeping %s: the broker has not taken all of job %s's files", delivery.folder.path, delivery.job
             )
-            self._kept[delivery] = time.monotonic()
+            self._kept[delivery] = time.monotonic() + _REVIEW_SECONDS
         else:
             self._remove(delivery)
 
@@ -159,16 +158,18 @@ class Deliveries:
                 folder.remove()
 
     def _review_kept(self) -> None:
-        for delivery, reviewed_at in list(self._kept.items()):
-            if time.monotonic() - reviewed_at < _REVIEW_SECONDS:
+        for delivery, due_at in list(self._kept.items()):
+            if (began := time.monotonic()) < due_at:
                 continue
-            self._kept[delivery] = time.monotonic()
-            age = time.time() - delivery.folder.last_used()
+            self._kept[delivery] = began + _REVIEW_SECONDS
+            age = time.time() - delivery.folder.delivered_at()
             if self._keep_days is not None and age > self._keep_days * _SECONDS_A_DAY:
                 delivery.folder.empty()
             try:
                 if delivery.conclude() is False:
                     self._remove(delivery)
+                else:  # A folder of millions of files is not to be walked without pause.
+                    self._kept[delivery] += _REST_FACTOR * (time.monotonic() - began)
             except Error:
                 return
 

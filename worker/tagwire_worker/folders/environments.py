@@ -2,10 +2,8 @@
 
 import contextlib
 import fcntl
-import hashlib
 import json
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -17,8 +15,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO
 
-from tagwire_common.files.requirements import references
 from tagwire_common.system.containment import contained
+from tagwire_worker.folders.requirements import Requirements
 
 KEEP_DAYS = 30
 """An environment that no job has used for this long is deleted."""
@@ -64,20 +62,20 @@ class Environments:
 
     @contextlib.contextmanager
     def built(
-        self, python: str, top: Path, requirements: str, env: Mapping[str, str], cancelled: threading.Event
+        self, python: str, requirements: Requirements, env: Mapping[str, str], cancelled: threading.Event
     ) -> Iterator[str]:
-        """The interpreter of the environment. `requirements` is a file under `top`. Raises ValueError."""
+        """The interpreter of the environment. Raises ValueError."""
         is_known = python == sys.executable and python in self._descriptions
         description = self._descriptions[python] if is_known else self._describe(python, env, cancelled)
-        folder = self._root / _key(description, top / requirements, top, env)
+        folder = self._root / requirements.key(description, env)
         self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
         with open(f"{folder}.lock", "ab") as lock:
             while not (_try_lock(lock, fcntl.LOCK_SH) and (folder / _READY).exists()):
                 fcntl.flock(lock, fcntl.LOCK_UN)
                 if _try_lock(lock, fcntl.LOCK_EX):
                     if not (folder / _READY).exists():
-                        installer = _Installer(self._cache, top, env, lock, cancelled)
-                        installer.build(folder, python, json.loads(description)[-1], requirements)
+                        installer = _Installer(self._cache, requirements, env, lock, cancelled)
+                        installer.build(folder, python, json.loads(description)[-1])
                 elif cancelled.wait(_POLL_SECONDS):
                     raise Cancelled
             (folder / _READY).touch()
@@ -115,24 +113,29 @@ class Environments:
 
 class _Installer:
     def __init__(
-        self, cache: Path, top: Path, env: Mapping[str, str], lock: IO[bytes], cancelled: threading.Event
+        self,
+        cache: Path,
+        requirements: Requirements,
+        env: Mapping[str, str],
+        lock: IO[bytes],
+        cancelled: threading.Event,
     ) -> None:
         # A package's build must not run as though it were a rank.
         own = {name: value for name, value in env.items() if not name.startswith("TAGWIRE_") and name != "PYTHONPATH"}
         self._env = {"UV_CACHE_DIR": str(cache), **own, "NO_COLOR": "1", "UV_NO_WRAP": "1"}
-        self._top = top
+        self._requirements = requirements
         self._lock = lock
         self._cancelled = cancelled
 
-    def build(self, folder: Path, python: str, sites: list[str], requirements: str) -> None:
+    def build(self, folder: Path, python: str, sites: list[str]) -> None:
         shutil.rmtree(folder, ignore_errors=True)
         try:
-            self._uv(requirements, "venv", "--no-project", "--python", python, str(folder))
+            self._uv("venv", "--no-project", "--python", python, str(folder))
             # uv would split the flag's value at spaces, which the folder's path may have.
             (overrides := folder / "overrides.txt").write_text(_OVERRIDES)
             with overrides.open() as file:
                 arguments = ("--python", str(folder), f"--overrides=/proc/{os.getpid()}/fd/{file.fileno()}")
-                self._uv(requirements, "pip", "install", "--no-editable", *arguments, f"--requirement={requirements}")
+                self._uv("pip", "install", *arguments, *self._requirements.flags())
             for packages in folder.glob("lib/*/site-packages"):
                 lines = (f"import site; site.addsitedir({site!a})\n" for site in sites)
                 (packages / "zz-worker-packages.pth").write_text("".join(lines))
@@ -141,30 +144,20 @@ class _Installer:
             shutil.rmtree(folder, ignore_errors=True)
             raise
 
-    def _uv(self, requirements: str, *arguments: str) -> None:
+    def _uv(self, *arguments: str) -> None:
         """It inherits the lock, so that nobody builds beside one that has outlived its worker."""
-        status, words = _run([_uv(), *arguments], self._top, self._env, self._cancelled, self._lock.fileno())
+        status, words = _run(
+            [_uv(), *arguments], self._requirements.top, self._env, self._cancelled, self._lock.fileno()
+        )
         if status:
             lines = (line for line in words.strip().splitlines() if not line.startswith("Using Python"))
-            raise ValueError("\n".join([f"cannot install {requirements}; uv says:", *lines]))
+            raise ValueError("\n".join([f"cannot install {self._requirements.name}; uv says:", *lines]))
 
 
 def _uv() -> str:
     from uv import find_uv_bin
 
     return find_uv_bin()
-
-
-def _key(description: str, requirements: Path, top: Path, env: Mapping[str, str]) -> str:
-    """Covers what the file says, the variables that it expands, and the project's own packages that it names."""
-    digest = hashlib.sha256(description.encode())
-    for path, text, _ in references(requirements, top):
-        expanded = [env.get(name) for name in re.findall(r"\$\{(\w+)\}", text or "")]
-        digest.update(ascii(expanded).encode())
-        for file in sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]:
-            with file.open("rb") as contents:
-                digest.update(bytes(file.relative_to(path)) + hashlib.file_digest(contents, "sha256").digest())
-    return digest.hexdigest()[:20]
 
 
 def _try_lock(lock: IO[bytes], kind: int) -> bool:

@@ -17,7 +17,6 @@ from msgspec import Struct
 from tagwire_common.protocol.files import Entry, Version
 
 _MANIFEST = ".manifest"
-_LEFT = ".left"
 
 
 class Original(Struct, frozen=True, array_like=True):
@@ -53,7 +52,6 @@ class JobFolder:
         self.path = path
         self.manifest = manifest
         self._lock = lock
-        self._left = path.with_name(path.name + _LEFT)
 
     @classmethod
     def create(cls, root: Path, job: str) -> Self:
@@ -126,14 +124,16 @@ class JobFolder:
             except OSError as error:
                 yield Found(folder or b".", None, f"it cannot be read: {error.strerror}")
 
-    def is_original(self, found: Found) -> bool:
+    def is_original(self, found: Found, verify: bool = True) -> bool:
         """The time alone would not do: a write through a mapping may leave it as it was."""
         original = self.originals.get(found.name)
         if original is None or found.stat is None:
             return False
         with contextlib.suppress(OSError):
             is_untouched = (found.stat.st_size, found.stat.st_mtime_ns) == (original.nbytes, original.modified_ns)
-            return is_untouched and (stat.S_ISLNK(found.stat.st_mode) or self._checksum(found) == original.sha256)
+            return is_untouched and (
+                not verify or stat.S_ISLNK(found.stat.st_mode) or self._checksum(found) == original.sha256
+            )
         return False
 
     def has_changes(self) -> bool:
@@ -147,21 +147,15 @@ class JobFolder:
         extra = os.O_NOFOLLOW | os.O_NONBLOCK
         return open(self.locate(name), "rb", buffering=0, opener=lambda path, flags: os.open(path, flags | extra))
 
-    def left(self) -> list[bytes] | None:
-        """The files that the store has not taken, once it has all the others."""
-        with contextlib.suppress(OSError, msgspec.DecodeError):
-            return msgspec.msgpack.decode(self._left.read_bytes(), type=list[bytes])
-        return None
+    def mark_delivered(self) -> None:
+        os.utime(self._lock.fileno())
 
-    def record_left(self, names: list[bytes]) -> None:
-        if names != self.left():
-            self._left.write_bytes(msgspec.msgpack.encode(names))
-
-    def last_used(self) -> float:
-        return os.fstat(self._lock.fileno()).st_mtime if self.left() is None else self._left.stat().st_mtime
+    def delivered_at(self) -> float:
+        """If it never was, when its job started."""
+        return os.fstat(self._lock.fileno()).st_mtime
 
     def empty(self) -> None:
-        """Deletes the folder itself, but not what is beside it. A mount within it is left alone."""
+        """Deletes the folder itself, but not its manifest. A mount within it is left alone."""
 
         def clear(folder: str) -> None:
             os.chmod(folder, 0o700)  # The job may have made it read-only.
@@ -184,7 +178,6 @@ class JobFolder:
         with self._lock, contextlib.suppress(OSError):
             self._lock.truncate(0)
             self.empty()
-            self._left.unlink(missing_ok=True)
             os.unlink(f"{self.path}{_MANIFEST}")
 
     def _checksum(self, found: Found) -> str:

@@ -5,13 +5,12 @@ import hashlib
 import heapq
 import os
 import stat
-from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import Literal
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import structs
 
 from tagwire_common.files import names
-from tagwire_common.files.transfer import Source, upload
+from tagwire_common.files.transfer import Source, stored_files, upload
 from tagwire_common.protocol.files import BATCH, MISMATCH, NO_ROOM, Call, Deliver, Entry, Receipt, Version
 from tagwire_common.units import rounded_size
 from tagwire_worker.folders.job_folder import Found, JobFolder, checksum
@@ -32,92 +31,90 @@ class ResultSender:
     copy is a mixture of two versions, although the ranks may still be writing.
     """
 
-    def __init__(self, folder: JobFolder, job: str, call: Call, carrier: str) -> None:
+    def __init__(self, folder: JobFolder, job: str, call: Call, carrier: str, is_adopted: bool) -> None:
         self._folder = folder
         self._call = call
         self._request = Deliver(job, folder.path.name, carrier)
         self._sent: dict[bytes, Entry] = {}
+        self._is_adopted = is_adopted
 
     def offer(self) -> Receipt:
         return self._call(self._request, Receipt)
 
     def send_round(self, receipt: Receipt, is_wanted: Callable[[bytes], bool]) -> None:
-        self._send(is_wanted, receipt.limit, receipt.room + receipt.stored, "round")
+        self._send_changes(receipt, is_wanted)
+        self._call(structs.replace(self._request, ends="round"), Receipt)
 
-    def send_all(self, receipt: Receipt) -> list[bytes]:
-        """Returns the names of those that are left here."""
-        self._send(lambda _: True, receipt.limit, receipt.room + receipt.stored, "delivery")
-        return sorted(name for name, entry in self._sent.items() if entry.is_left)
+    def send_all(self, receipt: Receipt) -> bool:
+        """Whether any file is left here. It can be called again, to send what the store has not taken."""
+        if self._is_adopted:
+            files = stored_files(self._call, self._request.job, self._request.folder)
+            self._sent = {file.entry.name: file.entry for file in files}
+            self._is_adopted = False
+        if not receipt.is_delivered:
+            self._send_changes(receipt, lambda _: True)
+        if not receipt.is_delivered or self._send_rest(receipt):
+            self._call(structs.replace(self._request, ends="delivery"), Receipt)
+        return any(entry.is_left for entry in self._sent.values())
 
-    def send_left(self, receipt: Receipt, left: Collection[bytes]) -> list[bytes]:
-        """The limit may have been raised, room made on the disk, or the files taken away."""
-        folders = {name for name in left if os.path.isdir(self._folder.locate(name))}
-        files = set(left) - folders
-        self._sent = {name: self._sent.get(name) or Entry(name, is_left=True) for name in files}
-        self._send(files.__contains__, receipt.limit, receipt.room, None, taken=receipt.stored)
-        return sorted(folders | {name for name, entry in self._sent.items() if entry.is_left})
-
-    def _send(
-        self,
-        is_wanted: Callable[[bytes], bool],
-        limit: int,
-        room: int,
-        ends: Literal["round", "delivery"] | None,
-        taken: int = 0,
-    ) -> None:
+    def _send_changes(self, receipt: Receipt, is_wanted: Callable[[bytes], bool]) -> None:
+        originals = self._folder.originals
         intact: set[bytes] = set()
-        count = 0
 
         def changed() -> Iterator[Found]:
-            nonlocal count
-            for found in self._folder.walk():
-                if is_wanted(found.name) and self._folder.is_original(found):
+            for found in filter(lambda each: is_wanted(each.name), self._folder.walk()):
+                if self._folder.is_original(found):
                     intact.add(found.name)
-                elif is_wanted(found.name):
-                    count += 1
+                else:
                     yield found
 
-        # The smallest come first, so that one huge file costs the job no other.
-        results = heapq.nsmallest(MAX_RESULT_FILES, changed(), key=lambda found: (_size(found), found.name))
-        if count > len(results):
-            results.append(Found(_WHOLE_FOLDER, None, f"over the limit of {MAX_RESULT_FILES:,} files"))
-        for index, found in enumerate(results):
-            if _size(found) > limit - taken:
-                problem = f"over the broker's --result-limit of {rounded_size(limit)}"
-                results[index] = found._replace(problem=problem)
-            elif _size(found) > room:
-                results[index] = found._replace(problem=_NO_ROOM)
-            else:
-                taken, room = taken + _size(found), room - _size(found)
+        present = self._send(_within(changed(), MAX_RESULT_FILES, receipt, 0, receipt.room + receipt.stored))
+        if not self._folder.path.is_dir():  # Somebody has removed it, so the store's copies are the only ones.
+            return
+        self._retract([name for name in self._sent if name not in present and is_wanted(name)])
+        # An inherited file that was once seen changed counts as new from then on, since the store has let it go.
+        current = {(name, entry.sha256) for name, entry in self._sent.items()}
+        inherited = {name: each.inherited_as for name, each in originals.items() if name not in intact}
+        outdated = {name: each for name, each in inherited.items() if each and each not in current and is_wanted(name)}
+        self._say_gone(list(outdated.values()))
+        for name in outdated:
+            del originals[name]
+
+    def _send_rest(self, receipt: Receipt) -> bool:
+        """Returns whether there was news. The limit may have been raised, room made, or files moved or compressed."""
+
+        def is_settled(found: Found) -> bool:
+            if (sent := self._sent.get(found.name)) is None:
+                return self._folder.is_original(found, verify=False)
+            state = found.stat and (_size(found), found.stat.st_mtime)
+            return not sent.is_left and state == (sent.nbytes, sent.modified_at)
+
+        before = dict(self._sent)
+        rest = (found for found in self._folder.walk() if not is_settled(found))
+        most = MAX_RESULT_FILES - sum(not entry.is_left for entry in before.values())
+        present = self._send(_within(rest, most, receipt, receipt.stored, receipt.room))
+        self._retract([name for name, entry in self._sent.items() if entry.is_left and name not in present])
+        return self._sent != before
+
+    def _send(self, results: list[Found]) -> set[bytes]:
+        """Returns the names of those that are still there."""
         present: set[bytes] = set()
-        has_news = False
         for batch in _batches(results):
             entries = self._store(batch)
             present.update(entry.name for entry in entries)
             if fresh := [entry for entry in entries if entry != self._sent.get(entry.name)]:
-                has_news = True
                 self._call(structs.replace(self._request, changed=fresh), Receipt)
                 self._sent.update((entry.name, entry) for entry in fresh)
-        vanished = [name for name in self._sent if name not in present and is_wanted(name)]
-        replaced = [name for name in self._folder.originals if name not in intact and is_wanted(name)]
-        if self._retract(vanished, replaced) or has_news or ends:
-            self._call(structs.replace(self._request, ends=ends or "delivery"), Receipt)
+        return present
 
-    def _retract(self, vanished: list[bytes], replaced: list[bytes]) -> bool:
-        """An inherited file that was once seen changed counts as new from then on, since the store has let it go."""
-        originals = self._folder.originals
-        gone: list[Version] = [(name, self._sent[name].sha256) for name in vanished]
-        current = {(name, entry.sha256) for name, entry in self._sent.items()}.difference(gone)
-        inherited = {name: version for name in replaced if (version := originals[name].inherited_as)}
-        outdated = [name for name, version in inherited.items() if version not in current]
-        gone += [inherited[name] for name in outdated]
-        for start in range(0, len(gone), BATCH):
-            self._call(structs.replace(self._request, gone=gone[start : start + BATCH]), Receipt)
+    def _retract(self, vanished: list[bytes]) -> None:
+        self._say_gone([(name, self._sent[name].sha256) for name in vanished])
         for name in vanished:
             del self._sent[name]
-        for name in outdated:
-            del originals[name]
-        return bool(gone)
+
+    def _say_gone(self, gone: list[Version]) -> None:
+        for start in range(0, len(gone), BATCH):
+            self._call(structs.replace(self._request, gone=gone[start : start + BATCH]), Receipt)
 
     def _store(self, batch: list[Found]) -> list[Entry]:
         """Without the files that have vanished meanwhile."""
@@ -159,6 +156,23 @@ class ResultSender:
         if target != b"." and not names.is_inside(target):
             return structs.replace(entry, problem="it is a link that leads out of the job's folder")
         return structs.replace(entry, link=target, sha256=hashlib.sha256(b"\0link " + target).hexdigest())
+
+
+def _within(candidates: Iterator[Found], most: int, receipt: Receipt, taken: int, room: int) -> list[Found]:
+    """Gives a problem to those over a limit. The smallest come first, so that one huge file costs the job no other."""
+    results = heapq.nsmallest(max(0, most) + 1, candidates, key=lambda found: (_size(found), found.name))
+    if len(results) > most:
+        results[-1] = Found(_WHOLE_FOLDER, None, f"over the limit of {MAX_RESULT_FILES:,} files")
+    for index, found in enumerate(results):
+        if found.stat and _size(found) > receipt.limit - taken:
+            results[index] = found._replace(
+                problem=f"over the broker's --result-limit of {rounded_size(receipt.limit)}"
+            )
+        elif _size(found) > room:
+            results[index] = found._replace(problem=_NO_ROOM)
+        else:
+            taken, room = taken + _size(found), room - _size(found)
+    return results
 
 
 def _batches(results: list[Found]) -> Iterator[list[Found]]:

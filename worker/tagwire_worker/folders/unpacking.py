@@ -1,25 +1,17 @@
 """Unpacks a bundle."""
 
-import os
 import shutil
 import tarfile
 import zlib
-from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 from typing import IO
-
-from tagwire_common.files import names
 
 MAX_UNPACKED_BYTES = 16 << 30
 MAX_FILES = 1_000_000
 
 
-def unpack(archive: IO[bytes], folder: Path, present: Collection[bytes] = ()) -> None:
-    """Makes only folders and regular files, so no link can lead a later member astray. Raises ValueError.
-
-    The files and links that are `present` there already take the place of any member that they are in the way of.
-    """
-    their_folders = {parent for name in present for parent in names.parents(name)}
+def unpack(archive: IO[bytes], folder: Path) -> None:
+    """Makes only folders and regular files, so no link can lead a later member astray. Raises ValueError."""
     unpacked = 0
     try:
         with tarfile.open(fileobj=archive, mode="r:*") as tar:
@@ -27,9 +19,7 @@ def unpack(archive: IO[bytes], folder: Path, present: Collection[bytes] = ()) ->
                 unpacked += member.size
                 if unpacked > MAX_UNPACKED_BYTES or count > MAX_FILES:
                     raise ValueError(f"the bundle holds over {MAX_UNPACKED_BYTES >> 30} GiB or {MAX_FILES:,} files")
-                name = os.fsencode(PurePosixPath(member.name))
-                if name not in their_folders and not any(each in present for each in (name, *names.parents(name))):
-                    _unpack_member(tar, member, folder)
+                _unpack_member(tar, member, folder)
     except (tarfile.TarError, EOFError, zlib.error) as error:
         raise ValueError(f"the bundle is not a readable tar archive: {error}") from None
 

@@ -2,12 +2,15 @@
 
 import contextlib
 import os
+import shutil
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeVar
+from urllib.parse import quote
 
 from tagwire_common.errors import Error
 from tagwire_common.files import names
@@ -21,11 +24,13 @@ from tagwire_common.system.machine import explain
 from tagwire_worker.folders.deliveries import Deliveries
 from tagwire_worker.folders.environments import Cancelled, Environments
 from tagwire_worker.folders.job_folder import JobFolder
+from tagwire_worker.folders.requirements import Requirements, add_built_files
 from tagwire_worker.folders.unpacking import unpack
 from tagwire_worker.launch import command
 from tagwire_worker.launch.plan import Setting
 
 _RETRY_SECONDS = 0.5
+_SHORTEST_SECRET = 4  # Hiding values such as "1" would garble the text.
 
 _T = TypeVar("_T")
 
@@ -63,7 +68,7 @@ class Workspace:
             except Cancelled:
                 return
             except Exception as error:  # Whatever it is, the job must hear of it or it would wait for ever.
-                problem = explain(error) or repr(error)
+                problem = self._without_secrets(explain(error) or repr(error))
             finally:
                 if self._cancelled.is_set():
                     self._environment.close()
@@ -117,32 +122,42 @@ class Workspace:
             then(False)
 
     def _prepare(self) -> None:
-        spec, inherited = self._order.spec, {}
-        if self._delivery and spec.bundle:
-            folder = self._delivery.folder
-            try:
-                inherited = self._inherit(folder, self._delivery.job) if spec.resumed else {}
-                self._unpack(spec.bundle, folder, inherited)
-            except (OSError, ValueError, Damaged) as error:
-                raise ValueError(f"cannot unpack the job's files in {folder.path}: {explain(error)}") from None
-        path = spec.bundle.path if spec.bundle else []
-        self.setting = Setting(self.setting.folder, self._pythons(), path)
-        if self._delivery:  # Last, because what the installer has left in the folder is no result.
-            self._delivery.folder.write_manifest(self._delivery.job, inherited)
+        spec, delivery = self._order.spec, self._delivery
+        if delivery and spec.bundle:
+            with _explaining(f"cannot unpack the job's files in {self.folder}"):
+                self._unpack(spec.bundle, delivery.folder)
+        self.setting = Setting(self.setting.folder, self._pythons(), spec.bundle.path if spec.bundle else [])
+        if delivery:  # Only now, so that the installer sees no results, and what it leaves does not pass for one.
+            with _explaining(f"cannot prepare the job's files in {self.folder}"):
+                inherited = self._inherit(delivery.folder, delivery.job) if spec.resumed else {}
+                delivery.folder.write_manifest(delivery.job, inherited)
 
-    def _inherit(self, folder: JobFolder, job: str) -> dict[bytes, Entry]:
-        files = names.assign(stored_files(self._call, job), self._order.ranks[0])
-        entries = {name: file.entry for name, file in files.items()}
-        for saved in save(self._call, entries, folder.path):
-            if saved.problem:
-                raise ValueError(f"{names.as_text(saved.name)}, of the job that it resumes: {saved.problem}")
-        return entries
-
-    def _unpack(self, bundle: BundleRef, folder: JobFolder, inherited: dict[bytes, Entry]) -> None:
+    def _unpack(self, bundle: BundleRef, folder: JobFolder) -> None:
         with tempfile.TemporaryFile(dir=folder.path) as archive:
             archive.writelines(Downloads(self._call, [(bundle.sha256, bundle.nbytes)]).next())
             archive.seek(0)
-            unpack(archive, folder.path, inherited)
+            unpack(archive, folder.path)
+
+    def _inherit(self, folder: JobFolder, job: str) -> dict[bytes, Entry]:
+        """The results take the place of shipped files in their way, and stay newer than all the others."""
+        files = names.assign(stored_files(self._call, job), self._order.ranks[0])
+        entries = {name: file.entry for name, file in files.items()}
+        their_folders = {parent for name in entries for parent in names.parents(name)}
+        earlier = max(0.0, min((entry.modified_at for entry in entries.values()), default=time.time()) - 1)
+        for name, _, _ in list(folder.walk()):
+            if name in their_folders:
+                os.unlink(folder.locate(name))
+            else:
+                os.utime(folder.locate(name), (earlier, earlier), follow_symlinks=False)
+        for path in map(folder.locate, entries):
+            if os.path.isdir(path) and not os.path.islink(path):
+                shutil.rmtree(path)
+            elif os.path.lexists(path):
+                os.unlink(path)
+        for name, problem in save(self._call, entries, folder.path):
+            if problem:
+                raise ValueError(f"{names.as_text(name)}, of the job that it resumes: {problem}")
+        return entries
 
     def _pythons(self) -> list[str]:
         spec, environments = self._order.spec, self._shared.environments
@@ -151,11 +166,24 @@ class Workspace:
         env = command.job_environment(spec.options.env, threads=1, hash_seed=0)
         pythons = [environments.find_python(spec.python, env, self._cancelled)] if spec.python else []
         if spec.requirements:
-            top = Path(self.folder or spec.programs[0].cwd or os.curdir).absolute()
-            base = pythons[0] if pythons else sys.executable
-            built = environments.built(base, top, spec.requirements, env, self._cancelled)
+            directory = spec.programs[0].cwd or os.curdir
+            top = Path(self.folder if self.folder and not os.path.isabs(directory) else directory).absolute()
+            shipped = Path(self.folder) if self.folder else None
+            requirements = Requirements(spec.requirements, top, shipped, spec.options.stdin_file)
+            built = environments.built(pythons[0] if pythons else sys.executable, requirements, env, self._cancelled)
             pythons.insert(0, self._environment.enter_context(built))
+            if shipped and spec.bundle:
+                add_built_files(pythons[0], [shipped / name for name in spec.bundle.path])
         return pythons
+
+    def _without_secrets(self, text: str) -> str:
+        """An installer may repeat an address in which it has expanded a variable."""
+        options = self._order.spec.options
+        for name in sorted(options.variables, key=lambda each: -len(options.env[each])):
+            if len(value := options.env[name]) >= _SHORTEST_SECRET:
+                for form in (value, quote(value), quote(value, safe="")):
+                    text = text.replace(form, f"${{{name}}}")
+        return text
 
     def _call(self, request: Request, shape: type[_T], /) -> _T:
         """It waits for a broker that is away. One that no longer wants the job says so in the worker's session."""
@@ -165,3 +193,11 @@ class Workspace:
             except Error:
                 self._cancelled.wait(_RETRY_SECONDS)
         raise Cancelled
+
+
+@contextlib.contextmanager
+def _explaining(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, Damaged) as error:
+        raise ValueError(f"{what}: {explain(error)}") from None

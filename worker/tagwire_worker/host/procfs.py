@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
+_FORKED_WITHOUT_EXEC = 0x40
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 
 
@@ -19,6 +20,8 @@ class Stat(Struct, frozen=True):
     resident_bytes: int
     reaped_cpu_seconds: float
     """Of the children that it has waited for."""
+    is_fork: bool
+    """It has executed no program of its own."""
 
     @property
     def alive(self) -> bool:
@@ -39,7 +42,15 @@ def stat(pid: int) -> Stat | None:
             fields = file.read().rpartition(b")")[2].split()
         own, reaped = ((int(fields[at]) + int(fields[at + 1])) / _TICKS_PER_SECOND for at in (11, 13))
         resident = int(fields[21]) * _PAGE_BYTES
-        return Stat(fields[0].decode(), int(fields[1]), int(fields[2]), own, resident, reaped)
+        return Stat(
+            fields[0].decode(),
+            int(fields[1]),
+            int(fields[2]),
+            own,
+            resident,
+            reaped,
+            bool(int(fields[6]) & _FORKED_WITHOUT_EXEC),
+        )
     except (OSError, IndexError):
         return None
 
@@ -68,7 +79,7 @@ def children(pid: int) -> list[int]:
     return [int(word) for word in _read(f"/proc/{pid}/task/{pid}/children").split()]
 
 
-def family(pids: list[int]) -> list[Stat]:
+def family(pids: list[int]) -> dict[int, Stat]:
     """Those processes and their descendants. A parent is read first, so a child that it reaps is not counted twice."""
     found: dict[int, Stat] = {}
     for pid in (pids := list(pids)):
@@ -77,7 +88,19 @@ def family(pids: list[int]) -> list[Stat]:
             with contextlib.suppress(OSError):
                 for thread in os.listdir(f"/proc/{pid}/task"):
                     pids += map(int, _read(f"/proc/{pid}/task/{thread}/children").split())
-    return list(found.values())
+    return found
+
+
+def resident_bytes(processes: dict[int, Stat]) -> int:
+    """A fork starts with its parent's pages, so it counts only for what it has beyond them.
+
+    The kernel's exact figure takes a walk through each process's page tables, which would stall the worker and the job.
+    """
+    total = 0
+    for each in processes.values():
+        parent = processes.get(each.parent) if each.is_fork else None
+        total += max(0, each.resident_bytes - (parent.resident_bytes if parent else 0))
+    return total
 
 
 def peak_resident_bytes(pid: int) -> int:

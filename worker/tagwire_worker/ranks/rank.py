@@ -178,9 +178,8 @@ class Rank:
 
     def _measure(self) -> None:
         family = procfs.family([self.pid] if self.started_code is not None else [self.started_pid, self.pid])
-        cpu_seconds = sum(each.cpu_seconds + each.reaped_cpu_seconds for each in family)
-        memory = sum(each.resident_bytes for each in family)
-        self.note_usage(Usage(cpu_seconds, memory, procfs.peak_resident_bytes(self.pid)))
+        cpu_seconds = sum(each.cpu_seconds + each.reaped_cpu_seconds for each in family.values())
+        self.note_usage(Usage(cpu_seconds, procfs.resident_bytes(family), procfs.peak_resident_bytes(self.pid)))
 
     def _state(self, stat: procfs.Stat | None) -> ProcessState:
         if self.exit is not None:

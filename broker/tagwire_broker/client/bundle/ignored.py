@@ -1,9 +1,12 @@
 """What git ignores in a folder. Git itself is asked, since only it knows all of its rules."""
 
+import contextlib
 import os
 import subprocess
 import tempfile
 from pathlib import Path
+
+from tagwire_broker.api.errors import Rejected
 
 
 def ignored_paths(folder: Path, top: Path) -> set[Path]:
@@ -13,9 +16,10 @@ def ignored_paths(folder: Path, top: Path) -> set[Path]:
     """
     try:
         if (folder / ".git").exists() or (_may_be_in_repository(folder) and not _is_ignored(folder)):
-            return _list_ignored(folder)
+            with contextlib.suppress(subprocess.CalledProcessError):  # Git distrusts another user's repository.
+                return _list_ignored(folder)
         for root in (top, folder):
-            if folder.is_relative_to(root) and (root / ".gitignore").is_file():
+            if folder.is_relative_to(root) and any((root / name).exists() for name in (".gitignore", ".git")):
                 with tempfile.TemporaryDirectory() as repository:
                     _git(folder, "init", "--quiet", "--bare", "--template=", repository)
                     settings = (f"--git-dir={repository}", f"--work-tree={root}")
@@ -23,6 +27,8 @@ def ignored_paths(folder: Path, top: Path) -> set[Path]:
                         return _list_ignored(folder, *settings)
     except FileNotFoundError:
         pass
+    except subprocess.CalledProcessError as error:
+        raise Rejected(f"git cannot say what it ignores in {folder}: {os.fsdecode(error.stderr).strip()}") from None
     return set()
 
 
@@ -37,6 +43,7 @@ def _may_be_in_repository(folder: Path) -> bool:
 
 def _list_ignored(folder: Path, *settings: str) -> set[Path]:
     listing = _git(folder, *settings, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    listing.check_returncode()
     return {folder / os.fsdecode(name) for name in listing.stdout.split(b"\0") if name}
 
 

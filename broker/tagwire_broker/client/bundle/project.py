@@ -62,7 +62,9 @@ class Project:
         selection = Selection(self.root, self.here)
         with reading_files():
             if spec.requirements:
-                spec = structs.replace(spec, requirements=selection.add_requirements(spec.requirements))
+                spec = structs.replace(
+                    spec, requirements=selection.add_requirements(spec.requirements, with_packages=not spec.directory)
+                )
             if not spec.directory:
                 argv = command.select_program(selection, spec.command)
                 for path in (*self._paths("include"), *include):
@@ -126,7 +128,8 @@ def _read_defaults(file: Path) -> dict[str, Any]:
     table: object = {}
     try:
         with contextlib.suppress(FileNotFoundError, AttributeError):
-            table = tomllib.loads(file.read_text("utf-8-sig")).get("tool", {}).get("tagwire", {})
+            if "tagwire" in (text := file.read_text("utf-8-sig")):  # Otherwise its mistakes are none of our business.
+                table = tomllib.loads(text).get("tool", {}).get("tagwire", {})
     except UnicodeDecodeError:
         raise Rejected(f"{file} is not UTF-8 text; save it as UTF-8") from None
     except (OSError, tomllib.TOMLDecodeError) as error:

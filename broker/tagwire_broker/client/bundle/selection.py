@@ -120,25 +120,25 @@ class Selection:
             raise Rejected(f"cannot include {given}: no such file or folder")
         elif self._add_all(path, self._name(path), self._ignored(path)):
             self._leave_out(self._ignored(path), IGNORED)
-        elif not self._add_all(
-            path, self._name(path), set()
-        ):  # A folder of nothing but ignored files is meant as it is.
+        elif not self._add_all(path, self._name(path), None):  # A folder of only ignored files is meant as it is.
             self.folders.append(self._name(path))
 
     def add_everything(self) -> None:
-        self._add_all(self._root, PurePosixPath(), set())
+        self._add_all(self._root, PurePosixPath(), None)
 
-    def add_requirements(self, given: str | os.PathLike[str]) -> str:
-        """Returns its name in the job's folder. The files and the project's own packages that it names go with it."""
+    def add_requirements(self, given: str | os.PathLike[str], with_packages: bool) -> str:
+        """Returns its name in the job's folder. The files that it includes go with it."""
         file = self.locate(given)
         if not file.is_file():
             raise Rejected(f"{given}: no such requirements file")
         top = self._root if file.is_relative_to(self._root) else file.parent
-        for path, _, is_relative in references(file, top):
+        for path, text, is_relative, _ in references(file, top):
+            if text is None and not with_packages:
+                continue
             if is_relative and not path.is_relative_to(top):
                 raise Rejected(f"{given} refers to {path}, which is outside the project, so it cannot be shipped")
             if is_relative and path.is_dir():
-                ignored = set() if self._is_ignored(path) else self._ignored(path)
+                ignored = None if self._is_ignored(path) else self._ignored(path)
                 self._add_all(path, PurePosixPath(path.relative_to(top).as_posix()), ignored)
             elif is_relative:
                 self._add(PurePosixPath(path.relative_to(top).as_posix()), path)
@@ -149,8 +149,10 @@ class Selection:
         path = self.locate(word)
         is_inside = path.is_relative_to(self._root)
         if not os.path.isfile(path) and not os.path.isdir(path):
-            if is_inside and not os.path.isabs(word) and os.path.isdir(path.parent):
-                self._add_folder(path.parent)  # The program may be about to write there.
+            if is_inside and not os.path.isabs(word):  # The program may be about to write there.
+                self._add_folder(next(filter(os.path.isdir, path.parents)))
+            elif word.startswith("../"):
+                self._leave_out([path], OUTSIDE)
         elif os.path.isabs(word):
             self._leave_out([path] * (is_inside and path.is_file()), ABSOLUTE)
         elif not is_inside:
@@ -159,7 +161,7 @@ class Selection:
             self._leave_out([path], ENVIRONMENT)
         elif self._is_ignored(path):
             is_empty = path.is_dir() and not any(path.iterdir())
-            self._add_folder(path if is_empty else path.parent)
+            self._add_folder(path if path.is_dir() else path.parent)  # It may be one for output.
             self._leave_out([path] * (not is_empty), IGNORED)
         elif path.is_dir():
             ignored = self._ignored(path)
@@ -204,14 +206,17 @@ class Selection:
         if known != path and not known.samefile(path):
             raise Rejected(f"{known} and {path} would both be {name} in the job's folder")
 
-    def _add_all(self, folder: Path, name: PurePosixPath, ignored: set[Path], only_modules: bool = False) -> bool:
+    def _add_all(
+        self, folder: Path, name: PurePosixPath, ignored: set[Path] | None, only_modules: bool = False
+    ) -> bool:
         file = None
         for file in self._walker.files(folder, ignored, only_modules):
             self._add(name / file.relative_to(folder).as_posix(), file)
         return file is not None
 
     def _add_folder(self, folder: Path) -> None:
-        self.folders += [self._inner_name(folder)] * (folder != self._root)
+        if self._root in folder.parents:
+            self.folders.append(self._inner_name(folder))
 
     def _add_importable(self, path: Path) -> None:
         name = self._name(path)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tagwire_broker.api.errors import Rejected
 from tagwire_broker.api.limits import MAX_BUNDLE_FILES
+from tagwire_broker.client.bundle.ignored import ignored_paths
 
 NEVER_SHIPPED = {"__pycache__", ".git", ".hg", ".svn"}
 MODULE_SUFFIXES = {".py", ".so"}
@@ -26,19 +27,24 @@ class Walker:
         self._listings: dict[str, _Listing] = {}
         self._walked_again = 0
 
-    def files(self, folder: Path, ignored: set[Path], only_modules: bool = False) -> Iterator[Path]:
+    def files(self, folder: Path, ignored: set[Path] | None, only_modules: bool = False) -> Iterator[Path]:
         """Regular files, through symbolic links but not round a loop of them.
 
         With `only_modules`, other files count only within an ordinary package. Links can lead to one folder by millions
         of paths, with no file to count on any, so such visits have a limit of their own.
+
+        Unless `ignored` is None, it gains what the repositories within the folder ignore.
         """
+        top, skipped = folder, set() if ignored is None else ignored
 
         def walk(folder: Path, real: str, only_modules: bool, above: frozenset[str]) -> Iterator[Path]:
             listing = self._listing(real)
+            if ignored is not None and folder != top and os.path.exists(os.path.join(real, ".git")):
+                skipped.update(ignored_paths(folder, folder))
             above |= listing.lineage
-            only_modules &= all(name != "__init__.py" or folder / name in ignored for name, _ in listing.entries)
+            only_modules &= all(name != "__init__.py" or folder / name in skipped for name, _ in listing.entries)
             for name, target in listing.entries:
-                if target in above or (path := folder / name) in ignored:
+                if target in above or (path := folder / name) in skipped:
                     continue
                 if target is None:
                     if path.suffix in MODULE_SUFFIXES or not only_modules:
