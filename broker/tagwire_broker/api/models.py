@@ -135,6 +135,8 @@ class Job(Struct, frozen=True, kw_only=True):
     requirements: str | None = None
     variables: list[str] = []
     """The names of those that were given for its environment."""
+    can_rerun: bool = False
+    """The store has what `rerun` needs, which it has not for a job of `tagwire join`."""
     rerun_of: str | None = None
     resumed: bool = False
     options: JobOptions = JobOptions()

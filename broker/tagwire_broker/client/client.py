@@ -1,7 +1,6 @@
 """The typed client that the command line and the dashboard use."""
 
 import contextlib
-import getpass
 import glob
 import os
 import socket
@@ -41,7 +40,7 @@ from tagwire_common.files.transfer import Source, upload
 from tagwire_common.protocol.files import Request
 from tagwire_common.protocol.views import TraceEvent
 from tagwire_common.spec import BundleRef, Terminal
-from tagwire_common.text import printable
+from tagwire_common.system.user import user_name
 
 _POLL_SECONDS = 10.0
 _INSPECTION_SECONDS = 7.0
@@ -322,13 +321,6 @@ class Client:
             time.sleep(_STORING_SECONDS)
             found = self._calls.transfer(protocol.GetJob(found.id), Job)
         return found
-
-
-def user_name() -> str:
-    try:
-        return printable(getpass.getuser())
-    except (KeyError, OSError):  # A container may run under a number that has no name.
-        return str(os.getuid())
 
 
 def _patterns(only: str | Iterable[str]) -> list[str]:

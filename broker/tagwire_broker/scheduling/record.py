@@ -164,6 +164,7 @@ class Record(Struct, kw_only=True):
             python=self.spec.python,
             requirements=self.spec.requirements,
             variables=[printable(name) for name in self.spec.options.variables],
+            can_rerun=self.gathering is None,
             rerun_of=self.spec.rerun_of,
             resumed=self.spec.resumed,
             results=Results(notes=self.spec.resumed_without),

@@ -63,8 +63,9 @@ def command(
     broker: BrokerOption = None,
 ) -> None:
     """List jobs, newest first."""
-    from tagwire_broker.client.client import Client, user_name
+    from tagwire_broker.client.client import Client
     from tagwire_cli.display.results import warn_if_crowded
+    from tagwire_common.system.user import user_name
 
     states: list[JobState] = [each.value for each in state or ()]
     with Client(broker) as client:

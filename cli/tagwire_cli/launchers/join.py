@@ -15,6 +15,7 @@ from tagwire_common.programs import program_name
 from tagwire_common.protocol.messages import Joining
 from tagwire_common.spec import Program, RunSpec
 from tagwire_common.statuses import DEADLOCK, TIMEOUT
+from tagwire_common.system.user import user_name
 from tagwire_worker.foreground.rank_files import RankFiles
 from tagwire_worker.host.network import parse_host, parse_port_range
 
@@ -94,7 +95,12 @@ def main(argv: list[str]) -> int:
     parser = make_parser()
     given, program = parser.parse_job(argv)
     given.name = given.name or program_name(program)
-    spec = RunSpec(programs=[Program(program, given.local_ranks)], name=given.name, options=parser.job_options(given))
+    spec = RunSpec(
+        programs=[Program(program, given.local_ranks)],
+        name=given.name,
+        options=parser.job_options(given),
+        owner=user_name(),
+    )
     try:
         joining = Joining(*_identify(given), spec, given.wait)
         ports = parse_port_range(given.port_range, given.local_ranks) if given.port_range else None

@@ -106,7 +106,8 @@ def test_run_again_asks_for_variables_and_resumes(tab, dashboard, client):
 
 def test_a_job_of_join_is_not_offered_to_run_again(tab, dashboard, cluster, client):
     cluster.cli("join", "--index", 0, "--tasks", 1, "--job-key", "once", "--name", "joined", "true")
-    page = tab.open(dashboard, f"/jobs/{client.jobs(search='joined').items[0].id}")
+    (job,) = [each for each in cluster.json("jobs", "--mine") if each["name"] == "joined"]
+    page = tab.open(dashboard, f"/jobs/{job['id']}")
     expect(page.get_by_role("button", name="Delete")).to_be_visible()
     expect(page.get_by_role("button", name="Run again")).to_be_hidden()
 

@@ -11,34 +11,36 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from tagwire_broker.api.limits import MAX_BUNDLE_FILES
+from tagwire_broker.client.bundle.code import Code
 from tagwire_broker.client.bundle.selection import Selection
 from tagwire_common.programs import is_script, program_length
 
 _LONGEST_PATH = 4096
 
 
-def select_program(selection: Selection, command: list[str]) -> list[str]:
+def select_program(selection: Selection, code: Code, command: list[str]) -> list[str]:
     """Returns the command as the job is to run it, with the program under its name in the job's folder."""
     command = list(command)
     at = program_length(command) - 1
     if command[0] == "-m" and command[2:] and at == 1 and is_script(command[2]) and _is_file(selection, command[2]):
         at = 2  # Some other module that runs a program.
-        selection.add_code_folder(selection.locate("."))
+        code.add_folder(selection.locate("."))
     if command[at - 1 : at] not in (["-m"], ["-c"]) and _is_ours(selection, command[at]):
-        name = selection.add_program(Path(command[at]))
+        name, folder = selection.add_program(Path(command[at]))
+        code.add_folder(folder)
         command[at] = as_command(name) if at == 0 or name.startswith("-") else name
     else:
-        selection.add_code_folder(selection.locate("."))
+        code.add_folder(selection.locate("."))
     for flag, word in pairwise(command):
         if flag == "-m":
-            selection.add_module_name(word)
+            code.add_module_name(word)
         elif flag == "-c":
             for name in re.findall(r"\w+", word):
-                selection.add_module_name(name)
+                code.add_module_name(name)
     return command
 
 
-def select_arguments(selection: Selection, command: list[str]) -> None:
+def select_arguments(selection: Selection, code: Code, command: list[str]) -> None:
     """A path may be a whole word, or follow `=`, `@` or a comma in one. A pattern stands for what it matches."""
     words = command[1:]
     for flag, text in pairwise(command):
@@ -48,7 +50,7 @@ def select_arguments(selection: Selection, command: list[str]) -> None:
     for word in dict.fromkeys(path for each in words for path in _paths_in(selection, each)):
         selection.offer(word)
         if is_script(word) and selection.locate(word) in selection.files.values():
-            selection.add_code_folder(selection.locate(word).parent)
+            code.add_folder(selection.locate(word).parent)
 
 
 def as_command(name: str) -> str:

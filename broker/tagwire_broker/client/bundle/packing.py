@@ -14,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from typing import Self, TypeVar
 
 from tagwire_broker.api.errors import Rejected
+from tagwire_broker.client.bundle.code import Code
 from tagwire_broker.client.bundle.command import as_command
 from tagwire_broker.client.bundle.selection import Selection
 from tagwire_broker.client.bundle.sizes import Sizes
@@ -76,10 +77,12 @@ class Bundle:
             include = [include]
         selection = Selection(Path.cwd(), Path.cwd())
         with reading_files():
-            name = selection.add_program(Path(program))
+            name, folder = selection.add_program(Path(program))
             for path in include:
                 selection.include(path)
-            selection.add_code()
+            code = Code(selection)
+            code.add_folder(folder)
+            code.select()
             bundle = cls.of_selection(selection, _contents(extra or {}))
         bundle.program = as_command(name)
         return bundle

@@ -13,6 +13,7 @@ from msgspec import structs
 from tagwire_broker.api.errors import Rejected
 from tagwire_broker.api.models import JobSpec
 from tagwire_broker.client.bundle import command
+from tagwire_broker.client.bundle.code import Code
 from tagwire_broker.client.bundle.packing import Bundle, reading_files
 from tagwire_broker.client.bundle.selection import Selection
 
@@ -66,12 +67,13 @@ class Project:
                     spec, requirements=selection.add_requirements(spec.requirements, with_packages=not spec.directory)
                 )
             if not spec.directory:
-                argv = command.select_program(selection, spec.command)
+                code = Code(selection)
+                argv = command.select_program(selection, code, spec.command)
                 for path in (*self._paths("include"), *include):
                     selection.include(path)
-                selection.add_code(self._paths("path"))
-                command.select_arguments(selection, spec.command)
-                selection.add_code()  # For the programs among the arguments.
+                code.select(self._paths("path"))
+                command.select_arguments(selection, code, spec.command)
+                code.select()  # For the programs among the arguments.
                 directory = str(selection.directory) if selection.directory.parts else None
                 spec = structs.replace(spec, command=argv, directory=directory)
             elif not spec.requirements and stdin is None:

@@ -18,8 +18,7 @@ export function rerunControl(signal) {
 
   function update(state) {
     ({ job } = state);
-    // Every submission has an owner. The jobs of `tagwire join` have none, and no stored files to run again.
-    button.hidden = job.cause === "damaged" || !job.owner;
+    button.hidden = !job.can_rerun;
   }
 
   return { element: [button, dialog], watches: ["job"], update };
