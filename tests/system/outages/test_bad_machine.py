@@ -211,3 +211,18 @@ def test_a_rank_whose_program_has_used_up_its_descriptors_says_so(run_job, tmp_p
     """
     result = run_job(program, 2, "--timeout", 10, transport="zmq", check=False)
     assert result.status in (1, 125) and "ulimit -n" in result.stderr, result
+
+
+def test_results_never_fill_the_brokers_disk_and_arrive_once_there_is_room(make_cluster, disk):
+    cluster = make_cluster(0, start=False)
+    words = ("broker", "--port", cluster.port, "--store", disk.path / "jobs.db")
+    cluster.spawn(*words, preexec_fn=disk.enter).wait_for(cluster.address)
+    cluster.start_worker()
+    (disk.outside / "filler").write_bytes(bytes(5 << 20))
+    with cluster.client() as client:
+        job = client.wait(submit_script(client, "import os; open('a', 'wb').write(os.urandom(4 << 20))"), 30)
+        assert (job.state, job.results.left) == ("succeeded", 1) and "disk has no room" in job.results.notes[0]
+        assert client.wait(submit_script(client, "pass"), 30).state == "succeeded"
+        (disk.outside / "filler").unlink()
+        wait_until(lambda: client.job(job).results.files, "the file to be stored")
+        assert len(b"".join(client.read(job, "a"))) == 4 << 20

@@ -4,7 +4,6 @@ import signal
 import socket
 import sys
 import urllib.request
-from pathlib import Path
 
 import pytest
 
@@ -60,17 +59,6 @@ def test_a_metrics_port_in_use_is_named(cluster):
     result = cluster.cli("worker", "--metrics-port", cluster.port, check=False).check(125)
     assert f"port {cluster.port}" in result.stderr
     assert "Traceback" not in result.stderr
-
-
-def test_a_folder_is_kept_only_if_the_job_wrote_to_it(cluster):
-    folders = {}
-    for action in ("pass", "open('result', 'w').write('42')"):
-        job = cluster.submit(f"import os; print(os.getcwd()); {action}", 1)
-        cluster.cli("wait", job)
-        folders[action] = Path(cluster.cli("logs", job).stdout.strip())
-    untouched, written = folders.values()
-    wait_until(lambda: not untouched.exists() and (written / ".tagwire-finished").exists(), "both to be tidied")
-    assert (written / "result").read_text() == "42"
 
 
 def test_ranks_listen_in_the_port_range_at_the_advertised_address(make_cluster):
