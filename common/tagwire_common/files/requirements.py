@@ -27,10 +27,9 @@ def references(file: Path, top: Path) -> list[Reference]:
     for source in found:
         for flag, word in _paths(source.text or ""):
             is_nested = flag in _NESTING
-            places = [source.path.parent] if is_nested else [top, source.path.parent]
-            paths = (Path(os.path.abspath(place / word)) for place in places)
-            path = next(filter(os.path.exists, paths), None)
-            if path and all(path != each.path for each in found):
+            is_from_file = is_nested or flag in ("-f", "--find-links")
+            path = Path(os.path.abspath((source.path.parent if is_from_file else top) / word))
+            if os.path.exists(path) and all(path != each.path for each in found):
                 is_relative = source.is_relative and not os.path.isabs(word)
                 found.append(
                     Reference(path, _read(path) if is_nested else None, is_relative, flag in ("-e", "--editable"))

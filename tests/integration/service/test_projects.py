@@ -132,7 +132,7 @@ def test_python_picks_an_environment(cluster, write, environment):
         )
 
 
-def test_requirements_are_installed_once_for_each_distinct_file_and_get_our_mpi4py(make_cluster, write, tmp_path):
+def test_requirements_are_installed_once_and_get_our_mpi4py(make_cluster, write, tmp_path):
     cluster = make_cluster(worker_args=["--work-dir", tmp_path / "work dir"])
     source = "import numpy, sys\nfrom mpi4py import MPI\ndef main(): print({}, MPI.COMM_WORLD.allreduce(1), sys.prefix)"
     root = write(
