@@ -37,13 +37,14 @@ class ResultSender:
         self._request = Deliver(job, folder.path.name, carrier)
         self._sent: dict[bytes, Entry] = {}
         self._is_adopted = is_adopted
+        self._has_uncounted = False  # The broker counts a job's files only when a round or the delivery ends.
 
     def offer(self) -> Receipt:
         return self._call(self._request, Receipt)
 
     def send_round(self, receipt: Receipt, is_wanted: Callable[[bytes], bool]) -> None:
         self._send_changes(receipt, is_wanted)
-        self._call(structs.replace(self._request, ends="round"), Receipt)
+        self._tell(structs.replace(self._request, ends="round"))
 
     def send_all(self, receipt: Receipt) -> bool:
         """Whether any file is left here. It can be called again, to send what the store has not taken."""
@@ -51,11 +52,17 @@ class ResultSender:
             files = stored_files(self._call, self._request.job, self._request.folder)
             self._sent = {file.entry.name: file.entry for file in files}
             self._is_adopted = False
-        if not receipt.is_delivered:
+        if receipt.is_delivered:
+            self._send_rest(receipt)
+        else:
             self._send_changes(receipt, lambda _: True)
-        if not receipt.is_delivered or self._send_rest(receipt):
-            self._call(structs.replace(self._request, ends="delivery"), Receipt)
+        if self._has_uncounted or not receipt.is_delivered:
+            self._tell(structs.replace(self._request, ends="delivery"))
         return any(entry.is_left for entry in self._sent.values())
+
+    def _tell(self, news: Deliver) -> None:
+        self._call(news, Receipt)
+        self._has_uncounted = news.ends is None
 
     def _send_changes(self, receipt: Receipt, is_wanted: Callable[[bytes], bool]) -> None:
         originals = self._folder.originals
@@ -80,8 +87,8 @@ class ResultSender:
         for name in outdated:
             del originals[name]
 
-    def _send_rest(self, receipt: Receipt) -> bool:
-        """Returns whether there was news. The limit may have been raised, room made, or files moved or compressed."""
+    def _send_rest(self, receipt: Receipt) -> None:
+        """The limit may have been raised, room made, or files moved or compressed."""
 
         def is_settled(found: Found) -> bool:
             if (sent := self._sent.get(found.name)) is None:
@@ -89,12 +96,10 @@ class ResultSender:
             state = found.stat and (_size(found), found.stat.st_mtime)
             return not sent.is_left and state == (sent.nbytes, sent.modified_at)
 
-        before = dict(self._sent)
         rest = (found for found in self._folder.walk() if not is_settled(found))
-        most = MAX_RESULT_FILES - sum(not entry.is_left for entry in before.values())
+        most = MAX_RESULT_FILES - sum(not entry.is_left for entry in self._sent.values())
         present = self._send(_within(rest, most, receipt, receipt.stored, receipt.room))
         self._retract([name for name, entry in self._sent.items() if entry.is_left and name not in present])
-        return self._sent != before
 
     def _send(self, results: list[Found]) -> set[bytes]:
         """Returns the names of those that are still there."""
@@ -103,7 +108,7 @@ class ResultSender:
             entries = self._store(batch)
             present.update(entry.name for entry in entries)
             if fresh := [entry for entry in entries if entry != self._sent.get(entry.name)]:
-                self._call(structs.replace(self._request, changed=fresh), Receipt)
+                self._tell(structs.replace(self._request, changed=fresh))
                 self._sent.update((entry.name, entry) for entry in fresh)
         return present
 
@@ -114,7 +119,7 @@ class ResultSender:
 
     def _say_gone(self, gone: list[Version]) -> None:
         for start in range(0, len(gone), BATCH):
-            self._call(structs.replace(self._request, gone=gone[start : start + BATCH]), Receipt)
+            self._tell(structs.replace(self._request, gone=gone[start : start + BATCH]))
 
     def _store(self, batch: list[Found]) -> list[Entry]:
         """Without the files that have vanished meanwhile."""
