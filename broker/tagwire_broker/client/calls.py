@@ -49,8 +49,7 @@ class Calls:
 
     def close_idle(self) -> None:
         with self._lock:
-            while self._idle:
-                self._idle.pop().close()
+            self._close_idle()
 
     def transfer(self, request: Request, shape: type[_T], /) -> _T:
         """For a step of a long transfer, which rides out an outage."""
@@ -106,9 +105,12 @@ class Calls:
                 self._tidy()
         return reply
 
+    def _close_idle(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
     def _tidy(self) -> None:
         if self._closed:
-            while self._idle:
-                self._idle.pop().close()
+            self._close_idle()
             if not self._busy:
                 self._context.term()

@@ -8,7 +8,7 @@ import typer
 from tagwire_broker.api.errors import FetchIncomplete
 from tagwire_broker.api.models import Job
 from tagwire_cli.commands.parameters import BrokerOption, JobsArgument, bad_usage
-from tagwire_cli.display.output import one_line, print_json, print_table, say, timestamp
+from tagwire_cli.display.output import amount, one_line, print_json, print_table, say, timestamp
 from tagwire_common.units import rounded_size
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def _list(client: "Client", jobs: list[Job], only: list[str], as_json: bool) -> 
 
 def _fetch(client: "Client", job: Job, folder: Path, only: list[str], force: bool) -> bool:
     from tagwire_cli.display.progress import transfer_progress
-    from tagwire_cli.display.results import amount, await_results
+    from tagwire_cli.display.results import await_results
     from tagwire_common.files.saving import DIFFERS
 
     if job.finished:

@@ -5,8 +5,7 @@ from itertools import groupby
 from tagwire_broker.api.models import Job, Rank
 from tagwire_broker.reports.final_report import missing_output
 from tagwire_cli.commands.parameters import BrokerOption, JobArgument, JsonOption
-from tagwire_cli.display.output import duration, one_line, print_json, print_table, since, timestamp
-from tagwire_common.text import counted
+from tagwire_cli.display.output import amount, duration, one_line, print_json, print_table, since, timestamp
 from tagwire_common.units import rounded_size
 
 EXAMPLES = """
@@ -68,7 +67,7 @@ def _results(job: Job) -> Iterator[str]:
     results = job.results
     if results.files:
         unfetched = f"{results.unfetched:,} not fetched" if results.unfetched else "all fetched"
-        yield f"{counted(results.files, 'file')} ({rounded_size(results.nbytes)}), {unfetched}"
+        yield f"{amount(results.files, results.nbytes)}, {unfetched}"
     if results.storing:
         yield "its workers are storing them"
 

@@ -1,4 +1,4 @@
-"""Tables, JSON and times, as the commands print them. Colour and cutting are only for a terminal."""
+"""Tables, JSON, sizes and times, as the commands print them. Colour and cutting are only for a terminal."""
 
 import os
 import sys
@@ -9,7 +9,8 @@ from typing import TextIO
 import msgspec
 
 from tagwire_common.system.descriptors import write_all
-from tagwire_common.text import printable
+from tagwire_common.text import counted, printable
+from tagwire_common.units import rounded_size
 
 _WIDEST_CELL = 32
 _NARROWEST_TEXT = 24
@@ -92,6 +93,10 @@ def _print_for_terminal(headings: Sequence[str], cells: list[list[str]], texts: 
         for text in row[short:]:
             if text.plain != "-":
                 console.print(Padding(text, (0, 0, 0, 4), expand=False), overflow="fold")
+
+
+def amount(files: int, nbytes: int) -> str:
+    return f"{counted(files, 'file')} ({rounded_size(nbytes)})"
 
 
 def duration(seconds: float) -> str:

@@ -2,17 +2,11 @@
 
 from tagwire_broker.api.models import Job
 from tagwire_broker.client.client import Client
-from tagwire_cli.display.output import one_line, say
-from tagwire_common.text import counted
-from tagwire_common.units import rounded_size
+from tagwire_cli.display.output import amount, one_line, say
 
 _QUIET_SECONDS = 2.0
 _NAMED = 3
 _LISTED = 2000
-
-
-def amount(files: int, nbytes: int) -> str:
-    return f"{counted(files, 'file')} ({rounded_size(nbytes)})"
 
 
 def await_results(client: Client, job: Job) -> Job:

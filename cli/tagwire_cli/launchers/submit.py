@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from tagwire_broker.api.limits import MAX_BUNDLE_BYTES, MAX_SUBMITTED_RANKS
 from tagwire_broker.api.models import JobSpec
-from tagwire_cli.display.output import one_line, say, write_text
+from tagwire_cli.display.output import amount, one_line, say, write_text
 from tagwire_cli.launchers.parser import JobParser, whole_number
 from tagwire_common.programs import program_name
 from tagwire_common.units import rounded_size
@@ -124,8 +124,6 @@ def _name_what_is_left_out(bundle: "Bundle", most: int | None) -> None:
 
 def _describe(spec: JobSpec, bundle: "Bundle | None") -> None:
     """The files go to stdout, and the rest to stderr."""
-    from tagwire_cli.display.results import amount
-
     sizes = bundle.sizes if bundle else {}
     write_text(sys.stdout, "".join(f"{rounded_size(sizes[name]):>10}  {one_line(name)}\n" for name in sorted(sizes)))
     facts = {

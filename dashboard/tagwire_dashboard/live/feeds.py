@@ -11,6 +11,7 @@ from tagwire_broker import Client
 from tagwire_broker.api.models import Job, JobMetrics, JobState, Sample
 from tagwire_broker.diagnosis.report import Diagnosis, RankReport
 from tagwire_broker.reports.final_report import missing_output
+from tagwire_common.protocol.messages import Usage
 from tagwire_dashboard.context import AppContext
 from tagwire_dashboard.live.output import OutputReader
 from tagwire_dashboard.models import Overview, SampleChange
@@ -135,7 +136,7 @@ class JobFeed:
 
 def _without_usage(job: Job) -> Job:
     """The metrics carry that. Here it would have the whole job sent again in every round."""
-    unmeasured = dict.fromkeys(("cpu_seconds", "memory_bytes", "peak_memory_bytes"))
+    unmeasured = dict.fromkeys(Usage.__struct_fields__)
     return replace(job, placement=[replace(rank, **unmeasured) for rank in job.placement])
 
 

@@ -126,7 +126,7 @@ class Workspace:
         if delivery and spec.bundle:
             with _explaining(f"cannot unpack the job's files in {self.folder}"):
                 self._unpack(spec.bundle, delivery.folder)
-        self.setting = Setting(self.setting.folder, self._pythons(), spec.bundle.path if spec.bundle else [])
+        self.setting = Setting(self.setting.folder, self._pythons())
         if delivery:  # Only now, so that the installer sees no results, and what it leaves does not pass for one.
             with _explaining(f"cannot prepare the job's files in {self.folder}"):
                 inherited = self._inherit(delivery.folder, delivery.job) if spec.resumed else {}

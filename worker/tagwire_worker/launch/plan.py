@@ -23,15 +23,12 @@ class Setting(NamedTuple):
     folder: str = os.curdir
     pythons: Sequence[str] = ()
     """The interpreter for the ranks, if it is not ours, and then any whose environment that one extends."""
-    path: Sequence[str] = ()
-    """The folders within `folder` that hold shipped code."""
 
 
 class Plan:
     def __init__(self, order: Prepare, setting: Setting, foreground: Foreground | None) -> None:
         self._order = order
         self._setting = setting
-        self._folder = setting.folder
         self._foreground = foreground
         self._options = options = order.spec.options
         sharing = foreground.ranks if foreground else 0
@@ -58,9 +55,9 @@ class Plan:
         env = command.job_environment(exports, self._threads, self._hash_seed, inherit)
         for python in reversed(self._setting.pythons):
             env = command.activated(env, python)
-        if self._order.spec.bundle:  # `_tagwire_site` reads these.
-            env["TAGWIRE_JOB_FOLDER"] = os.path.realpath(self._folder)
-            env["TAGWIRE_JOB_PATH"] = "//".join(self._setting.path)
+        if bundle := self._order.spec.bundle:  # `_tagwire_site` reads these.
+            env["TAGWIRE_JOB_FOLDER"] = os.path.realpath(self._setting.folder)
+            env["TAGWIRE_JOB_PATH"] = "//".join(bundle.path)
         return env
 
     def _common_launch(self, program: Program) -> Launch:
@@ -68,7 +65,7 @@ class Plan:
         env = self.env
         if program.env or program.inherit is not None:
             env = self._environment(self._options.env | program.env, program.inherit)
-        folder = os.path.join(self._folder, program.cwd or "")
+        folder = os.path.join(self._setting.folder, program.cwd or "")
         argv = command.command_line(program.argv, env, folder, [*self._setting.pythons, sys.executable][0])
         if os.path.isabs(folder) and not self._foreground:
             env = env | {"PWD": os.path.normpath(folder)}
@@ -90,7 +87,7 @@ class Plan:
         if rank.number != self._options.stdin:
             return os.devnull
         if self._options.stdin_file is not None:
-            return os.path.join(self._folder, self._options.stdin_file)
+            return os.path.join(self._setting.folder, self._options.stdin_file)
         return None if self._foreground else os.devnull
 
     def _cpus(self, rank: Rank) -> tuple[int, ...]:

@@ -84,5 +84,4 @@ def _paths_in(selection: Selection, word: str) -> Iterator[str]:
             yield piece
             if re.search(r"[*?[]", piece) and re.search(r"[/.]", piece) and not os.path.isabs(piece):
                 found = glob.iglob(piece, root_dir=selection.locate("."), recursive=True)
-                matches = sorted(islice(found, MAX_BUNDLE_FILES + 1))
-                yield from matches
+                yield from sorted(islice(found, MAX_BUNDLE_FILES + 1))
