@@ -17,10 +17,11 @@ import msgspec
 from msgspec import Struct
 
 from tagwire_common.limits import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET
+from tagwire_common.protocol.observations import CollectiveLog, Observations
 from tagwire_common.protocol.views import Envelope, RankView, TraceEvent
 from tagwire_common.version import VERSION
 
-BUILD = f"{VERSION} (rank protocol 3)"
+BUILD = f"{VERSION} (rank protocol 4)"
 """A rank joins only a worker with the same. Raise the number with any change to these messages or to shared memory."""
 JOIN_VARIABLE = "TAGWIRE_JOIN"
 MAX_MESSAGE_BYTES = 64 << 20
@@ -88,6 +89,14 @@ class Trace(_Message, frozen=True):
     events: list[TraceEvent]
 
 
+class Observed(_Message, frozen=True):
+    """Sent about once a second by a rank that has something new, and when it leaves."""
+
+    observations: Observations | None
+    collectives: list[CollectiveLog] = []
+    """Those since the last of these."""
+
+
 class RankConfig(_Message, frozen=True, kw_only=True):
     """Followed on the socket by the rank's `Descriptors`."""
 
@@ -111,6 +120,8 @@ class RankConfig(_Message, frozen=True, kw_only=True):
     oversubscribed: bool = False
     """The ranks that share this worker's cores outnumber them."""
     trace: bool = False
+    check: bool = False
+    profile: bool = False
     worker_pid: int = 0
 
 
@@ -160,7 +171,7 @@ class Decision(_Message, frozen=True):
     """Those of `absent` that were missing from some vote's `known_failed`."""
 
 
-FromRank = Hello | Failing | Exiting | Leaving | Report | Revoke | Vote | Trace
+FromRank = Hello | Failing | Exiting | Leaving | Report | Revoke | Vote | Trace | Observed
 ToRank = RankConfig | Attached | Refused | Inspect | PeerLeft | PeerDied | PeersEnded | Revoke | Decision
 
 

@@ -14,11 +14,12 @@ from msgspec import Meta, Struct
 
 from tagwire_common.limits import MAX_RANKS, MAX_SLOTS
 from tagwire_common.protocol.control import Decision, PeerDied, PeerLeft, Revoke, Vote
+from tagwire_common.protocol.observations import CollectiveLog, Observations
 from tagwire_common.protocol.views import Envelope, Frame, RankView, Telemetry, TraceEvent
 from tagwire_common.spec import RunSpec
 from tagwire_common.text import printable
 
-PROTOCOL = 3
+PROTOCOL = 4
 """Goes up with any change here that the other end, from before the change, would misread or fail to act on.
 
 Under one number, a worker of another version of tagwire can finish its jobs. A new field with a default needs none.
@@ -150,6 +151,9 @@ class RankExited(_Message, frozen=True):
     """It had joined, and ended without a word: it was killed, or called os._exit."""
     out_of_memory: OutOfMemory | None = None
     usage: Usage | None = None
+    observations: Observations | None = None
+    seconds: float = 0.0
+    """From the start of the job's ranks on its worker."""
 
 
 class Checkpointing(_Message, frozen=True):
@@ -193,6 +197,12 @@ class RankSnapshot(Struct, frozen=True):
     exhausted_descriptors: int = 0
     """Its limit on open files, if it listens and has reached that."""
     usage: Usage | None = None
+    observations: Observations | None = None
+    """If the `Sample` asked for `stacks`."""
+    seconds: float = 0.0
+    """From the start of the job's ranks on its worker, until now or until it exited."""
+    debugged_at: Frame | None = None
+    """Where it is stopped in the debugger, or waits for one."""
 
 
 class Snapshot(_Message, frozen=True):
@@ -212,6 +222,14 @@ class RankSaid(_Message, frozen=True):
     job: str
     rank: int
     message: Revoke | Vote
+
+
+class CollectivesCalled(_Message, frozen=True):
+    """For `--check`. One that is lost costs only the comparison of those calls."""
+
+    job: str
+    rank: int
+    logs: list[CollectiveLog]
 
 
 class Collected(_Message, frozen=True):
@@ -396,6 +414,7 @@ FromWorker = (
     | Output
     | TraceBatch
     | RankSaid
+    | CollectivesCalled
     | Snapshot
     | Probed
     | RankFailing

@@ -183,8 +183,10 @@ class Telemetry(Struct, frozen=True):
 class TraceEvent(Struct, frozen=True, array_like=True):
     """A call, or one end of a message. Both ends of a message have the same sender, receiver and `number`."""
 
-    kind: Literal["call", "blocked", "send", "receive"]
-    """`blocked` is a call that has lasted, and is followed by its `call` if it ever ends."""
+    kind: Literal["call", "blocked", "request", "send", "receive"]
+    """`blocked` is a call that has lasted, and is followed by its `call` if it ever ends. A `request` is a non-blocking
+    operation, from its start until the program learns of its end. Those of one thread can overlap.
+    """
     name: str
     start_ns: int
     """Since the Unix epoch."""
@@ -194,3 +196,5 @@ class TraceEvent(Struct, frozen=True, array_like=True):
     tag: int = -1
     nbytes: int = 0
     number: int = 0
+    where: str = ""
+    """Such as "ring.py:12", for a call or a request."""
