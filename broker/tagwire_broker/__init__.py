@@ -29,15 +29,19 @@ if TYPE_CHECKING:
     )
     from tagwire_broker.client.bundle import Bundle, Project
     from tagwire_broker.client.client import Client
+    from tagwire_broker.client.debugger import Debugger
     from tagwire_broker.diagnosis.report import Diagnosis
+    from tagwire_common.protocol.debugging import Breakpoint
     from tagwire_common.spec import JobOptions
 
 __all__ = [
     "AmbiguousJob",
+    "Breakpoint",
     "BrokerError",
     "Bundle",
     "Client",
     "Cluster",
+    "Debugger",
     "Diagnosis",
     "FetchIncomplete",
     "Job",

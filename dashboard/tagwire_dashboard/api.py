@@ -16,6 +16,7 @@ from tagwire_broker.api.models import Cluster, Job, JobMetrics, JobOrder, JobPag
 from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_common.job_options import FIELDS
 from tagwire_common.limits import MAX_RANKS
+from tagwire_common.protocol.debugging import Breakpoint, DebugPage, DebugRequest
 from tagwire_common.protocol.messages import Stream
 from tagwire_dashboard import programs
 from tagwire_dashboard.auth.login import LoginCheck, require_login
@@ -148,6 +149,19 @@ async def signal(request: Request, context: CurrentContext, id: JobId) -> Respon
     """Sends a signal to every rank of a running job."""
     wanted = await read(request, Signal, _LARGEST_SIGNAL)
     return Json(await run_in_threadpool(context.client.signal, id, wanted.name))
+
+
+@router.get("/jobs/{id}/breakpoints", **described(list[Breakpoint]))
+def breakpoints(context: CurrentContext, id: JobId) -> Response:
+    """The threads that are stopped in the debugger. The one that has waited longest comes first."""
+    return Json(context.client.breakpoints(id))
+
+
+@router.post("/jobs/{id}/debug", dependencies=[Depends(require_cluster)], **described(DebugPage, body=DebugRequest))
+async def debug(request: Request, context: CurrentContext, id: JobId) -> Response:
+    """Reads the output of a stopped thread's pdb, and may answer its prompt."""
+    wanted = await read(request, DebugRequest, MAX_REQUEST_BYTES)
+    return Json(await run_in_threadpool(lambda: context.client.debug(id).exchange(wanted)))
 
 
 @router.get("/jobs/{id}/why", **described(Diagnosis))

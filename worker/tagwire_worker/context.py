@@ -28,6 +28,8 @@ class Foreground(NamedTuple):
     terminal: Terminal
     hash_seed: int = 0
     """Chosen ahead for a fork server that starts before the job has an id."""
+    debugs: bool = False
+    """The command itself gives the ranks that stop in the debugger a prompt."""
 
 
 class WorkerContext:

@@ -89,6 +89,7 @@ class Job:
             self.done,
             self.local_ranks.relay.pending(),
             self.local_ranks.relay.decisions(),
+            self.local_ranks.debugging.breakpoints(),
         )
 
     def _reserve(self) -> None:

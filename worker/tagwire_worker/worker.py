@@ -15,7 +15,7 @@ from tagwire_worker.job import Job
 
 JobOrder = (
     messages.Collect | messages.Start | messages.Stop | messages.Signal | messages.Sample | messages.TellRanks
-) | Release
+) | (messages.Debug | Release)
 
 
 class Worker:
@@ -140,6 +140,8 @@ class Worker:
                 job.local_ranks.inspector.sample(message)
             case messages.TellRanks() if job.local_ranks is not None:
                 job.local_ranks.relay.from_broker(message.message)
+            case messages.Debug() if job.local_ranks is not None:
+                job.local_ranks.debugging.handle(message)
             case Release():
                 self._forget(job.id)
 

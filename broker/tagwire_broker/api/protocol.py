@@ -16,6 +16,7 @@ from tagwire_broker.api.limits import MAX_PAGE_JOBS, MAX_WAIT_SECONDS
 from tagwire_broker.api.models import JobOrder, JobSpec, JobState
 from tagwire_common.limits import MAX_RANKS
 from tagwire_common.protocol import files
+from tagwire_common.protocol.debugging import DebugRequest
 from tagwire_common.protocol.files import BATCH, Count, Version, Word
 from tagwire_common.protocol.views import TraceEvent
 from tagwire_common.spec import BundleRef, Terminal
@@ -131,6 +132,18 @@ class Signal(files.Request, frozen=True):
     name: Word
 
 
+class ListBreakpoints(files.Request, frozen=True):
+    """Answered with those of all ranks, or with None if the job has ended. `rank` is only checked."""
+
+    job: Word
+    rank: Annotated[int, Meta(ge=0, le=MAX_RANKS)] | None = None
+
+
+class Debug(files.Request, frozen=True):
+    job: Word
+    request: DebugRequest
+
+
 class Drain(files.Request, frozen=True):
     worker: Word
 
@@ -141,9 +154,9 @@ class Hold(files.Request, frozen=True):
     jobs: list[Word]
 
 
-_Query = ListJobs | ListWorkers | GetCluster | GetJob | GetLogs | GetTrace | GetMetrics | Why
+_Query = ListJobs | ListWorkers | GetCluster | GetJob | GetLogs | GetTrace | GetMetrics | Why | ListBreakpoints
 FileRequest = files.Upload | files.Download | files.Deliver | files.ListFiles | Collect | MarkFetched
-Request = Submit | Rerun | Cancel | Delete | Signal | Drain | Hold | _Query | FileRequest
+Request = Submit | Rerun | Cancel | Delete | Signal | Debug | Drain | Hold | _Query | FileRequest
 
 
 class TracePage(Struct, frozen=True):

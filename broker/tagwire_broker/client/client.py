@@ -32,11 +32,13 @@ from tagwire_broker.api.models import (
 from tagwire_broker.client.bundle import Bundle
 from tagwire_broker.client.calls import TRANSFER_SECONDS, Calls
 from tagwire_broker.client.connection import no_broker
+from tagwire_broker.client.debugger import Debugger
 from tagwire_broker.client.holds import Holds
 from tagwire_broker.client.results import JobResults
 from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_common.errors import Timeout
 from tagwire_common.files.transfer import Source, upload
+from tagwire_common.protocol.debugging import Breakpoint, DebugPage, DebugRequest
 from tagwire_common.protocol.files import Request
 from tagwire_common.protocol.views import TraceEvent
 from tagwire_common.spec import BundleRef, Terminal
@@ -47,6 +49,7 @@ _INSPECTION_SECONDS = 7.0
 _STORING_SECONDS = 0.05
 _HELD_BYTES = 1 << 20  # Holding a job costs a connection, which takes longer than fetching less.
 _DRAIN_SECONDS = 4.0
+_DEBUG_SECONDS = 2.0  # The broker waits so long for the rank's worker.
 _WRITE_SECONDS = 2.0  # The broker waits about so long for a store that is locked.
 
 _T = TypeVar("_T")
@@ -229,6 +232,20 @@ class Client:
         """What the job's ranks are waiting for, or how it ended."""
         return self._call(protocol.Why(_id_of(job)), Diagnosis, _INSPECTION_SECONDS)
 
+    def breakpoints(self, job: Job | str) -> list[Breakpoint]:
+        """The job's threads that are stopped in the debugger. The one that has waited longest comes first."""
+        return self._breakpoints(protocol.ListBreakpoints(_id_of(job))) or []
+
+    def debug(self, job: Job | str, rank: int | None = None) -> Debugger:
+        """A session with the job's ranks that stop in `breakpoint()`, or only with `rank`. Call its `attach` next."""
+        name = self.job(job).id
+
+        def exchange(request: DebugRequest) -> DebugPage:
+            patient = request.action != "detach"
+            return self._calls(protocol.Debug(name, request), DebugPage, _DEBUG_SECONDS, patient=patient)
+
+        return Debugger(lambda: self._breakpoints(protocol.ListBreakpoints(name, rank), patient=True), exchange, rank)
+
     def metrics(self, job: Job | str, since: float = 0.0) -> JobMetrics:
         """The job's time series after the Unix time `since`, and the traffic between its ranks."""
         return self._call(protocol.GetMetrics(_id_of(job), since), JobMetrics)
@@ -288,6 +305,9 @@ class Client:
     def _logs(self, request: protocol.GetLogs, patient: bool = False) -> LogPage:
         """Finding a tail may take the broker through the whole log."""
         return self._calls(request, LogPage, request.wait + TRANSFER_SECONDS * bool(request.tail), patient=patient)
+
+    def _breakpoints(self, request: protocol.ListBreakpoints, patient: bool = False) -> list[Breakpoint] | None:
+        return self._calls(request, list[Breakpoint] | None, 0.0, patient=patient)  # type: ignore[arg-type]
 
     def _upload(self, bundle: Bundle, progress: Callable[[int, int], object] | None) -> BundleRef:
         has_begun = False

@@ -12,6 +12,7 @@ from tagwire_broker import diagnosis
 from tagwire_broker.api.errors import Rejected
 from tagwire_broker.api.models import Job
 from tagwire_broker.core.archive import Archive
+from tagwire_broker.core.debug_relay import DebugRelay
 from tagwire_broker.core.job_monitor import Asker, JobMonitor
 from tagwire_broker.core.reachability import Reachability
 from tagwire_broker.core.settings import Settings
@@ -54,6 +55,7 @@ class Broker:
         self.scheduler = Scheduler(failure_timeout + _GRACE_SECONDS, os.urandom, _wall_time, VERSION)
         self.on_deadlock: Callable[[Diagnosis | None], object] = lambda _: None
         """Told of a deadlock that does not end its job at once, and with None if its ranks go on after all."""
+        self.debug_relay = DebugRelay(loop, self._send)
         self._loop = loop
         self._on_finished = on_finished
         self._archive = archive or Archive()
@@ -161,6 +163,8 @@ class Broker:
             self.scheduler.worker_stopping(worker, now, message.force)
         elif isinstance(message, messages.Goodbye):
             self.scheduler.leave(worker, now)
+        elif isinstance(message, messages.Debugged):
+            self.debug_relay.take_answer(worker, message)
         elif part := self.scheduler.part(worker, message.job):
             record, share = part
             match message:
@@ -176,6 +180,8 @@ class Broker:
                 case messages.Snapshot():
                     if monitor := self._monitors.get(record.id):
                         monitor.take_snapshot(share, message)
+                case messages.Breakpoints():
+                    self.debug_relay.take_breakpoints(record.id, worker, message.stopped)
                 case messages.Probed():
                     if routes := self._reachability.get(record.id):
                         routes.take_answer(share, message, self._loop.time())
@@ -203,6 +209,8 @@ class Broker:
         self._peers[offer.worker] = peer
         self._workers[peer] = offer.worker
         for report in offer.jobs:
+            if part := self.scheduler.part(offer.worker, report.job):
+                self.debug_relay.take_breakpoints(part[0].id, offer.worker, report.breakpoints)
             for event in report.events:
                 if isinstance(event, messages.RankExited):
                     self._note_exit(offer.worker, event)
@@ -351,6 +359,7 @@ class Broker:
 
     def _finish(self, record: Record) -> None:
         self._reachability.pop(record.id, None)
+        self.debug_relay.forget(record.id)
         monitor = self._monitors.pop(record.id, None)
         job = record.view()
         unreceived = []

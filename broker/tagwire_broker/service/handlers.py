@@ -82,6 +82,12 @@ class Handlers:
             case protocol.Signal():
                 self._signal(request)
                 reply(self.job(request.job))
+            case protocol.ListBreakpoints():
+                record = self._scheduler.records.get(self._having_rank(request.job, request.rank))
+                reply(self._broker.debug_relay.breakpoints(record) if record else None)
+            case protocol.Debug():
+                record = self._scheduler.records.get(self._having_rank(request.job, request.request.rank))
+                self._broker.debug_relay.exchange(record, request.request, reply)
             case protocol.Drain():
                 reply((yield from self._drain(request.worker)))
             case protocol.Hold():
@@ -239,13 +245,18 @@ class Handlers:
         present = self._scheduler.workers(time.monotonic())
         return [*present, *self._scheduler.lost] if lost else present
 
-    def _logs(self, request: protocol.GetLogs) -> Generator[float, None, LogPage]:
-        name = self.complete_id(request.job)
+    def _having_rank(self, prefix: str, rank: int | None) -> str:
+        """The job's whole id, unless it is known to have no such rank."""
+        name = self.complete_id(prefix)
         record = self._scheduler.records.get(name)
-        if request.rank is not None and not (record and record.gathering):
+        if rank is not None and not (record and record.gathering and record.state == "queued"):
             size = record.spec.size if record else self.job(name).ranks
-            if 0 < size <= request.rank:
-                raise Rejected(f"job {name} has no rank {request.rank}: its ranks go from 0 to {size - 1}")
+            if 0 < size <= rank:
+                raise Rejected(f"job {name} has no rank {rank}: its ranks go from 0 to {size - 1}")
+        return name
+
+    def _logs(self, request: protocol.GetLogs) -> Generator[float, None, LogPage]:
+        name = self._having_rank(request.job, request.rank)
         tail = Tail([], request.after)
         if request.tail is not None:
             tail = yield from self._store.chunks.find_tail(name, request.rank, request.after, request.tail)

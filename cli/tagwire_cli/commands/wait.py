@@ -25,6 +25,7 @@ def command(
 
     The exit status is the job's, or that of the first in the list that did not succeed.
     """
+    from tagwire_cli.debugger.remote import announcing_breakpoints
     from tagwire_cli.display import following
     from tagwire_cli.display.results import await_results
 
@@ -38,7 +39,7 @@ def command(
             with following.open_trace(trace, job.name) as writer:
                 if job.state == "queued" and len(jobs) == 1:
                     say(f"job {job.id} is queued: {job.reason}")
-                with following.attending(client, job):
+                with following.attending(client, job), announcing_breakpoints(client.address, job.id):
                     ended = found[job.id] = await_results(client, job)
                 if writer:
                     following.fetch_trace(client, ended, writer)

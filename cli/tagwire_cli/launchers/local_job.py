@@ -118,8 +118,9 @@ class _Launcher:
 
         self._broker = broker
         broker.on_deadlock = self._show_deadlock
+        broker.debug_relay.on_breakpoint = self._start_debugger
         self._handle_signals()
-        foreground = Foreground(self._spec.size, self._terminal, self._hash_seed)
+        foreground = Foreground(self._spec.size, self._terminal, self._hash_seed, debugs=True)
         for number in range(workers):
             uplink = InProcessUplink(self._loop, self._worker_said, lambda: self._console.congested)
             slots = len(range(number, self._spec.size, workers)) * self._spec.options.slots_per_rank
@@ -166,6 +167,12 @@ class _Launcher:
         from tagwire_broker.reports.final_report import deadlock_text
 
         self._console.say(deadlock_text(report, color=shows_color(sys.stderr)))
+
+    def _start_debugger(self) -> None:
+        from tagwire_cli.debugger.embedded import EmbeddedPrompt
+
+        self._broker.debug_relay.on_breakpoint = lambda: None
+        EmbeddedPrompt(self._loop, self._broker, self._workers, self._job, self._console).start()
 
     def _finished(self, job: "Job", report: "Diagnosis") -> None:
         from tagwire_broker.reports.final_report import final_report

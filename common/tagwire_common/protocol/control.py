@@ -6,6 +6,9 @@ The worker names the socket (abstract, so without its leading NUL) and a key for
 The rank is the first process to join, which need not be the program that the worker started: that may execute another
 or start one. Until then the started program has a provisional connection, on which it reports a failure and answers
 `Inspect`, but which claims nothing. To join, it opens another.
+
+A thread that stops in the debugger, in any process of the rank, opens one more. It lasts until the thread continues.
+If the worker closes it, the process goes on and ignores its breakpoints from then on.
 """
 
 import socket
@@ -18,7 +21,7 @@ from msgspec import Struct
 
 from tagwire_common.limits import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET
 from tagwire_common.protocol.observations import CollectiveLog, Observations
-from tagwire_common.protocol.views import Envelope, RankView, TraceEvent
+from tagwire_common.protocol.views import Envelope, Frame, RankView, TraceEvent
 from tagwire_common.version import VERSION
 
 BUILD = f"{VERSION} (rank protocol 4)"
@@ -38,6 +41,7 @@ class Hello(_Message, frozen=True):
     key: str
     version: str
     provisional: bool = False
+    debugger: bool = False
 
 
 class Failing(_Message, frozen=True):
@@ -97,6 +101,32 @@ class Observed(_Message, frozen=True):
     """Those since the last of these."""
 
 
+class Paused(_Message, frozen=True):
+    at: Frame
+
+
+class Stepping(_Message, frozen=True):
+    """The thread runs, and will be `Paused` again."""
+
+
+class DebuggerOutput(_Message, frozen=True):
+    """`DebuggerInput` answers it: a prompt when it has a line, and other text once it has been shown."""
+
+    text: str
+    is_prompt: bool
+
+
+class DebuggerInput(_Message, frozen=True):
+    line: str
+    """With its newline. Empty stands for Ctrl-D."""
+
+
+class ReadAhead(_Message, frozen=True):
+    """From the worker, asks for a line that `sys.stdin` has buffered and the program has not read. It comes back so."""
+
+    line: str = ""
+
+
 class RankConfig(_Message, frozen=True, kw_only=True):
     """Followed on the socket by the rank's `Descriptors`."""
 
@@ -126,7 +156,7 @@ class RankConfig(_Message, frozen=True, kw_only=True):
 
 
 class Attached(_Message, frozen=True):
-    """Accepts a provisional connection. `Descriptors.stacks` follows it on the socket."""
+    """Accepts a provisional connection. `Descriptors.stacks` follows it on the socket. It also accepts a debugger."""
 
     size: int
 
@@ -171,8 +201,10 @@ class Decision(_Message, frozen=True):
     """Those of `absent` that were missing from some vote's `known_failed`."""
 
 
-FromRank = Hello | Failing | Exiting | Leaving | Report | Revoke | Vote | Trace | Observed
-ToRank = RankConfig | Attached | Refused | Inspect | PeerLeft | PeerDied | PeersEnded | Revoke | Decision
+_FromDebugger = Paused | Stepping | DebuggerOutput | ReadAhead
+_ToDebugger = DebuggerInput | ReadAhead
+FromRank = Hello | Failing | Exiting | Leaving | Report | Revoke | Vote | Trace | Observed | _FromDebugger
+ToRank = RankConfig | Attached | Refused | Inspect | PeerLeft | PeerDied | PeersEnded | Revoke | Decision | _ToDebugger
 
 
 class Descriptors(Struct, frozen=True):

@@ -14,6 +14,7 @@ from msgspec import Meta, Struct
 
 from tagwire_common.limits import MAX_RANKS, MAX_SLOTS
 from tagwire_common.protocol.control import Decision, PeerDied, PeerLeft, Revoke, Vote
+from tagwire_common.protocol.debugging import Breakpoint, DebugPage, DebugRequest
 from tagwire_common.protocol.observations import CollectiveLog, Observations
 from tagwire_common.protocol.views import Envelope, Frame, RankView, Telemetry, TraceEvent
 from tagwire_common.spec import RunSpec
@@ -232,6 +233,19 @@ class CollectivesCalled(_Message, frozen=True):
     logs: list[CollectiveLog]
 
 
+class Breakpoints(_Message, frozen=True):
+    """All of the job's threads that are stopped in the debugger on this worker. It is sent when they change."""
+
+    job: str
+    stopped: list[Breakpoint]
+
+
+class Debugged(_Message, frozen=True):
+    job: str
+    nonce: int
+    page: DebugPage
+
+
 class Collected(_Message, frozen=True):
     """The store now has the files that the `Collect` with this key asked for."""
 
@@ -269,6 +283,7 @@ class JobReport(Struct, frozen=True):
     """Revocations, and votes that await a decision."""
     decisions: list[Decision] = []
     """The latest for each communicator. Other workers may have missed them."""
+    breakpoints: list[Breakpoint] = []
 
 
 class Joining(Struct, frozen=True):
@@ -390,6 +405,14 @@ class Probe(_Message, frozen=True):
     endpoint: str
 
 
+class Debug(_Message, frozen=True):
+    """Asks for `Debugged`, within the request's `wait`."""
+
+    job: str
+    nonce: int
+    request: DebugRequest
+
+
 class TellRanks(_Message, frozen=True):
     """For each of the job's ranks on this worker; a decision, for those that voted."""
 
@@ -417,6 +440,8 @@ FromWorker = (
     | CollectivesCalled
     | Snapshot
     | Probed
+    | Breakpoints
+    | Debugged
     | RankFailing
     | RankExited
     | Checkpointing
@@ -426,5 +451,17 @@ FromWorker = (
     | Goodbye
 )
 ToWorker = (
-    Registered | Rejected | Drain | Prepare | Collect | Start | Stop | Signal | Sample | Probe | TellRanks | Release
+    Registered
+    | Rejected
+    | Drain
+    | Prepare
+    | Collect
+    | Start
+    | Stop
+    | Signal
+    | Sample
+    | Probe
+    | Debug
+    | TellRanks
+    | Release
 )

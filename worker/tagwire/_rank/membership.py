@@ -45,7 +45,7 @@ class WorkerConnection:
 
     def listen(self) -> control.ToRank | None:
         """The worker's next message, or None once it is gone."""
-        return _receive(self._connection)
+        return receive(self._connection)
 
     def hang_up(self) -> None:
         """Wakes the thread that listens, which then closes the connection."""
@@ -82,15 +82,21 @@ def claim(ticket: str, executor: Callable[[], Defer]) -> Membership | None:
     return Membership(connection, answer, executor()) if isinstance(answer, control.RankConfig) else None
 
 
-def _greet(ticket: str, provisional: bool) -> tuple[socket.socket, control.ToRank]:
+def connect_debugger(ticket: str) -> socket.socket | None:
+    """None if the worker will not have this thread stop."""
+    connection, answer = _greet(ticket, provisional=False, debugger=True)
+    return connection if isinstance(answer, control.Attached) else None
+
+
+def _greet(ticket: str, provisional: bool, debugger: bool = False) -> tuple[socket.socket, control.ToRank]:
     """The socket is closed if the answer is a refusal."""
     name, _, key = ticket.rpartition(":")
     connection = socket.socket(socket.AF_UNIX)
     connection.settimeout(None)
     try:
         connection.connect("\0" + name)
-        connection.sendall(control.frame(control.Hello(key, control.BUILD, provisional)))
-        answer = _receive(connection) or control.Refused()
+        connection.sendall(control.frame(control.Hello(key, control.BUILD, provisional, debugger)))
+        answer = receive(connection) or control.Refused()
     except ConnectionError:  # The variable was inherited from a job that is over.
         answer = control.Refused()
     if isinstance(answer, control.Refused):
@@ -123,7 +129,7 @@ def _checked(frame: bytes) -> bytes:
     return frame
 
 
-def _receive(connection: socket.socket) -> control.ToRank | None:
+def receive(connection: socket.socket) -> control.ToRank | None:
     prefix = _receive_exactly(connection, control.LENGTH.size)
     body = prefix and _receive_exactly(connection, control.LENGTH.unpack(prefix)[0])
     message: control.ToRank | None = _decode(body) if body else None

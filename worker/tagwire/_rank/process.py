@@ -174,6 +174,8 @@ def _listen(process: _Process, connection: WorkerConnection) -> None:
                 continue
             if isinstance(news, control.Inspect):
                 connection.defer(partial(_answer, process, connection, news.nonce))
+            elif isinstance(news, control.ReadAhead):
+                threads.start(partial(_give_back_input, connection))  # It waits if the program is reading.
             elif process.session:
                 process.session.hear(news)
             else:
@@ -189,6 +191,12 @@ def _answer(process: _Process, connection: WorkerConnection, nonce: int) -> None
         connection.report(
             lambda: control.Report(nonce, _view(process.session, connection.size)), control.Report(nonce, None)
         )
+
+
+def _give_back_input(connection: WorkerConnection) -> None:
+    from tagwire._rank import read_ahead
+
+    connection.report(lambda: control.ReadAhead(read_ahead.take_line()), control.ReadAhead())
 
 
 def _view(session: Session | None, size: int) -> RankView:

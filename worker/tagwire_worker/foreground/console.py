@@ -40,6 +40,7 @@ class Console:
         self._changed = threading.Condition()
         self._broken: set[int] = set()
         self._files_failed = False
+        self._open_prompt: Stream | None = None
         self._closing = False
         self._then: Callable[[], None] = lambda: None
         threading.Thread(target=self._write_all, name="tagwire-console", daemon=True).start()
@@ -70,14 +71,30 @@ class Console:
             lead = self._printer.end_line("stderr") + (self._printer.end_line("stdout") if _one_file() else b"")
             self._print("stderr", lead + printable(text.rstrip("\n")).encode() + b"\n")
 
+    def show_debugger(self, stream: Stream, text: str) -> None:
+        """It is neither tagged nor kept in the ranks' files. Anything else that follows a prompt starts a new line."""
+        self._open_prompt = None
+        self._print(stream, self._printer.end_line(stream) + text.encode())
+        self._open_prompt = None if text.endswith("\n") else stream
+
+    def line_typed(self) -> None:
+        self._open_prompt = None
+
     def close(self, then: Callable[[], None]) -> None:
         """`then` is called in the loop once everything is written."""
+        self._end_prompt()
         with self._changed:
             self._then = then
             self._closing = True
             self._changed.notify()
 
+    def _end_prompt(self) -> None:
+        if stream := self._open_prompt:
+            self._open_prompt = None
+            self._print(stream, b"\n")
+
     def _print(self, stream: Stream, data: bytes) -> None:
+        self._end_prompt()
         self._queue(partial(self._write, _DESCRIPTORS[stream], data), len(data))
 
     def _queue(self, write: Callable[[], None], nbytes: int) -> None:

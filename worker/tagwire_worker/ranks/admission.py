@@ -16,6 +16,8 @@ def refusal(rank: Rank, hello: Hello, pid: int, fork_server_pid: int) -> Refused
         return Refused(
             f"this program imports tagwire {hello.version}, but its worker runs {BUILD}; install one version"
         )
+    if hello.debugger:
+        return Refused() if rank.exit else None
     if hello.provisional:
         return Refused() if rank.exit or rank.connection or rank.inspected else None
     if rank.connection is None:

@@ -43,6 +43,7 @@ from tagwire_worker.launch.plan import Plan, Setting
 from tagwire_worker.launch.processes import Processes
 from tagwire_worker.ranks import admission
 from tagwire_worker.ranks.connection import Connection, RankListener
+from tagwire_worker.ranks.debugging import Debugging
 from tagwire_worker.ranks.inspection import Inspector
 from tagwire_worker.ranks.rank import Rank
 from tagwire_worker.ranks.relay import Relay
@@ -71,6 +72,7 @@ class LocalRanks:
         ]
         self.relay = Relay(order.job, self.ranks)
         self.inspector = Inspector(context.loop, self.ranks, context.send)
+        self.debugging = Debugging(context, order.job)
         self.events: list[Started | RankFailing | RankExited | TimeIsUp] = []
         """What a broker that comes back must hear again."""
         self._started_at: float | None = None
@@ -138,6 +140,8 @@ class LocalRanks:
             self.processes_gone()
         else:
             self._shutdown.begin(mode)
+            if self.checkpointing:  # A rank that stayed at its prompt could not save its work.
+                self.debugging.close()
 
     def wind_down(self) -> None:
         """After the offer of a checkpoint, where no broker will say how to go on."""
@@ -214,6 +218,7 @@ class LocalRanks:
             self._rank_listener,
             self._oom_kills,
             self.inspector,
+            self.debugging,
             self._segment,
         ):
             if part is not None:
@@ -300,6 +305,7 @@ class LocalRanks:
 
     def _output(self, rank: Rank, message: Output) -> None:
         self._context.send(message)
+        self.debugging.copy(message)
         for pipe in rank.pipes:
             self._context.pause_if_congested(pipe)
 
@@ -316,6 +322,9 @@ class LocalRanks:
             connection.send(refusal or Refused())
             connection.close()
             return
+        if hello.debugger:
+            self.debugging.admit(rank, connection)
+            return
         connection.on_message = partial(self._heard, rank, connection)
         rank.wrappers = admission.wrappers_of(connection.pid, self._processes.fork_server_pid)
         try:
@@ -327,6 +336,7 @@ class LocalRanks:
         except OSError as error:
             self.fail(f"rank {rank.number} cannot join: {explain(error)}")
         self.inspector.reconnected(rank)
+        rank.answer_read_ahead()
 
     def _attach(self, rank: Rank, connection: Connection, stacks: int) -> None:
         rank.provisional = connection
@@ -370,6 +380,8 @@ class LocalRanks:
                 self.inspector.reported(rank, message)
             case control.Exiting():
                 rank.told_status = message.status
+            case control.ReadAhead():
+                rank.answer_read_ahead(message.line)
             case Leaving():
                 rank.leaving = message
             case control.Revoke() | control.Vote():

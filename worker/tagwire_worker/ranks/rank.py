@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from tagwire_common.protocol.control import Failing, Leaving
+from tagwire_common.protocol.control import Failing, Leaving, ReadAhead
 from tagwire_common.protocol.messages import OutOfMemory, Output, ProcessState, RankExited, RankSnapshot, Stream, Usage
-from tagwire_common.protocol.views import Telemetry
+from tagwire_common.protocol.views import Frame, Telemetry
 from tagwire_common.system.loop import Loop
 from tagwire_worker.host import procfs
 from tagwire_worker.ranks.connection import Connection
@@ -45,8 +45,10 @@ class Rank:
         self.usage = Usage()
         self.out_of_memory = False
         self.trace_batches = 0
+        self.debugged_at: Frame | None = None
         self.exit: RankExited | None = None
         self._read = read
+        self._on_read_ahead: Callable[[str], object] | None = None
         self._outputs = 0
         self._cpu_seconds = 0.0
 
@@ -115,6 +117,20 @@ class Rank:
         for pipe in self.pipes:
             pipe.drain()
 
+    def take_read_ahead(self, then: Callable[[str], object]) -> None:
+        """Asks for up to a line of the input that the rank has buffered and its program has not read."""
+        if self.inspected is None:
+            then("")
+        else:
+            self._on_read_ahead = then
+            self.inspected.send(ReadAhead())
+
+    def answer_read_ahead(self, line: str = "") -> None:
+        """Also for when the connection that had the question is given up."""
+        then, self._on_read_ahead = self._on_read_ahead, None
+        if then is not None:
+            then(line)
+
     def note_usage(self, reading: Usage) -> None:
         """Totals never fall, although a process that nobody has waited for takes its part of them away."""
         self.usage = Usage(
@@ -142,6 +158,7 @@ class Rank:
             listening=listening,
             exhausted_descriptors=procfs.exhausted_descriptors(self.pid) if listening else 0,
             usage=self.usage if self.started_pid else None,
+            debugged_at=None if self.exit else self.debugged_at,
         )
 
     def conclude(self, code: int, stopping: bool) -> RankExited:
@@ -167,6 +184,7 @@ class Rank:
         return self.exit
 
     def hang_up(self) -> None:
+        self.answer_read_ahead()
         if self.listener is not None:
             self.listener.close()
         for connection in (self.provisional, self.connection):

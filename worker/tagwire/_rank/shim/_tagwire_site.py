@@ -1,4 +1,5 @@
-"""Sets up a Python that starts inside a job: puts our `mpi4py` first, makes output live, and lends it tagwire.
+"""Sets up a Python that starts inside a job: puts our `mpi4py` first, makes output live, lends it tagwire, and
+gives pdb a way to the user.
 
 `tagwire.pth` imports this in tagwire's own environment, whatever has become of PYTHONPATH, and `sitecustomize` does in
 any other. So it runs on every Python 3, and imports only what a Python has loaded by then.
@@ -109,6 +110,55 @@ class _ShippedFirst:
         return spec if spec is not None and spec.loader is not None else None  # A bare folder may be mere data.
 
 
+class _PdbFinder:
+    """Adapts the standard library's pdb when something imports it, so a program that never does pays nothing.
+
+    `breakpoint()` calls `pdb.set_trace` only by default, so PYTHONBREAKPOINT and the program's own hook keep working.
+    """
+
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
+        if name != "pdb":
+            return None
+        from importlib.machinery import PathFinder
+
+        spec: Any = PathFinder.find_spec(name)
+        if spec is None or spec.origin != os.path.join(os.path.dirname(os.__file__), "pdb.py"):
+            return None
+        execute = spec.loader.exec_module
+
+        def execute_and_adapt(module: "Any") -> None:
+            execute(module)
+            _adapt_pdb(module)
+
+        spec.loader.exec_module = execute_and_adapt
+        return spec  # type: ignore[no-any-return]
+
+
+def _adapt_pdb(pdb: "Any") -> None:
+    import functools
+
+    if not os.path.exists(_engine_file()):  # Unless it has a tagwire of its own, this Python cannot import one.
+        from importlib.machinery import PathFinder
+
+        if "tagwire" not in sys.modules and PathFinder.find_spec("tagwire") is None:
+            return
+    plain_post_mortem = pdb.post_mortem
+
+    @functools.wraps(pdb.set_trace)
+    def set_trace(**options: "Any") -> None:
+        from tagwire._rank import debugger
+
+        debugger.set_trace(sys._getframe(1), **options)
+
+    @functools.wraps(plain_post_mortem)
+    def post_mortem(*arguments: "Any", **options: "Any") -> None:
+        from tagwire._rank import debugger
+
+        debugger.post_mortem(plain_post_mortem, *arguments, **options)
+
+    pdb.set_trace, pdb.post_mortem = set_trace, post_mortem
+
+
 def put_shipped_code_first() -> None:
     """Called again after the last .pth file has had its say."""
     folder = os.environ.get("TAGWIRE_JOB_FOLDER")
@@ -119,10 +169,13 @@ def put_shipped_code_first() -> None:
         sys.meta_path[:] = [_ShippedFirst(folder)] + [each for each in sys.meta_path if type(each) is not _ShippedFirst]
 
 
+def _engine_file() -> str:
+    return os.path.join(_PACKAGE, "_progress", "loop" + _imp.extension_suffixes()[0])
+
+
 def _require_same_version() -> None:
     """Not an ImportError, which many programs take as a reason to run alone."""
-    engine = os.path.join(_PACKAGE, "_progress", "loop" + _imp.extension_suffixes()[0])
-    if not os.path.exists(engine):
+    if not os.path.exists(_engine_file()):
         version = ".".join(map(str, sys.version_info[:2]))
         advice = "install tagwire there too, with `" + sys.executable + " -m pip install` and its folder or wheel"
         if sys.version_info[:2] < (3, 11):  # noqa: UP036
@@ -150,6 +203,7 @@ if sys.version_info < (3, 12):
     vars(sys)["exit"] = _raise_system_exit
 sys.path[:] = [FOLDER] + [place for place in sys.path if place != FOLDER]
 sys.meta_path.append(_Lender())
+sys.meta_path.insert(0, _PdbFinder())
 put_shipped_code_first()
 for _descriptor, _stream, _original in ((1, sys.stdout, sys.__stdout__), (2, sys.stderr, sys.__stderr__)):
     if _stream is _original and _stream is not None:
