@@ -117,7 +117,7 @@ class _PdbFinder:
     """
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
-        if name != "pdb":
+        if name != "pdb" or "TAGWIRE_JOIN" not in os.environ:
             return None
         from importlib.machinery import PathFinder
 
