@@ -299,7 +299,8 @@ def test_a_destructors_calls_are_traced(run_job, write, tmp_path):
     program = write(NATIVE, "last = AtEnd(lambda: comm.recv(0) if rank else comm.send(1, 1, sync=True))")
     run_job(program, 2, "--trace", tmp_path / "trace.json")
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
-    assert {(0, "send"), (1, "recv")} <= {(event["pid"], event["name"]) for event in events}
+    ranks = {event["pid"]: event["args"]["name"] for event in events if event["name"] == "process_name"}
+    assert {("rank 0", "send"), ("rank 1", "recv")} <= {(ranks[event["pid"]], event["name"]) for event in events}
 
 
 @pytest.mark.parametrize("route", ["auto", "mixed"])

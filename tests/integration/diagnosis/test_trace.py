@@ -25,13 +25,16 @@ RING = """
 
 
 def events_in(path):
-    return json.loads(path.read_text())["traceEvents"]
+    """Each with its `rank`."""
+    events = json.loads(path.read_text())["traceEvents"]
+    names = {event["pid"]: event["args"]["name"] for event in events if event["name"] == "process_name"}
+    return [event | {"rank": int(names[event["pid"]].removeprefix("rank "))} for event in events]
 
 
 def arrows_in(events):
-    starts, ends = ({event["id"]: event for event in events if event["ph"] == phase} for phase in "sf")
+    starts, ends = ({event["bind_id"]: event for event in events if end in event} for end in ("flow_out", "flow_in"))
     assert starts.keys() == ends.keys()
-    assert 2 * len(starts) == sum(event["ph"] in "sf" for event in events)
+    assert 2 * len(starts) == sum("bind_id" in event for event in events)
     return [(starts[name], ends[name]) for name in starts]
 
 
@@ -44,7 +47,7 @@ def test_an_arrow_joins_its_ends_whichever_comes_first(tmp_path):
         trace.add(0, [TraceEvent("send", "", now, now, 42, 1, 5, 8, 1)])
     events = events_in(tmp_path / "t.json")
     ((start, end),) = arrows_in(events)
-    assert (start["pid"], end["pid"], round(end["ts"] - start["ts"])) == (0, 1, 9)
+    assert (start["rank"], end["rank"], round(end["ts"] - start["ts"])) == (0, 1, 9)
     assert [event["dur"] for event in events if event.get("cat") == "call"] == [1.501]
 
 
@@ -59,10 +62,32 @@ def test_memory_does_not_grow_with_the_trace(tmp_path):
         tracemalloc.start()
         for batch in range(200):
             numbers = range(100 * batch, 100 * batch + 100)
-            trace.add(0, [TraceEvent("send", "", now, now, n, 1, number=n) for n in numbers])
+            for kind in ("send", "request", "blocked", "call"):
+                trace.add(0, [TraceEvent(kind, "", now, now, n, 1, number=n, where=f"a.py:{n}") for n in numbers])
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert peak < 1 << 20 < (tmp_path / "t.json").stat().st_size
+
+
+@pytest.mark.parametrize(
+    ("batches", "unfinished"),
+    [
+        ([[("blocked", "recv", 0, 50), ("call", "recv", 3, 90)]], []),
+        ([[("blocked", "recv", 0, 50), ("call", "isend", 60, 70), ("request", "isend", 60, 80)]], ["recv"]),
+        ([[("blocked", "recv", 0, 50), ("blocked", "send", 60, 70)]], ["recv", "send"]),
+        ([[("blocked", "recv", 0, 50), ("blocked", "send", 60, 70), ("call", "send", 60, 80)]], ["recv"]),
+        ([[("blocked", "bcast", 10, 50), ("blocked", "bcast", 60, 70)]], ["bcast"]),
+        ([[("blocked", "bcast", 10, 50), ("blocked", "bcast", 60, 70), ("call", "bcast", 0, 80)]], []),
+        ([[("blocked", "recv", 0, 50)], [], [("call", "send", 900, 910)]], []),
+    ],
+    ids=["ended", "handler", "blocked handler", "handler that ended", "steps", "steps that ended", "gap"],
+)
+def test_which_calls_are_unfinished(tmp_path, batches, unfinished):
+    with TraceWriter(tmp_path / "t.json") as trace:
+        for batch in batches:
+            trace.add(0, [TraceEvent(*event, thread=7) for event in batch])
+    names = [event["name"] for event in events_in(tmp_path / "t.json") if "unfinished" in event["name"]]
+    assert names == [f"{name} (unfinished)" for name in unfinished]
 
 
 def test_a_full_disk_is_reported_at_the_end():
@@ -82,7 +107,7 @@ def test_a_bad_path_stops_the_job_from_starting(run_job, tmp_path):
 def test_a_job_has_every_call_and_an_arrow_for_every_message(run_job, tmp_path, transport):
     run_job(RING, 4, "--trace", str(tmp_path / "t.json"), transport=transport)
     events = events_in(tmp_path / "t.json")
-    calls = Counter((event["pid"], event["name"]) for event in events if event.get("cat") == "call")
+    calls = Counter((event["rank"], event["name"]) for event in events if event.get("cat") == "call")
     assert all((calls[rank, "recv"], calls[rank, "barrier"]) == (20, 1) for rank in range(4))
     assert not any("unfinished" in name for _, name in calls)
     assert all(start["ts"] <= end["ts"] for start, end in arrows_in(events))
@@ -114,7 +139,7 @@ def test_a_deadlocked_job_keeps_its_trace(run_job, tmp_path):
     assert result.status == 123
     events = events_in(tmp_path / "t.json")
     assert len(arrows_in(events)) >= 40
-    assert sorted(event["pid"] for event in events if event["name"] == "recv (unfinished)") == [0, 1]
+    assert sorted(event["rank"] for event in events if event["name"] == "recv (unfinished)") == [0, 1]
 
 
 def test_a_failed_job_keeps_its_trace(run_job, tmp_path):
