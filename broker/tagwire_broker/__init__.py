@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from tagwire_broker.client.bundle import Bundle, Project
     from tagwire_broker.client.client import Client
     from tagwire_broker.client.debugger import Debugger
-    from tagwire_broker.diagnosis.report import Diagnosis
+    from tagwire_broker.diagnosis.report import Diagnosis, Profile
     from tagwire_common.protocol.debugging import Breakpoint
     from tagwire_common.spec import JobOptions
 
@@ -52,6 +52,7 @@ __all__ = [
     "LogChunk",
     "LogPage",
     "NoSuchJob",
+    "Profile",
     "Project",
     "Rank",
     "Rejected",

@@ -13,7 +13,7 @@ from tagwire_common.version import VERSION
 COMMANDS = (
     *launchers.NAMES,
     *("demo", "bench"),
-    *("jobs", "status", "why", "debug", "logs", "wait", "fetch", "rerun", "cancel", "signal", "delete"),
+    *("jobs", "status", "why", "profile", "debug", "logs", "wait", "fetch", "rerun", "cancel", "signal", "delete"),
     *("workers", "drain"),
     *("up", "broker", "worker", "dashboard", "token", "link", "shims"),
 )

@@ -35,6 +35,10 @@ class Revoked(Error):
     """Some rank has revoked the communicator."""
 
 
+class MismatchWarning(RuntimeWarning):
+    """A message was received as another type, or in another order, than it was sent in."""
+
+
 # Tracebacks and pickles then name them as users do.
-for _error in (Error, Timeout, Truncated, PeerFailed, Revoked):
+for _error in (Error, Timeout, Truncated, PeerFailed, Revoked, MismatchWarning):
     _error.__module__ = "tagwire"

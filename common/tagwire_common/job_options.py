@@ -130,6 +130,25 @@ class JobOptions(Struct, frozen=True, kw_only=True):
             label="On deadlock",
         ),
     ] = "abort"
+    warn_after: Annotated[
+        float,
+        Option(
+            types.Duration(),
+            "Explain a hang that cannot be proven once it has lasted this long. 0 never does.",
+            label="Warn of a hang after",
+        ),
+    ] = 10.0
+    check: Annotated[
+        bool,
+        Option(
+            types.Switch(),
+            "Look for misuse of MPI. Any finding makes the status 122, unless the job has failed anyway.",
+            label="Check for mistakes",
+        ),
+    ] = False
+    profile: Annotated[
+        bool, Option(types.Switch(), "At the end, say where the time went, by rank and by line.", label="Profile")
+    ] = False
     stdin: Annotated[
         int | None,
         Option(types.RankOrNone(), "The rank that reads standard input. Without this flag, submit sends no input."),

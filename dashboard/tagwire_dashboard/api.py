@@ -13,7 +13,7 @@ from tagwire_broker.api.limits import (
     MAX_REQUEST_BYTES,
 )
 from tagwire_broker.api.models import Cluster, Job, JobMetrics, JobOrder, JobPage, JobState, Worker
-from tagwire_broker.diagnosis.report import Diagnosis
+from tagwire_broker.diagnosis.report import Diagnosis, Profile
 from tagwire_common.job_options import FIELDS
 from tagwire_common.limits import MAX_RANKS
 from tagwire_common.protocol.debugging import Breakpoint, DebugPage, DebugRequest
@@ -168,6 +168,12 @@ async def debug(request: Request, context: CurrentContext, id: JobId) -> Respons
 def why(context: CurrentContext, id: JobId) -> Response:
     """What `tagwire why --json` prints."""
     return Json(context.client.why(id))
+
+
+@router.get("/jobs/{id}/profile", **described(Profile))
+def profile(context: CurrentContext, id: JobId) -> Response:
+    """What `tagwire profile --json` prints."""
+    return Json(context.client.profile(id))
 
 
 @router.get("/jobs/{id}/metrics", **described(JobMetrics))

@@ -28,14 +28,16 @@ class WorldTeam(Team):
         self.tags.append(len(self.tags) + 1 << NUMBER_SHIFT | CODES[operation] << CODE_SHIFT | root + 1)
         return self.tags[-1]
 
-    def send_part(self, data, dest, tag, signature, is_object):
+    def send_part(self, data, dest, tag, signature, label, is_object):
         engine, scope, now = self.node.engine, self.node.scopes[0], self.node.clock.now
         self.node.world.ledger.parts_sent += 1
-        send = engine.send(scope, engine.peers.get(dest), headers.INTERNAL, tag, signature, data, states.STANDARD, now)
+        send = engine.send(
+            scope, engine.peers.get(dest), headers.INTERNAL, tag, signature, data, states.STANDARD, now, label
+        )
         self.node.transports.settle(engine, now)
         return send
 
-    def receive_part(self, room, source, tag, signature, is_awaited):
+    def receive_part(self, room, source, tag, signature, label, is_awaited):
         receive = Operation(headers.INTERNAL, source, tag, EVERY_BIT)
         receive.kind, receive.scope, receive.signature, receive.buffer = (
             states.RECEIVE,

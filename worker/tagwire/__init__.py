@@ -11,7 +11,7 @@ The names in `__all__` and the package `tagwire.mpi` are public. Every other mod
 
 from typing import TYPE_CHECKING
 
-from tagwire_common.errors import Error, PeerFailed, Revoked, Timeout, Truncated
+from tagwire_common.errors import Error, MismatchWarning, PeerFailed, Revoked, Timeout, Truncated
 from tagwire_common.version import VERSION as __version__
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ __all__ = [
     "Comm",
     "Error",
     "Message",
+    "MismatchWarning",
     "PeerFailed",
     "Probe",
     "Request",

@@ -21,6 +21,7 @@ Cause = Literal[
     "start_failed",
     "task_missing",
     "damaged",
+    "check",
 ]
 JobOrder = Literal["submitted", "finished"]
 RankState = Literal["running", "exited", "failed", "ended", "lost"]
@@ -145,6 +146,10 @@ class Job(Struct, frozen=True, kw_only=True):
     finished_at: float | None = None
     workers: list[str] = []
     deadlocked: bool = False
+    hanging: bool = False
+    """It has seemed stuck for its `warn_after`, although no deadlock is proven."""
+    hangs: int = 0
+    """How many such hangs it has had."""
     cancelling: bool = False
     """It has been cancelled, and its ranks have yet to end."""
     dropped_bytes: int = 0

@@ -13,7 +13,7 @@ from msgspec import structs
 
 from tagwire_broker.api import protocol
 from tagwire_broker.api.addresses import Address
-from tagwire_broker.api.errors import BrokerError, NoSuchJob, StoreError, Unauthorized, Unreachable
+from tagwire_broker.api.errors import BrokerError, NoSuchJob, Rejected, StoreError, Unauthorized, Unreachable
 from tagwire_broker.api.home import check_token, find_broker, find_token
 from tagwire_broker.api.limits import MAX_PAGE_JOBS, MAX_WAIT_SECONDS
 from tagwire_broker.api.models import (
@@ -35,7 +35,7 @@ from tagwire_broker.client.connection import no_broker
 from tagwire_broker.client.debugger import Debugger
 from tagwire_broker.client.holds import Holds
 from tagwire_broker.client.results import JobResults
-from tagwire_broker.diagnosis.report import Diagnosis
+from tagwire_broker.diagnosis.report import Diagnosis, Profile
 from tagwire_common.errors import Timeout
 from tagwire_common.files.transfer import Source, upload
 from tagwire_common.protocol.debugging import Breakpoint, DebugPage, DebugRequest
@@ -231,6 +231,12 @@ class Client:
     def why(self, job: Job | str) -> Diagnosis:
         """What the job's ranks are waiting for, or how it ended."""
         return self._call(protocol.Why(_id_of(job)), Diagnosis, _INSPECTION_SECONDS)
+
+    def profile(self, job: Job | str) -> Profile:
+        """Where the job's time has gone so far. It has lines only if the job has the option `profile`."""
+        if (profile := self.why(job).profile) is None:
+            raise Rejected(f"job {_id_of(job)} has no profile: its ranks have not run, or it is from an older release")
+        return profile
 
     def breakpoints(self, job: Job | str) -> list[Breakpoint]:
         """The job's threads that are stopped in the debugger. The one that has waited longest comes first."""

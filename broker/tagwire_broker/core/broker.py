@@ -55,6 +55,9 @@ class Broker:
         self.scheduler = Scheduler(failure_timeout + _GRACE_SECONDS, os.urandom, _wall_time, VERSION)
         self.on_deadlock: Callable[[Diagnosis | None], object] = lambda _: None
         """Told of a deadlock that does not end its job at once, and with None if its ranks go on after all."""
+        self.on_hang: Callable[[Diagnosis], object] = lambda _: None
+        """Told once of each hang that cannot be proven."""
+        self.scheduler.count_mistakes = self._count_mistakes
         self.debug_relay = DebugRelay(loop, self._send)
         self._loop = loop
         self._on_finished = on_finished
@@ -182,6 +185,9 @@ class Broker:
                         monitor.take_snapshot(share, message)
                 case messages.Breakpoints():
                     self.debug_relay.take_breakpoints(record.id, worker, message.stopped)
+                case messages.CollectivesCalled():
+                    if monitor := self._monitors.get(record.id):
+                        monitor.findings.take_collectives(message)
                 case messages.Probed():
                     if routes := self._reachability.get(record.id):
                         routes.take_answer(share, message, self._loop.time())
@@ -248,6 +254,19 @@ class Broker:
             if not (known and summary):
                 with contained("show a deadlock"):
                     self.on_deadlock(standing.report if standing else None)
+
+    def _note_hang(self, record: Record) -> None:
+        monitor = self._monitors[record.id]
+        if record.ending is None and (monitor.new_hang or record.hanging != monitor.hangs.is_hanging):
+            record.hanging, record.hangs = monitor.hangs.is_hanging, record.hangs + bool(monitor.new_hang)
+            self._archive.changed(record)
+            if monitor.new_hang:
+                with contained("show a hang"):
+                    self.on_hang(monitor.new_hang)
+
+    def _count_mistakes(self, record: Record) -> int:
+        monitor = self._monitors.get(record.id)
+        return len(monitor.findings.final_mistakes()) if monitor else 0
 
     def _send(self, worker: str, message: ToWorker) -> None:
         if peer := self._peers.get(worker):
@@ -344,6 +363,7 @@ class Broker:
             self._stop(record.id, Ending("deadlock", f"deadlock: {report.summary}", statuses.DEADLOCK), report=report)
             return
         self._note_deadlock(record)
+        self._note_hang(record)
         if routes := self._reachability.get(record.id):
             for worker, order in routes.take_round(snapshots, self._loop.time()):
                 self._send(worker, order)
@@ -372,6 +392,7 @@ class Broker:
         else:
             report = diagnosis.finished(job.reason, record.report, unreceived)
         if monitor:
+            report = monitor.findings.add_to(report, is_final=True)
             self._measure(record, monitor)
             monitor.close(report)
         self._archive.finished(job, report)

@@ -1,10 +1,12 @@
 """Keeps an eye on one running job, in rounds of snapshots from its workers."""
 
+from collections import deque
 from collections.abc import Callable
 
 from msgspec import structs
 
 from tagwire_broker import diagnosis
+from tagwire_broker.core.job_findings import JobFindings
 from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_broker.scheduling.record import Record, Share
 from tagwire_common.protocol.messages import RankExited, RankSnapshot, Sample, Snapshot
@@ -18,6 +20,8 @@ ROUND_SECONDS = 1.0
 _CONFIRMING_SECONDS = 0.2
 _PATIENCE_SECONDS = 2.0
 _FRESH_SECONDS = 0.9
+_RECENT_SECONDS = 10.0
+_KEPT_ROUND_EVERY_SECONDS = 2.5
 _REST_FACTOR = 20
 """Diagnosing a job of hundreds of ranks that merely waits must not take up the broker."""
 _FAILED = Diagnosis("running", "tagwire could not diagnose the job this time; the broker's log says why")
@@ -43,6 +47,11 @@ class JobMonitor:
         self.diagnosis: Diagnosis | None = None
         """From the latest round, if that inspected the ranks."""
         self.deadlock: diagnosis.StandingDeadlock | None = None
+        self.hangs = diagnosis.HangWatch(record.spec.options.warn_after, record.hanging)
+        self.new_hang: Diagnosis | None = None
+        """The report of the latest round, if that has a hang to warn of."""
+        self.findings = JobFindings(record)
+        self._recent: deque[tuple[float, list[RankSnapshot]]] = deque()
         self._loop = loop
         self._record = record
         self._send = send
@@ -70,6 +79,7 @@ class JobMonitor:
 
     def take_exit(self, exited: RankExited) -> None:
         self.exits[exited.rank] = exited
+        self.findings.take_reading(exited)
         if exited.telemetry:
             self.telemetry[exited.rank] = exited.telemetry
 
@@ -131,6 +141,8 @@ class JobMonitor:
 
     def _as_announced(self, snapshot: RankSnapshot) -> RankSnapshot:
         """A rank that ends in a job's grace has left, whatever its status, so no call will raise on its account."""
+        if exited := self.exits.get(snapshot.rank):
+            snapshot = structs.replace(snapshot, observations=exited.observations)
         has_left = snapshot.status and self._record.ranks[snapshot.rank].state == "ended"
         return structs.replace(snapshot, status=0) if has_left else snapshot
 
@@ -143,12 +155,15 @@ class JobMonitor:
         earlier, self.diagnosis = self.diagnosis, _FAILED if self._sample.inspect else None
         began = self._loop.time()
         suspicious = proof_may_follow = False
-        was_deadlocked = self.deadlock is not None
+        was_deadlocked, self.new_hang = self.deadlock is not None, None
         with contained("diagnose a job"):
             suspicious = diagnosis.worth_inspecting(previous, current)
             proof_may_follow = diagnosis.worth_inspecting(current, current)
+            suspicious |= self.hangs.take_round(current, began)
+            self._remember(current, began)
             if self._sample.inspect:
                 self.diagnosis = self._diagnose(previous, current)
+                self.new_hang = self.diagnosis if self.hangs.take_report(self.diagnosis, began) else None
             self._follow_deadlock(earlier, current)
         if earlier and self.diagnosis and (was_deadlocked or self.diagnosis.verdict == "waiting"):
             self._resting_until = began + _REST_FACTOR * (self._loop.time() - began)
@@ -166,7 +181,18 @@ class JobMonitor:
 
     def _diagnose(self, previous: list[RankSnapshot], current: list[RankSnapshot]) -> Diagnosis:
         spec = self._record.spec
-        return diagnosis.diagnose(spec.size, previous, current, carries_on=spec.options.on_failure == "continue")
+        carries_on, recent = spec.options.on_failure == "continue", self._recent[0][1]
+        report = diagnosis.diagnose(spec.size, previous, current, carries_on=carries_on, recent=recent)
+        return self.findings.add_to(report) if self._sample.stacks else report
+
+    def _remember(self, current: list[RankSnapshot], now: float) -> None:
+        """Keeps a few rounds, of which the oldest shows what the ranks have done over the last seconds."""
+        for each in current:
+            self.findings.take_reading(each)
+        if not self._recent or now - self._recent[-1][0] >= _KEPT_ROUND_EVERY_SECONDS:
+            self._recent.append((now, [structs.replace(each, view=None, observations=None) for each in current]))
+        while len(self._recent) > 1 and now - self._recent[0][0] > _RECENT_SECONDS:
+            self._recent.popleft()
 
     def _follow_deadlock(self, earlier: Diagnosis | None, current: list[RankSnapshot]) -> None:
         if self.deadlock and not self.deadlock.holds(current):

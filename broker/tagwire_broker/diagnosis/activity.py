@@ -29,11 +29,13 @@ def activity(job: JobView, rank: Rank) -> Doing:
     if rank.ended:
         return Doing("dead", f"died with status {rank.now.status}") if rank.dead else Doing("exited", "exited")
     wait = next(iter(rank.stalls or rank.waits), None)
+    if rank.debugged_at:
+        return Doing("debugging", "being debugged", rank.debugged_at)
     if rank.stopped:
         inside = f" in {describe(job, wait)}" if wait else ""
         return Doing("stopped", f"stopped by a signal or a debugger{inside}", wait.where if wait else None, wait)
     if wait:
-        return Doing("computing" if wait.call == "poll" else "blocked", describe(job, wait), wait.where, wait)
+        return Doing("polling" if wait in rank.polls else "blocked", describe(job, wait), wait.where, wait)
     if not rank.now.joined:
         return Doing("starting", "has not joined the job yet")
     doing = "in native code that holds the GIL" if rank.now.holds_gil else "computing"
@@ -42,7 +44,7 @@ def activity(job: JobView, rank: Rank) -> Doing:
 
 def describe(job: JobView, wait: Wait, who: str | None = None, which: str | None = None) -> str:
     """Such as "recv from rank 0, tag 7, on world"."""
-    call = {"poll": "polling", "exit": "exit, with undelivered messages"}.get(wait.call, wait.call)
+    call = "exit, with undelivered messages" if wait.call == "exit" else wait.call
     if not wait.needs or call == "Finalize":
         return call
     need = wait.needs[0]
@@ -124,7 +126,7 @@ def _group(job: JobView, members: dict[int, Doing], stuck: set[int]) -> Group:
         first.state,
         text,
         first.where if all(site(doing.where) == site(first.where) for doing in members.values()) else None,
-        max((wait.seconds for wait in waits.values() if wait.call != "poll"), default=None),
+        max((wait.seconds for wait in waits.values()), default=None),
         not stuck.isdisjoint(members),
     )
 
@@ -154,7 +156,7 @@ def rank_report(job: JobView, rank: Rank, deadlocked: bool) -> RankReport:
         wait.call if wait else None,
         wait.needs if wait else [],
         doing.where,
-        wait.seconds if wait and wait.call != "poll" else None,
+        wait.seconds if wait else None,
         deadlocked,
         list(_pending(job, rank)),
         rank.depths,

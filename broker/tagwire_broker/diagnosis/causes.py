@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from tagwire_broker.diagnosis import collectives, graph, words
+from tagwire_broker.diagnosis import caught, collectives, graph, words
 from tagwire_broker.diagnosis.job_view import JobView, Rank
 from tagwire_broker.diagnosis.near_miss import near_misses
 from tagwire_broker.diagnosis.proof import DeadlockedSet
@@ -43,7 +43,9 @@ def explain(job: JobView, deadlocked: DeadlockedSet) -> list[Finding]:
     unreached = [] if likely or skips else unreached
     passed = list(collectives.passed_mismatches(job, deadlocked))
     kinds = (mismatches, floods, likely, skips, departures, cycles, unreached, passed, possible)
-    return [finding for findings in kinds for finding in _abridged(findings)]
+    found = [finding for findings in kinds for finding in _abridged(findings)]
+    involved = [*deadlocked.ranks, *(number for finding in found for number in finding.ranks)]
+    return found and [found[0], *caught.findings(job, involved), *found[1:]]
 
 
 def _abridged(findings: list[Finding]) -> list[Finding]:

@@ -7,13 +7,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tagwire_broker.diagnosis import words
-from tagwire_broker.diagnosis.stacks import program_line
 from tagwire_common.protocol.messages import RankSnapshot
 from tagwire_common.protocol.metric_names import QUEUES
 from tagwire_common.protocol.views import Collective, CommView, Envelope, Wait
 
 LASTING_SECONDS = 1.0
 """A wait that only one snapshot has seen counts as a stall from this age."""
+_WORKING_CPU_SHARE = 0.2
+"""A periodic thread uses less of a core than this, and one that computes gets more even on a crowded machine."""
 
 
 class Packets(NamedTuple):
@@ -22,9 +23,17 @@ class Packets(NamedTuple):
 
 
 class Rank:
-    """One rank, now and in the round before. Either snapshot may be missing."""
+    """One rank, now, in the round before and some seconds ago. Any of the snapshots may be missing."""
 
-    def __init__(self, number: int, size: int, before: RankSnapshot | None, now: RankSnapshot | None) -> None:
+    def __init__(
+        self,
+        number: int,
+        size: int,
+        before: RankSnapshot | None,
+        now: RankSnapshot | None,
+        lately: RankSnapshot | None = None,
+    ) -> None:
+        self.lately = lately
         self.number = number
         self.before = before
         self.now = now
@@ -36,7 +45,10 @@ class Rank:
         self.ended_earlier = before is not None and before.process == "exited"
         self.dead = now is not None and self.ended and now.status != 0
         self.exited = self.ended and not self.dead
-        self.stopped = now is not None and now.process == "stopped"
+        self.debugged_at = now.debugged_at if now else None
+        self.stopped = now is not None and (now.process == "stopped" or self.debugged_at is not None)
+        last_words = now.observations if now and self.ended else None
+        self.caught = self.view.caught if self.view else last_words.caught if last_words else None
         self.waits = waits_of(now)
         self.leaving = any(wait.call == "exit" for wait in self.waits)
         self.finalizing = [wait.call for wait in self.waits] == ["Finalize"]
@@ -54,14 +66,28 @@ class Rank:
         return _escape_conditions(self.now)
 
     @cached_property
+    def polls(self) -> list[Wait]:
+        """What it keeps asking for with test or iprobe, unless it works in between or its next poll will find that."""
+        if not (self.view and (polling := self.view.polling)) or self.stopped:
+            return []
+        is_known = self.before and self.before.view and self.before.view.polling
+        if 2 * polling.idle_seconds < polling.seconds or not (is_known or polling.seconds >= LASTING_SECONDS):
+            return []
+        needs = [need for wait in polling.asked for need in wait.needs if need.kind == "probe"]
+        held = [message for message in self.view.unexpected if not message.collective]
+        return polling.asked if all(differences(need, message) for need in needs for message in held) else []
+
+    @cached_property
+    def keeps_timing_out(self) -> bool:
+        before, now = self.before.telemetry if self.before else None, self.telemetry
+        if not (before and now) or now.counters.get(_TIMEOUTS, 0) <= before.counters.get(_TIMEOUTS, 0):
+            return False
+        return (now.messages_matched, now.messages_sent) == (before.messages_matched, before.messages_sent)
+
+    @property
     def polling(self) -> bool:
         """It keeps asking, with test, iprobe or short timeouts, and no message comes or goes."""
-        before = self.before.telemetry if self.before else None
-        if not (before and self.telemetry) or self.ended or self.stopped:
-            return False
-        now = self.telemetry
-        asked = any(now.counters.get(name, 0) > before.counters.get(name, 0) for name in _ASKING)
-        return asked and (now.messages_matched, now.messages_sent) == (before.messages_matched, before.messages_sent)
+        return not self.ended and not self.stopped and (bool(self.polls) or self.keeps_timing_out)
 
     @cached_property
     def stalls(self) -> list[Wait]:
@@ -69,17 +95,34 @@ class Rank:
         if self.ended or self.stopped:
             return []
         seen = {wait.serial for wait in waits_of(self.before)}
-        lasting = [wait for wait in self.waits if wait.serial in seen or wait.seconds >= LASTING_SECONDS]
-        if lasting or not self.view:
-            return lasting
-        if self.view.awaited:
+        lasting = [
+            wait
+            for wait in self.waits
+            if wait.serial in seen or wait.seconds >= LASTING_SECONDS or (wait.timed and self.keeps_timing_out)
+        ]
+        if self.view and self.view.awaited and not lasting:
             seconds = min(need.age for need in self.view.awaited)
             if seconds >= LASTING_SECONDS or self._awaited_earlier():
-                return [Wait("await", -1, "any", self.view.awaited, False, seconds, None)]
-        elif self.polling:
-            needs = [need for need in (*self.view.posted, *self.view.sends) if need.state != "moving"]
-            return self.waits or [Wait("poll", -1, "any", needs, False, 0.0, program_line(self.now))]
-        return []
+                lasting = [Wait("await", -1, "any", self.view.awaited, False, seconds, self.view.awaited_at)]
+        return lasting + self.polls
+
+    @cached_property
+    def works_meanwhile(self) -> bool:
+        """Something of it has stalled, but its program is busy elsewhere, and so is not to be called stuck."""
+        if not (self.now and self.view and self.view.threads):
+            return False
+        main, polling = self.view.threads[0], self.view.polling if self.polls else None
+        main_waits = main.wait or self.view.awaited or (polling and polling.in_main_thread)
+        if not main_waits and main.stack and not main.stack[-1].file.endswith("/threading.py"):
+            return True
+        if polling or all(thread.wait for thread in self.view.threads):  # A loop of polls may itself fill a core.
+            return False
+        shares = [
+            (self.now.cpu_seconds - then.cpu_seconds) / (self.now.seconds - then.seconds)
+            for then in (self.before, self.lately)
+            if then and then.seconds < self.now.seconds
+        ]
+        return min(shares, default=0.0) >= _WORKING_CPU_SHARE
 
     def _awaited_earlier(self) -> bool:
         before = self.before.view if self.before else None
@@ -126,11 +169,18 @@ class Rank:
 
 class JobView:
     def __init__(
-        self, size: int, previous: Iterable[RankSnapshot], current: Iterable[RankSnapshot], carries_on: bool = False
+        self,
+        size: int,
+        previous: Iterable[RankSnapshot],
+        current: Iterable[RankSnapshot],
+        carries_on: bool = False,
+        recent: Iterable[RankSnapshot] = (),
     ) -> None:
         self.carries_on = carries_on
-        before, now = ({snapshot.rank: snapshot for snapshot in each} for each in (previous, current))
-        self.ranks = [Rank(number, size, before.get(number), now.get(number)) for number in range(size)]
+        before, now, lately = ({snapshot.rank: snapshot for snapshot in each} for each in (previous, current, recent))
+        self.ranks = [
+            Rank(number, size, before.get(number), now.get(number), lately.get(number)) for number in range(size)
+        ]
         self.dead = {rank.number for rank in self.ranks if rank.dead}
         self._comms: dict[int, dict[int, CommView]] = {}
         for rank in self.ranks:
@@ -152,11 +202,7 @@ class JobView:
 
     def comm_name(self, context: int) -> str:
         comm = self._comm(context)
-        if comm and comm.name:
-            return comm.name
-        if context == 0:
-            return "world"
-        return f"comm-{context >> 47:04x}"
+        return comm.name if comm and comm.name else words.unnamed_comm(context)
 
     def _comm(self, context: int) -> CommView | None:
         return next(iter(self._comms.get(context, {}).values()), None)
@@ -207,7 +253,18 @@ class JobView:
         return {need.peer for need in needs if (need.context, need.collective) == (context, call)}
 
 
-_ASKING = ("polls", "timers.timeout.fired")
+_TIMEOUTS = "timers.timeout.fired"
+
+
+def differences(receive: Envelope, message: Envelope) -> list[str]:
+    """What keeps a receive from taking one of the program's messages."""
+    mask = -1 if receive.mask is None else receive.mask
+    fields = {
+        "tag": receive.tag is not None and (receive.tag ^ (message.tag or 0)) & mask,
+        "comm": receive.context != message.context,
+        "source": receive.peer not in (None, message.peer),
+    }
+    return [field for field, differs in fields.items() if differs]
 
 
 def _packets(snapshot: RankSnapshot | None, size: int) -> Packets | None:
@@ -229,11 +286,15 @@ def waits_of(snapshot: RankSnapshot | None) -> list[Wait]:
 def _escape_conditions(snapshot: RankSnapshot | None) -> list[str]:
     if snapshot is None or snapshot.view is None or snapshot.process == "stopped":
         return ["did not answer"]
+    if snapshot.debugged_at:
+        return ["is being debugged"]
     view = snapshot.view
     busy = [thread.name for thread in view.threads if thread.wait is None]
     found = [f"waits with a timeout in {wait.call}" for wait in waits_of(snapshot) if wait.timed]
     if view.awaited:
         found.append("awaits in an event loop, where other tasks can run")
+    elif view.polling:
+        found.append("is polling, and may give up")
     elif busy and len(busy) < len(view.threads):
         found.append(f"has {'another live thread' if len(busy) == 1 else 'other live threads'} ({words.listing(busy)})")
     elif busy:

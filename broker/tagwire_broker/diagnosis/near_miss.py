@@ -1,7 +1,7 @@
 """Receives that an unreceived message would fit, but for one field."""
 
 from tagwire_broker.diagnosis import words
-from tagwire_broker.diagnosis.job_view import JobView
+from tagwire_broker.diagnosis.job_view import JobView, differences
 from tagwire_broker.diagnosis.proof import DeadlockedSet
 from tagwire_broker.diagnosis.report import Finding
 from tagwire_common.protocol.views import Envelope
@@ -32,17 +32,8 @@ def near_misses(job: JobView, deadlocked: DeadlockedSet, roots: set[int]) -> tup
 
 
 def _difference(receive: Envelope, message: Envelope) -> str | None:
-    mask = -1 if receive.mask is None else receive.mask
-    differences = [
-        field
-        for field, differs in (
-            ("tag", receive.tag is not None and (receive.tag ^ (message.tag or 0)) & mask),
-            ("comm", receive.context != message.context),
-            ("source", receive.peer not in (None, message.peer)),
-        )
-        if differs
-    ]
-    return differences[0] if len(differences) == 1 else None
+    fields = differences(receive, message)
+    return fields[0] if len(fields) == 1 else None
 
 
 def _finding(job: JobView, number: int, field: str, receive: Envelope, message: Envelope) -> Finding:

@@ -39,7 +39,8 @@ def prove(job: JobView) -> DeadlockedSet:
 
 def suspect(job: JobView) -> DeadlockedSet:
     """The ranks that would be deadlocked but for a timeout, an alarm, another thread or the like."""
-    return _Search(job, {rank.number: rank.stalls for rank in job.ranks if rank.stalls}, strict=False).run()
+    waits = {rank.number: rank.stalls for rank in job.ranks if rank.stalls and not rank.works_meanwhile}
+    return _Search(job, waits, strict=False).run()
 
 
 def _at_rest(job: JobView, rank: Rank) -> bool:

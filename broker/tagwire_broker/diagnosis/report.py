@@ -10,7 +10,7 @@ from msgspec import Struct
 from tagwire_common.protocol.views import Envelope, Frame
 
 Verdict = Literal["queued", "running", "waiting", "deadlock", "finished"]
-Activity = Literal["starting", "computing", "blocked", "stopped", "exited", "dead", "unknown"]
+Activity = Literal["starting", "computing", "blocked", "polling", "stopped", "debugging", "exited", "dead", "unknown"]
 Queue = Literal["posted", "unexpected", "send"]
 Cause = Literal[
     "collective_mismatch",
@@ -28,7 +28,27 @@ Cause = Literal[
     "unresponsive_rank",
     "stalled_link",
     "unproven",
+    "debugged_rank",
+    "caught_exception",
+    "type_mismatch",
+    "order_mismatch",
+    "object_into_buffer",
+    "count_mismatch",
+    "wrong_datatype",
+    "send_buffer_changed",
+    "overlapping_buffers",
+    "request_not_completed",
+    "message_not_received",
+    "needs_buffering",
 ]
+
+
+class Place(Struct, frozen=True):
+    """The part that some ranks have in a mistake, such as "sends float32"."""
+
+    ranks: list[int]
+    where: Frame | None
+    role: str
 
 
 class Finding(Struct, frozen=True):
@@ -39,6 +59,10 @@ class Finding(Struct, frozen=True):
     message: str
     evidence: list[str] = []
     advice: str = ""
+    is_mistake: bool = False
+    """It is a misuse of MPI, and not the reason for a wait. Only those have a `count` and `places`."""
+    count: int = 0
+    places: list[Place] = []
 
 
 class Group(Struct, frozen=True):
@@ -113,6 +137,65 @@ class Unreceived(Struct, frozen=True):
     """In all."""
     collective: str | None = None
     """The operation, if the messages belong to a collective."""
+    site: int = 0
+    """Under `--check`, the sender's number for the line that sent them."""
+
+
+class LineProfile(Struct, frozen=True):
+    """Summed over its `ranks`."""
+
+    place: str
+    """Such as "ring.py:12"."""
+    where: Frame | None
+    ranks: list[int]
+    call: str
+    """Empty for a line that only computes."""
+    calls: int
+    computing_seconds: float
+    """An estimate, from samples."""
+    waiting_seconds: float
+    sent_bytes: int
+    received_bytes: int
+
+
+class RankProfile(Struct, frozen=True):
+    rank: int
+    seconds: float
+    """From the rank's start until it left the job."""
+    computing_seconds: float
+    waiting_seconds: float
+    most_awaited: int | None
+    sent_messages: int
+    sent_bytes: int
+    received_messages: int
+    received_bytes: int
+    lines: list[LineProfile]
+    """Those that took the longest."""
+
+
+class ProfileHoldup(Struct, frozen=True):
+    ranks: list[int]
+    waiters: list[int]
+    gain_seconds: float
+    where: Frame | None
+    """The line at which they compute longer than the others."""
+    before: Frame | None
+    """The call that they come late to."""
+    message: str
+
+
+class Profile(Struct, frozen=True):
+    """This is the shape of `tagwire profile --json`."""
+
+    summary: str
+    seconds: float
+    holdups: list[ProfileHoldup]
+    """The largest gain first."""
+    ranks: list[RankProfile]
+    lines: list[LineProfile]
+    """The longest first."""
+    has_lines: bool
+    """The job was run with `--profile`."""
 
 
 class Diagnosis(Struct, frozen=True):
@@ -135,3 +218,6 @@ class Diagnosis(Struct, frozen=True):
     """The ranks that are outside a deadlock and have not ended. While there are any, it does not end the job."""
     ways_out: list[str] = []
     """Why those of them that wait are not stuck too."""
+    hung: list[int] = []
+    """The ranks that seem never to go on, although that is not proven."""
+    profile: Profile | None = None

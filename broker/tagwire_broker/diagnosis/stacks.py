@@ -1,12 +1,8 @@
 """A rank's Python stacks, from its own answer or else as its worker read them."""
 
-import re
-
 from tagwire_broker.diagnosis.report import Stack
 from tagwire_common.protocol.messages import RankSnapshot
-from tagwire_common.protocol.views import Frame
-
-_LIBRARY = re.compile(r"/lib(?:64)?/python3[\d.t]*/")
+from tagwire_common.protocol.views import LIBRARY_FILE, Frame
 
 
 def stacks_of(snapshot: RankSnapshot | None) -> list[Stack]:
@@ -27,7 +23,7 @@ def stacks_of(snapshot: RankSnapshot | None) -> list[Stack]:
 def program_line(snapshot: RankSnapshot | None) -> Frame | None:
     """The line that its author knows: the one that called a library, not a line deep inside that."""
     frames = next((stack.frames for stack in stacks_of(snapshot)), [])
-    own = [frame for frame in frames if not _LIBRARY.search(frame.file)] or frames
+    own = [frame for frame in frames if not LIBRARY_FILE.search(frame.file)] or frames
     return own[-1] if own else None
 
 

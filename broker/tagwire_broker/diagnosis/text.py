@@ -4,49 +4,27 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tagwire_broker.diagnosis import words
+from tagwire_broker.diagnosis.page import Page
 from tagwire_broker.diagnosis.report import Diagnosis, Finding, Group, RankReport, Stack, Unreceived
 from tagwire_common.protocol.views import Frame
 
-_LINES_IN_A_LIST = 12
 _ENTRIES_FOR_A_RANK = 4
 _FRAMES = 10
 _ENDED = ("exited", "dead")
-_COLORS = {"deadlock": "1;31", "waiting": "1;33", "running": "1;32", "blocked": "33", "stopped": "35", "dead": "31"}
-# File names, source lines and communicator names are the program's own text, and must not steer the terminal.
-_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))} | {9: " "}
-
-
-class _Page:
-    def __init__(self, color: bool) -> None:
-        self._color = color
-        self._lines: list[str] = []
-
-    def line(self, *pieces: str | tuple[str, str]) -> None:
-        """Each piece is text, or text with its ANSI style."""
-        shown = []
-        for piece in pieces:
-            text, style = (piece, "") if isinstance(piece, str) else piece
-            text = text.translate(_CONTROLS)
-            shown.append(f"\x1b[{style}m{text}\x1b[0m" if style and text and self._color else text)
-        self._lines.append("".join(shown).rstrip())
-
-    def heading(self, title: str) -> None:
-        if self._lines:
-            self.line()
-        self.line((title, "1"))
-
-    def entries(self, lines: Sequence[str]) -> None:
-        for line in lines[:_LINES_IN_A_LIST]:
-            self.line("  ", line)
-        if len(lines) > _LINES_IN_A_LIST:
-            self.line("  ", (f"... and {words.plural(len(lines) - _LINES_IN_A_LIST, 'more line')}", "2"))
-
-    def text(self) -> str:
-        return "\n".join(self._lines)
+_COLORS = {
+    "polling": "33",
+    "debugging": "35",
+    "deadlock": "1;31",
+    "waiting": "1;33",
+    "running": "1;32",
+    "blocked": "33",
+    "stopped": "35",
+    "dead": "31",
+}
 
 
 def render(diagnosis: Diagnosis, color: bool = False) -> str:
-    page = _Page(color)
+    page = Page(color)
     page.line((f"{diagnosis.verdict.capitalize()}: ", _COLORS.get(diagnosis.verdict, "1")), (diagnosis.summary, "1"))
     _findings(page, diagnosis)
     if running := [number for number in diagnosis.still_running if diagnosis.ranks[number].state not in _ENDED]:
@@ -64,20 +42,31 @@ def render(diagnosis: Diagnosis, color: bool = False) -> str:
         page.entries(pending)
     for stack in diagnosis.stacks:
         _stack(page, stack)
-    _unreceived(page, diagnosis.unreceived)
+    _mistakes(page, diagnosis.findings)
+    _unreceived(page, diagnosis.unreceived, diagnosis.findings)
     return page.text()
 
 
-def render_unreceived(unreceived: Sequence[Unreceived], color: bool = False) -> str:
-    """Empty if every message was received."""
-    page = _Page(color)
-    _unreceived(page, unreceived)
+def render_mistakes(findings: Sequence[Finding], unreceived: Sequence[Unreceived], color: bool = False) -> str:
+    """Empty if there are none, and every message was received."""
+    page = Page(color)
+    _mistakes(page, findings)
+    _unreceived(page, unreceived, findings)
     return page.text()
 
 
-def _findings(page: _Page, diagnosis: Diagnosis) -> None:
+def _mistakes(page: Page, findings: Sequence[Finding]) -> None:
+    mistakes = [finding for finding in findings if finding.is_mistake]
+    for number, finding in enumerate(mistakes, 1):
+        page.heading(f"Mistake {number} of {len(mistakes)}: {finding.message}")
+        _grounds(page, finding, advise=True)
+
+
+def _findings(page: Page, diagnosis: Diagnosis) -> None:
     advised = {""}
     for finding in diagnosis.findings:
+        if finding.is_mistake:
+            continue
         if finding.message not in diagnosis.summary:
             page.line()
             page.line(("Also: " if diagnosis.verdict != "finished" else "", "1"), finding.message)
@@ -85,13 +74,13 @@ def _findings(page: _Page, diagnosis: Diagnosis) -> None:
         advised.add(finding.advice)
 
 
-def _grounds(page: _Page, finding: Finding, advise: bool) -> None:
+def _grounds(page: Page, finding: Finding, advise: bool) -> None:
     page.entries(finding.evidence)
     if advise:
         page.line("  ", (finding.advice, "36"))
 
 
-def _group(page: _Page, group: Group, width: int) -> None:
+def _group(page: Page, group: Group, width: int) -> None:
     state = (f"{group.state:<9}", "31" if group.deadlocked else _COLORS.get(group.state, ""))
     lasted = "" if group.seconds is None else f", for {words.duration(group.seconds)}"
     page.line(f"  {group.label:<{width}}  ", state, "  ", "" if group.doing == group.state else group.doing, lasted)
@@ -127,7 +116,7 @@ def _pending(rank: RankReport) -> Iterator[str]:
             yield f"rank {rank.rank} {verb}: {more:,} more"
 
 
-def _stack(page: _Page, stack: Stack) -> None:
+def _stack(page: Page, stack: Stack) -> None:
     thread = "" if stack.thread == "MainThread" else f", {stack.thread}"
     page.heading(f"Stack of rank {stack.rank}{thread} (most recent call last)")
     if len(stack.frames) > _FRAMES:
@@ -138,7 +127,7 @@ def _stack(page: _Page, stack: Stack) -> None:
             page.line("    ", frame.code.strip())
 
 
-def _unreceived(page: _Page, unreceived: Sequence[Unreceived]) -> None:
+def _unreceived(page: Page, unreceived: Sequence[Unreceived], findings: Sequence[Finding]) -> None:
     if not unreceived:
         return
     total = sum(each.count for each in unreceived)
@@ -154,6 +143,7 @@ def _unreceived(page: _Page, unreceived: Sequence[Unreceived]) -> None:
             line += f"{words.plural(each.count, 'message')} {which} ({words.size(each.nbytes)})"
         lines.append(line)
     page.entries(lines)
-    if any(each.collective for each in unreceived):
+    is_explained = any(finding.is_mistake and finding.cause.startswith("collective_") for finding in findings)
+    if any(each.collective for each in unreceived) and not is_explained:
         page.line("  ", ("A rank skipped a collective, or entered it as another operation or with another root,", "36"))
         page.line("  ", ("unless a death, a revoke, an interrupt or an error cut it short.", "36"))

@@ -10,7 +10,7 @@ from tagwire_common.protocol.views import Envelope
 
 LISTED = 1000
 
-_Key = tuple[int | None, str | None, int]
+_Key = tuple[int | None, str | None, int, int]
 
 
 @dataclass
@@ -66,11 +66,13 @@ def _missing(ranks: dict[int, RankExited]) -> Iterator[tuple[tuple[int, int], in
 
 
 def _between(source: int, dest: int, missing: int, listed: Counter[_Key]) -> list[Unreceived]:
-    totals: dict[tuple[int | None, str | None], tuple[int, int]] = {}
-    for (tag, collective, nbytes), count in listed.items():
-        earlier, size = totals.get((tag, collective), (0, 0))
-        totals[tag, collective] = earlier + count, size + count * nbytes
-    found = [Unreceived(source, dest, count, tag, size, name) for (tag, name), (count, size) in totals.items()]
+    totals: dict[tuple[int | None, str | None, int], tuple[int, int]] = {}
+    for (tag, collective, site, nbytes), count in listed.items():
+        earlier, size = totals.get((tag, collective, site), (0, 0))
+        totals[tag, collective, site] = earlier + count, size + count * nbytes
+    found = [
+        Unreceived(source, dest, count, tag, size, name, site) for (tag, name, site), (count, size) in totals.items()
+    ]
     if missing > listed.total():
         found.append(Unreceived(source, dest, missing - listed.total()))
     return found
@@ -78,4 +80,4 @@ def _between(source: int, dest: int, missing: int, listed: Counter[_Key]) -> lis
 
 def _key(envelope: Envelope) -> _Key:
     tag = None if envelope.part else envelope.tag
-    return tag, envelope.collective.operation if envelope.collective else None, envelope.nbytes or 0
+    return tag, envelope.collective.operation if envelope.collective else None, envelope.site, envelope.nbytes or 0

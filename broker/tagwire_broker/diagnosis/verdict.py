@@ -15,7 +15,12 @@ _RANKS_WITH_STACKS = 3
 
 
 def diagnose(
-    size: int, previous: Iterable[RankSnapshot], current: Iterable[RankSnapshot], *, carries_on: bool = False
+    size: int,
+    previous: Iterable[RankSnapshot],
+    current: Iterable[RankSnapshot],
+    *,
+    carries_on: bool = False,
+    recent: Iterable[RankSnapshot] = (),
 ) -> Diagnosis:
     """What a running job of `size` ranks is doing. A rank may be missing from either round.
 
@@ -23,18 +28,18 @@ def diagnose(
     round, such as a vote or a revocation, has then reached the others by the second.
 
     A job that `carries_on` after failures is written to revoke communicators, which frees whoever waits in them.
+    `recent` is a round of some seconds ago, which shows who has held up whom since.
     """
-    job = JobView(size, previous, current, carries_on)
+    job = JobView(size, previous, current, carries_on, recent)
     deadlocked = proof.prove(job)
-    awaited = waiting.bottlenecks(job)
-    verdict: Verdict = "running"
-    findings: list[Finding] = []
-    shown: list[int] = []
+    bottlenecks = waiting.bottlenecks(job)
+    verdict: Verdict
     if deadlocked.ranks:
-        verdict, findings = "deadlock", causes.explain(job, deadlocked)
-    elif any(rank.stalls or rank.stopped for rank in job.ranks):
-        verdict = "waiting"
-        findings, shown = waiting.explain(job, awaited)
+        verdict, explained = "deadlock", waiting.Explanation(causes.explain(job, deadlocked), list(bottlenecks), [], [])
+    else:
+        explained = waiting.explain(job, bottlenecks)
+        verdict = "waiting" if explained.findings or any(rank.stalls for rank in job.ranks) else "running"
+    findings, awaited, shown, hung = explained
     ranks = [activity.rank_report(job, rank, rank.number in deadlocked.hopeless) for rank in job.ranks]
     running = [rank.number for rank in job.ranks if deadlocked.ranks and _may_still_act(rank, deadlocked)]
     census = Counter(rank.state for rank in ranks)
@@ -43,13 +48,14 @@ def diagnose(
         _summary(findings) or ", ".join(f"{words.plural(count, 'rank')} {state}" for state, count in census.items()),
         findings,
         deadlocked.ranks,
-        list(awaited),
+        awaited,
         activity.groups(job, job.ranks, deadlocked.ranks),
         ranks,
         graph.edges(job, deadlocked),
         [stack for number in shown[:_RANKS_WITH_STACKS] for stack in stacks_of(job.ranks[number].now)],
         still_running=running,
         ways_out=waiting.ways_out(job, [number for number in running if job.ranks[number].stalls]),
+        hung=hung,
     )
 
 
@@ -96,4 +102,5 @@ def finished(reason: str, last: Diagnosis | None = None, unreceived: Sequence[Un
         unreceived=list(unreceived),
         still_running=[],
         ways_out=[],
+        hung=[],
     )

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from tagwire_common.protocol.observations import CollectiveCall
 from tagwire_common.protocol.views import Collective, Envelope, Frame
+from tagwire_common.units import rounded_size
 
 UNKNOWN = "something that may end by itself"
 
@@ -43,12 +45,7 @@ def ranks_that(numbers: Iterable[int], singular: str, plural_form: str) -> str:
 
 
 def size(nbytes: int) -> str:
-    amount, unit = float(nbytes), "B"
-    for larger in ("KiB", "MiB", "GiB", "TiB"):
-        if amount < 1024:
-            break
-        amount, unit = amount / 1024, larger
-    return f"{amount:.1f}".removesuffix(".0") + f" {unit}"
+    return rounded_size(nbytes).replace(".0 ", " ")
 
 
 def duration(seconds: float) -> str:
@@ -70,7 +67,11 @@ def tag(envelope: Envelope) -> str:
     return f"tag {envelope.tag}" if envelope.mask is None else f"tag {envelope.tag:#x} under mask {envelope.mask:#x}"
 
 
-def operation(collective: Collective) -> str:
+def unnamed_comm(context: int) -> str:
+    return f"comm-{context >> 47:04x}" if context else "world"
+
+
+def operation(collective: Collective | CollectiveCall) -> str:
     return collective.operation if collective.root is None else f"{collective.operation} with root {collective.root}"
 
 

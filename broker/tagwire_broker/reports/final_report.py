@@ -1,4 +1,4 @@
-"""What is shown beside a job's output: a deadlock while the job runs, and at last how it ended."""
+"""What is shown beside a job's output: a deadlock or a hang while the job runs, and at last how it ended."""
 
 from tagwire_broker import diagnosis
 from tagwire_broker.api.models import Job
@@ -13,6 +13,11 @@ def deadlock_text(report: Diagnosis | None, color: bool = False) -> str:
     if report is None:
         return "tagwire: the deadlock has been broken\n"
     return diagnosis.render(report, color) + "\n"
+
+
+def hang_text(report: Diagnosis, color: bool = False) -> str:
+    heading = "tagwire: the job seems to be stuck. It is left running, as that is not proven."
+    return f"{heading}\n{diagnosis.render(report, color)}\n"
 
 
 def missing_output(job: Job) -> list[str]:
@@ -30,16 +35,25 @@ def concerns(job: Job, rank: int | None) -> bool:
     return job.finished and rank in (None, job.failed_rank, *job.lost_ranks, *job.incomplete_ranks)
 
 
-def final_report(job: Job, report: Diagnosis, color: bool = False) -> str:
-    """Empty after a clean success. The failure that ended the job comes last."""
+def findings_text(job: Job, report: Diagnosis, color: bool = False) -> list[str]:
+    """The parts of the final report that are about the program: its profile, why it was stuck, and its mistakes."""
     parts = []
-    explained = False
     with contained("put a report into words"):
+        if job.options.profile and report.profile:
+            parts.append(diagnosis.render_profile(report.profile, color))
+        # Without a check, the ranks have already warned of the mistakes that they could see by themselves.
+        mistakes = [each for each in report.findings if job.options.check or each.cause == "collective_mismatch"]
         if job.cause in ("deadlock", "timeout"):
             parts.append(diagnosis.render(report, color))
-            explained = True
-        elif job.unreceived:
-            parts.append(diagnosis.render_unreceived(job.unreceived, color))
+        elif text := diagnosis.render_mistakes(mistakes, job.unreceived, color):
+            parts.append(text)
+    return ["\n\n".join(parts)] if parts else []
+
+
+def final_report(job: Job, report: Diagnosis, color: bool = False) -> str:
+    """Empty after a clean success. The failure that ended the job comes last."""
+    parts = findings_text(job, report, color)
+    explained = job.cause in ("deadlock", "timeout") and bool(parts)
     first = {} if job.failed_rank is None else {job.failed_rank: job.traceback}
     tracebacks = first | {rank.rank: rank.traceback for rank in job.placement if rank.traceback}
     parts += [

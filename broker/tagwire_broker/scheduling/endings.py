@@ -56,9 +56,11 @@ def of_timeout(record: Record) -> Ending:
     return Ending("timeout", f"timed out after {record.spec.options.timeout or 0:g} s", statuses.TIMEOUT)
 
 
-def final(record: Record) -> Ending:
-    """For a job whose workers are all done with it."""
+def final(record: Record, mistakes: int = 0) -> Ending:
+    """For a job whose workers are all done with it, and in which `--check` has found that many mistakes."""
     ending = record.ending or _of_completion(record)
+    if mistakes and ending.cause is None:
+        ending = Ending("check", f"--check found {mistakes} mistake{'s' * (mistakes > 1)}", statuses.CHECK)
     if not (incomplete := record.incomplete_ranks()):
         return ending
     for share in record.shares:

@@ -109,6 +109,8 @@ class Record(Struct, kw_only=True):
     deaths: list[Ending] = []
     """The failures that the job has carried on after, in order."""
     deadlock: str = ""
+    hanging: bool = False
+    hangs: int = 0
     report: Diagnosis | None = None
     """What the ranks were doing when the broker stopped them."""
     revoked: list[int] = []
@@ -174,6 +176,8 @@ class Record(Struct, kw_only=True):
             finished_at=self.finished_at,
             workers=[share.name for share in self.shares],
             deadlocked=bool(self.deadlock),
+            hanging=self.hanging and self.ending is None,
+            hangs=self.hangs,
             cancelling=ending is None and self.ending is not None and self.ending.cause == "cancelled",
             incomplete_ranks=self.incomplete_ranks(),
             failed_rank=failed_rank,
@@ -190,7 +194,9 @@ class Record(Struct, kw_only=True):
         if self.state == "running" and not self.launched and self.spec.requirements:
             return f"its workers are installing {self.spec.requirements}"
         count = sum(share.suspended for share in self.shares)
-        return f"suspended: {count} of its {len(self.shares)} tasks are stopped" if count else ""
+        if count:
+            return f"suspended: {count} of its {len(self.shares)} tasks are stopped"
+        return "it seems to be stuck; `tagwire why` says where" if self.hanging else ""
 
 
 def job_of(attempt: str) -> str:

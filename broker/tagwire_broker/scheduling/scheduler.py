@@ -48,6 +48,8 @@ class Scheduler:
         self, failure_timeout: float, random_bytes: Callable[[int], bytes], wall: Callable[[float], float], version: str
     ) -> None:
         self.instructions: deque[Instruction] = deque()
+        self.count_mistakes: Callable[[Record], int] = lambda _: 0
+        """Asked about a checked job whose ranks have all ended."""
         self.records: dict[str, Record] = {}
         """Unfinished jobs, oldest first."""
         self.members: dict[str, Member] = {}
@@ -317,7 +319,8 @@ class Scheduler:
             return
         del self._executions[record.id]
         if record.ending or record.launched:
-            self._finish(record, endings.final(record), now)
+            mistakes = self.count_mistakes(record) if record.spec.options.check else 0
+            self._finish(record, endings.final(record, mistakes), now)
             return
         for share in record.shares:
             self._emit(Send(share.worker, Release(record.attempt)))

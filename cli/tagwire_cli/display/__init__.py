@@ -1,1 +1,1 @@
-"""What the commands print: tables, JSON, a job's output and its deadlocks."""
+"""What the commands print: tables, JSON, a job's output and its hangs."""

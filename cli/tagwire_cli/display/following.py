@@ -12,7 +12,7 @@ from tagwire_broker.api.models import Job, LogChunk
 from tagwire_broker.client.client import Client
 from tagwire_broker.reports.final_report import final_report, missing_output
 from tagwire_broker.reports.trace import TraceWriter
-from tagwire_cli.display.deadlocks import showing_deadlocks
+from tagwire_cli.display.hangs import showing_hangs
 from tagwire_cli.display.output import say, shows_color, write_text
 from tagwire_cli.display.results import await_results, say_what_to_fetch
 from tagwire_common.lines import LinePrinter
@@ -29,10 +29,10 @@ def connect(address: str | None) -> Client:
 
 @contextlib.contextmanager
 def attending(client: Client, job: Job) -> Iterator[None]:
-    """Shows a deadlock once it is found. The job outlives this command, so an early end says how to come back."""
+    """Shows a hang once it is found. The job outlives this command, so an early end says how to come back."""
     ways = f"  follow it:  tagwire logs -f {job.id}\n  cancel it:  tagwire cancel {job.id}"
     try:
-        with showing_deadlocks(client.address, lambda: job.id):
+        with showing_hangs(client.address, lambda: job.id):
             yield
     except KeyboardInterrupt:
         print(file=sys.stderr)

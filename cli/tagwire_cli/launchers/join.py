@@ -120,10 +120,10 @@ def _run_task(given: argparse.Namespace, joining: Joining, ports: range | None, 
 
     from tagwire_broker import BrokerError, Client
     from tagwire_broker.api import home
-    from tagwire_broker.reports.final_report import final_report
+    from tagwire_broker.reports.final_report import findings_text
     from tagwire_broker.reports.trace import TraceWriter
     from tagwire_cli.cluster import worker_setup
-    from tagwire_cli.display.deadlocks import showing_deadlocks
+    from tagwire_cli.display.hangs import showing_hangs
     from tagwire_common.system.machine import fill_standard_descriptors
     from tagwire_worker.daemons.joining import JoiningDaemon
     from tagwire_worker.daemons.standing import WorkerSettings
@@ -146,15 +146,16 @@ def _run_task(given: argparse.Namespace, joining: Joining, ports: range | None, 
     wants_trace = given.trace and joining.index == 0
     with TraceWriter(given.trace, given.name) if wants_trace else contextlib.nullcontext() as trace:
         task = JoiningDaemon(settings, files)
-        with showing_deadlocks(given.broker, lambda: task.job) if joining.index == 0 else contextlib.nullcontext():
+        with showing_hangs(given.broker, lambda: task.job) if joining.index == 0 else contextlib.nullcontext():
             status = task.run()
-        if task.job is None or joining.index != 0 or not (trace or status in (DEADLOCK, TIMEOUT)):
+        is_examined = joining.spec.options.check or joining.spec.options.profile
+        if task.job is None or joining.index != 0 or not (trace or is_examined or status in (0, DEADLOCK, TIMEOUT)):
             return status
         with Client(given.broker) as client:
             if trace is not None:
                 for rank, events in client.trace(task.job):
                     trace.add(rank, events)
             with contextlib.suppress(BrokerError):  # The reason has been shown, and the status is what counts.
-                if (job := client.job(task.job)).cause in ("deadlock", "timeout"):
-                    sys.stderr.write(final_report(job, client.why(job.id)))
+                for part in findings_text(client.job(task.job), client.why(task.job)):
+                    sys.stderr.write(part + "\n")
     return status

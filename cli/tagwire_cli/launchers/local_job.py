@@ -117,7 +117,7 @@ class _Launcher:
         from tagwire_worker.worker import Worker
 
         self._broker = broker
-        broker.on_deadlock = self._show_deadlock
+        broker.on_deadlock, broker.on_hang = self._show_deadlock, self._show_hang
         broker.debug_relay.on_breakpoint = self._start_debugger
         self._handle_signals()
         foreground = Foreground(self._spec.size, self._terminal, self._hash_seed, debugs=True)
@@ -167,6 +167,11 @@ class _Launcher:
         from tagwire_broker.reports.final_report import deadlock_text
 
         self._console.say(deadlock_text(report, color=shows_color(sys.stderr)))
+
+    def _show_hang(self, report: "Diagnosis") -> None:
+        from tagwire_broker.reports.final_report import hang_text
+
+        self._console.say(hang_text(report, color=shows_color(sys.stderr)))
 
     def _start_debugger(self) -> None:
         from tagwire_cli.debugger.embedded import EmbeddedPrompt

@@ -154,7 +154,7 @@ class RankExited(_Message, frozen=True):
     usage: Usage | None = None
     observations: Observations | None = None
     seconds: float = 0.0
-    """From the start of the job's ranks on its worker."""
+    """From the start of its process."""
 
 
 class Checkpointing(_Message, frozen=True):
@@ -201,7 +201,7 @@ class RankSnapshot(Struct, frozen=True):
     observations: Observations | None = None
     """If the `Sample` asked for `stacks`."""
     seconds: float = 0.0
-    """From the start of the job's ranks on its worker, until now or until it exited."""
+    """From the start of its process, until now or until it exited."""
     debugged_at: Frame | None = None
     """Where it is stopped in the debugger, or waits for one."""
 

@@ -8,14 +8,19 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tagwire_common.protocol.views import Frame
+from tagwire_common.protocol.views import Caught, Frame
 
 MOST_SITES = 4095
+STEPS_AT_A_SITE = 1024
+STEPS_IN_A_JOB = 1 << 17
+PROGRAMS_FUNCTION = "a function of the program's"
+"""In place of the name of a predefined reduction."""
 
 MistakeKind = Literal[
     "type_mismatch",
     "order_mismatch",
     "object_into_buffer",
+    "count_mismatch",
     "wrong_datatype",
     "send_buffer_changed",
     "overlapping_buffers",
@@ -50,6 +55,8 @@ class Mistake(Struct, frozen=True, gc=False):
     """It names no rank or line, so that ranks that make the same mistake can be reported together."""
     parts: list[Part]
     count: int
+    is_collective: bool = False
+    """Then other ranks may count the same calls."""
 
 
 class Step(Struct, frozen=True, gc=False, array_like=True):
@@ -88,6 +95,7 @@ class Observations(Struct, frozen=True):
     """Only once the rank has left its job."""
     samples: list[Sampled] = []
     """Where its worker found it computing."""
+    caught: Caught | None = None
 
 
 class CollectiveCall(Struct, frozen=True, gc=False, array_like=True):
@@ -102,8 +110,6 @@ class CollectiveCall(Struct, frozen=True, gc=False, array_like=True):
     """The signature of its sizes."""
     amount: str
     """That in words, such as "32 bytes"."""
-    element: str
-    """Such as "float64". Empty for what matches any."""
 
 
 class CollectiveLog(Struct, frozen=True):

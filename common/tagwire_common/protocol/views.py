@@ -3,6 +3,7 @@
 The structs that a rank makes many of have `gc=False`, so that they bring no garbage collection nearer.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Literal
 
@@ -19,6 +20,8 @@ DEEPEST_STACK = 40
 DEEPEST_SEARCH = 200
 """How many of a thread's frames are looked at, with tagwire's own."""
 LONGEST_TEXT = 300
+LIBRARY_FILE = re.compile(r"/lib(?:64)?/python3[\d.t]*/")
+"""Reports cite the line that called a library, and not a line deep inside that."""
 LAST_PREADY = "the last Pready"
 """The `part` that a partitioned send waits for, as if from its own rank, until all its partitions are ready."""
 GENERALIZED_REQUESTS = "generalized requests"
@@ -61,6 +64,8 @@ class Envelope(Struct, frozen=True, omit_defaults=True, gc=False):
     part: str | None = None
     """What to call a piece of a partitioned request, whose tag is not the program's."""
     age: float = 0.0
+    site: int = 0
+    """Of a message or a send under `--check`: the sender's number for the line that sent it."""
 
 
 class Frame(Struct, frozen=True, gc=False):
@@ -98,6 +103,29 @@ class ThreadView(Struct, frozen=True, gc=False):
     wait: Wait | None
 
 
+class Caught(Struct, frozen=True, gc=False):
+    """The latest exception that reached the program's own code and did not end it."""
+
+    text: str
+    """Such as "KeyError: x"."""
+    where: Frame
+    seconds: float
+    """Since then."""
+    messages: int
+    """Sent or received since then."""
+
+
+class Polling(Struct, frozen=True, gc=False):
+    """Polls that have found nothing, with no message sent or received since the first."""
+
+    asked: list[Wait]
+    """What each distinct poll asks for."""
+    seconds: float
+    idle_seconds: float
+    """The part of those in which the rank did no other work."""
+    in_main_thread: bool = True
+
+
 class CommView(Struct, frozen=True, gc=False):
     context: int
     name: str
@@ -130,6 +158,10 @@ class RankView(Struct, frozen=True):
     """A thread that `threading` did not start has called tagwire, and may again."""
     steps: list[Envelope] = []
     """What the `schedules` wait for besides sends and receives."""
+    awaited_at: Frame | None = None
+    """The line of the latest `await` that is still waiting."""
+    polling: Polling | None = None
+    caught: Caught | None = None
 
 
 class FrameLayout(Struct, frozen=True, kw_only=True):
@@ -178,6 +210,8 @@ class Telemetry(Struct, frozen=True):
     """Nothing is in flight from a to b when a's `packets_sent[b]` equals b's `packets_taken[a]`."""
     wait: Wait | None
     """A call that has been blocked for more than a few milliseconds."""
+    waited_for_ns: list[int] = []
+    """The parts of the counter `waited_ns` that were spent on one known peer."""
 
 
 class TraceEvent(Struct, frozen=True, array_like=True):

@@ -24,10 +24,10 @@ class FakeTeam(Team):
         self.collectives += 1
         return hash((self.collectives, operation, root)) % 2**62 + 1
 
-    def send_part(self, data, dest, tag, signature, is_object):
+    def send_part(self, data, dest, tag, signature, label, is_object):
         return self._post((self.rank, dest, tag, signature), 0, data, is_object)
 
-    def receive_part(self, room, source, tag, signature, is_awaited):
+    def receive_part(self, room, source, tag, signature, label, is_awaited):
         return self._post((source, self.rank, tag, signature), 1, room, False)
 
     def _post(self, connection, side, buffer, is_object):

@@ -14,7 +14,7 @@ from support.paths import ROOT
 FOLDERS = ["common", "worker", "broker", "dashboard", "cli"]
 TABLES = ["tagwire_common", "tagwire._tuning", "tagwire._abi"]
 BELOW_DATATYPES = [*TABLES, "tagwire._native", "tagwire._constants", "tagwire._errors"]
-BELOW_COLLECTIVES = [*BELOW_DATATYPES, "tagwire._engine", "tagwire._progress", "tagwire._datatypes"]
+BELOW_COLLECTIVES = [*BELOW_DATATYPES, "tagwire._engine", "tagwire._checks", "tagwire._progress", "tagwire._datatypes"]
 BELOW_FRONTS = [*BELOW_COLLECTIVES, "tagwire._collectives", "tagwire._ops", "tagwire._rank"]
 ALLOWED = {
     "tagwire_common": [],
@@ -26,7 +26,8 @@ ALLOWED = {
     "tagwire._errors": ["tagwire_common", "tagwire._constants"],
     "tagwire._engine": [*TABLES, "tagwire._native"],
     "tagwire._transport": [*TABLES, "tagwire._native", "tagwire._engine"],
-    "tagwire._progress": [*TABLES, "tagwire._native", "tagwire._engine", "tagwire._transport"],
+    "tagwire._checks": [*TABLES, "tagwire._native", "tagwire._engine"],
+    "tagwire._progress": [*TABLES, "tagwire._native", "tagwire._engine", "tagwire._checks", "tagwire._transport"],
     "tagwire._datatypes": BELOW_DATATYPES,
     "tagwire._collectives": BELOW_COLLECTIVES,
     "tagwire._ops": [*BELOW_COLLECTIVES, "tagwire._collectives"],

@@ -14,6 +14,7 @@ from tagwire._native import buffers, handles, headers, states
 from tagwire._native.buffers import Buffer
 from tagwire._native.handles import HandleFields
 from tagwire._ops import receives, sends
+from tagwire._progress import calls
 from tagwire._progress.communicator import Communicator
 
 ANY_SOURCE = states.ANY_SOURCE
@@ -56,27 +57,29 @@ class Messages(HandleFields):
 
     def send(self, obj: Any, dest: int, tag: int = 0, *, sync: bool = False) -> None:
         """Sends any object that pickles. With `sync`, returns only once a receive has matched it."""
-        _send(self, obj, dest, tag, states.PICKLED | (states.SYNCHRONOUS if sync else 0), "send")
+        _send(self, obj, dest, tag, states.PICKLED | (states.SYNCHRONOUS if sync else 0), "send", True)
 
     def send_buffer(self, buf: Any, dest: int, tag: int = 0, *, sync: bool = False) -> None:
         """Sends the raw bytes of a buffer, or of a list of buffers."""
-        _send(self, buf, dest, tag, states.SYNCHRONOUS if sync else 0, "send_buffer")
+        _send(self, buf, dest, tag, states.SYNCHRONOUS if sync else 0, "send_buffer", True)
 
     def isend(self, obj: Any, dest: int, tag: int = 0, *, sync: bool = False) -> Request:
         """Starts sending the object as it is now. It is delivered even if nobody waits for the request."""
-        request: Request = _send(self, obj, dest, tag, states.PICKLED | (states.SYNCHRONOUS if sync else 0), None)
+        request: Request = _send(
+            self, obj, dest, tag, states.PICKLED | (states.SYNCHRONOUS if sync else 0), "isend", False
+        )
         return request
 
     def isend_buffer(self, buf: Any, dest: int, tag: int = 0, *, sync: bool = False) -> Request:
         """Starts sending a buffer's bytes. Do not change them until the request is done."""
-        request: Request = _send(self, buf, dest, tag, states.SYNCHRONOUS if sync else 0, None)
+        request: Request = _send(self, buf, dest, tag, states.SYNCHRONOUS if sync else 0, "isend_buffer", False)
         return request
 
     def recv(
         self, source: int = ANY_SOURCE, tag: int = ANY_TAG, *, mask: int | None = None, timeout: float | None = None
     ) -> Message:
         """Receives the oldest message that fits. Its `data` is the object, or the bytes of a buffer message."""
-        message: Message = _receive(self, None, None, source, tag, mask, timeout, "recv")
+        message: Message = _receive(self, None, None, source, tag, mask, timeout, "recv", True)
         return message
 
     def recv_into(
@@ -89,21 +92,26 @@ class Messages(HandleFields):
         timeout: float | None = None,
     ) -> Message:
         """Receives into a writable buffer, or a list of them, which is then the message's `data`."""
-        message: Message = _receive(self, _room(buf, "recv_into", "recv"), buf, source, tag, mask, timeout, "recv_into")
+        message: Message = _receive(
+            self, _room(buf, "recv_into", "recv"), buf, source, tag, mask, timeout, "recv_into", True
+        )
         return message
 
     def irecv(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, *, mask: int | None = None) -> Request:
         """Starts a `recv`, and returns its request."""
-        request: Request = _receive(self, None, None, source, tag, mask, None, None)
+        request: Request = _receive(self, None, None, source, tag, mask, None, "irecv", False)
         return request
 
     def irecv_into(self, buf: Any, source: int = ANY_SOURCE, tag: int = ANY_TAG, *, mask: int | None = None) -> Request:
         """Starts a `recv_into`, and returns its request."""
-        request: Request = _receive(self, _room(buf, "irecv_into", "irecv"), buf, source, tag, mask, None, None)
+        request: Request = _receive(
+            self, _room(buf, "irecv_into", "irecv"), buf, source, tag, mask, None, "irecv_into", False
+        )
         return request
 
     def sendrecv(self, obj: Any, dest: int, source: int, tag: int = 0) -> Message:
         """Sends to one rank while receiving from another, so that an exchange cannot deadlock."""
+        calls.enter("sendrecv")
         core = core_of(self)
         sender, receiver, number = _rank(core, source, True), _rank(core, dest, False), _tag(tag, False)
         data = sends.pickled(CODEC, obj, False)
@@ -140,13 +148,14 @@ def core_of(comm: object) -> Communicator:
     return core
 
 
-def _send(comm: object, data: Any, dest: int, tag: int, mode: int, call: str | None) -> Any:
-    """Blocks if it is given the name of a `call`, and otherwise returns a request."""
+def _send(comm: object, data: Any, dest: int, tag: int, mode: int, call: str, blocks: bool) -> Any:
+    """One that does not block returns a request."""
+    calls.enter(call)
     core = core_of(comm)
     rank, number = _rank(core, dest, False), _tag(tag, False)
-    payload = sends.pickled(CODEC, data, call is None) if mode & states.PICKLED else buffers.buffer_of(data, False)
-    if call is None:
-        return requests.request_for(core, sends.start(core, payload, rank, number, mode), None)
+    payload = sends.pickled(CODEC, data, not blocks) if mode & states.PICKLED else buffers.buffer_of(data, False)
+    if not blocks:
+        return requests.request_for(core, sends.start(core, payload, rank, number, mode), None, call)
     sends.send(core, payload, rank, number, mode, call)
     return None
 
@@ -159,12 +168,14 @@ def _receive(
     tag: int,
     mask: int | None,
     timeout: float | None,
-    call: str | None,
+    call: str,
+    blocks: bool,
 ) -> Any:
+    calls.enter(call)
     core = core_of(comm)
     rank, number, bits = _rank(core, source, True), _tag(tag, True), _mask(mask)
-    if call is None:
-        return requests.request_for(core, receives.start(core, room, rank, number, bits), buf)
+    if not blocks:
+        return requests.request_for(core, receives.start(core, room, rank, number, bits), buf, call)
     receive = receives.post(core, room, rank, number, bits, True)
     receives.finish(core, receive, room, None, None, call, timeout, None)
     return requests.message_of(core, receive, buf)
@@ -173,6 +184,7 @@ def _receive(
 def _probe(
     comm: object, source: int, tag: int, mask: int | None, claim: bool, call: str | None, timeout: float | None
 ) -> Any:
+    calls.enter("iprobe" if call is None else call)
     core = core_of(comm)
     found = receives.probe(core, _rank(core, source, True), _tag(tag, True), _mask(mask), claim, None, call, timeout)
     return None if found is None else Probe(core, found)
@@ -181,7 +193,8 @@ def _probe(
 def _receive_probed(core: Communicator, probe: Operation, room: Buffer | None, buf: Any) -> Message:
     if core is None or probe is None:
         raise TypeError("a Probe comes from probe or iprobe")
-    receive = receives.post_claimed(core, probe, room)
+    calls.enter("recv")
+    receive = receives.post_claimed(core, probe, room, True)
     receives.finish(core, receive, room, None, None, "recv", None, None)
     return requests.message_of(core, receive, buf)
 

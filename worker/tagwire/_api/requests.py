@@ -8,10 +8,11 @@ import pickle
 from collections.abc import Generator, Iterable
 from typing import Any
 
+from tagwire._checks import mistakes, usage
 from tagwire._engine.operation import Operation
 from tagwire._native import states
 from tagwire._ops import receives
-from tagwire._progress import interrupts, waiting
+from tagwire._progress import calls, interrupts, waiting
 from tagwire._progress.communicator import Communicator
 from tagwire_common.errors import Timeout
 
@@ -44,29 +45,40 @@ class Request:
     _operation: Operation
     _into: Any
     _message: Message | None
+    _opened_at: int
+    _since: int
 
     def __init__(self) -> None:
         raise TypeError("a Request comes from isend, isend_buffer, irecv or irecv_into")
 
     def wait(self, timeout: float | None = None) -> Any:
         """A receive's Message; None for a send, or if cancelled. After a Timeout the request is still live."""
+        _enter("wait", timeout is not None)
         if not waiting.wait_all(_operations_of([self]), "wait", timeout):
             raise _timed_out(f"the request was not done in {timeout} s", self)
         return self._result()
 
     def test(self) -> bool:
         """Whether `wait` would return, or raise, at once."""
+        _enter("test", True)
         if not self._operation.done:
-            waiting.poll()
-        waiting.tidy_up()
-        return self._operation.done
+            waiting.poll(self._operation, None, False)
+        if not self._operation.done:
+            return False
+        waiting.found_done(None)
+        self._note_end()
+        return True
 
     def cancel(self) -> bool:
         """Withdraws a receive that has not matched, or a send whose envelope has not left. False if too late."""
-        return waiting.cancel(_operations_of([self])[0])
+        is_cancelled = waiting.cancel(_operations_of([self])[0])
+        self._close()
+        usage.given_up(self._operation)
+        return is_cancelled
 
     def __await__(self) -> Generator[Any, None, Any]:
         yield from waiting.until_done(self._operation)
+        usage.choose(True)
         return self._result()
 
     def __reduce__(self) -> Any:
@@ -76,8 +88,21 @@ class Request:
         state = "cancelled" if self._operation.cancelled else "done" if self._operation.done else "pending"
         return f"<tagwire.Request: {'send' if self._operation.kind == states.SEND else 'receive'}, {state}>"
 
+    def _close(self) -> None:
+        if self._opened_at:
+            opened_at, self._opened_at = self._opened_at, 0
+            calls.close_request(opened_at, self._since, self._operation.kind == states.RECEIVE)
+
+    def _note_end(self) -> None:
+        self._close()
+        if self._operation.usage is not None:
+            usage.ended(self._operation)
+        if self._operation.has_odd_type and (usage.enabled() or not self._operation.failure):
+            mistakes.compare_types(self._operation)
+
     def _result(self) -> Message | None:
         operation = self._operation
+        self._note_end()
         if operation.failure:
             raise operation.error  # type: ignore[misc]
         if self._message is None and operation.kind == states.RECEIVE and not operation.cancelled:
@@ -89,15 +114,24 @@ class Request:
         return self._message
 
 
-def request_for(core: Communicator, operation: Operation, into: Any) -> Request:
+def request_for(core: Communicator, operation: Operation, into: Any, call: str) -> Request:
+    """Nobody has to wait for a send."""
     request = Request.__new__(Request)
     request._core, request._operation, request._into = core, operation, into
+    request._opened_at, request._since = calls.open_request(operation.kind == states.RECEIVE), calls.start_time()
+    calls.leave_at_once(call)
     return request
+
+
+def _enter(call: str, ends_by_timing: bool) -> None:
+    calls.enter(call)
+    usage.choose(ends_by_timing)
 
 
 def wait_all(requests: Iterable[Request], timeout: float | None = None) -> list[Any]:
     """The results of all the requests, in their order. Once all are done, raises the first one's error, if any."""
     listed = list(requests)
+    _enter("wait_all", timeout is not None)
     operations = _operations_of(listed)
     if not waiting.wait_all(operations, "wait_all", timeout):
         pending = len([operation for operation in operations if not operation.done])
@@ -108,6 +142,7 @@ def wait_all(requests: Iterable[Request], timeout: float | None = None) -> list[
 def wait_any(requests: Iterable[Request], timeout: float | None = None) -> tuple[int, Any]:
     """The index and result of the first request in the list that is done. Take it out before the next call."""
     listed = list(requests)
+    _enter("wait_any", True)
     index = waiting.wait_any(_operations_of(listed), "wait_any", timeout)
     if index < 0:
         raise _timed_out(f"none of {len(listed)} requests was done in {timeout} s", listed[0])

@@ -91,11 +91,11 @@ class Call(Participants):
 
     def send(self, payload: Any, dest: int, is_object: bool = False) -> Operation:
         data = buffers.buffer_of(payload, False)
-        return self.team.send_part(data, self.in_team(dest), self.tag, headers.OBJECTS, is_object)
+        return self.team.send_part(data, self.in_team(dest), self.tag, headers.OBJECTS, 0, is_object)
 
     def receive(self, source: int) -> Operation:
         """Its `buffer` will hold the message. It may wait a moment for that, so a step makes its sends first."""
-        return self.team.receive_part(None, self.in_team(source), self.tag, headers.OBJECTS, True)
+        return self.team.receive_part(None, self.in_team(source), self.tag, headers.OBJECTS, 0, True)
 
 
 def begin(team: Team, operation: str, root: int | None = None) -> Call:

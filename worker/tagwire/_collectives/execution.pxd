@@ -7,7 +7,9 @@ from tagwire._engine.operation cimport Operation
 from tagwire._native.arithmetic cimport Reduction
 cimport tagwire._native.buffers as buffers
 from tagwire._native.buffers cimport Buffer, Exported
+cimport tagwire._native.contents as contents
 cimport tagwire._native.headers as headers
+cimport tagwire._progress.calls as calls
 from tagwire._progress.teams cimport Routine, Team
 
 cdef Buffer NOTHING
@@ -18,7 +20,8 @@ cdef class Execution(Routine):
     cdef readonly Team team
     cdef readonly Schedule schedule
     cdef public int64_t tag, signature
-    cdef int root
+    cdef int64_t sent_label
+    cdef int root, expected
     cdef bint is_persistent
     cdef object send, recv
     cdef Reduction reduction
@@ -43,8 +46,10 @@ cdef Buffer _memory(Execution execution, Span span)
 @cython.locals(block=int64_t, fraction=int64_t, start=int64_t, length=int64_t, itemsize=int64_t, items=int64_t)
 cdef int64_t _offset(Execution execution, int64_t position) except -1
 @cython.locals(execution=Execution)
-cpdef Execution execution_of(Team team, Schedule schedule, send, recv, int root, int64_t signature)
-@cython.locals(execution=Execution)
+cpdef Execution execution_of(Team team, Schedule schedule, send, recv, int root, int64_t signature, bint keeps_shape=*)
+@cython.locals(block=Buffer, found=int)
+cdef int _type_signature(memory, bint keeps_shape) except -2
+@cython.locals(execution=Execution, keeps_shape=bint)
 cpdef Execution prepare(
     Team team, int form, send, recv, int64_t block_bytes, int root=*, bint in_place=*, Reduction reduction=*
 )

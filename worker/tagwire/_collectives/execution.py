@@ -7,9 +7,10 @@ from typing import Any
 from tagwire._collectives import schedules, selection
 from tagwire._collectives.schedules import Schedule, Span, Step
 from tagwire._engine.operation import Operation
-from tagwire._native import buffers, headers
+from tagwire._native import buffers, contents, headers
 from tagwire._native.arithmetic import Reduction
 from tagwire._native.buffers import Buffer, Exported
+from tagwire._progress import calls
 from tagwire._progress.teams import Routine, Team
 from tagwire_common.errors import Truncated
 
@@ -29,6 +30,9 @@ class Execution(Routine):
     tag: int
     """0 until the collective has been counted."""
     signature: int
+    sent_label: int
+    expected: int
+    """The type signature of what it receives."""
     send: Memory
     recv: Memory
     reduction: Reduction | None
@@ -44,6 +48,7 @@ class Execution(Routine):
     def advance(self) -> bool:
         if not self.tag:
             self.tag = self.team.begin_collective(self.schedule.operation, self.root, self.signature)
+            self.sent_label = calls.label(self.sent_label & contents.SIGNATURE)
         elif self.operations:
             error = self.first_error()
             if error is not None:
@@ -55,13 +60,15 @@ class Execution(Routine):
             step = steps[self.position]
             self.position += 1
             if step.kind == schedules.SEND:
-                operation = self.team.send_part(_memory(self, step.source), step.peer, self.tag, self.signature, False)
+                operation = self.team.send_part(
+                    _memory(self, step.source), step.peer, self.tag, self.signature, self.sent_label, False
+                )
                 if operation.failure or not operation.done:
                     self.sends = self.sends or []
                     self.sends.append(operation)
             elif step.kind == schedules.RECEIVE:
                 operation = self.team.receive_part(
-                    _memory(self, step.target), step.peer, self.tag, self.signature, step.is_awaited
+                    _memory(self, step.target), step.peer, self.tag, self.signature, self.expected, step.is_awaited
                 )
                 if operation.failure or not operation.done:
                     self.operations.append(operation)
@@ -81,7 +88,7 @@ class Execution(Routine):
             self.team, self.schedule, _windows(self.send), _windows(self.recv), self.root, self.signature
         )
         copy.reduction, copy.block_bytes, copy.offsets = self.reduction, self.block_bytes, self.offsets
-        copy.is_persistent = True
+        copy.is_persistent, copy.op, copy.sent_label, copy.expected = True, self.op, self.sent_label, self.expected
         return copy
 
     def operands(self) -> list[Buffer]:
@@ -162,7 +169,9 @@ def _own_sizes_disagree(rank: int, sent: int, room: int) -> Truncated:
     return Truncated(f"rank {rank}: the sizes in a collective disagree: {problem}", sent, room)
 
 
-def execution_of(team: Team, schedule: Schedule, send: Memory, recv: Memory, root: int, signature: int) -> Execution:
+def execution_of(
+    team: Team, schedule: Schedule, send: Memory, recv: Memory, root: int, signature: int, keeps_shape: bool = False
+) -> Execution:
     execution: Execution = schedule.spare
     schedule.spare = None
     if execution is None:
@@ -170,7 +179,26 @@ def execution_of(team: Team, schedule: Schedule, send: Memory, recv: Memory, roo
         execution.schedule, execution.operations, execution.scratch = schedule, [], [None] * schedule.scratch_slots
     execution.team, execution.send, execution.recv = team, send, recv
     execution.root, execution.signature = root, signature
+    # A rank with only one buffer passes on, or takes in, others' blocks of the same type as that.
+    sent, expected = _type_signature(send, keeps_shape), _type_signature(recv, keeps_shape)
+    execution.sent_label = max(expected, 0) if sent < 0 else sent
+    execution.expected = max(sent, 0) if expected < 0 else expected
     return execution
+
+
+def _type_signature(memory: Memory, keeps_shape: bool) -> int:
+    """-1 if it has no bytes."""
+    if memory is None:
+        return -1
+    if type(memory) is not list:
+        block = memory
+        return -1 if not block.nbytes else block.signature if keeps_shape else contents.without_shape(block.signature)
+    found = -1
+    for block in memory:
+        if block.nbytes:
+            own = contents.without_shape(block.signature)
+            found = own if found < 0 or found == own else contents.ANYTHING
+    return found
 
 
 def prepare(
@@ -186,7 +214,9 @@ def prepare(
     """For a collective whose ranks all give `block_bytes`. The caller sets the signature of any other."""
     is_predefined = reduction is None or reduction.name is not None
     schedule = schedule_for(team, form, max(root, 0), in_place, is_predefined, block_bytes)
-    execution = execution_of(team, schedule, send, recv, root, headers.SIZED + block_bytes)
+    # Only where a block is a whole array on every rank can their shapes be compared.
+    keeps_shape = form == schedules.BCAST or (reduction is not None and form != schedules.REDUCE_SCATTER)
+    execution = execution_of(team, schedule, send, recv, root, headers.SIZED + block_bytes, keeps_shape)
     execution.block_bytes, execution.reduction = block_bytes, reduction
     execution.op = reduction
     return execution

@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
+from tagwire._native.contents cimport Sequence
 from tagwire._native.strides cimport Program
 
 cdef extern from *:
@@ -29,13 +30,14 @@ cdef class Layout:
     cdef Py_ssize_t count, capacity
     cdef list children
     cdef Program program
+    cdef Sequence sequence
 
     cpdef Layout add(self, offset, repeats, stride, Layout child, int64_t unit=*)
     cpdef Layout close(self)
     cpdef Layout resize(self, lb, extent)
     cdef int add_data(self, Block block, Layout child) except -1
     cdef Program flatten(self)
-    cdef (int64_t, int64_t) prefix(self, int64_t amount, bint in_elements) noexcept
+    cdef (int64_t, int64_t) prefix(self, int64_t amount, bint in_elements, Sequence* sequence=*) noexcept
 
 
 @cython.final
@@ -48,6 +50,7 @@ cdef class TypeState:
     cdef public bint predefined, is_sized
     cdef readonly bint committed
     cdef readonly int64_t tile
+    cdef int signature
 
     cpdef void commit(self) except *
     cpdef Layout committed_layout(self)

@@ -45,6 +45,8 @@ class Layout:
         """How many values `nbytes` of packed data hold, or None if they end inside one."""
 
     def bytes_of(self, elements: int) -> int: ...
+    def signature_of_prefix(self, nbytes: int) -> int:
+        """The type signature of the whole values in `nbytes` of packed items."""
 
 @final
 class TypeState:

@@ -8,6 +8,8 @@ cimport cython
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.stdlib cimport free, realloc
 
+cimport tagwire._native.contents as contents
+
 from tagwire import _constants as c
 from tagwire._errors import error
 
@@ -52,7 +54,7 @@ def single(str kind, int64_t size, int64_t external_size):
     layout.basic = layout.first = layout.last = value
     layout.size = layout.extent = layout.true_ub = size
     layout.elements, layout.external_size, layout.values = 1, external_size, frozenset([value])
-    layout.alignment = value.part_size
+    layout.alignment, layout.sequence = value.part_size, Sequence(contents.element_of(kind, size), 1, 0, 1)
     return layout
 
 
@@ -95,6 +97,7 @@ cdef class Layout:
         cdef void* grown
         self.size = narrow(self.size + <wide>block.repeats * child.size)
         self.elements += block.repeats * child.elements
+        self.sequence = contents.extended(self.sequence, child.sequence, block.repeats)
         self.external_size += block.repeats * child.external_size
         self.alternates &= child.alternates and not (block.repeats > 1 and are_alike(child.last, child.first))
         if not self.count:
@@ -172,7 +175,12 @@ cdef class Layout:
         narrow((<wide>int64_of(elements) // max(self.elements, 1)) * self.size * 2)  # A status holds 63 bits.
         return self.prefix(elements, True)[0]
 
-    cdef (int64_t, int64_t) prefix(self, int64_t amount, bint in_elements) noexcept:
+    def signature_of_prefix(self, int64_t nbytes):
+        cdef Sequence sequence = Sequence(contents.ANYTHING, 0, 0, 1)
+        self.prefix(nbytes, False, &sequence)
+        return contents.signature_of(sequence)
+
+    cdef (int64_t, int64_t) prefix(self, int64_t amount, bint in_elements, Sequence* sequence=NULL) noexcept:
         """The bytes and the number of the whole values at the start of packed items that measure up to `amount`."""
         cdef Block items = Block(0, amount, 0, <void*>self)
         cdef Block* block = &items
@@ -183,6 +191,8 @@ cdef class Layout:
             amount -= whole * each
             nbytes += whole * (<Layout>block.child).size
             elements += whole * (<Layout>block.child).elements
+            if sequence != NULL:
+                sequence[0] = contents.extended(sequence[0], (<Layout>block.child).sequence, whole)
             block = (<Layout>block.child).table if whole < block.repeats else block + 1
         return nbytes, elements
 
@@ -196,7 +206,7 @@ cdef class TypeState:
     cpdef void commit(self) except *:
         cdef Layout layout = self.layout
         layout.flatten()
-        self.committed = True
+        self.committed, self.signature = True, contents.signature_of(layout.sequence)
         self.tile = layout.size if layout.dense and layout.extent == layout.size and not layout.true_lb else 0
 
     cpdef Layout committed_layout(self):

@@ -5,6 +5,7 @@ from cpython.buffer cimport PyBuffer_FillInfo, PyBuffer_IsContiguous, PyBuffer_R
 from libc.stdint cimport INT64_MAX
 
 cimport tagwire._datatypes.tensors as tensors
+cimport tagwire._native.contents as contents
 cimport tagwire._native.spares as spares
 from tagwire._datatypes.layouts cimport Layout, wide
 from tagwire._datatypes.mappings cimport are_accessible, is_accessible
@@ -47,7 +48,7 @@ cdef class Region(Exported):
 
     cdef Region share(self):
         cdef Region copy = <Region>spares.make(Region)
-        PyBuffer_FillInfo(&copy.view, self, NULL, 0, self.view.readonly, 0)
+        copy.refer_to(self)
         copy.address, copy.nbytes, copy.is_absolute = self.address, self.nbytes, self.is_absolute
         return copy
 
@@ -56,7 +57,12 @@ cdef class Region(Exported):
         return whole.address + whole.nbytes - self.address
 
     cpdef Region select(self, holder, int64_t start, int64_t unit, int64_t count, TypeState datatype, bint writable):
+        # A datatype of the program's, or one of another size, has its own view of the array's order.
+        cdef bint is_the_array = datatype.predefined and datatype.tile == self.view.itemsize and not start
         self.count, self.datatype = count, datatype
+        if self.signature and not (is_the_array and <wide>count * datatype.tile == self.nbytes and datatype.layout.basic is not None):
+            self.signature = 0
+        self.signature |= datatype.signature
         if datatype.tile and not start and 0 <= <wide>count * datatype.tile <= self.nbytes:  # Its first bytes.
             self.nbytes = count * datatype.tile
         else:
@@ -131,6 +137,8 @@ cpdef Region memory_of(holder, bint writable, refusal=TypeError):
     cdef Region region = <Region>spares.make(Region)
     if get_plain_view(holder, &region.view):
         region.address, region.nbytes = <char*>region.view.buf, region.view.len
+        if region.view.ndim > 1:
+            region.signature = contents.arrangement_of(&region.view, contents.C_ORDER)
     else:
         open_unusual(region, holder, refusal)
     if writable and region.view.readonly:
@@ -145,6 +153,7 @@ cdef int refuse_read_only(holder) except -1:
 cdef int open_unusual(Region region, holder, refusal) except -1:
     cdef bint is_buffer = PyObject_CheckBuffer(holder), has_objects
     cdef size_t address
+    cdef int order
     cause = None
     if is_buffer:
         try:
@@ -153,6 +162,8 @@ cdef int open_unusual(Region region, holder, refusal) except -1:
             is_buffer, cause = False, reason
     if is_buffer:
         region.address, region.nbytes = <char*>region.view.buf, region.view.len
+        order = contents.C_ORDER if PyBuffer_IsContiguous(&region.view, b"C") else contents.FORTRAN_ORDER
+        region.signature = contents.arrangement_of(&region.view, order)
         has_objects = may_hold_objects(&region.view) and holds_references(holder, region.type_code())
     else:
         address, region.nbytes, readonly, region.code, owner = tensors.describe(holder, cause)

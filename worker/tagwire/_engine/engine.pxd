@@ -32,7 +32,8 @@ cdef class Engine:
 
     @cython.locals(send=Operation, is_closed=bint)
     cpdef Operation send(
-        self, Scope scope, Peer peer, int64_t context, int64_t tag, int64_t signature, Buffer data, int mode, int64_t now
+        self, Scope scope, Peer peer, int64_t context, int64_t tag, int64_t signature, Buffer data, int mode, int64_t now,
+        int64_t label=*,
     )
     cpdef void receive(self, Operation receive, int64_t now)
     cpdef bint try_receive(self, Operation receive, int64_t now) except -1

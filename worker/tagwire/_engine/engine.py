@@ -40,17 +40,29 @@ class Engine:
         self.finished.done = True
 
     def send(
-        self, scope: Scope, peer: Peer, context: int, tag: int, signature: int, data: Buffer, mode: int, now: int
+        self,
+        scope: Scope,
+        peer: Peer,
+        context: int,
+        tag: int,
+        signature: int,
+        data: Buffer,
+        mode: int,
+        now: int,
+        label: int = 0,
     ) -> Operation:
         is_closed = self.failures.any and context in self.failures.closed
         is_object, sync = mode & states.PICKLED != 0, mode & states.SYNCHRONOUS != 0
-        if not (is_closed or sync) and self.sender.send_inline(peer, context, tag, signature, data, is_object, now):
+        if not (is_closed or sync) and self.sender.send_inline(
+            peer, context, tag, signature, label, data, is_object, now
+        ):
             return self.finished
         if mode & states.BUFFERED and not is_object and type(data) is not Buffer:  # Those two are copies already.
             data = data.copy(0, data.nbytes)
         send = Operation.__new__(Operation)
         send.kind, send.scope, send.context, send.peer, send.tag = states.SEND, scope, context, peer.rank, tag
         send.signature, send.buffer, send.is_object, send.sync = signature, data, is_object, sync
+        send.label = label
         if is_closed:
             self.failures.rejects(send)
         else:

@@ -6,7 +6,7 @@ cdef int64_t SCANNED_DEPTH, INDEXED_DEPTH, SCANS_PER_INDEXED, SPREAD
 
 cdef class Entry:
     cdef readonly int64_t context, tag, mask, since
-    cdef public int64_t signature
+    cdef public int64_t signature, label
     cdef readonly int peer
     cdef readonly bint queued
     cdef int64_t order

@@ -25,6 +25,8 @@ class Entry:
     mask: int
     signature: int
     """What all ranks must agree on, for a collective's message. It plays no part in matching."""
+    label: int
+    """Its type signature and its sender's site, as `contents` describes them. Nor does this."""
     since: int
     order: int
     queued: bool

@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
+cimport tagwire._native.contents as contents
 cimport tagwire._native.headers as headers
 cimport tagwire._native.metrics as metrics
 cimport tagwire._native.spares as spares
@@ -21,18 +22,20 @@ cdef class Scope:
     cdef readonly int rank
     cdef readonly list failed
     cdef public int acknowledged
+    cdef readonly dict odd_parts
     cdef object __weakref__
 
 
 @cython.final
 cdef class Operation(Entry):
-    cdef public int kind, protocol, failure, culprit
+    cdef public int kind, protocol, failure, culprit, site
     cdef public bint allocates, is_object, sync, out_of_credit, moving, done, cancelled, is_lent, compared, keeps_claim
-    cdef public int64_t nbytes, capacity, number, found_signature
+    cdef public bint has_odd_type
+    cdef public int64_t nbytes, capacity, number, found_signature, found_label
     cdef public Scope scope
     cdef public Buffer buffer
     cdef public Operation claim
-    cdef public object result
+    cdef public object result, datatype, usage
     cdef public list watchers
 
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from tagwire._engine.matching import Entry
-from tagwire._native import headers, metrics, spares, states
+from tagwire._native import contents, headers, metrics, spares, states
 from tagwire._native.buffers import Buffer
 from tagwire_common.errors import Error, PeerFailed, Revoked, Truncated
 
-HASHED = 1 << 62
+HASHED = 1 << 39  # The top bit of the `SIZES_BITS`.
 
 
 class Scope:
@@ -23,6 +24,8 @@ class Scope:
         self.failed: list[int] = []
         """Dead members, by their rank here."""
         self.acknowledged = 0
+        self.odd_parts: dict[int, dict[int, Operation]] = {}
+        """The receives of collectives under way whose messages were of another type, by tag and peer."""
 
 
 class Operation(Entry):
@@ -47,6 +50,14 @@ class Operation(Entry):
     failure: int
     culprit: int
     found_signature: int
+    found_label: int
+    has_odd_type: bool
+    """The type signature of its message contradicts its own, and the program has yet to be told."""
+    datatype: Any
+    """That of a receive of mixed elements."""
+    site: int
+    usage: object
+    """What `--check` keeps about it."""
     is_lent: bool
     """An eager send whose receiver is to copy it from where it lies."""
     compared: bool
@@ -80,6 +91,9 @@ class Operation(Entry):
             text = f"{here}: {message} does not fit the {self.capacity}-byte buffer; probe() gives its size"
         else:
             text = f"{here}: the ranks disagree on the sizes in a collective: {self._disagreement()}"
+        found, own = contents.name_of(self.found_label & contents.ELEMENT), contents.name_of(self.label)
+        if self.has_odd_type and found != own:
+            text += f". The message holds {found}, and the buffer is for {own}"
         return Truncated(text, self.nbytes, self.capacity)
 
     def _disagreement(self) -> str:
@@ -88,7 +102,7 @@ class Operation(Entry):
         other = f"rank {self.scope.ranks.get(self.peer)}"
         if self.signature == self.found_signature:
             return f"{other} sent {self.nbytes} bytes, and this rank's buffer or count is for {self.capacity}"
-        return f"{other} gave {_describe(self.found_signature)}, and this rank {_describe(self.signature)}"
+        return f"{other} gave {describe_sizes(self.found_signature)}, and this rank {describe_sizes(self.signature)}"
 
 
 def signature_of_counts(counts: list[int]) -> int:
@@ -96,7 +110,7 @@ def signature_of_counts(counts: list[int]) -> int:
     return hash(tuple(counts)) & (HASHED - 1) | HASHED
 
 
-def _describe(signature: int) -> str:
+def describe_sizes(signature: int) -> str:
     if signature >= HASHED:
         return f"a list of counts with the checksum {signature & 0xFFFF:04x}"
     if signature >= headers.SIZED:

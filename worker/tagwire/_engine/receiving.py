@@ -123,7 +123,7 @@ class Receiver:
         message.tag = packet.tag
         message.nbytes = packet.size
         message.number = packet.number
-        message.signature = packet.signature
+        message.signature, message.label = packet.signature, packet.label
         message.is_object = packet.flags & headers.OBJECT != 0
         message.fetched = packet.kind == headers.REQUEST_TO_SEND and packet.flags & headers.LENT != 0
         message.announced_only = packet.kind == headers.REQUEST_TO_SEND and not message.fetched
@@ -143,7 +143,7 @@ class Receiver:
             assert data is not None
             message = Message(receive.context, receive.peer, receive.tag)
             message.nbytes = message.cursor = receive.nbytes
-            message.is_object = receive.is_object
+            message.is_object, message.label = receive.is_object, receive.found_label
             message.stash = data.copy(0, receive.nbytes)
             message.settled = True
             message.loaded = receive.result

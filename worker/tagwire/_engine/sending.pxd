@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
+cimport tagwire._native.contents as contents
 cimport tagwire._native.headers as headers
 cimport tagwire._native.metrics as metrics
 cimport tagwire._native.states as states
@@ -24,11 +25,12 @@ cdef class Sender:
     cdef readonly Loans loans
     cdef readonly list unreceived
     cdef public list trace
-    cdef int64_t departures
-    cdef int64_t latest[128]
+    cdef readonly int64_t departures
+    cdef int64_t latest[160]
 
     cdef bint send_inline(
-        self, Peer peer, int64_t context, int64_t tag, int64_t signature, Buffer data, bint is_object, int64_t now
+        self, Peer peer, int64_t context, int64_t tag, int64_t signature, int64_t label, Buffer data, bint is_object,
+        int64_t now,
     ) except -1
     cdef bint fits_inline(self, Peer peer, Account account, int64_t context, Buffer data) except -1
     cdef void send(self, Peer peer, Operation send, int64_t now)
@@ -36,7 +38,9 @@ cdef class Sender:
     cpdef bint recall_overdue(self, int64_t now) except -1
     cdef bint is_eager(self, Peer peer, int64_t context, int64_t nbytes) noexcept
     @cython.locals(place=int64_t)
-    cdef int64_t count_departure(self, Peer peer, int protocol, int64_t context, int64_t tag, int64_t nbytes) noexcept
+    cdef int64_t count_departure(
+        self, Peer peer, int protocol, int64_t context, int64_t tag, int64_t label, int64_t nbytes
+    ) noexcept
     cdef bint cancel(self, Operation send) except -1
     cdef void on_credit(self, Peer peer, Packet packet, int64_t now)
     @cython.locals(send=Operation, description=Buffer)
@@ -50,8 +54,8 @@ cdef class Sender:
     @cython.locals(lends=bint, goes_along=bint, payload=Buffer)
     cdef void _depart(self, Peer peer, Operation send, int64_t now)
     cdef Packet _announce(
-        self, Peer peer, int protocol, int64_t context, int64_t tag, int64_t signature, int64_t nbytes, bint is_object,
-        int64_t now,
+        self, Peer peer, int protocol, int64_t context, int64_t tag, int64_t signature, int64_t label, int64_t nbytes,
+        bint is_object, int64_t now,
     )
     cdef bint _prefers_single_copy(self, Peer peer, int64_t context, Buffer data) except -1
     cdef bint _is_worth_speculating(self, Peer peer, int64_t context, int64_t nbytes) except -1

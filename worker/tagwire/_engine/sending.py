@@ -5,7 +5,7 @@ from tagwire._engine.credit import Account
 from tagwire._engine.loans import Loans
 from tagwire._engine.operation import Completions, Operation
 from tagwire._engine.peers import Peer, Peers
-from tagwire._native import headers, metrics, states
+from tagwire._native import contents, headers, metrics, states
 from tagwire._native.buffers import Buffer
 from tagwire._native.headers import Packet
 from tagwire._native.metrics import Metrics
@@ -26,18 +26,18 @@ class Sender:
         self.loans = Loans()
         self.unreceived: list[Operation] = []
         self.departures = 0
-        self.latest = [0] * 128  # A ring of 32 envelopes, to name messages that come as their receiver leaves.
+        self.latest = [0] * 160  # A ring of 32 envelopes, to name messages that come as their receiver leaves.
         self.trace: list[tuple[object, ...]] | None = None
 
     def send_inline(
-        self, peer: Peer, context: int, tag: int, signature: int, data: Buffer, is_object: bool, now: int
+        self, peer: Peer, context: int, tag: int, signature: int, label: int, data: Buffer, is_object: bool, now: int
     ) -> bool:
         """Sends a message that needs no answer, and so no operation. False if this one does."""
         account = peer.account(context)
         if not self.fits_inline(peer, account, context, data):
             return False
         account.spend(data.nbytes)
-        packet = self._announce(peer, metrics.EAGER, context, tag, signature, data.nbytes, is_object, now)
+        packet = self._announce(peer, metrics.EAGER, context, tag, signature, label, data.nbytes, is_object, now)
         packet.kind, packet.payload, packet.length, packet.must_copy = headers.EAGER, data, data.nbytes, True
         peer.send(packet)
         return True
@@ -77,11 +77,11 @@ class Sender:
             return nbytes < max(self.eager_limit, 1024) and not is_ahead
         return nbytes < self.eager_limit or (peer.rank == self.peers.rank and self.eager_limit > 0)
 
-    def count_departure(self, peer: Peer, protocol: int, context: int, tag: int, nbytes: int) -> int:
+    def count_departure(self, peer: Peer, protocol: int, context: int, tag: int, label: int, nbytes: int) -> int:
         """Returns the message's number."""
-        place = 4 * (self.departures & 31)
+        place = 5 * (self.departures & 31)
         self.latest[place], self.latest[place + 1] = peer.rank, context
-        self.latest[place + 2], self.latest[place + 3] = tag, nbytes
+        self.latest[place + 2], self.latest[place + 3], self.latest[place + 4] = tag, nbytes, label >> contents.BITS
         self.departures += 1
         self.metrics.sent(peer.rank, protocol, peer.connection.transport, nbytes)
         peer.messages += 1
@@ -89,10 +89,10 @@ class Sender:
         return peer.messages
 
     def latest_departures(self) -> list[list[int]]:
-        """The peer, context, tag and size of each, oldest first."""
+        """The peer, context, tag, size and site of each, oldest first."""
         words = list(self.latest)
-        places = [4 * (number & 31) for number in range(max(self.departures - 32, 0), self.departures)]
-        return [words[place : place + 4] for place in places]
+        places = [5 * (number & 31) for number in range(max(self.departures - 32, 0), self.departures)]
+        return [words[place : place + 5] for place in places]
 
     def cancel(self, send: Operation) -> bool:
         if not send.queued:
@@ -182,7 +182,9 @@ class Sender:
     def _depart(self, peer: Peer, send: Operation, now: int) -> None:
         data, context, nbytes = send.buffer, send.context, send.nbytes
         assert data is not None
-        if not send.sync and self.send_inline(peer, context, send.tag, send.signature, data, send.is_object, now):
+        if not send.sync and self.send_inline(
+            peer, context, send.tag, send.signature, send.label, data, send.is_object, now
+        ):
             self.end(send, states.SUCCEEDED, 0)
             return
         account = peer.account(context)
@@ -194,7 +196,9 @@ class Sender:
         send.out_of_credit = small and not affordable
         self.metrics.add(metrics.BYTE_STALLS, send.out_of_credit)
         account.spend(nbytes if lends or goes_along else 0)
-        packet = self._announce(peer, send.protocol, context, send.tag, send.signature, nbytes, send.is_object, now)
+        packet = self._announce(
+            peer, send.protocol, context, send.tag, send.signature, send.label, nbytes, send.is_object, now
+        )
         payload = data if goes_along else peer.connection.describe(data)
         if payload is not None:
             packet.payload, packet.length = payload, payload.nbytes
@@ -214,12 +218,22 @@ class Sender:
             self._fund(peer, account.lane)
 
     def _announce(
-        self, peer: Peer, protocol: int, context: int, tag: int, signature: int, nbytes: int, is_object: bool, now: int
+        self,
+        peer: Peer,
+        protocol: int,
+        context: int,
+        tag: int,
+        signature: int,
+        label: int,
+        nbytes: int,
+        is_object: bool,
+        now: int,
     ) -> Packet:
         """Counts a message, and returns its first packet, which still lacks a kind and a payload."""
-        number = self.count_departure(peer, protocol, context, tag, nbytes)
+        number = self.count_departure(peer, protocol, context, tag, label, nbytes)
         packet = peer.packet(0, number, tag, nbytes)
         packet.context, packet.signature, packet.flags = context, signature, headers.OBJECT if is_object else 0
+        packet.label = label
         if self.trace is not None:
             self.trace.append(("send", now, context, peer.rank, tag, nbytes, number))
         return packet
@@ -276,7 +290,7 @@ class Sender:
             send.protocol = metrics.SYNC
         elif not self.is_eager(peer, send.context, send.nbytes):
             send.protocol = metrics.RENDEZVOUS
-        number = self.count_departure(peer, send.protocol, send.context, send.tag, send.nbytes)
+        number = self.count_departure(peer, send.protocol, send.context, send.tag, send.label, send.nbytes)
         if len(self.unreceived) < LISTED_UNRECEIVED:
             self.unreceived.append(send)
         if send.sync:

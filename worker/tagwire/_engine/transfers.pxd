@@ -1,8 +1,10 @@
 cimport cython
 from libc.stdint cimport int64_t
 
+cimport tagwire._native.contents as contents
 cimport tagwire._native.headers as headers
 cimport tagwire._native.metrics as metrics
+cimport tagwire._native.sites as sites
 cimport tagwire._native.states as states
 from tagwire._native.buffers cimport Buffer
 from tagwire._native.headers cimport Packet
@@ -33,7 +35,8 @@ cdef class Transfers:
     cdef void _fetch(self, Message message)
     cdef void _end_loan(self, Message message)
     cdef Buffer _target(self, Message message)
-    cdef void _complete(self, Operation receive, int64_t signature, int64_t number)
+    cdef void _complete(self, Operation receive, int64_t signature, int64_t label, int64_t number)
+    cdef void _compare_types(self, Operation receive)
     cdef void _provide_buffer(self, Operation receive)
     @cython.locals(description=Buffer)
     cdef void _request_data(self, Peer peer, Message message, int64_t length)

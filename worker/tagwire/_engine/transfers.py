@@ -2,7 +2,7 @@
 
 from tagwire._engine.operation import Completions, Message, Operation
 from tagwire._engine.peers import Peer, Peers
-from tagwire._native import headers, metrics, states
+from tagwire._native import contents, headers, metrics, sites, states
 from tagwire._native.buffers import Buffer
 from tagwire._native.headers import Packet
 from tagwire._native.metrics import Metrics
@@ -27,7 +27,7 @@ class Transfers:
         assert receive.buffer is not None
         if packet.length:
             receive.buffer.copy_from(0, packet.payload, packet.offset, packet.length)
-        self._complete(receive, packet.signature, packet.number)
+        self._complete(receive, packet.signature, packet.label, packet.number)
 
     def begin(self, peer: Peer, message: Message, receive: Operation) -> None:
         message.receive = receive
@@ -176,9 +176,9 @@ class Transfers:
             peer.tell(headers.FINISH, message.number, 0, 0)
         if receive is not None:
             message.receive = None
-            self._complete(receive, message.signature, 0 if message.settled else message.number)
+            self._complete(receive, message.signature, message.label, 0 if message.settled else message.number)
 
-    def _complete(self, receive: Operation, signature: int, number: int) -> None:
+    def _complete(self, receive: Operation, signature: int, label: int, number: int) -> None:
         """A collective's message must have the receive's signature, and fill its buffer. One put back has no number."""
         assert receive.buffer is not None
         receive.capacity = receive.buffer.nbytes
@@ -186,9 +186,24 @@ class Transfers:
         if not receive.failure and not agrees:
             receive.failure = states.MISMATCHED
             receive.found_signature = signature
+            if receive.signature == signature == headers.VARIED:  # No comparison of the calls would show it.
+                receive.scope.odd_parts.setdefault(receive.tag, {})[receive.peer] = receive
         if receive.nbytes > receive.capacity and receive.failure != states.RAISED:
             receive.failure = receive.failure or states.TRUNCATED
             self.metrics.add(metrics.TRUNCATIONS, 1)
+        receive.number, receive.found_label = number, label
+        if receive.label and receive.label != label & contents.SIGNATURE:
+            self._compare_types(receive)
+        if receive.site and number:
+            sites.count_received(receive.site, receive.nbytes)
         if self.receipts is not None and number:
             self.receipts.append((receive.context, receive.peer, receive.tag, receive.nbytes, number))
         self.completions.finish(receive)
+
+    def _compare_types(self, receive: Operation) -> None:
+        if receive.is_object:
+            receive.found_label = receive.found_label >> contents.BITS << contents.BITS | contents.PICKLE
+        if receive.nbytes and contents.conflict(receive.label, receive.found_label & contents.SIGNATURE):
+            receive.has_odd_type = True
+            if receive.signature and not receive.failure:
+                receive.scope.odd_parts.setdefault(receive.tag, {})[receive.peer] = receive

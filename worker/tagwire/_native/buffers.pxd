@@ -6,6 +6,7 @@ cdef class Buffer:
     cdef char* address  # NULL unless the bytes are one run.
     cdef readonly Py_ssize_t nbytes
     cdef readonly bint strided  # Some of its bytes can be reached only through `read` and `write`.
+    cdef readonly int signature  # Its type signature.
     cdef size_t owned
     cdef void* slices  # The first of the live Slices of it.
 
@@ -28,6 +29,7 @@ cdef class Exported(Buffer):
 
     cdef void point_to(self, char* origin, Program program, Loop items) noexcept
     cdef void clear(self) noexcept
+    cdef void refer_to(self, Exported whole) noexcept
     cpdef Exported window(self, Py_ssize_t start, Py_ssize_t length)
 
 cdef class Slice(Buffer):

@@ -22,6 +22,7 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, strchr, strcmp
 
 from tagwire._native.allocator cimport allocate, deallocate
+cimport tagwire._native.contents as contents
 cimport tagwire._native.spares as spares
 from tagwire._native.strides cimport copy_loop
 
@@ -127,6 +128,7 @@ cdef class Buffer:
     cpdef Buffer copy(self, Py_ssize_t start, Py_ssize_t length):
         cdef Buffer copied = Buffer.__new__(Buffer, length)
         copied.copy_from(0, self, start, length)
+        copied.signature = self.signature if length == self.nbytes else contents.ANYTHING
         return copied
 
     cpdef bytes digest(self):
@@ -177,10 +179,16 @@ cdef class Exported(Buffer):
         if self.strided:
             self.origin, self.program, self.items = origin, program, items
 
+    cdef void refer_to(self, Exported whole) noexcept:
+        """Keeps `whole` alive, and with it the format of its items."""
+        PyBuffer_FillInfo(&self.view, whole, NULL, 0, whole.view.readonly, 0)
+        self.view.format, self.view.itemsize = whole.view.format, whole.view.itemsize
+
     cpdef Exported window(self, Py_ssize_t start, Py_ssize_t length):
         """A range of its bytes, which keeps this alive and is relocated apart from it."""
         cdef Exported part = Exported.__new__(Exported)
-        PyBuffer_FillInfo(&part.view, self, NULL, 0, self.view.readonly, 0)
+        part.refer_to(self)
+        part.signature = self.signature if length == self.nbytes else contents.without_shape(self.signature)
         part.nbytes, part.strided, part.address = length, self.strided, NULL if self.strided else self.address + start
         part.origin, part.program, part.items, part.skip = self.origin, self.program, self.items, self.skip + start
         return part
@@ -207,7 +215,7 @@ cdef class Exported(Buffer):
                 (<Slice>each).address, (<Slice>each).strided = copied.address + (<Slice>each).skip, False
                 each = (<Slice>each).after
             self.address, self.owned, copied.owned = copied.address, copied.owned, 0
-        self.strided = False
+        self.strided, self.view.format = False, NULL
         release(&self.view)
 
 
@@ -389,6 +397,7 @@ cdef Buffer single_buffer_of(object data, bint writable):
         exported.address, exported.nbytes = <char*>exported.view.buf, exported.view.len
     else:
         export(data, exported)
+    exported.signature = contents.element_in(&exported.view) | contents.arrangement_of(&exported.view, contents.C_ORDER)
     if writable and exported.view.readonly:
         raise TypeError(f"cannot receive into a read-only {type(data).__name__}")
     return exported
@@ -412,6 +421,10 @@ cpdef Buffer buffer_of(object data, bint writable):
     for part in parts:
         if part.nbytes:
             vector.members[vector.count], vector.pieces[vector.count].iov_len = <void*>part, part.nbytes
+            if not vector.count:
+                vector.signature = part.signature & contents.ELEMENT
+            elif vector.signature != part.signature & contents.ELEMENT:
+                vector.signature = contents.ANYTHING
             vector.count += 1
             vector.nbytes += part.nbytes
             vector.strided |= part.strided

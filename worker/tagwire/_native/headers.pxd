@@ -6,11 +6,15 @@ cdef extern from "<stdint.h>":
     const int64_t EVERY_BIT "INT64_MAX"  # Of a tag or a context.
 
 cpdef enum:
-    VERSION = 4
+    VERSION = 5
     PACKET_HEADER_BYTES = 48
     FRAME_HEADER_BYTES = 32
     STRIPES = 4  # The most connections from one rank to another.
     NUMBER_SHIFT = 28  # A collective's number lies above this many bits of its tag.
+
+cpdef enum:  # The widths of the two fields of a header that share their word with a label.
+    NUMBER_BITS = 48
+    SIZES_BITS = 40
 
 cpdef enum:  # Packet kinds.
     EAGER = 1
@@ -61,13 +65,13 @@ cdef struct PacketHeader:
     int64_t context
     int64_t tag
     int64_t size
-    int64_t number
-    int64_t signature
+    int64_t number  # With the site of a label above it.
+    int64_t signature  # With the type signature of a label above it.
 
 
 cdef class Packet:
     cdef public int kind, flags
-    cdef public int64_t context, tag, size, number, signature
+    cdef public int64_t context, tag, size, number, signature, label
     cdef public Buffer payload
     cdef public Py_ssize_t offset, length
     cdef public bint must_copy  # Its send is over, so the payload is the program's again once the call returns.

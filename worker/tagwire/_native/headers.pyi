@@ -6,6 +6,8 @@ PACKET_HEADER_BYTES: int
 FRAME_HEADER_BYTES: int
 STRIPES: int
 NUMBER_SHIFT: int
+NUMBER_BITS: int
+SIZES_BITS: int
 EAGER: int
 SYNC: int
 REQUEST_TO_SEND: int
@@ -45,6 +47,7 @@ class Packet:
     size: int
     number: int
     signature: int
+    label: int
     payload: Buffer
     offset: int
     length: int

@@ -4,6 +4,8 @@ import sys
 
 cimport cython
 
+cimport tagwire._native.contents as contents
+
 if sys.byteorder != "little":
     raise ImportError("tagwire's wire format is little-endian, and this machine is not")
 
@@ -18,6 +20,10 @@ cdef struct RawFrameHeader:
     int64_t acknowledged
 
 
+cdef inline int64_t lowest_bits(int64_t word, int bits) noexcept:
+    return word & (<int64_t>1 << bits) - 1
+
+
 @cython.final
 @cython.no_gc
 @cython.freelist(16)
@@ -26,13 +32,15 @@ cdef class Packet:
 
     cdef void store(self, PacketHeader* header, Py_ssize_t length, int flags) noexcept:
         header.version, header.kind, header.flags, header.length = VERSION, self.kind, flags, length
-        header.context, header.tag, header.size, header.number = self.context, self.tag, self.size, self.number
-        header.signature = self.signature
+        header.context, header.tag, header.size = self.context, self.tag, self.size
+        header.number = self.number | self.label >> contents.BITS << NUMBER_BITS
+        header.signature = lowest_bits(self.signature, SIZES_BITS) | (self.label & contents.SIGNATURE) << SIZES_BITS
 
     cdef void load(self, const PacketHeader* header) noexcept:
         self.kind, self.flags, self.length = header.kind, header.flags, header.length
-        self.context, self.tag, self.size, self.number = header.context, header.tag, header.size, header.number
-        self.signature = header.signature
+        self.context, self.tag, self.size = header.context, header.tag, header.size
+        self.number, self.signature = lowest_bits(header.number, NUMBER_BITS), lowest_bits(header.signature, SIZES_BITS)
+        self.label = header.number >> NUMBER_BITS << contents.BITS | header.signature >> SIZES_BITS
 
     cpdef void encode(self, Buffer target, Py_ssize_t at, Py_ssize_t length, int flags) except *:
         """Writes the header of a fragment with that length and those flags."""

@@ -15,14 +15,16 @@ cpdef enum:
     POLLS = 50
     REFUSED_FRAMES = 51
     REFUSED_CONNECTIONS = 52
-    QUEUE_DEPTH = REFUSED_CONNECTIONS + 1  # It follows the last counter.
+    WAITED_NS = 53
+    QUEUE_DEPTH = WAITED_NS + 1  # It follows the last counter.
     QUEUE_BYTES = QUEUE_DEPTH + 3
     MATCH_EXPECTED = QUEUE_BYTES + 3
     MATCH_UNEXPECTED = MATCH_EXPECTED + 27
     HANDSHAKE = MATCH_UNEXPECTED + 27
     TIMER_LATENESS = HANDSHAKE + 27
     MATCH_SEARCH = TIMER_LATENESS + 27
-    WAIT = MATCH_SEARCH + 27
+    WAITING_UNTIL = MATCH_SEARCH + 27
+    WAIT = WAITING_UNTIL + 1
     PEERS = 712
 
 cpdef enum:  # Labels.
@@ -48,7 +50,8 @@ cpdef enum:  # The words of each peer.
     MESSAGES_MATCHED = 2
     PACKETS_SENT = 3
     PACKETS_TAKEN = 4
-    PEER_WORDS = 5
+    WAITED_FOR_NS = 5
+    PEER_WORDS = 6
 
 
 cdef class Metrics:

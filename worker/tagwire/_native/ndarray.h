@@ -44,6 +44,10 @@ static inline int view_plain_array(PyObject *object, Py_buffer *view) {
     if (array->item->byte_order != '=' && array->item->byte_order != '|') return 0;
     nbytes = itemsize;
     for (int axis = 0; axis < array->dimensions; axis++) nbytes *= array->shape[axis];
-    *view = (Py_buffer){array->data, Py_NewRef(object), nbytes, itemsize, !(array->flags & WRITEABLE), 1, (char *)format};
+    /* The shape is the array's own, and so is good only until Python code runs. */
+    *view = (Py_buffer){
+        array->data, Py_NewRef(object), nbytes, itemsize, !(array->flags & WRITEABLE), array->dimensions, (char *)format,
+        array->shape,
+    };
     return 1;
 }

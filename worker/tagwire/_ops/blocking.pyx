@@ -10,8 +10,11 @@ result of the first.
 cimport cython
 from libc.stdint cimport int64_t
 
+cimport tagwire._checks.mistakes as mistakes
+cimport tagwire._checks.usage as usage
 cimport tagwire._native.states as states
 from tagwire._engine.operation cimport Operation
+cimport tagwire._progress.calls as calls
 cimport tagwire._progress.interrupts as interrupts
 from tagwire._native.buffers cimport Buffer
 from tagwire._progress.teams cimport Routine
@@ -30,17 +33,33 @@ cdef class Interrupted:
 cpdef object run(Communicator comm, work, str name, op=None):
     cdef Routine routine = routine_of(work)
     cdef Routine outer = comm.blocking  # A signal handler or a finalizer may call in the middle of a call.
-    cdef int64_t began = comm.loop.begin_traced_call()
+    cdef Operation outer_checked = comm.checked
+    cdef int64_t number = comm.collectives + 1
+    calls.enter(name)
+    cdef int64_t began = calls.began
     comm.blocking, routine.call = routine, name
     if op is not None:
         routine.op = op
+    if usage.is_on:
+        comm.checked = comm.operation(states.TASK, -1, 0, True)
     interrupts.hold()
     try:
-        return finish(comm, routine)
+        value = finish(comm, routine)
+        if usage.is_on:
+            usage.choose(False)
+            usage.ended(comm.checked)
+        if comm.scope.odd_parts:
+            mistakes.compare_parts(comm.scope, comm.tag_of_collective(number), 0)
+        return value
+    except BaseException:
+        if usage.is_on:
+            mistakes.compare_parts(comm.scope, comm.tag_of_collective(number), 0)
+        raise
     finally:
         interrupts.release()
-        comm.blocking = outer
-        comm.loop.end_traced_call(name, began)
+        comm.blocking, comm.checked = outer, outer_checked
+        if began:
+            calls.leave(name, began)
 
 
 cdef object finish(Communicator comm, Routine routine):

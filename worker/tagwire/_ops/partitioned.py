@@ -117,7 +117,7 @@ class PartitionedReceive(Partitioned):
     def has_arrived(self, partition: int) -> bool:
         self.check(partition)
         if self.operation is not None and not self.operation.done:
-            waiting.poll()
+            waiting.poll(self.operation, None, False)
         if self.operation is None or self.has_parts_of(partition):
             return True
         if self.operation.failure:

@@ -1,15 +1,20 @@
 cimport cython
 from libc.stdint cimport int64_t
 
+cimport tagwire._checks.mistakes as mistakes
+cimport tagwire._checks.usage as usage
 cimport tagwire._datatypes.pickles as pickles
 from tagwire._datatypes.pickles cimport Codec
 from tagwire._engine.operation cimport Message, Operation
+cimport tagwire._native.contents as contents
 cimport tagwire._native.handles as handles
 cimport tagwire._native.headers as headers
+cimport tagwire._native.sites as sites
 cimport tagwire._native.states as states
 from tagwire._native.buffers cimport Buffer
 from tagwire._native.handles cimport StatusFields
 cimport tagwire._ops.sends as sends
+cimport tagwire._progress.calls as calls
 cimport tagwire._progress.interrupts as interrupts
 cimport tagwire._progress.waiting as waiting
 from tagwire._progress.communicator cimport Communicator
@@ -19,7 +24,8 @@ cdef Codec DEFAULT
 cpdef Operation post(Communicator comm, Buffer room, int source, int64_t tag, int64_t mask, bint blocks)
 cdef Operation start(Communicator comm, Buffer room, int source, int64_t tag, int64_t mask)
 @cython.locals(message=Message)
-cdef Operation post_claimed(Communicator comm, Operation probe, Buffer room)
+cdef Operation post_claimed(Communicator comm, Operation probe, Buffer room, bint blocks)
+cdef void _give_room(Operation receive, Buffer room, bint blocks) except *
 cdef Operation probe(
     Communicator comm, int source, int64_t tag, int64_t mask, bint claims, StatusFields status, str call, timeout
 )
@@ -43,5 +49,6 @@ cdef bint has_message(Operation receive) noexcept
 cdef int check_fits(Operation receive, StatusFields status) except -1
 cdef int describe(Communicator comm, Operation receive, StatusFields status) except -1
 cdef void load(Operation receive, Codec codec) except *
+cdef object _unless_no_pickle(Operation receive, Buffer data, error)
 cdef object value_of(Operation receive)
 cpdef object decide(Communicator comm, flag, str call)

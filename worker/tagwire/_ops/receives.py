@@ -5,16 +5,18 @@ unpickles whatever comes, and None gives the bytes of a buffer message. A blocki
 or cannot report what it found leaves things as if it had never been made, by putting the message back if it must.
 """
 
+import pickle
 from typing import Any
 
+from tagwire._checks import mistakes, usage
 from tagwire._datatypes import pickles
 from tagwire._datatypes.pickles import Codec
 from tagwire._engine.operation import Message, Operation
-from tagwire._native import handles, headers, states
+from tagwire._native import contents, handles, headers, sites, states
 from tagwire._native.buffers import Buffer
 from tagwire._native.handles import StatusFields
 from tagwire._ops import sends
-from tagwire._progress import interrupts, waiting
+from tagwire._progress import calls, interrupts, waiting
 from tagwire._progress.communicator import Communicator
 from tagwire_common.errors import Timeout
 
@@ -27,9 +29,21 @@ def post(comm: Communicator, room: Buffer | None, source: int, tag: int, mask: i
         comm.refuse_if_revoked()
         return comm.no_process
     receive = comm.wanted(states.RECEIVE, source, tag, mask, False)
-    receive.buffer, receive.allocates = room, room is None
+    _give_room(receive, room, blocks)
     comm.post(receive, blocks)
     return receive
+
+
+def _give_room(receive: Operation, room: Buffer | None, blocks: bool) -> None:
+    receive.buffer, receive.allocates = room, room is None
+    if room is not None:
+        receive.label = room.signature
+        if room.signature & contents.ELEMENT == contents.MIXED:
+            receive.datatype = getattr(room, "datatype", None)
+        if room.signature and not blocks:  # A warning is to name this line, and not that of the wait.
+            receive.site = sites.here()
+    if usage.enabled() and not receive.context & headers.PARTITIONED:
+        usage.posted(receive, room, receive.peer < 0, not blocks)
 
 
 def start(comm: Communicator, room: Buffer | None, source: int, tag: int, mask: int) -> Operation:
@@ -44,11 +58,12 @@ def start(comm: Communicator, room: Buffer | None, source: int, tag: int, mask: 
     return receive
 
 
-def post_claimed(comm: Communicator, probe: Operation, room: Buffer | None) -> Operation:
+def post_claimed(comm: Communicator, probe: Operation, room: Buffer | None, blocks: bool) -> Operation:
     if probe is comm.no_process:
         return probe
     receive = comm.operation(states.RECEIVE, probe.peer, probe.tag, False)
-    receive.buffer, receive.allocates = room, room is None
+    receive.site = calls.current()
+    _give_room(receive, room, blocks)
     now = comm.loop.begin_call()
     try:
         message = probe.result if isinstance(probe.result, Message) else None
@@ -91,8 +106,11 @@ def probe(
         if found.failure:
             raise found.error  # type: ignore[misc]
         if not found.done:
-            waiting.polled_in_vain(busy)
+            waiting.polled_in_vain(busy, "iprobe", found, None, False)
             return None
+        comm.loop.polls.found()
+    if usage.enabled():
+        usage.probed(call is None or source == states.ANY_SOURCE or timeout is not None)
     if status is not None and found.tag > states.LARGEST_TAG:
         _put_back(comm, found, None)
     describe(comm, found, status)
@@ -115,6 +133,8 @@ def finish(
     except BaseException:
         if receive.failure == states.TRUNCATED:
             describe(comm, receive, status)
+            if usage.enabled():
+                mistakes.compare_types(receive)
         raise
     try:
         check_fits(receive, status)
@@ -125,6 +145,11 @@ def finish(
         _put_back(comm, receive, room)
         raise
     describe(comm, receive, status)
+    if receive.usage is not None:
+        usage.choose(timeout is not None)
+        usage.ended(receive)
+    if receive.has_odd_type:
+        mistakes.compare_types(receive)
 
 
 def exchange(
@@ -150,6 +175,9 @@ def exchange(
         if interrupts.count() != before or not send.done:
             sends.carry_on(comm, send, data, dest, sendtag, mode)
         raise
+    if send.usage is not None:
+        usage.ended(send)
+        usage.exchanged(data, room)
     return receive
 
 
@@ -184,7 +212,7 @@ def wait(
 ) -> None:
     """Waits for a receive or probe, and raises its error. `after` is a send that must succeed first."""
     if receive.done and not receive.failure and after is None:
-        comm.loop.note_quick_call(call)
+        calls.leave_at_once(call)
         return
     interrupts.hold()
     try:
@@ -204,14 +232,14 @@ def wait(
 
 def _block(comm: Communicator, receive: Operation, call: str, timeout: float | None, after: Operation | None) -> None:
     if after is not None:
-        began = comm.loop.begin_traced_call()
+        began = calls.start_time()
         try:
             waiting.wait_in_step([after], call)
             if after.failure:
                 raise after.error  # type: ignore[misc]
             waiting.wait_in_step([receive], call)
         finally:
-            comm.loop.end_traced_call(call, began)
+            calls.leave(call, began)
     elif not receive.done:
         waiting.check_timeout(timeout)
         if not waiting.wait_one(receive, call, timeout):
@@ -290,7 +318,19 @@ def load(receive: Operation, codec: Codec | None) -> None:
     except Exception as error:
         if interrupts.count() != before:
             raise
-        receive.result = None, error
+        receive.result = None, error if receive.is_object else _unless_no_pickle(receive, data, error)
+
+
+def _unless_no_pickle(receive: Operation, data: Buffer, error: Exception) -> Exception:
+    """A program may send a pickle of its own as bytes, and what is wrong with that is for `error` to say."""
+    element = receive.found_label & contents.ELEMENT
+    if not element and bytes(data.copy(0, 1)) == pickle.PROTO:
+        return error
+    return pickle.UnpicklingError(
+        f"rank {receive.scope.rank}: the message from rank {receive.scope.ranks.get(receive.peer)} (tag {receive.tag}) "
+        f"is a buffer of {contents.name_of(element)}, and no pickled object. The upper-case Send goes with Recv, "
+        "and the lower-case send with recv"
+    )
 
 
 def value_of(receive: Operation) -> Any:
@@ -303,6 +343,7 @@ def value_of(receive: Operation) -> Any:
 
 def decide(comm: Communicator, flag: int, call: str) -> Any:
     """Agrees, and waits for the `control.Decision`. A call that repeats an interrupted one does not vote again."""
+    calls.enter(call)
     earlier = comm.interrupted_vote
     vote = earlier[1] if earlier is not None and earlier[0] == call else comm.agree(flag)
     comm.interrupted_vote = call, vote

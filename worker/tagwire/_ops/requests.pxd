@@ -1,6 +1,8 @@
 cimport cython
 from libc.stdint cimport int64_t
 
+cimport tagwire._checks.mistakes as mistakes
+cimport tagwire._checks.usage as usage
 from tagwire._collectives.execution cimport Execution
 from tagwire._datatypes.pickles cimport Codec
 from tagwire._engine.operation cimport Operation
@@ -11,6 +13,7 @@ from tagwire._native.buffers cimport Buffer
 from tagwire._native.handles cimport HandleFields, StatusFields
 cimport tagwire._ops.receives as receives
 cimport tagwire._ops.sends as sends
+cimport tagwire._progress.calls as calls
 cimport tagwire._progress.interrupts as interrupts
 cimport tagwire._progress.waiting as waiting
 from tagwire._progress.communicator cimport Communicator
@@ -19,7 +22,9 @@ from tagwire._progress.communicator cimport Communicator
 @cython.freelist(64)
 cdef class RequestState:
     cdef public Communicator comm
-    cdef public Operation operation, receive
+    cdef public Operation operation, receive, send
+    cdef int opened_at
+    cdef int64_t since
     cdef public Codec codec
     cdef public object owner, on_release
     cdef public bint is_persistent, has_effects
@@ -63,11 +68,15 @@ cpdef RequestState create(Communicator comm, owner, Operation operation, Operati
 cdef RequestState persistent_send(Communicator comm, owner, Buffer data, int dest, int64_t tag, int mode)
 @cython.locals(state=PersistentReceive)
 cdef RequestState persistent_receive(Communicator comm, owner, Buffer room, int source, int64_t tag)
+cpdef void note_start(RequestState state) except *
+@cython.locals(each=Operation)
+cdef void _note_end(RequestState state, bint has_ended) except *
+cdef void _enter(str call, str test, bint takes_any) noexcept
 cdef RequestState start_exchange(
     Communicator comm, owner, Buffer data, int dest, int64_t sendtag, Buffer room, int source, int64_t recvtag
 )
 @cython.locals(state=RequestState)
-cdef void start_all(list requests) except *
+cdef void start_all(list requests, str call) except *
 cdef RequestState state_of(request)
 cdef Operation operation_of(request)
 cdef bint is_done(request, str call) except -1

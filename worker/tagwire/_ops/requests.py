@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 from tagwire import _constants as c
+from tagwire._checks import mistakes, usage
 from tagwire._collectives.execution import Execution
 from tagwire._datatypes.pickles import Codec
 from tagwire._engine.operation import Operation
@@ -19,7 +20,7 @@ from tagwire._native import handles, headers, states
 from tagwire._native.buffers import Buffer
 from tagwire._native.handles import StatusFields
 from tagwire._ops import receives, sends
-from tagwire._progress import interrupts, waiting
+from tagwire._progress import calls, interrupts, waiting
 from tagwire._progress.communicator import Communicator
 from tagwire_common.errors import Error
 
@@ -40,6 +41,11 @@ class RequestState:
     has_effects: bool
     """Whether a subclass does anything in `settle`, `describe` or `dispose`, whoever asks."""
     on_release: Callable[[RequestState], None] | None
+    send: Operation | None
+    """The other half of an exchange."""
+    opened_at: int
+    since: int
+    """For the record of calls, while it is active."""
 
     def start(self) -> None:
         raise NotImplementedError
@@ -74,7 +80,8 @@ class PersistentSend(RequestState):
     mode: int
 
     def start(self) -> None:
-        self.operation = sends.post(self.comm, self.data, self.dest, self.tag, self.mode)
+        send = sends.post(self.comm, self.data, self.dest, self.tag, self.mode)
+        self.operation = sends.held(self.comm, send, self.data, self.mode)
 
 
 class PersistentReceive(RequestState):
@@ -132,17 +139,53 @@ def start_exchange(
     comm: Communicator, owner: Any, data: Buffer, dest: int, sendtag: int, room: Buffer, source: int, recvtag: int
 ) -> RequestState:
     """A send and a receive as one request, whose status is the receive's."""
-    send = sends.post(comm, data, dest, sendtag, states.STANDARD)
+    send = sends.held(comm, sends.post(comm, data, dest, sendtag, states.STANDARD), data, states.STANDARD)
     receive = receives.post(comm, room, source, recvtag, headers.EVERY_BIT, False)
     both = receive if send is comm.finished else comm.start(together([send, receive]))
-    return create(comm, owner, both, receive, None)
+    state = create(comm, owner, both, receive, None)
+    if usage.enabled():
+        state.send = send
+        usage.exchanged(data, room)
+    return state
+
+
+def note_start(state: RequestState) -> None:
+    state.opened_at, state.since = calls.open_request(True), calls.start_time()
+
+
+def _note_end(state: RequestState, has_ended: bool) -> None:
+    """The program has learned that the request has ended, or else has given it up."""
+    if state.opened_at:
+        opened_at, state.opened_at = state.opened_at, 0
+        calls.close_request(opened_at, state.since, True)
+    if usage.enabled():
+        for each in (state.send, state.receive, state.operation):
+            if each is not None and has_ended:
+                usage.ended(each)
+            elif each is not None:
+                usage.given_up(each)
+    operation, receive = state.operation, state.receive
+    if not has_ended or operation is None or (operation.failure and not usage.enabled()):
+        return
+    if receive is not None and receive.has_odd_type:
+        mistakes.compare_types(receive)
+    elif operation.kind == states.TASK and operation.scope.odd_parts:
+        mistakes.compare_parts(operation.scope, operation.tag, operation.site)
+
+
+def cancel(state: RequestState) -> None:
+    """MPI asks for a wait as well, but programs that cancel their last receive seldom make one."""
+    if state.operation is not None:
+        state.cancel()
+        _note_end(state, False)
 
 
 def together(operations: list[Operation]) -> Generator[Sequence[Operation], None, None]:
     yield operations
 
 
-def start_all(requests: list[Any]) -> None:
+def start_all(requests: list[Any], call: str) -> None:
+    calls.enter(call)
     for request in requests:
         state = state_of(request)
         if state is None or not state.is_persistent:
@@ -159,8 +202,10 @@ def start_all(requests: list[Any]) -> None:
                 state.start()
             except Error as cause:
                 raise state.owner.translate(cause) from None
+            note_start(state)
     finally:
         interrupts.release()
+    calls.leave_at_once(call)
 
 
 def state_of(request: object) -> RequestState | None:
@@ -177,33 +222,45 @@ def operation_of(request: object) -> Operation | None:
 
 def is_done(request: object, call: str | None) -> bool:
     """A null or inactive request is."""
+    _enter(call, "Test", False)
     operation = operation_of(request)
     if operation is None or operation.done:
-        waiting.tidy_up()
+        waiting.found_done(call)
         return True
     if call is not None:
         return waiting.wait_one(operation, call, None)
-    waiting.poll()
+    waiting.poll(operation, None, False)
     return operation.done
 
 
 def all_done(requests: list[Any], call: str | None) -> bool:
+    _enter(call, "Testall", False)
     unfinished = _unfinished(requests)
-    if call is not None or not unfinished:
-        return waiting.wait_all(unfinished, call or "")
-    return waiting.poll() and not _unfinished(requests)
+    if not unfinished:
+        waiting.found_done(call)
+        return True
+    if call is not None:
+        return waiting.wait_all(unfinished, call)
+    return waiting.poll(unfinished[0], unfinished, False) and not _unfinished(requests)
 
 
 def first_done(requests: list[Any], call: str | None) -> int:
     """Its index. -1 if none is done, and UNDEFINED if none is active."""
+    _enter(call, "Testany", True)
     index = _scan(requests)
-    if index == -1 and call is None and waiting.poll():
+    if index != -1:
+        waiting.found_done(call)
+    elif call is None and waiting.poll(None, _unfinished(requests) if waiting.remembers_polls() else None, True):
         return _scan(requests)
     while index == -1 and call is not None:
         waiting.wait_any(_unfinished(requests), call, None)
         index = _scan(requests)
-    waiting.tidy_up()
     return index
+
+
+def _enter(call: str | None, test: str, takes_any: bool) -> None:
+    calls.enter(test if call is None else call)
+    usage.choose(takes_any or call is None)
 
 
 def some_done(requests: list[Any], call: str | None) -> list[int] | None:
@@ -245,6 +302,7 @@ def report(request: object, status: StatusFields | None) -> None:
     if state is not None and state.operation is not None:
         state.settle()
         state.describe(status)
+        _note_end(state, True)
     elif status is not None:
         handles.fill(status, states.ANY_SOURCE, states.ANY_TAG, 0, False)
         status.error = c.SUCCESS
@@ -323,11 +381,13 @@ def _conclude(request: object, status: StatusFields | None, loads: bool) -> Any:
     try:
         if status is not None or state.has_effects:
             report(request, status)
+        else:
+            _note_end(state, True)
         if operation.failure:
             raise state.owner.translate(operation.error)
         return state.value() if loads else None
     finally:
-        state.operation = state.receive = None
+        state.operation = state.receive = state.send = None
         _retire(request, state)
         if state.has_effects:
             state.dispose()
@@ -350,6 +410,8 @@ def free(request: object) -> None:
     """Gives up the handle. The operation carries on, and has its effects when it is done."""
     state = state_of(request)
     release(request)
+    if state is not None:
+        _note_end(state, False)
     if state is not None and state.operation is not None and state.has_effects:
         waiting.watch(state.operation, lambda: _settle_and_dispose(state))
 

@@ -7,11 +7,12 @@ goes on from a copy, and is remembered, so that a program that repeats the call 
 from collections import deque
 from typing import Any
 
+from tagwire._checks import usage
 from tagwire._datatypes.pickles import Codec
 from tagwire._engine.operation import Operation
-from tagwire._native import buffers, states
+from tagwire._native import buffers, headers, states
 from tagwire._native.buffers import Buffer
-from tagwire._progress import interrupts, waiting
+from tagwire._progress import calls, interrupts, waiting
 from tagwire._progress.communicator import Communicator
 
 LONG_COPY_BYTES = 64 << 10
@@ -54,17 +55,41 @@ def post(comm: Communicator, data: Buffer, dest: int, tag: int, mode: int) -> Op
         comm.refuse_if_revoked()
         return comm.finished
     operation = _repeated(comm, data, dest, tag, mode) if comm.interrupted_sends else None
+    is_new = operation is None
     if operation is None:
-        operation = comm.post_send(data, dest, tag, mode, 0)
-    if not mode & states.BUFFERED or operation.done:
-        return operation
-    outbox = PROCESS_OUTBOX if comm.outbox is None or comm.outbox.attached is None else comm.outbox
-    outbox.add(operation)
-    return comm.finished
+        operation = comm.post_send(data, dest, tag, mode, 0, calls.label(data.signature))
+    if mode & states.BUFFERED and not operation.done:
+        outbox = PROCESS_OUTBOX if comm.outbox is None or comm.outbox.attached is None else comm.outbox
+        outbox.add(operation)
+        operation = comm.finished
+    if usage.enabled() and not comm.context & headers.PARTITIONED and not operation.failure:
+        if operation is comm.finished:
+            operation = _finished(comm, dest, tag, mode)
+        usage.sent(operation, data, comm.sent_number if is_new else 0, not mode & states.BUFFERED)
+    return operation
+
+
+def _finished(comm: Communicator, dest: int, tag: int, mode: int) -> Operation:
+    """An operation of its own, for a send that needed none."""
+    operation = comm.operation(states.SEND, comm.members[dest], tag, False)
+    operation.done, operation.is_object = True, mode & states.PICKLED != 0
+    return operation
 
 
 def start(comm: Communicator, data: Buffer, dest: int, tag: int, mode: int) -> Operation:
-    """For a call that is this send alone. A long copy comes first, so that a signal during it finds nothing sent."""
+    """For a non-blocking call that is this send alone."""
+    return held(comm, _start(comm, data, dest, tag, mode), data, mode)
+
+
+def held(comm: Communicator, operation: Operation, data: Buffer, mode: int) -> Operation:
+    """For a send whose buffer the program must leave alone until it has waited. Returns the operation."""
+    if usage.enabled() and operation is not comm.finished and not mode & states.PICKLED:
+        usage.hold(operation, data)
+    return operation
+
+
+def _start(comm: Communicator, data: Buffer, dest: int, tag: int, mode: int) -> Operation:
+    """A long copy comes first, so that a signal during it finds nothing sent."""
     is_buffered = mode & states.BUFFERED != 0 and not mode & states.PICKLED  # A pickle is a copy already.
     if data.nbytes >= LONG_COPY_BYTES and (is_buffered or (data.strided and dest == comm.rank)):
         data = data.copy(0, data.nbytes)
@@ -74,9 +99,9 @@ def start(comm: Communicator, data: Buffer, dest: int, tag: int, mode: int) -> O
 
 def send(comm: Communicator, data: Buffer, dest: int, tag: int, mode: int, call: str) -> None:
     """Blocks. `call` is the name that diagnosis and traces show."""
-    operation = start(comm, data, dest, tag, mode)
+    operation = _start(comm, data, dest, tag, mode)
     if operation is comm.finished:
-        comm.loop.note_quick_call(call)
+        calls.leave_at_once(call)
         return
     try:
         complete(comm, operation, call)
@@ -84,12 +109,15 @@ def send(comm: Communicator, data: Buffer, dest: int, tag: int, mode: int, call:
         if not operation.failure:
             carry_on(comm, operation, data, dest, tag, mode)
         raise
+    if operation.usage is not None:
+        usage.choose(False)
+        usage.ended(operation)
 
 
 def complete(comm: Communicator, operation: Operation, call: str) -> None:
     """Waits for an operation that cannot be undone, and raises its error."""
     if operation.done:
-        comm.loop.note_quick_call(call)
+        calls.leave_at_once(call)
     else:
         waiting.wait_one(operation, call, None)
         if not operation.failure:
@@ -103,8 +131,7 @@ def carry_on(comm: Communicator, operation: Operation, data: Buffer, dest: int, 
     if dest == states.PROC_NULL:
         return
     if operation is comm.finished:
-        operation = comm.operation(states.SEND, comm.members[dest], tag, False)
-        operation.done, operation.is_object = True, mode & states.PICKLED != 0
+        operation = _finished(comm, dest, tag, mode)
     interrupts.hold()
     try:
         if operation.buffer is not None:

@@ -8,6 +8,7 @@ cimport cython
 from libc.stdint cimport uint64_t
 
 from tagwire._native.system cimport await_readable, load_acquire, monotonic_ns, signal_eventfd, clear_eventfd, store_release
+from tagwire._progress.waiters cimport peer_awaited_by
 
 from tagwire import _tuning as tuning
 
@@ -27,6 +28,9 @@ cdef class Background(Waiter):
 
     cpdef bint satisfied(self) except -1:
         return not self.wanted
+
+    cdef int awaited_peer(self) noexcept:
+        return peer_awaited_by(next(iter(self.awaited))) if len(self.awaited) == 1 else -1
 
     def add_awaited(self, operation):
         self.awaited.add(operation)

@@ -6,11 +6,12 @@ from collections.abc import Generator, Sequence
 from operator import index
 from typing import Any
 
+from tagwire._checks import usage
 from tagwire._engine import collective_tags
 from tagwire._engine.operation import Operation, Scope
-from tagwire._native import buffers, headers, states
+from tagwire._native import buffers, headers, sites, states
 from tagwire._native.buffers import Buffer
-from tagwire._progress import placement, waiting
+from tagwire._progress import calls, placement, waiting
 from tagwire._progress.loop import ProgressLoop
 from tagwire._progress.teams import Routine, Team
 
@@ -35,8 +36,15 @@ class Communicator(Team):
     """Of the latest collective."""
     starting: Operation | None
     """The non-blocking call that is taking its first step."""
+    starting_routine: Routine | None
     blocking: Routine | None
     """The blocking collective under way."""
+    checked: Operation | None
+    """What stands for that under `--check`."""
+    sent_number: int
+    """That of its latest message, or 0 if that has yet to leave."""
+    log: Any
+    """Of its collectives, under `--check`."""
     # What interrupted calls have left to their repetitions.
     interrupted: Any
     interrupted_vote: tuple[str, Operation] | None
@@ -99,18 +107,22 @@ class Communicator(Team):
         """A receive or probe, not yet posted."""
         receive = self.operation(kind, source if source < 0 else self.members[source], tag, internal)
         receive.mask &= mask
+        receive.site = calls.current()
         return receive
 
-    def post_send(self, data: Buffer, dest: int, tag: int, mode: int, signature: int) -> Operation:
+    def post_send(self, data: Buffer, dest: int, tag: int, mode: int, signature: int, label: int) -> Operation:
         """With a `signature`, it is a collective's message."""
         loop, context = self.loop, self.context | (signature != 0)
+        calls.count_sent(data.nbytes)
         now = loop.begin_call()
         try:
             peer = loop.engine.peers.get(self.members[dest])
             peer.connection.prepare()
             if peer.connection.queued or not peer.account(context).covers(data.nbytes):
                 loop.progress(None, now)  # Room or credit may have come.
-            return loop.engine.send(self.scope, peer, context, tag, signature, data, mode, now)
+            send = loop.engine.send(self.scope, peer, context, tag, signature, data, mode, now, label)
+            self.sent_number = 0 if send.queued else peer.messages
+            return send
         finally:
             loop.end_call(now)
 
@@ -121,16 +133,22 @@ class Communicator(Team):
         try:
             loop.engine.receive(receive, now)
             if blocks and not receive.done:
-                loop.progress(receive, loop.linger(now) if may_spin else now)
+                if may_spin:
+                    loop.linger(receive, now)
+                else:
+                    loop.progress(receive, now)
         finally:
             loop.end_call(now)
 
-    def send_part(self, data: Buffer, dest: int, tag: int, signature: int, is_object: bool) -> Operation:
-        return self.post_send(data, dest, tag, states.PICKLED if is_object else states.STANDARD, signature)
+    def send_part(self, data: Buffer, dest: int, tag: int, signature: int, label: int, is_object: bool) -> Operation:
+        return self.post_send(data, dest, tag, states.PICKLED if is_object else states.STANDARD, signature, label)
 
-    def receive_part(self, room: Buffer | None, source: int, tag: int, signature: int, is_awaited: bool) -> Operation:
+    def receive_part(
+        self, room: Buffer | None, source: int, tag: int, signature: int, label: int, is_awaited: bool
+    ) -> Operation:
         receive = self.operation(states.RECEIVE, self.members[source], tag, True)
         receive.signature, receive.buffer, receive.allocates = signature, room, room is None
+        receive.label, receive.site = label, calls.current()
         self.post(receive, is_awaited, self.starting is None)
         return receive
 
@@ -161,6 +179,8 @@ class Communicator(Team):
         self.recent[self.collectives % RECENT_COLLECTIVES], self.signature = tag, signature
         if self.starting is not None:
             self.starting.tag = tag
+        if usage.enabled():
+            self._check_collective(tag)
         lane = self.context | headers.INTERNAL
         if signature >= headers.SIZED and self.loop.engine.mismatches.differs(lane, tag, signature):
             now = self.loop.begin_call()
@@ -174,6 +194,17 @@ class Communicator(Team):
             refused.failure, refused.culprit = states.PEER_FAILED, self.members[self.scope.failed[0]]
             raise refused.error  # type: ignore[misc]
         return tag
+
+    def _check_collective(self, tag: int) -> None:
+        is_blocking = self.starting is None
+        routine = self.blocking if is_blocking else self.starting_routine
+        if routine is None:  # Making a communicator can need no messages.
+            self.log = usage.began(self.scope, self.name, self.log, tag, 0, None, True, None, [], [])
+            return
+        task, read, written = self.checked if is_blocking else self.starting, routine.operands(), routine.results()
+        self.log = usage.began(
+            self.scope, self.name, self.log, tag, self.signature, task, is_blocking, routine.op, read, written
+        )
 
     def tag_of_collective(self, number: int) -> int:
         """Of a recent one, or 0 if it has not begun."""
@@ -208,11 +239,17 @@ class Communicator(Team):
     def start(self, work: Routine | Generator[Sequence[Operation], None, Any]) -> Operation:
         """Does as much as it can now, and the rest in whichever thread makes progress."""
         operation = self.operation(states.TASK, -1, 0, True)
-        outer, self.starting = self.starting, operation
+        routine, operation.site = waiting.routine_of(work), sites.here()
+        outer, outer_routine, self.starting, self.starting_routine = (
+            self.starting,
+            self.starting_routine,
+            operation,
+            routine,
+        )
         try:
-            waiting.begin_task(operation, waiting.routine_of(work), self.running_tasks, True)
+            waiting.begin_task(operation, routine, self.running_tasks, True)
         finally:
-            self.starting = outer
+            self.starting, self.starting_routine = outer, outer_routine
         return operation
 
     def has_unfinished_sends(self) -> bool:

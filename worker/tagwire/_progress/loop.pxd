@@ -6,6 +6,8 @@ from tagwire._native.rings cimport Inbox
 from tagwire._engine.engine cimport Engine
 from tagwire._engine.operation cimport Operation
 from tagwire._progress.cores cimport Cores
+from tagwire._progress.polls cimport Polls
+from tagwire._progress.wait_times cimport WaitTimes
 from tagwire._progress.waiters cimport Waiter
 from tagwire._transport.selection cimport Transports
 
@@ -15,8 +17,10 @@ cdef class ProgressLoop:
     cdef readonly Engine engine
     cdef readonly Transports transports
     cdef readonly dict waits
-    cdef public object describe_wait, send_trace
-    cdef public list trace, receipts
+    cdef readonly WaitTimes times
+    cdef readonly Polls polls
+    cdef public object describe_wait
+    cdef public list receipts
     cdef readonly bint has_native_callers  # A thread that `threading` did not start has called, and may again.
     cdef readonly int callbacks_running  # They can be the program's own code, on one of our threads.
     cdef Metrics metrics
@@ -53,13 +57,9 @@ cdef class ProgressLoop:
     cdef bint drive(self, Waiter waiter, bint interruptible) except -1
     cdef bint wait_briefly(self, list operations) except -1
     cdef bint await_packet(self, Operation goal) except -1
-    cdef int64_t linger(self, int64_t now) noexcept
+    cdef void linger(self, Operation receive, int64_t now) except *
     cdef int64_t yield_core(self, int64_t began) noexcept
     cdef int64_t spin(self, int64_t now, int64_t until) noexcept
     cdef void sleep(self, Waiter waiter, int64_t now) except *
     cdef void trace_receipts(self) noexcept
-    cdef int64_t begin_traced_call(self) noexcept
-    cdef void end_traced_call(self, str call, int64_t began) except *
-    cdef void record_call(self, str call, int64_t since) except *
-    cdef void note_quick_call(self, str call) except *
     cdef bint has_unfinished_sends(self) noexcept

@@ -29,6 +29,8 @@ from tagwire._native.system cimport (
     clear_eventfd, store_release, thread_id,
 )
 from tagwire._engine.wheel cimport Timer
+cimport tagwire._progress.calls as calls
+cimport tagwire._progress.exceptions as exceptions
 cimport tagwire._progress.interrupts as interrupts
 from tagwire._progress.waiters cimport DrainWaiter
 
@@ -52,7 +54,6 @@ cdef enum:
     LONGEST_PAUSE_NS = 20_000_000
     LONG_WAIT_NS = 20_000_000
     LONGEST_SLEEP_NS = 100_000_000  # A signal that another thread caught does not end a sleep.
-    TRACE_BATCH = 2048
     UPKEEP_NS = 250_000_000
 
 cdef double LONGEST_TIMEOUT = 1e9
@@ -100,7 +101,8 @@ cdef class ProgressLoop:
         if wire_descriptor >= 0:
             self.spin_ns = 0 if oversubscribed else tuning.ZMQ_SPIN_NS
         self.wakeup = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
-        self.waits = {}
+        self.waits, self.times = {}, WaitTimes(self.metrics)
+        self.polls = Polls(engine, self.times)
         defer_signal_handlers()
 
     def drain(self):
@@ -178,6 +180,7 @@ cdef class ProgressLoop:
     cdef int enter(self) except -1:
         self.acquire()
         self.note_activity()
+        self.times.main_calls += self.owner == self.times.main_thread
         return 0
 
     cdef int acquire(self) except -1:
@@ -242,6 +245,7 @@ cdef class ProgressLoop:
             self.upkeep_at = now + UPKEEP_NS
             self.engine.mismatches.audit(now)
             release_idle_memory(now)
+            exceptions.upkeep()
         busy = self.transports.progress(self.engine, goal, now)
         # A sleeper may trust a descriptor whose edge this has just used up.
         self.stirred |= busy
@@ -251,6 +255,8 @@ cdef class ProgressLoop:
         """Takes the lock for a call that does not block, and returns the time."""
         self.enter()
         self.transports.backlog.now = monotonic_ns()
+        if calls.is_untimed:
+            calls.note_time(self.transports.backlog.now, self.times.total())
         return self.transports.backlog.now
 
     cdef void end_call(self, int64_t now) except *:
@@ -261,7 +267,7 @@ cdef class ProgressLoop:
                 self.transports.settle(self.engine, now)
         finally:
             self.leave()
-        if buffers.deferred != NULL or self.trace is not None:
+        if buffers.deferred != NULL or calls.trace is not None:
             self.tidy_up()
 
     cdef void tidy_up(self) except *:
@@ -272,12 +278,8 @@ cdef class ProgressLoop:
             release_deferred()
             self.callbacks_running -= 1
             interrupts.release()
-        if self.trace is not None and len(self.trace) >= TRACE_BATCH:
-            interrupts.hold()
-            try:
-                self.send_trace()
-            finally:
-                interrupts.release()
+        if calls.trace is not None:
+            calls.send_full_trace()
 
     cpdef bint catch_up(self) except -1:
         """Leaves callbacks to another thread: they can run the program's own code, for as long as that likes."""
@@ -325,6 +327,7 @@ cdef class ProgressLoop:
             self.engine.wheel.arm(waiter.timer, waiter.since + <int64_t>(min(seconds, LONGEST_TIMEOUT) * 1e9))
             self.leave()
         self.waiting += 1
+        self.times.begin(waiter)
         if self.inbox is not None and not self.oversubscribed:
             store_release(&self.inbox.control_block.can_help, 1)
         interrupts.hold()
@@ -333,6 +336,7 @@ cdef class ProgressLoop:
         finally:
             interrupts.release()
             self.waiting -= 1
+            self.times.end(waiter)
             if self.inbox is not None and not self.waiting:
                 store_release(&self.inbox.control_block.can_help, 0)
             if self.published_serial == waiter.serial:
@@ -347,8 +351,8 @@ cdef class ProgressLoop:
                 self.enter()
                 self.engine.wheel.cancel(waiter.timer)
                 self.leave()
-            if self.trace is not None and not waiter.is_one_step:
-                self.record_call(call, waiter.since)
+            if calls.trace is not None and not waiter.is_one_step:
+                calls.leave(call, waiter.since)
 
     cdef bint drive(self, Waiter waiter, bint interruptible) except -1:
         cdef int64_t before, now = waiter.since, spin_until = now + self.spin_ns, shared_gil_at = now
@@ -382,6 +386,7 @@ cdef class ProgressLoop:
                 now = monotonic_ns()
             if waiter.call is not None:
                 self.metrics.add(metrics.BLOCKED_NS, now - before)
+            self.times.add_turn(waiter, before, now)
             if busy:
                 spin_until = now + self.spin_ns
 
@@ -404,6 +409,10 @@ cdef class ProgressLoop:
         cdef int64_t until = began + (self.cores.patience * STEP_YIELD_NS if self.oversubscribed else STEP_SPIN_NS)
         if self.oversubscribed and (self.wire_descriptor >= 0 or now < self.yield_again_at):
             return False
+        cdef int site = calls.site
+        if calls.is_untimed:
+            calls.note_time(now, self.times.total())
+        self.times.block(1)
         while not self.engine.completions.watched:
             if self.transports.backlog.connections or (self.inbox.ready() if self.oversubscribed else self.inbox.ready_soon()):
                 self.enter()
@@ -415,19 +424,24 @@ cdef class ProgressLoop:
                 break
             now = self.yield_core(now) if self.oversubscribed else monotonic_ns()
         self.metrics.add(metrics.BLOCKED_NS, now - began)
+        self.times.block(-1)
+        self.times.add(goal.peer, site, began, now)
         if self.oversubscribed and goal.done and len(goal.scope.members) == self.inbox.count:
             self.cores.even_out(now - began)
         return goal.done
 
-    cdef int64_t linger(self, int64_t now) noexcept:
-        """Spins under the lock for a packet that may be on its way, which spares most replies a wait. Returns the time."""
+    cdef void linger(self, Operation receive, int64_t now) except *:
+        """Spins under the lock for a packet that may be on its way, which spares most replies a wait, and takes it in."""
         cdef int64_t began = now
-        if self.inbox is None or self.oversubscribed or self.wire_descriptor >= 0 or self.transports.backlog.connections:
-            return now
-        while not self.inbox.ready_soon() and now < began + SPIN_WITH_GIL_NS:
-            now = monotonic_ns()
-        self.metrics.words[metrics.BLOCKED_NS] += now - began
-        return now
+        if not (self.inbox is None or self.oversubscribed or self.wire_descriptor >= 0 or self.transports.backlog.connections):
+            self.times.block(1)
+            while not self.inbox.ready_soon() and now < began + SPIN_WITH_GIL_NS:
+                now = monotonic_ns()
+            self.times.block(-1)
+            self.metrics.words[metrics.BLOCKED_NS] += now - began
+        self.progress(receive, now)
+        if now != began:
+            self.times.add(receive.peer, calls.site, began, now)
 
     cdef int64_t yield_core(self, int64_t began) noexcept:
         """Returns the time."""
@@ -500,25 +514,8 @@ cdef class ProgressLoop:
         """The time that the engine was given is too early: a message can be sent and received within its one turn."""
         now = monotonic_ns()
         for receipt in self.receipts:
-            self.trace.append(("receive", now) + <tuple>receipt)
+            calls.trace.append(("receive", now) + <tuple>receipt)
         del self.receipts[:]
-
-    cdef int64_t begin_traced_call(self) noexcept:
-        return 0 if self.trace is None else monotonic_ns()
-
-    cdef void end_traced_call(self, str call, int64_t began) except *:
-        if began:
-            self.record_call(call, began)
-
-    cdef void note_quick_call(self, str call) except *:
-        """Traces a blocking call that had no need to wait."""
-        if self.trace is not None:
-            self.record_call(call, self.transports.backlog.now)
 
     cdef bint has_unfinished_sends(self) noexcept:
         return self.metrics.words[metrics.QUEUE_DEPTH + metrics.SEND] > 0
-
-    cdef void record_call(self, str call, int64_t since) except *:
-        if call is not None:
-            self.trace.append(("call", since, monotonic_ns(), call, <unsigned long>PyThread_get_thread_ident()))
-        self.tidy_up()

@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
+cimport tagwire._native.contents as contents
 cimport tagwire._native.states as states
 from tagwire._engine.engine cimport Engine
 from tagwire._engine.matching cimport Entry
@@ -9,7 +10,7 @@ from tagwire._engine.peers cimport Peer
 
 
 cdef class Pending:
-    cdef readonly int kind, peer, protocol
+    cdef readonly int kind, peer, protocol, site
     cdef readonly int64_t context, tag, mask, since, nbytes
     cdef readonly bint moving, held, sync, out_of_credit
 

@@ -10,7 +10,7 @@ from itertools import islice
 from tagwire._engine.engine import Engine
 from tagwire._engine.matching import Entry
 from tagwire._engine.operation import Message, Operation
-from tagwire._native import states
+from tagwire._native import contents, states
 from tagwire_common.protocol.views import LISTED_ENVELOPES
 
 MESSAGE = -1
@@ -29,6 +29,7 @@ class Pending:
     since: int
     nbytes: int
     protocol: int
+    site: int
     moving: bool
     held: bool
     sync: bool
@@ -97,7 +98,7 @@ class Needs:
 def copy_of(entry: Entry) -> Pending:
     copy = Pending()
     copy.context, copy.peer, copy.tag = entry.context, entry.peer, entry.tag
-    copy.mask, copy.since = entry.mask, entry.since
+    copy.mask, copy.since, copy.site = entry.mask, entry.since, entry.label >> contents.BITS
     if isinstance(entry, Message):
         message = entry
         copy.kind, copy.nbytes, copy.protocol = MESSAGE, message.nbytes, message.protocol

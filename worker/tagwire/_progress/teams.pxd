@@ -13,8 +13,8 @@ cdef class Team:
     cdef tuple tree
 
     cpdef int64_t begin_collective(self, str operation, int root=*, int64_t signature=*) except -1
-    cpdef Operation send_part(self, Buffer data, int dest, int64_t tag, int64_t signature, bint is_object)
-    cpdef Operation receive_part(self, Buffer room, int source, int64_t tag, int64_t signature, bint is_awaited)
+    cpdef Operation send_part(self, Buffer data, int dest, int64_t tag, int64_t signature, int64_t label, bint is_object)
+    cpdef Operation receive_part(self, Buffer room, int source, int64_t tag, int64_t signature, int64_t label, bint is_awaited)
     cpdef object borrow(self, object payload)
 
 

@@ -28,10 +28,12 @@ class Team:
         """Counts a collective and returns the tag for all of its messages."""
         raise NotImplementedError
 
-    def send_part(self, data: Buffer, dest: int, tag: int, signature: int, is_object: bool) -> Operation:
+    def send_part(self, data: Buffer, dest: int, tag: int, signature: int, label: int, is_object: bool) -> Operation:
         raise NotImplementedError
 
-    def receive_part(self, room: Buffer | None, source: int, tag: int, signature: int, is_awaited: bool) -> Operation:
+    def receive_part(
+        self, room: Buffer | None, source: int, tag: int, signature: int, label: int, is_awaited: bool
+    ) -> Operation:
         """The message must fill the `room`. Without one, the engine allocates it.
 
         If the collective can do nothing more without it, it `is_awaited`, and this may take the first turn of the wait.

@@ -12,8 +12,13 @@ cdef class Waiter:
     cdef readonly Timer timer
     cdef readonly bint asleep
     cdef Operation goal
+    # For `WaitTimes`.
+    cdef int site
+    cdef bint is_main
+    cdef int64_t unattributed_ns, main_calls, main_cpu_ns
 
     cpdef bint satisfied(self) except -1
+    cdef int awaited_peer(self) noexcept
 
 
 cdef class OneWaiter(Waiter):
@@ -34,3 +39,6 @@ cdef class AnyWaiter(Waiter):
 
 cdef class DrainWaiter(Waiter):
     cdef Engine engine
+
+
+cdef int peer_awaited_by(Operation operation) noexcept

@@ -2,7 +2,20 @@
 
 cimport cython
 
+cimport tagwire._native.states as states
 from tagwire._progress.pending cimport oldest_sends
+
+
+cdef int peer_awaited_by(Operation operation) noexcept:
+    """Negative if that is not one known rank."""
+    cdef Operation step
+    if operation is None:
+        return -1
+    if operation.kind == states.TASK and not operation.done:
+        for step in getattr(operation.result, "operations", ()):
+            if not step.done:
+                return step.peer
+    return operation.peer
 
 
 @cython.freelist(4)
@@ -11,6 +24,10 @@ cdef class Waiter:
 
     cpdef bint satisfied(self) except -1:
         raise NotImplementedError
+
+    cdef int awaited_peer(self) noexcept:
+        """Whom it waits for just now, or once it is satisfied, whom it waited for last."""
+        return peer_awaited_by(self.goal)
 
     def unfinished(self, Py_ssize_t most):
         """The operations that it waits for, of which some may be done. A wait for all may stop after `most`.
@@ -39,6 +56,9 @@ cdef class AllWaiter(Waiter):
             self.finished += 1
         return True
 
+    cdef int awaited_peer(self) noexcept:
+        return peer_awaited_by(self.operations[self.finished] if self.finished < len(self.operations) else self.goal)
+
     def unfinished(self, Py_ssize_t most):
         return self.operations[self.finished:self.finished + most]
 
@@ -55,6 +75,9 @@ cdef class AnyWaiter(Waiter):
                     self.index = index
                     break
         return self.index >= 0
+
+    cdef int awaited_peer(self) noexcept:
+        return -1 if self.index < 0 else peer_awaited_by(self.operations[self.index])
 
     def unfinished(self, Py_ssize_t most):
         return self.operations

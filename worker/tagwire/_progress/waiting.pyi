@@ -4,6 +4,9 @@ from typing import Any
 from tagwire._engine.operation import Operation
 from tagwire._progress.teams import Routine
 
+await_sites: dict[object, int]
+"""Of each `await` that is waiting, oldest first."""
+
 def attach(session: object) -> None: ...
 def check_timeout(timeout: float | None) -> None: ...
 def routine_of(work: Routine | Generator[Sequence[Operation], None, Any]) -> Routine:
@@ -19,13 +22,24 @@ def finish_regardless(operation: Operation, call: str) -> None: ...
 def wait_any(operations: list[Operation], call: str, timeout: float | None) -> int:
     """The index of a finished operation, or -1 if the timeout passed."""
 
-def tidy_up() -> None:
-    """For a wait that finds its operations done. Another thread may have left their buffers to be let go of."""
+def found_done(call: str | None) -> None:
+    """For a wait, or with None a test, that finds its operations done.
 
-def poll() -> bool:
-    """Makes progress once. If that finishes no operation, it may yield the core, and returns False."""
+    Another thread may have left their buffers to be let go of.
+    """
 
-def polled_in_vain(busy: bool) -> None: ...
+def remembers_polls() -> bool:
+    """If not, `poll` has no use for a list."""
+
+def poll(operation: Operation | None, listed: list[Operation] | None, any_will_do: bool) -> bool:
+    """Makes progress once. If that finishes no operation, it may yield the core, and returns False.
+
+    It is for the sake of `operation`, or else of those `listed`, of which that is then the first.
+    """
+
+def polled_in_vain(
+    busy: bool, call: str, operation: Operation | None, listed: list[Operation] | None, any_will_do: bool
+) -> None: ...
 def cancel(operation: Operation) -> bool: ...
 def watch(operation: Operation, callback: Callable[[], None]) -> object:
     """Calls back, from any thread, once the operation is done. Returns a handle for `unwatch`."""

@@ -6,11 +6,13 @@ from cpython.ref cimport Py_DECREF
 
 cimport tagwire._native.headers as headers
 cimport tagwire._native.metrics as metrics
+cimport tagwire._native.sites as sites
 cimport tagwire._native.states as states
 from tagwire._native.system cimport sched_yield
 from tagwire._progress.background cimport Background
+cimport tagwire._progress.calls as calls
 from tagwire._progress.loop cimport ProgressLoop
-from tagwire._progress.waiters cimport AllWaiter, AnyWaiter, OneWaiter
+from tagwire._progress.waiters cimport AllWaiter, AnyWaiter, OneWaiter, peer_awaited_by
 
 from tagwire_common.errors import PeerFailed, Revoked, Truncated
 
@@ -21,6 +23,8 @@ cdef extern from "Python.h":
 cdef ProgressLoop the_loop
 cdef Background the_background
 cdef unsigned polls_in_vain
+
+await_sites = {}
 
 
 cdef void attach(session) except *:
@@ -153,7 +157,7 @@ cdef void abandon(Scope scope, int64_t tag, error) except *:
 
 
 cdef bint wait_one(Operation operation, str call, object timeout) except -1:
-    if type(operation.result) is RunningRoutine and timeout is None and the_loop.trace is None:
+    if type(operation.result) is RunningRoutine and timeout is None and calls.trace is None:
         # Its step is waited for as a blocking call's is, and is often its last.
         if the_loop.wait_briefly((<RunningRoutine>operation.result).routine.operations or []):
             the_loop.run_callbacks()
@@ -178,12 +182,15 @@ cpdef bint wait_all(list operations, str call, timeout=None) except -1:
     waiter.operations = operations
     if not waiter.satisfied():
         return the_loop.wait(waiter, call, timeout)
-    tidy_up()
+    found_done(call)
     return True
 
 
-cdef void tidy_up() except *:
+cdef void found_done(str call) except *:
     if the_loop is not None:
+        if call is None:
+            the_loop.polls.found()
+        calls.leave_at_once(call)
         the_loop.tidy_up()
 
 
@@ -203,20 +210,31 @@ cdef Py_ssize_t wait_any(list operations, str call, timeout) except -2:
     waiter.engine = the_loop.engine
     if not waiter.satisfied():
         the_loop.wait(waiter, call, timeout)
+    else:
+        calls.leave_at_once(call)
     the_loop.tidy_up()
     return waiter.index
 
 
-cdef bint poll() except -1:
+cdef bint remembers_polls() noexcept:
+    return the_loop.polls.to_remember > 0
+
+
+cdef bint poll(Operation operation, list listed, bint any_will_do) except -1:
     cdef int64_t before = the_loop.engine.completions.count
     cdef bint busy = the_loop.poll()
-    if the_loop.engine.completions.count == before:
-        polled_in_vain(busy)
+    if the_loop.engine.completions.count != before:
+        the_loop.polls.found()
+        return True
+    polled_in_vain(busy, "test", operation, listed, any_will_do)
     return the_loop.engine.completions.count != before
 
 
-cdef void polled_in_vain(bint busy) noexcept:
+cdef void polled_in_vain(bint busy, str call, Operation operation, list listed, bint any_will_do) except *:
     global polls_in_vain
+    cdef int peer = -1 if any_will_do else peer_awaited_by(operation)
+    if the_loop.polls.missed(peer, the_loop.transports.backlog.now) and (operation is not None or listed is not None):
+        the_loop.polls.remember(call, "any" if any_will_do else "all", [operation] if listed is None else listed)
     the_loop.metrics.add(metrics.POLLS, 1)
     polls_in_vain += 1
     # A yield costs more than a poll, so a rank with a core of its own gives way only now and then.
@@ -267,8 +285,11 @@ def until_done(Operation operation not None):
         except RuntimeError:  # It has been closed.
             pass
 
+    calls.enter("await")
+    await_sites[done] = sites.here()
     handle = watch(operation, wake)
     try:
         yield from done.wait().__await__()
     finally:
+        del await_sites[done]
         unwatch(operation, handle)

@@ -37,7 +37,7 @@ def envelope_of(entry: Pending, now_ns: int = 0) -> Envelope:
     age = (now_ns - entry.since) / 1e9 if now_ns and entry.since else 0.0
     base = replace(addressed(entry.peer, entry.context, entry.tag), age=age)
     if entry.kind == MESSAGE:
-        return replace(base, nbytes=entry.nbytes, protocol=PROTOCOLS[entry.protocol])
+        return replace(base, nbytes=entry.nbytes, protocol=PROTOCOLS[entry.protocol], site=entry.site)
     if entry.kind == states.AGREEMENT:
         return replace(base, kind="agree", tag=None)
     if entry.kind == states.SEND:
@@ -48,6 +48,7 @@ def envelope_of(entry: Pending, now_ns: int = 0) -> Envelope:
             nbytes=entry.nbytes,
             protocol=PROTOCOLS[metrics.SYNC if entry.sync else entry.protocol],
             out_of_credit=entry.out_of_credit,
+            site=entry.site,
         )
     if entry.kind in (states.RECEIVE, states.PROBE, states.CLAIM):
         return replace(

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from tagwire._engine.engine import Engine
+from tagwire._native import sites
 from tagwire._progress.pending import Pending, copy_of
 from tagwire._progress.waiters import Waiter
-from tagwire._rank import interpreter, signals, snapshot, stacks
-from tagwire._rank.envelopes import UNKNOWN, addressed, envelope_of
-from tagwire._rank.envelopes import collective_of as collective_of
+from tagwire._progress.waiting import await_sites
+from tagwire._rank import observer, signals, snapshot, stacks
+from tagwire._rank.envelopes import UNKNOWN, addressed, collective_of, envelope_of
 from tagwire._rank.segment import decode_telemetry
 from tagwire_common.protocol.views import (
     GENERALIZED_REQUESTS,
@@ -21,6 +22,7 @@ from tagwire_common.protocol.views import (
     CommView,
     Envelope,
     Frame,
+    Polling,
     RankView,
     Wait,
     clipped,
@@ -37,15 +39,15 @@ def view(session: Session) -> RankView:
 
 def own_wait(waiter: Waiter) -> Wait:
     """The calling thread's wait, short enough for its place in shared memory."""
-    return _wait(snapshot.own_wait(waiter), time.monotonic_ns(), interpreter.calling_frame())
+    return _wait(snapshot.own_wait(waiter), time.monotonic_ns(), sites.frame_of(sites.here()))
 
 
 def unreceived(engine: Engine) -> list[Envelope]:
     """Followed by the latest sends, as `moving`: only the broker can tell whether those were received."""
     entries = [*engine.receiver.unexpected.entries(LISTED_ENVELOPES), *engine.sender.unreceived]
     return _envelopes(list(map(copy_of, entries)), time.monotonic_ns()) + [
-        replace(addressed(peer, context, tag), kind="send", state="moving", nbytes=nbytes)
-        for peer, context, tag, nbytes in engine.sender.latest_departures()
+        replace(addressed(peer, context, tag), kind="send", state="moving", nbytes=nbytes, site=site)
+        for peer, context, tag, nbytes, site in engine.sender.latest_departures()
     ]
 
 
@@ -76,14 +78,36 @@ def _describe(taken: snapshot.Snapshot) -> RankView:
         handled_signals=signals.handled_from_outside(),
         has_native_callers=taken.has_native_callers,
         steps=_envelopes(taken.steps),
+        awaited_at=_frame(next(reversed(list(await_sites.values())), 0)),
+        polling=_polling(taken, generalized),
+        caught=observer.caught(),
     )
 
 
+def _polling(taken: snapshot.Snapshot, generalized: Container[int]) -> Polling | None:
+    if not taken.polls:
+        return None
+    seconds, asked = (taken.now_ns - taken.polling_since) / 1e9, []
+    for call, mode, site, needs in taken.polls:
+        described = _needs(needs, generalized)
+        # No blocking call has a negative serial.
+        asked.append(Wait(call, -taken.polling_serial, mode, described, False, seconds, _frame(site)))
+    return Polling(asked, seconds, taken.polling_idle_ns / 1e9, taken.polls_in_main_thread)
+
+
+def _frame(site: int) -> Frame | None:
+    where = sites.frame_of(site)
+    return where and stacks.with_source(where)
+
+
+def _needs(needs: list[Pending], generalized: Container[int]) -> list[Envelope]:
+    return list(dict.fromkeys(UNKNOWN if need.context in generalized else envelope_of(need) for need in needs))
+
+
 def _wait(wait: snapshot.WaitCopy, now_ns: int, where: Frame | None, generalized: Container[int] = ()) -> Wait:
-    needs = dict.fromkeys(UNKNOWN if need.context in generalized else envelope_of(need) for need in wait.needs)
     seconds = (now_ns - wait.since) / 1e9
     where = where and stacks.with_source(where)
-    return Wait(wait.call, wait.serial, wait.mode, list(needs), wait.timed, seconds, where)
+    return Wait(wait.call, wait.serial, wait.mode, _needs(wait.needs, generalized), wait.timed, seconds, where)
 
 
 def _envelopes(entries: list[Pending], now_ns: int = 0) -> list[Envelope]:

@@ -35,7 +35,6 @@ cdef extern from "Python.h":
     PyThreadState* PyThreadState_Get()
     PyThreadState* PyThreadState_Next(PyThreadState* state)
     unsigned long PyThread_get_thread_ident()
-    PyFrameObject* PyEval_GetFrame()
     object code_of "(PyObject*)PyFrame_GetCode"(PyFrameObject* frame)
     int PyFrame_GetLineNumber(PyFrameObject* frame)
     bint PyUnicode_Check(object text)
@@ -69,13 +68,6 @@ def other_threads():
     finally:
         if collecting:
             PyGC_Enable()
-
-
-def calling_frame():
-    """The calling thread's innermost frame outside tagwire, or None."""
-    cdef PyFrameObject* innermost = PyEval_GetFrame()
-    frames = program_frames(<object>innermost, 1) if innermost else []
-    return frames[0] if frames else None
 
 
 cpdef str text_of(value):

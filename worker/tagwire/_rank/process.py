@@ -13,7 +13,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
 from tagwire._progress import threads
-from tagwire._rank import collector, destructors, failing, membership, require_native, stacks
+from tagwire._rank import collector, destructors, failing, membership, reports, require_native, stacks
 from tagwire._rank.membership import Defer, Membership, WorkerConnection
 from tagwire_common.protocol import control
 from tagwire_common.protocol.views import RankView
@@ -82,6 +82,7 @@ def report_failure(status: int, traceback: str = "", abort: bool = False) -> boo
         _flush_output()
         if _process.session:
             _process.session.send_trace()
+            reports.attempt(_process.session.observer.report)
         if len(traceback) > _LONGEST_TRACEBACK:
             traceback = f"{traceback[: _LONGEST_TRACEBACK // 2]}\n[...]\n{traceback[-_LONGEST_TRACEBACK // 2 :]}"
         connection.tell(control.Failing(status, printable(traceback), abort))

@@ -33,6 +33,11 @@ class Segment:
         block = os.pread(self.memory, self._layout.telemetry_bytes, start)
         return decode_telemetry(block, lambda: os.pread(self.memory, 8, start + 8 * layout.WAIT_WORD))
 
+    def is_waiting(self, local_rank: int) -> bool:
+        """Whether the rank is blocked or polling at this instant."""
+        word = os.pread(self.memory, 8, self._layout.telemetry(local_rank) + 8 * layout.WAITING_UNTIL_WORD)
+        return int.from_bytes(word, "little") > time.monotonic_ns()
+
     def close(self) -> None:
         if self.memory >= 0:
             for descriptor in (self.memory, *self.eventfds):

@@ -1,6 +1,6 @@
 """The running engine of one rank: put together from its RankConfig, told of its peers' fates, and wound up."""
 
-import _thread
+import contextlib
 import mmap
 import os
 import time
@@ -14,29 +14,29 @@ from tagwire import _tuning as tuning
 from tagwire._engine.engine import Engine
 from tagwire._engine.operation import Operation
 from tagwire._engine.wheel import TimerWheel
-from tagwire._native import headers
+from tagwire._native import sites
 from tagwire._native.allocator import keep_freed_memory
 from tagwire._native.metrics import Metrics
-from tagwire._progress import threads
+from tagwire._progress import calls, exceptions, threads
 from tagwire._progress.background import Background
 from tagwire._progress.communicator import Communicator
 from tagwire._progress.cores import Cores
 from tagwire._progress.loop import ProgressLoop
 from tagwire._progress.waiters import Waiter
-from tagwire._rank import inspection, reports
+from tagwire._rank import OWN_FILES, inspection, reports
 from tagwire._rank.layout import Layout
 from tagwire._rank.membership import Membership
+from tagwire._rank.observer import Observer
+from tagwire._rank.tracing import Tracer
 from tagwire._transport.frames import FramedTransport, window_for
 from tagwire._transport.selection import Transports
 from tagwire._transport.send_queue import Backlog
 from tagwire._transport.shm import Policy, ShmTransport
 from tagwire_common.protocol import control
-from tagwire_common.protocol.views import TraceEvent
 
 if TYPE_CHECKING:
     from tagwire._transport.zmq import Sockets
 
-_LARGEST_TRACE_BATCH = 8192
 _ALONE = control.RankConfig(job="", rank=0, size=1, local_ranks=[0])
 
 
@@ -45,8 +45,7 @@ class Session:
         self._membership = membership
         self.config = config = membership.config if membership else _ALONE
         self._sockets: Sockets | None = None
-        self._tracing = _thread.RLock()
-        self._is_sending_trace = False
+        self._tracer = Tracer(membership) if membership and config.trace else None
         self._votes: dict[tuple[int, int], Operation] = {}
         self.comms: weakref.WeakValueDictionary[int, Communicator] = weakref.WeakValueDictionary()
         self.schedules: set[Any] = set()
@@ -69,10 +68,15 @@ class Session:
             engine, transports, cores, eventfds[local_rank], wire_descriptor, config.oversubscribed
         )
         self.loop.describe_wait = self._describe_wait
-        if config.trace:
-            self.loop.trace = engine.sender.trace = []
+        sites.own_files = OWN_FILES
+        if self._tracer:
+            engine.sender.trace = self._tracer.records
             self.loop.receipts = engine.receiver.transfers.receipts = []
-            self.loop.send_trace = self.send_trace
+        if config.trace or config.check or config.profile:
+            calls.record(engine.sender.trace, self.send_trace)
+        self.observer = Observer(membership, config)
+        if membership:
+            exceptions.watch(engine)
         self.background = Background(self.loop)
         self.world = Communicator(self, 0, range(config.size), "world")
         threads.start(self.background.run)
@@ -102,9 +106,11 @@ class Session:
 
     def leave(self, drained: bool) -> None:
         assert self._membership is not None
-        with self._tracing:  # Once the engine is closed, a thread that held this lock might never let go of it.
+        # Once the engine is closed, a thread that held one of these locks might never let go of it.
+        with self.observer.lock, self._tracer.lock if self._tracer else contextlib.nullcontext():
             self.loop.close("this rank has left its job, because its program has ended")
             self.send_trace()
+            reports.attempt(lambda: self.observer.leave(drained and not self.loop.engine.failures.any))
         if drained:
             engine = self.loop.engine
             self._membership.report(lambda: control.Leaving(inspection.unreceived(engine)), control.Leaving([]))
@@ -148,42 +154,10 @@ class Session:
         return reports.attempt(lambda: self._note_long_wait(waiter)) or b""
 
     def _note_long_wait(self, waiter: Waiter) -> bytes:
-        if self.loop.trace is not None:  # The job may be ended in this call, and its trace should show that.
-            self.loop.trace.append(("blocked", waiter.since, time.monotonic_ns(), waiter.call, _thread.get_ident()))
-            self.send_trace()
+        if self._tracer:
+            self._tracer.note_long_wait(waiter)
         return msgspec.msgpack.encode(inspection.own_wait(waiter))
 
     def send_trace(self) -> None:
-        """Waits while the worker has no room, which is what bounds the memory of a trace.
-
-        The lock keeps batches in order. A signal handler or finalizer that gets here in the middle of its own thread's
-        call leaves its records for the next one.
-        """
-        records = self.loop.trace
-        with self._tracing:
-            if not records or self._membership is None or self._is_sending_trace:
-                return
-            try:
-                self._is_sending_trace = True
-                for _ in range(0, len(records), _LARGEST_TRACE_BATCH):
-                    self._membership.report(lambda: _take_trace(records))
-            finally:
-                self._is_sending_trace = False
-
-
-def _take_trace(records: list[Any]) -> control.Trace:
-    batch = records[:_LARGEST_TRACE_BATCH]
-    del records[: len(batch)]
-    # Losing the core between the two clocks makes the difference too small, by more than a message takes.
-    epoch = max(time.time_ns() - time.monotonic_ns() for _ in range(5))
-    events = []
-    for kind, start, *rest in batch:
-        if kind in ("call", "blocked"):
-            end, call, thread = rest
-            events.append(TraceEvent(kind, call, epoch + start, epoch + end, thread))
-        else:
-            context, peer, tag, nbytes, number = rest
-            name = inspection.collective_of(tag).operation if context & headers.INTERNAL else kind
-            tag = -1 if context & headers.INTERNAL else tag
-            events.append(TraceEvent(kind, name, epoch + start, epoch + start, 0, peer, tag, nbytes, number))
-    return control.Trace(events)
+        if self._tracer:
+            self._tracer.send()

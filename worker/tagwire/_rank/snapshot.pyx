@@ -16,6 +16,7 @@ cimport tagwire._native.states as states
 from tagwire._engine.engine cimport Engine
 from tagwire._progress.loop cimport ProgressLoop
 from tagwire._progress.pending cimport Needs, Pending, copy_of, oldest_sends, unknown
+from tagwire._progress.polls cimport Polls
 from tagwire._progress.waiters cimport Waiter
 
 from itertools import islice
@@ -37,6 +38,7 @@ cdef enum:
     MOST_OPERATIONS_OF_OWN_WAIT = 4096
     MOST_SCHEDULES = 4096
     MOST_COMMS = 128
+    POLLING_SLACK_NS = 500_000_000
 
 
 # The classes hide from the garbage collector, as each object that it counts brings a collection nearer.
@@ -66,7 +68,9 @@ cdef class Snapshot:
     cdef readonly list comms, posted, unexpected, sends, awaited, steps
     cdef readonly Py_ssize_t schedules
     cdef readonly bytes telemetry
-    cdef readonly bint has_native_callers
+    cdef readonly bint has_native_callers, polls_in_main_thread
+    cdef readonly list polls
+    cdef readonly int64_t polling_since, polling_idle_ns, polling_serial
 
 
 def take(session):
@@ -81,6 +85,7 @@ def take(session):
         copy_waits(snapshot, loop)
         copy_schedules(snapshot, schedules)
         snapshot.awaited = needs_of(awaited, MOST_OPERATIONS_OF_A_WAIT_FOR_ALL, LISTED_ENVELOPES).found
+        copy_polls(snapshot, loop.polls)
         copy_comms(snapshot, comms)
         snapshot.telemetry = loop.engine.metrics.snapshot()
         snapshot.has_native_callers = loop.has_native_callers
@@ -147,13 +152,25 @@ cdef void copy_schedules(Snapshot snapshot, schedules) except *:
         snapshot.steps.append(unknown())
 
 
+cdef void copy_polls(Snapshot snapshot, Polls polls) except *:
+    """A rank that has missed several of its turns has stopped polling."""
+    snapshot.polls = []
+    if polls.latest and not polls.has_had_traffic() and snapshot.now_ns - polls.latest < 3 * polls.gap + POLLING_SLACK_NS:
+        snapshot.polls = list(polls.asked.values())
+        snapshot.polling_since, snapshot.polling_serial = polls.since, polls.serial
+        snapshot.polls_in_main_thread = polls.in_main_thread
+        # The time since its latest poll is taken to be like the rest.
+        share = <double>polls.idle_ns / max(polls.latest - polls.since, 1)
+        snapshot.polling_idle_ns = <int64_t>(share * (snapshot.now_ns - polls.since))
+
+
 cdef void copy_comms(Snapshot snapshot, dict comms) except *:
     """Those that the other lists mention come first, and then the oldest."""
     cdef WaitCopy wait
     cdef Pending entry
     cdef CommCopy comm
     cdef dict contexts = {}
-    cdef list lists = [wait.needs for wait in snapshot.waits.values()]
+    cdef list lists = [wait.needs for wait in snapshot.waits.values()] + [poll[3] for poll in snapshot.polls]
     for entries in lists + [snapshot.awaited, snapshot.posted, snapshot.unexpected, snapshot.sends]:
         for entry in entries:
             contexts[entry.context & ~headers.INTERNAL] = None

@@ -14,7 +14,7 @@ from tagwire_common.system.containment import contained
 from tagwire_common.system.loop import Loop
 
 _DECODER = msgspec.msgpack.Decoder(FromRank)
-_DISPENSABLE = ("Report", "Trace")
+_DISPENSABLE = ("Report", "Trace", "Observed")
 _CREDENTIALS = struct.Struct("iII")
 _LONGEST_HELLO = 4096
 _ADMISSION_SECONDS = 5.0

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from tagwire_common.protocol.views import (
     DEEPEST_SEARCH,
     DEEPEST_STACK,
+    LIBRARY_FILE,
     LISTED_STACKS,
     LONGEST_TEXT,
     Frame,
@@ -25,6 +26,8 @@ _TYPE, _LENGTH, _STRING_STATE, _BYTES_DATA = 8, 16, 32, 32
 _REFERENCE_TAGS = 3
 _ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
 
+_READING_SECONDS = 0.01
+_READINGS_IN_A_CACHE = 256
 _LONGEST_LINE_TABLE = 256 << 10
 _NONSENSE = (OSError, OverflowError, ValueError)
 
@@ -33,11 +36,31 @@ def read_stacks(pid: int, layout: FrameLayout, deadline: float) -> list[list[Fra
     """The program's threads, oldest first, each with its outermost frame first. Empty if the kernel refuses."""
     stacks = []
     with contextlib.suppress(*_NONSENSE), open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        reader = _Reader(memory.fileno(), layout, deadline)
+        reader = _Reader(memory.fileno(), layout, deadline, {})
         for thread in reader.threads():
             if frames := reader.program_frames(thread):
                 stacks.append(frames)
     return stacks
+
+
+class LineReader:
+    """Reads one process's current line again and again."""
+
+    def __init__(self, pid: int, layout: FrameLayout) -> None:
+        self.layout = layout
+        self._pid = pid
+        self._frames: dict[tuple[int, int], Frame | None] = {}
+        self._readings = 0
+
+    def program_line(self) -> Frame | None:
+        """That of the main thread, unless that waits for another, and in the program rather than in a library."""
+        self._readings += 1
+        if self._readings % _READINGS_IN_A_CACHE == 0:  # Code can be freed, and its address given to other code.
+            self._frames.clear()
+        with contextlib.suppress(*_NONSENSE), open(f"/proc/{self._pid}/mem", "rb", buffering=0) as memory:
+            reader = _Reader(memory.fileno(), self.layout, time.monotonic() + _READING_SECONDS, self._frames)
+            return next(filter(None, map(reader.busy_line, reader.threads())), None)
+        return None
 
 
 def line_at(table: bytes, first_line: int, instruction: int) -> int | None:
@@ -66,11 +89,13 @@ def _signed_varint(data: bytes) -> int:
 
 
 class _Reader:
-    def __init__(self, memory: int, layout: FrameLayout, deadline: float) -> None:
+    def __init__(
+        self, memory: int, layout: FrameLayout, deadline: float, frames: dict[tuple[int, int], Frame | None]
+    ) -> None:
         self._memory = memory
         self._layout = layout
         self._deadline = deadline
-        self._frames: dict[tuple[int, int], Frame | None] = {}
+        self._frames = frames
 
     def threads(self) -> Iterator[int]:
         thread = self._layout.oldest_thread
@@ -89,6 +114,19 @@ class _Reader:
         if frames and frames[-1].file == f"{own_files[0]}_progress/threads.py":  # It is one of tagwire's threads.
             return []
         return [frame for frame in frames if not frame.file.startswith(own_files)][:DEEPEST_STACK][::-1]
+
+    def busy_line(self, thread: int) -> Frame | None:
+        """None for one of tagwire's threads, and for one that waits for another."""
+        in_library = None
+        for depth, frame in enumerate(self._walk(thread)):
+            is_idle = depth == 0 and frame.file.endswith("/threading.py")
+            if is_idle or frame.file == f"{self._layout.own_files[0]}_progress/threads.py":
+                return None
+            if not frame.file.startswith(self._layout.own_files):
+                if not LIBRARY_FILE.search(frame.file):
+                    return frame
+                in_library = in_library or frame
+        return in_library
 
     def _walk(self, thread: int) -> Iterator[Frame]:
         layout, address = self._layout, thread

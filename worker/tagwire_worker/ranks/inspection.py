@@ -65,6 +65,9 @@ class Inspector:
         self._loop.add_reader(reader, self._read_layout, rank.local_rank, reader)
         return writer
 
+    def layout_of(self, rank: Rank) -> FrameLayout | None:
+        return self._layouts.get(rank.local_rank)
+
     def sample(self, request: Sample) -> None:
         self._latest += 1
         asked = [rank for rank in self._ranks if request.inspect and _could_answer(rank)]
@@ -157,7 +160,11 @@ class Inspector:
                 stacks = round_.stacks.get(rank.local_rank, []) if rank.local_rank in round_.waiting else []
                 # Stacks that change belong to busy threads, among which ours has not yet had its turn.
                 holds_gil = bool(stacks) and stacks == later.get(rank.local_rank)
-                snapshots.append(replace(rank.snapshot(), view=view, stacks=stacks, holds_gil=holds_gil))
+                observed = rank.observed() if round_.request.stacks and not rank.exit else None
+                snapshot = replace(
+                    rank.snapshot(), view=view, stacks=stacks, holds_gil=holds_gil, observations=observed
+                )
+                snapshots.append(snapshot)
         with contained("send a snapshot"):
             self._send(Snapshot(round_.request.job, round_.request.nonce, within(snapshots, MAX_SNAPSHOT_BYTES)))
 
@@ -169,7 +176,7 @@ def within(snapshots: list[RankSnapshot], most_bytes: int) -> list[RankSnapshot]
     kept = {each.rank: each for each in snapshots}
     for rank in sorted(sizes, key=sizes.__getitem__, reverse=True):
         if excess > 0:
-            kept[rank] = replace(kept[rank], view=None, stacks=[], holds_gil=False)
+            kept[rank] = replace(kept[rank], view=None, stacks=[], holds_gil=False, observations=None)
             smaller = len(msgspec.msgpack.encode(kept[rank]))
             excess, sizes[rank] = excess - sizes[rank] + smaller, smaller
     while excess > 0:

@@ -5,6 +5,7 @@ import signal
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from tagwire._rank.segment import Segment
 from tagwire_common.protocol import control
@@ -21,6 +22,7 @@ from tagwire_common.protocol.control import (
     Trace,
 )
 from tagwire_common.protocol.messages import (
+    CollectivesCalled,
     Output,
     Prepare,
     RankExited,
@@ -49,6 +51,9 @@ from tagwire_worker.ranks.rank import Rank
 from tagwire_worker.ranks.relay import Relay
 from tagwire_worker.ranks.shutdown import Shutdown
 from tagwire_worker.ranks.time_limit import TimeLimit
+
+if TYPE_CHECKING:
+    from tagwire_worker.ranks.sampling import Sampler
 
 _LINGER_SECONDS = 0.5
 _NEWS_SECONDS = 0.5
@@ -81,6 +86,7 @@ class LocalRanks:
         self._rank_listener: RankListener | None = None
         self._processes: Processes | None = None
         self._shutdown: Shutdown | None = None
+        self._sampler: Sampler | None = None
         self._oom_kills = OomKills(context.loop)
         self._timers: list[Timer] = []
         self._error = ""
@@ -103,6 +109,8 @@ class LocalRanks:
         self._start = order
         self._started_at = self._loop.time()
         self._tell(Started(order.job, time.time()))
+        if self._order.spec.options.profile:
+            self._start_sampling()
         # The tasks of a scheduler each have a quota of their own. Standing workers side by side may well share one.
         shared_cores = len(os.sched_getaffinity(0)) if self._context.foreground else machine_cores()
         self._oversubscribed = self._context.busy_slots > usable_cores() or self._order.machine_slots > shared_cores
@@ -172,7 +180,7 @@ class LocalRanks:
 
     def process_started(self, local_rank: int, pid: int, stdout: int, stderr: int) -> None:
         rank = self.ranks[local_rank]
-        rank.started_pid = pid
+        rank.started_pid, rank.started_at = pid, time.monotonic()
         self._context.slot_table.occupy(rank.slots[0], self._order.spec.name, rank)
         rank.watch_output(self._loop, stdout, stderr, partial(self._output, rank))
         for pipe in rank.pipes:
@@ -217,6 +225,7 @@ class LocalRanks:
             self._shutdown,
             self._rank_listener,
             self._oom_kills,
+            self._sampler,
             self.inspector,
             self.debugging,
             self._segment,
@@ -224,6 +233,13 @@ class LocalRanks:
             if part is not None:
                 part.close()
         self._on_gone(self._error)
+
+    def _start_sampling(self) -> None:
+        from tagwire_worker.ranks.sampling import Sampler
+
+        self._sampler = Sampler(self._loop, self.ranks, self._segment.is_waiting, self.inspector.layout_of)
+        for rank in self.ranks:
+            rank.samples = partial(self._sampler.samples_of, rank)
 
     def _tell(self, event: Started | RankFailing | RankExited | TimeIsUp) -> None:
         self.events.append(event)
@@ -360,6 +376,8 @@ class LocalRanks:
             cores=usable_cores(),
             oversubscribed=self._oversubscribed,
             trace=options.trace,
+            check=options.check,
+            profile=options.profile,
             worker_pid=os.getpid(),
         )
         rank.connection = connection
@@ -383,7 +401,11 @@ class LocalRanks:
             case control.ReadAhead():
                 rank.answer_read_ahead(message.line)
             case Leaving():
-                rank.leaving = message
+                rank.leaving, rank.left_at = message, time.monotonic()
+            case control.Observed():
+                rank.observations = message.observations or rank.observations
+                if message.collectives:
+                    self._context.send(CollectivesCalled(rank.job, rank.number, message.collectives))
             case control.Revoke() | control.Vote():
                 self._context.send(self.relay.from_rank(rank, message))
             case Trace():

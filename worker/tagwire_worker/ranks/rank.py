@@ -6,8 +6,11 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from msgspec.structs import replace
+
 from tagwire_common.protocol.control import Failing, Leaving, ReadAhead
 from tagwire_common.protocol.messages import OutOfMemory, Output, ProcessState, RankExited, RankSnapshot, Stream, Usage
+from tagwire_common.protocol.observations import Observations, Sampled
 from tagwire_common.protocol.views import Frame, Telemetry
 from tagwire_common.system.loop import Loop
 from tagwire_worker.host import procfs
@@ -45,6 +48,10 @@ class Rank:
         self.usage = Usage()
         self.out_of_memory = False
         self.trace_batches = 0
+        self.observations = Observations()
+        self.samples: Callable[[], list[Sampled]] = list
+        self.started_at = time.monotonic()
+        self.left_at: float | None = None
         self.debugged_at: Frame | None = None
         self.exit: RankExited | None = None
         self._read = read
@@ -139,6 +146,10 @@ class Rank:
             max(self.usage.peak_memory_bytes, reading.peak_memory_bytes, reading.memory_bytes),
         )
 
+    def observed(self) -> Observations | None:
+        observed = replace(self.observations, samples=self.samples())
+        return None if observed == Observations() else observed
+
     def snapshot(self) -> RankSnapshot:
         joined = self.connection is not None
         listening = self.listener is not None and self.connected and not (self.leaving or self.failing)
@@ -158,6 +169,7 @@ class Rank:
             listening=listening,
             exhausted_descriptors=procfs.exhausted_descriptors(self.pid) if listening else 0,
             usage=self.usage if self.started_pid else None,
+            seconds=self.exit.seconds if self.exit else time.monotonic() - self.started_at,
             debugged_at=None if self.exit else self.debugged_at,
         )
 
@@ -179,6 +191,8 @@ class Rank:
             vanished=self.vanished,
             out_of_memory=self.memory_report(),
             usage=self.usage if self.started_pid else None,
+            observations=self.observed(),
+            seconds=(self.left_at or time.monotonic()) - self.started_at,
         )
         self.hang_up()
         return self.exit

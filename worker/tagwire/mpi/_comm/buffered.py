@@ -8,7 +8,7 @@ from tagwire._datatypes.regions import memory_of
 from tagwire._errors import error
 from tagwire._ops.requests import together
 from tagwire._ops.sends import PROCESS_OUTBOX, Outbox
-from tagwire._progress import waiting
+from tagwire._progress import calls, waiting
 from tagwire._progress.interrupts import uninterrupted
 from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._comm.predefined import SELF
@@ -30,6 +30,7 @@ class Buffers(CommBase):
 
     def Flush_buffer(self) -> None:
         """Waits for this communicator's buffered sends."""
+        calls.enter("Flush_buffer")
         waiting.wait_all(self._outbox_().pending(), "Flush_buffer")
 
     def Iflush_buffer(self) -> Request:
@@ -55,6 +56,7 @@ def Detach_buffer() -> Any:
 
 def Flush_buffer() -> None:
     """Waits for this process's buffered sends."""
+    calls.enter("Flush_buffer")
     waiting.wait_all(PROCESS_OUTBOX.pending(), "Flush_buffer")
 
 
@@ -75,6 +77,7 @@ def _attach(outbox: Outbox, buf: Any) -> None:
 
 
 def _detach(outbox: Outbox) -> Any:
+    calls.enter("Detach_buffer")
     waiting.wait_all(outbox.pending(), "Detach_buffer")
     buf, outbox.attached = outbox.attached, None
     return buf
@@ -82,4 +85,4 @@ def _detach(outbox: Outbox) -> Any:
 
 def _start_flush(comm: CommState, outbox: Outbox) -> Request:
     pending = outbox.pending()
-    return started(comm, comm.start(together(pending)) if pending else comm.core.finished, None, None)
+    return started(comm, comm.start(together(pending)) if pending else comm.core.finished, None, None, "Iflush_buffer")

@@ -91,7 +91,7 @@ class Creation(CommBase):
     def Idup(self: _Self, info: Info | None = None) -> tuple[_Self, Request]:
         """Starts a `Dup`. Returns the new communicator, and the request to wait for before using it."""
         comm = state.live(self)
-        return Creation.Dup(self, info), started(comm, comm.core.finished, None, None)
+        return Creation.Dup(self, info), started(comm, comm.core.finished, None, None, "Idup")
 
     def Idup_with_info(self: _Self, info: Info) -> tuple[_Self, Request]:
         """Like `Idup`, with new hints."""

@@ -6,6 +6,7 @@ from functools import cache
 
 from tagwire._engine.operation import Operation
 from tagwire._ops import sends
+from tagwire._progress import calls
 from tagwire._progress.communicator import Communicator
 from tagwire._rank import process
 from tagwire.mpi._comm.predefined import WORLD
@@ -22,6 +23,7 @@ def prepare() -> None:
 def await_the_others() -> None:
     # A failing rank's `finally` must not keep its error from being reported, nor its exit handler hold up the others.
     if _takes_part() and sys.exception() is None and not process.has_failed():
+        calls.enter("Finalize")
         meeting, decision = _vote()
         sends.complete(meeting, decision, "Finalize")
 

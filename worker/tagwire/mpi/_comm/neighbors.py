@@ -58,27 +58,27 @@ class NeighborCollectives(CommBase):
     def Ineighbor_allgather(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
         """Starts `Neighbor_allgather`, and returns its request."""
         comm = state.live(self)
-        return request.of_collective(comm, plans.neighbor_allgather(comm, sendbuf, recvbuf))
+        return request.of_collective(comm, plans.neighbor_allgather(comm, sendbuf, recvbuf), "Ineighbor_allgather")
 
     def Ineighbor_allgatherv(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
         """Starts `Neighbor_allgatherv`, and returns its request."""
         comm = state.live(self)
-        return request.of_collective(comm, plans.neighbor_allgatherv(comm, sendbuf, recvbuf))
+        return request.of_collective(comm, plans.neighbor_allgatherv(comm, sendbuf, recvbuf), "Ineighbor_allgatherv")
 
     def Ineighbor_alltoall(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
         """Starts `Neighbor_alltoall`, and returns its request."""
         comm = state.live(self)
-        return request.of_collective(comm, plans.neighbor_alltoall(comm, sendbuf, recvbuf))
+        return request.of_collective(comm, plans.neighbor_alltoall(comm, sendbuf, recvbuf), "Ineighbor_alltoall")
 
     def Ineighbor_alltoallv(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
         """Starts `Neighbor_alltoallv`, and returns its request."""
         comm = state.live(self)
-        return request.of_collective(comm, plans.neighbor_alltoallv(comm, sendbuf, recvbuf))
+        return request.of_collective(comm, plans.neighbor_alltoallv(comm, sendbuf, recvbuf), "Ineighbor_alltoallv")
 
     def Ineighbor_alltoallw(self, sendbuf: BufSpec, recvbuf: BufSpec) -> Request:
         """Starts `Neighbor_alltoallw`, and returns its request."""
         comm = state.live(self)
-        return request.of_collective(comm, plans.neighbor_alltoallw(comm, sendbuf, recvbuf))
+        return request.of_collective(comm, plans.neighbor_alltoallw(comm, sendbuf, recvbuf), "Ineighbor_alltoallw")
 
     def Neighbor_allgather_init(self, sendbuf: BufSpec, recvbuf: BufSpec, info: Info = INFO_NULL) -> Prequest:
         """Returns a persistent request, which does `Neighbor_allgather` each time it is started."""

@@ -12,6 +12,7 @@ from tagwire._native import handles, headers, states
 from tagwire._native.buffers import Buffer
 from tagwire._ops import receives, requests
 from tagwire._ops.requests import RequestState
+from tagwire._progress import calls
 from tagwire.mpi._comm import sends, state
 from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._data.pickling import pickle
@@ -35,11 +36,11 @@ class Receives(CommBase):
 
     def Irecv(self, buf: BufSpec, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Request:
         """Starts a `Recv`, and returns its request. `buf` is filled once that completes."""
-        return _start_receive(self, buf, source, tag, None)
+        return _start_receive(self, buf, source, tag, None, "Irecv")
 
     def irecv(self, buf: Any = None, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Request:
         """Starts to receive an object. The request's `wait` returns it."""
-        return _start_receive(self, buf, source, tag, CODEC)
+        return _start_receive(self, buf, source, tag, CODEC, "irecv")
 
     def Recv_init(self, buf: BufSpec, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Prequest:
         """Returns a persistent request, which receives into `buf` each time it is started."""
@@ -79,7 +80,7 @@ class Receives(CommBase):
         status: Status | None = None,
     ) -> None:
         """Sends one buffer while it receives another, so that a ring of ranks cannot deadlock."""
-        _exchange(self, sendbuf, dest, sendtag, recvbuf, source, recvtag, status, None, False, "Sendrecv")
+        _exchange(self, sendbuf, dest, sendtag, recvbuf, source, recvtag, status, None, False, "Sendrecv", True)
 
     def Sendrecv_replace(
         self,
@@ -91,7 +92,7 @@ class Receives(CommBase):
         status: Status | None = None,
     ) -> None:
         """Sends `buf`, and receives into the same buffer."""
-        _exchange(self, buf, dest, sendtag, buf, source, recvtag, status, None, True, "Sendrecv_replace")
+        _exchange(self, buf, dest, sendtag, buf, source, recvtag, status, None, True, "Sendrecv_replace", True)
 
     def Isendrecv(
         self,
@@ -103,14 +104,18 @@ class Receives(CommBase):
         recvtag: int = ANY_TAG,
     ) -> Request:
         """Starts a `Sendrecv`, and returns its request."""
-        started: Request = _exchange(self, sendbuf, dest, sendtag, recvbuf, source, recvtag, None, None, False, None)
+        started: Request = _exchange(
+            self, sendbuf, dest, sendtag, recvbuf, source, recvtag, None, None, False, "Isendrecv", False
+        )
         return started
 
     def Isendrecv_replace(
         self, buf: BufSpec, dest: int, sendtag: int = 0, source: int = ANY_SOURCE, recvtag: int = ANY_TAG
     ) -> Request:
         """Starts a `Sendrecv_replace`, and returns its request."""
-        started: Request = _exchange(self, buf, dest, sendtag, buf, source, recvtag, None, None, True, None)
+        started: Request = _exchange(
+            self, buf, dest, sendtag, buf, source, recvtag, None, None, True, "Isendrecv_replace", False
+        )
         return started
 
     def sendrecv(
@@ -124,7 +129,7 @@ class Receives(CommBase):
         status: Status | None = None,
     ) -> Any:
         """Sends one object while it receives another, which it returns."""
-        return _exchange(self, sendobj, dest, sendtag, recvbuf, source, recvtag, status, CODEC, False, "sendrecv")
+        return _exchange(self, sendobj, dest, sendtag, recvbuf, source, recvtag, status, CODEC, False, "sendrecv", True)
 
 
 class PickleCopied(RequestState):
@@ -140,6 +145,7 @@ class PickleCopied(RequestState):
 
 def _receive(handle: object, buf: Any, source: int, tag: int, status: object, codec: Codec | None, call: str) -> Any:
     """With a `codec`, it receives an object."""
+    calls.enter(call)
     comm, fields = state.live(handle), handles.status_of(status)
     rank, number = comm.source(source), comm.tag(tag, states.ANY_TAG)
     room = message.incoming(buf, rank) if codec is None else None
@@ -153,7 +159,8 @@ def _receive(handle: object, buf: Any, source: int, tag: int, status: object, co
     return None if codec is None else receives.value_of(receive)
 
 
-def _start_receive(handle: object, buf: Any, source: int, tag: int, codec: Codec | None) -> Request:
+def _start_receive(handle: object, buf: Any, source: int, tag: int, codec: Codec | None, call: str) -> Request:
+    calls.enter(call)
     comm = state.live(handle)
     rank, number = comm.source(source), comm.tag(tag, states.ANY_TAG)
     room = message.incoming(buf, rank) if codec is None else None
@@ -163,11 +170,11 @@ def _start_receive(handle: object, buf: Any, source: int, tag: int, codec: Codec
     except Error as cause:
         raise comm.translate(cause) from None
     if spare is None:
-        return request.started(comm, receive, receive, codec)
+        return request.started(comm, receive, receive, codec, call)
     copied = PickleCopied()
     copied.comm, copied.owner, copied.operation, copied.receive = comm.core, comm, receive, receive
     copied.codec, copied.room, copied.has_effects = codec, spare, True
-    return request.handle_for(copied)
+    return request.handle_for(copied, call)
 
 
 def _exchange(
@@ -181,8 +188,10 @@ def _exchange(
     status: object,
     codec: Codec | None,
     replaces: bool,
-    call: str | None,
+    call: str,
+    blocks: bool,
 ) -> Any:
+    calls.enter(call)
     comm, fields = state.live(handle), handles.status_of(status)
     receiver, tag_out = comm.destination(dest), comm.tag(sendtag, 0)
     sender, tag_in = comm.source(source), comm.tag(recvtag, states.ANY_TAG)
@@ -191,11 +200,11 @@ def _exchange(
     room = message.incoming(buf, sender) if codec is None else None
     spare = None if codec is None else _room_for_pickle(buf, sender, True)
     try:
-        if call is None:
+        if not blocks:
             assert room is not None
             data = data.copy(0, data.nbytes) if replaces else data
             started = requests.start_exchange(comm.core, comm, data, receiver, tag_out, room, sender, tag_in)
-            return request.handle_for(started)
+            return request.handle_for(started, call)
         if replaces:
             assert room is not None
             receives.replace(comm.core, data, receiver, tag_out, room, sender, tag_in, fields, call)

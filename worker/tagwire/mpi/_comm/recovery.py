@@ -79,7 +79,7 @@ class Recovery(Creation):
             cell[0] = decision.flag
             _check_acknowledged(comm, decision)
 
-        return handle_for(_Agreement(comm, cell[0], store))
+        return handle_for(_Agreement(comm, cell[0], store), "Iagree")
 
     @uninterrupted
     def Shrink(self) -> "Intracomm":
@@ -96,7 +96,7 @@ class Recovery(Creation):
         def adopt(decision: Any) -> None:
             shrunk._share_(_survivors(cls, comm, decision))
 
-        return shrunk, handle_for(_Agreement(comm, 0, adopt))
+        return shrunk, handle_for(_Agreement(comm, 0, adopt), "Ishrink")
 
 
 def _survivors(cls: "type[Intracomm]", comm: CommState, decision: Any) -> "Intracomm":

@@ -11,6 +11,7 @@ from tagwire._native import handles, states
 from tagwire._native.buffers import Buffer
 from tagwire._native.handles import StatusFields
 from tagwire._ops import receives, requests, sends
+from tagwire._progress import calls
 from tagwire._progress.communicator import Communicator
 from tagwire._progress.interrupts import uninterrupted
 from tagwire._rank import process
@@ -105,6 +106,7 @@ class Grequest(Request):
         if not isinstance(callbacks, _Callbacks) or callbacks.completed:
             raise error(c.ERR_REQUEST, "this generalized request is null, or already complete")
         callbacks.completed, callbacks.result = True, obj
+        calls.enter("Complete")
         sends.send(callbacks.comm, Buffer(), 0, callbacks.tag, states.STANDARD, "Complete")
         if callbacks.is_freed:
             callbacks.dispose()

@@ -9,6 +9,7 @@ cimport tagwire._native.states as states
 from tagwire._native.buffers cimport Buffer
 from tagwire._native.handles cimport StatusFields
 cimport tagwire._ops.receives as receives
+cimport tagwire._progress.calls as calls
 cimport tagwire._progress.interrupts as interrupts
 cimport tagwire.mpi._handles as _handles
 cimport tagwire.mpi._comm.state as state
@@ -30,4 +31,4 @@ cdef Operation probe(handle, source, tag, status, bint claims, str call)
 @cython.locals(claimed=Claim)
 cdef object claim(cls, handle, source, tag, status, str call)
 @cython.locals(claimed=Claim)
-cdef object _receive(message, buf, Codec codec, status, str call)
+cdef object _receive(message, buf, Codec codec, status, str call, bint blocks)

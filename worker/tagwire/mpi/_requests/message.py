@@ -11,7 +11,7 @@ from tagwire._errors import error
 from tagwire._native import handles, headers, states
 from tagwire._native.buffers import Buffer
 from tagwire._ops import receives
-from tagwire._progress import interrupts
+from tagwire._progress import calls, interrupts
 from tagwire.mpi import _handles
 from tagwire.mpi._comm import state
 from tagwire.mpi._comm.base import CommBase
@@ -61,20 +61,20 @@ class Message(Handle[Claim], kind="Message", invalid=c.ERR_REQUEST):
 
     def Recv(self, buf: BufSpec, status: Status | None = None) -> None:
         """Receives the message into `buf`."""
-        _receive(self, buf, None, status, "Mrecv")
+        _receive(self, buf, None, status, "Mrecv", True)
 
     def recv(self, status: Status | None = None) -> Any:
         """Receives the message, and returns its object."""
-        return _receive(self, None, CODEC, status, "mrecv")
+        return _receive(self, None, CODEC, status, "mrecv", True)
 
     def Irecv(self, buf: BufSpec) -> Request:
         """Starts a `Recv`, and returns its request."""
-        started: Request = _receive(self, buf, None, None, None)
+        started: Request = _receive(self, buf, None, None, "Imrecv", False)
         return started
 
     def irecv(self) -> Request:
         """Starts a `recv`, and returns its request."""
-        started: Request = _receive(self, None, CODEC, None, None)
+        started: Request = _receive(self, None, CODEC, None, "imrecv", False)
         return started
 
     def toint(self) -> int:
@@ -103,6 +103,7 @@ def incoming(buf: BufSpec, source: int) -> Buffer:
 
 
 def probe(handle: object, source: int, tag: int, status: object, claims: bool, call: str | None) -> Operation | None:
+    calls.enter("Iprobe" if call is None else call)
     comm, fields = state.live(handle), handles.status_of(status)
     rank, number = comm.source(source), comm.tag(tag, states.ANY_TAG)
     try:
@@ -127,8 +128,9 @@ def claim(cls: type[Message], handle: object, source: int, tag: int, status: obj
         interrupts.release()
 
 
-def _receive(message: Message, buf: BufSpec, codec: Codec | None, status: object, call: str | None) -> Any:
-    """With a `codec`, it receives an object. It blocks if it is given the name of a `call`."""
+def _receive(message: Message, buf: BufSpec, codec: Codec | None, status: object, call: str, blocks: bool) -> Any:
+    """With a `codec`, it receives an object. One that does not block returns a request."""
+    calls.enter(call)
     fields, held = handles.status_of(status), handles.state_of(message)
     claimed = held if isinstance(held, Claim) else Message._state_of_(message)
     comm = claimed.comm
@@ -137,9 +139,9 @@ def _receive(message: Message, buf: BufSpec, codec: Codec | None, status: object
     found = comm.core.no_process if claimed.probe is None else claimed.probe
     room = incoming(buf, found.peer) if codec is None else None
     try:
-        receive = receives.post_claimed(comm.core, found, room)
-        if call is None:
-            return request.started(comm, receive, receive, codec)
+        receive = receives.post_claimed(comm.core, found, room, blocks)
+        if not blocks:
+            return request.started(comm, receive, receive, codec, call)
         receives.finish(comm.core, receive, room, codec, fields, call, None, None)
     except Error as cause:
         raise comm.translate(cause) from None

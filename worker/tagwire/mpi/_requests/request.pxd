@@ -9,12 +9,13 @@ cimport tagwire._native.states as states
 from tagwire._native.handles cimport StatusFields
 cimport tagwire._ops.requests as ops
 from tagwire._ops.requests cimport RequestState
+cimport tagwire._progress.calls as calls
 from tagwire.mpi._comm.state cimport CommState
 
-cpdef object handle_for(RequestState state)
-cpdef object started(CommState comm, Operation operation, Operation receive, Codec codec)
+cpdef object handle_for(RequestState state, str call)
+cpdef object started(CommState comm, Operation operation, Operation receive, Codec codec, str call)
 cpdef object persistent(RequestState state)
-cpdef object of_collective(CommState comm, Execution execution)
+cpdef object of_collective(CommState comm, Execution execution, str call)
 cpdef object persistent_collective(CommState comm, Execution execution)
 cdef tuple _one(request, status, str call, bint loads)
 cdef tuple _any(requests, status, str call, bint loads)

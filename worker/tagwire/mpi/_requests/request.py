@@ -14,6 +14,7 @@ from tagwire._native.handles import StatusFields
 from tagwire._ops import requests as ops
 from tagwire._ops.partitioned import PartitionedReceive, PartitionedSend
 from tagwire._ops.requests import RequestState
+from tagwire._progress import calls
 from tagwire._progress.waiting import until_done
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._handles import Handle
@@ -154,9 +155,7 @@ class Request(Handle[RequestState], kind="Request", invalid=c.ERR_REQUEST):
 
     def Cancel(self) -> None:
         """Asks to cancel it. It must still be waited for, and its status then says whether that was in time."""
-        state = self._live_()
-        if state.operation is not None:
-            state.cancel()
+        ops.cancel(self._live_())
 
     cancel = Cancel
 
@@ -187,12 +186,12 @@ class Prequest(Request):
 
     def Start(self) -> None:
         """Starts the operation once more."""
-        ops.start_all([self])
+        ops.start_all([self], "Start")
 
     @classmethod
     def Startall(cls, requests: Sequence["Prequest"]) -> None:
         """Starts each of these requests."""
-        ops.start_all(_listed(requests))
+        ops.start_all(_listed(requests), "Startall")
 
     def Pready(self, partition: int) -> None:
         """Says that a partition of a started `Psend_init` has been filled, which sends it."""
@@ -218,27 +217,33 @@ class Prequest(Request):
 REQUEST_NULL: Request = Request._define_("REQUEST_NULL", None)
 
 
-def handle_for(state: RequestState) -> Request:
+def handle_for(state: RequestState, call: str) -> Request:
+    """For a request that `call` has started."""
+    ops.note_start(state)
+    calls.leave_at_once(call)
     return handles.allocate(Request, state)
 
 
-def started(comm: CommState, operation: Operation, receive: Operation | None, codec: Codec | None) -> Request:
-    return handle_for(ops.create(comm.core, comm, operation, receive, codec))
+def started(
+    comm: CommState, operation: Operation, receive: Operation | None, codec: Codec | None, call: str
+) -> Request:
+    return handle_for(ops.create(comm.core, comm, operation, receive, codec), call)
 
 
 def persistent(state: RequestState) -> Prequest:
     return handles.allocate(Prequest, state)
 
 
-# These four block if they are given the name of a `call`. Only one that `loads` has objects to return.
-
-
-def of_collective(comm: CommState, execution: Execution) -> Request:
-    return started(comm, comm.start(execution), None, None)
+def of_collective(comm: CommState, execution: Execution, call: str) -> Request:
+    calls.enter(call)
+    return started(comm, comm.start(execution), None, None, call)
 
 
 def persistent_collective(comm: CommState, execution: Execution) -> Prequest:
     return persistent(ops.persistent_collective(comm.core, comm, execution))
+
+
+# These four block if they are given the name of a `call`. Only one that `loads` has objects to return.
 
 
 def _one(request: Request, status: object, call: str | None, loads: bool) -> tuple[bool, Any]:

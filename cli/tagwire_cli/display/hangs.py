@@ -1,4 +1,4 @@
-"""Shows the deadlock of a job on a standing broker while the job goes on."""
+"""Shows the deadlock or the hangs of a job on a standing broker while the job goes on."""
 
 import contextlib
 import sys
@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from tagwire_broker.api.errors import BrokerError
 from tagwire_broker.api.models import Job
 from tagwire_broker.client.client import Client
-from tagwire_broker.reports.final_report import deadlock_text
+from tagwire_broker.reports.final_report import deadlock_text, hang_text
 from tagwire_cli.display.output import shows_color, write_text
 from tagwire_common.system.containment import contained
 
@@ -16,10 +16,10 @@ _POLL_SECONDS = 0.5
 
 
 @contextlib.contextmanager
-def showing_deadlocks(address: str | None, job: Callable[[], str | None]) -> Iterator[None]:
+def showing_hangs(address: str | None, job: Callable[[], str | None]) -> Iterator[None]:
     """A thread asks the broker while the caller is busy with the job's output. `job` gives its id, once known."""
     watcher = _Watcher(address, job)
-    threading.Thread(target=watcher.run, name="tagwire-deadlocks", daemon=True).start()
+    threading.Thread(target=watcher.run, name="tagwire-hangs", daemon=True).start()
     try:
         yield
         watcher.look_a_last_time()
@@ -34,6 +34,7 @@ class _Watcher:
         self._stopped = threading.Event()
         self._showing = threading.Lock()
         self._shown = False
+        self._hangs_shown = 0
 
     def run(self) -> None:
         with contained("watch for a deadlock"):
@@ -56,7 +57,15 @@ class _Watcher:
     def _follow(self, job: str) -> None:
         with Client(self._address) as client:
             while not self._stopped.wait(_POLL_SECONDS):
-                self._look(client, client.job(job))
+                self._look(client, latest := client.job(job))
+                self._look_for_hang(client, latest)
+
+    def _look_for_hang(self, client: Client, job: Job) -> None:
+        if job.hanging and job.hangs > self._hangs_shown and (report := client.why(job.id)).hung:
+            with self._showing:
+                if not self._stopped.is_set():
+                    self._hangs_shown = job.hangs
+                    write_text(sys.stderr, hang_text(report, shows_color(sys.stderr)))
 
     def _look(self, client: Client, job: Job) -> None:
         if job.deadlocked == self._shown or (job.deadlocked and job.finished):

@@ -1,0 +1,20 @@
+cimport cython
+from libc.stdint cimport uint64_t
+
+from tagwire._native.buffers cimport Buffer
+
+
+@cython.final
+cdef class PendingBuffer:
+    cdef Buffer buffer
+    cdef char* low
+    cdef char* high
+    cdef int site
+    cdef bint is_listed, has_checksum
+    cdef uint64_t checksum
+    cdef PendingBuffer following
+
+cdef void check_use(Buffer buffer, bint is_written, int site) except *
+cdef void check_apart(Buffer read, Buffer written, int site) except *
+cdef PendingBuffer hold(Buffer buffer, bint is_written, int site, PendingBuffer following)
+cdef void release(PendingBuffer pending, bint has_ended) except *

@@ -1,0 +1,49 @@
+"""Logs each collective's arguments, for the broker to compare among the ranks. That takes no message of the job's."""
+
+cimport cython
+
+cdef enum:
+    MOST_DISTINCT = 4096
+    # Between two reports. Of a program that makes more, the rest are not compared.
+    MOST_UNREPORTED = 1 << 18
+    COST_OF_A_DISTINCT_CALL = 32
+    COST_OF_A_LOG = 64
+
+cdef list logs = []
+cdef int64_t unreported = 0
+
+
+@cython.final
+cdef class Log:
+    pass
+
+
+cdef Log add(Log log, int64_t context, int size, name, int64_t number, tuple key):
+    """Returns the communicator's log from now on."""
+    global unreported
+    cdef int index
+    if unreported >= MOST_UNREPORTED:
+        return None
+    if log is None or log.first + log.count != number or len(log.calls) == MOST_DISTINCT:
+        log = Log.__new__(Log)
+        log.context, log.size, log.name, log.first, log.calls, log.order = context, size, name, number, {}, bytearray()
+        logs.append(log)
+        unreported += COST_OF_A_LOG
+    index = log.calls.get(key, -1)
+    if index < 0:
+        index = log.calls[key] = len(log.calls)
+        unreported += COST_OF_A_DISTINCT_CALL
+    log.order.append(index & 0xFF)
+    log.order.append(index >> 8)
+    log.count += 1
+    unreported += 1
+    return log
+
+
+def take():
+    global logs, unreported
+    cdef Log log
+    taken, logs, unreported = logs, [], 0
+    for log in taken:
+        log.count = -1  # No call follows on from that.
+    return taken

@@ -1,0 +1,1 @@
+cdef void upkeep() noexcept

@@ -1,0 +1,6 @@
+from tagwire._engine.engine import Engine
+from tagwire_common.protocol.views import Caught
+
+def watch(engine: Engine) -> None: ...
+def latest() -> Caught | None:
+    """Without its line's source."""
