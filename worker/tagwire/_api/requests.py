@@ -94,10 +94,11 @@ class Request:
             calls.close_request(opened_at, self._since, self._operation.kind == states.RECEIVE)
 
     def _note_end(self) -> None:
-        self._close()
+        if self._opened_at:
+            self._close()
         if self._operation.usage is not None:
             usage.ended(self._operation)
-        if self._operation.has_odd_type and (usage.enabled() or not self._operation.failure):
+        if self._operation.has_odd_type and (usage.is_on or not self._operation.failure):
             mistakes.compare_types(self._operation)
 
     def _result(self) -> Message | None:
@@ -118,8 +119,9 @@ def request_for(core: Communicator, operation: Operation, into: Any, call: str) 
     """Nobody has to wait for a send."""
     request = Request.__new__(Request)
     request._core, request._operation, request._into = core, operation, into
-    request._opened_at, request._since = calls.open_request(operation.kind == states.RECEIVE), calls.start_time()
-    calls.leave_at_once(call)
+    if calls.are_recorded:
+        request._opened_at, request._since = calls.open_request(operation.kind == states.RECEIVE), calls.began
+        calls.leave_at_once(call)
     return request
 
 

@@ -36,8 +36,9 @@ cpdef void compare_parts(Scope scope, long long tag, int site) except *:
 
 cdef void note_odd_type(Operation receive, int site, bint is_collective) except *:
     cdef int expected = receive.label & contents.SIGNATURE, found = receive.found_label & contents.SIGNATURE
-    if receive.datatype is not None:  # A message may be shorter than its receive, and end within an item.
-        expected = receive.datatype.layout.signature_of_prefix(receive.nbytes)
+    if expected & contents.ELEMENT == contents.MIXED and receive.result is not None:
+        # A message may be shorter than its receive, and end within an item.
+        expected = receive.result.layout.signature_of_prefix(receive.nbytes)
         if not contents.conflict(expected, found):
             return
     if contents.conflict(expected & contents.ELEMENT, found & contents.ELEMENT) or found & contents.ELEMENT == contents.MIXED:

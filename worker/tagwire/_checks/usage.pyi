@@ -1,12 +1,13 @@
-"""What `--check` is told by the operations. They ask whether it is `enabled` first."""
+"""What `--check` is told by the operations. They ask whether it `is_on` first."""
 
 from typing import Any
 
 from tagwire._engine.operation import Operation, Scope
 from tagwire._native.buffers import Buffer
 
+is_on: bool
+
 def enable() -> None: ...
-def enabled() -> bool: ...
 def sent(send: Operation, data: Buffer, number: int, may_wait: bool) -> None:
     """`number` is the message's, or 0 if it has none yet. MPI lets any send wait for its receive but a buffered one."""
 

@@ -34,10 +34,6 @@ def enable():
     is_on = True
 
 
-cpdef bint enabled() noexcept:
-    return is_on
-
-
 cdef Usage usage_of(Operation operation):
     if operation.usage is None:
         operation.usage = Usage.__new__(Usage)
@@ -54,7 +50,7 @@ cdef void add_pending(Operation operation, Buffer buffer, bint is_written, int s
     usage.pending = buffers.hold(buffer, is_written, site, usage.pending)
 
 
-cpdef void sent(Operation send, Buffer data, int64_t number, bint may_wait) except *:
+cdef void sent(Operation send, Buffer data, int64_t number, bint may_wait) except *:
     cdef int site = sites.here()
     buffers.check_use(data, False, site)
     if number:
@@ -63,7 +59,7 @@ cpdef void sent(Operation send, Buffer data, int64_t number, bint may_wait) exce
         steps.skip()
 
 
-cpdef void posted(Operation receive, Buffer room, bint is_wildcard, bint is_pending) except *:
+cdef void posted(Operation receive, Buffer room, bint is_wildcard, bint is_pending) except *:
     global has_probed
     receive.site = sites.here()
     cdef Step step = steps.begin(steps.RECEIVE, receive.site, -1, 0)
@@ -77,16 +73,16 @@ cpdef void posted(Operation receive, Buffer room, bint is_wildcard, bint is_pend
             add_pending(receive, room, True, receive.site)
 
 
-cpdef void hold(Operation send, Buffer data) except *:
+cdef void hold(Operation send, Buffer data) except *:
     add_pending(send, data, False, sites.here())
 
 
-cpdef void exchanged(Buffer data, Buffer room) except *:
+cdef void exchanged(Buffer data, Buffer room) except *:
     if room is not None:
         buffers.check_apart(data, room, sites.here())
 
 
-cpdef object began(
+cdef object began(
     Scope scope, name, log, int64_t tag, int64_t sizes, Operation task, bint is_blocking, op, list read, list written
 ):
     cdef int site = sites.here()
@@ -121,7 +117,7 @@ cdef str name_of(op):
     return name if type(name) is str and name in PREDEFINED else PROGRAMS_FUNCTION
 
 
-cpdef void ended(Operation operation) except *:
+cdef void ended(Operation operation) except *:
     cdef Usage usage = <Usage>operation.usage
     if usage is None:
         return
@@ -135,18 +131,18 @@ cpdef void ended(Operation operation) except *:
     buffers.release(pending, not operation.failure and not operation.cancelled)
 
 
-cpdef void given_up(Operation operation) except *:
+cdef void given_up(Operation operation) except *:
     cdef Usage usage = <Usage>operation.usage
     if usage is not None:
         pending, usage.pending = usage.pending, None
         buffers.release(pending, False)
 
 
-cpdef void choose(bint by_timing) noexcept:
+cdef void choose(bint by_timing) noexcept:
     global is_choosing
     is_choosing = by_timing
 
 
-cpdef void probed(bint by_timing) noexcept:
+cdef void probed(bint by_timing) noexcept:
     global has_probed
     has_probed |= by_timing

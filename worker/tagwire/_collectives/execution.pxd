@@ -47,8 +47,6 @@ cdef Buffer _memory(Execution execution, Span span)
 cdef int64_t _offset(Execution execution, int64_t position) except -1
 @cython.locals(execution=Execution)
 cpdef Execution execution_of(Team team, Schedule schedule, send, recv, int root, int64_t signature, bint keeps_shape=*)
-@cython.locals(block=Buffer, found=int)
-cdef int _type_signature(memory, bint keeps_shape) except -2
 @cython.locals(execution=Execution, keeps_shape=bint)
 cpdef Execution prepare(
     Team team, int form, send, recv, int64_t block_bytes, int root=*, bint in_place=*, Reduction reduction=*

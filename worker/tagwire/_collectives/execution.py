@@ -180,25 +180,10 @@ def execution_of(
     execution.team, execution.send, execution.recv = team, send, recv
     execution.root, execution.signature = root, signature
     # A rank with only one buffer passes on, or takes in, others' blocks of the same type as that.
-    sent, expected = _type_signature(send, keeps_shape), _type_signature(recv, keeps_shape)
+    sent, expected = buffers.signature_in(send, keeps_shape), buffers.signature_in(recv, keeps_shape)
     execution.sent_label = max(expected, 0) if sent < 0 else sent
     execution.expected = max(sent, 0) if expected < 0 else expected
     return execution
-
-
-def _type_signature(memory: Memory, keeps_shape: bool) -> int:
-    """-1 if it has no bytes."""
-    if memory is None:
-        return -1
-    if type(memory) is not list:
-        block = memory
-        return -1 if not block.nbytes else block.signature if keeps_shape else contents.without_shape(block.signature)
-    found = -1
-    for block in memory:
-        if block.nbytes:
-            own = contents.without_shape(block.signature)
-            found = own if found < 0 or found == own else contents.ANYTHING
-    return found
 
 
 def prepare(

@@ -57,10 +57,8 @@ cdef class Region(Exported):
         return whole.address + whole.nbytes - self.address
 
     cpdef Region select(self, holder, int64_t start, int64_t unit, int64_t count, TypeState datatype, bint writable):
-        # A datatype of the program's, or one of another size, has its own view of the array's order.
-        cdef bint is_the_array = datatype.predefined and datatype.tile == self.view.itemsize and not start
         self.count, self.datatype = count, datatype
-        if self.signature and not (is_the_array and <wide>count * datatype.tile == self.nbytes and datatype.layout.basic is not None):
+        if self.signature and not is_whole_array(self, start):
             self.signature = 0
         self.signature |= datatype.signature
         if datatype.tile and not start and 0 <= <wide>count * datatype.tile <= self.nbytes:  # Its first bytes.
@@ -93,6 +91,14 @@ cdef class Region(Exported):
                 raise error(c.ERR_BUFFER, problem)
         self.point_to(self.address, layout.program, items)
         return 0
+
+
+cdef bint is_whole_array(Region region, int64_t start) noexcept:
+    """Any other datatype or count has its own view of the array's order."""
+    cdef TypeState datatype = region.datatype
+    if not datatype.predefined or datatype.layout.basic is None or datatype.tile != region.view.itemsize:
+        return False
+    return not start and <wide>region.count * datatype.tile == region.nbytes
 
 
 cdef int clear(object instance) noexcept:

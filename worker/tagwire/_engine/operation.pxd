@@ -35,7 +35,7 @@ cdef class Operation(Entry):
     cdef public Scope scope
     cdef public Buffer buffer
     cdef public Operation claim
-    cdef public object result, datatype, usage
+    cdef public object result, usage
     cdef public list watchers
 
 

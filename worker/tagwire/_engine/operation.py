@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from tagwire._engine.matching import Entry
 from tagwire._native import contents, headers, metrics, spares, states
@@ -53,8 +52,6 @@ class Operation(Entry):
     found_label: int
     has_odd_type: bool
     """The type signature of its message contradicts its own, and the program has yet to be told."""
-    datatype: Any
-    """That of a receive of mixed elements."""
     site: int
     usage: object
     """What `--check` keeps about it."""
@@ -67,7 +64,9 @@ class Operation(Entry):
     keeps_claim: bool
     """The message stays claimed if its receive is interrupted."""
     result: object
-    """A claimed Message, what a task returned or raised, a received object and its error, or a send's digest."""
+    """A claimed Message, what a task returned or raised, a received object and its error, a send's digest, or the
+    datatype of a receive of mixed elements that `has_odd_type`.
+    """
     watchers: list[Callable[[], None]] | None
 
     @property

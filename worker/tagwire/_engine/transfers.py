@@ -205,5 +205,7 @@ class Transfers:
             receive.found_label = receive.found_label >> contents.BITS << contents.BITS | contents.PICKLE
         if receive.nbytes and contents.conflict(receive.label, receive.found_label & contents.SIGNATURE):
             receive.has_odd_type = True
+            if receive.label & contents.ELEMENT == contents.MIXED and not (receive.signature or receive.is_object):
+                receive.result = getattr(receive.buffer, "datatype", None)
             if receive.signature and not receive.failure:
                 receive.scope.odd_parts.setdefault(receive.tag, {})[receive.peer] = receive

@@ -10,6 +10,6 @@ cdef Figures* figures
 
 cpdef int here() noexcept
 cdef bint is_program(code) noexcept
-cdef void name(int site, str call) noexcept
+cdef int count_call(str call) noexcept
 cpdef str call_at(int site)
 cpdef void count_received(int site, int64_t nbytes) noexcept

@@ -52,9 +52,18 @@ if figures == NULL:
 
 
 cpdef int here() noexcept:
+    return find_site()
+
+
+cdef inline int find_site() noexcept:
+    cdef void* frame = innermost_frame()
+    cdef Instruction* instruction = &unlisted if frame == NULL else instruction_of(frame)
+    return instruction.site if instruction.owner == PROGRAM and instruction.site > 0 else search_from(frame)
+
+
+cdef int search_from(void* frame) noexcept:
     cdef Instruction* library = NULL
     cdef Instruction* instruction
-    cdef void* frame = innermost_frame()
     for _ in range(deepest):
         if frame == NULL:
             break
@@ -132,12 +141,16 @@ cdef void number(Instruction* instruction) noexcept:
             PyGC_Enable()
 
 
-cdef void name(int site, str call) noexcept:
+cdef int count_call(str call) noexcept:
+    """Returns its site."""
+    cdef int site = find_site()
     cdef PyObject* former = figures[site].call
+    figures[site].calls += 1
     if former != <PyObject*>call:
         Py_INCREF(call)
         figures[site].call = <PyObject*>call
         Py_XDECREF(former)
+    return site
 
 
 cpdef str call_at(int site):

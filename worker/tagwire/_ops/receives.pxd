@@ -25,7 +25,7 @@ cpdef Operation post(Communicator comm, Buffer room, int source, int64_t tag, in
 cdef Operation start(Communicator comm, Buffer room, int source, int64_t tag, int64_t mask)
 @cython.locals(message=Message)
 cdef Operation post_claimed(Communicator comm, Operation probe, Buffer room, bint blocks)
-cdef void _give_room(Operation receive, Buffer room, bint blocks) except *
+cdef int _give_room(Operation receive, Buffer room, bint blocks) except -1
 cdef Operation probe(
     Communicator comm, int source, int64_t tag, int64_t mask, bint claims, StatusFields status, str call, timeout
 )

@@ -34,16 +34,14 @@ def post(comm: Communicator, room: Buffer | None, source: int, tag: int, mask: i
     return receive
 
 
-def _give_room(receive: Operation, room: Buffer | None, blocks: bool) -> None:
+def _give_room(receive: Operation, room: Buffer | None, blocks: bool) -> int:
     receive.buffer, receive.allocates = room, room is None
-    if room is not None:
-        receive.label = room.signature
-        if room.signature & contents.ELEMENT == contents.MIXED:
-            receive.datatype = getattr(room, "datatype", None)
-        if room.signature and not blocks:  # A warning is to name this line, and not that of the wait.
-            receive.site = sites.here()
-    if usage.enabled() and not receive.context & headers.PARTITIONED:
+    receive.label = 0 if room is None else room.signature
+    if receive.label and not blocks and not receive.site:  # A warning is to name this line, and not that of the wait.
+        receive.site = sites.here()
+    if usage.is_on and not receive.context & headers.PARTITIONED:
         usage.posted(receive, room, receive.peer < 0, not blocks)
+    return 0
 
 
 def start(comm: Communicator, room: Buffer | None, source: int, tag: int, mask: int) -> Operation:
@@ -62,7 +60,7 @@ def post_claimed(comm: Communicator, probe: Operation, room: Buffer | None, bloc
     if probe is comm.no_process:
         return probe
     receive = comm.operation(states.RECEIVE, probe.peer, probe.tag, False)
-    receive.site = calls.current()
+    receive.site = calls.site
     _give_room(receive, room, blocks)
     now = comm.loop.begin_call()
     try:
@@ -109,7 +107,7 @@ def probe(
             waiting.polled_in_vain(busy, "iprobe", found, None, False)
             return None
         comm.loop.polls.found()
-    if usage.enabled():
+    if usage.is_on:
         usage.probed(call is None or source == states.ANY_SOURCE or timeout is not None)
     if status is not None and found.tag > states.LARGEST_TAG:
         _put_back(comm, found, None)
@@ -133,7 +131,7 @@ def finish(
     except BaseException:
         if receive.failure == states.TRUNCATED:
             describe(comm, receive, status)
-            if usage.enabled():
+            if usage.is_on:
                 mistakes.compare_types(receive)
         raise
     try:
@@ -232,7 +230,7 @@ def wait(
 
 def _block(comm: Communicator, receive: Operation, call: str, timeout: float | None, after: Operation | None) -> None:
     if after is not None:
-        began = calls.start_time()
+        began = calls.began
         try:
             waiting.wait_in_step([after], call)
             if after.failure:

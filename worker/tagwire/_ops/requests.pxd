@@ -71,7 +71,6 @@ cdef RequestState persistent_receive(Communicator comm, owner, Buffer room, int 
 cpdef void note_start(RequestState state) except *
 @cython.locals(each=Operation)
 cdef void _note_end(RequestState state, bint has_ended) except *
-cdef void _enter(str call, str test, bint takes_any) noexcept
 cdef RequestState start_exchange(
     Communicator comm, owner, Buffer data, int dest, int64_t sendtag, Buffer room, int source, int64_t recvtag
 )

@@ -80,8 +80,9 @@ class PersistentSend(RequestState):
     mode: int
 
     def start(self) -> None:
-        send = sends.post(self.comm, self.data, self.dest, self.tag, self.mode)
-        self.operation = sends.held(self.comm, send, self.data, self.mode)
+        self.operation = sends.post(self.comm, self.data, self.dest, self.tag, self.mode)
+        if usage.is_on:
+            sends.hold(self.comm, self.operation, self.data, self.mode)
 
 
 class PersistentReceive(RequestState):
@@ -139,18 +140,19 @@ def start_exchange(
     comm: Communicator, owner: Any, data: Buffer, dest: int, sendtag: int, room: Buffer, source: int, recvtag: int
 ) -> RequestState:
     """A send and a receive as one request, whose status is the receive's."""
-    send = sends.held(comm, sends.post(comm, data, dest, sendtag, states.STANDARD), data, states.STANDARD)
+    send = sends.post(comm, data, dest, sendtag, states.STANDARD)
     receive = receives.post(comm, room, source, recvtag, headers.EVERY_BIT, False)
     both = receive if send is comm.finished else comm.start(together([send, receive]))
     state = create(comm, owner, both, receive, None)
-    if usage.enabled():
+    if usage.is_on:
         state.send = send
+        sends.hold(comm, send, data, states.STANDARD)
         usage.exchanged(data, room)
     return state
 
 
 def note_start(state: RequestState) -> None:
-    state.opened_at, state.since = calls.open_request(True), calls.start_time()
+    state.opened_at, state.since = calls.open_request(True), calls.began
 
 
 def _note_end(state: RequestState, has_ended: bool) -> None:
@@ -158,14 +160,14 @@ def _note_end(state: RequestState, has_ended: bool) -> None:
     if state.opened_at:
         opened_at, state.opened_at = state.opened_at, 0
         calls.close_request(opened_at, state.since, True)
-    if usage.enabled():
+    if usage.is_on:
         for each in (state.send, state.receive, state.operation):
             if each is not None and has_ended:
                 usage.ended(each)
             elif each is not None:
                 usage.given_up(each)
     operation, receive = state.operation, state.receive
-    if not has_ended or operation is None or (operation.failure and not usage.enabled()):
+    if not has_ended or operation is None or (operation.failure and not usage.is_on):
         return
     if receive is not None and receive.has_odd_type:
         mistakes.compare_types(receive)
@@ -202,7 +204,8 @@ def start_all(requests: list[Any], call: str) -> None:
                 state.start()
             except Error as cause:
                 raise state.owner.translate(cause) from None
-            note_start(state)
+            if calls.are_recorded:
+                note_start(state)
     finally:
         interrupts.release()
     calls.leave_at_once(call)
@@ -222,7 +225,8 @@ def operation_of(request: object) -> Operation | None:
 
 def is_done(request: object, call: str | None) -> bool:
     """A null or inactive request is."""
-    _enter(call, "Test", False)
+    calls.enter("Test" if call is None else call)
+    usage.choose(call is None)
     operation = operation_of(request)
     if operation is None or operation.done:
         waiting.found_done(call)
@@ -234,7 +238,8 @@ def is_done(request: object, call: str | None) -> bool:
 
 
 def all_done(requests: list[Any], call: str | None) -> bool:
-    _enter(call, "Testall", False)
+    calls.enter("Testall" if call is None else call)
+    usage.choose(call is None)
     unfinished = _unfinished(requests)
     if not unfinished:
         waiting.found_done(call)
@@ -246,7 +251,8 @@ def all_done(requests: list[Any], call: str | None) -> bool:
 
 def first_done(requests: list[Any], call: str | None) -> int:
     """Its index. -1 if none is done, and UNDEFINED if none is active."""
-    _enter(call, "Testany", True)
+    calls.enter("Testany" if call is None else call)
+    usage.choose(True)
     index = _scan(requests)
     if index != -1:
         waiting.found_done(call)
@@ -256,11 +262,6 @@ def first_done(requests: list[Any], call: str | None) -> int:
         waiting.wait_any(_unfinished(requests), call, None)
         index = _scan(requests)
     return index
-
-
-def _enter(call: str | None, test: str, takes_any: bool) -> None:
-    calls.enter(test if call is None else call)
-    usage.choose(takes_any or call is None)
 
 
 def some_done(requests: list[Any], call: str | None) -> list[int] | None:
@@ -381,7 +382,7 @@ def _conclude(request: object, status: StatusFields | None, loads: bool) -> Any:
     try:
         if status is not None or state.has_effects:
             report(request, status)
-        else:
+        elif state.opened_at or (operation.kind == states.TASK if receive is None else receive.has_odd_type):
             _note_end(state, True)
         if operation.failure:
             raise state.owner.translate(operation.error)

@@ -28,7 +28,8 @@ cpdef Buffer pickled(Codec codec, value, bint snapshot)
 cdef Operation post(Communicator comm, Buffer data, int dest, int64_t tag, int mode)
 cpdef Operation start(Communicator comm, Buffer data, int dest, int64_t tag, int mode)
 cdef Operation _finished(Communicator comm, int dest, int64_t tag, int mode)
-cdef Operation held(Communicator comm, Operation operation, Buffer data, int mode)
+cdef Operation _checked(Communicator comm, Operation send, Buffer data, int dest, int64_t tag, int mode, bint is_new)
+cdef void hold(Communicator comm, Operation send, Buffer data, int mode) except *
 cdef Operation _start(Communicator comm, Buffer data, int dest, int64_t tag, int mode)
 cpdef void send(Communicator comm, Buffer data, int dest, int64_t tag, int mode, str call) except *
 cpdef void complete(Communicator comm, Operation operation, str call) except *

@@ -62,11 +62,18 @@ def post(comm: Communicator, data: Buffer, dest: int, tag: int, mode: int) -> Op
         outbox = PROCESS_OUTBOX if comm.outbox is None or comm.outbox.attached is None else comm.outbox
         outbox.add(operation)
         operation = comm.finished
-    if usage.enabled() and not comm.context & headers.PARTITIONED and not operation.failure:
-        if operation is comm.finished:
-            operation = _finished(comm, dest, tag, mode)
-        usage.sent(operation, data, comm.sent_number if is_new else 0, not mode & states.BUFFERED)
-    return operation
+    return _checked(comm, operation, data, dest, tag, mode, is_new) if usage.is_on else operation
+
+
+def _checked(
+    comm: Communicator, send: Operation, data: Buffer, dest: int, tag: int, mode: int, is_new: bool
+) -> Operation:
+    if comm.context & headers.PARTITIONED or send.failure:
+        return send
+    if send is comm.finished:
+        send = _finished(comm, dest, tag, mode)
+    usage.sent(send, data, comm.sent_number if is_new else 0, not mode & states.BUFFERED)
+    return send
 
 
 def _finished(comm: Communicator, dest: int, tag: int, mode: int) -> Operation:
@@ -78,14 +85,16 @@ def _finished(comm: Communicator, dest: int, tag: int, mode: int) -> Operation:
 
 def start(comm: Communicator, data: Buffer, dest: int, tag: int, mode: int) -> Operation:
     """For a non-blocking call that is this send alone."""
-    return held(comm, _start(comm, data, dest, tag, mode), data, mode)
-
-
-def held(comm: Communicator, operation: Operation, data: Buffer, mode: int) -> Operation:
-    """For a send whose buffer the program must leave alone until it has waited. Returns the operation."""
-    if usage.enabled() and operation is not comm.finished and not mode & states.PICKLED:
-        usage.hold(operation, data)
+    operation = _start(comm, data, dest, tag, mode)
+    if usage.is_on:
+        hold(comm, operation, data, mode)
     return operation
+
+
+def hold(comm: Communicator, send: Operation, data: Buffer, mode: int) -> None:
+    """Under `--check`, for a send whose buffer the program must leave alone until it has waited."""
+    if send is not comm.finished and not mode & states.PICKLED:
+        usage.hold(send, data)
 
 
 def _start(comm: Communicator, data: Buffer, dest: int, tag: int, mode: int) -> Operation:

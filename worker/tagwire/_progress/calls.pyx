@@ -2,7 +2,6 @@
 
 from cpython.pythread cimport PyThread_get_thread_ident
 
-cimport tagwire._native.contents as contents
 cimport tagwire._native.sites as sites
 from tagwire._native.system cimport monotonic_ns
 cimport tagwire._progress.interrupts as interrupts
@@ -22,12 +21,10 @@ def record(list records, send):
     are_recorded, trace, send_trace, computed_until = True, records, send, monotonic_ns()
 
 
-cpdef void enter(str name) noexcept:
+cpdef void record_entry(str name) noexcept:
     global site, began, is_untimed
     if are_recorded:
-        site, is_untimed = sites.here(), True
-        sites.name(site, name)
-        sites.figures[site].calls += 1
+        site, is_untimed = sites.count_call(name), True
         if trace is not None:
             began = monotonic_ns()
 
@@ -44,41 +41,18 @@ cdef void note_time(int64_t now, int64_t waited_ns) noexcept:
     is_untimed = False
 
 
-cpdef void count_sent(int64_t nbytes) noexcept:
-    sites.figures[site].sent_bytes += nbytes
-
-
-cpdef int64_t label(int signature) noexcept:
-    return <int64_t>site << contents.BITS | signature
-
-
-cpdef int current() noexcept:
-    return site
-
-
-cpdef int64_t start_time() noexcept:
-    return began
-
-
-cpdef void leave(str name, int64_t since) except *:
+cdef void leave(str name, int64_t since) except *:
     if trace is not None and name is not None:
         add("call", name, since, sites.here())
 
 
-cpdef void leave_at_once(str name) except *:
-    if trace is not None:
-        leave(name, began)
-
-
-cpdef int open_request(bint must_be_completed) except -1:
-    if not are_recorded:
-        return 0
+cdef int open_request(bint must_be_completed) except -1:
     cdef int opened_at = sites.here()
     sites.figures[opened_at].open_requests += must_be_completed
     return opened_at + 1
 
 
-cpdef void close_request(int opened_at, int64_t since, bint must_be_completed) except *:
+cdef void close_request(int opened_at, int64_t since, bint must_be_completed) except *:
     sites.figures[opened_at - 1].open_requests -= must_be_completed
     if trace is not None:
         add("request", sites.call_at(opened_at - 1) or "request", since, opened_at - 1)

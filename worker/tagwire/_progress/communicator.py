@@ -107,7 +107,7 @@ class Communicator(Team):
         """A receive or probe, not yet posted."""
         receive = self.operation(kind, source if source < 0 else self.members[source], tag, internal)
         receive.mask &= mask
-        receive.site = calls.current()
+        receive.site = calls.site
         return receive
 
     def post_send(self, data: Buffer, dest: int, tag: int, mode: int, signature: int, label: int) -> Operation:
@@ -148,7 +148,7 @@ class Communicator(Team):
     ) -> Operation:
         receive = self.operation(states.RECEIVE, self.members[source], tag, True)
         receive.signature, receive.buffer, receive.allocates = signature, room, room is None
-        receive.label, receive.site = label, calls.current()
+        receive.label, receive.site = label, calls.site
         self.post(receive, is_awaited, self.starting is None)
         return receive
 
@@ -179,7 +179,7 @@ class Communicator(Team):
         self.recent[self.collectives % RECENT_COLLECTIVES], self.signature = tag, signature
         if self.starting is not None:
             self.starting.tag = tag
-        if usage.enabled():
+        if usage.is_on:
             self._check_collective(tag)
         lane = self.context | headers.INTERNAL
         if signature >= headers.SIZED and self.loop.engine.mismatches.differs(lane, tag, signature):

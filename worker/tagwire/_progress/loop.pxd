@@ -58,6 +58,7 @@ cdef class ProgressLoop:
     cdef bint wait_briefly(self, list operations) except -1
     cdef bint await_packet(self, Operation goal) except -1
     cdef void linger(self, Operation receive, int64_t now) except *
+    cdef inline void expect_to_wait(self, int64_t until) noexcept
     cdef int64_t yield_core(self, int64_t began) noexcept
     cdef int64_t spin(self, int64_t now, int64_t until) noexcept
     cdef void sleep(self, Waiter waiter, int64_t now) except *

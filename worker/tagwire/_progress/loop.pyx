@@ -101,7 +101,7 @@ cdef class ProgressLoop:
         if wire_descriptor >= 0:
             self.spin_ns = 0 if oversubscribed else tuning.ZMQ_SPIN_NS
         self.wakeup = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
-        self.waits, self.times = {}, WaitTimes(self.metrics)
+        self.waits, self.times = {}, WaitTimes(engine)
         self.polls = Polls(engine, self.times)
         defer_signal_handlers()
 
@@ -180,7 +180,6 @@ cdef class ProgressLoop:
     cdef int enter(self) except -1:
         self.acquire()
         self.note_activity()
-        self.times.main_calls += self.owner == self.times.main_thread
         return 0
 
     cdef int acquire(self) except -1:
@@ -412,7 +411,6 @@ cdef class ProgressLoop:
         cdef int site = calls.site
         if calls.is_untimed:
             calls.note_time(now, self.times.total())
-        self.times.block(1)
         while not self.engine.completions.watched:
             if self.transports.backlog.connections or (self.inbox.ready() if self.oversubscribed else self.inbox.ready_soon()):
                 self.enter()
@@ -422,10 +420,12 @@ cdef class ProgressLoop:
                     self.leave()
             if goal.done or now >= until:
                 break
+            self.expect_to_wait(until)
             now = self.yield_core(now) if self.oversubscribed else monotonic_ns()
         self.metrics.add(metrics.BLOCKED_NS, now - began)
-        self.times.block(-1)
-        self.times.add(goal.peer, site, began, now)
+        if now != began:
+            self.times.expect_poll(0)
+            self.times.add(goal.peer, site, began, now)
         if self.oversubscribed and goal.done and len(goal.scope.members) == self.inbox.count:
             self.cores.even_out(now - began)
         return goal.done
@@ -434,14 +434,17 @@ cdef class ProgressLoop:
         """Spins under the lock for a packet that may be on its way, which spares most replies a wait, and takes it in."""
         cdef int64_t began = now
         if not (self.inbox is None or self.oversubscribed or self.wire_descriptor >= 0 or self.transports.backlog.connections):
-            self.times.block(1)
+            self.expect_to_wait(began + SPIN_WITH_GIL_NS)
             while not self.inbox.ready_soon() and now < began + SPIN_WITH_GIL_NS:
                 now = monotonic_ns()
-            self.times.block(-1)
             self.metrics.words[metrics.BLOCKED_NS] += now - began
         self.progress(receive, now)
         if now != began:
             self.times.add(receive.peer, calls.site, began, now)
+
+    cdef inline void expect_to_wait(self, int64_t until) noexcept:
+        """Keeps the worker from sampling a brief wait as computing, at less cost than `WaitTimes.begin`."""
+        self.metrics.words[metrics.WAITING_UNTIL] = max(self.metrics.words[metrics.WAITING_UNTIL], until)
 
     cdef int64_t yield_core(self, int64_t began) noexcept:
         """Returns the time."""

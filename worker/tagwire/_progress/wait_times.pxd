@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
+from tagwire._engine.sending cimport Sender
 from tagwire._native.metrics cimport Metrics
 from tagwire._progress.waiters cimport Waiter
 
@@ -8,7 +9,8 @@ from tagwire._progress.waiters cimport Waiter
 @cython.final
 cdef class WaitTimes:
     cdef Metrics metrics
-    cdef int64_t counted_until, main_calls
+    cdef Sender sender
+    cdef int64_t counted_until
     cdef unsigned long main_thread
     cdef int blocked, main_clock
 

@@ -2,7 +2,8 @@
 
 The figures are in its telemetry and grow during a wait, so the broker can tell from any two readings who held up whom
 between them. Time in which several threads wait counts once. A wait in another thread than the main one counts only
-while the main one is idle: a thread that listens for messages does not make a busy rank a waiting one.
+while the main one is idle, and until another sends: a thread that listens for messages does not make a busy rank a
+waiting one.
 """
 
 import sys
@@ -32,10 +33,10 @@ cdef int64_t read_clock(clockid_t clock) noexcept:
 
 @cython.final
 cdef class WaitTimes:
-    def __init__(self, Metrics counts):
+    def __init__(self, engine):
         cdef clockid_t clock = CLOCK_THREAD_CPUTIME_ID
         threading = sys.modules.get("threading")  # Without it, there is hardly another thread.
-        self.metrics = counts
+        self.metrics, self.sender = engine.metrics, engine.sender
         self.main_thread = PyThread_get_thread_ident() if threading is None else threading.main_thread().ident
         pthread_getcpuclockid(self.main_thread, &clock)
         self.main_clock = clock
@@ -62,7 +63,7 @@ cdef class WaitTimes:
         return ns
 
     cdef void begin(self, Waiter waiter) noexcept:
-        waiter.site, waiter.unattributed_ns, waiter.main_calls = calls.site, 0, self.main_calls
+        waiter.site, waiter.unattributed_ns, waiter.departures = calls.site, 0, self.sender.departures
         waiter.is_main = self.in_main_thread()
         if calls.is_untimed:
             calls.note_time(waiter.since, self.total())
@@ -74,8 +75,8 @@ cdef class WaitTimes:
     cdef void add_turn(self, Waiter waiter, int64_t since, int64_t until) noexcept:
         cdef int64_t cpu_ns
         if not waiter.is_main:
-            # The background thread waits on behalf of the coroutines, whatever else they call.
-            if waiter.call is not None and waiter.main_calls != self.main_calls:
+            # The background thread waits on behalf of the coroutines, whatever they send meanwhile.
+            if waiter.call is not None and waiter.departures != self.sender.departures:
                 return
             if until - waiter.since > BRIEF_NS:
                 cpu_ns = read_clock(self.main_clock)

@@ -30,7 +30,7 @@ class Buffers(CommBase):
 
     def Flush_buffer(self) -> None:
         """Waits for this communicator's buffered sends."""
-        calls.enter("Flush_buffer")
+        calls.record_entry("Flush_buffer")
         waiting.wait_all(self._outbox_().pending(), "Flush_buffer")
 
     def Iflush_buffer(self) -> Request:
@@ -56,7 +56,7 @@ def Detach_buffer() -> Any:
 
 def Flush_buffer() -> None:
     """Waits for this process's buffered sends."""
-    calls.enter("Flush_buffer")
+    calls.record_entry("Flush_buffer")
     waiting.wait_all(PROCESS_OUTBOX.pending(), "Flush_buffer")
 
 
@@ -77,7 +77,7 @@ def _attach(outbox: Outbox, buf: Any) -> None:
 
 
 def _detach(outbox: Outbox) -> Any:
-    calls.enter("Detach_buffer")
+    calls.record_entry("Detach_buffer")
     waiting.wait_all(outbox.pending(), "Detach_buffer")
     buf, outbox.attached = outbox.attached, None
     return buf

@@ -23,7 +23,7 @@ def prepare() -> None:
 def await_the_others() -> None:
     # A failing rank's `finally` must not keep its error from being reported, nor its exit handler hold up the others.
     if _takes_part() and sys.exception() is None and not process.has_failed():
-        calls.enter("Finalize")
+        calls.record_entry("Finalize")
         meeting, decision = _vote()
         sends.complete(meeting, decision, "Finalize")
 

@@ -106,7 +106,7 @@ class Grequest(Request):
         if not isinstance(callbacks, _Callbacks) or callbacks.completed:
             raise error(c.ERR_REQUEST, "this generalized request is null, or already complete")
         callbacks.completed, callbacks.result = True, obj
-        calls.enter("Complete")
+        calls.record_entry("Complete")
         sends.send(callbacks.comm, Buffer(), 0, callbacks.tag, states.STANDARD, "Complete")
         if callbacks.is_freed:
             callbacks.dispose()

@@ -219,8 +219,9 @@ REQUEST_NULL: Request = Request._define_("REQUEST_NULL", None)
 
 def handle_for(state: RequestState, call: str) -> Request:
     """For a request that `call` has started."""
-    ops.note_start(state)
-    calls.leave_at_once(call)
+    if calls.are_recorded:
+        ops.note_start(state)
+        calls.leave_at_once(call)
     return handles.allocate(Request, state)
 
 
