@@ -14,7 +14,7 @@ _LISTED = 3
 
 
 def findings(job: JobView, ranks: Iterable[int]) -> list[Finding]:
-    """One that every rank caught alike has set none of them apart, and is left out."""
+    """One at a line where every rank has caught one, such as that of an optional import, sets no rank apart."""
     alike: dict[tuple[str, str], list[Rank]] = {}
     for rank in (job.ranks[number] for number in sorted(set(ranks))):
         if rank.caught and _is_recent(rank, rank.caught):
@@ -29,7 +29,7 @@ def findings(job: JobView, ranks: Iterable[int]) -> list[Finding]:
             "If that made a rank skip a call, let the exception end the job, or call Abort.",
         )
         for (text, place), each in alike.items()
-        if len(job.ranks) == 1 or len(each) < len(job.ranks)
+        if len(job.ranks) == 1 or not all(rank.caught and place in rank.caught.places for rank in job.ranks)
     ][:_LISTED]
 
 

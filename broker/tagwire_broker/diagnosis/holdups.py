@@ -5,7 +5,7 @@ too. So waits are followed, however far, to all the ranks that they lead to. Amo
 spent clearly the most time computing, and the job cannot gain more than its lead over the next.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from tagwire_common.protocol.messages import RankExited, RankSnapshot
@@ -24,6 +24,8 @@ class Times:
     waited: float
     waited_for: dict[int, float]
     """What is missing from `waited` was spent waiting for any rank."""
+    senders: Collection[int] = ()
+    """The ranks that it has received from."""
 
     @property
     def computed(self) -> float:
@@ -44,12 +46,14 @@ def times_of(now: RankSnapshot | RankExited, before: RankSnapshot | None = None)
     if now.telemetry is None:
         return Times(seconds, 0.0, {})
     waited, by_peer = now.telemetry.counters.get("waited_ns", 0), now.telemetry.waited_for_ns
+    matched = now.telemetry.messages_matched
     if before and before.telemetry:
+        matched = [later - earlier for later, earlier in zip(matched, before.telemetry.messages_matched, strict=False)]
         waited -= before.telemetry.counters.get("waited_ns", 0)
         by_peer = [later - earlier for later, earlier in zip(by_peer, before.telemetry.waited_for_ns, strict=False)]
-    return Times(
-        seconds, min(max(waited / 1e9, 0.0), seconds), {peer: ns / 1e9 for peer, ns in enumerate(by_peer) if ns}
-    )
+    waited_for = {peer: ns / 1e9 for peer, ns in enumerate(by_peer) if ns}
+    senders = [peer for peer, count in enumerate(matched) if count]
+    return Times(seconds, min(max(waited / 1e9, 0.0), seconds), waited_for, senders)
 
 
 class Waits:
@@ -58,7 +62,7 @@ class Waits:
     def __init__(self, times: Mapping[int, Times], notable: float) -> None:
         self._everybody = set(times)
         self._for_any: set[int] = set()
-        self._awaited: dict[int, set[int]] = {rank: set() for rank in times}
+        self._needed = {rank: times.keys() & own.senders for rank, own in times.items()}
         self._waiters: dict[int, set[int]] = {rank: set() for rank in times}
         for rank, own in times.items():
             if own.waited < notable:
@@ -67,16 +71,19 @@ class Waits:
                 self._for_any.add(rank)
             for peer, seconds in own.waited_for.items():
                 if peer in times and seconds >= _NOTABLE_PART * own.waited:
-                    self._awaited[rank].add(peer)
+                    self._needed[rank].add(peer)
                     self._waiters[peer].add(rank)
 
     def waiting_for(self, rank: int) -> set[int]:
         """Directly or through others."""
         return _reached({rank, *self._for_any}, self._waiters) - {rank}
 
-    def awaited_by(self, ranks: set[int]) -> set[int]:
-        """With those ranks themselves."""
-        reached = _reached(ranks, self._awaited)
+    def is_awaited(self, rank: int) -> bool:
+        return bool(self._waiters[rank] or self._for_any - {rank})
+
+    def needed_by(self, ranks: set[int]) -> set[int]:
+        """With those ranks themselves, and those that were only in time because another was waited for first."""
+        reached = _reached(ranks, self._needed)
         return self._everybody if reached & self._for_any else reached
 
 
@@ -97,7 +104,11 @@ def find(times: Mapping[int, Times], notable: float) -> Holdup | None:
     for head in by_computing[:_CANDIDATES]:
         if head in explained or not (waiters := waits.waiting_for(head)):
             continue
-        group = waits.awaited_by({head, *waiters})
+        group = {
+            rank
+            for rank in waits.needed_by({head, *waiters})
+            if waits.is_awaited(rank) or times[rank].computed < times[head].computed + notable
+        }
         explained |= group
         if holdup := leaders([rank for rank in by_computing if rank in group], times, notable):
             return Holdup(holdup.ranks, sorted(waiters.difference(holdup.ranks)), holdup.gain)

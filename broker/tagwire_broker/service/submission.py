@@ -10,7 +10,7 @@ from tagwire_broker.api import protocol
 from tagwire_broker.api.errors import Rejected
 from tagwire_broker.api.limits import MAX_NAME_CHARACTERS, MAX_SPEC_BYTES, MAX_SUBMITTED_RANKS
 from tagwire_broker.api.models import Job, JobSpec
-from tagwire_common.job_options import InvalidOption, check_options
+from tagwire_common.job_options import FIELDS, InvalidOption, check_options
 from tagwire_common.programs import program_length
 from tagwire_common.spec import TERMINAL_VARIABLES, BundleRef, Program, RunOptions, RunSpec, Terminal
 
@@ -26,14 +26,22 @@ def signal_name(text: str) -> str:
     raise Rejected(f"{text!r} is not a signal; give a name such as USR1, TERM, STOP or CONT")
 
 
+_OPTIONS_IN_EVERY_FINGERPRINT = {
+    *("transport", "eager_limit", "receive_budget", "timeout", "grace", "cpus_per_rank", "bind_to"),
+    *("on_failure", "on_deadlock", "stdin", "trace"),
+}
+
+
 def fingerprint(key: str, spec: RunSpec) -> str:
     """Tells a repeated submission from another job under its key. It may come from another terminal or user."""
     env = {name: value for name, value in spec.options.env.items() if name not in TERMINAL_VARIABLES}
     options = structs.replace(spec.options, env=env, terminal=Terminal())
-    text = msgspec.json.encode(
-        [key, structs.replace(spec, options=options, owner="", resumed_without=[])], order="sorted"
-    )
-    return hashlib.sha256(text).hexdigest()
+    fields = msgspec.to_builtins(structs.replace(spec, options=options, owner="", resumed_without=[]))
+    # Fingerprints are stored, so an option that was added later must not change those of the jobs that leave it alone.
+    for name in FIELDS.keys() - _OPTIONS_IN_EVERY_FINGERPRINT:
+        if getattr(options, name) == FIELDS[name].default:
+            fields.get("options", {}).pop(name, None)
+    return hashlib.sha256(msgspec.json.encode([key, fields], order="sorted")).hexdigest()
 
 
 def checked(spec: JobSpec, bundle: BundleRef | None) -> RunSpec:

@@ -113,6 +113,8 @@ class Caught(Struct, frozen=True, gc=False):
     """Since then."""
     messages: int
     """Sent or received since then."""
+    places: list[str] = []
+    """Those of the rank's first few dozen distinct exceptions, such as "ring.py:12"."""
 
 
 class Polling(Struct, frozen=True, gc=False):

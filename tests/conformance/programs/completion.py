@@ -5,6 +5,7 @@ from mpi4py import MPI
 from recording import ERROR_CLASSES, case, main, outcome
 
 RANKS = (2,)
+FOUR = np.ones(4)
 
 comm = MPI.COMM_WORLD
 rank, other = comm.rank, 1 - comm.rank
@@ -73,8 +74,8 @@ def all_have_finished():
 
 @case
 def one_of_several_fails():
-    comm.Send(np.ones(4), other, 1)
-    comm.Send(np.ones(4), other, 2)
+    comm.Isend(FOUR, other, 1).Free()
+    comm.Isend(FOUR, other, 2).Free()
     comm.Probe(other, 2)
     statuses = []
     requests = [comm.Irecv(np.zeros(4), other, 1), comm.Irecv(np.zeros(1), other, 2)]

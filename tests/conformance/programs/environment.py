@@ -82,9 +82,9 @@ def error_handlers():
 def objects_in_every_way():
     request = comm.isend([rank], other)
     got = comm.recv(source=other)
+    again = comm.irecv(source=other)
     comm.send([got], other)
-    again = comm.irecv(source=other).wait()
-    return again, request.wait(), comm.bcast((1, 2)), comm.allgather((rank,)), comm.allreduce([rank])
+    return again.wait(), request.wait(), comm.bcast((1, 2)), comm.allgather((rank,)), comm.allreduce([rank])
 
 
 @case

@@ -310,7 +310,7 @@ def test_a_claimed_message_is_not_mistaken_for_a_later_one(run_job):
 def test_two_roots_that_both_finish_are_pointed_out(run_job):
     result = run_job(NATIVE + "comm.bcast(rank, root=rank)\ncomm.sendrecv(None, 1 - rank, 1 - rank)", 2)
     assert "rank 0 to rank 1: 1 message of bcast" in result.stderr
-    assert "with another root" in result.stderr
+    assert "disagree on the root of collective 1 on world\n  rank 0 (calls bcast with root 0)\n" in result.stderr
 
 
 @pytest.mark.parametrize("transport", ["auto", "zmq"])

@@ -181,7 +181,7 @@ CASES = {
             give_up()
         swap_after(poll)
         """,
-        "rank 1 waits for rank 0, which is polling",
+        "not a proven deadlock, as rank 0 is polling",
     ),
     "await": Case(
         2,

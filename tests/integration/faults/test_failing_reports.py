@@ -79,11 +79,13 @@ def test_a_farewell_that_cannot_be_built_is_sent_empty(run):
     assert "2 messages were never received" in result.stderr and "planted" not in result.stderr
 
 
-@pytest.mark.parametrize("record", ["('call',)", "('call', 0, 0, None, 0)", "('call', 0, 0, 'x' * (65 << 20), 0)"])
+@pytest.mark.parametrize(
+    "record", ["('call',)", "('call', 0, 0, None, 0, 0)", "('call', 0, 0, 'x' * (65 << 20), 0, 0)"]
+)
 def test_a_bad_trace_batch_is_the_only_one_lost(run, tmp_path, record):
     body = f"""
         running = process._process.session
-        running.loop.trace.append({record})
+        running._tracer.records.append({record})
         running.send_trace()
         comm.barrier()
     """
@@ -95,7 +97,7 @@ def test_a_long_trace_is_sent_in_batches_that_the_worker_takes(run, tmp_path):
     body = """
         control.MAX_MESSAGE_BYTES = 1 << 20
         now = time.monotonic_ns()
-        process._process.session.loop.trace.extend([("call", now, now, "long " * 10, 1)] * 30_000 * rank)
+        process._process.session._tracer.records.extend([("call", now, now, "long " * 10, 1, 0)] * 30_000 * rank)
     """
     run(body, "--trace", tmp_path / "trace.json")
     assert calls_in(tmp_path / "trace.json").count("long " * 10) == 30_000
@@ -135,7 +137,7 @@ def test_a_stopped_worker_and_handlers_that_raise_or_revoke_tear_nothing(run, tm
             os.kill(running.config.worker_pid, signal.SIGSTOP)
             now = time.monotonic_ns()
             while len(raised) < 10:
-                running.loop.trace.extend([("call", now, now, "filler" * 100, 1)] * 1000)
+                running._tracer.records.extend([("call", now, now, "filler" * 100, 1, 0)] * 1000)
                 try:
                     signal.setitimer(signal.ITIMER_REAL, 0.1)
                     running.send_trace()
@@ -170,7 +172,7 @@ def test_a_finalizer_can_revoke_in_the_middle_of_a_report(run, tmp_path):
         running = process._process.session
         if rank:
             now = time.monotonic_ns()
-            running.loop.trace.append(("call", Instant(now), now, "marked", 1))
+            running._tracer.records.append(("call", Instant(now), now, "marked", 1, 0))
             running.send_trace()
         else:
             try:

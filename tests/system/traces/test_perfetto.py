@@ -242,3 +242,30 @@ def test_a_clock_that_is_behind_costs_only_the_arrow_that_would_point_backwards(
     trace = written([(0, sends), (1, [message("receive", 500, 0, 1), message("receive", 9000, 0, 2)])])
     assert trace.rows("select number, is_right from arrow") == [(2, 1)]
     assert trace.value("select count(*) from slice") == 4
+
+
+def test_non_blocking_operations_and_waits_that_return_at_once_are_slices(traced):
+    source = """\
+        import time, numpy, tagwire
+        from mpi4py import MPI
+        comm, native = MPI.COMM_WORLD, tagwire.world()
+        requests = [comm.Irecv(numpy.ones(1)), comm.Isend(numpy.ones(1), 1 - comm.rank), comm.Ibarrier()]
+        comm.Barrier(), time.sleep(0.05)
+        requests[1].Wait(), MPI.Request.Waitall(requests)
+        native.isend(1, 1 - comm.rank).wait(), native.irecv().wait()
+    """
+    rows = traced(source, 2).rows("select name, category, place, dur from event where rank = 0 and place is not null")
+    calls = [(name, place) for name, category, place, _ in rows if category == "call"]
+    assert sorted(calls) == sorted(
+        (name, f"program.py:{line}")
+        for line, names in {
+            4: "Irecv Isend Ibarrier",
+            5: "Barrier",
+            6: "Wait Waitall",
+            7: "isend wait irecv wait",
+        }.items()
+        for name in names.split()
+    )
+    requests = {name: lasted for name, category, _, lasted in rows if category == "request"}
+    assert requests.keys() == {"Irecv", "Isend", "Ibarrier", "isend", "irecv"}
+    assert requests["Irecv"] >= 50_000_000

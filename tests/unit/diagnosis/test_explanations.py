@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from tagwire_broker.diagnosis import Diagnosis, finished, render
-from tagwire_common.protocol.views import Collective, CommView, Frame, ThreadView
+from tagwire_common.protocol.views import Collective, CommView, Frame, Polling, ThreadView
 from unit.diagnosis.building import HERE, blocked, exited, live, look, message, part, receive, send, silent, wait
 
 FLOODED = {"queue_depth.unexpected": 4000, "queue_bytes.unexpected": 1 << 20}
@@ -177,13 +177,24 @@ def test_an_unproven_deadlock_has_its_likely_cause_and_its_way_out(first, reason
     assert report.stacks[0].rank == 0
 
 
-def test_polling_in_vain_is_waiting():
-    def round_after(polls):
-        return live(posted=[receive(1)], counters={"polls": polls}), live()
+def polling(*needs, idle_seconds=5.0, **view):
+    return live(polling=Polling([wait(need, call="iprobe", serial=-1) for need in needs], 5.0, idle_seconds), **view)
 
-    report = look(*round_after(900), before=round_after(100))
-    assert (report.verdict, report.waited_for) == ("waiting", [1])
-    assert report.ranks[0].doing == "polling: receive from rank 1, tag 0, on world"
+
+def test_polling_in_vain_is_waiting():
+    report = look(polling(replace(receive(1), kind="probe")), live())
+    assert (report.verdict, report.waited_for, report.hung) == ("waiting", [1], [])
+    assert (report.ranks[0].state, report.ranks[0].doing) == ("polling", "iprobe from rank 1, tag 0, on world")
+
+
+def test_a_rank_that_works_between_its_polls_is_computing():
+    report = look(polling(receive(1), idle_seconds=1.0), blocked(receive(0)))
+    assert (report.summary, report.hung) == ("rank 1 waits for rank 0, which is busy at solver.py:12", [])
+
+
+def test_a_poll_whose_message_has_come_is_not_in_vain():
+    probe = replace(receive(1), kind="probe")
+    assert look(polling(probe, unexpected=[replace(probe, kind="message")]), blocked(receive(0))).hung == []
 
 
 def test_a_stopped_rank_is_named_with_the_way_to_resume_it():
@@ -193,10 +204,10 @@ def test_a_stopped_rank_is_named_with_the_way_to_resume_it():
     assert "kill" not in render(finished("timed out", report))
 
 
-def test_ranks_that_only_probe_are_named_with_their_stacks():
-    report = look(*[live(counters={"polls": 900})] * 2, before=[live(counters={"polls": 100})] * 2)
-    assert report.verdict == "waiting"
-    assert report.summary == "ranks 0 and 1 are polling at solver.py:12, and no message comes"
+def test_ranks_that_poll_for_each_other_seem_stuck():
+    report = look(polling(receive(1)), polling(receive(0)))
+    assert (report.verdict, report.hung) == ("waiting", [0, 1])
+    assert [finding.cause for finding in report.findings] == ["unproven", "receive_cycle"]
     assert [stack.rank for stack in report.stacks] == [0, 1]
 
 

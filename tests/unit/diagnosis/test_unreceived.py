@@ -1,4 +1,4 @@
-from tagwire_broker.diagnosis import Unreceived, never_received, render_unreceived
+from tagwire_broker.diagnosis import Unreceived, never_received, render_mistakes
 from tagwire_common.protocol.messages import RankExited
 from tagwire_common.protocol.views import Collective
 from unit.diagnosis.building import message, send, telemetry
@@ -14,13 +14,13 @@ def pair(sent, matched, *, arrived=(), unsent=(), held=0):
 
 def test_a_tidy_job_lists_nothing():
     assert never_received(pair(5, 5)) == []
-    assert render_unreceived([]) == ""
+    assert render_mistakes([], []) == ""
 
 
 def test_counters_make_up_for_what_the_farewells_leave_out():
     found = never_received(pair(1000, 10, arrived=[message(0, 8)] * 100))
     assert found == [Unreceived(0, 1, 100, 8, 2400), Unreceived(0, 1, 890)]
-    assert render_unreceived(found).splitlines() == [
+    assert render_mistakes([], found).splitlines() == [
         "990 messages were never received",
         "  rank 0 to rank 1: 100 messages with tag 8 (2.3 KiB)",
         "  rank 0 to rank 1: 890 more messages",
@@ -45,7 +45,7 @@ def test_no_tag_is_guessed_for_messages_that_the_receiver_held_and_did_not_list(
 
 def test_a_collective_is_named():
     arrived = [message(0, None, collective=Collective(1, "bcast", 0))]
-    assert "1 message of bcast (24 B)" in render_unreceived(never_received(pair(1, 0, arrived=arrived)))
+    assert "1 message of bcast (24 B)" in render_mistakes([], never_received(pair(1, 0, arrived=arrived)))
 
 
 def test_a_rank_that_never_joined_received_nothing():

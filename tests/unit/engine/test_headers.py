@@ -15,7 +15,7 @@ PACKET = struct.Struct("<BBHIqqqqq")
 FRAME = struct.Struct("<BBHIqqq")
 word = st.integers(0, 2**63 - 1) | st.integers(-2, 2)
 KINDS = st.integers(0, 14) | st.sampled_from([0x11, 0x34, 0x35, 0x41])
-start = (st.sampled_from([4, 4, 4, 3, 5]), KINDS, st.integers(0, 140), st.integers(0, 2**32 - 1))
+start = (st.sampled_from([5, 5, 5, 4, 6]), KINDS, st.integers(0, 140), st.integers(0, 2**32 - 1))
 seeded = settings(max_examples=500, derandomize=True, deadline=None, database=None)
 
 
@@ -25,10 +25,11 @@ def test_a_packet_header_is_read_exactly_or_refused(data, at):
     packet, valid = Packet(), 0 <= at <= len(data) - PACKET.size
     if valid:
         version, kind, flags, length, *words = PACKET.unpack_from(data, at)
-        valid = version == 4 and 1 <= kind <= 13 and flags < 128 and min(words) >= 0
+        valid = version == 5 and 1 <= kind <= 13 and flags < 128 and min(words) >= 0
     assert packet.decode(buffer_of(data, False), at) == valid
     if valid:
-        assert [packet.kind, packet.context, packet.tag, packet.size, packet.number, packet.signature] == [kind, *words]
+        number, signature = packet.label >> 23 << 48 | packet.number, packet.label % 2**23 << 40 | packet.signature
+        assert [packet.kind, packet.context, packet.tag, packet.size, number, signature] == [kind, *words]
         again = Buffer(PACKET.size)
         packet.encode(again, 0, length, flags)
         assert bytes(again) == data[at : at + PACKET.size]
@@ -40,7 +41,7 @@ def test_a_frame_header_is_read_exactly_or_refused(data):
     header, valid = FrameHeader(), len(data) >= FRAME.size
     if valid:
         version, kind, epoch, sender, _, sequence, acknowledged = FRAME.unpack_from(data)
-        valid = version == 4 and 1 <= kind % 16 <= 4 and kind // 16 < 4 and min(sequence, acknowledged) >= 0
+        valid = version == 5 and 1 <= kind % 16 <= 4 and kind // 16 < 4 and min(sequence, acknowledged) >= 0
     assert header.decode(buffer_of(data, False)) == valid
     if valid:
         assert (header.epoch, header.sender, header.sequence) == (epoch, sender, sequence)
@@ -56,6 +57,19 @@ def test_ranks_write_their_telemetry_where_workers_read_it():
     assert place("timers.retransmit.fired") == metrics.TIMERS + 3 * metrics.RETRANSMIT_TIMER + metrics.FIRED
     assert place("credit_stalls.bytes") == metrics.BYTE_STALLS
     assert place("queue_bytes.send") == metrics.QUEUE_BYTES + metrics.SEND
-    for name in ("retransmissions", "truncations", "blocked_ns", "polls", "refused_frames", "refused_connections"):
+    for name in (
+        "retransmissions",
+        "truncations",
+        "blocked_ns",
+        "waited_ns",
+        "polls",
+        "refused_frames",
+        "refused_connections",
+    ):
         assert place(name) == getattr(metrics, name.upper())
+    assert layout.WAITING_UNTIL_WORD == metrics.WAITING_UNTIL
+    assert (layout.PEER_FIELDS.index("waited_for_ns"), len(layout.PEER_FIELDS)) == (
+        metrics.WAITED_FOR_NS,
+        metrics.PEER_WORDS,
+    )
     assert (layout.WAIT_WORD, layout.PEERS_WORD) == (metrics.WAIT, metrics.PEERS)

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from tagwire._native.buffers cimport Buffer
 
@@ -7,8 +7,7 @@ from tagwire._native.buffers cimport Buffer
 @cython.final
 cdef class PendingBuffer:
     cdef Buffer buffer
-    cdef char* low
-    cdef char* high
+    cdef int64_t low, high
     cdef int site
     cdef bint is_listed, has_checksum
     cdef uint64_t checksum

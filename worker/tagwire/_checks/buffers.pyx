@@ -6,7 +6,6 @@ memory with gaps, cost more than the messages do, so after each site's first few
 """
 
 cimport cython
-from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memchr, memcpy, memmove, memset
 
@@ -27,7 +26,7 @@ cdef enum:
     MOST_WITH_GAPS = 256
     MOST_CONTIGUOUS = 1024  # Listing one moves the others.
     MOST_KNOWN_PAIRS = 16_384
-    WIDEST_COMPARISON = 1 << 32
+    WIDEST_COMPARISON = 0x7FFF_FFFF
 
 cdef struct List:
     void** items
@@ -49,8 +48,7 @@ cdef class PendingBuffer:
 
 cdef void check_use(Buffer buffer, bint is_written, int site) except *:
     """For any buffer that a call is given."""
-    cdef char* low
-    cdef char* high
+    cdef int64_t low, high
     cdef int stated = buffer.signature & contents.ELEMENT, stored
     if type(buffer) is Vector:
         for part in (<Vector>buffer).parts:
@@ -154,13 +152,13 @@ cdef uint64_t checksum_of_run(const char* data, Py_ssize_t length) noexcept:
     return mixed(mixed(mixed(mixed(0, first), second), third), fourth)
 
 
-cdef (char*, char*) bounds(Exported buffer) noexcept:
+cdef (int64_t, int64_t) bounds(Exported buffer) noexcept:
     if not buffer.strided:
-        return buffer.address, buffer.address + buffer.nbytes
-    return buffer.origin + lowest(&buffer.items), buffer.origin + highest(&buffer.items)
+        return <int64_t>buffer.address, <int64_t>buffer.address + buffer.nbytes
+    return <int64_t>buffer.origin + lowest(&buffer.items), <int64_t>buffer.origin + highest(&buffer.items)
 
 
-cdef PendingBuffer pending_that_overlaps(Exported buffer, char* low, char* high, int site):
+cdef PendingBuffer pending_that_overlaps(Exported buffer, int64_t low, int64_t high, int site):
     cdef PendingBuffer other
     cdef Py_ssize_t index, first = first_ending_after(low)
     for index in range(first, min(contiguous.count, first + MOST_COMPARED)):
@@ -180,10 +178,7 @@ cdef PendingBuffer pending_that_overlaps(Exported buffer, char* low, char* high,
 
 cdef bint overlap(Exported first, Exported second, int site, int other_site) except -1:
     global spent_ns
-    cdef char* low
-    cdef char* high
-    cdef char* other_low
-    cdef char* other_high
+    cdef int64_t low, high, other_low, other_high
     if first.owned or second.owned:  # It has been relocated.
         return False
     low, high = bounds(first)
@@ -206,20 +201,20 @@ cdef bint overlap(Exported first, Exported second, int site, int other_site) exc
     return found
 
 
-cdef bint share_a_byte(Exported first, Exported second, char* low, char* high) noexcept:
+cdef bint share_a_byte(Exported first, Exported second, int64_t low, int64_t high) noexcept:
     """Writes through one buffer's layout into blank memory, and reads that through the other's."""
     cdef char[STAGED_BYTES] staged
     cdef char* blank = <char*>calloc(high - low, 1) if high - low <= WIDEST_COMPARISON else NULL
     cdef bint found = False
-    cdef Py_ssize_t offset, length
+    cdef Py_ssize_t offset, length, shift = <int64_t>blank - low
     if blank == NULL:
         return False
     memset(staged, 1, STAGED_BYTES)
     for offset in range(0, first.nbytes, STAGED_BYTES):
-        copy_shifted(first, blank - low, offset, staged, min(first.nbytes - offset, <Py_ssize_t>STAGED_BYTES), True)
+        copy_shifted(first, shift, offset, staged, min(first.nbytes - offset, <Py_ssize_t>STAGED_BYTES), True)
     for offset in range(0, second.nbytes, STAGED_BYTES):
         length = min(second.nbytes - offset, <Py_ssize_t>STAGED_BYTES)
-        copy_shifted(second, blank - low, offset, staged, length, False)
+        copy_shifted(second, shift, offset, staged, length, False)
         found |= memchr(staged, 1, length) != NULL
     free(blank)
     return found
@@ -234,7 +229,7 @@ cdef void copy_shifted(Exported buffer, Py_ssize_t shift, Py_ssize_t offset, cha
         memcpy(packed, buffer.address + shift + offset, length)
 
 
-cdef Py_ssize_t first_ending_after(char* address) noexcept:
+cdef Py_ssize_t first_ending_after(int64_t address) noexcept:
     cdef Py_ssize_t low = 0, high = contiguous.count, middle
     while low < high:
         middle = (low + high) // 2

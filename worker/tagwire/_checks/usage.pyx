@@ -114,7 +114,8 @@ cdef str name_of(op):
     if op is None:
         return ""
     name = getattr(op, "name", None)
-    return name if type(name) is str and name in PREDEFINED else PROGRAMS_FUNCTION
+    name = (<str>name).partition(" ")[0] if type(name) is str else None  # A kernel's has its type as well.
+    return name if name in PREDEFINED else PROGRAMS_FUNCTION
 
 
 cdef void ended(Operation operation) except *:

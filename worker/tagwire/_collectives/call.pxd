@@ -3,6 +3,7 @@ from libc.stdint cimport int64_t
 
 from tagwire._engine.operation cimport Operation
 cimport tagwire._native.buffers as buffers
+cimport tagwire._native.contents as contents
 cimport tagwire._native.headers as headers
 from tagwire._progress.teams cimport Team
 

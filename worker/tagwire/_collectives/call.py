@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from tagwire._collectives.trees import Node, tree_position
 from tagwire._engine.operation import Operation
-from tagwire._native import buffers, headers
+from tagwire._native import buffers, contents, headers
 from tagwire._progress.teams import Team
 
 LARGEST_SMALL_GROUP = 8
@@ -91,7 +91,8 @@ class Call(Participants):
 
     def send(self, payload: Any, dest: int, is_object: bool = False) -> Operation:
         data = buffers.buffer_of(payload, False)
-        return self.team.send_part(data, self.in_team(dest), self.tag, headers.OBJECTS, 0, is_object)
+        label = self.team.site << contents.BITS
+        return self.team.send_part(data, self.in_team(dest), self.tag, headers.OBJECTS, label, is_object)
 
     def receive(self, source: int) -> Operation:
         """Its `buffer` will hold the message. It may wait a moment for that, so a step makes its sends first."""

@@ -9,7 +9,6 @@ cimport tagwire._native.buffers as buffers
 from tagwire._native.buffers cimport Buffer, Exported
 cimport tagwire._native.contents as contents
 cimport tagwire._native.headers as headers
-cimport tagwire._progress.calls as calls
 from tagwire._progress.teams cimport Routine, Team
 
 cdef Buffer NOTHING

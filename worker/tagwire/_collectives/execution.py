@@ -10,7 +10,6 @@ from tagwire._engine.operation import Operation
 from tagwire._native import buffers, contents, headers
 from tagwire._native.arithmetic import Reduction
 from tagwire._native.buffers import Buffer, Exported
-from tagwire._progress import calls
 from tagwire._progress.teams import Routine, Team
 from tagwire_common.errors import Truncated
 
@@ -48,7 +47,7 @@ class Execution(Routine):
     def advance(self) -> bool:
         if not self.tag:
             self.tag = self.team.begin_collective(self.schedule.operation, self.root, self.signature)
-            self.sent_label = calls.label(self.sent_label & contents.SIGNATURE)
+            self.sent_label = self.team.site << contents.BITS | self.sent_label & contents.SIGNATURE
         elif self.operations:
             error = self.first_error()
             if error is not None:

@@ -24,6 +24,7 @@ cdef class RequestState:
     cdef public Communicator comm
     cdef public Operation operation, receive, send
     cdef int opened_at
+    cdef bint must_be_completed
     cdef int64_t since
     cdef public Codec codec
     cdef public object owner, on_release

@@ -43,6 +43,7 @@ class RequestState:
     on_release: Callable[[RequestState], None] | None
     send: Operation | None
     """The other half of an exchange."""
+    must_be_completed: bool
     opened_at: int
     since: int
     """For the record of calls, while it is active."""
@@ -152,14 +153,18 @@ def start_exchange(
 
 
 def note_start(state: RequestState) -> None:
-    state.opened_at, state.since = calls.open_request(True), calls.began
+    # One for PROC_NULL has nothing to complete.
+    state.must_be_completed = (
+        state.operation is not state.comm.no_process and state.operation is not state.comm.finished
+    )
+    state.opened_at, state.since = calls.open_request(state.must_be_completed), calls.began
 
 
 def _note_end(state: RequestState, has_ended: bool) -> None:
     """The program has learned that the request has ended, or else has given it up."""
     if state.opened_at:
         opened_at, state.opened_at = state.opened_at, 0
-        calls.close_request(opened_at, state.since, True)
+        calls.close_request(opened_at, state.since, state.must_be_completed)
     if usage.is_on:
         for each in (state.send, state.receive, state.operation):
             if each is not None and has_ended:

@@ -174,7 +174,7 @@ class Communicator(Team):
             if self.interrupted.key == self.key_of(kind, signature):
                 raise Repeated
             self.interrupted = None
-        self.collectives += 1
+        self.collectives, self.site = self.collectives + 1, calls.site
         tag = (self.collectives << headers.NUMBER_SHIFT | kind) & headers.EVERY_BIT
         self.recent[self.collectives % RECENT_COLLECTIVES], self.signature = tag, signature
         if self.starting is not None:

@@ -14,7 +14,7 @@ from tagwire._engine.engine cimport Engine
 from tagwire._native.system cimport monotonic_ns
 
 from tagwire_common import errors
-from tagwire_common.protocol.views import DEEPEST_SEARCH, LONGEST_TEXT, Caught, Frame
+from tagwire_common.protocol.views import DEEPEST_SEARCH, LONGEST_TEXT, Caught, Frame, clipped
 
 cdef extern from "raises.h":
     void watch_raises(void (*handler)(PyObject*, PyObject*) noexcept)
@@ -37,6 +37,7 @@ cdef extern from "Python.h":
 
 cdef enum:
     MONITORING_TOOL = 4  # Python keeps the lower numbers for debuggers, coverage and profilers.
+    MOST_PLACES = 64
 
 # These steer a loop, and are no sign of trouble.
 cdef tuple ORDINARY = (
@@ -47,6 +48,7 @@ cdef int deepest = DEEPEST_SEARCH
 cdef Engine the_engine
 cdef object kind = None, code = None
 cdef list details = []
+cdef set places = set()
 cdef int offset
 cdef int64_t raised_at, traffic
 
@@ -88,6 +90,8 @@ cdef void note(PyObject* raised, PyObject* traceback) noexcept:
         if sites.is_program(code_of(entry.tb_frame)):
             code, offset = code_of(entry.tb_frame), entry.tb_lasti
         entry = entry.tb_next
+    if len(places) < MOST_PLACES:
+        places.add((code.co_filename, PyCode_Addr2Line(<void*>code, offset)))
     del details[:]
     if (<PyBaseExceptionObject*>raised).args != NULL:
         for argument in (<tuple>(<PyBaseExceptionObject*>raised).args)[:3]:
@@ -113,4 +117,5 @@ def latest():
         return None
     text = f"{kind}: {', '.join([str(each) for each in details])}" if details else kind
     where = Frame(code.co_filename, max(PyCode_Addr2Line(<void*>code, offset), 0), code.co_name)
-    return Caught(text, where, (monotonic_ns() - raised_at) / 1e9, traffic_so_far() - traffic)
+    all_places = [f"{clipped(str.rpartition(file, '/')[2])}:{line}" for file, line in list(places)]
+    return Caught(text, where, (monotonic_ns() - raised_at) / 1e9, traffic_so_far() - traffic, all_places)

@@ -402,7 +402,7 @@ cdef class ProgressLoop:
     cdef bint await_packet(self, Operation goal) except -1:
         if goal.kind != states.RECEIVE or (goal.buffer is not None and goal.buffer.nbytes > FRAGMENT_BYTES):
             return False
-        if self.engine.peers.get(goal.peer).connection.transport != metrics.SHM:
+        if goal.peer < 0 or self.engine.peers.get(goal.peer).connection.transport != metrics.SHM:
             return False
         cdef int64_t began = monotonic_ns(), now = began
         cdef int64_t until = began + (self.cores.patience * STEP_YIELD_NS if self.oversubscribed else STEP_SPIN_NS)

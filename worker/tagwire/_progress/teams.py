@@ -19,6 +19,8 @@ class Team:
     shares_memory: bool
     shared_cores: int
     """The worker's cores, if the members share memory and take turns on them. Otherwise 0."""
+    site: int
+    """Of its latest collective, if the job records calls."""
     schedules: list[list[Any]] | None
     """Those planned so far, which teams of one shape have in common."""
     tree: tuple[int, Any] | None
