@@ -52,6 +52,8 @@ class Example(Struct, frozen=True):
     summary: str
     filename: str
     source: str
+    options: dict[str, Any]
+    """The job options that it is meant to be submitted with."""
 
 
 class Options(JobOptions, frozen=True, kw_only=True, forbid_unknown_fields=True):

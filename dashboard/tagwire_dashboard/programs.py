@@ -16,7 +16,8 @@ from tagwire_broker.client.bundle import Bundle
 from tagwire_common.programs import is_script, program_name
 from tagwire_dashboard.models import Example, JobSettings, Rerun, Script, Submission
 
-_EXAMPLES = ("ring", "waves", "mandelbrot", "shuffle", "wrong_tag")
+_EXAMPLES = ("ring", "waves", "mandelbrot", "shuffle", "wrong_tag", "mistakes", "slow_ring")
+_OPTIONS = {"mistakes": {"check": True}, "slow_ring": {"profile": True}}
 _QUOTED = re.compile(r"""\\.|'[^']*'|("(?:\\.|[^"\\])*")""")
 _ESCAPED = re.compile(r"(\\\\)|\\([$`])")
 
@@ -28,7 +29,8 @@ def examples() -> dict[str, Example]:
     for name in _EXAMPLES:
         source = (files("tagwire_dashboard") / "examples" / f"{name}.py").read_text("utf-8")
         title, _, summary = (ast.get_docstring(ast.parse(source)) or "").partition("\n\n")
-        found[name] = Example(name, title.removesuffix("."), " ".join(summary.split()), f"{name}.py", source)
+        options = _OPTIONS.get(name, {})
+        found[name] = Example(name, title.removesuffix("."), " ".join(summary.split()), f"{name}.py", source, options)
     return found
 
 

@@ -26,7 +26,7 @@ def command(
     ] = None,
     dashboard_url: Annotated[str | None, typer.Option(metavar="URL", help=URL_HELP)] = None,
 ) -> None:
-    """Start a throwaway cluster and run jobs that are worth watching, one of which deadlocks.
+    """Start a throwaway cluster and run jobs that are worth watching. One is stuck, one wrong and one slow.
 
     It has a token and a history of its own, and leaves nothing behind.
     """
@@ -55,7 +55,7 @@ def command(
                 return
             print(f"The commands work too: TAGWIRE_HOME={home} tagwire jobs\nCtrl-C stops it all.\n")
             try:
-                demo_jobs.run_forever(client)
+                demo_jobs.run_forever(client, cluster.dashboard.url)
             except KeyboardInterrupt:
                 print("\nStopping.")
 

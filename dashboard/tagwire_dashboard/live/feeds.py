@@ -1,15 +1,16 @@
 """What each view is told, round by round: only what has changed since it last heard."""
 
 import asyncio
+import time
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Protocol
 
 from msgspec.structs import replace
 
 from tagwire_broker import Client
 from tagwire_broker.api.models import Job, JobMetrics, JobState, Sample
-from tagwire_broker.diagnosis.report import Diagnosis, RankReport
+from tagwire_broker.diagnosis.report import Diagnosis, Profile, RankReport
 from tagwire_broker.reports.final_report import missing_output
 from tagwire_common.protocol.messages import Usage
 from tagwire_dashboard.context import AppContext
@@ -18,6 +19,8 @@ from tagwire_dashboard.models import Overview, SampleChange
 
 HISTORY_PAGE = 25
 LISTED_ENVELOPES = 300
+LISTED_LINES = 50
+PROFILE_SECONDS = 2.5
 LOST_WORKER_SECONDS = 15 * 60
 DIAGNOSIS_SECONDS = 0.5
 MOST_ADDED_SAMPLES = 60
@@ -76,6 +79,7 @@ class JobFeed:
         self._added_samples = 0
         self._output: OutputReader | None = None
         self._asking_why: asyncio.Task[Diagnosis] | None = None
+        self._profile_due = 0.0
         self._rounds_since_end = 0
 
     async def news(self) -> News:
@@ -94,8 +98,9 @@ class JobFeed:
             self._output = OutputReader(self._context, job.id, self._rank, self._text)
 
         diagnosis = await self._diagnosis()
-        if diagnosis and self._is_news("diagnosis", diagnosis):
-            yield "diagnosis", diagnosis
+        for name, part in self._parts(diagnosis, job) if diagnosis else ():
+            if self._is_news(name, part):
+                yield name, part
 
         metrics = await self._metrics()
         if metrics.samples != self._samples or "metrics" not in self._told:
@@ -128,6 +133,15 @@ class JobFeed:
             return None
         self._asking_why = None
         return abridged(asking.result(), self._rank)
+
+    def _parts(self, diagnosis: Diagnosis, job: Job) -> Iterator[tuple[str, object]]:
+        """Each has its own pace: mistakes seldom change, and a profile always does, but by little."""
+        causes = [finding for finding in diagnosis.findings if not finding.is_mistake]
+        yield "diagnosis", replace(diagnosis, findings=causes, profile=None)
+        yield "mistakes", [replace(finding, evidence=[]) for finding in diagnosis.findings if finding.is_mistake]
+        if diagnosis.profile and (job.finished or time.monotonic() >= self._profile_due):
+            self._profile_due = time.monotonic() + PROFILE_SECONDS
+            yield "profile", abridged_profile(diagnosis.profile, self._rank)
 
     def _is_news(self, name: str, value: object) -> bool:
         told, self._told[name] = self._told.get(name), value
@@ -162,3 +176,9 @@ def abridged(diagnosis: Diagnosis, rank: int | None) -> Diagnosis:
         return replace(report, pending=pending, needs=[])
 
     return replace(diagnosis, ranks=[cut(report) for report in diagnosis.ranks])
+
+
+def abridged_profile(profile: Profile, rank: int | None) -> Profile:
+    """Keeps only the lines that the page lists: those of `rank`, or the longest of the whole job."""
+    lines = profile.lines if rank is None else next((each.lines for each in profile.ranks if each.rank == rank), [])
+    return replace(profile, lines=lines[:LISTED_LINES], ranks=[replace(each, lines=[]) for each in profile.ranks])

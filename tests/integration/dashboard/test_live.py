@@ -5,6 +5,7 @@ import contextlib
 import json
 import socket
 import threading
+from collections import defaultdict
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -41,6 +42,27 @@ def test_a_round_carries_only_the_newest_output(api, client):
         news = next(data for name, data in stream if name == "log")
     assert news["skipped"]
     assert [int(line["text"]) for line in news["ended"]] == list(range(35, 100))
+
+
+def test_a_profile_is_sent_apart_from_the_diagnosis_less_often_and_with_one_set_of_lines(api, client, monkeypatch):
+    monkeypatch.setattr(feeds, "PROFILE_SECONDS", 600)
+    source = """
+        import time, tagwire
+        while True:
+            tagwire.world().barrier()
+            time.sleep(0.01)
+    """
+    job = submit_script(client, source, ranks=2, profile=True)
+    wait_until(lambda: (profile := client.why(job).profile) and profile.lines)
+    rounds = defaultdict(list)
+    with events(api, f"/jobs/{job}") as stream:
+        while not rounds["profile"] or len(rounds["tick"]) < 4:
+            name, data = next(stream)
+            rounds[name].append(data)
+    [profile] = rounds["profile"]
+    assert profile["lines"] and [rank["lines"] for rank in profile["ranks"]] == [[], []]
+    assert {diagnosis["profile"] for diagnosis in rounds["diagnosis"]} == {None}
+    assert rounds["mistakes"] == [[]]
 
 
 def test_full_queues_of_64_ranks_are_cut_to_what_the_page_lists():

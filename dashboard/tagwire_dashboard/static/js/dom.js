@@ -57,3 +57,19 @@ function morph(old, fresh) {
   patch(old, [...fresh.childNodes]);
   return old;
 }
+
+/** Puts off `draw` while the reader has text selected in `element`, for a part whose every figure keeps changing. */
+export function unlessSelected(element, draw, signal) {
+  let due = null;
+  function attempt() {
+    const selection = getSelection();
+    if (!due || (!selection.isCollapsed && element.contains(selection.anchorNode))) return;
+    draw(due);
+    due = null;
+  }
+  document.addEventListener("selectionchange", attempt, { signal });
+  return (state) => {
+    due = state;
+    attempt();
+  };
+}

@@ -66,4 +66,6 @@ export function spans(ranks) {
   return runs.map(([first, last]) => (first === last ? `${first}` : `${first}-${last}`));
 }
 
+export const rankList = (ranks) => `Rank${ranks.length > 1 ? "s" : ""} ${spans(ranks).join(", ")}`;
+
 export const place = (frame) => `${frame.file.split("/").pop()}:${frame.line}`;

@@ -1,14 +1,17 @@
 // Small parts that several views share.
 
 import { h } from "./dom.js";
+import { place, visible } from "./format.js";
 
 const TYPING_MS = 200;
 const TONES = {
   active: ["running", "posted"],
   good: ["succeeded", "up", "computing"],
   warn: ["queued", "blocked", "waiting", "cancelling", "draining", "silent", "unexpected"],
+  alarm: ["seems stuck"],
+  restless: ["polling"],
   bad: ["failed", "deadlock", "deadlocked", "damaged", "dead", "lost"],
-  odd: ["stopped", "send"],
+  odd: ["stopped", "debugging", "send"],
 };
 
 export const toneOf = (state) => Object.keys(TONES).find((tone) => TONES[tone].includes(state)) ?? "quiet";
@@ -20,10 +23,13 @@ export const isFinished = (job) => job.state !== "queued" && job.state !== "runn
 export function jobState(job) {
   if (job.cause === "damaged") return "damaged";
   if (isFinished(job)) return job.state;
-  return job.cancelling ? "cancelling" : job.deadlocked ? "deadlocked" : job.state;
+  if (job.cancelling) return "cancelling";
+  return job.deadlocked ? "deadlocked" : job.hanging ? "seems stuck" : job.state;
 }
 
-export const jobReason = (job) => (jobState(job) === "cancelling" ? "waiting for its ranks to end" : job.reason);
+const REASONS = { cancelling: "waiting for its ranks to end", "seems stuck": "left running, as no deadlock is proven" };
+
+export const jobReason = (job) => REASONS[jobState(job)] ?? job.reason;
 
 /** The state of a rank, or of a group of ranks, in a diagnosis. */
 export const rankState = (report) => (report.deadlocked ? "deadlocked" : report.state);
@@ -49,6 +55,15 @@ export function onTyped(input, settled, signal) {
 }
 
 export const code = (text) => h("code", {}, text);
+
+export const sourceLine = (where) =>
+  h("span", { class: "source-line mono clamp", title: `${where.file}:${where.line}\n${where.code}` }, h("b", {}, visible(place(where))), " ", where.code.trim());
+
+/** How to reach the pdb of a rank in breakpoint(). The job of `tagwire run` has no cluster for the command to find. */
+export const debugAdvice = (job, ranks, onlyJob) =>
+  onlyJob
+    ? ["Its pdb prompt is on the terminal of ", code("tagwire run")]
+    : ["Attach with ", h("code", { class: "command" }, `tagwire debug ${job.id}${ranks.length === 1 ? ` --rank ${ranks[0]}` : ""}`)];
 
 /** The server's sentences put commands in backticks. */
 export const withCode = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? code(part) : part));

@@ -2,14 +2,15 @@
 
 import { h, patch } from "../dom.js";
 import { duration, place, runTime, spans } from "../format.js";
-import { badge, card, isFinished, noRanks, rankState, scroller, table, toggle, toneOf } from "../widgets.js";
+import { badge, card, debugAdvice, isFinished, noRanks, rankState, scroller, table, toggle, toneOf } from "../widgets.js";
 import { BY_RANK, reordered, totalsTable } from "./totals.js";
 
 const ARROWS = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
 
-const activity = ({ doing, state, where }) => [
+const activity = ({ doing, state, where, advice }) => [
   doing !== state && doing,
   where && h("div", { class: "where mono clamp", title: `${where.file}:${where.line}\n${where.code}` }, `${place(where)}  ${where.code}`),
+  advice && h("div", { class: "attach" }, advice),
 ];
 const DOING = [
   ["Ranks", (group) => ranges(group.ranks)],
@@ -23,7 +24,7 @@ const ENDINGS = [
   ["Outcome", (group) => group.outcome, "prose"],
 ];
 
-export function rankPanel(select, kept) {
+export function rankPanel(select, kept, onlyJob) {
   const body = scroller("ranks", "Ranks and what they are doing");
   const note = h("span", { class: "unit wide-only" });
   let latest = null;
@@ -59,7 +60,8 @@ export function rankPanel(select, kept) {
       return h("button", { value: rank, "data-key": rank, "data-tone": toneOf(shown), "aria-pressed": String(rank === selected), "aria-label": label, title: label, tabindex }, rank);
     };
     const byWorker = [...Map.groupBy(job.placement, (placed) => placed.worker)];
-    const states = () => (groups.length ? table(DOING, groups) : table(ENDINGS, endings(job.placement.filter(chosen))));
+    const advised = (group) => ({ ...group, advice: group.state === "debugging" && !isFinished(job) && debugAdvice(job, group.ranks, onlyJob) });
+    const states = () => (groups.length ? table(DOING, groups.map(advised), (group) => group.ranks[0]) : table(ENDINGS, endings(job.placement.filter(chosen))));
     if (!job.placement.length) return patch(body, noRanks());
     patch(
       body,

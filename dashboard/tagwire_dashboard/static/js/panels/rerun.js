@@ -35,10 +35,11 @@ function rerunForm(job, close, signal) {
   const error = h("p", { class: "error", role: "alert" });
   const button = h("button", { class: "primary" }, "Start job");
   const program = commandLine(job.command.slice(0, job.command.length - job.arguments.length));
+  const examined = [job.options.check && "checked for mistakes", job.options.profile && "profiled"].filter(Boolean).join(" and ");
   const form = h(
     "form",
     { class: "column" },
-    h("div", {}, h("h2", {}, "Run again"), h("p", { class: "muted" }, "A new job runs ", h("code", {}, program), " with the files and options of this one.")),
+    h("div", {}, h("h2", {}, "Run again"), h("p", { class: "muted" }, "A new job runs ", h("code", {}, program), " with the files and options of this one.", examined && ` Like this one, it is ${examined}.`)),
     h("div", { class: "fields" }, ranksField(job.ranks), ownerField()),
     field("Arguments", args),
     words.element,

@@ -1,8 +1,8 @@
 // The answer to "why is my job stuck?", or to "how did it end?".
 
 import { h, patch } from "../dom.js";
-import { bytes, plural, sentence, spans } from "../format.js";
-import { isFinished, jobReason, jobState, toneOf } from "../widgets.js";
+import { bytes, plural, rankList, sentence, spans } from "../format.js";
+import { debugAdvice, isFinished, jobReason, jobState, toneOf } from "../widgets.js";
 import { openTracebacks, tracebackLines, withinJob } from "./traceback.js";
 
 const MOST_UNRECEIVED = 50;
@@ -15,7 +15,10 @@ export function verdictPanel(ownFolder) {
   let deadlockFound = null;
 
   function update({ job, diagnosis, rank, missing }) {
-    const [first, ...others] = diagnosis?.findings ?? [];
+    const findings = diagnosis?.findings ?? [];
+    const unproven = findings.find(({ cause }) => cause === "unproven");
+    const first = findings.find((each) => each !== unproven) ?? unproven;
+    const others = findings.filter((each) => each !== first);
     const stopping = job.cancelling && !isFinished(job);
     const stopped = stopping || job.state === "cancelled";
     const deadlock = diagnosis?.verdict === "deadlock";
@@ -24,16 +27,19 @@ export function verdictPanel(ownFolder) {
     if (deadlock || !(stopped || job.deadlocked)) deadlockFound = deadlock ? first : null;
     const live = job.state === "running" && !stopping && diagnosis;
     const diagnosed = live || (deadlock && job.cause === "deadlock");
-    const word = diagnosed ? diagnosis.verdict : jobState(job);
+    const hanging = live && !deadlock && job.hanging && diagnosis.hung.length > 0 && Boolean(first);
+    const word = hanging ? "seems stuck" : diagnosed ? diagnosis.verdict : jobState(job);
     const [reason, ...more] = jobReason(job).trimEnd().split("\n"); // Such as an installer's words.
-    const cause = diagnosed ? diagnosis.summary : reason;
+    const cause = hanging ? first.message : diagnosed ? diagnosis.summary : reason;
     // Ranks wait for each other all the time. Only a job in trouble gets more than a line, so the page holds still.
-    const finding = deadlockFound ?? (isFinished(job) ? first : null);
+    const finding = deadlockFound ?? (hanging || isFinished(job) ? first : null);
+    const caught = finding ? others.filter(({ cause }) => cause === "caught_exception") : [];
+    const debugged = live ? diagnosis.ranks.filter(({ state }) => state === "debugging").map(({ rank }) => rank) : [];
     const lasting = live && word === "waiting" && diagnosis.groups.some((group) => group.seconds > LONG_WAIT_SECONDS);
     const running = (diagnosis?.still_running ?? []).filter((rank) => !["exited", "dead"].includes(diagnosis.ranks[rank].state));
-    const tone = deadlock || lasting || !live ? toneOf(word) : "quiet";
+    const tone = deadlock || hanging || lasting || !live ? toneOf(word) : "quiet";
     const flawed = job.lost_ranks.length > 0 || missing.length > 0;
-    element.dataset.tone = flawed && tone !== "bad" ? "warn" : tone;
+    element.dataset.tone = flawed && tone !== "bad" && !hanging ? "warn" : tone;
     const folders = ownFolder ? [ownFolder] : job.folders.map(({ path }) => path);
     const earlier = deadlockFound || diagnosis?.deadlocked.length ? "It was deadlocked" : "When it ended";
     patch(
@@ -42,6 +48,9 @@ export function verdictPanel(ownFolder) {
       finding && !cause.includes(finding.message) && h("p", { class: "cause" }, `${earlier}: ${finding.message}`),
       stopping && job.deadlocked && !finding && h("p", { class: "cause" }, "It was deadlocked. The report appears here once it has ended."),
       finding?.advice && h("p", {}, sentence(finding.advice)),
+      caught.map(caughtException),
+      hanging && h("p", { "data-key": "unproven" }, `${sentence(unproven?.message ?? "not a proven deadlock")}. The job is left running.`),
+      debugged.length > 0 && h("p", { "data-key": "debug" }, `${rankList(debugged)} stopped in breakpoint(). `, debugAdvice(job, debugged, Boolean(ownFolder))),
       live && running.length > 0 && h("p", {}, `The job goes on for now, with ${plural(running.length, "rank")} still running.`),
       job.lost_ranks.length > 0 && h("p", {}, `Ranks lost on the way: ${spans(job.lost_ranks).join(", ")}.`),
       missing.length > 0 && h("p", {}, `Its output ${job.dropped_bytes ? "is not" : "may not be"} whole; the Output panel says why.`),
@@ -55,6 +64,9 @@ export function verdictPanel(ownFolder) {
 
   return { element, watches: ["job", "diagnosis", "rank", "missing"], update };
 }
+
+const caughtException = ({ message, evidence, advice }) =>
+  h("div", { class: "caught", "data-key": message }, h("p", { class: "cause" }, sentence(message)), evidence.map((line) => h("code", {}, line)), h("p", {}, advice));
 
 /** The failure that ended the job comes first, and then the selected rank's. Ranks that said the same share a box. */
 function tracebacks(job, selected, folders) {

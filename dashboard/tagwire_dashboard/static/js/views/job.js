@@ -9,6 +9,8 @@ import { filesPanel } from "../panels/files.js";
 import { graphPanel } from "../panels/graph.js";
 import { heatMapPanel } from "../panels/heatmap.js";
 import { logPanel, LONGEST_FILTER } from "../panels/log.js";
+import { mistakesPanel } from "../panels/mistakes.js";
+import { profilePanel } from "../panels/profile.js";
 import { queuePanel } from "../panels/queues.js";
 import { rankPanel } from "../panels/ranks.js";
 import { rerunControl } from "../panels/rerun.js";
@@ -24,7 +26,7 @@ export function jobView({ id, signal, kept, session }) {
   const asked = parameter("rank");
   const rank = /^\d{1,6}$/.test(asked) ? Number(asked) : null;
   const filter = (parameter("filter") ?? "").slice(0, LONGEST_FILTER);
-  const state = { job: null, diagnosis: null, diagnosedRank: null, metrics: null, samples: [], missing: [], rank, filter, now: null, outage: null };
+  const state = { job: null, diagnosis: null, diagnosedRank: null, mistakes: null, profile: null, profiledRank: null, metrics: null, samples: [], missing: [], rank, filter, now: null, outage: null };
   let unchecked = Boolean(asked);
   const changed = new Set();
 
@@ -33,9 +35,10 @@ export function jobView({ id, signal, kept, session }) {
   // The job of `tagwire run` works in the user's own folder, and has no cluster to run it again.
   const controls = onlyJob ? [cancelControl()] : [rerunControl(signal), cancelControl(), deleteControl(signal)];
   const files = filesPanel(kept, signal);
-  const [verdict, series, graph, ranks] = [verdictPanel(session.folder), seriesPanel(signal), graphPanel(select), rankPanel(select, kept)];
+  const [verdict, series, graph, ranks] = [verdictPanel(session.folder), seriesPanel(signal), graphPanel(select), rankPanel(select, kept, onlyJob)];
   const [heatMap, queues, log] = [heatMapPanel(signal), queuePanel(select), logPanel(filter, (filter) => narrow({ filter }), signal)];
-  const panels = [...controls, verdict, files, series, graph, ranks, heatMap, queues, log];
+  const [mistakes, profile] = [mistakesPanel(), profilePanel(select, signal)];
+  const panels = [...controls, verdict, mistakes, profile, files, series, graph, ranks, heatMap, queues, log];
   const inside = h(
     "div",
     { class: "column" },
@@ -46,13 +49,15 @@ export function jobView({ id, signal, kept, session }) {
   const notStarted = h("div", { class: "card" });
   const noSuchRank = h("p", { class: "notice", "data-tone": "warn", role: "alert", hidden: true });
   const heading = h("div", { class: "heading" }, title, h("div", { class: "buttons end" }, files.collect, controls.map(({ element }) => element)));
-  const page = h("div", { class: "column", hidden: true }, heading, facts, noSuchRank, verdict.element, files.element, notStarted, inside);
+  const page = h("div", { class: "column", hidden: true }, heading, facts, noSuchRank, verdict.element, mistakes.element, files.element, notStarted, inside);
 
   function draw() {
     const { job, now } = state;
     if (now === null) return;
     const started = job.started_at !== null;
     if (started && unchecked) checkRank(job);
+    // Whoever asked for a profile has come to see it.
+    if (!profile.element.parentNode) inside[job.options.profile ? "prepend" : "append"](profile.element);
     page.hidden = false;
     inside.hidden = !started;
     notStarted.hidden = started;
@@ -79,7 +84,7 @@ export function jobView({ id, signal, kept, session }) {
     if (rank !== null && rank < ranks) return;
     noSuchRank.hidden = false;
     patch(noSuchRank, `This job has no rank ${asked}: ${ranks === 1 ? "its only rank is 0" : `its ranks go from 0 to ${ranks - 1}`}. All ranks are shown.`);
-    set("rank", (state.diagnosedRank = null));
+    set("rank", (state.diagnosedRank = state.profiledRank = null));
     remember({ filter: state.filter });
   }
 
@@ -104,6 +109,11 @@ export function jobView({ id, signal, kept, session }) {
       diagnosis(diagnosis) {
         set("diagnosis", diagnosis);
         state.diagnosedRank = state.rank;
+      },
+      mistakes: (mistakes) => set("mistakes", mistakes),
+      profile(profile) {
+        set("profile", profile);
+        state.profiledRank = state.rank;
       },
       metrics: (metrics) => set("metrics", metrics),
       samples: ({ keep, add }) => set("samples", [...state.samples.slice(0, keep), ...add]),

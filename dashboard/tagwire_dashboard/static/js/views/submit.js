@@ -45,10 +45,11 @@ function cards(examples, { options, limits }, room, kept, signal) {
   const argsField = field("Arguments", args);
   const project = h("div", { class: "column" }, folder.element, field("Command", command), commandWords.element, projectFields());
   const name = field("Name", textInput("name", { maxlength: 200, placeholder: "The program's" }));
-  const fields = h("div", { class: "fields" }, ranksField(4, room), name, argsField, ownerField(), options.map(optionField));
+  const fields = h("div", { class: "fields" }, ranksField(4, room), name, argsField, ownerField());
+  const optionFields = h("div", { class: "fields options" }, options.map(optionField));
   const error = h("p", { class: "error", role: "alert" });
   const button = h("button", { class: "primary" }, "Submit job");
-  const form = h("form", { class: "form" }, choices, script.element, project, fields, argWords.element, error, h("div", {}, button));
+  const form = h("form", { class: "form" }, choices, script.element, project, fields, argWords.element, optionFields, error, h("div", {}, button));
   const fileName = h("span", { class: "mono muted" });
   const source = h("div", { class: "scroll source", tabindex: 0 });
   const { complain, clear } = startsJob(form, { button, error, start, signal });
@@ -57,7 +58,17 @@ function cards(examples, { options, limits }, room, kept, signal) {
 
   function choose() {
     remember({ example: example()?.name });
+    presetOptions();
     preview();
+  }
+
+  /** An example brings the options that it needs, and takes them away with it. */
+  function presetOptions() {
+    const needed = example()?.options ?? {};
+    for (const { name, default: usual } of options) {
+      if (name in needed || kept.preset?.includes(name)) form.elements[name].value = kept.values[name] = JSON.stringify(needed[name] ?? usual);
+    }
+    kept.preset = Object.keys(needed);
   }
 
   function picked(problem) {
@@ -94,6 +105,7 @@ function cards(examples, { options, limits }, room, kept, signal) {
   }
 
   keepValues(form, kept);
+  if (!kept.preset) presetOptions();
   for (const part of [argWords, commandWords, folder]) part.refresh();
   preview();
   return [card("Program", null, form), card("Source", fileName, source)];
