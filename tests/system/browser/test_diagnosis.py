@@ -79,6 +79,21 @@ def test_a_hang_is_a_mere_wait_before_its_warning_and_is_explained_after_a_timeo
     expect(banner.locator(".cause")).to_contain_text(["Timed out", "When it ended: rank", "caught an exception"])
 
 
+def test_a_deadlock_shows_the_exception_that_was_caught_before_it(tab, dashboard, client):
+    source = """
+        import tagwire
+        comm = tagwire.world()
+        try:
+            comm.rank and comm.send(1 / 0, 0)
+        except ZeroDivisionError:
+            pass
+        comm.recv(1 - comm.rank)
+    """
+    tab.open(dashboard, f"/jobs/{submit_script(client, source, ranks=2)}")
+    expect(tab.region("Diagnosis").locator(".cause strong")).to_have_text("Deadlock")
+    expect(tab.region("Diagnosis").locator(".caught")).to_contain_text("ZeroDivisionError")
+
+
 def test_a_rank_in_breakpoint_comes_with_the_command_that_attaches(tab, dashboard, client):
     source = """
         import tagwire
