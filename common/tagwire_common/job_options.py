@@ -135,7 +135,7 @@ class JobOptions(Struct, frozen=True, kw_only=True):
         Option(
             types.Duration(),
             "Explain a hang that cannot be proven once it has lasted this long. 0 never does.",
-            label="Warn of a hang after",
+            label="Hang warning",
         ),
     ] = 10.0
     check: Annotated[

@@ -26,7 +26,7 @@ def findings(job: JobView, ranks: Iterable[int]) -> list[Finding]:
             f"{words.ranks(rank.number for rank in each)} caught an exception at {place} shortly before: "
             + "; ".join(text.splitlines()),
             [each[0].caught.where.code] if each[0].caught and each[0].caught.where.code else [],
-            "If that made a rank skip a call, let the exception end the job, or call Abort.",
+            "If that made a rank skip a call, let the exception end the job, or handle it on every rank.",
         )
         for (text, place), each in alike.items()
         if len(job.ranks) == 1 or not all(rank.caught and place in rank.caught.places for rank in job.ranks)

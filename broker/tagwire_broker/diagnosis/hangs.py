@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from tagwire_broker.diagnosis.job_view import waits_of
 from tagwire_broker.diagnosis.report import Diagnosis, RankReport
 from tagwire_common.protocol.messages import RankSnapshot
 
@@ -38,7 +39,7 @@ class HangWatch:
             is_waiting = waited > self._waited.get(each.rank, 0)
             self._waited[each.rank] = waited
             self._serials[each.rank] = wait.serial if wait and not wait.timed else 0
-            if each.view and any(thread.wait and thread.wait.timed for thread in each.view.threads):
+            if each.view and (each.view.awaited or any(wait.timed for wait in waits_of(each))):
                 self._timed.add(each.rank)
             is_due |= is_waiting and now - self._traffic[each.rank][1] >= self._warn_after - _NOTICE_SECONDS
         return bool(self._warn_after) and (is_due or self.is_hanging)
@@ -71,7 +72,7 @@ class HangWatch:
 
     def _has_lasted(self, ranks: Sequence[int], waiting: Mapping[int, RankReport], now: float) -> bool:
         def seconds(rank: RankReport) -> float:
-            """A call with a timeout may be one of many."""
+            """An `await`, or a call with a timeout, may be one of many."""
             is_timed = rank.rank in self._timed
             return now - self._traffic[rank.rank][1] if is_timed else rank.seconds or 0.0
 

@@ -218,7 +218,7 @@ class JobView:
         if context not in self._collectives:
             calls = [(rank, call) for rank, comm in self._comms.get(context, {}).items() for call in comm.collectives]
             for rank in self.ranks:
-                own = [(rank.number, need) for wait in rank.waits for need in wait.needs]
+                own = [(rank.number, need) for wait in (*rank.waits, *rank.polls) for need in wait.needs]
                 arrived = [(message.peer, message) for message in rank.view.unexpected] if rank.view else []
                 calls += [
                     (caller, each.collective)
@@ -249,7 +249,7 @@ class JobView:
         return self._absent[context, call]
 
     def _directly_awaited(self, context: int, call: Collective) -> set[int | None]:
-        needs = (need for rank in self.ranks for wait in rank.waits for need in wait.needs)
+        needs = (need for rank in self.ranks for wait in (*rank.waits, *rank.polls) for need in wait.needs)
         return {need.peer for need in needs if (need.context, need.collective) == (context, call)}
 
 

@@ -94,6 +94,8 @@ def finished(reason: str, last: Diagnosis | None = None, unreceived: Sequence[Un
         return Diagnosis("finished", reason, unreceived=list(unreceived))
     # It is too late to resume a stopped rank, and its pid may be another process's by now.
     findings = [replace(each, advice="") if each.cause == "stopped_rank" else each for each in last.findings]
+    if findings[1:] and findings[0].cause == "unproven":  # The summary that gave the cause first is replaced.
+        findings[:2] = findings[1], findings[0]
     return replace(
         last,
         verdict="finished",

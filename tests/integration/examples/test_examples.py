@@ -141,3 +141,9 @@ def test_sample_sort_shares_skewed_numbers_evenly(run_job):
     summary = run_job(EXAMPLES / "sample_sort.py", 4, args=["--count", "100001"]).stdout
     lengths = json.loads(summary[summary.index("[") :])
     assert sum(lengths) == 100_001 and max(lengths) < 27_000
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in EXAMPLES.glob("*.py")))
+def test_a_check_finds_nothing_in_an_example(run_job, tmp_path, name):
+    arguments = {"word_count": [EXAMPLES], "checkpoints": ["--steps", "3"]}.get(name, [])
+    assert "Mistake" not in run_job(EXAMPLES / f"{name}.py", 4, "--check", args=arguments, cwd=tmp_path).stderr

@@ -211,7 +211,7 @@ def test_an_example_brings_its_options_and_a_rerun_keeps_them(tab, dashboard, cl
     page = tab.open(dashboard, "/submit?example=slow_ring")
     expect(page.get_by_role("combobox", name="Profile")).to_have_value("true")
     page.get_by_role("radio", name="Wrong results").check()
-    page.get_by_label("Warn of a hang after").fill("2.5")
+    page.get_by_label("Hang warning").fill("2.5")
     page.reload()
     page.get_by_role("button", name="Submit job").click()
     expect(tab.region("Mistakes")).to_contain_text("2 mistakes")

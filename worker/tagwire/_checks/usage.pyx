@@ -18,6 +18,8 @@ from tagwire_common.protocol.observations import PROGRAMS_FUNCTION
 cdef bint is_on = False, is_choosing = False, has_probed = False
 cdef int64_t NEIGHBOR = CODES["neighbor"] << CODE_SHIFT
 cdef frozenset PREDEFINED = frozenset("SUM PROD MIN MAX LAND LOR LXOR BAND BOR BXOR MINLOC MAXLOC".split())
+cdef object latest_name = None
+cdef str latest_reduction = PROGRAMS_FUNCTION
 
 
 @cython.final
@@ -111,11 +113,16 @@ cdef object began(
 
 
 cdef str name_of(op):
+    global latest_name, latest_reduction
     if op is None:
         return ""
     name = getattr(op, "name", None)
+    if name is latest_name:
+        return latest_reduction
+    latest_name = name if type(name) is str else None
     name = (<str>name).partition(" ")[0] if type(name) is str else None  # A kernel's has its type as well.
-    return name if name in PREDEFINED else PROGRAMS_FUNCTION
+    latest_reduction = name if name in PREDEFINED else PROGRAMS_FUNCTION
+    return latest_reduction
 
 
 cdef void ended(Operation operation) except *:

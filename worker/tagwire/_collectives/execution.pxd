@@ -44,7 +44,7 @@ cdef int _compute(Execution execution, Step step) except -1
 cdef Buffer _memory(Execution execution, Span span)
 @cython.locals(block=int64_t, fraction=int64_t, start=int64_t, length=int64_t, itemsize=int64_t, items=int64_t)
 cdef int64_t _offset(Execution execution, int64_t position) except -1
-@cython.locals(execution=Execution)
+@cython.locals(execution=Execution, sent=int, expected=int)
 cpdef Execution execution_of(Team team, Schedule schedule, send, recv, int root, int64_t signature, bint keeps_shape=*)
 @cython.locals(execution=Execution, keeps_shape=bint)
 cpdef Execution prepare(

@@ -179,7 +179,8 @@ def execution_of(
     execution.team, execution.send, execution.recv = team, send, recv
     execution.root, execution.signature = root, signature
     # A rank with only one buffer passes on, or takes in, others' blocks of the same type as that.
-    sent, expected = buffers.signature_in(send, keeps_shape), buffers.signature_in(recv, keeps_shape)
+    sent = -1 if send is None else buffers.signature_in(send, keeps_shape)
+    expected = -1 if recv is None else buffers.signature_in(recv, keeps_shape)
     execution.sent_label = max(expected, 0) if sent < 0 else sent
     execution.expected = max(sent, 0) if expected < 0 else expected
     return execution

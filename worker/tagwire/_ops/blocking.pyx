@@ -33,33 +33,36 @@ cdef class Interrupted:
 cpdef object run(Communicator comm, work, str name, op=None):
     cdef Routine routine = routine_of(work)
     cdef Routine outer = comm.blocking  # A signal handler or a finalizer may call in the middle of a call.
-    cdef Operation outer_checked = comm.checked
     cdef int64_t number = comm.collectives + 1
     calls.enter(name)
     cdef int64_t began = calls.began
     comm.blocking, routine.call = routine, name
     if op is not None:
         routine.op = op
-    if usage.is_on:
-        comm.checked = comm.operation(states.TASK, -1, 0, True)
     interrupts.hold()
     try:
-        value = finish(comm, routine)
-        if usage.is_on:
-            usage.choose(False)
-            usage.ended(comm.checked)
+        value = finish_checked(comm, routine, number) if usage.is_on else finish(comm, routine)
         if comm.scope.odd_parts:
             mistakes.compare_parts(comm.scope, comm.tag_of_collective(number), 0)
         return value
-    except BaseException:
-        if usage.is_on:
-            mistakes.compare_parts(comm.scope, comm.tag_of_collective(number), 0)
-        raise
     finally:
         interrupts.release()
-        comm.blocking, comm.checked = outer, outer_checked
+        comm.blocking = outer
         if began:
             calls.leave(name, began)
+
+
+cdef object finish_checked(Communicator comm, Routine routine, int64_t number):
+    cdef Operation outer = comm.checked
+    comm.checked = comm.operation(states.TASK, -1, 0, True)
+    try:
+        value = finish(comm, routine)
+        usage.choose(False)
+        usage.ended(comm.checked)
+        return value
+    finally:
+        comm.checked = outer
+        mistakes.compare_parts(comm.scope, comm.tag_of_collective(number), 0)
 
 
 cdef object finish(Communicator comm, Routine routine):

@@ -424,8 +424,9 @@ cdef class ProgressLoop:
             now = self.yield_core(now) if self.oversubscribed else monotonic_ns()
         self.metrics.add(metrics.BLOCKED_NS, now - began)
         if now != began:
-            self.times.expect_poll(0)
             self.times.add(goal.peer, site, began, now)
+            if self.oversubscribed:
+                self.times.expect_poll(0)
         if self.oversubscribed and goal.done and len(goal.scope.members) == self.inbox.count:
             self.cores.even_out(now - began)
         return goal.done

@@ -69,7 +69,7 @@ def _describe(taken: snapshot.Snapshot) -> RankView:
         posted=_envelopes(taken.posted, now),
         unexpected=_envelopes(taken.unexpected, now),
         sends=_envelopes(taken.sends, now),
-        awaited=_envelopes(taken.awaited),
+        awaited=_envelopes(taken.awaited, now),
         schedules=taken.schedules,
         alarm_armed=signals.alarm_armed(),
         packets_sent=telemetry.packets_sent,

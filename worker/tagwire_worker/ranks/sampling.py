@@ -16,7 +16,7 @@ from tagwire_common.system.loop import Loop
 from tagwire_worker.ranks.frames import LineReader
 from tagwire_worker.ranks.rank import Rank
 
-_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.005, 0.04
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.01, 0.04
 _PAUSE_GROWTH = 1.02
 """A short job needs close samples to have enough, and a long one gains nothing from them."""
 _RANKS_AT_ONCE = 16

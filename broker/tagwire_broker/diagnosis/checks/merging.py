@@ -12,7 +12,7 @@ from tagwire_common.protocol.views import Frame
 LISTED = 100
 
 _ADVICE: dict[Cause, str] = {
-    "type_mismatch": "The bytes are copied as they are. Use one dtype on both sides, or MPI.BYTE if that is meant.",
+    "type_mismatch": "The bytes are copied as they are. Use one dtype on both sides, or bytes if that is meant.",
     "order_mismatch": "The items end up in the wrong places. Use one order on both sides.",
     "object_into_buffer": "The buffer gets a pickle. send goes with recv, and Send with Recv.",
     "count_mismatch": "Each block must have the same size at its sender and at its receiver.",
