@@ -65,12 +65,7 @@ def test_results_equal_mpi4pys(program, size, route, expected, run_job, tmp_path
     assert not found, "\n".join([*found[:40], result.stderr[-4000:]])
 
 
-@pytest.mark.parametrize(("program", "size", "route"), list(runs()))
+# That one gives arrays of the wrong type and order on purpose, to see what becomes of their bytes.
+@pytest.mark.parametrize(("program", "size", "route"), [each for each in runs() if not each.id.startswith("buffers")])
 def test_a_check_finds_nothing_in_a_valid_program(program, size, route, run_job, tmp_path):
-    result = run_job(program, size, "--check", args=[tmp_path], transport=route, timeout=100, check=False)
-    # That one gives each form of specification the same array, whatever type the form states.
-    expected = {"with a datatype for"} if program.stem == "buffers" else set()
-    assert set(re.findall(r"^Mistake .*?(with a datatype for|$)", result.stderr, re.MULTILINE)) == expected, (
-        result.stderr
-    )
-    assert result.status == (122 if expected else 0)
+    assert "Mistake" not in run_job(program, size, "--check", args=[tmp_path], transport=route, timeout=100).stderr

@@ -217,6 +217,8 @@ class Broker:
         for report in offer.jobs:
             if part := self.scheduler.part(offer.worker, report.job):
                 self.debug_relay.take_breakpoints(part[0].id, offer.worker, report.breakpoints)
+                if monitor := self._monitors.get(part[0].id):
+                    monitor.findings.note_outage()
             for event in report.events:
                 if isinstance(event, messages.RankExited):
                     self._note_exit(offer.worker, event)

@@ -30,6 +30,10 @@ class JobFindings:
             for log in called.logs:
                 self._logs.add(called.rank, log)
 
+    def note_outage(self) -> None:
+        """A worker has had to register again, and what it sent meanwhile is lost."""
+        self._logs.is_whole = False
+
     def final_mistakes(self) -> list[Finding]:
         """For a job whose ranks have all ended."""
         if self._final is None:

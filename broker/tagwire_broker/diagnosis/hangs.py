@@ -11,7 +11,7 @@ _NOTICE_SECONDS = 1.5
 
 
 class HangWatch:
-    """A wait is a rank's time with no message sent or received, or its stay in one blocking call."""
+    """A wait is a rank's time at one line with no message sent or received, or its stay in one blocking call."""
 
     def __init__(self, warn_after: float, was_hanging: bool = False) -> None:
         self.is_hanging = was_hanging
@@ -35,7 +35,7 @@ class HangWatch:
             count = sum(each.telemetry.messages_sent) + sum(each.telemetry.messages_matched)
             if self._traffic.get(each.rank, (None,))[0] != count:
                 self._traffic[each.rank] = count, now
-            waited, wait = each.telemetry.counters.get("waited_ns", 0), each.telemetry.wait
+            waited, wait = each.telemetry.waited_ns, each.telemetry.wait
             is_waiting = waited > self._waited.get(each.rank, 0)
             self._waited[each.rank] = waited
             self._serials[each.rank] = wait.serial if wait and not wait.timed else 0
@@ -68,7 +68,11 @@ class HangWatch:
 
     def _identity(self, rank: RankReport) -> object:
         """A thread's heartbeats do not make another's blocking call a new wait."""
-        return self._serials.get(rank.rank) or self._traffic.get(rank.rank)
+        return self._serials.get(rank.rank) or (
+            self._traffic.get(rank.rank),
+            rank.where,
+            [need.tag for need in rank.needs],
+        )
 
     def _has_lasted(self, ranks: Sequence[int], waiting: Mapping[int, RankReport], now: float) -> bool:
         def seconds(rank: RankReport) -> float:

@@ -45,13 +45,13 @@ def times_of(now: RankSnapshot | RankExited, before: RankSnapshot | None = None)
     seconds = max(now.seconds - (before.seconds if before else 0), 0.0)
     if now.telemetry is None:
         return Times(seconds, 0.0, {})
-    waited, by_peer = now.telemetry.counters.get("waited_ns", 0), now.telemetry.waited_for_ns
+    waited, by_peer = now.telemetry.waited_ns, now.telemetry.waited_for_ns
     matched = now.telemetry.messages_matched
     if before and before.telemetry:
         matched = [later - earlier for later, earlier in zip(matched, before.telemetry.messages_matched, strict=False)]
-        waited -= before.telemetry.counters.get("waited_ns", 0)
+        waited -= before.telemetry.waited_ns
         by_peer = [later - earlier for later, earlier in zip(by_peer, before.telemetry.waited_for_ns, strict=False)]
-    waited_for = {peer: ns / 1e9 for peer, ns in enumerate(by_peer) if ns}
+    waited_for = {peer: ns / 1e9 for peer, ns in enumerate(by_peer) if ns > 0}
     senders = [peer for peer, count in enumerate(matched) if count]
     return Times(seconds, min(max(waited / 1e9, 0.0), seconds), waited_for, senders)
 
@@ -111,7 +111,9 @@ def find(times: Mapping[int, Times], notable: float) -> Holdup | None:
         }
         explained |= group
         if holdup := leaders([rank for rank in by_computing if rank in group], times, notable):
-            return Holdup(holdup.ranks, sorted(waiters.difference(holdup.ranks)), holdup.gain)
+            # A rank that the delay has yet to reach has not waited either.
+            ranks = [rank for rank in holdup.ranks if waits.is_awaited(rank)] or holdup.ranks
+            return Holdup(ranks, sorted(waiters.difference(holdup.ranks)), holdup.gain)
     return None
 
 

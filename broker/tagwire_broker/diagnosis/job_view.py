@@ -13,6 +13,8 @@ from tagwire_common.protocol.views import Collective, CommView, Envelope, Wait
 
 LASTING_SECONDS = 1.0
 """A wait that only one snapshot has seen counts as a stall from this age."""
+_IDLE_FILES = ("/threading.py", "/selectors.py", "/concurrent/futures/_base.py")
+"""A thread whose innermost frame is there waits for another, or for an event."""
 _WORKING_CPU_SHARE = 0.2
 """A periodic thread uses less of a core than this, and one that computes gets more even on a crowded machine."""
 
@@ -48,7 +50,7 @@ class Rank:
         self.debugged_at = now.debugged_at if now else None
         self.stopped = now is not None and (now.process == "stopped" or self.debugged_at is not None)
         last_words = now.observations if now and self.ended else None
-        self.caught = self.view.caught if self.view else last_words.caught if last_words else None
+        self.caught = self.view.caught if self.view else last_words.caught if last_words else []
         self.waits = waits_of(now)
         self.leaving = any(wait.call == "exit" for wait in self.waits)
         self.finalizing = [wait.call for wait in self.waits] == ["Finalize"]
@@ -71,7 +73,9 @@ class Rank:
         if not (self.view and (polling := self.view.polling)) or self.stopped:
             return []
         is_known = self.before and self.before.view and self.before.view.polling
-        if 2 * polling.idle_seconds < polling.seconds or not (is_known or polling.seconds >= LASTING_SECONDS):
+        if polling.idle_seconds < (1 - _WORKING_CPU_SHARE) * polling.seconds or not (
+            is_known or polling.seconds >= LASTING_SECONDS
+        ):
             return []
         needs = [need for wait in polling.asked for need in wait.needs if need.kind == "probe"]
         held = [message for message in self.view.unexpected if not message.collective]
@@ -113,14 +117,18 @@ class Rank:
             return False
         main, polling = self.view.threads[0], self.view.polling if self.polls else None
         main_waits = main.wait or self.view.awaited or (polling and polling.in_main_thread)
-        if not main_waits and main.stack and not main.stack[-1].file.endswith("/threading.py"):
+        if not main_waits and main.stack and not main.stack[-1].file.endswith(_IDLE_FILES):
             return True
-        if polling or all(thread.wait for thread in self.view.threads):  # A loop of polls may itself fill a core.
+        if all(thread.wait for thread in self.view.threads):
             return False
+        if any(frame.file.endswith("/subprocess.py") for thread in self.view.threads for frame in thread.stack):
+            return True
+        # A loop of polls may itself fill a core, and the rank has set its threads' work against that already.
+        now = self.now
         shares = [
-            (self.now.cpu_seconds - then.cpu_seconds) / (self.now.seconds - then.seconds)
+            (_cpu_seconds(now, not polling) - _cpu_seconds(then, not polling)) / (now.seconds - then.seconds)
             for then in (self.before, self.lately)
-            if then and then.seconds < self.now.seconds
+            if then and then.seconds < now.seconds
         ]
         return min(shares, default=0.0) >= _WORKING_CPU_SHARE
 
@@ -254,6 +262,12 @@ class JobView:
 
 
 _TIMEOUTS = "timers.timeout.fired"
+
+
+def _cpu_seconds(snapshot: RankSnapshot, with_own: bool) -> float:
+    """Of its child processes, and perhaps its own."""
+    total = max(snapshot.usage.cpu_seconds if snapshot.usage else 0.0, snapshot.cpu_seconds)
+    return total if with_own else total - snapshot.cpu_seconds
 
 
 def differences(receive: Envelope, message: Envelope) -> list[str]:

@@ -15,14 +15,21 @@ _NOTABLE_SHARE = 0.05
 _NOTABLE_SECONDS = 0.05
 _WORK_IN_A_CALL_SECONDS = 50e-6
 """Less computing than this before each call is the cost of the calls, and no work that could be shared out."""
+_CLEARLY_MORE = 1.25
 _BALANCED_SHARE = 0.2
 _LISTED_LINES = 200
 _LINES_OF_A_RANK = 10
 _LINES_OF_ALL_RANKS = 2000
 _LISTED_HOLDUPS = 3
 
-ByLine = dict[str, float]
-"""Seconds, by a place such as "ring.py:12". The folder is left out, as each worker has its own."""
+Line = tuple[str, str]
+"""A place such as "ring.py:12", and its source. That tells files of one name apart: folders differ among workers."""
+ByLine = dict[Line, float]
+_ELSEWHERE = "elsewhere", ""
+
+
+def _line_of(where: Frame | None) -> Line:
+    return (words.place(where), where.code) if where else _ELSEWHERE
 
 
 class _Rank:
@@ -33,16 +40,20 @@ class _Rank:
         observed = reading.observations or Observations()
         self.sites = [site for site in observed.sites.values() if site.calls or site.waiting_ns]
         frames = [each.where for each in observed.samples] + [site.where for site in self.sites]
-        self.frames = {words.place(where): where for where in frames if where}
-        samples: Counter[str] = Counter()
+        self.frames = {_line_of(where): where for where in frames if where}
+        samples: Counter[Line] = Counter()
         for each in observed.samples:
-            samples[words.place(each.where)] += each.count
-        self.computing: ByLine = {line: self.times.computed * n / samples.total() for line, n in samples.items()}
-        self.calls: dict[str, list[Site]] = defaultdict(list)
+            samples[_line_of(each.where)] += each.microseconds
+        # Time that was not sampled, as in the debugger, belongs to none of these lines.
+        scale = min(self.times.computed / max(samples.total(), 1), _CLEARLY_MORE / 1e6)
+        self.computing: ByLine = {line: microseconds * scale for line, microseconds in samples.items()}
+        self.calls: dict[Line, list[Site]] = defaultdict(list)
         for site in self.sites:
-            self.calls[words.place(site.where) if site.where else ""].append(site)
+            self.calls[_line_of(site.where)].append(site)
         self.before_calls: ByLine = {
-            line: sum(site.computing_ns for site in sites) / 1e9 for line, sites in self.calls.items() if line
+            line: sum(site.computing_ns for site in sites) / 1e9
+            for line, sites in self.calls.items()
+            if line != _ELSEWHERE
         }
 
 
@@ -65,15 +76,22 @@ def profile_of(readings: Mapping[int, RankSnapshot | RankExited], has_lines: boo
     )
 
 
-def _holdups(ranks: dict[int, _Rank], seconds: float) -> list[tuple[Holdup, str | None]]:
+def _holdups(ranks: dict[int, _Rank], seconds: float) -> list[tuple[Holdup, Line | None]]:
     """Each with the line of the call that it comes late to, if it is only slow there."""
     times = {number: rank.times for number, rank in ranks.items()}
     notable = max(_NOTABLE_SHARE * seconds, _NOTABLE_SECONDS)
-    if overall := holdups.find(times, notable) or _last_to_end(times, notable):
-        return [(overall, None)]
-    # Ranks that are slow in different phases compute equally long, and yet each keeps the others waiting.
-    waits, found = holdups.Waits(times, notable), dict[int, tuple[Holdup, str | None]]()
-    by_line: dict[str, list[tuple[float, int]]] = defaultdict(list)
+    overall, phases = holdups.find(times, notable) or _last_to_end(times, notable), _phases(ranks, seconds, notable)
+    if overall is None:
+        return phases
+    tells_more = phases and (phases[0][0].gain > _CLEARLY_MORE * overall.gain or 1 < len(overall.ranks) <= len(phases))
+    return phases if tells_more else [(overall, None)]
+
+
+def _phases(ranks: dict[int, _Rank], seconds: float, notable: float) -> list[tuple[Holdup, Line | None]]:
+    """Ranks that are slow in different phases may compute equally long, and yet each keeps the others waiting."""
+    times = {number: rank.times for number, rank in ranks.items()}
+    waits, found = holdups.Waits(times, notable), dict[int, tuple[Holdup, Line | None]]()
+    by_line: dict[Line, list[tuple[float, int]]] = defaultdict(list)
     for number, rank in ranks.items():
         for line, computed in rank.before_calls.items():
             by_line[line].append((computed, number))
@@ -99,27 +117,27 @@ def _last_to_end(times: dict[int, Times], notable: float) -> Holdup | None:
     return Holdup(holdup.ranks, holdup.waiters, min(lead, holdup.gain)) if lead >= notable else None
 
 
-def _describe(holdup: Holdup, late_to: str | None, ranks: dict[int, _Rank], seconds: float) -> ProfileHoldup:
+def _describe(holdup: Holdup, late_to: Line | None, ranks: dict[int, _Rank], seconds: float) -> ProfileHoldup:
     slowest = ranks[max(holdup.ranks, key=lambda number: ranks[number].times.computed)]
     others = [rank for number, rank in ranks.items() if number not in holdup.ranks]
     line = _line_with_most_excess(slowest, others, lambda rank: rank.computing, holdup.gain)
     late_to = late_to or _line_with_most_excess(slowest, others, lambda rank: rank.before_calls, holdup.gain)
     several = len(holdup.ranks) > 1
     message = f"{words.ranks_that(holdup.ranks, 'holds', 'hold').capitalize()} up the rest"
-    message += f" by computing at {line}" if line else " by computing"
+    message += f" by computing at {line[0]}" if line else " by computing"
     if late_to and late_to != line:
-        message += f"{',' * bool(line)} before the {slowest.calls[late_to][0].call} at {late_to}"
+        message += f"{',' * bool(line)} before the {slowest.calls[late_to][0].call} at {late_to[0]}"
     message += (
-        f"; if {'they were' if several else 'it were'} as fast as the others, the job would take up to "
+        f"; if {'they were' if several else 'it were'} as fast as the others, the job would take about "
         f"{words.duration(holdup.gain)} ({holdup.gain / seconds:.0%}) less"
     )
-    where, call = (slowest.frames.get(each or "") for each in (line, late_to))
+    where, call = (slowest.frames.get(each or _ELSEWHERE) for each in (line, late_to))
     return ProfileHoldup(holdup.ranks, holdup.waiters, holdup.gain, where or call, call, message)
 
 
 def _line_with_most_excess(
     rank: _Rank, others: list[_Rank], seconds: Callable[[_Rank], ByLine], gain: float
-) -> str | None:
+) -> Line | None:
     """Over what the others usually spend there. A line that explains little of the gain is not named."""
     longest = sorted(seconds(rank).items(), key=lambda item: -item[1])[:_LISTED_LINES]
     excess = {line: own - median(seconds(other).get(line, 0.0) for other in others) for line, own in longest}
@@ -157,7 +175,7 @@ def _rank_profile(rank: _Rank, listed_lines: int) -> RankProfile:
 
 
 def _lines(ranks: list[_Rank], most: int) -> list[LineProfile]:
-    users: dict[str, list[_Rank]] = defaultdict(list)
+    users: dict[Line, list[_Rank]] = defaultdict(list)
     for rank in ranks:
         for line in rank.computing.keys() | rank.calls.keys():
             users[line].append(rank)
@@ -165,11 +183,11 @@ def _lines(ranks: list[_Rank], most: int) -> list[LineProfile]:
     return sorted(found, key=lambda line: (-line.computing_seconds - line.waiting_seconds, line.place))[:most]
 
 
-def _line(place: str, ranks: list[_Rank]) -> LineProfile:
+def _line(place: Line, ranks: list[_Rank]) -> LineProfile:
     sites = [site for rank in ranks for site in rank.calls.get(place, ())]
     where: Frame | None = ranks[0].frames.get(place)
     return LineProfile(
-        place or "elsewhere",
+        place[0],
         where,
         [rank.number for rank in ranks],
         ", ".join(dict.fromkeys(site.call for site in sites if site.call)),

@@ -128,7 +128,7 @@ def _stack(page: Page, stack: Stack) -> None:
 
 
 def _unreceived(page: Page, unreceived: Sequence[Unreceived], findings: Sequence[Finding]) -> None:
-    if not unreceived:
+    if not unreceived or any(finding.cause == "message_not_received" for finding in findings):
         return
     total = sum(each.count for each in unreceived)
     page.heading(f"{words.plural(total, 'message')} {'was' if total == 1 else 'were'} never received")

@@ -16,6 +16,7 @@ from tagwire_common.protocol.views import Frame
 _NAMED_RANKS = 3
 _NOTABLE_SHARE = 0.1
 _SHORTEST_SPAN_SECONDS = 0.9
+_PASSING_SECONDS = 0.05
 
 
 class Explanation(NamedTuple):
@@ -78,9 +79,16 @@ def _slow_lately(job: JobView) -> Holdup | None:
     }
     seconds = min((each.seconds for each in times.values()), default=0.0)
     slow = holdups.find(times, _NOTABLE_SHARE * seconds) if seconds >= _SHORTEST_SPAN_SECONDS else None
-    if slow is None or any(job.ranks[number].stalls and not job.ranks[number].works_meanwhile for number in slow.ranks):
+    if slow is None or any(_is_waiting(job.ranks[number]) for number in slow.ranks):
         return None
     return slow if slow.waiters else None
+
+
+def _is_waiting(rank: Rank) -> bool:
+    """Even a slow rank passes through its calls."""
+    return (
+        bool(rank.stalls) or any(wait.seconds >= _PASSING_SECONDS for wait in rank.waits)
+    ) and not rank.works_meanwhile
 
 
 def _at(places: Iterable[Frame | None]) -> str:

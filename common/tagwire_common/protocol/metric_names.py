@@ -22,7 +22,6 @@ COUNTERS = (
     "polls",  # Calls of test or iprobe that found nothing.
     "refused_frames",
     "refused_connections",
-    "waited_ns",  # Unlike blocked_ns, it includes polling and awaiting, and counts all threads as one.
 )
 GAUGES = tuple(".".join(parts) for parts in product(("queue_depth", "queue_bytes"), QUEUES))
 

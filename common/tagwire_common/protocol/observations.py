@@ -73,6 +73,8 @@ class Step(Struct, frozen=True, gc=False, array_like=True):
     """When the rank finished waiting for it, or 0 if it did not have to."""
     is_choice: bool
     """A receive that could have taken some other message, had that come first."""
+    is_after_choice: bool
+    """Its rank has made some such choice, recorded or not, since the last blocking collective of all ranks."""
 
 
 class Steps(Struct, frozen=True):
@@ -83,7 +85,8 @@ class Steps(Struct, frozen=True):
 
 class Sampled(Struct, frozen=True, gc=False, array_like=True):
     where: Frame
-    count: int
+    microseconds: int
+    """The time that its samples stand for."""
 
 
 class Observations(Struct, frozen=True):
@@ -93,9 +96,11 @@ class Observations(Struct, frozen=True):
     mistakes: list[Mistake] = []
     steps: Steps = Steps()
     """Only once the rank has left its job."""
+    has_all_collectives: bool = True
+    """None was left out of its logs."""
     samples: list[Sampled] = []
     """Where its worker found it computing."""
-    caught: Caught | None = None
+    caught: list[Caught] = []
 
 
 class CollectiveCall(Struct, frozen=True, gc=False, array_like=True):

@@ -104,7 +104,7 @@ class ThreadView(Struct, frozen=True, gc=False):
 
 
 class Caught(Struct, frozen=True, gc=False):
-    """The latest exception that reached the program's own code and did not end it."""
+    """An exception that reached the program's own code and did not end it."""
 
     text: str
     """Such as "KeyError: x"."""
@@ -113,8 +113,6 @@ class Caught(Struct, frozen=True, gc=False):
     """Since then."""
     messages: int
     """Sent or received since then."""
-    places: list[str] = []
-    """Those of the rank's first few dozen distinct exceptions, such as "ring.py:12"."""
 
 
 class Polling(Struct, frozen=True, gc=False):
@@ -163,7 +161,7 @@ class RankView(Struct, frozen=True):
     awaited_at: Frame | None = None
     """The line of the latest `await` that is still waiting."""
     polling: Polling | None = None
-    caught: Caught | None = None
+    caught: list[Caught] = []
 
 
 class FrameLayout(Struct, frozen=True, kw_only=True):
@@ -212,8 +210,10 @@ class Telemetry(Struct, frozen=True):
     """Nothing is in flight from a to b when a's `packets_sent[b]` equals b's `packets_taken[a]`."""
     wait: Wait | None
     """A call that has been blocked for more than a few milliseconds."""
+    waited_ns: int = 0
+    """Blocked, polling or awaiting, with all threads as one. It falls when polls turn out to have been no wait."""
     waited_for_ns: list[int] = []
-    """The parts of the counter `waited_ns` that were spent on one known peer."""
+    """The parts of `waited_ns` that were spent on one known peer."""
 
 
 class TraceEvent(Struct, frozen=True, array_like=True):

@@ -60,6 +60,7 @@ HANGS = {
         "async def main():\n    await native.irecv(other)  # !\nasyncio.run(main())",
         ["receive cycle", "awaits in an event loop"],
     ),
+    "to_thread": ("asyncio.run(asyncio.to_thread(lambda: comm.recv(source=other)))  # !", ["receive cycle"]),
     "timeouts": ("forever(timing_out)", ["receive cycle", "with a timeout"]),
 }
 
@@ -84,6 +85,8 @@ NO_HANGS = {
     "polling_between_work": "compute(lambda: comm.Iprobe(0)) if rank else comm.recv()",
     "listeners": "beside(comm.recv)\ncompute() if rank else time.sleep(99)",
     "polling_listeners": "beside(lambda: forever(lambda: (comm.Iprobe(), time.sleep(0.01))))\ntime.sleep(99)",
+    "a_thread_computes_beside_polls": "beside(compute)\nwhile not comm.Iprobe(): time.sleep(0.01)",
+    "a_child_computes": "beside(lambda: os.system('while :; do :; done'))\nwhile not comm.Iprobe(): time.sleep(0.01)",
     "a_thread_computes": "rank and beside(compute)\ncomm.recv()",
 }
 
@@ -93,6 +96,15 @@ def test_a_rank_that_computes_gets_no_warning(start_job, name):
     job = start_job(PRELUDE + "comm.barrier()\nprint('begun')\n" + NO_HANGS[name], 2, "--warn-after", 1)
     job.wait_for("begun", 2)
     stays_true(lambda: job.running and not job.stderr, 4)
+
+
+def test_a_rank_that_gives_up_one_poll_for_another_has_two_waits(start_job, tmp_path):
+    body = f"while not os.path.exists({str(tmp_path / 'gate')!r}) and not comm.Iprobe(0, 1): time.sleep(0.01)\n"
+    job = start_job(PRELUDE + body + "while not comm.Iprobe(0, 2): time.sleep(0.01)", 1, "--warn-after", 1)
+    job.wait_for("waits for tag 1")
+    (tmp_path / "gate").touch()
+    job.wait_for("waits for tag 2")
+    assert "tag 1" not in job.stderr.rpartition(WARNING)[2]
 
 
 def test_zero_never_warns(start_job):
@@ -155,6 +167,7 @@ def test_an_assertion_that_pytest_hides_is_shown(run_job, tmp_path):
     (tests := tmp_path / "test_pair.py").write_text(
         "import tagwire\ncomm = tagwire.world()\n"
         "def test_one():\n    assert comm.rank == 0, 'the cause'\n    comm.barrier()\n"
+        "def test_that_raises():\n    with __import__('pytest').raises(KeyError): {}[1]\n"
         "def test_two():\n    comm.allreduce(1)\n"
     )
     result = run_job("import pytest, sys\npytest.main(sys.argv[1:])", args=[tests], cwd=tmp_path, check=False)

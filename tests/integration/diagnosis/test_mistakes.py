@@ -29,6 +29,7 @@ class Case(NamedTuple):
     says: str
     body: str
     ranks: int = 2
+    count: int = 3
 
 
 def program(body):
@@ -164,7 +165,39 @@ MISTAKES = {
     "root": Case("disagree on the root of bcast", exchange("comm.Bcast(np.ones(1), 1)", "comm.Bcast(np.ones(1), 0)")),
     "order": Case("which collective comes next", exchange("comm.gather(1, 0)", "comm.bcast(1, 0)")),
     "blocking": Case("whether barrier blocks", exchange("comm.Ibarrier().Wait()", "comm.Barrier()")),
-    "skipped": Case("not every rank called bcast", "for _ in range(3): rank or comm.bcast(1)  # !"),
+    "skipped": Case("not every rank of world called bcast", "for _ in range(3): rank or comm.bcast(1)  # !"),
+    "skipped_dup": Case("not every rank of world called dup", "for _ in range(3): rank and comm.Dup()  # !", 3),
+    "unwaited_collective": Case("request of Ibarrier was never", "for _ in range(3): comm.Ibarrier()  # !", 4, 12),
+    "own_block": Case(
+        "sends int64, and receives it as float64", "for _ in range(3): comm.Gather(np.arange(1), np.ones(1))  # !", 1
+    ),
+    "gathered_order": Case(
+        "sends an array in Fortran order", f"for _ in range(3): comm.Allgather({FORTRAN}, np.ones((2, 2, 3)))  # !"
+    ),
+    "overlapping_blocks": Case(
+        "the blocks of Gatherv overlap",
+        "for _ in range(3): comm.Gatherv(np.ones(2), [np.ones(3), (2, 2), (0, 1), 'd'])  # !",
+    ),
+    "changed_without_wait": Case(
+        "the buffer of isend_buffer was changed",
+        """
+        for _ in range(3):
+            native.isend_buffer(data := np.ones(4), other)  # !
+            data[0] = 2
+            native.recv()  # !
+        """,
+        count=6,
+    ),
+    "late_in_the_job": Case(
+        "thanks to buffering",
+        """
+        comm.sendrecv(1, other)
+        for _ in range(1100): comm.Barrier()
+        for _ in range(3):
+            comm.send(1, other)  # !
+            comm.recv(source=other)
+        """,
+    ),
     "changed": Case(
         "the buffer of Isend was changed",
         """
@@ -312,12 +345,12 @@ MISTAKES = {
 
 @pytest.mark.parametrize("name", MISTAKES)
 def test_a_check_gives_each_mistake_once_with_its_lines_and_count(run_job, name):
-    says, body, ranks = MISTAKES[name]
+    says, body, ranks, count = MISTAKES[name]
     result = run_job(program(body), ranks, "--check", transport="auto" if len(name) % 2 else "mixed", check=False)
     assert result.status == 122, result
-    assert re.findall(r"^Mistake \d+ of (\d+): .* \((\d+) times\)$", result.stderr, re.MULTILINE) == [("1", "3")], (
-        result
-    )
+    assert re.findall(r"^Mistake \d+ of (\d+): .* \((\d+) times\)$", result.stderr, re.MULTILINE) == [
+        ("1", str(count))
+    ], result
     assert re.search(says, result.stderr, re.DOTALL)
     assert cited_lines(result.stderr) == marked_lines(body)
     assert "Warning" not in result.stderr
@@ -425,6 +458,18 @@ CORRECT = {
         else:
             for _ in range(50 * (size - 1)): comm.send(1, native.recv().source)
     """,
+    "native_promises": """
+        native.send(bytes(1 << 20), rank), native.recv(rank)
+        data = np.ones(4)
+        requests = [native.isend_buffer(data, after), native.isend(1, before, tag=1)]
+        native.recv(before, 0), native.barrier()
+        data[0] = 2
+        native.recv(after, 1), tagwire.wait_all(requests)
+        requests = [native.irecv_into(bytearray(1), before), native.irecv_into(data, before)]
+        native.send_buffer(b"xx", after), native.send_buffer(bytes(32), after)
+        try: tagwire.wait_all(requests)
+        except tagwire.Truncated: comm.Allreduce(MPI.IN_PLACE, [np.ones(1, "i"), MPI.LOGICAL], MPI.LAND)
+    """,
     "threads": """
         listener = threading.Thread(target=lambda: [comm.recv(source=before) for _ in range(20)])
         listener.start()
@@ -469,3 +514,18 @@ def test_a_submitted_job_shows_its_findings_while_it_runs_and_keeps_them(cluster
 def test_an_exchange_from_any_source_can_be_waited_for_before_its_sender_is_known(run_job):
     body = "time.sleep(0.1 * rank)\ncomm.Isendrecv_replace(data := np.full(1 << 15, rank), after).Wait()\n"
     run_job(program(body + "assert (data == before).all()"), 4)
+
+
+def test_the_calls_that_a_revoke_refuses_are_not_compared(run_job):
+    body = """
+        try:
+            native.revoke() or native.barrier() if rank else native.allreduce(1)
+        except tagwire.Revoked:
+            native.shrink().barrier()
+    """
+    assert "Mistake" not in run_job(program(body), 2, "--check").stderr
+
+
+def test_each_line_whose_messages_are_left_is_named(run_job):
+    body = "for _ in range(300 * rank): comm.send(1, 0)  # !\nrank and comm.send(1, 0)  # !\ncomm.barrier()"
+    assert cited_lines(run_job(program(body), 2, "--check", check=False).stderr) == marked_lines(body)

@@ -15,6 +15,8 @@ from mpi4py import MPI
 comm, native = MPI.COMM_WORLD, tagwire.world()
 rank, size = comm.rank, comm.size
 after, before = (rank + 1) % size, (rank - 1) % size
+def listen():
+    while not comm.Iprobe(): time.sleep(0.002)
 def work(slow=2):
     time.sleep(0.01)
     if rank == slow:
@@ -31,6 +33,7 @@ STEPS = {
     "polling": "request = comm.Ibarrier()\n    while not request.Test(): time.sleep(0.002)",
     "spinning": "comm.send(1, after)\n    while not comm.Iprobe(before): pass\n    comm.recv(); comm.barrier()",
     "await": "async def step(): await comm.Ibarrier()\n    asyncio.run(step())",
+    "polling_listener": "_ or threading.Thread(target=listen, daemon=True).start()\n    comm.barrier()",
     "listener": "_ or threading.Thread(target=comm.recv, daemon=True).start()\n    comm.barrier()",
 }
 
@@ -44,7 +47,7 @@ def test_the_first_sentence_names_the_slow_rank_its_line_and_the_gain(run_job, n
     source = f"{PRELUDE}for _ in range(30):\n    work()\n    {STEPS[name]}\n"
     sentence = first_sentence(run_job(source, 4, "--profile", transport="auto" if len(name) % 2 else "mixed"))
     assert sentence.startswith(f"Rank 2 holds up the rest by computing at program.py:{SLOW_LINE}, before the ")
-    assert 0.5 <= float(re.search(r"up to ([\d.]+) s \(\d+%\) less", sentence)[1]) <= 2
+    assert 0.5 <= float(re.search(r"about ([\d.]+) s \(\d+%\) less", sentence)[1]) <= 2
 
 
 def test_a_rank_that_has_exited_is_not_the_slow_one(run_job):
@@ -61,6 +64,11 @@ def test_ranks_that_are_slow_in_turn_are_each_named(run_job):
     lines = run_job(PRELUDE + body, 2, "--profile").stderr.splitlines()
     found = sorted(re.match(r"Rank (\d) holds up.* before the (\w+)", line).groups() for line in lines[:2])
     assert found == [("0", "barrier"), ("1", "allreduce")]
+
+
+def test_a_rank_that_looks_for_a_message_while_it_works_is_still_the_slow_one(run_job):
+    body = "for _ in range(5):\n    for _ in range(5): work(); comm.Iprobe()\n    comm.barrier()"
+    assert first_sentence(run_job(PRELUDE + body, 4, "--profile")).startswith("Rank 2 holds up")
 
 
 def test_workers_do_not_hold_up_the_rank_that_feeds_them(run_job):

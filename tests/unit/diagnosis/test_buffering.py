@@ -43,7 +43,18 @@ def buffered_run(programs, chance):
         counts[way] += 1
         queues[way] += 1 if kind == "send" else -1
         events = 2 * len(steps[rank])
-        steps[rank].append(Step(kind, peer, counts[way], 1, events + 1, events + 2, is_choice))
+        steps[rank].append(
+            Step(
+                kind,
+                peer,
+                counts[way],
+                1,
+                events + 1,
+                events + 2,
+                is_choice,
+                is_choice or any(step.is_choice for step in steps[rank]),
+            )
+        )
 
 
 def can_deadlock_unbuffered(programs):

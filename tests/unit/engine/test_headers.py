@@ -61,13 +61,12 @@ def test_ranks_write_their_telemetry_where_workers_read_it():
         "retransmissions",
         "truncations",
         "blocked_ns",
-        "waited_ns",
         "polls",
         "refused_frames",
         "refused_connections",
     ):
         assert place(name) == getattr(metrics, name.upper())
-    assert layout.WAITING_UNTIL_WORD == metrics.WAITING_UNTIL
+    assert (layout.WAITED_WORD, layout.WAITING_UNTIL_WORD) == (metrics.WAITED_NS, metrics.WAITING_UNTIL)
     assert (layout.PEER_FIELDS.index("waited_for_ns"), len(layout.PEER_FIELDS)) == (
         metrics.WAITED_FOR_NS,
         metrics.PEER_WORDS,

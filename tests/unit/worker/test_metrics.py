@@ -22,8 +22,7 @@ AWKWARD_NAME = 'sweep "a"\\ \n} 1\ninjected{x="é'
 @pytest.fixture(scope="module")
 def address():
     free, other = SlotTable(2).read()
-    counters = {name: 1000 + index for index, name in enumerate(metric_names.COUNTERS)}
-    counters |= dict.fromkeys(["blocked_ns", "waited_ns"], 2_500_000_000)
+    counters = {name: 1000 + index for index, name in enumerate(metric_names.COUNTERS)} | {"blocked_ns": 2_500_000_000}
     histograms = free.histograms | {"match_expected": Histogram([3, 0, 2, *[0] * 22, 1], 40.5)}
     busy = replace(other, job="3f9a", job_name=AWKWARD_NAME, rank=7, counters=counters, histograms=histograms)
     busy = replace(busy, usage=Usage(7.5, 100, 200))
@@ -34,7 +33,7 @@ def address():
 def test_every_counter_of_a_rank_is_exported_once(address):
     counters = [family for family in Scrape(address).families if family.type == "counter"]
     values = [sample.value for family in counters for sample in family.samples if sample.labels.get("slot") == "1"]
-    expected = [2.5 if name.endswith("_ns") else 1000 + index for index, name in enumerate(metric_names.COUNTERS)]
+    expected = [2.5 if name == "blocked_ns" else 1000 + index for index, name in enumerate(metric_names.COUNTERS)]
     assert sorted(values) == sorted([*expected, 7.5])
 
 

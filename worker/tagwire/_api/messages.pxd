@@ -2,6 +2,7 @@ cimport cython
 from libc.stdint cimport int64_t
 
 cimport tagwire._api.requests as requests
+cimport tagwire._checks.usage as usage
 from tagwire._datatypes.pickles cimport Codec
 from tagwire._engine.operation cimport Operation
 cimport tagwire._native.buffers as buffers

@@ -8,6 +8,7 @@ from typing import Any
 
 from tagwire._api import requests
 from tagwire._api.requests import Message, Request
+from tagwire._checks import usage
 from tagwire._datatypes.pickles import Codec
 from tagwire._engine.operation import Operation
 from tagwire._native import buffers, handles, headers, states
@@ -154,10 +155,13 @@ def _send(comm: object, data: Any, dest: int, tag: int, mode: int, call: str, bl
     core = core_of(comm)
     rank, number = _rank(core, dest, False), _tag(tag, False)
     payload = sends.pickled(CODEC, data, not blocks) if mode & states.PICKLED else buffers.buffer_of(data, False)
-    if not blocks:
-        return requests.request_for(core, sends.start(core, payload, rank, number, mode), None, call)
-    sends.send(core, payload, rank, number, mode, call)
-    return None
+    if blocks:
+        sends.send(core, payload, rank, number, mode | states.BUFFERED_TO_SELF, call)
+        return None
+    send = sends.start(core, payload, rank, number, mode | states.BUFFERED_TO_SELF)
+    if usage.is_on:
+        usage.watch(send)
+    return requests.request_for(core, send, None, call)
 
 
 def _receive(

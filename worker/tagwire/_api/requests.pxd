@@ -44,3 +44,4 @@ cdef void _enter(str call, bint ends_by_timing) noexcept
 cdef list _operations_of(list requests)
 cdef object _timed_out(str what, Request request)
 cdef Message _result_of(Request request)
+cdef void _note_end_of(Request request) except *

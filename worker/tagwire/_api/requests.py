@@ -96,7 +96,7 @@ class Request:
     def _note_end(self) -> None:
         if self._opened_at:
             self._close()
-        if self._operation.usage is not None:
+        if usage.is_on:
             usage.ended(self._operation)
         if self._operation.has_odd_type and (usage.is_on or not self._operation.failure):
             mistakes.compare_types(self._operation)
@@ -138,6 +138,9 @@ def wait_all(requests: Iterable[Request], timeout: float | None = None) -> list[
     if not waiting.wait_all(operations, "wait_all", timeout):
         pending = len([operation for operation in operations if not operation.done])
         raise _timed_out(f"{pending} of {len(listed)} requests were not done in {timeout} s", listed[0])
+    if usage.is_on:  # The first error ends the call, but the others are done too.
+        for request in listed:
+            _note_end_of(request)
     return [_result_of(request) for request in listed]
 
 
@@ -149,6 +152,10 @@ def wait_any(requests: Iterable[Request], timeout: float | None = None) -> tuple
     if index < 0:
         raise _timed_out(f"none of {len(listed)} requests was done in {timeout} s", listed[0])
     return index, _result_of(listed[index])
+
+
+def _note_end_of(request: Request) -> None:
+    request._note_end()
 
 
 def _result_of(request: Request) -> Message | None:

@@ -14,6 +14,6 @@ cdef class PendingBuffer:
     cdef PendingBuffer following
 
 cdef void check_use(Buffer buffer, bint is_written, int site) except *
-cdef void check_apart(Buffer read, Buffer written, int site) except *
+cdef void check_apart(list read, list written, int site) except *
 cdef PendingBuffer hold(Buffer buffer, bint is_written, int site, PendingBuffer following)
 cdef void release(PendingBuffer pending, bint has_ended) except *

@@ -64,11 +64,20 @@ cdef void check_use(Buffer buffer, bint is_written, int site) except *:
                 mistakes.note(("overlap", site, other.site, is_written))
 
 
-cdef void check_apart(Buffer read, Buffer written, int site) except *:
-    """For the two buffers of one call."""
-    if read.nbytes and written.nbytes and isinstance(read, Exported) and isinstance(written, Exported):
-        if overlap(<Exported>read, <Exported>written, site, site):
-            mistakes.note(("alias", site))
+cdef void check_apart(list read, list written, int site) except *:
+    """For the blocks of one call."""
+    cdef Py_ssize_t index, other
+    for index in range(len(written)):
+        for other in range(len(read) + (index > 0)):
+            if blocks_overlap(written[index], read[other] if other < len(read) else written[index - 1], site):
+                mistakes.note(("alias", site, other < len(read)))
+                return
+
+
+cdef bint blocks_overlap(Buffer first, Buffer second, int site) except -1:
+    if not (first.nbytes and second.nbytes and isinstance(first, Exported) and isinstance(second, Exported)):
+        return False
+    return overlap(<Exported>first, <Exported>second, site, site)
 
 
 cdef PendingBuffer hold(Buffer buffer, bint is_written, int site, PendingBuffer following):

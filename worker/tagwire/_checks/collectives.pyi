@@ -7,5 +7,7 @@ class Log:
     """The index of each distinct call: its site, operation with root, sizes, element, blocking and reduction."""
     order: bytearray
 
+is_whole: bool
+
 def take() -> list[Log]:
     """What has been logged since the last call."""

@@ -9,6 +9,8 @@ cdef enum:
     COST_OF_A_DISTINCT_CALL = 32
     COST_OF_A_LOG = 64
 
+is_whole = True
+
 cdef list logs = []
 cdef int64_t unreported = 0
 
@@ -20,9 +22,10 @@ cdef class Log:
 
 cdef Log add(Log log, int64_t context, int size, name, int64_t number, tuple key):
     """Returns the communicator's log from now on."""
-    global unreported
+    global unreported, is_whole
     cdef int index
     if unreported >= MOST_UNREPORTED:
+        is_whole = False
         return None
     if log is None or log.first + log.count != number or len(log.calls) == MOST_DISTINCT:
         log = Log.__new__(Log)

@@ -27,7 +27,9 @@ cpdef void compare_types(Operation receive) except *:
 cpdef void compare_parts(Scope scope, long long tag, int site) except *:
     cdef Operation part
     if scope.odd_parts:
-        for part in scope.odd_parts.pop(tag, {}).values():
+        parts = scope.odd_parts.pop(tag, {})
+        own = parts.get(scope.members[scope.rank])  # If its own two buffers differ, the others' blocks only repeat that.
+        for part in parts.values() if own is None or (<Operation>own).failure else [own]:
             if part.failure:
                 note(("count", site or sites.here(), part.peer, part.found_label >> contents.BITS))
             else:

@@ -15,7 +15,7 @@ from tagwire_common.protocol import observations
 cdef list steps = []
 cdef int64_t events = 0, first_gap = 0, most_at_a_site = observations.STEPS_AT_A_SITE, most = 0
 cdef unsigned long thread = 0
-cdef bint has_threads = False
+cdef bint has_threads = False, is_after_choice = False
 
 
 @cython.final
@@ -50,6 +50,7 @@ cdef void end(Step step, bint is_choice) noexcept:
     note_thread()
     events += 1
     step.ended, step.is_choice = events, step.is_choice or is_choice
+    step.is_after_choice = is_after_choice
 
 
 cdef void skip() noexcept:
@@ -70,7 +71,9 @@ def taken():
         return observations.Steps([], 1)
     kinds = "send", "receive", "collective"
     listed = [
-        observations.Step(kinds[step.kind], step.peer, step.number, step.site, step.begun, step.ended, step.is_choice)
+        observations.Step(
+            kinds[step.kind], step.peer, step.number, step.site, step.begun, step.ended, step.is_choice, step.is_after_choice
+        )
         for step in steps
     ]
     return observations.Steps(listed, first_gap)

@@ -37,6 +37,10 @@ def began(
 def ended(operation: Operation) -> None:
     """The program has learned of its end."""
 
+def watch(send: Operation) -> None:
+    """For a held send that the program need not wait for. Its buffer is the program's again once it is done."""
+
+def compare_unwaited(is_leaving: bool) -> None: ...
 def given_up(operation: Operation) -> None:
     """The program has freed or cancelled its request."""
 

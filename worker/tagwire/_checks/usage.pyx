@@ -15,6 +15,11 @@ from tagwire._checks.steps cimport Step
 from tagwire._engine.collective_tags import CODE_SHIFT, CODES
 from tagwire_common.protocol.observations import PROGRAMS_FUNCTION
 
+cdef enum:
+    MOST_UNWAITED = 256
+    MOST_PAIRS = 64
+
+cdef list unwaited = []
 cdef bint is_on = False, is_choosing = False, has_probed = False
 cdef int64_t NEIGHBOR = CODES["neighbor"] << CODE_SHIFT
 cdef frozenset PREDEFINED = frozenset("SUM PROD MIN MAX LAND LOR LXOR BAND BOR BXOR MINLOC MAXLOC".split())
@@ -67,6 +72,7 @@ cdef void posted(Operation receive, Buffer room, bint is_wildcard, bint is_pendi
     cdef Step step = steps.begin(steps.RECEIVE, receive.site, -1, 0)
     if step is not None:
         step.is_choice = is_wildcard or has_probed
+    steps.is_after_choice |= is_wildcard or has_probed
     has_probed = False
     follow(receive, step, True)
     if room is not None:
@@ -81,7 +87,7 @@ cdef void hold(Operation send, Buffer data) except *:
 
 cdef void exchanged(Buffer data, Buffer room) except *:
     if room is not None:
-        buffers.check_apart(data, room, sites.here())
+        buffers.check_apart([data], [room], sites.here())
 
 
 cdef object began(
@@ -94,8 +100,8 @@ cdef object began(
         buffers.check_use(buffer, False, site)
     for buffer in written:
         buffers.check_use(buffer, True, site)
-    if len(read) == 1 == len(written):
-        buffers.check_apart(read[0], written[0], site)
+    if len(read) * len(written) <= MOST_PAIRS:
+        buffers.check_apart(read, written, site)
     if not is_blocking:
         for buffer in read:
             add_pending(task, buffer, False, site)
@@ -127,6 +133,9 @@ cdef str name_of(op):
 
 cdef void ended(Operation operation) except *:
     cdef Usage usage = <Usage>operation.usage
+    steps.is_after_choice |= is_choosing
+    if unwaited and operation.kind != states.SEND:
+        compare_unwaited(False)
     if usage is None:
         return
     operation.usage = None
@@ -137,6 +146,30 @@ cdef void ended(Operation operation) except *:
             steps.end(usage.step, is_choosing)
     pending, usage.pending = usage.pending, None
     buffers.release(pending, not operation.failure and not operation.cancelled)
+
+
+cdef void all_have_met() noexcept:
+    steps.is_after_choice = False
+
+
+cdef void watch(Operation send) except *:
+    if send.usage is not None and (<Usage>send.usage).pending is not None and len(unwaited) < MOST_UNWAITED:
+        unwaited.append(send)
+    else:
+        given_up(send)
+
+
+cpdef void compare_unwaited(bint is_leaving) except *:
+    """Once the program has heard from another rank, it may know that such a send is done, and use its buffer again."""
+    global unwaited
+    cdef Operation send
+    sends, unwaited = unwaited, []
+    for send in sends:
+        if not send.done and not is_leaving:
+            unwaited.append(send)
+        elif send.usage is not None:
+            pending, (<Usage>send.usage).pending = (<Usage>send.usage).pending, None
+            buffers.release(pending, not send.failure and not send.cancelled)
 
 
 cdef void given_up(Operation operation) except *:

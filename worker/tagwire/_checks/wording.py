@@ -35,10 +35,14 @@ def mistake_of(key: Key, count: int, rank: int) -> Mistake:
         stated, stored = map(contents.name_of, details)
         return mistake("wrong_datatype", f"{call} is given an array of {stored} with a datatype for {stated}", "")
     if kind == "changed":
-        text = f"the buffer of {call} was changed before its request had been completed"
-        return mistake("send_buffer_changed", text, "starts it", (details[0], "completes it"))
+        text = f"the buffer of {call} was changed while its request was pending"
+        return mistake(
+            "send_buffer_changed", text, "starts it", *[(each, "has changed it by then") for each in details if each]
+        )
     if kind == "alias":
-        return mistake("overlapping_buffers", f"the send and receive buffers of {call} overlap", "")
+        return mistake(
+            "overlapping_buffers", f"the {'send and receive buffers' if details[0] else 'blocks'} of {call} overlap", ""
+        )
     other, is_written = details
     verb = "receives into" if is_written else "sends from"
     text = f"{call} {verb} memory that a pending {sites.call_at(other) or 'receive'} may still write to"
@@ -54,6 +58,8 @@ def warning(key: Key, rank: int) -> str:
     """For a mistake that is looked for in every job."""
     kind, own, other = _sides(key)
     peer, is_collective = key[2], key[6]
+    if is_collective and peer == rank:
+        return f"rank {rank} sends {other} in a collective, and receives it as {own}. {_REMEDIES[kind]}"
     if is_collective:
         return f"rank {rank} gives {own} to a collective, and rank {peer} gives {other}. {_REMEDIES[kind]}"
     return f"rank {peer} sent {other}, and rank {rank} receives it as {own}. {_REMEDIES[kind]}"
@@ -72,11 +78,13 @@ def _sides(key: Key) -> tuple[MistakeKind, str, str]:
 def _signatures(key: Key, count: int, rank: int) -> Mistake:
     _, site, peer, peer_site, _, _, is_collective = key
     kind, own, other = _sides(key)
+    if is_collective and peer == rank:
+        return Mistake(
+            kind, f"a collective sends {other}, and receives it as {own}", [Part(rank, site, "")], count, True
+        )
     if is_collective:
-        if own == "another mix of types":
-            text, own, other = "ranks give different mixes of types to a collective", "one", "one"
-        else:
-            text = "ranks give {} and {} to one collective".format(*sorted([own, other]))
+        text = "ranks give {} and {} to one collective".format(*sorted([own, other]))
+        own = own.replace("another", "a")
         return Mistake(
             kind, text, [Part(peer, peer_site, f"gives {other}"), Part(rank, site, f"gives {own}")], count, True
         )

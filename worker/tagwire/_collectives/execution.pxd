@@ -21,14 +21,14 @@ cdef class Execution(Routine):
     cdef public int64_t tag, signature
     cdef int64_t sent_label
     cdef int root, expected
-    cdef bint is_persistent
+    cdef bint is_persistent, has_own_block
     cdef object send, recv
     cdef Reduction reduction
     cdef int64_t block_bytes
     cdef list offsets, scratch, sends
     cdef Py_ssize_t position
 
-    @cython.locals(step=Step, steps=list, operation=Operation)
+    @cython.locals(step=Step, steps=list, operation=Operation, sent=int)
     cpdef bint advance(self) except -1
     @cython.locals(copy=Execution)
     cpdef Execution replica(self)
@@ -45,8 +45,8 @@ cdef Buffer _memory(Execution execution, Span span)
 @cython.locals(block=int64_t, fraction=int64_t, start=int64_t, length=int64_t, itemsize=int64_t, items=int64_t)
 cdef int64_t _offset(Execution execution, int64_t position) except -1
 @cython.locals(execution=Execution, sent=int, expected=int)
-cpdef Execution execution_of(Team team, Schedule schedule, send, recv, int root, int64_t signature, bint keeps_shape=*)
-@cython.locals(execution=Execution, keeps_shape=bint)
+cpdef Execution execution_of(Team team, Schedule schedule, send, recv, int root, int64_t signature)
+@cython.locals(execution=Execution)
 cpdef Execution prepare(
     Team team, int form, send, recv, int64_t block_bytes, int root=*, bint in_place=*, Reduction reduction=*
 )

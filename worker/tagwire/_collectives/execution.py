@@ -32,6 +32,8 @@ class Execution(Routine):
     sent_label: int
     expected: int
     """The type signature of what it receives."""
+    has_own_block: bool
+    """What it sends is among what it receives, so that its two buffers must be of one type."""
     send: Memory
     recv: Memory
     reduction: Reduction | None
@@ -47,7 +49,10 @@ class Execution(Routine):
     def advance(self) -> bool:
         if not self.tag:
             self.tag = self.team.begin_collective(self.schedule.operation, self.root, self.signature)
-            self.sent_label = self.team.site << contents.BITS | self.sent_label & contents.SIGNATURE
+            sent = self.sent_label & contents.SIGNATURE
+            self.sent_label = self.team.site << contents.BITS | sent
+            if sent != self.expected and self.has_own_block and contents.conflict(self.expected, sent):
+                self.team.note_odd_own_block(self.tag, self.expected, self.sent_label)
         elif self.operations:
             error = self.first_error()
             if error is not None:
@@ -87,6 +92,7 @@ class Execution(Routine):
             self.team, self.schedule, _windows(self.send), _windows(self.recv), self.root, self.signature
         )
         copy.reduction, copy.block_bytes, copy.offsets = self.reduction, self.block_bytes, self.offsets
+        copy.has_own_block = self.has_own_block
         copy.is_persistent, copy.op, copy.sent_label, copy.expected = True, self.op, self.sent_label, self.expected
         return copy
 
@@ -168,9 +174,7 @@ def _own_sizes_disagree(rank: int, sent: int, room: int) -> Truncated:
     return Truncated(f"rank {rank}: the sizes in a collective disagree: {problem}", sent, room)
 
 
-def execution_of(
-    team: Team, schedule: Schedule, send: Memory, recv: Memory, root: int, signature: int, keeps_shape: bool = False
-) -> Execution:
+def execution_of(team: Team, schedule: Schedule, send: Memory, recv: Memory, root: int, signature: int) -> Execution:
     execution: Execution = schedule.spare
     schedule.spare = None
     if execution is None:
@@ -179,10 +183,10 @@ def execution_of(
     execution.team, execution.send, execution.recv = team, send, recv
     execution.root, execution.signature = root, signature
     # A rank with only one buffer passes on, or takes in, others' blocks of the same type as that.
-    sent = -1 if send is None else buffers.signature_in(send, keeps_shape)
-    expected = -1 if recv is None else buffers.signature_in(recv, keeps_shape)
+    sent = -1 if send is None else buffers.signature_in(send)
+    expected = -1 if recv is None else buffers.signature_in(recv)
     execution.sent_label = max(expected, 0) if sent < 0 else sent
-    execution.expected = max(sent, 0) if expected < 0 else expected
+    execution.expected, execution.has_own_block = max(sent, 0) if expected < 0 else expected, False
     return execution
 
 
@@ -199,11 +203,9 @@ def prepare(
     """For a collective whose ranks all give `block_bytes`. The caller sets the signature of any other."""
     is_predefined = reduction is None or reduction.name is not None
     schedule = schedule_for(team, form, max(root, 0), in_place, is_predefined, block_bytes)
-    # Only where a block is a whole array on every rank can their shapes be compared.
-    keeps_shape = form == schedules.BCAST or (reduction is not None and form != schedules.REDUCE_SCATTER)
-    execution = execution_of(team, schedule, send, recv, root, headers.SIZED + block_bytes, keeps_shape)
+    execution = execution_of(team, schedule, send, recv, root, headers.SIZED + block_bytes)
     execution.block_bytes, execution.reduction = block_bytes, reduction
-    execution.op = reduction
+    execution.op, execution.has_own_block = reduction, form != schedules.ALLTOALLV
     return execution
 
 

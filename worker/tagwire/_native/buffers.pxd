@@ -50,7 +50,7 @@ cdef class Vector(Buffer):
 cpdef Buffer buffer_of(object data, bint writable)
 cpdef Slice slice_of(Buffer whole, Py_ssize_t start, Py_ssize_t length)
 cpdef Buffer part_of(Buffer whole, Py_ssize_t start, Py_ssize_t length)
-cpdef int signature_in(memory, bint keeps_shape) noexcept
+cpdef int signature_in(memory) noexcept
 cdef bint get_plain_view(object data, Py_buffer* view) noexcept
 cdef int get_view(object data, Py_buffer* view) except -1
 cdef bint may_hold_objects(const Py_buffer* view) noexcept

@@ -20,5 +20,5 @@ def slice_of(whole: Buffer, start: int, length: int) -> Buffer:
 def part_of(whole: Buffer, start: int, length: int) -> Buffer:
     """The same for any buffer."""
 
-def signature_in(memory: Buffer | list[Buffer] | None, keeps_shape: bool) -> int:
+def signature_in(memory: Buffer | list[Buffer] | None) -> int:
     """The type signature that these blocks share, or -1 if they have no bytes."""

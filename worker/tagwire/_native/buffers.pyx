@@ -431,14 +431,12 @@ cpdef Buffer buffer_of(object data, bint writable):
     return vector
 
 
-cpdef int signature_in(memory, bint keeps_shape) noexcept:
+cpdef int signature_in(memory) noexcept:
     cdef int found = -1, own
     if type(memory) is list:
         for block in <list>memory:
-            own = signature_in(block, False)
+            own = signature_in(block)
             found = own if found < 0 else found if own < 0 or own == found else contents.ANYTHING
     elif memory is not None and (<Buffer>memory).nbytes:
         found = (<Buffer>memory).signature
-        if found > contents.ELEMENT and not keeps_shape:
-            return contents.without_shape(found)
     return found

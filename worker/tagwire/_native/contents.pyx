@@ -9,6 +9,7 @@ cdef enum:
     BOOLEAN = 5
     TEXT = 6
     BFLOAT = 7
+    ONE_BYTE = SIGNED << SIZE_BITS  # Of a character or a signed integer.
     PRIME = 0x7FFF_FFFF
     BASE = 48271
 
@@ -40,7 +41,9 @@ cdef int element_from(int kind, int64_t size) noexcept:
     cdef int scale = 0
     while 1 << scale < size and scale < 7:
         scale += 1
-    return ANYTHING if kind == UNSIGNED and size == 1 else kind << SIZE_BITS | scale
+    if size == 1 and kind != BOOLEAN:
+        return ANYTHING if kind == UNSIGNED else ONE_BYTE
+    return kind << SIZE_BITS | scale
 
 
 cdef int element_of(str kind, int64_t size) noexcept:
@@ -49,7 +52,7 @@ cdef int element_of(str kind, int64_t size) noexcept:
 
 cdef inline int unless_raw(int element) noexcept:
     """Programs keep raw memory in every sort of one-byte item."""
-    return ANYTHING if element == SIGNED << SIZE_BITS or element == TEXT << SIZE_BITS else element
+    return ANYTHING if element == ONE_BYTE else element
 
 
 cdef int element_in(const Py_buffer* view) noexcept:
@@ -77,17 +80,22 @@ cdef bint is_view_of(int stated, int stored) noexcept:
         return True
     if stored & 7 == 1 and stated & 7 == 1:  # Most MPIs have no half floats, so those go as 16-bit integers.
         return REAL in (stored >> SIZE_BITS, stated >> SIZE_BITS) or stated >> SIZE_BITS == BFLOAT
+    if stated >> SIZE_BITS in (BOOLEAN, TEXT) and stored >> SIZE_BITS in (SIGNED, UNSIGNED):
+        return stated & 7 == stored & 7
     cdef int real = min(stated, stored), pair = max(stated, stored)
     return real >> SIZE_BITS == REAL and pair == (COMPLEX << SIZE_BITS | (real & 7) + 1)
 
 
 cdef int arrangement_of(const Py_buffer* view, int order) noexcept:
-    """0 unless it has two axes longer than 1, as only then does its order matter."""
+    """0 unless it has two axes longer than 1, as only then does its order matter.
+
+    Of the shape, only the last of those counts, which a block shares with the array that it is gathered into.
+    """
     cdef uint64_t shape = 0
     cdef int axes = 0
     for axis in range(view.ndim):
         if view.shape != NULL and view.shape[axis] > 1:
-            shape, axes = (shape + view.shape[axis]) * <uint64_t>0x9E37_79B9_7F4A_7C15, axes + 1
+            shape, axes = view.shape[axis] * <uint64_t>0x9E37_79B9_7F4A_7C15, axes + 1
     return <int>(shape >> (64 - BITS + SHAPE_SHIFT)) << SHAPE_SHIFT | order if axes > 1 else 0
 
 

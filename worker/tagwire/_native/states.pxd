@@ -34,3 +34,4 @@ cpdef enum:  # The bits of a send's mode.
     SYNCHRONOUS = 1
     BUFFERED = 2
     PICKLED = 4
+    BUFFERED_TO_SELF = 8  # tagwire's own API promises that, and MPI does not.

@@ -54,11 +54,14 @@ cpdef object run(Communicator comm, work, str name, op=None):
 
 cdef object finish_checked(Communicator comm, Routine routine, int64_t number):
     cdef Operation outer = comm.checked
+    cdef bint is_among_neighbors = routine.call.startswith(("Neighbor", "neighbor"))
     comm.checked = comm.operation(states.TASK, -1, 0, True)
     try:
         value = finish(comm, routine)
         usage.choose(False)
         usage.ended(comm.checked)
+        if comm.size == comm.loop.engine.size and not is_among_neighbors:
+            usage.all_have_met()
         return value
     finally:
         comm.checked = outer

@@ -143,7 +143,7 @@ def finish(
         _put_back(comm, receive, room)
         raise
     describe(comm, receive, status)
-    if receive.usage is not None:
+    if usage.is_on:
         usage.choose(timeout is not None)
         usage.ended(receive)
     if receive.has_odd_type:

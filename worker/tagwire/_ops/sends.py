@@ -72,7 +72,8 @@ def _checked(
         return send
     if send is comm.finished:
         send = _finished(comm, dest, tag, mode)
-    usage.sent(send, data, comm.sent_number if is_new else 0, not mode & states.BUFFERED)
+    is_buffered = mode & states.BUFFERED or (mode & states.BUFFERED_TO_SELF and dest == comm.rank and not send.sync)
+    usage.sent(send, data, comm.sent_number if is_new else 0, not is_buffered)
     return send
 
 

@@ -10,6 +10,7 @@ cdef list trace
 
 cpdef void record_entry(str name) noexcept
 cdef void note_time(int64_t now, int64_t waited_ns) noexcept
+cdef void pass_time_on() noexcept
 cdef void leave(str name, int64_t since) except *
 cdef int open_request(bint must_be_completed) except -1
 cdef void close_request(int opened_at, int64_t since, bint must_be_completed) except *

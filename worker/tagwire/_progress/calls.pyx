@@ -11,7 +11,7 @@ cdef enum:
 
 cdef bint are_recorded = False, is_untimed = False
 cdef int site = 0
-cdef int64_t began = 0, computed_until = 0
+cdef int64_t began = 0, computed_until = 0, latest_ns = 0
 cdef list trace = None
 cdef object send_trace = None
 
@@ -34,11 +34,17 @@ cdef void note_time(int64_t now, int64_t waited_ns) noexcept:
 
     A look at the clock would be most of what a profile costs, so this uses the one that the call makes anyway.
     """
-    global computed_until, is_untimed
-    if now - waited_ns > computed_until:
-        sites.figures[site].computing_ns += now - waited_ns - computed_until
-        computed_until = now - waited_ns
-    is_untimed = False
+    global computed_until, is_untimed, latest_ns
+    latest_ns, is_untimed = max(now - waited_ns - computed_until, 0), False
+    sites.figures[site].computing_ns += latest_ns
+    computed_until += latest_ns
+
+
+cdef void pass_time_on() noexcept:
+    """Nobody was waiting for a poll that found nothing, so the computing before it goes to the next call."""
+    global computed_until, latest_ns
+    sites.figures[site].computing_ns -= latest_ns
+    computed_until, latest_ns = computed_until - latest_ns, 0
 
 
 cdef void leave(str name, int64_t since) except *:

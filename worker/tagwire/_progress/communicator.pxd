@@ -56,6 +56,7 @@ cdef class Communicator(Team):
     cdef int64_t tag_of_collective(self, int64_t number) noexcept
     @cython.locals(result=Buffer)
     cdef tuple key_of(self, int64_t tag, int64_t signature)
+    cpdef void note_odd_own_block(self, int64_t tag, int expected, int64_t label) except *
     cpdef object borrow(self, object payload)
     cpdef Operation start(self, object work)
     cpdef bint is_revoked(self) except -1

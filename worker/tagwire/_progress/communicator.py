@@ -152,6 +152,11 @@ class Communicator(Team):
         self.post(receive, is_awaited, self.starting is None)
         return receive
 
+    def note_odd_own_block(self, tag: int, expected: int, label: int) -> None:
+        part = self.operation(states.RECEIVE, self.members[self.rank], tag, True)
+        part.label, part.found_label = expected, label
+        self.scope.odd_parts.setdefault(tag, {})[part.peer] = part
+
     def source_of(self, operation: Operation) -> int:
         return operation.peer if operation.peer < 0 else self.scope.ranks[operation.peer]
 
@@ -179,8 +184,6 @@ class Communicator(Team):
         self.recent[self.collectives % RECENT_COLLECTIVES], self.signature = tag, signature
         if self.starting is not None:
             self.starting.tag = tag
-        if usage.is_on:
-            self._check_collective(tag)
         lane = self.context | headers.INTERNAL
         if signature >= headers.SIZED and self.loop.engine.mismatches.differs(lane, tag, signature):
             now = self.loop.begin_call()
@@ -193,6 +196,8 @@ class Communicator(Team):
             refused = self.operation(states.TASK, -1, tag, True)
             refused.failure, refused.culprit = states.PEER_FAILED, self.members[self.scope.failed[0]]
             raise refused.error  # type: ignore[misc]
+        if usage.is_on:
+            self._check_collective(tag)
         return tag
 
     def _check_collective(self, tag: int) -> None:

@@ -2,5 +2,5 @@ from tagwire._engine.engine import Engine
 from tagwire_common.protocol.views import Caught
 
 def watch(engine: Engine) -> None: ...
-def latest() -> Caught | None:
-    """Without its line's source."""
+def latest() -> list[Caught]:
+    """Oldest first, and without their lines' source."""

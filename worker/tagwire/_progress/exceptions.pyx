@@ -1,4 +1,4 @@
-"""Remembers the latest exception that reached the program's own code.
+"""Remembers the latest exception at each of the last few places in the program's own code that one reached.
 
 A rank that catches one often skips a call, and the job then hangs somewhere else. Only the exception's type, its plain
 arguments and its place are kept, so nothing of the program's lives longer, and none of its code is run.
@@ -14,7 +14,7 @@ from tagwire._engine.engine cimport Engine
 from tagwire._native.system cimport monotonic_ns
 
 from tagwire_common import errors
-from tagwire_common.protocol.views import DEEPEST_SEARCH, LONGEST_TEXT, Caught, Frame, clipped
+from tagwire_common.protocol.views import DEEPEST_SEARCH, LONGEST_TEXT, Caught, Frame
 
 cdef extern from "raises.h":
     void watch_raises(void (*handler)(PyObject*, PyObject*) noexcept)
@@ -37,7 +37,8 @@ cdef extern from "Python.h":
 
 cdef enum:
     MONITORING_TOOL = 4  # Python keeps the lower numbers for debuggers, coverage and profilers.
-    MOST_PLACES = 64
+    MOST_PLACES = 32
+    REPEAT_NS = 1_000_000  # A loop that keeps raising at one place is noted no more often than this.
 
 # These steer a loop, and are no sign of trouble.
 cdef tuple ORDINARY = (
@@ -46,11 +47,10 @@ cdef tuple ORDINARY = (
 cdef int deepest = DEEPEST_SEARCH
 
 cdef Engine the_engine
-cdef object kind = None, code = None
-cdef list details = []
-cdef set places = set()
-cdef int offset
-cdef int64_t raised_at, traffic
+cdef dict caught = {}
+cdef object latest_code = None
+cdef int latest_offset
+cdef int64_t latest_at
 
 
 def watch(Engine engine):
@@ -77,35 +77,42 @@ cdef void upkeep() noexcept:
 
 cdef void note(PyObject* raised, PyObject* traceback) noexcept:
     """It is called for each frame that the exception reaches, which is then the first of its traceback."""
-    global kind, code, offset, details, raised_at, traffic
+    global latest_code, latest_offset, latest_at
+    cdef int offset = 0
+    cdef int64_t now
     cdef PyTracebackObject* entry = <PyTracebackObject*>traceback
     error = <object>raised
     if not PyTraceBack_Check(traceback) or not sites.is_program(code_of(entry.tb_frame)):
         return
     if PyErr_GivenExceptionMatches(error, ORDINARY):
         return
+    code = None
     for _ in range(deepest):
         if entry == NULL:
             break
         if sites.is_program(code_of(entry.tb_frame)):
             code, offset = code_of(entry.tb_frame), entry.tb_lasti
         entry = entry.tb_next
-    if len(places) < MOST_PLACES:
-        places.add((code.co_filename, PyCode_Addr2Line(<void*>code, offset)))
-    del details[:]
-    if (<PyBaseExceptionObject*>raised).args != NULL:
-        for argument in (<tuple>(<PyBaseExceptionObject*>raised).args)[:3]:
-            keep_if_plain(argument)
-    if PyErr_GivenExceptionMatches(error, OSError) and (<PyOSErrorObject*>raised).filename != NULL:
-        keep_if_plain(<object>(<PyOSErrorObject*>raised).filename)
-    kind, raised_at, traffic = PyType_GetName(raised.ob_type), monotonic_ns(), traffic_so_far()
+    now = monotonic_ns()
+    if code is latest_code and offset == latest_offset and now - latest_at < REPEAT_NS:
+        return
+    latest_code, latest_offset, latest_at = code, offset, now
+    place = code.co_filename, max(PyCode_Addr2Line(<void*>code, offset), 0), code.co_name
+    if caught.pop(place, None) is None and len(caught) == MOST_PLACES:
+        del caught[next(iter(caught))]
+    caught[place] = PyType_GetName(raised.ob_type), details_of(raised), now, traffic_so_far()
 
 
-cdef void keep_if_plain(value) except *:
-    if type(value) is str:
-        details.append((<str>value)[:LONGEST_TEXT])
-    elif type(value) is float or (type(value) is int and -(1 << 64) < value < 1 << 64):
-        details.append(value)
+cdef list details_of(PyObject* raised):
+    cdef PyObject* arguments = (<PyBaseExceptionObject*>raised).args
+    values = [] if arguments == NULL else list((<tuple>arguments)[:3])
+    if PyErr_GivenExceptionMatches(<object>raised, OSError) and (<PyOSErrorObject*>raised).filename != NULL:
+        values = values[1:] + [<object>(<PyOSErrorObject*>raised).filename]  # Its words say what its number does.
+    return [
+        (<str>value)[:LONGEST_TEXT] if type(value) is str else value
+        for value in values
+        if type(value) is str or type(value) is float or (type(value) is int and -(1 << 64) < value < 1 << 64)
+    ]
 
 
 cdef int64_t traffic_so_far() noexcept:
@@ -113,9 +120,8 @@ cdef int64_t traffic_so_far() noexcept:
 
 
 def latest():
-    if kind is None:
-        return None
-    text = f"{kind}: {', '.join([str(each) for each in details])}" if details else kind
-    where = Frame(code.co_filename, max(PyCode_Addr2Line(<void*>code, offset), 0), code.co_name)
-    all_places = [f"{clipped(str.rpartition(file, '/')[2])}:{line}" for file, line in list(places)]
-    return Caught(text, where, (monotonic_ns() - raised_at) / 1e9, traffic_so_far() - traffic, all_places)
+    found = []
+    for place, (kind, details, raised_at, traffic) in list(caught.items()):
+        text = f"{kind}: {', '.join([str(each) for each in details])}" if details else kind
+        found.append(Caught(text, Frame(*place), (monotonic_ns() - raised_at) / 1e9, traffic_so_far() - traffic))
+    return found

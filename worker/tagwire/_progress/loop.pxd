@@ -28,7 +28,7 @@ cdef class ProgressLoop:
     cdef Cores cores
     cdef int eventfd, wire_descriptor, wakeup
     cdef bint oversubscribed, has_leader, stirred
-    cdef unsigned long owner
+    cdef unsigned long owner, main_thread
     cdef str closed_because
     cdef int waiting, sleeping
     cdef uint32_t news

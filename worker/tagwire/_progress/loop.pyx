@@ -102,12 +102,13 @@ cdef class ProgressLoop:
             self.spin_ns = 0 if oversubscribed else tuning.ZMQ_SPIN_NS
         self.wakeup = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self.waits, self.times = {}, WaitTimes(engine)
-        self.polls = Polls(engine, self.times)
+        self.polls, self.main_thread = Polls(engine, self.times), self.times.main_thread
         defer_signal_handlers()
 
     def drain(self):
         cdef int64_t now = self.begin_call()
         try:
+            self.polls.end_if_abandoned()
             self.engine.begin_leaving()
         finally:
             self.end_news(now)
@@ -190,6 +191,7 @@ cdef class ProgressLoop:
             with nogil:
                 usleep(50)
         self.owner = me
+        self.polls.main_has_called |= me == self.main_thread
         pause_collector()
         buffers.deferring_thread = me
         return 0
@@ -245,6 +247,7 @@ cdef class ProgressLoop:
             self.engine.mismatches.audit(now)
             release_idle_memory(now)
             exceptions.upkeep()
+            self.polls.end_if_abandoned()
         busy = self.transports.progress(self.engine, goal, now)
         # A sleeper may trust a descriptor whose edge this has just used up.
         self.stirred |= busy

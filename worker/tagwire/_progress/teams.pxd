@@ -16,6 +16,7 @@ cdef class Team:
     cpdef int64_t begin_collective(self, str operation, int root=*, int64_t signature=*) except -1
     cpdef Operation send_part(self, Buffer data, int dest, int64_t tag, int64_t signature, int64_t label, bint is_object)
     cpdef Operation receive_part(self, Buffer room, int source, int64_t tag, int64_t signature, int64_t label, bint is_awaited)
+    cpdef void note_odd_own_block(self, int64_t tag, int expected, int64_t label) except *
     cpdef object borrow(self, object payload)
 
 

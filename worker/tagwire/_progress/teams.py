@@ -42,6 +42,9 @@ class Team:
         """
         raise NotImplementedError
 
+    def note_odd_own_block(self, tag: int, expected: int, label: int) -> None:
+        """The block that this rank sends itself contradicts the type signature of its result."""
+
     def borrow(self, payload: Any) -> Any:
         """Gives a blocking collective of objects a payload of the program's, in a form that can be relocated.
 

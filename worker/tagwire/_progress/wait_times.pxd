@@ -12,12 +12,13 @@ cdef class WaitTimes:
     cdef Sender sender
     cdef int64_t counted_until
     cdef unsigned long main_thread
-    cdef int blocked, main_clock
+    cdef int blocked
 
     cdef bint in_main_thread(self) noexcept
     cdef int64_t cpu_ns(self) noexcept
     cdef int64_t total(self) noexcept
     cdef int64_t add(self, int peer, int site, int64_t since, int64_t until) noexcept
+    cdef void change(self, int peer, int site, int64_t ns) noexcept
     cdef void begin(self, Waiter waiter) noexcept
     cdef void add_turn(self, Waiter waiter, int64_t since, int64_t until) noexcept
     cdef void end(self, Waiter waiter) noexcept

@@ -2,7 +2,7 @@
 
 The figures are in its telemetry and grow during a wait, so the broker can tell from any two readings who held up whom
 between them. Time in which several threads wait counts once. A wait in another thread than the main one counts only
-while the main one is idle, and until another sends: a thread that listens for messages does not make a busy rank a
+while the others are idle, and until another sends: a thread that listens for messages does not make a busy rank a
 waiting one.
 """
 
@@ -11,7 +11,7 @@ import sys
 cimport cython
 from cpython.pythread cimport PyThread_get_thread_ident
 from libc.stdint cimport INT64_MAX
-from posix.time cimport CLOCK_THREAD_CPUTIME_ID, clock_gettime, timespec
+from posix.time cimport CLOCK_PROCESS_CPUTIME_ID, CLOCK_THREAD_CPUTIME_ID, clock_gettime, timespec
 from posix.types cimport clockid_t
 
 cimport tagwire._native.metrics as metrics
@@ -21,9 +21,6 @@ cimport tagwire._progress.calls as calls
 cdef enum:
     BRIEF_NS = 50_000  # A wait that is no longer is not worth a system call.
 
-cdef extern from "<pthread.h>":
-    ctypedef unsigned long pthread_t
-    int pthread_getcpuclockid(pthread_t thread, clockid_t* clock)
 
 
 cdef int64_t read_clock(clockid_t clock) noexcept:
@@ -34,19 +31,16 @@ cdef int64_t read_clock(clockid_t clock) noexcept:
 @cython.final
 cdef class WaitTimes:
     def __init__(self, engine):
-        cdef clockid_t clock = CLOCK_THREAD_CPUTIME_ID
         threading = sys.modules.get("threading")  # Without it, there is hardly another thread.
         self.metrics, self.sender = engine.metrics, engine.sender
         self.main_thread = PyThread_get_thread_ident() if threading is None else threading.main_thread().ident
-        pthread_getcpuclockid(self.main_thread, &clock)
-        self.main_clock = clock
 
     cdef bint in_main_thread(self) noexcept:
         return <unsigned long>PyThread_get_thread_ident() == self.main_thread
 
     cdef int64_t cpu_ns(self) noexcept:
-        """That of the calling thread and the main one."""
-        return read_clock(CLOCK_THREAD_CPUTIME_ID) + (0 if self.in_main_thread() else read_clock(self.main_clock))
+        """That of all the rank's threads."""
+        return read_clock(CLOCK_PROCESS_CPUTIME_ID)
 
     cdef int64_t total(self) noexcept:
         return self.metrics.words[metrics.WAITED_NS]
@@ -57,10 +51,13 @@ cdef class WaitTimes:
         if ns <= 0:
             return 0
         self.counted_until = until
+        self.change(peer, site, ns)
+        return ns
+
+    cdef void change(self, int peer, int site, int64_t ns) noexcept:
         self.metrics.words[metrics.WAITED_NS] += ns
         sites.figures[site].waiting_ns += ns
         self.attribute(peer, ns)
-        return ns
 
     cdef void begin(self, Waiter waiter) noexcept:
         waiter.site, waiter.unattributed_ns, waiter.departures = calls.site, 0, self.sender.departures
@@ -70,7 +67,7 @@ cdef class WaitTimes:
         if waiter.is_main:
             self.block(1)
         else:
-            waiter.main_cpu_ns = 0
+            waiter.others_cpu_ns = 0
 
     cdef void add_turn(self, Waiter waiter, int64_t since, int64_t until) noexcept:
         cdef int64_t cpu_ns
@@ -79,9 +76,9 @@ cdef class WaitTimes:
             if waiter.call is not None and waiter.departures != self.sender.departures:
                 return
             if until - waiter.since > BRIEF_NS:
-                cpu_ns = read_clock(self.main_clock)
-                since += cpu_ns - waiter.main_cpu_ns if waiter.main_cpu_ns else 0
-                waiter.main_cpu_ns = cpu_ns
+                cpu_ns = self.cpu_ns() - read_clock(CLOCK_THREAD_CPUTIME_ID)
+                since += max(cpu_ns - waiter.others_cpu_ns, 0) if waiter.others_cpu_ns else 0
+                waiter.others_cpu_ns = cpu_ns
         cdef int peer = waiter.awaited_peer()
         cdef int64_t ns = self.add(peer, waiter.site, since, until)
         waiter.unattributed_ns += ns if peer < 0 else 0

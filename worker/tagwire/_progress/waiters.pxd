@@ -15,7 +15,7 @@ cdef class Waiter:
     # For `WaitTimes`.
     cdef int site
     cdef bint is_main
-    cdef int64_t unattributed_ns, departures, main_cpu_ns
+    cdef int64_t unattributed_ns, departures, others_cpu_ns
 
     cpdef bint satisfied(self) except -1
     cdef int awaited_peer(self) noexcept

@@ -235,6 +235,8 @@ cdef void polled_in_vain(bint busy, str call, Operation operation, list listed, 
     cdef int peer = -1 if any_will_do else peer_awaited_by(operation)
     if the_loop.polls.missed(peer, the_loop.transports.backlog.now) and (operation is not None or listed is not None):
         the_loop.polls.remember(call, "any" if any_will_do else "all", [operation] if listed is None else listed)
+    if calls.are_recorded:
+        calls.pass_time_on()
     the_loop.metrics.add(metrics.POLLS, 1)
     polls_in_vain += 1
     # A yield costs more than a poll, so a rank with a core of its own gives way only now and then.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from tagwire._engine.engine import Engine
-from tagwire._native import sites
+from tagwire._native import contents, sites
 from tagwire._progress.pending import Pending, copy_of
 from tagwire._progress.waiters import Waiter
 from tagwire._progress.waiting import await_sites
@@ -42,9 +42,14 @@ def own_wait(waiter: Waiter) -> Wait:
     return _wait(snapshot.own_wait(waiter), time.monotonic_ns(), sites.frame_of(sites.here()))
 
 
-def unreceived(engine: Engine) -> list[Envelope]:
+def unreceived(engine: Engine, with_every_site: bool = False) -> list[Envelope]:
     """Followed by the latest sends, as `moving`: only the broker can tell whether those were received."""
-    entries = [*engine.receiver.unexpected.entries(LISTED_ENVELOPES), *engine.sender.unreceived]
+    held = [*engine.receiver.unexpected.entries(LISTED_ENVELOPES), *list(engine.receiver.claimed)[:LISTED_ENVELOPES]]
+    if with_every_site:  # A check names every line that has sent one.
+        listed = {(each.peer, each.label >> contents.BITS) for each in held}
+        others = {(each.peer, each.label >> contents.BITS): each for each in engine.receiver.unexpected.entries()}
+        held += [each for key, each in others.items() if key not in listed]
+    entries = [*held, *engine.sender.unreceived]
     return _envelopes(list(map(copy_of, entries)), time.monotonic_ns()) + [
         replace(addressed(peer, context, tag), kind="send", state="moving", nbytes=nbytes, site=site)
         for peer, context, tag, nbytes, site in engine.sender.latest_departures()
@@ -87,11 +92,11 @@ def _describe(taken: snapshot.Snapshot) -> RankView:
 def _polling(taken: snapshot.Snapshot, generalized: Container[int]) -> Polling | None:
     if not taken.polls:
         return None
-    seconds, asked = (taken.now_ns - taken.polling_since) / 1e9, []
-    for call, mode, site, needs in taken.polls:
-        described = _needs(needs, generalized)
-        # No blocking call has a negative serial.
-        asked.append(Wait(call, -taken.polling_serial, mode, described, False, seconds, _frame(site)))
+    asked = [  # No blocking call has a negative serial.
+        Wait(call, -since, mode, _needs(needs, generalized), False, (taken.now_ns - since) / 1e9, _frame(site))
+        for call, mode, site, needs, since in taken.polls
+    ]
+    seconds = (taken.now_ns - taken.polling_since) / 1e9
     return Polling(asked, seconds, taken.polling_idle_ns / 1e9, taken.polls_in_main_thread)
 
 

@@ -3,9 +3,10 @@
 from tagwire_common.limits import MAX_LOCAL_RANKS
 from tagwire_common.protocol.metric_names import COUNTERS, GAUGES, HISTOGRAM_BOUNDS, HISTOGRAMS
 
-# A rank's telemetry is 8-byte words: counters, gauges, histograms, its current wait, and then these for each peer.
+# A rank's telemetry is 8-byte words: counters, gauges, histograms, its waiting, and then these for each peer.
 HISTOGRAM_WORDS = HISTOGRAM_BOUNDS + 2
-WAITING_UNTIL_WORD = len(COUNTERS) + len(GAUGES) + len(HISTOGRAMS) * HISTOGRAM_WORDS
+WAITED_WORD = len(COUNTERS) + len(GAUGES) + len(HISTOGRAMS) * HISTOGRAM_WORDS
+WAITING_UNTIL_WORD = WAITED_WORD + 1
 WAIT_WORD = WAITING_UNTIL_WORD + 1
 PEERS_WORD = 712
 PEER_FIELDS = ("messages_sent", "bytes_sent", "messages_matched", "packets_sent", "packets_taken", "waited_for_ns")

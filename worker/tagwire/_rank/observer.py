@@ -48,6 +48,7 @@ class Observer:
         """Only now is it too late to complete a request, and a rank that has failed is not expected to."""
         with self.lock:
             self._has_left = True
+            usage.compare_unwaited(True)
             observed = replace(self._observe(), steps=steps.taken() if self._config.check else Steps(), caught=caught())
             if self._config.check and has_succeeded:
                 for site in range(sites.count() + 1):
@@ -83,7 +84,9 @@ class Observer:
     def _observe(self) -> Observations:
         found = [wording.mistake_of(key, count, self._config.rank) for key, count in list(mistakes.counts.items())]
         wanted = range(sites.count() + 1) if self._has_thread else ()
-        return Observations({site: self._site(site) for site in wanted}, found)
+        return Observations(
+            {site: self._site(site) for site in wanted}, found, has_all_collectives=collectives.is_whole
+        )
 
     def _site(self, site: int) -> Site:
         where, figures = sites.frame_of(site), sites.figures_of(site)
@@ -99,9 +102,10 @@ class Observer:
             self._membership.report(lambda: control.Observed(news, list(map(_described, logs))))
 
 
-def caught() -> Caught | None:
-    latest = exceptions.latest()
-    return latest and replace(latest, text=clipped(latest.text), where=stacks.with_source(latest.where))
+def caught() -> list[Caught]:
+    return [
+        replace(each, text=clipped(each.text), where=stacks.with_source(each.where)) for each in exceptions.latest()
+    ]
 
 
 def _described(log: collectives.Log) -> CollectiveLog:

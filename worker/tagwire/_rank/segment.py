@@ -58,6 +58,7 @@ def decode_telemetry(block: bytes, wait_version_now: Callable[[], bytes] | None 
         counters=dict(zip(metric_names.COUNTERS, words, strict=False)),
         gauges=dict(zip(metric_names.GAUGES, words[gauges_start:], strict=False)),
         histograms=histograms,
+        waited_ns=words[layout.WAITED_WORD],
         wait=_decode_wait(block, words, wait_version_now),
         **{name: words[layout.PEERS_WORD + index :: stride] for index, name in enumerate(layout.PEER_FIELDS)},
     )

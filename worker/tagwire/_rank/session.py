@@ -113,7 +113,9 @@ class Session:
             reports.attempt(lambda: self.observer.leave(drained and not self.loop.engine.failures.any))
         if drained:
             engine = self.loop.engine
-            self._membership.report(lambda: control.Leaving(inspection.unreceived(engine)), control.Leaving([]))
+            self._membership.report(
+                lambda: control.Leaving(inspection.unreceived(engine, self.config.check)), control.Leaving([])
+            )
             if self._sockets and self.loop.transports.framed:
                 self.loop.transports.framed.acknowledge_all()
                 self._sockets.close()

@@ -32,12 +32,11 @@ class Snapshot:
     schedules: int
     telemetry: bytes
     has_native_callers: bool
-    polls: list[tuple[str, Literal["all", "any"], int, list[Pending]]]
-    """The call, mode, site and needs of each."""
+    polls: list[tuple[str, Literal["all", "any"], int, list[Pending], int]]
+    """The call, mode, site, needs and start of each."""
     polls_in_main_thread: bool
     polling_since: int
     polling_idle_ns: int
-    polling_serial: int
 
 def take(session: Session) -> Snapshot: ...
 def own_wait(waiter: Waiter) -> WaitCopy: ...

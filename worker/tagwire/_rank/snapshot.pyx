@@ -70,7 +70,7 @@ cdef class Snapshot:
     cdef readonly bytes telemetry
     cdef readonly bint has_native_callers, polls_in_main_thread
     cdef readonly list polls
-    cdef readonly int64_t polling_since, polling_idle_ns, polling_serial
+    cdef readonly int64_t polling_since, polling_idle_ns
 
 
 def take(session):
@@ -156,8 +156,8 @@ cdef void copy_polls(Snapshot snapshot, Polls polls) except *:
     """A rank that has missed several of its turns has stopped polling."""
     snapshot.polls = []
     if polls.latest and not polls.has_had_traffic() and snapshot.now_ns - polls.latest < 3 * polls.gap + POLLING_SLACK_NS:
-        snapshot.polls = list(polls.asked.values())
-        snapshot.polling_since, snapshot.polling_serial = polls.since, polls.serial
+        snapshot.polls = polls.current()
+        snapshot.polling_since = polls.since
         snapshot.polls_in_main_thread = polls.in_main_thread
         # The time since its latest poll is taken to be like the rest.
         share = <double>polls.idle_ns / max(polls.latest - polls.since, 1)

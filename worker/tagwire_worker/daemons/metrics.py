@@ -67,7 +67,6 @@ _COUNTERS = (
     _Family("retransmissions", "retransmissions", "Frames sent again, because their receiver reported a gap."),
     _Family("truncations", "truncations", "Messages that did not fit the receive's buffer."),
     _Family("blocked_seconds", "blocked_ns", "Time spent waiting in blocking calls.", divisor=1e9),
-    _Family("waited_seconds", "waited_ns", "Time not spent computing: blocked, polling or awaiting.", divisor=1e9),
     _Family("empty_polls", "polls", "Calls of test or iprobe that found nothing."),
     _Family("refused_frames", "refused_frames", "Malformed, oversized or stale frames that a rank dropped."),
     _Family("refused_connections", "refused_connections", "Connections to a rank that failed to authenticate."),

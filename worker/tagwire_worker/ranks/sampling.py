@@ -56,11 +56,12 @@ class Sampler:
 
     def _sample_rank(self, rank: Rank) -> None:
         layout = self._layout_of(rank)
-        if layout is None or not rank.inspected or rank.debugged_at or self._is_waiting(rank.local_rank):
+        is_over = rank.leaving or not rank.inspected
+        if layout is None or is_over or rank.debugged_at or self._is_waiting(rank.local_rank):
             return
         reader = self._readers.get(rank)
         if reader is None or reader.layout is not layout:
             reader = self._readers[rank] = LineReader(rank.pid, layout)
         weights = self._weights[rank]
         if (line := reader.program_line()) and (line in weights or len(weights) < MOST_SITES):
-            weights[line] += round(self._pause * 1e4)
+            weights[line] += round(self._pause * 1e6 * max(len(self._turns) / _RANKS_AT_ONCE, 1))

@@ -21,12 +21,14 @@ def at_the_end(
     observed: Mapping[int, Observations], logs: CollectiveLogs, exits: list[RankExited], is_checked: bool
 ) -> list[Finding]:
     """`exits` is empty unless the job ran its course, as anything else leaves messages behind."""
+    is_whole = exits and logs.is_whole and all(each.has_all_collectives for each in observed.values())
+    skipped = logs.skipped() if is_whole else []
     logs.compare_the_rest()
     disagreements = logs.found() or leftovers.disagreements(exits)
-    found = [*disagreements, *_of_ranks(observed)]
+    found = [*disagreements, *skipped, *_of_ranks(observed)]
     if is_checked:
         found += buffering.dependences({rank: each.steps for rank, each in observed.items()})
-        found += leftovers.unreceived(never_received(exits), with_collectives=not disagreements)
+        found += leftovers.unreceived(never_received(exits))
     return merged(found, observed)
 
 

@@ -6,7 +6,8 @@ buffering. One of them is let go, as it was in the real run, and the replay goes
 
 A counterpart that is not in the records counts as having begun, so missing records only hide cycles. The replay keeps
 the real run's matches, though, and a rank that took whichever message came first might have taken another. So a cycle
-is not reported if one of its ranks could still have made such a choice differently.
+is not reported if one of its ranks could still have made such a choice differently. Past a gap in the records,
+that is any choice since the last collective of all ranks: no message that is sent after one can come before it.
 """
 
 from collections import Counter, defaultdict
@@ -47,7 +48,6 @@ class _Rank:
         ]
         self.events = sorted(events, key=lambda event: -event[0])
         """The next one last."""
-        self.has_choices = any(step.is_choice for step in record.steps)
         self.open_choices: list[_Token] = []
 
     @property
@@ -115,7 +115,7 @@ class _Replay:
                 rank.open_choices.pop()
         if any(rank.open_choices for rank in cycle):
             return False
-        return not (any(rank.has_choices for rank in cycle) and any(rank.is_past_a_gap for rank in cycle))
+        return not (any(rank.step.is_after_choice for rank in cycle) and any(rank.is_past_a_gap for rank in cycle))
 
 
 def dependences(records: Mapping[int, Steps]) -> list[Found]:

@@ -36,6 +36,8 @@ class CollectiveLogs:
         self._pending: dict[int, dict[int, _Pending]] = {}
         """By context and rank."""
         self._names: dict[int, str] = {}
+        self.is_whole = True
+        """No log has been lost or cut short."""
         self._count = 0
         self._out_of_step: set[int] = set()
         self._found: dict[object, Found] = {}
@@ -47,6 +49,7 @@ class CollectiveLogs:
         ranks = self._pending.setdefault(log.context, {})
         self._names[log.context] = log.name
         if rank in ranks and ranks[rank].end != log.first:  # A log was lost.
+            self.is_whole = False
             self._count -= len(ranks.pop(rank).calls)
         ranks.setdefault(rank, _Pending(log.first)).calls.extend(
             map(calls.__getitem__, memoryview(log.order).cast("H"))
@@ -55,7 +58,19 @@ class CollectiveLogs:
         if len(ranks) == log.size:
             self._compare(log.context)
         if self._count > _MOST_PENDING:
+            self.is_whole = False
             self.compare_the_rest()
+
+    def skipped(self) -> list[Found]:
+        """For whole logs of a job that is over: the calls that are still waiting for some other rank's."""
+        found = []
+        for context, ranks in self._pending.items():
+            if context not in self._out_of_step:
+                first = min(ranks.values(), key=lambda each: each.first).calls[0].arguments
+                parts = [Part(rank, each.calls[0].arguments.site, "calls it") for rank, each in sorted(ranks.items())]
+                text = f"not every rank of {self._names[context] or 'a communicator'} called {first.operation}"
+                found.append(Found("collective_skipped", text, parts, max(len(each.calls) for each in ranks.values())))
+        return found
 
     def compare_the_rest(self) -> None:
         for context in list(self._pending):

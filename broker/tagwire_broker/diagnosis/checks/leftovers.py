@@ -35,19 +35,20 @@ def disagreements(exits: Iterable[RankExited]) -> list[Found]:
     return list(found.values())
 
 
-def unreceived(messages: list[Unreceived], with_collectives: bool) -> list[Found]:
-    """Those that are only counted are put down to the last line that is known to have sent one the same way."""
-    found = []
-    known: dict[tuple[int, int], Unreceived] = {}
+def unreceived(messages: list[Unreceived]) -> list[Found]:
+    """Those that are only counted are put down to a line if no other is known to have sent one the same way."""
+    ways: dict[tuple[int, int], list[Unreceived]] = {}
     for each in messages:
-        like = known.get((each.source, each.dest), each) if each.nbytes is None else each
-        known[each.source, each.dest] = like
-        parts = [Part(each.source, like.site, "sends it"), Part(each.dest, 0, "does not receive it")]
-        if like.collective is None:
-            found.append(Found("message_not_received", "a message was never received", parts, each.count))
-        elif with_collectives:
-            parts = [Part(each.source, like.site, "calls it"), Part(each.dest, 0, "does not")]
-            found.append(
-                Found("collective_skipped", f"not every rank called {like.collective}", parts, each.count, each.dest)
-            )
+        ways.setdefault((each.source, each.dest), []).append(each)
+    found = []
+    for (source, dest), alike in ways.items():
+        listed = [each for each in alike if each.nbytes is not None]
+        unlisted = sum(each.count for each in alike if each.nbytes is None)
+        sites = dict.fromkeys(each.site for each in listed if each.collective is None) if listed else [0]
+        for site in sites:
+            own = [each for each in listed if each.site == site and each.collective is None]
+            count = sum(each.count for each in own) + (unlisted if len(own) == len(listed) else 0)
+            role = f"sends it with tag {own[0].tag}" if len(own) == 1 and own[0].tag is not None else "sends it"
+            parts = [Part(source, site, role), Part(dest, 0, "does not receive it")]
+            found.append(Found("message_not_received", "a message was never received", parts, count))
     return found

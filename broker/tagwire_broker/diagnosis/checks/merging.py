@@ -14,18 +14,18 @@ LISTED = 100
 _ADVICE: dict[Cause, str] = {
     "type_mismatch": "The bytes are copied as they are. Use one dtype on both sides, or bytes if that is meant.",
     "order_mismatch": "The items end up in the wrong places. Use one order on both sides.",
-    "object_into_buffer": "The buffer gets a pickle. send goes with recv, and Send with Recv.",
+    "object_into_buffer": "The buffer gets a pickle. Receive an object with recv, or send a buffer.",
     "count_mismatch": "Each block must have the same size at its sender and at its receiver.",
     "wrong_datatype": "Leave the datatype out, so that it follows from the array.",
     "send_buffer_changed": "The receiver may get old or new values. Wait for the request first, or send a copy.",
-    "overlapping_buffers": "Give each its own memory, or use IN_PLACE or Sendrecv_replace where that is meant.",
-    "request_not_completed": "Wait for the request, test it until it is done, or free it.",
+    "overlapping_buffers": "Give each its own memory, or use the call's form that works in place.",
+    "request_not_completed": "Wait for the request, or test it until it is done.",
     "message_not_received": "Look for a wrong tag or rank, or for loops that send more than they receive.",
     "collective_mismatch": "Every rank of a communicator must call the same collectives, in the same order, alike.",
     "collective_skipped": "Every rank of a communicator must call each collective.",
     "needs_buffering": (
         "With longer messages, or under another MPI, this deadlocks. "
-        "Use Sendrecv or Isend, or put the calls in an order that needs no buffer."
+        "Use sendrecv or a non-blocking send, or put the calls in an order that needs no buffer."
     ),
 }
 
