@@ -1,6 +1,7 @@
 """Logs each collective's arguments, for the broker to compare among the ranks. That takes no message of the job's."""
 
 cimport cython
+from libc.string cimport memcmp
 
 cdef enum:
     MOST_DISTINCT = 4096
@@ -20,10 +21,10 @@ cdef class Log:
     pass
 
 
-cdef Log add(Log log, int64_t context, int size, name, int64_t number, tuple key):
+cdef Log add(Log log, int64_t context, int size, name, int64_t number, Call* call):
     """Returns the communicator's log from now on."""
     global unreported, is_whole
-    cdef int index
+    cdef int index, slot = call.site % RECENT
     if unreported >= MOST_UNREPORTED:
         is_whole = False
         return None
@@ -32,10 +33,13 @@ cdef Log add(Log log, int64_t context, int size, name, int64_t number, tuple key
         log.context, log.size, log.name, log.first, log.calls, log.order = context, size, name, number, {}, bytearray()
         logs.append(log)
         unreported += COST_OF_A_LOG
-    index = log.calls.get(key, -1)
-    if index < 0:
-        index = log.calls[key] = len(log.calls)
-        unreported += COST_OF_A_DISTINCT_CALL
+    if memcmp(call, &log.recent[slot], sizeof(Call)):
+        key = call.site, call.kind, call.sizes, call.element, call.is_blocking != 0, <str>call.reduction
+        if key not in log.calls:
+            log.calls[key] = len(log.calls)
+            unreported += COST_OF_A_DISTINCT_CALL
+        log.recent[slot], log.recent_indexes[slot] = call[0], log.calls[key]
+    index = log.recent_indexes[slot]
     log.order.append(index & 0xFF)
     log.order.append(index >> 8)
     log.count += 1

@@ -13,7 +13,7 @@ cdef object began(
     Scope scope, name, log, int64_t tag, int64_t sizes, Operation task, bint is_blocking, op, list read, list written
 )
 cdef void ended(Operation operation) except *
-cdef void all_have_met() noexcept
+cdef void all_have_met(int64_t tag) noexcept
 cdef void watch(Operation send) except *
 cpdef void compare_unwaited(bint is_leaving) except *
 cdef void given_up(Operation operation) except *

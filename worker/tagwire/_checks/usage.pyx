@@ -5,6 +5,7 @@ cimport cython
 cimport tagwire._checks.buffers as buffers
 cimport tagwire._checks.collectives as collectives
 cimport tagwire._checks.steps as steps
+from tagwire._native.arithmetic cimport Reduction
 cimport tagwire._native.contents as contents
 cimport tagwire._native.headers as headers
 cimport tagwire._native.sites as sites
@@ -22,7 +23,7 @@ cdef enum:
 cdef list unwaited = []
 cdef bint is_on = False, is_choosing = False, has_probed = False
 cdef int64_t NEIGHBOR = CODES["neighbor"] << CODE_SHIFT
-cdef frozenset PREDEFINED = frozenset("SUM PROD MIN MAX LAND LOR LXOR BAND BOR BXOR MINLOC MAXLOC".split())
+cdef dict PREDEFINED = {name: name for name in "SUM PROD MIN MAX LAND LOR LXOR BAND BOR BXOR MINLOC MAXLOC".split()}
 cdef object latest_name = None
 cdef str latest_reduction = PROGRAMS_FUNCTION
 
@@ -114,20 +115,21 @@ cdef object began(
     if task is not None:
         follow(task, step, kind != NEIGHBOR)
     element = (<Buffer>(read or written)[0]).signature & contents.ELEMENT if read or written else contents.ANYTHING
-    key = site, kind, sizes, element, is_blocking, name_of(op)
-    return collectives.add(log, scope.context, len(scope.members), name, number, key)
+    reduction = name_of(op)
+    cdef collectives.Call call = collectives.Call(site, kind, sizes, element, is_blocking, <void*>reduction)
+    return collectives.add(log, scope.context, len(scope.members), name, number, &call)
 
 
 cdef str name_of(op):
     global latest_name, latest_reduction
     if op is None:
         return ""
-    name = getattr(op, "name", None)
+    name = (<Reduction>op).name if isinstance(op, Reduction) else getattr(op, "name", None)
     if name is latest_name:
         return latest_reduction
     latest_name = name if type(name) is str else None
     name = (<str>name).partition(" ")[0] if type(name) is str else None  # A kernel's has its type as well.
-    latest_reduction = name if name in PREDEFINED else PROGRAMS_FUNCTION
+    latest_reduction = PREDEFINED.get(name, PROGRAMS_FUNCTION)
     return latest_reduction
 
 
@@ -148,8 +150,9 @@ cdef void ended(Operation operation) except *:
     buffers.release(pending, not operation.failure and not operation.cancelled)
 
 
-cdef void all_have_met() noexcept:
-    steps.is_after_choice = False
+cdef void all_have_met(int64_t tag) noexcept:
+    """For a blocking collective of all the job's ranks."""
+    steps.is_after_choice &= tag & (1 << headers.NUMBER_SHIFT) - 1 == NEIGHBOR
 
 
 cdef void watch(Operation send) except *:

@@ -54,18 +54,20 @@ cpdef object run(Communicator comm, work, str name, op=None):
 
 cdef object finish_checked(Communicator comm, Routine routine, int64_t number):
     cdef Operation outer = comm.checked
-    cdef bint is_among_neighbors = routine.call.startswith(("Neighbor", "neighbor"))
-    comm.checked = comm.operation(states.TASK, -1, 0, True)
+    if outer is not None or comm.spare_checked is None:
+        comm.spare_checked = comm.operation(states.TASK, -1, 0, True)
+    comm.checked, comm.spare_checked.usage = comm.spare_checked, None
     try:
         value = finish(comm, routine)
         usage.choose(False)
         usage.ended(comm.checked)
-        if comm.size == comm.loop.engine.size and not is_among_neighbors:
-            usage.all_have_met()
+        if comm.size == comm.loop.engine.size:
+            usage.all_have_met(comm.tag_of_collective(number))
         return value
     finally:
         comm.checked = outer
-        mistakes.compare_parts(comm.scope, comm.tag_of_collective(number), 0)
+        if comm.scope.odd_parts:
+            mistakes.compare_parts(comm.scope, comm.tag_of_collective(number), 0)
 
 
 cdef object finish(Communicator comm, Routine routine):

@@ -31,7 +31,7 @@ cdef class Communicator(Team):
     cdef set running_tasks
     cdef int64_t collectives, agreements, signature, sent_number
     cdef int64_t recent[8]
-    cdef Operation starting, checked
+    cdef Operation starting, checked, spare_checked
     cdef Routine blocking, starting_routine
     cdef object log
     cdef object interrupted

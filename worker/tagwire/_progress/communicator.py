@@ -41,6 +41,7 @@ class Communicator(Team):
     """The blocking collective under way."""
     checked: Operation | None
     """What stands for that under `--check`."""
+    spare_checked: Operation | None
     sent_number: int
     """That of its latest message, or 0 if that has yet to leave."""
     log: Any
