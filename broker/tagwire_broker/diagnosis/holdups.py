@@ -6,7 +6,8 @@ spent clearly the most time computing, and the job cannot gain more than its lea
 """
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from tagwire_common.protocol.messages import RankExited, RankSnapshot
 
@@ -16,8 +17,7 @@ _NOTABLE_PART_FOR_ANY = 0.2
 _CANDIDATES = 8
 
 
-@dataclass(frozen=True)
-class Times:
+class Times(Struct, frozen=True):
     """One rank's, over some span."""
 
     seconds: float
@@ -32,8 +32,7 @@ class Times:
         return self.seconds - self.waited
 
 
-@dataclass(frozen=True)
-class Holdup:
+class Holdup(Struct, frozen=True):
     ranks: list[int]
     waiters: list[int]
     gain: float

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
-from statistics import median
 
 from tagwire_broker.diagnosis import holdups, words
 from tagwire_broker.diagnosis.holdups import Holdup, Times
@@ -139,6 +138,8 @@ def _line_with_most_excess(
     rank: _Rank, others: list[_Rank], seconds: Callable[[_Rank], ByLine], gain: float
 ) -> Line | None:
     """Over what the others usually spend there. A line that explains little of the gain is not named."""
+    from statistics import median  # Every job ends with a profile, and few need this slow import.
+
     longest = sorted(seconds(rank).items(), key=lambda item: -item[1])[:_LISTED_LINES]
     excess = {line: own - median(seconds(other).get(line, 0.0) for other in others) for line, own in longest}
     line = max(excess, key=excess.__getitem__, default=None)

@@ -1,7 +1,8 @@
 """Compares the arguments of each collective among its ranks, as their logs come in."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from tagwire_broker.diagnosis import words
 from tagwire_broker.diagnosis.checks.merging import LISTED, Found
@@ -21,10 +22,9 @@ class _Call:
         self.arguments = arguments
 
 
-@dataclass
-class _Pending:
+class _Pending(Struct):
     first: int
-    calls: list[_Call] = field(default_factory=list)
+    calls: list[_Call] = []
 
     @property
     def end(self) -> int:
