@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from tagwire_common.protocol.observations import MistakeKind
 from tagwire_common.protocol.views import Envelope, Frame
 
 Verdict = Literal["queued", "running", "waiting", "deadlock", "finished"]
@@ -30,16 +31,9 @@ Cause = Literal[
     "unproven",
     "debugged_rank",
     "caught_exception",
-    "type_mismatch",
-    "order_mismatch",
-    "object_into_buffer",
-    "count_mismatch",
-    "wrong_datatype",
-    "send_buffer_changed",
-    "overlapping_buffers",
-    "request_not_completed",
     "message_not_received",
     "needs_buffering",
+    MistakeKind,
 ]
 
 

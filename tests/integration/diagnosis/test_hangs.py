@@ -187,6 +187,10 @@ def test_watching_for_exceptions_keeps_nothing_alive_and_leaves_tracing_alone(ru
             except ValueError:
                 del kept
             assert reference() is None and sys.gettrace() is None
+        def dive():
+            try: dive()
+            except RecursionError: pass
+        dive(), dive()
         events = []
         def trace(frame, event, argument):
             events.append(event)
@@ -197,7 +201,8 @@ def test_watching_for_exceptions_keeps_nothing_alive_and_leaves_tracing_alone(ru
         sys.settrace(None)
         print(*events)
     """
-    assert run_job(source, 1).lines == ["call line exception return"]
+    result = run_job(source, 1)
+    assert (result.lines, result.stderr) == (["call line exception return"], "")
 
 
 def test_a_rank_in_the_debugger_is_neither_deadlocked_nor_hung(cluster):

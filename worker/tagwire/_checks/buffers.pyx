@@ -120,7 +120,9 @@ cdef bint can_afford(int site) noexcept:
     cdef int64_t now = monotonic_ns()
     began = began or now
     sites.figures[site].checksums += 1
-    return sites.figures[site].checksums <= ALWAYS_AT_EACH_SITE or spent_ns <= FIRST_ALLOWANCE_NS + (now - began) // SHARE
+    if sites.figures[site].checksums <= ALWAYS_AT_EACH_SITE:
+        return True
+    return spent_ns <= FIRST_ALLOWANCE_NS + (now - began) // SHARE
 
 
 cdef uint64_t checksum(Buffer buffer) noexcept:
@@ -229,7 +231,9 @@ cdef bint share_a_byte(Exported first, Exported second, int64_t low, int64_t hig
     return found
 
 
-cdef void copy_shifted(Exported buffer, Py_ssize_t shift, Py_ssize_t offset, char* packed, Py_ssize_t length, bint unpack) noexcept:
+cdef void copy_shifted(
+    Exported buffer, Py_ssize_t shift, Py_ssize_t offset, char* packed, Py_ssize_t length, bint unpack
+) noexcept:
     if buffer.strided:
         copy_loop(&buffer.items, buffer.origin + shift, buffer.skip + offset, packed, length, unpack)
     elif unpack:

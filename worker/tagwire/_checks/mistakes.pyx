@@ -28,7 +28,8 @@ cpdef void compare_parts(Scope scope, long long tag, int site) except *:
     cdef Operation part
     if scope.odd_parts:
         parts = scope.odd_parts.pop(tag, {})
-        own = parts.get(scope.members[scope.rank])  # If its own two buffers differ, the others' blocks only repeat that.
+        # If this rank's own two buffers differ, the others' blocks only repeat that.
+        own = parts.get(scope.members[scope.rank])
         for part in parts.values() if own is None or (<Operation>own).failure else [own]:
             if part.failure:
                 note(("count", site or sites.here(), part.peer, part.found_label >> contents.BITS))
@@ -43,8 +44,9 @@ cdef void note_odd_type(Operation receive, int site, bint is_collective) except 
         expected = receive.result.layout.signature_of_prefix(receive.nbytes)
         if not contents.conflict(expected, found):
             return
-    if contents.conflict(expected & contents.ELEMENT, found & contents.ELEMENT) or found & contents.ELEMENT == contents.MIXED:
-        kind, expected, found = "type", expected & contents.ELEMENT, found & contents.ELEMENT
+    cdef int own = expected & contents.ELEMENT, other = found & contents.ELEMENT
+    if contents.conflict(own, other) or other == contents.MIXED:
+        kind, expected, found = "type", own, other
     else:
         kind, expected, found = "order", expected & contents.ORDER, found & contents.ORDER
     note((kind, site, receive.peer, receive.found_label >> contents.BITS, expected, found, is_collective))

@@ -72,7 +72,8 @@ def taken():
     kinds = "send", "receive", "collective"
     listed = [
         observations.Step(
-            kinds[step.kind], step.peer, step.number, step.site, step.begun, step.ended, step.is_choice, step.is_after_choice
+            kinds[step.kind], step.peer, step.number, step.site, step.begun, step.ended,
+            step.is_choice, step.is_after_choice,
         )
         for step in steps
     ]

@@ -108,7 +108,8 @@ cdef Sequence repeated(Sequence part, int64_t repeats) noexcept:
     cdef Sequence whole = Sequence(MIXED, 0, 0, 1)
     while repeats:
         if repeats & 1:
-            whole.digest, whole.power = (whole.digest * part.power + part.digest) % PRIME, whole.power * part.power % PRIME
+            whole.digest = (whole.digest * part.power + part.digest) % PRIME
+            whole.power = whole.power * part.power % PRIME
         part.digest, part.power = part.digest * (part.power + 1) % PRIME, part.power * part.power % PRIME
         repeats >>= 1
     return whole

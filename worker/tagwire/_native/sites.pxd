@@ -9,7 +9,7 @@ cdef struct Figures:
 cdef Figures* figures
 
 cpdef int here() noexcept
-cdef bint is_program(code) noexcept
+cdef bint is_program(code) except -1
 cdef int count_call(str call) noexcept
 cpdef str call_at(int site)
 cpdef void count_received(int site, int64_t nbytes) noexcept

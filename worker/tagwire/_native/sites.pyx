@@ -76,7 +76,7 @@ cdef int search_from(void* frame) noexcept:
     return 0 if library == NULL else site_of(library)
 
 
-cdef bint is_program(code) noexcept:
+cdef bint is_program(code) except -1:
     return owner_of(code) == PROGRAM
 
 
@@ -93,16 +93,20 @@ cdef inline Instruction* instruction_of(void* frame) noexcept:
 
 cdef Instruction* add(Instruction* slot, PyObject* code, int offset) noexcept:
     global instructions
-    if instructions == MOST_INSTRUCTIONS:
+    cdef int owner
+    try:
+        owner = owner_of(<object>code)
+    except (RecursionError, MemoryError):
+        return &unlisted
+    if instructions == MOST_INSTRUCTIONS or slot.code != NULL:
         return &unlisted
     instructions += 1
     Py_INCREF(<object>code)
-    slot[0] = Instruction(code, offset, TAGWIRE, 0)
-    slot.owner = owner_of(<object>code)
+    slot[0] = Instruction(code, offset, owner, 0)
     return slot
 
 
-cdef int owner_of(code) noexcept:
+cdef int owner_of(code) except -1:
     file = <object>(<PyCodeObject*>code).co_filename
     owner = owners.get(file) if type(file) is str else PROGRAM
     if owner is not None:
@@ -111,8 +115,8 @@ cdef int owner_of(code) noexcept:
     try:
         if len(owners) == MOST_INSTRUCTIONS:
             owners.clear()
-        owner = owners[file] = TAGWIRE if file.startswith(own_files) else LIBRARY if LIBRARY_FILE.search(file) else PROGRAM
-        return owner
+        owner = TAGWIRE if file.startswith(own_files) else LIBRARY if LIBRARY_FILE.search(file) else PROGRAM
+        return owners.setdefault(file, owner)
     finally:
         if collecting:
             PyGC_Enable()
@@ -129,8 +133,8 @@ cdef void number(Instruction* instruction) noexcept:
     cdef int line, column, last_line, last_column
     cdef bint collecting = PyGC_Disable()
     try:
-        PyCode_Addr2Location(<PyCodeObject*>instruction.code, instruction.offset, &line, &column, &last_line, &last_column)
         code = <object>instruction.code
+        PyCode_Addr2Location(<PyCodeObject*>code, instruction.offset, &line, &column, &last_line, &last_column)
         key = code.co_filename, line, column, last_line, last_column
         if key not in numbers and len(frames) <= MOST_SITES:
             numbers[key] = len(frames)

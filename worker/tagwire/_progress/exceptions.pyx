@@ -23,6 +23,7 @@ cdef extern from "raises.h":
 cdef extern from "Python.h":
     ctypedef struct PyBaseExceptionObject:
         PyObject* args
+        PyObject* traceback
     ctypedef struct PyOSErrorObject:
         PyObject* filename
     ctypedef struct PyTracebackObject:
@@ -66,9 +67,9 @@ def watch(Engine engine):
 
 
 def on_raise(code, offset, error):
-    if sites.is_program(code):
-        traceback = BaseException.__traceback__.__get__(error)
-        note(<PyObject*>error, <PyObject*>traceback)
+    cdef PyObject* traceback = (<PyBaseExceptionObject*>error).traceback
+    if traceback != NULL:
+        note(<PyObject*>error, traceback)
 
 
 cdef void upkeep() noexcept:
@@ -76,6 +77,13 @@ cdef void upkeep() noexcept:
 
 
 cdef void note(PyObject* raised, PyObject* traceback) noexcept:
+    try:
+        remember(raised, traceback)
+    except (RecursionError, MemoryError):  # The program is at that limit, and may well be about to catch this.
+        pass
+
+
+cdef void remember(PyObject* raised, PyObject* traceback) except *:
     """It is called for each frame that the exception reaches, which is then the first of its traceback."""
     global latest_code, latest_offset, latest_at
     cdef int offset = 0

@@ -435,9 +435,10 @@ cdef class ProgressLoop:
         return goal.done
 
     cdef void linger(self, Operation receive, int64_t now) except *:
-        """Spins under the lock for a packet that may be on its way, which spares most replies a wait, and takes it in."""
+        """Spins under the lock for a packet that may be on its way, and takes it in. That spares most a wait."""
         cdef int64_t began = now
-        if not (self.inbox is None or self.oversubscribed or self.wire_descriptor >= 0 or self.transports.backlog.connections):
+        cdef bint has_own_core = not self.oversubscribed and self.wire_descriptor < 0
+        if self.inbox is not None and has_own_core and not self.transports.backlog.connections:
             self.expect_to_wait(began + SPIN_WITH_GIL_NS)
             while not self.inbox.ready_soon() and now < began + SPIN_WITH_GIL_NS:
                 now = monotonic_ns()

@@ -155,7 +155,8 @@ cdef void copy_schedules(Snapshot snapshot, schedules) except *:
 cdef void copy_polls(Snapshot snapshot, Polls polls) except *:
     """A rank that has missed several of its turns has stopped polling."""
     snapshot.polls = []
-    if polls.latest and not polls.has_had_traffic() and snapshot.now_ns - polls.latest < 3 * polls.gap + POLLING_SLACK_NS:
+    cdef bint is_on_time = snapshot.now_ns - polls.latest < 3 * polls.gap + POLLING_SLACK_NS
+    if polls.latest and is_on_time and not polls.has_had_traffic():
         snapshot.polls = polls.current()
         snapshot.polling_since = polls.since
         snapshot.polls_in_main_thread = polls.in_main_thread
