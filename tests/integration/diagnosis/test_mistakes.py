@@ -188,6 +188,17 @@ MISTAKES = {
         """,
         count=6,
     ),
+    "changed_before_either_of_two_waits": Case(
+        "the buffer of Isend was changed",
+        """
+        for turn in range(3):
+            request = comm.Isend(data := np.ones(1), 0)  # !
+            comm.Recv(np.ones(1)), data.fill(2)
+            if turn: request.Wait()  # !
+            else: Waitall([request])  # !
+        """,
+        1,
+    ),
     "late_in_the_job": Case(
         "thanks to buffering",
         """

@@ -46,7 +46,9 @@ def merged(found: Iterable[Found], observed: Mapping[int, Observations]) -> list
 
     alike: dict[object, list[Found]] = {}
     for each in found:
-        lines = frozenset(words.place(where) for part in each.parts if (where := frame(part)))
+        # Where a change to a buffer is noticed can depend on timing.
+        parts = each.parts[:1] if each.cause == "send_buffer_changed" else each.parts
+        lines = frozenset(words.place(where) for part in parts if (where := frame(part)))
         alike.setdefault((each.cause, each.text, lines), []).append(each)
     findings = []
     for group in list(alike.values())[:LISTED]:
