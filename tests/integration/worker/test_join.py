@@ -61,6 +61,14 @@ def test_a_deadlock_is_diagnosed(cluster):
     assert "program.py:1" in first.stderr
 
 
+def test_the_first_task_shows_the_profile_and_the_mistakes(cluster):
+    program = "import tagwire; comm = tagwire.world(); comm.send(1, 1 - comm.rank); comm.recv()"
+    tasks = [task(cluster, "checked", index, 2, program, "--check", "--profile") for index in range(2)]
+    first, second = (each.wait().check(122) for each in tasks)
+    assert "Time by line" in first.stderr and "thanks to buffering" in first.stderr
+    assert "--check found 1 mistake" in second.stderr and "thanks to buffering" not in second.stderr
+
+
 def test_a_task_that_never_arrives_is_named(cluster):
     result = task(cluster, "short", 0, 2, SUM, "--wait", 2).wait().check(125)
     assert "task 1" in result.stderr
