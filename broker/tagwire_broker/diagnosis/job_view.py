@@ -16,7 +16,8 @@ LASTING_SECONDS = 1.0
 _IDLE_FILES = ("/threading.py", "/selectors.py", "/concurrent/futures/_base.py")
 """A thread whose innermost frame is there waits for another, or for an event."""
 _WORKING_CPU_SHARE = 0.2
-"""A periodic thread uses less of a core than this, and one that computes gets more even on a crowded machine."""
+_LEAST_WORKING_CPU_SHARE = 0.07
+"""A periodic thread uses less of a core than these. One that computes gets more, and the second is for a crowd."""
 
 
 class Packets(NamedTuple):
@@ -47,6 +48,7 @@ class Rank:
         self.ended_earlier = before is not None and before.process == "exited"
         self.dead = now is not None and self.ended and now.status != 0
         self.exited = self.ended and not self.dead
+        self._working_share = max(_WORKING_CPU_SHARE * (now.core_share if now else 1), _LEAST_WORKING_CPU_SHARE)
         self.debugged_at = now.debugged_at if now else None
         self.stopped = now is not None and (now.process == "stopped" or self.debugged_at is not None)
         last_words = now.observations if now and self.ended else None
@@ -73,7 +75,7 @@ class Rank:
         if not (self.view and (polling := self.view.polling)) or self.stopped:
             return []
         is_known = self.before and self.before.view and self.before.view.polling
-        if polling.idle_seconds < (1 - _WORKING_CPU_SHARE) * polling.seconds or not (
+        if polling.idle_seconds < (1 - self._working_share) * polling.seconds or not (
             is_known or polling.seconds >= LASTING_SECONDS
         ):
             return []
@@ -130,7 +132,7 @@ class Rank:
             for then in (self.before, self.lately)
             if then and then.seconds < now.seconds
         ]
-        return min(shares, default=0.0) >= _WORKING_CPU_SHARE
+        return min(shares, default=0.0) >= self._working_share
 
     def _awaited_earlier(self) -> bool:
         before = self.before.view if self.before else None

@@ -11,7 +11,8 @@ from tagwire_common.protocol.observations import Observations, Site
 from tagwire_common.protocol.views import Frame
 
 _NOTABLE_SHARE = 0.05
-_NOTABLE_SECONDS = 0.05
+_START_UP_SECONDS = 0.1
+"""Ranks differ by about this much in how long they take to start."""
 _WORK_IN_A_CALL_SECONDS = 50e-6
 """Less computing than this before each call is the cost of the calls, and no work that could be shared out."""
 _CLEARLY_MORE = 1.25
@@ -78,7 +79,7 @@ def profile_of(readings: Mapping[int, RankSnapshot | RankExited], has_lines: boo
 def _holdups(ranks: dict[int, _Rank], seconds: float) -> list[tuple[Holdup, Line | None]]:
     """Each with the line of the call that it comes late to, if it is only slow there."""
     times = {number: rank.times for number, rank in ranks.items()}
-    notable = max(_NOTABLE_SHARE * seconds, _NOTABLE_SECONDS)
+    notable = _NOTABLE_SHARE * seconds + _START_UP_SECONDS
     overall, phases = holdups.find(times, notable) or _last_to_end(times, notable), _phases(ranks, seconds, notable)
     if overall is None:
         return phases

@@ -202,6 +202,8 @@ class RankSnapshot(Struct, frozen=True):
     """If the `Sample` asked for `stacks`."""
     seconds: float = 0.0
     """From the start of its process, until now or until it exited."""
+    core_share: float = 1.0
+    """How much of a core a thread that computes can get on its machine. It is measured for an inspection."""
     debugged_at: Frame | None = None
     """Where it is stopped in the debugger, or waits for one."""
 

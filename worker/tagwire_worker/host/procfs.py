@@ -163,3 +163,10 @@ def exhausted_descriptors(pid: int) -> int:
     except OSError:
         return 0
     return limit if full else 0
+
+
+def core_share() -> float:
+    """How much of a core a busy thread gets, by the machine's load over the last minute or at this instant."""
+    with open("/proc/loadavg") as file:
+        average, _, _, runnable, _ = file.read().split()
+    return min(1.0, (os.cpu_count() or 1) / max(float(average), int(runnable.partition("/")[0]), 1))

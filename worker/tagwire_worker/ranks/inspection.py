@@ -1,5 +1,6 @@
 """Takes snapshots of a job's ranks: asks each for its view, and reads the stacks of those that do not answer."""
 
+import contextlib
 import os
 from collections.abc import Callable
 
@@ -153,7 +154,9 @@ class Inspector:
             round_.timer.cancel()
         self._rounds.remove(round_)
         later = self._read_stacks(round_.waiting & round_.stacks.keys())
-        snapshots = []
+        snapshots, core_share = [], 1.0
+        with contextlib.suppress(OSError, ValueError):
+            core_share = procfs.core_share() if round_.request.inspect else 1.0
         for rank in self._ranks:
             with contained("take a snapshot of a rank"):
                 view = None if rank.exit else round_.views.get(rank.local_rank)
@@ -164,7 +167,7 @@ class Inspector:
                 snapshot = replace(
                     rank.snapshot(), view=view, stacks=stacks, holds_gil=holds_gil, observations=observed
                 )
-                snapshots.append(snapshot)
+                snapshots.append(replace(snapshot, core_share=core_share))
         with contained("send a snapshot"):
             self._send(Snapshot(round_.request.job, round_.request.nonce, within(snapshots, MAX_SNAPSHOT_BYTES)))
 
