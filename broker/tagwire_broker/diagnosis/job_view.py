@@ -90,11 +90,6 @@ class Rank:
             return False
         return (now.messages_matched, now.messages_sent) == (before.messages_matched, before.messages_sent)
 
-    @property
-    def polling(self) -> bool:
-        """It keeps asking, with test, iprobe or short timeouts, and no message comes or goes."""
-        return not self.ended and not self.stopped and (bool(self.polls) or self.keeps_timing_out)
-
     @cached_property
     def stalls(self) -> list[Wait]:
         """The calls that have lasted, or what stands in for one: a polling loop or an `await`."""

@@ -16,6 +16,7 @@ _START_UP_SECONDS = 0.1
 _WORK_IN_A_CALL_SECONDS = 50e-6
 """Less computing than this before each call is the cost of the calls, and no work that could be shared out."""
 _CLEARLY_MORE = 1.25
+_MOST_SAMPLE_SCALE = 1.25
 _BALANCED_SHARE = 0.2
 _LISTED_LINES = 200
 _LINES_OF_A_RANK = 10
@@ -45,7 +46,7 @@ class _Rank:
         for each in observed.samples:
             samples[_line_of(each.where)] += each.microseconds
         # Time that was not sampled, as in the debugger, belongs to none of these lines.
-        scale = min(self.times.computed / max(samples.total(), 1), _CLEARLY_MORE / 1e6)
+        scale = min(self.times.computed / max(samples.total(), 1), _MOST_SAMPLE_SCALE / 1e6)
         self.computing: ByLine = {line: microseconds * scale for line, microseconds in samples.items()}
         self.calls: dict[Line, list[Site]] = defaultdict(list)
         for site in self.sites:
@@ -80,16 +81,18 @@ def _holdups(ranks: dict[int, _Rank], seconds: float) -> list[tuple[Holdup, Line
     """Each with the line of the call that it comes late to, if it is only slow there."""
     times = {number: rank.times for number, rank in ranks.items()}
     notable = _NOTABLE_SHARE * seconds + _START_UP_SECONDS
-    overall, phases = holdups.find(times, notable) or _last_to_end(times, notable), _phases(ranks, seconds, notable)
+    overall = holdups.find(times, notable) or _last_to_end(times, notable)
+    phases = _phases(ranks, times, seconds, notable)
     if overall is None:
         return phases
     tells_more = phases and (phases[0][0].gain > _CLEARLY_MORE * overall.gain or 1 < len(overall.ranks) <= len(phases))
     return phases if tells_more else [(overall, None)]
 
 
-def _phases(ranks: dict[int, _Rank], seconds: float, notable: float) -> list[tuple[Holdup, Line | None]]:
+def _phases(
+    ranks: dict[int, _Rank], times: dict[int, Times], seconds: float, notable: float
+) -> list[tuple[Holdup, Line | None]]:
     """Ranks that are slow in different phases may compute equally long, and yet each keeps the others waiting."""
-    times = {number: rank.times for number, rank in ranks.items()}
     waits, found = holdups.Waits(times, notable), dict[int, tuple[Holdup, Line | None]]()
     by_line: dict[Line, list[tuple[float, int]]] = defaultdict(list)
     for number, rank in ranks.items():

@@ -58,6 +58,11 @@ cdef void add_pending(Operation operation, Buffer buffer, bint is_written, int s
     usage.pending = buffers.hold(buffer, is_written, site, usage.pending)
 
 
+cdef inline void release_pending(Usage usage, bint has_succeeded) except *:
+    pending, usage.pending = usage.pending, None
+    buffers.release(pending, has_succeeded)
+
+
 cdef void sent(Operation send, Buffer data, int64_t number, bint may_wait) except *:
     cdef int site = sites.here()
     buffers.check_use(data, False, site)
@@ -146,8 +151,7 @@ cdef void ended(Operation operation) except *:
             usage.step.peer, usage.step.number = operation.peer, operation.number
         if usage.may_wait:
             steps.end(usage.step, is_choosing)
-    pending, usage.pending = usage.pending, None
-    buffers.release(pending, not operation.failure and not operation.cancelled)
+    release_pending(usage, not operation.failure and not operation.cancelled)
 
 
 cdef void all_have_met(int64_t tag) noexcept:
@@ -171,15 +175,13 @@ cpdef void compare_unwaited(bint is_leaving) except *:
         if not send.done and not is_leaving:
             unwaited.append(send)
         elif send.usage is not None:
-            pending, (<Usage>send.usage).pending = (<Usage>send.usage).pending, None
-            buffers.release(pending, not send.failure and not send.cancelled)
+            release_pending(<Usage>send.usage, not send.failure and not send.cancelled)
 
 
 cdef void given_up(Operation operation) except *:
     cdef Usage usage = <Usage>operation.usage
     if usage is not None:
-        pending, usage.pending = usage.pending, None
-        buffers.release(pending, False)
+        release_pending(usage, False)
 
 
 cdef void choose(bint by_timing) noexcept:

@@ -165,9 +165,14 @@ class Inspector:
                 holds_gil = bool(stacks) and stacks == later.get(rank.local_rank)
                 observed = rank.observed() if round_.request.stacks and not rank.exit else None
                 snapshot = replace(
-                    rank.snapshot(), view=view, stacks=stacks, holds_gil=holds_gil, observations=observed
+                    rank.snapshot(),
+                    view=view,
+                    stacks=stacks,
+                    holds_gil=holds_gil,
+                    observations=observed,
+                    core_share=core_share,
                 )
-                snapshots.append(replace(snapshot, core_share=core_share))
+                snapshots.append(snapshot)
         with contained("send a snapshot"):
             self._send(Snapshot(round_.request.job, round_.request.nonce, within(snapshots, MAX_SNAPSHOT_BYTES)))
 
