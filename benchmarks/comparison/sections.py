@@ -117,10 +117,10 @@ def application(rounds):
     return samples.take(jobs, rounds, 60, timed_as=("start to exit", "2"))
 
 
-def calls(rounds):
+def calls(rounds, groups=GROUPS, pattern=""):
     samples = Samples()
-    for group in GROUPS:
-        samples.take(_on_each_mpi(2, "calls.py", group), rounds, 60, label=group)
+    for group in groups:
+        samples.take(_on_each_mpi(2, "calls.py", group, pattern), rounds, 60, label=group)
     return samples
 
 

@@ -48,6 +48,7 @@ def tagwire_off_loopback(*program, system, flags=()):
 def open_mpi(ranks, *program, tcp=False):
     """Unlike the conformance tests, this leaves it to pin its ranks and to spin, as it does by default."""
     env = {name: value for name, value in oracle.ENVIRONMENT.items() if name != "OMPI_MCA_mpi_yield_when_idle"}
+    env["OMPI_MCA_osc"] = "^ucx"  # Merely trying that component can corrupt the heap when a window is made.
     if tcp:
         env |= {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
     tools = oracle.home() / "bin"

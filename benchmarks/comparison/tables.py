@@ -199,22 +199,45 @@ CALL_GROUPS = {
     "communicators": "Making communicators",
     "faults": "Fault tolerance",
     "local": "Calls that send nothing",
+    "accesses": "One-sided accesses",
+    "epochs": "Synchronizing windows",
+    "windows": "Making and querying windows",
+    "sync": "`mpi4py.util.sync`",
+    "file_accesses": "Reading and writing files",
+    "file_views": "Files through views with gaps",
+    "files": "Opening and managing files",
 }
+"""The titles of the groups. Any other is shown under its name."""
 
 
 def _call_rows(section):
-    return {title: rows_of(section, group, "`{}`".format) for group, title in CALL_GROUPS.items()}
+    groups = [group for group in CALL_GROUPS | section["medians"] if group in section["medians"]]
+    return {CALL_GROUPS.get(group, group.capitalize()): rows_of(section, group, "`{}`".format) for group in groups}
+
+
+def _ratio(row):
+    """Of tagwire's time to the better MPI's, or None if either is missing."""
+    theirs = [row.costs[peer] for peer in MPIS if peer in row.costs]
+    return row.costs["tagwire"] / min(theirs) if theirs and "tagwire" in row.costs else None
+
+
+def call_report(section):
+    """For a terminal: every call with its ratio, the worst last, and then the summary."""
+    rows = sorted((row for each in _call_rows(section).values() for row in each), key=lambda row: _ratio(row) or 1e9)
+    systems = ["tagwire", *MPIS]
+    lines = [["Ratio", *systems, "Call"]]
+    lines += [[number(ratio) if (ratio := _ratio(row)) else "", *map(row.cell, systems), row.point] for row in rows]
+    table = "\n".join("".join(f"{cell:>10}" for cell in cells) + f"  {label}" for *cells, label in lines)
+    return f"{table}\n\n{_call_summary(section)}"
 
 
 def _call_summary(section):
     body = []
     groups = _call_rows(section)
     for title, rows in (groups | {"All": [row for each in groups.values() for row in each]}).items():
-        ratios = [
-            row.costs["tagwire"] / min(theirs)
-            for row in rows
-            if (theirs := [row.costs[peer] for peer in MPIS if peer in row.costs])
-        ]
+        ratios = [ratio for row in rows if (ratio := _ratio(row))]
+        if not ratios:
+            continue
         figures = statistics.geometric_mean(ratios), min(ratios), max(ratios)
         body.append([title, str(len(ratios)), *map(number, figures), str(sum(ratio > 1.5 for ratio in ratios))])
     return markdown(["Calls", "Cases", "Geometric mean", "Best", "Worst", "Over 1.5"], body)

@@ -35,6 +35,10 @@ class Revoked(Error):
     """Some rank has revoked the communicator."""
 
 
+class OutsideWindow(Error):
+    """The target of a one-sided access did not have that memory."""
+
+
 class MismatchWarning(RuntimeWarning):
     """A message was received as another type, or in another order, than it was sent in."""
 

@@ -24,7 +24,7 @@ def parameters(function):
 
 
 def describe(value):
-    if type(value).__name__ == "Missing" or getattr(value, "_needs_windows", False):
+    if type(value).__name__ == "Missing":
         return {"kind": "missing"}
     if inspect.isroutine(value):
         return {"kind": "call", "parameters": parameters(value)}

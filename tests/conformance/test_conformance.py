@@ -12,15 +12,26 @@ from conformance import oracle
 from support.processes import Process
 
 PROGRAMS = Path(__file__).with_name("programs")
+# Open MPI's windows on UCX corrupt the heap, and its shortcut for single integers gets several operations wrong.
+ORACLE_ENVIRONMENT = oracle.ENVIRONMENT | {"OMPI_MCA_osc": "^ucx", "OMPI_MCA_osc_rdma_acc_use_amo": "0"}
+
+
+def setting(program, name):
+    found = re.search(rf"^{name} = (.*)", program.read_text(), re.MULTILINE)
+    return found and ast.literal_eval(found[1])
 
 
 def runs():
-    """Each size that a program lists in RANKS, and its largest again across two workers."""
+    """Each size that a program lists in RANKS, and its largest again on the other routes that it lists in ROUTES.
+
+    By default that is across two workers, and for windows and files also on ZeroMQ alone.
+    """
     for program in sorted(PROGRAMS.glob("*.py")):
-        if listed := re.search(r"^RANKS = (.*)", program.read_text(), re.MULTILINE):
-            sizes = ast.literal_eval(listed[1])
-            for size, transport in [(size, "auto") for size in sizes] + [(max(sizes), "mixed")] * (max(sizes) > 1):
-                yield pytest.param(program, size, transport, id=f"{program.stem}-{size}-{transport}")
+        if sizes := setting(program, "RANKS"):
+            default = ("auto", "zmq", "mixed") if re.search("file|window", program.stem) else ("auto", "mixed")
+            for route in setting(program, "ROUTES") or default:
+                for size in sizes if route == "auto" else [max(sizes)] * (max(sizes) > 1):
+                    yield pytest.param(program, size, route, id=f"{program.stem}-{size}-{route}")
 
 
 def recorded(folder, size):
@@ -46,7 +57,7 @@ def expected(tmp_path_factory):
     @cache
     def run(program, size):
         folder = tmp_path_factory.mktemp("mpi4py")
-        with Process(oracle.command(size, program, folder), env=oracle.ENVIRONMENT) as process:
+        with Process(oracle.command(size, program, folder), env=ORACLE_ENVIRONMENT) as process:
             result = process.wait(100).check()
         # A case that fails on both systems would pass while it compared nothing. Expected errors use `outcome`.
         assert "Traceback" not in result.stderr, result.stderr

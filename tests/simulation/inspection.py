@@ -1,7 +1,7 @@
 """A node's answer when its worker inspects it. The envelopes in it are the runtime's own work."""
 
-from tagwire._progress.pending import Needs, copy_of, oldest_sends
-from tagwire._rank.envelopes import collective_of, envelope_of
+from tagwire._progress.pending import Needs, copy_of, oldest_sends, undrained
+from tagwire._rank.envelopes import collective_of, envelope_of, lock_table_of
 from tagwire_common.protocol.views import LISTED_ENVELOPES, CommView, RankView, ThreadView, Wait
 
 _UNLIMITED = 1 << 30
@@ -24,7 +24,14 @@ def view_of(node, telemetry):
         alarm_armed=False,
         packets_sent=telemetry.packets_sent,
         packets_taken=telemetry.packets_taken,
+        lock_tables=list(_lock_tables(program.origin.window)) if program.origin else [],
     )
+
+
+def _lock_tables(window):
+    for target in window.targets:
+        if target.table and (target is window.own or target.lock_request) and (entries := target.table.listing()):
+            yield lock_table_of(window.context, target.rank, window.scope.members, entries)
 
 
 def _wait(program):
@@ -32,7 +39,7 @@ def _wait(program):
     if blocked is None or blocked.satisfied or program.ready_tasks():
         return None
     needs = Needs(_UNLIMITED, _UNLIMITED)
-    needs.add(oldest_sends(program.engine, _UNLIMITED, True) if blocked.call == "exit" else blocked.operations)
+    needs.add(undrained(program.engine, _UNLIMITED) if blocked.call == "exit" else blocked.operations)
     envelopes = list(map(envelope_of, needs.found))
     return Wait(blocked.call, blocked.serial, blocked.mode, envelopes, blocked.deadline is not None, 0.0, None)
 

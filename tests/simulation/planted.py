@@ -5,6 +5,7 @@ from tagwire._engine.credit import Account
 from tagwire._engine.engine import Engine
 from tagwire._engine.failures import Failures
 from tagwire._engine.matching import UnexpectedQueue
+from tagwire._engine.one_sided import OneSided
 from tagwire._engine.receiving import Receiver
 from tagwire._engine.sending import Sender
 from tagwire._engine.transfers import Transfers
@@ -104,3 +105,32 @@ def diagnosis_trusts_sync_sends(original, wait, need, peer):
 @bug(Planner, "wait_for_receives")
 def chunk_combined_before_it_arrives(*_):
     pass
+
+
+@bug(OneSided, "flush")
+def flush_asks_nothing(original, engine, window, target, is_local):
+    return original(engine, window, target, True)
+
+
+@bug(OneSided, "can_unlock")
+def unlock_overtakes_a_get(original, engine, target):
+    return target.table is None or original(engine, target)
+
+
+@bug(OneSided, "access")
+def access_overtakes_a_request(original, engine, window, target, access, prefers_request):
+    if target.memory and target.memory.can_perform(access, prefers_request):
+        target.memory.perform(access, 0, access.nbytes)
+        return engine.finished
+    return original(engine, window, target, access, prefers_request)
+
+
+@bug(OneSided, "users")
+def window_not_served_at_exit(original, engine):
+    return []
+
+
+@bug(OneSided, "_on_verdict")
+def dead_holder_keeps_waiters(original, engine, window, target, verdict):
+    if verdict < 0 or verdict == target.index:
+        original(engine, window, target, verdict)

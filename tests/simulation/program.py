@@ -5,6 +5,7 @@ from typing import NamedTuple
 from simulation.collectives import RunningCollective, WorldTeam
 from simulation.ledger import Posted, Sent, Violation
 from simulation.scenario import EVERY_BIT, Await, Collective, Compute, Receive, Revoke, Send
+from simulation.windows import Origin
 from tagwire._engine.operation import Operation
 from tagwire._native import states
 from tagwire._native.buffers import buffer_of
@@ -38,6 +39,7 @@ class Program:
         self.blocked = None
         self.tasks = []
         self.team = WorldTeam(node)
+        self.origin = Origin(node, self._block) if node.world.window else None
         self._named = {}
         self._receives = []
         self._sends = []
@@ -85,6 +87,8 @@ class Program:
                     self._computing, self.node.frozen = True, step.frozen
                     self.node.clock.at(self.node.clock.now + step.nanoseconds, self._resume)
                     yield
+                case _:
+                    yield from self.origin.play(step)
         self.node.world.ledger.cut_short += [posted for posted, receive, _ in self._receives if not receive.done]
         self.engine.begin_leaving()
         self._settle()

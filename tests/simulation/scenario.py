@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import NamedTuple
 
+from simulation import windows
 from support.collectives import FORMS
 
 MS = 1_000_000
@@ -81,6 +82,7 @@ class Scenario:
     revoking: bool = False
     """A rank that hears of a death revokes the communicators."""
     single_copy: bool = False
+    has_window: bool = False
 
     @property
     def striping(self) -> tuple[int, int]:
@@ -88,7 +90,7 @@ class Scenario:
         return (8 << 10, 3) if self.single_copy else (1 << 20, 1)
 
 
-def scenario_for(random: Random) -> Scenario:
+def scenario_for(random: Random, has_window: bool = False) -> Scenario:
     size = random.choice((1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 8))
     per_worker = random.choice((1, 1, 1, 2, size))
     scenario = Scenario(
@@ -100,6 +102,9 @@ def scenario_for(random: Random) -> Scenario:
         latency=random.choice((MS // 20, MS, 20 * MS)),
         single_copy=random.random() < 0.5,
     )
+    if has_window:
+        _add_window(random, scenario)
+        return scenario
     author = _Author(random, scenario)
     for _ in range(random.randint(1, 7)):
         author.add_phase()
@@ -108,6 +113,22 @@ def scenario_for(random: Random) -> Scenario:
     author.finish()
     _add_faults(random, scenario)
     return scenario
+
+
+def _add_window(random: Random, scenario: Scenario) -> None:
+    """Messages share the connections with the accesses, and a rank that is frozen serves none."""
+    scenario.has_window, scenario.sound = True, random.random() < 0.6
+    author = _Author(random, scenario)
+    author.ring(0, *range(scenario.size))
+    author.finish()
+    for rank, program in enumerate(scenario.programs):
+        for step in windows.steps_for(random, scenario, rank):
+            pause = Compute(int(random.expovariate(1 / (5 * scenario.latency))), frozen=random.random() < 0.5)
+            place = random.randint(0, len(program))
+            program[place:place] = [step, pause][: random.randint(1, 2)]
+    is_sound, scenario.sound = scenario.sound, True  # So nobody revokes, which a window would not notice.
+    _add_faults(random, scenario)
+    scenario.sound, scenario.revoking = is_sound, False
 
 
 def _add_faults(random: Random, scenario: Scenario) -> None:

@@ -30,14 +30,23 @@ PLANTED = {
     "diagnosis_forgets_forwarding": ("false alarm",),
     "diagnosis_trusts_sync_sends": ("missed deadlock",),
 }
+PLANTED_IN_WINDOWS = {
+    "flush_asks_nothing": ("intact", "exclusion"),
+    "unlock_overtakes_a_get": ("exclusion",),
+    "access_overtakes_a_request": ("intact",),
+    "window_not_served_at_exit": ("failure",),
+    "dead_holder_keeps_waiters": ("completion", "missed deadlock"),
+}
 
 
-def simulate(seed):
-    with World.from_seed(seed) as world:
+def simulate(seed, has_window=False):
+    with World.from_seed(seed, has_window) as world:
         try:
             world.run()
         except Exception as error:
-            error.add_note(f"Replay it in tests/ with: python -m simulation --replay {seed}")
+            error.add_note(
+                f"Replay it in tests/ with: python -m simulation --replay {seed}" + " --windows" * has_window
+            )
             raise
     return world
 
@@ -46,6 +55,12 @@ def simulate(seed):
 def test_seeds(first):
     stuck = [bool(simulate(seed).stuck) for seed in range(first, first + SEEDS_IN_A_TEST)]
     assert 0 < sum(stuck) < SEEDS_IN_A_TEST // 2
+
+
+@pytest.mark.parametrize("first", range(0, 300, SEEDS_IN_A_TEST))
+def test_seeds_with_a_window(first):
+    causes = [simulate(seed, has_window=True).cause for seed in range(first, first + SEEDS_IN_A_TEST)]
+    assert 0 < causes.count("lock_cycle") < SEEDS_IN_A_TEST // 2
 
 
 @pytest.mark.parametrize("seed", FOUND_BUGS)
@@ -65,9 +80,10 @@ def test_connections_grow_with_the_logarithm_of_the_size():
     assert measure(64)[0] == 2 * 6 - 1
 
 
-@pytest.mark.parametrize("bug", PLANTED)
+@pytest.mark.parametrize("bug", PLANTED | PLANTED_IN_WINDOWS)
 def test_a_planted_bug_is_caught(bug):
     command = [sys.executable, "-m", "simulation", "--plant", bug, "--seeds", 3000]
+    command += ["--windows"] * (bug in PLANTED_IN_WINDOWS)
     with Process(command, cwd=TESTS) as process:
         result = process.wait(110).check(1)
-    assert result.stdout.split(": ")[1] in PLANTED[bug], result
+    assert result.stdout.split(": ")[1] in (PLANTED | PLANTED_IN_WINDOWS)[bug], result

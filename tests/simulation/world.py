@@ -10,6 +10,7 @@ from simulation.ledger import Ledger, Violation
 from simulation.network import Clock, Network, Pipe
 from simulation.node import Node
 from simulation.scenario import MS, scenario_for
+from simulation.windows import SharedWindow
 from tagwire._native import states
 from tagwire._rank.segment import Segment
 from tagwire_broker import diagnosis
@@ -43,15 +44,16 @@ class World(ExitStack):
         self.cause = None
         """Of the deadlock in which the run ended."""
         self.up, self.down = ([Pipe(self.clock, random, scenario.latency) for _ in range(scenario.size)] for _ in "ud")
+        self.window = SharedWindow(self) if scenario.has_window else None
         self.nodes = []
         for local_ranks in scenario.workers:
             shared = self._share_memory(len(local_ranks)) if local_ranks[1:] else None
             self.nodes += [Node(self, rank, local_ranks, shared) for rank in local_ranks]
 
     @classmethod
-    def from_seed(cls, seed):
+    def from_seed(cls, seed, has_window=False):
         random = Random(seed)
-        return cls(scenario_for(random), random)
+        return cls(scenario_for(random, has_window), random)
 
     @property
     def stuck(self):
@@ -129,6 +131,8 @@ class World(ExitStack):
             raise Violation("intact", "a rank refused a frame that another had sent")
         if self.dead or self.stuck:
             return
+        if self.window:
+            self.window.check_totals()
         lost = self.ledger.unreceived()
         if self.scenario.sound and lost:
             raise Violation("exactly once", f"{lost[0]} never arrived")

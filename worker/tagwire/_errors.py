@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from operator import index
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from tagwire import _constants as c
-from tagwire_common.errors import PeerFailed, Revoked, Truncated
+from tagwire_common.errors import Error, OutsideWindow, PeerFailed, Revoked, Truncated
 
 __all__ = [
     "Add_error_class",
@@ -36,12 +36,32 @@ _MEANINGS = {
     c.ERR_TRUNCATE: "message truncated",
     c.ERR_TYPE: "invalid datatype",
     c.ERR_INTERN: "internal error",
+    c.ERR_ACCESS: "permission denied",
+    c.ERR_AMODE: "invalid access mode",
+    c.ERR_BAD_FILE: "invalid file name",
+    c.ERR_DUP_DATAREP: "the data representation is already defined",
+    c.ERR_FILE: "invalid file",
+    c.ERR_FILE_EXISTS: "the file exists",
+    c.ERR_FILE_IN_USE: "the file is in use",
+    c.ERR_IO: "input or output failed",
+    c.ERR_NO_SPACE: "not enough space",
+    c.ERR_NO_SUCH_FILE: "no such file",
+    c.ERR_NOT_SAME: "the ranks disagree",
+    c.ERR_QUOTA: "quota exceeded",
+    c.ERR_READ_ONLY: "read-only file or file system",
+    c.ERR_UNSUPPORTED_DATAREP: "unsupported data representation",
+    c.ERR_UNSUPPORTED_OPERATION: "unsupported operation",
     **{
         getattr(c, f"ERR_{name}"): f"invalid {name.lower().replace('_', ' ')}"
         for name in "BUFFER COUNT TAG RANK REQUEST ROOT GROUP TOPOLOGY KEYVAL INFO INFO_KEY INFO_VALUE".split()  # noqa: SIM905
     },
 }
-_ENGINE_CLASSES = {Truncated: c.ERR_TRUNCATE, PeerFailed: c.ERR_PROC_FAILED, Revoked: c.ERR_REVOKED}
+_ENGINE_CLASSES = {
+    Truncated: c.ERR_TRUNCATE,
+    PeerFailed: c.ERR_PROC_FAILED,
+    Revoked: c.ERR_REVOKED,
+    OutsideWindow: c.ERR_RMA_RANGE,
+}
 
 _user_classes: dict[int, int] = {}
 _user_strings: dict[int, str] = {}
@@ -108,6 +128,14 @@ class MPIError(RuntimeError):
 MPIError.__name__ = MPIError.__qualname__ = "Exception"
 
 
+class FileError(Error):
+    """What an operation on a file raises. A front passes it through the file's error handler."""
+
+    def __init__(self, code: int, detail: str) -> None:
+        super().__init__(detail)
+        self.code = code
+
+
 def error(code: int, detail: str) -> MPIError:
     exception = MPIError(code)
     exception._detail = detail
@@ -116,7 +144,19 @@ def error(code: int, detail: str) -> MPIError:
 
 def code_of(cause: BaseException) -> int:
     """The error code that stands for an exception of the engine or of a user's callback."""
+    if isinstance(cause, FileError):
+        return cause.code
     return cause.Get_error_code() if isinstance(cause, MPIError) else _ENGINE_CLASSES.get(type(cause), c.ERR_OTHER)
+
+
+def reraise(failure: BaseException, cause: BaseException) -> NoReturn:
+    """Raises `failure` in place of `cause`, which is being handled. Whatever the program was handling still shows."""
+    context = cause.__context__
+    try:
+        raise failure
+    finally:
+        failure.__context__ = context
+        del failure, cause  # Its traceback has this frame.
 
 
 def call_back(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:

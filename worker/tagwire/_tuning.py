@@ -51,6 +51,9 @@ SINGLE_COPY_FROM = _define("SINGLE_COPY_FROM", 32 << 10, "The size from which th
 LOAN_NS = _define("LOAN_NS", 3_000, "How long an eager send waits for that, besides the time of a copy", most=10**8)
 SHARED_COPY_FROM = _define("SHARED_COPY_FROM", 64 << 10, "The size from which a waiting sender copies half", 8192)
 WAKING_COPY_FROM = _define("WAKING_COPY_FROM", 1 << 20, "The size from which a sleeping sender is woken for that")
+REQUESTED_ACCESS_BYTES = _define(
+    "REQUESTED_ACCESS_BYTES", 4096, "The largest access of an active epoch that goes through a ring, not the kernel"
+)
 
 # ZeroMQ
 IN_PLACE_FROM = _define("IN_PLACE_FROM", 32 << 10, "The size from which libzmq reads the program's buffer", 1)
@@ -80,3 +83,14 @@ LARGE_REDUCTION = _define("LARGE_REDUCTION", 128 << 10, "The size from which ran
 REDUCTION_CHUNK = _define("REDUCTION_CHUNK", 512 << 10, "The size of the pieces in which they do so", 4096)
 SENT_ALONG = _define("SENT_ALONG", 64 << 10, "The largest message of a collective that does not wait for its receive")
 RUN_AHEAD = _define("RUN_AHEAD", 64 << 10, "How many bytes of collectives a rank sends ahead of a slower one")
+
+# Files
+SIEVED_STRIDE = _define("SIEVED_STRIDE", 8 << 10, "How close extents must be for one read to span them", most=64 << 10)
+MAPPED_STRIDE = _define("MAPPED_STRIDE", 2048, "The same for one write, through a mapping of the file", most=4096)
+AGGREGATED_EXTENT = _define("AGGREGATED_EXTENT", 8 << 10, "The mean extent below which collective access is aggregated")
+AGGREGATED_FROM = _define("AGGREGATED_FROM", 16, "The fewest extents for which a rank's access is aggregated", 1)
+AGGREGATED_SPREAD = _define("AGGREGATED_SPREAD", 8, "A local read is aggregated if it spans so many times its size", 1)
+AGGREGATION_BYTES = _define("AGGREGATION_BYTES", 1 << 20, "How much of a file an aggregator holds at a time", 1)
+CONTENDED_WRITE = _define("CONTENDED_WRITE", 8 << 20, "The size from which a collective write is copied to the cache")
+CONVERTED_BYTES = _define("CONVERTED_BYTES", 1 << 20, "How much data a file's representation converts at a time", 1)
+BRIEF_ACCESS = _define("BRIEF_ACCESS", 256 << 10, "The largest non-blocking file access that is done within its call")

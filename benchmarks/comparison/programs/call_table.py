@@ -2,7 +2,13 @@
 
 A case has a label and a statement for both ranks, or one for each. A call that makes something is timed together with
 the call that finishes or frees it. The names come from `fixtures` in calls.py.
+
+Each file named *_calls.py adds its own `GROUPS`. If it needs more names, its context manager `fixtures(group)`
+gives them.
 """
+
+import runpy
+from pathlib import Path
 
 UNTIMED = {"Abort", "Finalize", "Init", "Init_thread", "Create_errhandler"}
 """These can be called only once, or 32 times under mpi4py. The time from start to exit is measured apart."""
@@ -314,3 +320,8 @@ GROUPS = {
     "constructors": _constructors,
     "local": _local,
 }
+MORE_FIXTURES = {}
+for _path in sorted(Path(__file__).parent.glob("*_calls.py")):
+    _table = runpy.run_path(str(_path))
+    GROUPS |= _table["GROUPS"]
+    MORE_FIXTURES |= dict.fromkeys(_table["GROUPS"], _table.get("fixtures"))

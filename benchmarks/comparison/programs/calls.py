@@ -4,10 +4,11 @@ import array
 import re
 import sys
 import timeit
+from contextlib import nullcontext
 from functools import cache
 
 import numpy as np
-from call_table import GROUPS, SIZES, STREAM_SIZES
+from call_table import GROUPS, MORE_FIXTURES, SIZES, STREAM_SIZES
 from mpi4py import MPI
 from timing import report, seconds_each
 
@@ -124,14 +125,20 @@ def fixtures(group):
     return names
 
 
-def main(group, pattern=""):
+def measure(group, pattern, names):
     for label, *statements in GROUPS[group]():
         if re.search(pattern, label):
-            timer = timeit.Timer(statements[rank % len(statements)], "import gc; gc.enable()", globals=fixtures(group))
+            timer = timeit.Timer(statements[rank % len(statements)], "import gc; gc.enable()", globals=names)
             try:
                 report(rank, group, label, seconds_each(timer.timeit, lambda own: comm.allreduce(own, MPI.MAX)))
             except (NotImplementedError, MPI.Exception) as error:
                 print(f"{label}: {error!r}", file=sys.stderr)
+
+
+def main(group, pattern=""):
+    more = MORE_FIXTURES.get(group)
+    with more(group) if more else nullcontext({}) as names:
+        measure(group, pattern, fixtures(group) | names)
     for request in fixtures(group).get("unmatched", []):
         request.Cancel()
         request.Wait()

@@ -2,8 +2,10 @@
 
 import random
 import sys
+import tempfile
 import time
 import timeit
+from functools import cache
 
 import numpy as np
 from mpi4py import MPI
@@ -13,6 +15,7 @@ KIB = 1 << 10
 comm = MPI.COMM_WORLD
 rank, size, peer = comm.rank, comm.size, comm.rank ^ 1
 out, room = np.ones(2048 * KIB, "B"), np.ones(2048 * KIB, "B")
+field = np.ones(16384 * KIB, "B")
 tags = random.Random(1).sample(range(1000), 1000)
 
 
@@ -76,7 +79,34 @@ def long_collectives():
         comm.Allgather(out[: nbytes // size], room[:nbytes])
 
 
+def fenced_puts():
+    for nbytes in (512, 2 * KIB, 8 * KIB):
+        window().Put(out[:nbytes], peer)
+        window().Fence()
+
+
+@cache
+def window():
+    made = MPI.Win.Create(room, comm=comm)
+    made.Fence()
+    return made
+
+
+@cache
+def viewed(extent, stride, datarep="native"):
+    """A file without a name, in which each rank's extents follow those of the rank before."""
+    path = comm.bcast(tempfile.mkstemp()[1] if rank == 0 else None)
+    file = MPI.File.Open(comm, path, MPI.MODE_RDWR)
+    if rank == 0:
+        MPI.File.Delete(path)
+    filetype = MPI.DOUBLE.Create_contiguous(extent // 8).Create_resized(0, stride).Commit()
+    file.Set_view(rank * extent, MPI.DOUBLE, filetype, datarep)
+    file.Write_at_all(0, out[: min(len(out), 1024 * extent)].view("d"))
+    return file
+
+
 WORK = {
+    "fenced puts of 512 B to 8 KiB": fenced_puts,
     "round trip": lambda: round_trip(8),
     "round trip of 128 KiB": lambda: round_trip(128 * KIB),
     "round trip of 2 MiB": lambda: round_trip(2048 * KIB),
@@ -92,6 +122,20 @@ WORK = {
         comm.Alltoall(out[: n * size], room[: n * size]) for n in (8 * KIB, 32 * KIB)
     ],
     "stream of gathers of 32 KiB": lambda: comm.Gather(out[: 32 * KIB], room[: 32 * KIB * size]),
+    "reads 4 KiB and 16 KiB apart": lambda: [viewed(64, n * KIB).Read_at(0, room[: 16 * KIB]) for n in (4, 16)],
+    "writes 1 KiB and 4 KiB apart": lambda: [viewed(64, n * KIB).Write_at(0, out[: 16 * KIB]) for n in (1, 4)],
+    "collective writes in extents of 4 KiB and 16 KiB": lambda: [
+        viewed(n * KIB, size * n * KIB).Write_at_all(0, out) for n in (4, 16)
+    ],
+    "collective writes of 8 and 32 extents": lambda: [viewed(8, 16).Write_at_all(0, out[: 8 * n]) for n in (8, 32)],
+    "collective writes of 4 MiB and 16 MiB": lambda: [
+        viewed(64 * KIB, size * 64 * KIB).Write_at_all(0, field[: n * 1024 * KIB]) for n in (4, 16)
+    ],
+    "collective read": lambda: viewed(2 * KIB, size * 2 * KIB).Read_at_all(0, room),
+    "write of 2 MiB in external32": lambda: viewed(len(out), len(out), "external32").Write_at(0, out.view("d")),
+    "non-blocking writes of 128 KiB and 512 KiB": lambda: [
+        viewed(len(out), len(out)).Iwrite_at(0, out[: n * KIB]).Wait() for n in (128, 512)
+    ],
     "short collectives": short_collectives,
     "collectives of 2 KiB to 1 MiB": long_collectives,
 }

@@ -253,6 +253,9 @@ class Sample(Struct, frozen=True):
     cpu_cores: float | None = None
     """CPU seconds per second. This and the memory are None for a job that tagwire 0.1 ran."""
     memory_bytes: int | None = None
+    one_sided_messages: float = 0.0
+    """Accesses to windows."""
+    one_sided_bytes: float = 0.0
 
 
 class RankMetrics(Struct, frozen=True, kw_only=True):
@@ -263,6 +266,10 @@ class RankMetrics(Struct, frozen=True, kw_only=True):
     messages_received: int = 0
     bytes_sent: int = 0
     bytes_received: int = 0
+    accesses: int = 0
+    """The one-sided ones that it has made, and the bytes that those took to their targets and from them."""
+    bytes_put: int = 0
+    bytes_fetched: int = 0
     blocked_seconds: float = 0.0
     posted_depth: int = 0
     unexpected_depth: int = 0
@@ -277,7 +284,10 @@ class JobMetrics(Struct, frozen=True):
 
     samples: list[Sample] = []
     messages: list[list[int]] = []
-    """`messages[a][b]` went from a to b. In a large job, each row and column sums `ranks_per_cell` ranks."""
+    """`messages[a][b]` went from a to b. In a large job, each row and column sums `ranks_per_cell` ranks.
+
+    A one-sided access counts as a message from its origin, and its bytes count in the direction in which they move.
+    """
     bytes: list[list[int]] = []
     ranks_per_cell: int = 1
     ranks: list[RankMetrics] = []

@@ -51,8 +51,10 @@ def describe(job: JobView, wait: Wait, who: str | None = None, which: str | None
     if all(each.kind == "unknown" for each in wait.needs):
         return f"{call} for {words.UNKNOWN}"
     comm = job.comm_name(need.context)
+    if need.kind in ("lock", "epoch", "exposure"):
+        return _on_window(wait, comm, who)
     if need.collective and all(each.collective == need.collective for each in wait.needs):
-        named = need.collective.operation.replace("_", "") in wait.call.replace("_", "").lower()
+        named = need.collective.operation.replace("_", "") in wait.call.replace("_", "").replace(".", "").lower()
         name = call if named else f"{call} for {need.collective.operation}"
         root = "" if need.collective.root is None else f" with root {need.collective.root}"
         return f"{name}{root} on {comm} (collective {need.collective.number})"
@@ -62,6 +64,18 @@ def describe(job: JobView, wait: Wait, who: str | None = None, which: str | None
     if need.kind in wait.call.lower().replace("recv", "receive") and wait.call.lower() != "sendrecv":
         return f"{call} {address}"
     return f"{call}: {need.kind} {address}"
+
+
+def _on_window(wait: Wait, name: str, who: str | None) -> str:
+    need = wait.needs[0]
+    alike = [each for each in wait.needs if (each.kind, each.context) == (need.kind, need.context)]
+    if need.lock:
+        alike = [each for each in alike if each.lock and each.lock.target == need.lock.target]
+    known = [each.peer for each in alike if each.peer is not None]
+    peers = who or (words.ranks(known) if known else words.peer(None))
+    if need.kind == "exposure":
+        return f"exit, serving {name} for {peers}"
+    return f"{wait.call} on {name}, for " + (words.lock(need, peers) if need.lock else f"{need.part} from {peers}")
 
 
 def _several(job: JobView, wait: Wait) -> str:

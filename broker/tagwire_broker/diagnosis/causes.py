@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from tagwire_broker.diagnosis import caught, collectives, graph, words
+from tagwire_broker.diagnosis import caught, collectives, graph, windows, words
 from tagwire_broker.diagnosis.job_view import JobView, Rank
 from tagwire_broker.diagnosis.near_miss import near_misses
 from tagwire_broker.diagnosis.proof import DeadlockedSet
@@ -14,13 +14,20 @@ from tagwire_common.protocol.views import LAST_PREADY, Envelope
 
 _EACH_CAUSE = 3
 _SPELLED_OUT = 4
+_PAIRED_EPOCHS = (
+    "Start waits for the Post of each of its targets, and Wait for the Complete of each origin. "
+    "A rank that is both calls Post, Start, Complete and Wait in that order."
+)
 
 
 def explain(job: JobView, deadlocked: DeadlockedSet) -> list[Finding]:
-    # A rank in Finalize waits for everybody, which explains nothing.
-    deadlocked = DeadlockedSet(
-        {number: needs for number, needs in deadlocked.hopeless.items() if not job.ranks[number].finalizing}
-    )
+    # A rank in Finalize waits for everybody, as does one that serves a window at its exit. That explains nothing.
+    telling = {
+        number: [need for need in needs if need.kind != "exposure"]
+        for number, needs in deadlocked.hopeless.items()
+        if not job.ranks[number].finalizing
+    }
+    deadlocked = DeadlockedSet({number: needs for number, needs in telling.items() if needs})
     arrows = {number: _stuck_peers(job, deadlocked, number) for number in deadlocked.ranks}
     components = graph.closed_sets(arrows)
     abandoned = [
@@ -28,13 +35,17 @@ def explain(job: JobView, deadlocked: DeadlockedSet) -> list[Finding]:
     ]
     roots = {number for component in components for number in component} | {rank.number for rank, _ in abandoned}
 
+    locks = list(windows.lock_findings(job, deadlocked, roots))
+    locked = {number for finding in locks for number in finding.ranks}
     mismatches = list(collectives.mismatches(job, deadlocked))
     floods = list(_floods(job, deadlocked, roots))
     flooded = {number for finding in floods for number in finding.ranks}
-    skips, unreached = ([], []) if mismatches else collectives.skips(job, deadlocked, roots - flooded)
-    explained = {number for finding in (*mismatches, *floods, *skips, *unreached) for number in finding.ranks}
+    skips, unreached = ([], []) if mismatches else collectives.skips(job, deadlocked, roots - flooded - locked)
+    explained = {number for finding in (*locks, *mismatches, *floods, *skips, *unreached) for number in finding.ranks}
     likely, possible = near_misses(job, deadlocked, roots - flooded)
-    departures = list(_departures(job, [each for each in abandoned if not (each[1].collective and explained)]))
+    departures = list(
+        _departures(job, [each for each in abandoned if not (each[1].lock or (each[1].collective and explained))])
+    )
     explained.update(number for finding in departures for number in finding.ranks)
     cycles = [_cycle(job, deadlocked, arrows, component) for component in components if explained.isdisjoint(component)]
     # A cycle that follows from a near miss is not mended by reordering calls.
@@ -42,7 +53,7 @@ def explain(job: JobView, deadlocked: DeadlockedSet) -> list[Finding]:
     cycles = [cycle if missed.isdisjoint(cycle.ranks) else replace(cycle, advice="") for cycle in cycles]
     unreached = [] if likely or skips else unreached
     passed = list(collectives.passed_mismatches(job, deadlocked))
-    kinds = (mismatches, floods, likely, skips, departures, cycles, unreached, passed, possible)
+    kinds = (locks, mismatches, floods, likely, skips, departures, cycles, unreached, passed, possible)
     found = [finding for findings in kinds for finding in _abridged(findings)]
     involved = [*deadlocked.ranks, *(number for finding in found for number in finding.ranks)]
     return found and [found[0], *caught.findings(job, involved), *found[1:]]
@@ -84,6 +95,10 @@ def _wish(need: Envelope, *, several: bool = False) -> str:
         return f"{waits} for the others in agree"
     if need.collective:
         return f"{waits} in {words.operation(need.collective)} for {words.peer(need.peer)}"
+    if need.lock:
+        return f"{waits} for {words.lock(need)}"
+    if need.kind == "epoch":
+        return f"{waits} for {words.peer(need.peer)} to call {need.part}"
     if need.kind == "send":
         return f"{waits} for {words.peer(need.peer)} to receive {words.tag(need)}"
     return f"{waits} for {'a message' if need.tag is None else words.tag(need)} from {words.peer(need.peer)}"
@@ -101,18 +116,29 @@ def _departures(job: JobView, abandoned: list[tuple[Rank, Envelope]]) -> Iterato
         else:
             still_there = "called Finalize" if gone[0].finalizing else "reached the end of its program"
             ending = f"which has {'exited' if gone[0].ended else still_there}"
-            ending = ending.replace("which", "but that rank") if need.kind == "send" else ending
+            ending = ending.replace("which", "but that rank") if need.kind in ("send", "epoch") else ending
         yield Finding(
             "peer_exited",
             sorted({*waiting, *(rank.number for rank in gone)}),
             f"{words.ranks(waiting)} {_wish(need, several=len(set(waiting)) > 1)}, {ending}",
             [line for peer in gone if need.peer is not None for line in _counters(job.ranks[waiting[0]], peer, need)],
-            "Look for an early return, or for loops that send and receive different numbers of messages.",
+            _advice(
+                [need], "Look for an early return, or for loops that send and receive different numbers of messages."
+            ),
         )
 
 
+def _advice(needs: list[Envelope], otherwise: str) -> str:
+    for need in needs:
+        if need.kind == "epoch":
+            return (
+                _PAIRED_EPOCHS if need.peer is not None else f"Some rank must call {need.part} before it waits or ends."
+            )
+    return otherwise
+
+
 def _counters(rank: Rank, peer: Rank, need: Envelope) -> Iterator[str]:
-    if need.kind != "send" and peer.telemetry:
+    if need.kind not in ("send", "epoch") and peer.telemetry:
         count = peer.telemetry.messages_sent[rank.number]
         sent = words.plural(count, "message") if count else "nothing"
         yield f"rank {peer.number} sent {sent} to rank {rank.number}{', collectives included' if count else ''}"
@@ -170,7 +196,8 @@ def _cycle(job: JobView, deadlocked: DeadlockedSet, arrows: dict[int, list[int]]
     kinds = {"receive" if need.kind == "probe" else need.kind for need in steps}
     if any(need.collective for need in steps) or kinds not in ({"send"}, {"receive"}):
         message = f"{words.ranks(cycle)} wait for each other: {words.listing(lines)}"
-        return Finding("wait_cycle", component, message, advice="Put the calls in the same order on every rank.")
+        advice = _advice(steps, "Put the calls in the same order on every rank.")
+        return Finding("wait_cycle", component, message, advice=advice)
     if kinds == {"send"}:
         return _send_cycle(component, cycle, steps, ring)
     if len(component) == 1 and steps[0].part == LAST_PREADY:

@@ -44,7 +44,11 @@ def edges(job: JobView, deadlocked: DeadlockedSet) -> list[Edge]:
 def _label(need: Envelope, call: str) -> str:
     if need.collective:
         return need.collective.operation
-    return call if need.kind == "agree" else f"{need.kind} {words.tag(need)}"
+    if need.lock:
+        return f"lock on rank {need.lock.target}"
+    if need.kind == "epoch":
+        return words.tag(need)
+    return call if need.kind in ("agree", "access", "exposure") else f"{need.kind} {words.tag(need)}"
 
 
 def reachable(arrows: Arrows, start: int) -> dict[int, int]:

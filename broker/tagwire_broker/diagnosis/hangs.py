@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from tagwire_broker.diagnosis.job_view import waits_of
+from tagwire_broker.diagnosis.job_view import traffic_of, waits_of
 from tagwire_broker.diagnosis.report import Diagnosis, RankReport
 from tagwire_common.protocol.messages import RankSnapshot
 
@@ -32,7 +32,7 @@ class HangWatch:
         for each in snapshots:
             if each.telemetry is None or each.process == "exited":
                 continue
-            count = sum(each.telemetry.messages_sent) + sum(each.telemetry.messages_matched)
+            count = traffic_of(each.telemetry)
             if self._traffic.get(each.rank, (None,))[0] != count:
                 self._traffic[each.rank] = count, now
             waited, wait = each.telemetry.waited_ns, each.telemetry.wait

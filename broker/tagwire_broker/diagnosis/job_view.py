@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tagwire_broker.diagnosis import words
+from tagwire_broker.diagnosis import locks, words
 from tagwire_common.protocol.messages import RankSnapshot
 from tagwire_common.protocol.metric_names import QUEUES
-from tagwire_common.protocol.views import Collective, CommView, Envelope, Wait
+from tagwire_common.protocol.views import Collective, CommView, Envelope, Telemetry, Wait
 
 LASTING_SECONDS = 1.0
 """A wait that only one snapshot has seen counts as a stall from this age."""
@@ -88,7 +88,7 @@ class Rank:
         before, now = self.before.telemetry if self.before else None, self.telemetry
         if not (before and now) or now.counters.get(_TIMEOUTS, 0) <= before.counters.get(_TIMEOUTS, 0):
             return False
-        return (now.messages_matched, now.messages_sent) == (before.messages_matched, before.messages_sent)
+        return traffic_of(now) == traffic_of(before)
 
     @cached_property
     def stalls(self) -> list[Wait]:
@@ -182,7 +182,9 @@ class JobView:
         recent: Iterable[RankSnapshot] = (),
     ) -> None:
         self.carries_on = carries_on
-        before, now, lately = ({snapshot.rank: snapshot for snapshot in each} for each in (previous, current, recent))
+        before, now, lately = (
+            {snapshot.rank: snapshot for snapshot in locks.with_blockers(each)} for each in (previous, current, recent)
+        )
         self.ranks = [
             Rank(number, size, before.get(number), now.get(number), lately.get(number)) for number in range(size)
         ]
@@ -216,7 +218,7 @@ class JobView:
         """It depends on a dead rank, so the call is about to raise PeerFailed."""
         if need.collective:
             return bool(self.dead) and not self.dead.isdisjoint(self.members(need.context))
-        return need.peer in self.dead
+        return need.peer in self.dead or (need.lock is not None and need.lock.target in self.dead)
 
     def collectives(self, context: int) -> dict[int, dict[int, Collective]]:
         """What each rank is known to have called, by the collective's number. Messages speak for ranks that cannot."""
@@ -259,6 +261,11 @@ class JobView:
 
 
 _TIMEOUTS = "timers.timeout.fired"
+
+
+def traffic_of(telemetry: Telemetry) -> int:
+    """It grows with each message and each one-sided access."""
+    return sum(telemetry.messages_sent) + sum(telemetry.messages_matched) + sum(telemetry.accesses)
 
 
 def _cpu_seconds(snapshot: RankSnapshot, with_own: bool) -> float:

@@ -19,7 +19,7 @@ def near_misses(job: JobView, deadlocked: DeadlockedSet, roots: set[int]) -> tup
     possible: list[Finding] = []
     for number in sorted(roots):
         view = job.ranks[number].view
-        held = [message for message in view.unexpected if not message.collective] if view else []
+        held = [message for message in view.unexpected if not (message.collective or message.part)] if view else []
         receives = [
             need for need in deadlocked.hopeless[number] if need.kind in ("receive", "probe") and not need.collective
         ]

@@ -132,6 +132,8 @@ class _Search:
     def _partners(self, rank: Rank, wait: Wait | None, need: Envelope) -> Helpers:
         if need.kind == "unknown" or need.state == "moving" or self._job.will_raise(need):
             return None
+        if need.kind in ("lock", "exposure") and self._is_about_to_end(need):
+            return None
         helpers: set[int] = set()
         members = self._job.member_ranks(need.context)
         if need.kind == "agree":
@@ -143,7 +145,8 @@ class _Search:
                 continue
             if peer.dead or _completes_unasked(wait, need, peer) or (self._strict and not _quiet(rank, peer)):
                 return None
-            if not peer.leaving or peer.escape_conditions or len(peer.waits) > 1:
+            # A rank in `exit` may have requests on files to finish before it says that it is leaving.
+            if need.kind == "exposure" or not peer.leaving or peer.escape_conditions or len(peer.waits) > 1:
                 helpers.add(peer.number)
             if need.collective:
                 helpers.add(~peer.number)
@@ -153,6 +156,15 @@ class _Search:
                 return None
             helpers.update(member.number for member in members)
         return frozenset(helpers)
+
+    def _is_about_to_end(self, need: Envelope) -> bool:
+        """A peer's end is news that is no packet. And a holder's release travels to the target, not to the waiter."""
+        assert need.peer is not None
+        peer = self._job.ranks[need.peer]
+        if need.lock is None:
+            return peer.ended
+        target = self._job.ranks[need.lock.target]
+        return peer.ended or target.ended or (self._strict and not _quiet(peer, target))
 
 
 def _held_for(job: JobView, rank: Rank) -> Iterable[int | None]:

@@ -23,6 +23,8 @@ Cause = Literal[
     "receive_cycle",
     "wait_cycle",
     "no_sender",
+    "lock_cycle",
+    "lock_not_released",
     "slow_rank",
     "polling",
     "stopped_rank",

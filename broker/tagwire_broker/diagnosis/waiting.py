@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tagwire_broker.diagnosis import causes, graph, holdups, proof, words
+from tagwire_broker.diagnosis import causes, graph, holdups, proof, windows, words
 from tagwire_broker.diagnosis.activity import activity, site
 from tagwire_broker.diagnosis.holdups import Holdup
 from tagwire_broker.diagnosis.job_view import JobView, Rank
@@ -165,7 +165,13 @@ def _holdups(job: JobView, awaited: dict[int, list[int]], slow: Holdup | None = 
         waiters = {waiter for rank in ranks for waiter in awaited.get(rank.number, ())}
         is_slow = slow is not None and ranks[0].number in slow.ranks
         finding = _holdup(job, ranks, waiters, is_slow)
-        yield replace(finding, evidence=[_lately(ranks[0], slow)]) if slow and is_slow else finding
+        evidence = [_lately(ranks[0], slow)] if slow and is_slow else []
+        yield replace(finding, evidence=evidence + _locks_held(job, finding.ranks))
+
+
+def _locks_held(job: JobView, holders: list[int]) -> list[str]:
+    needs = [need for rank in job.ranks for wait in rank.stalls for need in wait.needs if need.peer in holders]
+    return list(dict.fromkeys(line for need in needs for line in windows.holding(job, need)))[:_NAMED_RANKS]
 
 
 def _lately(rank: Rank, slow: Holdup) -> str:

@@ -80,13 +80,26 @@ def place(frame: Frame) -> str:
 
 
 def direction(envelope: Envelope) -> str:
-    return "to" if envelope.kind == "send" else "from"
+    return "to" if envelope.kind in ("send", "access", "exposure") else "from"
+
+
+def lock(envelope: Envelope, who: str | None = None, window: str = "") -> str:
+    """Such as "the lock on rank 2, which rank 0 holds"."""
+    assert envelope.lock is not None
+    which = f"the lock on rank {envelope.lock.target}" + f" of {window}" * bool(window)
+    if envelope.state == "moving":
+        return which
+    if not envelope.lock.is_held:
+        return f"{which}, which {who or peer(envelope.peer)} asked for first"
+    return f"{which}, which {who or peer(envelope.peer)} {'hold' if who and 'ranks' in who else 'holds'}"
 
 
 def address(envelope: Envelope, comm: str, who: str | None = None, which: str | None = None) -> str:
     """Such as "from rank 0, tag 7, on world". `who` and `which` stand in for the peer and the tag."""
     if envelope.kind == "agree":
         return f"on {comm}"
+    if envelope.kind in ("access", "exposure"):
+        return f"to {who or peer(envelope.peer)}, on {comm}"
     if envelope.collective:
         which = f"{operation(envelope.collective)} (collective {envelope.collective.number})"
     return f"{direction(envelope)} {who or peer(envelope.peer)}, {which or tag(envelope)}, on {comm}"

@@ -49,6 +49,11 @@ class _Rank:
     blocked: dict[int, list[TraceEvent]] = field(default_factory=dict)
     """For each thread that is blocked, the calls that it is in, outermost first."""
 
+    def slot_for_send(self, event: TraceEvent) -> int:
+        instant = max(event.start_ns + -event.start_ns % _SLOT_NS, self.free_for_send_ns)
+        self.free_for_send_ns = instant + _SLOT_NS
+        return instant
+
     def note_blocked(self, event: TraceEvent) -> None:
         calls = self.blocked.setdefault(event.thread, [])
         # A call that waits in several steps is reported in each.
@@ -139,6 +144,8 @@ class TraceWriter:
             kind = event.kind
             if kind == "send" or kind == "receive":
                 yield self._message_end(rank, event)
+            elif kind == "access":
+                yield self._access(rank, event)
             elif kind == "request":
                 yield self._span(rank, event)
             else:
@@ -197,8 +204,7 @@ class TraceWriter:
         That puts no receive before its send: a send is timed before it begins, and takes far longer than a slot.
         """
         if event.kind == "send":
-            instant = max(event.start_ns + -event.start_ns % _SLOT_NS, rank.free_for_send_ns)
-            rank.free_for_send_ns = instant + _SLOT_NS
+            instant = rank.slot_for_send(event)
             source, dest, way, end = rank.number, event.peer, "to", "flow_out"
         else:
             instant = max(event.end_ns + -event.end_ns % _SLOT_NS + _SLOT_NS // 2, rank.free_for_receive_ns)
@@ -211,6 +217,15 @@ class TraceWriter:
             f'"ts":{self._time(instant)},"dur":0.001,'
             f'"bind_id":"0x{source:04x}{dest:04x}{event.number & 0xFFFFFFFF:08x}","{end}":true,'
             f'"args":{{{which},"bytes":{event.nbytes},"number":{event.number}}}}}'
+        )
+
+    def _access(self, rank: _Rank, event: TraceEvent) -> str:
+        """It has no arrow, as its target may never learn of it."""
+        name = f"{event.name} {'from' if event.name == 'get' else 'to'} rank {event.peer}"
+        return (
+            f'{{"ph":"X","cat":"access","name":{_quoted(name)},{rank.messages_ids},'
+            f'"ts":{self._time(rank.slot_for_send(event))},"dur":0.001,'
+            f'"args":{{"target":{event.peer},"bytes":{event.nbytes}}}}}'
         )
 
     def _time(self, unix_ns: int) -> str:

@@ -29,8 +29,8 @@ class Counters:
 
     def count_traffic(self, sample: Sample) -> None:
         """Spreads a job's sample over the whole seconds that it touches."""
-        messages = sample.eager_messages + sample.sync_messages + sample.rendezvous_messages
-        nbytes = sample.eager_bytes + sample.sync_bytes + sample.rendezvous_bytes
+        messages = sample.eager_messages + sample.sync_messages + sample.rendezvous_messages + sample.one_sided_messages
+        nbytes = sample.eager_bytes + sample.sync_bytes + sample.rendezvous_bytes + sample.one_sided_bytes
         oldest = sample.time - _THROUGHPUT_SECONDS
         start = max(sample.time - sample.seconds, oldest)
         for second in range(int(start), math.ceil(sample.time)):

@@ -19,19 +19,21 @@ MAX_CELLS = 128
 
 _SHORTEST_SECONDS = 0.5  # A job may end just after a point, and a rate over that moment would be a false peak.
 _MATCH_BOUNDS = HISTOGRAMS["match_expected"]
-# Each of a sample's rates sums the counters whose names have all of these parts.
+# Each of a sample's rates sums the counters whose names have all the parts of one of these sets.
 _RATES = {
-    "timers_armed": {"timers", "armed"},
-    "timers_fired": {"timers", "fired"},
-    "timers_cancelled": {"timers", "cancelled"},
-    "eager_messages": {"messages", "sent", "eager"},
-    "sync_messages": {"messages", "sent", "sync"},
-    "rendezvous_messages": {"messages", "sent", "rendezvous"},
-    "eager_bytes": {"bytes", "sent", "eager"},
-    "sync_bytes": {"bytes", "sent", "sync"},
-    "rendezvous_bytes": {"bytes", "sent", "rendezvous"},
-    "shm_bytes": {"bytes", "sent", "shm"},
-    "zmq_bytes": {"bytes", "sent", "zmq"},
+    "timers_armed": [{"timers", "armed"}],
+    "timers_fired": [{"timers", "fired"}],
+    "timers_cancelled": [{"timers", "cancelled"}],
+    "eager_messages": [{"messages", "sent", "eager"}],
+    "sync_messages": [{"messages", "sent", "sync"}],
+    "rendezvous_messages": [{"messages", "sent", "rendezvous"}],
+    "eager_bytes": [{"bytes", "sent", "eager"}],
+    "sync_bytes": [{"bytes", "sent", "sync"}],
+    "rendezvous_bytes": [{"bytes", "sent", "rendezvous"}],
+    "shm_bytes": [{"bytes", "sent", "shm"}, {"access_bytes", "shm"}],
+    "zmq_bytes": [{"bytes", "sent", "zmq"}, {"access_bytes", "zmq"}],
+    "one_sided_messages": [{"accesses"}],
+    "one_sided_bytes": [{"access_bytes"}],
 }
 
 
@@ -45,6 +47,10 @@ class Point(Struct, frozen=True, array_like=True):
     """The three depths, and their bytes."""
     cpu_seconds: float | None = None
     memory_bytes: int | None = None
+
+    def __post_init__(self) -> None:
+        """New rates are added at the end, so a stored point lacks only those that came after its time."""
+        self.totals.extend([0] * (len(_RATES) - len(self.totals)))
 
 
 class Series(Struct):
@@ -113,7 +119,7 @@ def _measure(now: float, counters: Mapping[str, int], ranks: Sequence[Telemetry]
             for bucket, count in enumerate(rank.histograms[name].counts[: len(matches)]):
                 matches[bucket] += count
     posted, unexpected, send = (gauges[f"queue_depth.{queue}"] for queue in ("posted", "unexpected", "send"))
-    totals = [_total(counters, parts) for parts in _RATES.values()]
+    totals = [sum(_total(counters, parts) for parts in sets) for sets in _RATES.values()]
     return Point(now, totals, matches, (posted, unexpected, send, _total(gauges, {"queue_bytes"})))
 
 
@@ -148,10 +154,12 @@ def _summarise(size: int, telemetry: Mapping[int, Telemetry]) -> JobMetrics:
     totals: Counter[str] = Counter()
     for rank, seen in telemetry.items():
         totals.update(seen.counters)
-        for matrix, sent in ((messages, seen.messages_sent), (nbytes, seen.bytes_sent)):
-            row = matrix[rank // per_cell]
-            for cell in range(cells):
-                row[cell] += sum(sent[cell * per_cell : (cell + 1) * per_cell])
+        own = rank // per_cell
+        for cell in range(cells):
+            peers = slice(cell * per_cell, (cell + 1) * per_cell)
+            messages[own][cell] += sum(seen.messages_sent[peers]) + sum(seen.accesses[peers])
+            nbytes[own][cell] += sum(seen.bytes_sent[peers]) + sum(seen.bytes_put[peers])
+            nbytes[cell][own] += sum(seen.bytes_fetched[peers])
     ranks = [_rank_metrics(rank, telemetry[rank]) for rank in sorted(telemetry)]
     return JobMetrics([], messages, nbytes, per_cell, ranks, dict(totals))
 
@@ -189,6 +197,9 @@ def _rank_metrics(rank: int, seen: Telemetry) -> RankMetrics:
         messages_received=traffic["messages", "received"],
         bytes_sent=traffic["bytes", "sent"],
         bytes_received=traffic["bytes", "received"],
+        accesses=sum(seen.accesses),
+        bytes_put=sum(seen.bytes_put),
+        bytes_fetched=sum(seen.bytes_fetched),
         blocked_seconds=seen.counters.get("blocked_ns", 0) / 1e9,
         posted_depth=seen.gauges.get("queue_depth.posted", 0),
         unexpected_depth=seen.gauges.get("queue_depth.unexpected", 0),

@@ -24,7 +24,7 @@ from tagwire_common.protocol.observations import CollectiveLog, Observations
 from tagwire_common.protocol.views import Envelope, Frame, RankView, TraceEvent
 from tagwire_common.version import VERSION
 
-BUILD = f"{VERSION} (rank protocol 4)"
+BUILD = f"{VERSION} (rank protocol 5)"
 """A rank joins only a worker with the same. Raise the number with any change to these messages or to shared memory."""
 JOIN_VARIABLE = "TAGWIRE_JOIN"
 MAX_MESSAGE_BYTES = 64 << 20

@@ -20,7 +20,7 @@ from tagwire_common.protocol.views import Envelope, Frame, RankView, Telemetry, 
 from tagwire_common.spec import RunSpec
 from tagwire_common.text import printable
 
-PROTOCOL = 4
+PROTOCOL = 5
 """Goes up with any change here that the other end, from before the change, would misread or fail to act on.
 
 Under one number, a worker of another version of tagwire can finish its jobs. A new field with a default needs none.

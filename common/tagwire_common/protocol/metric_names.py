@@ -8,6 +8,7 @@ DIRECTIONS = ("sent", "received")
 TRANSPORTS = ("shm", "zmq", "self")
 TIMER_KINDS = ("timeout", "ack", "retransmit")
 TIMER_EVENTS = ("armed", "fired", "cancelled")
+ACCESS_KINDS = ("put", "get", "accumulate")
 QUEUES = ("posted", "unexpected", "send")
 
 # The order of these three tables is that of the enumerations in tagwire/_native/metrics.pxd.
@@ -22,6 +23,7 @@ COUNTERS = (
     "polls",  # Calls of test or iprobe that found nothing.
     "refused_frames",
     "refused_connections",
+    *(".".join(parts) for parts in product(("accesses", "access_bytes"), ACCESS_KINDS, TRANSPORTS)),
 )
 GAUGES = tuple(".".join(parts) for parts in product(("queue_depth", "queue_bytes"), QUEUES))
 

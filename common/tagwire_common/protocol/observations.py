@@ -25,6 +25,7 @@ MistakeKind = Literal[
     "send_buffer_changed",
     "overlapping_buffers",
     "request_not_completed",
+    "conflicting_accesses",
 ]
 
 

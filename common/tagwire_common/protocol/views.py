@@ -26,6 +26,8 @@ LAST_PREADY = "the last Pready"
 """The `part` that a partitioned send waits for, as if from its own rank, until all its partitions are ready."""
 GENERALIZED_REQUESTS = "generalized requests"
 """The name of the communicator whose receives stand for them. Anything may complete one, so they are `unknown`."""
+WAKEUPS = {"a Semaphore": ("acquire", "release"), "a Condition": ("wait", "notify")}
+"""The names of the communicators whose receives stand for the first call, and end when a rank makes the second."""
 
 Protocol = Literal["eager", "sync", "rendezvous"]
 PROTOCOLS: tuple[Protocol, ...] = ("eager", "sync", "rendezvous")
@@ -43,11 +45,32 @@ class Collective(Struct, frozen=True, gc=False):
     root: int | None
 
 
+class Frame(Struct, frozen=True, gc=False):
+    file: str
+    line: int
+    function: str
+    code: str = ""
+
+
+class WantedLock(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The lock on `target`'s part of a window. The envelope's peer is a rank in its way, or else the target."""
+
+    target: int
+    is_exclusive: bool
+    is_held: bool = False
+    """The peer holds it. Otherwise a peer in its way has asked first."""
+    taken_at: Frame | None = None
+
+
 class Envelope(Struct, frozen=True, omit_defaults=True, gc=False):
     """A pending receive, probe or send, an unexpected message, or a vote that awaits its decision."""
 
-    kind: Literal["receive", "probe", "send", "message", "agree", "unknown"]
-    """`unknown` is anything else that a call waits for. It counts as ending by itself, and has no other fields."""
+    kind: Literal["receive", "probe", "send", "message", "agree", "access", "lock", "epoch", "exposure", "unknown"]
+    """Of a window, an `access` awaits its answer, and an `epoch` the peer's call that `part` names. In an `exposure`,
+    a rank that has not freed the window serves it until the peer leaves too.
+
+    `unknown` is anything else that a call waits for. It counts as ending by itself, and has no other fields.
+    """
     context: int
     peer: int | None
     """None is ANY_SOURCE."""
@@ -66,13 +89,7 @@ class Envelope(Struct, frozen=True, omit_defaults=True, gc=False):
     age: float = 0.0
     site: int = 0
     """Of a message or a send under `--check`: the sender's number for the line that sent it."""
-
-
-class Frame(Struct, frozen=True, gc=False):
-    file: str
-    line: int
-    function: str
-    code: str = ""
+    lock: WantedLock | None = None
 
 
 class Wait(Struct, frozen=True, gc=False):
@@ -134,6 +151,27 @@ class CommView(Struct, frozen=True, gc=False):
     """The last few that this rank entered, oldest first."""
 
 
+class LockEntry(Struct, frozen=True, gc=False, array_like=True):
+    rank: int
+    is_exclusive: bool
+    is_holder: bool
+
+
+class LockTable(Struct, frozen=True, gc=False):
+    """The holders of a lock that somebody waits for, and then the waiters in turn."""
+
+    context: int
+    target: int
+    entries: list[LockEntry]
+
+
+class HeldLock(Struct, frozen=True, gc=False):
+    context: int
+    target: int | None
+    """None after Lock_all."""
+    where: Frame | None
+
+
 class RankView(Struct, frozen=True):
     """What a rank says of itself when asked. A rank that is stopped, or holds the GIL, does not answer."""
 
@@ -162,6 +200,9 @@ class RankView(Struct, frozen=True):
     """The line of the latest `await` that is still waiting."""
     polling: Polling | None = None
     caught: list[Caught] = []
+    lock_tables: list[LockTable] = []
+    """Of its own parts of windows, and of those on its worker that it waits for."""
+    locks: list[HeldLock] = []
 
 
 class FrameLayout(Struct, frozen=True, kw_only=True):
@@ -214,14 +255,20 @@ class Telemetry(Struct, frozen=True):
     """Blocked, polling or awaiting, with all threads as one. It falls when polls turn out to have been no wait."""
     waited_for_ns: list[int] = []
     """The parts of `waited_ns` that were spent on one known peer."""
+    accesses: list[int] = []
+    """One-sided ones, to the peer's windows."""
+    bytes_put: list[int] = []
+    bytes_fetched: list[int] = []
+    """What those took to the peer, and from it."""
 
 
 class TraceEvent(Struct, frozen=True, array_like=True):
     """A call, or one end of a message. Both ends of a message have the same sender, receiver and `number`."""
 
-    kind: Literal["call", "blocked", "request", "send", "receive"]
+    kind: Literal["call", "blocked", "request", "send", "receive", "access"]
     """`blocked` is a call that has lasted, and is followed by its `call` if it ever ends. A `request` is a non-blocking
-    operation, from its start until the program learns of its end. Those of one thread can overlap.
+    operation, from its start until the program learns of its end. Those of one thread can overlap. An `access` is
+    one-sided, and only its origin records it.
     """
     name: str
     start_ns: int

@@ -38,6 +38,14 @@ PROGRAM = """
             comm.recv(left, 99, timeout=0.01)
         except tagwire.Timeout:
             comm.irecv(left, 99).cancel()
+        for win in (MPI.Win.Create(into, comm=world), MPI.Win.Allocate(into.nbytes, comm=world)):
+            win.Fence()
+            win.Accumulate([data, 1, strided], right, (0, 1, strided))
+            win.Fence()
+            win.Lock(right)
+            win.Get_accumulate([data, 1, MPI.FLOAT_INT], [data.copy(), 1, MPI.FLOAT_INT], right, 0, MPI.MAXLOC)
+            win.Unlock(right)
+            win.Free()
     copy = comm.dup()
     copy.revoke()
     copy.shrink()

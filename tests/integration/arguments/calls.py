@@ -172,8 +172,13 @@ class Writer:
     def _argument(self, name, wrong):
         if wrong and self._chance(0.2):
             return self._anything()
-        if re.search("buf$|^(mem|location|data|obj)$", name) or self._target.name.endswith("Iagree"):
+        if re.search("buf$|^(mem|memory|location|data|obj)$", name) or self._target.name.endswith("Iagree"):
             return self._buffer(wrong)
+        if name in ("origin", "result", "compare"):
+            return self._buffer(wrong) if wrong else "fenced(1)"
+        if name == "target":
+            count, datatype = self._pick(["1", "8", *v.INTEGERS]), self._pick(v.DATATYPES)
+            return f"({self._pick(['0', *v.INTEGERS])}, {count}, {datatype})"
         if name == "requests":
             kind = v.tagwire.Request if self._is_native else v.MPI.Request
             return self._list(well_made(kind) + half_made(kind) * wrong, wrong)
@@ -218,7 +223,7 @@ def _half_made_like(right):
 _PARAMETERS = [
     # a pattern for names, a right value, other values, and whether it takes a list of them
     ("^datatypes$", "MPI.DOUBLE", v.DATATYPES, True),
-    ("^datatype$", "MPI.DOUBLE", v.DATATYPES, False),
+    ("^(datatype|etype|filetype)$", "MPI.DOUBLE", v.DATATYPES, False),
     ("^op$", "MPI.SUM", v.OPS, False),
     ("comm$", "W", v.COMMS, False),
     ("^group", "W.Get_group()", v.GROUPS, False),

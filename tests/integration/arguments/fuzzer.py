@@ -15,6 +15,7 @@ import re
 import resource
 import signal
 import sys
+import tempfile
 import traceback
 import warnings
 from pathlib import Path
@@ -109,6 +110,7 @@ def child(statements, first, states):
     used = int(Path("/proc/self/statm").read_text().split()[0]) * mmap.PAGESIZE
     resource.setrlimit(resource.RLIMIT_AS, (used + SPARE_MEMORY,) * 2)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (SPARE_MEMORY,) * 2)
     warnings.simplefilter("ignore")
     runner, has_ended = Runner(), False
     MPI.Init_thread()
@@ -135,11 +137,13 @@ def try_out(statements):
     """Whether each statement returned, and the findings by statement. After a crash, another child does the rest."""
     findings = {}
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
-    with mmap.mmap(-1, len(statements) + 1) as states:
+    # Any text may be taken for a file to make or delete.
+    with mmap.mmap(-1, len(statements) + 1) as states, tempfile.TemporaryDirectory() as folder:
         while (first := states[:].index(UNTRIED)) < len(statements):
             states[first] = STARTED
             if not (pid := os.fork()):
                 try:
+                    os.chdir(folder)
                     child(statements, first, states)
                     os._exit(0)
                 finally:

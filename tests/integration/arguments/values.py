@@ -8,6 +8,7 @@ import ctypes
 import itertools
 import mmap
 import pickle  # noqa: F401
+import tempfile
 
 import numpy as np
 
@@ -105,6 +106,15 @@ def loaded(comm):
     """With a message waiting, so that a receive writes to its buffer instead of blocking."""
     comm.isend(b"A" * 49, 0)  # a pickle of 64 bytes
     return comm
+
+
+def opened(*view):
+    """A file without a name, which has some bytes."""
+    with tempfile.NamedTemporaryFile() as named:
+        file = MPI.File.Open(W, named.name, MPI.MODE_RDWR)
+    file.Write_at(0, bytes(4096))
+    file.Set_view(*view)
+    return file
 
 
 def ring():
@@ -244,6 +254,10 @@ INSTANCES = {
     """),
     MPI.Datatype: [text for text in DATATYPES if text[0] != "'"],
     MPI.Op: [text for text in OPS if "MPI" in text],
+    MPI.File: each("""
+        opened() | opened(3, MPI.BYTE, MPI.BYTE.Create_resized(0, 2).Commit()) | opened(0, MPI.LONG, None, 'external32')
+        after(opened(), 'Read_all_begin', fenced()) | (f := opened(), MPI.File(f), f.Close())[1] | MPI.FILE_NULL
+    """),
     MPI.Group: GROUPS,
     MPI.Info: INFOS,
     MPI.Status: STATUSES,
@@ -251,7 +265,17 @@ INSTANCES = {
     MPI.buffer: [f"MPI.buffer({text})" for text in BUFFERS],
     MPI.Pickle: ["MPI.Pickle()", "MPI.Pickle(pickle.dumps, lambda data: data)"],
     MPI.Exception: ["MPI.Exception(MPI.ERR_ARG)"],
+    MPI.Win: each("""
+        after(MPI.Win.Create(fenced(), 8), 'Lock_all') | after(MPI.Win.Create(fenced(at_start=True)), 'Fence')
+        after(MPI.Win.Allocate(64, 8), 'Lock', 0) | after(after(MPI.Win.Create_dynamic(), 'Attach', fenced()), 'Fence')
+        MPI.Win.Allocate_shared(64) | after(MPI.Win.Allocate(8), 'Post', W.group) | after(MPI.Win.Create(None), 'Fence')
+        (w := MPI.Win.Allocate(8), MPI.Win(w), w.Free())[1] | MPI.WIN_NULL
+    """),
     sync.Sequential: ["sync.Sequential(W)"],
+    sync.Counter: ["sync.Counter(comm=W)"],
+    sync.Mutex: ["sync.Mutex(comm=W)"],
+    sync.Semaphore: ["sync.Semaphore(comm=W)"],
+    sync.Condition: ["after(sync.Condition(comm=W), 'acquire')"],
     pool.ThreadPool: ["pool.ThreadPool(1)"] * 3,
     pool.ApplyResult: ["pool.ThreadPool(1).apply_async(int)"],
 }

@@ -145,5 +145,5 @@ def test_sample_sort_shares_skewed_numbers_evenly(run_job):
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in EXAMPLES.glob("*.py")))
 def test_a_check_finds_nothing_in_an_example(run_job, tmp_path, name):
-    arguments = {"word_count": [EXAMPLES], "checkpoints": ["--batches", "8"]}.get(name, [])
+    arguments = {"word_count": [EXAMPLES], "checkpoints": ["--batches", "8"], "shared_file": ["t.npy"]}.get(name, [])
     assert "Mistake" not in run_job(EXAMPLES / f"{name}.py", 4, "--check", args=arguments, cwd=tmp_path).stderr

@@ -81,9 +81,8 @@ def test_threads_use_one_communicator_at_once(run):
 
 def test_what_is_out_of_scope_names_itself(run):
     body = """
-    from mpi4py.util import sync
-    calls = {"Win.Create": MPI.Win.Create, "File.Open": MPI.File.Open, "Spawn": comm.Spawn, "Open_port": MPI.Open_port,
-             "Create_intercomm": comm.Create_intercomm, "Merge": MPI.Intercomm().Merge, "Counter": sync.Counter}
+    calls = {"Spawn": comm.Spawn, "Open_port": MPI.Open_port, "Create_intercomm": comm.Create_intercomm,
+             "Merge": MPI.Intercomm().Merge}
     for name, call in calls.items():
         try:
             call(comm)

@@ -1,14 +1,17 @@
 """Feeds a rank's engine whatever a peer with the job's secret could send, between calls of its own."""
 
+import ctypes
 import struct
 
 from simulation.fuzz.choices import Choices
 from tagwire._engine.engine import Engine
 from tagwire._engine.operation import Operation, Scope
 from tagwire._engine.wheel import TimerWheel
-from tagwire._native import headers, states
+from tagwire._engine.windows import Target, Window
+from tagwire._native import headers, locks, states
 from tagwire._native.buffers import buffer_of
 from tagwire._native.metrics import Metrics
+from tagwire._native.windows import GET, Access, WindowMemory
 from tagwire._native.wire import Wire
 from tagwire._rank.layout import Layout
 from tagwire._transport.frames import FramedTransport
@@ -18,6 +21,8 @@ from tagwire._transport.send_queue import Backlog
 SIZE, INCARNATION, EAGER_LIMIT, BUDGET, WINDOW = 3, 1, 32, 1 << 14, 1 << 14
 FRAME = struct.Struct("<BBHIqqq")
 PACKET = struct.Struct("<BBHIqqqqq")
+LOOP = struct.Struct("<qqqqii")
+PART = 64
 FENCE = b"\xa5" * 16
 
 
@@ -92,7 +97,7 @@ class _Rank:
 def _packet(choices):
     payload = bytes(choices.number() % 100)
     length = choices.number() % (1 << 32) if choices.below(16) == 15 else len(payload)
-    kind, flags = choices.below(headers.LAST_KIND + 3), choices.below(134)
+    kind, flags = choices.below(headers.COMPARE + 3), choices.below(134)
     context, tag = (choices.pick([0, 0, 1, choices.number()]) for _ in range(2))
     size, number, signature = choices.number(), choices.number(), flags % 5
     return PACKET.pack(headers.VERSION, kind, flags, length, context, tag, size, number, signature), payload
@@ -126,3 +131,45 @@ def packets(data):
             body = parts.pop() if choices.below(2) else b""
             rank.take(rank.next_header(choices.pick([1, 2])) + b"".join(parts), body)
     rank.check()
+
+
+def one_sided(data):
+    """Requests and answers with any fields, for a window and for accesses that await theirs."""
+    choices, rank = Choices(data), _Rank()
+    rank.fenced.append(memory := bytearray(FENCE + bytes(PART) + FENCE))
+    targets = [Target(index, index, PART, 1) for index in range(SIZE)]
+    table = targets[0].table = locks.LockTable(bytearray(locks.table_bytes(SIZE)), 0, SIZE)
+    table.initialize()
+    targets[0].memory = WindowMemory(memory, ctypes.addressof(ctypes.c_char.from_buffer(memory, len(FENCE))), 0, table)
+    window, engine = Window(rank.scope, targets, False), rank.engine.one_sided
+    engine.open(window)
+    while choices:
+        target = choices.pick(targets[1:])
+        if choices.below(6) == 0:
+            rank.fenced.append(room := bytearray(FENCE + bytes(8) + FENCE))
+            access = Access()
+            access.action, access.nbytes, access.result = GET, 8, buffer_of(memoryview(room)[16:24], True)
+            rank.operations.append(engine.access(window, target, access, False))
+        elif choices.below(12) == 0 and target.lock_request is None:
+            rank.operations.append(engine.lock(window, target, locks.EXCLUSIVE, True))
+        else:
+            rank.take(rank.next_header(target.rank) + _one_sided_packet(choices))
+    rank.check()
+
+
+def _one_sided_packet(choices):
+    def small():
+        return choices.pick([0, 8, 16, choices.below(2 * PART), choices.number()])
+
+    kind, tag, size = headers.ACCESS + choices.below(headers.LAST_KIND - headers.ACCESS + 1), small(), small()
+    payload = bytes(choices.pick([0, 8, 16, choices.below(100)]))
+    if kind == headers.DESCRIBE:
+        loops = [
+            (small(), small() % 5, small() % (1 << 62) - 8, small(), choices.below(3), 1)
+            for _ in range(1 + choices.below(3))
+        ]
+        payload = b"".join(LOOP.pack(*loop) for loop in loops)
+        tag, size = choices.below(2), choices.pick([len(payload), len(payload), size % 1000])
+    signature = choices.below(64) | choices.pick([0, 1, 8, choices.below(256), small() % (1 << 30)]) << 6
+    flags = choices.pick([3, 3, choices.below(4)])
+    return PACKET.pack(headers.VERSION, kind, flags, len(payload), 0, tag, size, choices.below(4), signature) + payload

@@ -109,3 +109,25 @@ def test_the_chart_of_a_short_job_has_times_on_its_axis(tab, dashboard, client, 
     monkeypatch.setattr(Client, "metrics", lambda *_: JobMetrics([Sample(job.started_at // 5 * 5 + 1, 1.0)]))
     page = tab.open(dashboard, f"/jobs/{job.id}")
     page.wait_for_function(r"() => drawn.some((text) => /\d:\d\d:\d\d/.test(text))")
+
+
+def test_one_sided_traffic_and_the_holder_of_a_lock_are_shown(tab, dashboard, client):
+    source = """
+        from mpi4py import MPI
+        comm = MPI.COMM_WORLD
+        win = MPI.Win.Allocate(4096, comm=comm)
+        win.name = "<b>table"
+        win.Lock((comm.rank + 1) % comm.size)
+        win.Put(bytes(2048), (comm.rank + 1) % comm.size)
+        win.Get(bytearray(1024), (comm.rank + 1) % comm.size, 2048)
+        comm.Barrier()
+        win.Lock(comm.rank)
+    """
+    job = client.wait(submit_script(client, source, ranks=3), timeout=60)
+    tab.open(dashboard, f"/jobs/{job.id}")
+    expect(tab.region("Diagnosis")).to_contain_text("rank 0 waits for the lock on rank 0, which rank 2 holds")
+    expect(tab.region("Diagnosis")).to_contain_text("rank 2 took the lock on rank 0 of <b>table at script.py:6")
+    tab.region("Ranks").get_by_role("button", name="Totals").click()
+    expect(tab.region("Ranks").get_by_role("button", name="One-sided")).to_be_visible()
+    expect(tab.region("Ranks").locator("tbody tr").first).to_contain_text(re.compile(r"\d3 KiB"))
+    expect(tab.page.get_by_text("6 accesses, 9 KiB")).to_be_visible()

@@ -14,8 +14,8 @@ from tagwire_common.protocol import metric_names
 PACKET = struct.Struct("<BBHIqqqqq")
 FRAME = struct.Struct("<BBHIqqq")
 word = st.integers(0, 2**63 - 1) | st.integers(-2, 2)
-KINDS = st.integers(0, 14) | st.sampled_from([0x11, 0x34, 0x35, 0x41])
-start = (st.sampled_from([5, 5, 5, 4, 6]), KINDS, st.integers(0, 140), st.integers(0, 2**32 - 1))
+KINDS = st.integers(0, 21) | st.sampled_from([0x11, 0x34, 0x35, 0x41])
+start = (st.sampled_from([6, 6, 6, 5, 7]), KINDS, st.integers(0, 140), st.integers(0, 2**32 - 1))
 seeded = settings(max_examples=500, derandomize=True, deadline=None, database=None)
 
 
@@ -25,7 +25,7 @@ def test_a_packet_header_is_read_exactly_or_refused(data, at):
     packet, valid = Packet(), 0 <= at <= len(data) - PACKET.size
     if valid:
         version, kind, flags, length, *words = PACKET.unpack_from(data, at)
-        valid = version == 5 and 1 <= kind <= 13 and flags < 128 and min(words) >= 0
+        valid = version == 6 and 1 <= kind <= 20 and flags < 128 and min(words) >= 0
     assert packet.decode(buffer_of(data, False), at) == valid
     if valid:
         number, signature = packet.label >> 23 << 48 | packet.number, packet.label % 2**23 << 40 | packet.signature
@@ -41,7 +41,7 @@ def test_a_frame_header_is_read_exactly_or_refused(data):
     header, valid = FrameHeader(), len(data) >= FRAME.size
     if valid:
         version, kind, epoch, sender, _, sequence, acknowledged = FRAME.unpack_from(data)
-        valid = version == 5 and 1 <= kind % 16 <= 4 and kind // 16 < 4 and min(sequence, acknowledged) >= 0
+        valid = version == 6 and 1 <= kind % 16 <= 4 and kind // 16 < 4 and min(sequence, acknowledged) >= 0
     assert header.decode(buffer_of(data, False)) == valid
     if valid:
         assert (header.epoch, header.sender, header.sequence) == (epoch, sender, sequence)
@@ -57,6 +57,7 @@ def test_ranks_write_their_telemetry_where_workers_read_it():
     assert place("timers.retransmit.fired") == metrics.TIMERS + 3 * metrics.RETRANSMIT_TIMER + metrics.FIRED
     assert place("credit_stalls.bytes") == metrics.BYTE_STALLS
     assert place("queue_bytes.send") == metrics.QUEUE_BYTES + metrics.SEND
+    assert place("access_bytes.get.zmq") == metrics.ACCESS_BYTES + 3 + metrics.ZMQ
     for name in (
         "retransmissions",
         "truncations",

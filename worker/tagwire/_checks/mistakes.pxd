@@ -1,5 +1,5 @@
 from tagwire._engine.operation cimport Operation, Scope
 
-cdef void note(tuple key) except *
+cpdef void note(tuple key) except *
 cpdef void compare_types(Operation receive) except *
 cpdef void compare_parts(Scope scope, long long tag, int site) except *

@@ -9,6 +9,7 @@ counts: dict[Key, int]
 on_new: Callable[[Key], None]
 """Called in the thread that made the mistake. What it raises, the program's call raises."""
 
+def note(key: Key) -> None: ...
 def compare_types(receive: Operation) -> None:
     """For a receive that has succeeded, when the program learns of that."""
 

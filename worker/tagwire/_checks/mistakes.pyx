@@ -10,7 +10,7 @@ counts = {}
 on_new = id
 
 
-cdef void note(tuple key) except *:
+cpdef void note(tuple key) except *:
     count = counts.get(key, 0)
     if count or len(counts) < MOST_MISTAKES:
         counts[key] = count + 1

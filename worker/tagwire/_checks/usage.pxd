@@ -8,6 +8,7 @@ cdef bint is_on, is_choosing, has_probed
 cdef void sent(Operation send, Buffer data, int64_t number, bint may_wait) except *
 cdef void posted(Operation receive, Buffer room, bint is_wildcard, bint is_pending) except *
 cdef void hold(Operation send, Buffer data) except *
+cdef void lend(Operation task, Buffer buffer, bint is_written) except *
 cdef void exchanged(Buffer data, Buffer room) except *
 cdef object began(
     Scope scope, name, log, int64_t tag, int64_t sizes, Operation task, bint is_blocking, op, list read, list written

@@ -17,6 +17,9 @@ def posted(receive: Operation, room: Buffer | None, is_wildcard: bool, is_pendin
 def hold(send: Operation, data: Buffer) -> None:
     """For a send whose call returns before it ends."""
 
+def lend(task: Operation, buffer: Buffer, is_written: bool) -> None:
+    """For a request that uses the program's buffer without a message, as one for a file does."""
+
 def exchanged(data: Buffer, room: Buffer | None) -> None:
     """The two buffers of one call."""
 

@@ -91,6 +91,11 @@ cdef void hold(Operation send, Buffer data) except *:
     add_pending(send, data, False, sites.here())
 
 
+cdef void lend(Operation task, Buffer buffer, bint is_written) except *:
+    buffers.check_use(buffer, is_written, sites.here())
+    add_pending(task, buffer, is_written, sites.here())
+
+
 cdef void exchanged(Buffer data, Buffer room) except *:
     if room is not None:
         buffers.check_apart([data], [room], sites.here())

@@ -23,6 +23,8 @@ def mistake_of(key: Key, count: int, rank: int) -> Mistake:
     kind, site, *details = key
     if kind in ("type", "order"):
         return _signatures(key, count, rank)
+    if kind == "conflict":
+        return _conflict(key, count)
     call = sites.call_at(site) or "a call"
 
     def mistake(kind: MistakeKind, text: str, role: str, *others: Any) -> Mistake:
@@ -47,6 +49,15 @@ def mistake_of(key: Key, count: int, rank: int) -> Mistake:
     verb = "receives into" if is_written else "sends from"
     text = f"{call} {verb} memory that a pending {sites.call_at(other) or 'receive'} may still write to"
     return mistake("overlapping_buffers", text, f"{verb} it", (other, "is pending"))
+
+
+def _conflict(key: Key, count: int) -> Mistake:
+    _, _, origin, site, verb, other, other_site, other_verb, is_passive = key
+    when = "with no flush between them" if origin == other else "under shared locks" if is_passive else "in one epoch"
+    when = "in one epoch" if origin == other and not is_passive else when
+    text = f"two accesses{' of one rank' * (origin == other)} touch the same bytes of a window {when}"
+    parts = dict.fromkeys([Part(origin, site, verb), Part(other, other_site, other_verb)])
+    return Mistake("conflicting_accesses", text, list(parts), count)
 
 
 def never_completed(site: int, count: int, rank: int) -> Mistake:

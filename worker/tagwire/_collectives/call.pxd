@@ -3,6 +3,7 @@ from libc.stdint cimport int64_t
 
 from tagwire._engine.operation cimport Operation
 cimport tagwire._native.buffers as buffers
+from tagwire._native.buffers cimport Buffer
 cimport tagwire._native.contents as contents
 cimport tagwire._native.headers as headers
 from tagwire._progress.teams cimport Team
@@ -31,6 +32,7 @@ cdef class Call(Participants):
     cpdef Participants sibling(self)
     cpdef Operation send(self, payload, int dest, bint is_object=*)
     cpdef Operation receive(self, int source)
+    cpdef Operation receive_into(self, Buffer room, int source)
 
 
 @cython.locals(call=Call)

@@ -10,6 +10,7 @@ from typing import Any, Self
 from tagwire._collectives.trees import Node, tree_position
 from tagwire._engine.operation import Operation
 from tagwire._native import buffers, contents, headers
+from tagwire._native.buffers import Buffer
 from tagwire._progress.teams import Team
 
 LARGEST_SMALL_GROUP = 8
@@ -97,6 +98,10 @@ class Call(Participants):
     def receive(self, source: int) -> Operation:
         """Its `buffer` will hold the message. It may wait a moment for that, so a step makes its sends first."""
         return self.team.receive_part(None, self.in_team(source), self.tag, headers.OBJECTS, 0, True)
+
+    def receive_into(self, room: Buffer, source: int) -> Operation:
+        """The message must fill the `room`."""
+        return self.team.receive_part(room, self.in_team(source), self.tag, headers.OBJECTS, 0, False)
 
 
 def begin(team: Team, operation: str, root: int | None = None) -> Call:

@@ -9,3 +9,4 @@ from tagwire._native.buffers cimport Buffer
 cimport tagwire._native.headers as headers
 
 cpdef list messages_of(list arrivals)
+cpdef void take_in(Call call, Execution prepared) except *

@@ -28,9 +28,13 @@ def messages_of(arrivals: list[Any]) -> list[Payload]:
     return messages
 
 
-def execute(call: Call, prepared: Execution) -> Steps[None]:
-    """A buffer collective as a part of the call."""
+def take_in(call: Call, prepared: Execution) -> None:
+    """Makes a buffer collective a part of the call."""
     prepared.tag, prepared.signature = call.tag, headers.OBJECTS
+
+
+def execute(call: Call, prepared: Execution) -> Steps[None]:
+    take_in(call, prepared)
     while not prepared.advance():
         yield prepared.operations
 

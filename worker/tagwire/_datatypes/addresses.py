@@ -1,4 +1,4 @@
-"""The memory from `Alloc_mem`, which the program may know only by its address."""
+"""The memory from `Alloc_mem` and of allocated windows, which the program may know only by its address."""
 
 from bisect import bisect_left, bisect_right, insort
 from threading import RLock
@@ -7,7 +7,7 @@ from tagwire._native.buffers import Buffer
 
 
 class Allocations:
-    """The blocks from Alloc_mem. A view by address holds on to its block, so Free_mem cannot pull it away."""
+    """A view by address holds on to its block, so freeing that cannot pull it away."""
 
     def __init__(self) -> None:
         self.blocks: dict[int, Buffer] = {}

@@ -41,6 +41,9 @@ class Layout:
         """Pads the extent to the alignment."""
 
     def resize(self, lb: int, extent: int) -> Layout: ...
+    def flatten(self) -> object:
+        """Its program of strided loops, for compiled code."""
+
     def elements_in(self, nbytes: int) -> int | None:
         """How many values `nbytes` of packed data hold, or None if they end inside one."""
 

@@ -211,7 +211,7 @@ def bytes_at(address, nbytes, bint readonly):
 
 @cython.no_gc
 cdef class Exporter:
-    cdef public object _view
+    cdef public object _view, _kept
 
     def __getbuffer__(self, Py_buffer* buffer, int flags):
         # The owner is one that the collector cannot see into, as it would clear a memoryview that is still exported.

@@ -24,6 +24,7 @@ cdef TypeState _datatype(typespec, Region memory)
 @cython.locals(datatype=TypeState)
 cdef TypeState _inferred_datatype(Region memory)
 cdef TypeState _datatype_by_code(code)
+cdef TypeState datatype_of(typespec)
 cpdef TypeState state_of_datatype(datatype)
 @cython.locals(extent=int64_t)
 cdef int64_t _inferred_count(Region memory, TypeState datatype, int64_t start, int64_t blocks) except? -1

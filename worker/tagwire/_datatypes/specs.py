@@ -171,6 +171,12 @@ def _datatype_by_code(code: Any) -> TypeState:
     return state_of_datatype(handle)
 
 
+def datatype_of(typespec: Any) -> TypeState:
+    """For a datatype or a type code."""
+    is_code = handles.state_of(typespec) is NotImplemented
+    return _datatype_by_code(typespec) if is_code else state_of_datatype(typespec)
+
+
 def state_of_datatype(datatype: object) -> TypeState:
     state = handles.state_of(datatype)
     if isinstance(state, TypeState):

@@ -19,6 +19,21 @@ OPERATIONS = (
     "dup",
     "split",
     "create",
+    "fence",
+    "win_create",
+    "win_free",
+    "open",
+    "close",
+    "set_view",
+    "set_size",
+    "preallocate",
+    "set_atomicity",
+    "sync",
+    "seek_shared",
+    "read_all",
+    "write_all",
+    "read_ordered",
+    "write_ordered",
 )
 CODES = {name: code for code, name in enumerate(OPERATIONS)}
 CODE_SHIFT = 22

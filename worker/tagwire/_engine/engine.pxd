@@ -9,6 +9,7 @@ from tagwire._native.headers cimport Packet
 from tagwire._native.metrics cimport Metrics
 from tagwire._engine.failures cimport Failures
 from tagwire._engine.mismatches cimport Mismatches
+from tagwire._engine.one_sided cimport OneSided
 from tagwire._engine.operation cimport Completions, Message, Operation, Scope
 from tagwire._engine.peers cimport Peer, Peers, Connector
 from tagwire._engine.receiving cimport Receiver
@@ -27,6 +28,8 @@ cdef class Engine:
     cdef readonly Receiver receiver
     cdef readonly Failures failures
     cdef readonly Mismatches mismatches
+    cdef readonly OneSided one_sided
+    cdef readonly list window_users
     cdef readonly bint leaving
     cdef readonly Operation finished
 
@@ -41,7 +44,7 @@ cdef class Engine:
     cpdef bint cancel(self, Operation operation) except -1
     cpdef void handle(self, int source, Packet packet, int64_t now)
     cpdef void begin_leaving(self)
-    @cython.locals(peer=Peer)
+    @cython.locals(peer=Peer, user=Operation)
     cpdef bint drained(self) except -1
     cpdef int64_t next_deadline(self) noexcept
     @cython.locals(message=Message)

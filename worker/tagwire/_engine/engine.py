@@ -2,6 +2,7 @@
 
 from tagwire._engine.failures import Failures
 from tagwire._engine.mismatches import Mismatches
+from tagwire._engine.one_sided import OneSided
 from tagwire._engine.operation import Completions, Message, Operation, Scope
 from tagwire._engine.peers import Connector, Peer, Peers
 from tagwire._engine.receiving import Receiver
@@ -35,9 +36,11 @@ class Engine:
         self.failures = Failures(self.peers, self.sender, self.receiver, self.completions, wheel)
         self.mismatches = Mismatches(self.peers, self.sender, self.receiver, self.failures, self.completions)
         self.leaving = False
+        self.window_users: list[Operation] = []
         self.finished = Operation(0, 0, 0)
         """It stands for every send that was over at once."""
         self.finished.done = True
+        self.one_sided = OneSided(self.peers, self.completions, counts, self.finished)
 
     def send(
         self,
@@ -113,11 +116,17 @@ class Engine:
 
     def begin_leaving(self) -> None:
         self.leaving = True
+        self.window_users = self.one_sided.users()
         for peer in self.peers.known:
             self._tell_of_leaving(peer)
 
     def drained(self) -> bool:
-        """Every send has been delivered, or its destination is leaving too."""
+        """Every send has been delivered, or its destination is leaving too. So is every rank that may use a window."""
+        while self.window_users:
+            user: Operation = self.window_users[-1]
+            if self.peers.get(user.peer).state == states.ALIVE:
+                return False
+            self.window_users.pop()
         for peer in self.peers.known:
             if peer.state == states.ALIVE and (peer.held_count or peer.unanswered or not peer.connection.delivered()):
                 return False
@@ -142,6 +151,8 @@ class Engine:
         if kind <= headers.SYNC or kind == headers.DATA:
             message: Message | None = peer.arriving.get(packet.number)
             return message is None or self.receiver.transfers.on_fragment(peer, message, packet)
+        if kind >= headers.ACCESS:
+            return self.one_sided.handle(peer, packet)
         if kind == headers.CLEAR_TO_SEND:
             return self.sender.on_clear_to_send(peer, packet, now)
         if kind == headers.FUND:

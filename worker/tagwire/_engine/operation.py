@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from tagwire._engine.matching import Entry
 from tagwire._native import contents, headers, metrics, spares, states
 from tagwire._native.buffers import Buffer
-from tagwire_common.errors import Error, PeerFailed, Revoked, Truncated
+from tagwire_common.errors import Error, OutsideWindow, PeerFailed, Revoked, Truncated
 
 HASHED = 1 << 39  # The top bit of the `SIZES_BITS`.
 
@@ -48,6 +48,7 @@ class Operation(Entry):
     cancelled: bool
     failure: int
     culprit: int
+    """The rank whose death it failed for, or the one that a lock had to wait for."""
     found_signature: int
     found_label: int
     has_odd_type: bool
@@ -56,7 +57,7 @@ class Operation(Entry):
     usage: object
     """What `--check` keeps about it."""
     is_lent: bool
-    """An eager send whose receiver is to copy it from where it lies."""
+    """An eager send whose receiver is to copy it from where it lies, or a get that is answered from there."""
     compared: bool
     """Its peer has been sent its signature."""
     claim: Operation | None
@@ -82,7 +83,12 @@ class Operation(Entry):
             return Revoked(f"{here}: the communicator has been revoked; shrink() gives a working one")
         if self.failure == states.PEER_FAILED:
             culprit = self.scope.ranks.get(self.culprit, self.culprit)
+            if self.kind == states.LOCK and self.culprit != self.peer:
+                target = self.scope.ranks[self.peer]
+                return PeerFailed(f"{here}: rank {culprit} has died while it held the lock on rank {target}", culprit)
             return PeerFailed(f"{here}: the call depends on rank {culprit}, which has died", culprit)
+        if self.failure == states.OUTSIDE_WINDOW:
+            return detached(self.scope.rank, self.scope.ranks[self.culprit])
         if self.failure == states.PEER_RAISED:
             return Error(f"{here}: rank {self.scope.ranks.get(self.culprit)} has left this collective with an error")
         if self.failure == states.TRUNCATED:
@@ -102,6 +108,10 @@ class Operation(Entry):
         if self.signature == self.found_signature:
             return f"{other} sent {self.nbytes} bytes, and this rank's buffer or count is for {self.capacity}"
         return f"{other} gave {describe_sizes(self.found_signature)}, and this rank {describe_sizes(self.signature)}"
+
+
+def detached(rank: int, target: int) -> OutsideWindow:
+    return OutsideWindow(f"rank {rank}: rank {target} had detached the memory of an access, which did not take place")
 
 
 def signature_of_counts(counts: list[int]) -> int:

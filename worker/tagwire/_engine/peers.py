@@ -53,6 +53,10 @@ class Connection:
         """Whether the two ranks may reach each other's memory."""
         return False
 
+    def process(self) -> int:
+        """The peer's process, if this rank is to copy to and from its memory. Otherwise 0."""
+        return 0
+
     def fetch(self, local: Buffer, description: Buffer, number: int, length: int) -> bool:
         """Copies a message that the peer has lent. False if that fails, or the peer has recalled it."""
         return False

@@ -18,8 +18,12 @@ cdef extern from "kernels.h" nogil:
 cdef enum:
     RELEASE_GIL_FROM = 4 << 20
     STAGED_BYTES = 8 << 10
+    PAIRS = 1 << 16  # In the code of a kernel that is not in the table.
 
 NUMBERS = ("i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "f16")
+LOCATING = ("MINLOC", "MAXLOC")
+
+cdef dict by_code = {}
 
 
 cdef class Reduction:
@@ -78,10 +82,30 @@ def kernel(str operation, str item, bint use_avx2=True):
     while entry.name != NULL:
         if name == entry.name:
             found.loop = entry.avx2 if use_avx2 and has_avx2() else entry.baseline
+            found.code = 1 + (entry - KERNELS)
             return found
         entry += 1
-    if operation not in ("MINLOC", "MAXLOC") or len(types) != 2 or not set(types).issubset(NUMBERS):
+    if operation not in LOCATING or len(types) != 2 or not set(types).issubset(NUMBERS):
         return None
     value, index = types
     found.pair = PairType(operation == "MAXLOC", int(value[1:]), int(index[1:]), ord(value[0]), ord(index[0]))
+    found.code = PAIRS | LOCATING.index(operation) << 8 | NUMBERS.index(value) << 4 | NUMBERS.index(index)
     return found
+
+
+cpdef Reduction kernel_with_code(long long code):
+    found = by_code.get(code)
+    if found is None:
+        name = name_with_code(code)
+        if name is not None:
+            found = by_code[code] = kernel(*name.split())
+    return found
+
+
+cdef str name_with_code(long long code):
+    cdef const KernelEntry* entry = KERNELS
+    if code >> 9 == PAIRS >> 9 and max(code >> 4 & 15, code & 15) < len(NUMBERS):
+        return f"{LOCATING[code >> 8 & 1]} {NUMBERS[code >> 4 & 15]}_{NUMBERS[code & 15]}"
+    while entry.name != NULL and 1 + (entry - KERNELS) != code:
+        entry += 1
+    return None if entry.name == NULL else entry.name.decode()

@@ -4,6 +4,11 @@ class HandleFields:
     _state_: Any
     def __bool__(self) -> bool: ...
 
+class ExportingHandle(HandleFields):
+    """Has the buffer protocol, for what its `tomemory` returns."""
+
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+
 class StatusFields:
     source: int
     tag: int

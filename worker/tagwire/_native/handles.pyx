@@ -2,7 +2,7 @@
 # cython: binding=False
 """The fields of the objects that a program holds, in the layout that C code expects. handles.pyi has the functions."""
 
-from cpython.buffer cimport PyBuffer_FillInfo
+from cpython.buffer cimport PyBuffer_FillInfo, PyObject_GetBuffer
 from cpython.object cimport PyTypeObject
 
 cimport tagwire._native.states as states
@@ -17,6 +17,14 @@ cdef extern from "Python.h":
 cdef class HandleFields:
     def __bool__(self):
         return self._state_ is not None
+
+
+cdef class ExportingHandle(HandleFields):
+    def __getbuffer__(self, Py_buffer* buffer, int flags):
+        """NumPy gives the view back at once and keeps only the handle, so that must keep the memory."""
+        self._exported_ = self.tomemory()
+        self._exported_._owner = None
+        PyObject_GetBuffer(self._exported_, buffer, flags)
 
 
 cdef HandleFields allocate(object cls, object state):

@@ -6,7 +6,7 @@ cdef extern from "<stdint.h>":
     const int64_t EVERY_BIT "INT64_MAX"  # Of a tag or a context.
 
 cpdef enum:
-    VERSION = 5
+    VERSION = 6
     PACKET_HEADER_BYTES = 48
     FRAME_HEADER_BYTES = 32
     STRIPES = 4  # The most connections from one rank to another.
@@ -30,7 +30,29 @@ cpdef enum:  # Packet kinds.
     FUND = 11
     ABANDON = 12
     COMPARE = 13
-    LAST_KIND = 13
+    ACCESS = 14  # The kinds from here on are one-sided.
+    DESCRIBE = 15
+    INQUIRE = 16
+    ANSWER = 17
+    LOCK = 18
+    UNLOCK = 19
+    VERDICT = 20
+    LAST_KIND = 20
+
+cpdef enum:  # The signature of an ACCESS.
+    ACTION = 7
+    SHAPED = 8
+    FETCHES = 16
+    WANTS_ANSWER = 32
+    DETAIL_SHIFT = 6  # Above it is the code of a kernel, or else the size of an item.
+
+cpdef enum:  # The signature of an ANSWER.
+    ANSWERED = 1  # No other follows for this request.
+    OUTSIDE = 2
+
+cpdef enum:  # The tag of a DESCRIBE.
+    SHAPE = 0
+    NOTES = 1
 
 cpdef enum:  # Packet flags.
     FIRST = 1

@@ -15,7 +15,9 @@ cpdef enum:
     POLLS = 50
     REFUSED_FRAMES = 51
     REFUSED_CONNECTIONS = 52
-    QUEUE_DEPTH = REFUSED_CONNECTIONS + 1  # It follows the last counter.
+    ACCESSES = 53
+    ACCESS_BYTES = 62
+    QUEUE_DEPTH = ACCESS_BYTES + 9  # It follows the last counter.
     QUEUE_BYTES = QUEUE_DEPTH + 3
     MATCH_EXPECTED = QUEUE_BYTES + 3
     MATCH_UNEXPECTED = MATCH_EXPECTED + 27
@@ -25,7 +27,7 @@ cpdef enum:
     WAITED_NS = MATCH_SEARCH + 27
     WAITING_UNTIL = WAITED_NS + 1
     WAIT = WAITING_UNTIL + 1
-    PEERS = 712
+    PEERS = 736
 
 cpdef enum:  # Labels.
     EAGER = 0
@@ -51,7 +53,10 @@ cpdef enum:  # The words of each peer.
     PACKETS_SENT = 3
     PACKETS_TAKEN = 4
     WAITED_FOR_NS = 5
-    PEER_WORDS = 6
+    ACCESSES_MADE = 6
+    BYTES_PUT = 7
+    BYTES_FETCHED = 8
+    PEER_WORDS = 9
 
 
 cdef class Metrics:
@@ -64,6 +69,7 @@ cdef class Metrics:
     cpdef void queued(self, int queue, int64_t entries, int64_t nbytes) noexcept
     cpdef void sent(self, int peer, int protocol, int transport, int64_t nbytes) noexcept
     cpdef void matched(self, int peer, int protocol, int transport, int64_t nbytes) noexcept
+    cpdef void accessed(self, int peer, int kind, int transport, int64_t put, int64_t fetched) noexcept
     cpdef void observe(self, int histogram, int64_t ns) noexcept
     cpdef int64_t begin_search(self) noexcept
     cpdef void end_search(self, int64_t began) noexcept

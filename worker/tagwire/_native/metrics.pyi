@@ -9,6 +9,8 @@ BLOCKED_NS: int
 POLLS: int
 REFUSED_FRAMES: int
 REFUSED_CONNECTIONS: int
+ACCESSES: int
+ACCESS_BYTES: int
 QUEUE_DEPTH: int
 QUEUE_BYTES: int
 MATCH_EXPECTED: int
@@ -41,6 +43,9 @@ MESSAGES_MATCHED: int
 PACKETS_SENT: int
 PACKETS_TAKEN: int
 WAITED_FOR_NS: int
+ACCESSES_MADE: int
+BYTES_PUT: int
+BYTES_FETCHED: int
 PEER_WORDS: int
 
 class Metrics:
@@ -51,6 +56,7 @@ class Metrics:
     def queued(self, queue: int, entries: int, nbytes: int) -> None: ...
     def sent(self, peer: int, protocol: int, transport: int, nbytes: int) -> None: ...
     def matched(self, peer: int, protocol: int, transport: int, nbytes: int) -> None: ...
+    def accessed(self, peer: int, kind: int, transport: int, put: int, fetched: int) -> None: ...
     def observe(self, histogram: int, ns: int) -> None: ...
     def begin_search(self) -> int: ...
     def end_search(self, began: int) -> None: ...

@@ -45,6 +45,13 @@ cdef class Metrics:
         self.words[BYTES + 9 + 3 * protocol + transport] += nbytes
         self.words[PEERS + PEER_WORDS * peer + MESSAGES_MATCHED] += 1
 
+    cpdef void accessed(self, int peer, int kind, int transport, int64_t put, int64_t fetched) noexcept:
+        self.words[ACCESSES + 3 * kind + transport] += 1
+        self.words[ACCESS_BYTES + 3 * kind + transport] += put + fetched
+        self.words[PEERS + PEER_WORDS * peer + ACCESSES_MADE] += 1
+        self.words[PEERS + PEER_WORDS * peer + BYTES_PUT] += put
+        self.words[PEERS + PEER_WORDS * peer + BYTES_FETCHED] += fetched
+
     cpdef void observe(self, int histogram, int64_t ns) noexcept:
         """Bounds double from a microsecond, or from a 32nd of one for searches."""
         cdef int64_t whole_units = ((ns * 32 if histogram == MATCH_SEARCH else ns) - 1) // 1000

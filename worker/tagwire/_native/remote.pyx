@@ -88,6 +88,9 @@ cdef class RemoteMemory:
             self.verdict = ALLOWED if found == other.cookie else REFUSED
         return self.verdict == ALLOWED
 
+    cpdef int process(self) noexcept:
+        return self.outgoing.other_block.pid if self.reachable() else 0
+
     cpdef bint copy(self, Buffer local, Buffer description, Py_ssize_t offset, Py_ssize_t length, bint outwards) except -1:
         """Copies a range between the same offsets of both buffers. False if the kernel would not, or it has moved."""
         cdef Description remote
@@ -160,6 +163,25 @@ cdef Py_ssize_t move_by_detour(int pid, iovec ours, iovec theirs, bint outwards)
     return moved
 
 
+cdef Py_ssize_t move_some(int pid, iovec* ours, iovec* theirs, Py_ssize_t count, bint outwards) noexcept nogil:
+    if ours[0].iov_len >= DETOUR_FROM and needs_detour(ours[0], theirs[0], outwards):
+        return move_by_detour(pid, ours[0], theirs[0], outwards)
+    return move(pid, ours, theirs, count, outwards)
+
+
+cdef bint copy_at(int pid, char* own, char* other, Py_ssize_t length, bint outwards) noexcept nogil:
+    """Between an address of this process's and one of another's, under the engine's lock."""
+    cdef iovec ours, theirs
+    cdef Py_ssize_t done = 0, moved
+    while done < length:
+        ours, theirs = iovec(own + done, length - done), iovec(other + done, length - done)
+        moved = move_some(pid, &ours, &theirs, 1, outwards)
+        if moved <= 0:
+            return False
+        done += moved
+    return True
+
+
 cdef bint copy_pieces(
     int pid, Buffer local, iovec* pieces, Py_ssize_t count, Py_ssize_t offset, Py_ssize_t end, bint outwards
 ) noexcept nogil:
@@ -181,10 +203,7 @@ cdef bint copy_pieces(
             theirs[batched] = iovec(<char*>pieces[index].iov_base + (at - piece_offset), step)
             batched += 1
             at += step
-        if ours[0].iov_len >= DETOUR_FROM and needs_detour(ours[0], theirs[0], outwards):
-            moved = move_by_detour(pid, ours[0], theirs[0], outwards)
-        else:
-            moved = move(pid, ours, theirs, batched, outwards)
+        moved = move_some(pid, ours, theirs, batched, outwards)
         if moved <= 0:
             return False
         offset += moved

@@ -5,6 +5,9 @@ cpdef enum:  # What an operation is.
     CLAIM = 3
     TASK = 4
     AGREEMENT = 5
+    ACCESS = 6  # A one-sided request that awaits its answer.
+    LOCK = 7  # Its tag is the mode.
+    EXPOSURE = 8  # A rank that is leaving serves a window until this peer leaves too.
 
 cpdef enum:  # Why an operation failed.
     SUCCEEDED = 0
@@ -15,6 +18,7 @@ cpdef enum:  # Why an operation failed.
     MISMATCHED = 5  # A collective's message is of another size, or of a call with other sizes.
     PEER_MISMATCHED = 6  # Another rank has found that out.
     PEER_RAISED = 7  # Another rank has left the collective with some other error.
+    OUTSIDE_WINDOW = 8
 
 cpdef enum:  # What has become of a peer.
     ALIVE = 0

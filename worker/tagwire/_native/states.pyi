@@ -4,6 +4,9 @@ PROBE: int
 CLAIM: int
 TASK: int
 AGREEMENT: int
+ACCESS: int
+LOCK: int
+EXPOSURE: int
 SUCCEEDED: int
 TRUNCATED: int
 PEER_FAILED: int
@@ -12,6 +15,7 @@ RAISED: int
 MISMATCHED: int
 PEER_MISMATCHED: int
 PEER_RAISED: int
+OUTSIDE_WINDOW: int
 ALIVE: int
 LEAVING: int
 LEFT: int

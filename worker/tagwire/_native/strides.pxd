@@ -31,4 +31,13 @@ cdef inline int64_t highest(const Loop* loop) noexcept nogil:
     return loop.offset + max((loop.repeats - 1) * loop.stride, 0) + (loop.body.high if loop.body else loop.nbytes)
 
 
+cdef inline const Loop* loop_with(const Body* body, int64_t packed_offset) noexcept nogil:
+    cdef int64_t low = 0, high = body.count, middle
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if body.loops[middle].packed_offset <= packed_offset else (low, middle)
+    return &body.loops[low]
+
+
+cdef bint absorbs(Loop* last, const Loop* loop) noexcept nogil
 cdef void copy_loop(const Loop* loop, char* origin, int64_t skip, char* packed, int64_t length, bint unpack) noexcept nogil

@@ -63,7 +63,7 @@ cdef class Program:
         return 0
 
 
-cdef bint absorbs(Loop* last, const Loop* loop) noexcept:
+cdef bint absorbs(Loop* last, const Loop* loop) noexcept nogil:
     """Extends `last` if `loop` carries on its run or its stride, as the blocks of a regular indexed type do."""
     if loop.repeats > 1 or loop.body != last.body:
         return False
@@ -95,16 +95,12 @@ cdef void copy_loop(const Loop* loop, char* origin, int64_t skip, char* packed, 
 
 cdef void copy_part(const Body* body, char* memory, int64_t skip, char* packed, int64_t length, bint unpack) noexcept nogil:
     """A part of one repeat."""
-    cdef int64_t low = 0, high, middle, step
+    cdef int64_t step
     cdef const Loop* loop
     if body == NULL:
         copy_line(memory + skip, 0, packed, 0, length, 1, unpack)
         return
-    high = body.count
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if body.loops[middle].packed_offset <= skip else (low, middle)
-    loop = &body.loops[low]
+    loop = loop_with(body, skip)
     skip -= loop.packed_offset
     while length:
         step = min(length, loop.repeats * loop.nbytes - skip)

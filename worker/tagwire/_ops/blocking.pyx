@@ -17,6 +17,7 @@ from tagwire._engine.operation cimport Operation
 cimport tagwire._progress.calls as calls
 cimport tagwire._progress.interrupts as interrupts
 from tagwire._native.buffers cimport Buffer
+cimport tagwire._progress.spinning as spinning
 from tagwire._progress.teams cimport Routine
 from tagwire._progress.waiting cimport abandon, begin_task, routine_of, wait_in_step
 
@@ -75,7 +76,7 @@ cdef object finish(Communicator comm, Routine routine):
     cdef bint is_waiting = False, has_ended = False
     try:
         while not routine.advance():
-            if not comm.loop.wait_briefly(routine.operations):
+            if not spinning.wait_briefly(comm.loop, routine.operations):
                 is_waiting = True
                 wait_in_step(routine.operations, routine.call)
                 is_waiting = False

@@ -15,7 +15,7 @@ from tagwire._checks import mistakes, usage
 from tagwire._collectives.execution import Execution
 from tagwire._datatypes.pickles import Codec
 from tagwire._engine.operation import Operation
-from tagwire._errors import MPIError, error
+from tagwire._errors import MPIError, error, reraise
 from tagwire._native import handles, headers, states
 from tagwire._native.buffers import Buffer
 from tagwire._native.handles import StatusFields
@@ -208,7 +208,7 @@ def start_all(requests: list[Any], call: str) -> None:
             try:
                 state.start()
             except Error as cause:
-                raise state.owner.translate(cause) from None
+                reraise(state.owner.translate(cause), cause)
             if calls.are_recorded:
                 note_start(state)
     finally:

@@ -6,6 +6,7 @@ from typing import Any
 are_recorded: bool
 site: int
 """That of the latest call. Another thread's may take its place once the GIL has been let go of."""
+trace: list[tuple[Any, ...]] | None
 began: int
 """When the latest call began, in a traced job, and otherwise 0."""
 

@@ -11,6 +11,7 @@ cimport tagwire._native.sites as sites
 cimport tagwire._native.states as states
 from tagwire._native.buffers cimport Buffer
 cimport tagwire._progress.calls as calls
+cimport tagwire._progress.spinning as spinning
 cimport tagwire._progress.waiting as waiting
 from tagwire._progress.loop cimport ProgressLoop
 from tagwire._progress.teams cimport Routine, Team

@@ -11,7 +11,7 @@ from tagwire._engine import collective_tags
 from tagwire._engine.operation import Operation, Scope
 from tagwire._native import buffers, headers, sites, states
 from tagwire._native.buffers import Buffer
-from tagwire._progress import calls, placement, waiting
+from tagwire._progress import calls, placement, spinning, waiting
 from tagwire._progress.loop import ProgressLoop
 from tagwire._progress.teams import Routine, Team
 
@@ -135,7 +135,7 @@ class Communicator(Team):
             loop.engine.receive(receive, now)
             if blocks and not receive.done:
                 if may_spin:
-                    loop.linger(receive, now)
+                    spinning.linger(loop, receive, now)
                 else:
                     loop.progress(receive, now)
         finally:
@@ -226,7 +226,8 @@ class Communicator(Team):
             return ()
         reduction = getattr(self.blocking.op, "name", None)  # The program's own functions may be made anew each time.
         sizes = [result.nbytes for result in self.blocking.results()]
-        return self.blocking.call, reduction, tag & (1 << headers.NUMBER_SHIFT) - 1, signature, sizes
+        kind = tag & (1 << headers.NUMBER_SHIFT) - 1
+        return self.blocking.call, reduction, kind, signature, sizes, self.blocking.identity()
 
     def is_interrupted(self, operation: str) -> bool:
         """Whether the last collective was of this kind, and was interrupted."""
@@ -258,9 +259,9 @@ class Communicator(Team):
             self.starting, self.starting_routine = outer, outer_routine
         return operation
 
-    def has_unfinished_sends(self) -> bool:
-        """On any communicator of this rank."""
-        return self.loop.has_unfinished_sends()
+    def must_outstay_peers(self) -> bool:
+        """Whether this rank has unfinished sends, on any communicator, or windows that others may use."""
+        return self.loop.must_outstay_peers()
 
     def failed(self) -> list[int]:
         """The members known to be dead, in the order in which that was learned."""

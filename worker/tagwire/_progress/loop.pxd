@@ -46,6 +46,8 @@ cdef class ProgressLoop:
     cdef void wake_sleepers(self) noexcept
     cdef bint progress(self, Operation goal, int64_t now) except -1
     cdef int64_t begin_call(self) except -1
+    cdef int64_t begin_untimed_call(self) except -1
+    cdef bint may_have_work(self) noexcept
     cdef void end_call(self, int64_t now) except *
     cdef void end_news(self, int64_t now) except *
     cdef void relocate(self, list buffers) except *
@@ -55,12 +57,8 @@ cdef class ProgressLoop:
     cdef bint run_callbacks(self) except -1
     cdef bint wait(self, Waiter waiter, str call, object timeout, bint interruptible=*) except -1
     cdef bint drive(self, Waiter waiter, bint interruptible) except -1
-    cdef bint wait_briefly(self, list operations) except -1
-    cdef bint await_packet(self, Operation goal) except -1
-    cdef void linger(self, Operation receive, int64_t now) except *
-    cdef inline void expect_to_wait(self, int64_t until) noexcept
     cdef int64_t yield_core(self, int64_t began) noexcept
     cdef int64_t spin(self, int64_t now, int64_t until) noexcept
     cdef void sleep(self, Waiter waiter, int64_t now) except *
     cdef void trace_receipts(self) noexcept
-    cdef bint has_unfinished_sends(self) noexcept
+    cdef bint must_outstay_peers(self) noexcept

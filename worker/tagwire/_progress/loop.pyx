@@ -19,7 +19,6 @@ from cpython.pythread cimport PyThread_get_thread_ident
 from posix.unistd cimport getpid, usleep
 
 cimport tagwire._native.metrics as metrics
-cimport tagwire._native.states as states
 from tagwire._native.allocator cimport release_idle_memory
 cimport tagwire._native.buffers as buffers
 from tagwire._native.buffers cimport Buffer, release_deferred
@@ -58,8 +57,6 @@ cdef enum:
 
 cdef double LONGEST_TIMEOUT = 1e9
 cdef int64_t SPIN_WITH_GIL_NS = tuning.SPIN_WITH_GIL_NS
-cdef int64_t FRAGMENT_BYTES = tuning.FRAGMENT_BYTES
-cdef int64_t STEP_SPIN_NS = tuning.STEP_SPIN_NS, STEP_YIELD_NS = tuning.STEP_YIELD_NS
 
 # Python 3.11 collects garbage in any allocation, which would run the program's finalizers under the lock.
 cdef bint collector_paused = False
@@ -245,6 +242,7 @@ cdef class ProgressLoop:
         if now >= self.upkeep_at:
             self.upkeep_at = now + UPKEEP_NS
             self.engine.mismatches.audit(now)
+            self.engine.one_sided.audit()
             release_idle_memory(now)
             exceptions.upkeep()
             self.polls.end_if_abandoned()
@@ -260,6 +258,19 @@ cdef class ProgressLoop:
         if calls.is_untimed:
             calls.note_time(self.transports.backlog.now, self.times.total())
         return self.transports.backlog.now
+
+    cdef int64_t begin_untimed_call(self) except -1:
+        """For a call that sets no timer itself. Rings set none either, so it may do with the time of an earlier one."""
+        if self.overdue or calls.are_recorded or self.transports.framed is not None:
+            return self.begin_call()
+        self.enter()
+        return self.transports.backlog.now
+
+    cdef bint may_have_work(self) noexcept:
+        """Whether a turn could take in or send anything, as far as can be told without the lock."""
+        if self.transports.framed is not None or self.transports.backlog.connections or self.engine.completions.watched:
+            return True
+        return self.inbox is not None and self.inbox.ready()
 
     cdef void end_call(self, int64_t now) except *:
         try:
@@ -392,65 +403,6 @@ cdef class ProgressLoop:
             if busy:
                 spin_until = now + self.spin_ns
 
-    cdef bint wait_briefly(self, list operations) except -1:
-        """Whether a collective's step is over after a moment, which spares it a wait. It runs no callback."""
-        cdef Operation goal
-        for goal in operations:
-            if not goal.done and not self.await_packet(goal):
-                return False
-        if buffers.deferred != NULL:
-            self.tidy_up()
-        return True
-
-    cdef bint await_packet(self, Operation goal) except -1:
-        if goal.kind != states.RECEIVE or (goal.buffer is not None and goal.buffer.nbytes > FRAGMENT_BYTES):
-            return False
-        if goal.peer < 0 or self.engine.peers.get(goal.peer).connection.transport != metrics.SHM:
-            return False
-        cdef int64_t began = monotonic_ns(), now = began
-        cdef int64_t until = began + (self.cores.patience * STEP_YIELD_NS if self.oversubscribed else STEP_SPIN_NS)
-        if self.oversubscribed and (self.wire_descriptor >= 0 or now < self.yield_again_at):
-            return False
-        cdef int site = calls.site
-        if calls.is_untimed:
-            calls.note_time(now, self.times.total())
-        while not self.engine.completions.watched:
-            if self.transports.backlog.connections or (self.inbox.ready() if self.oversubscribed else self.inbox.ready_soon()):
-                self.enter()
-                try:
-                    self.progress(goal, now)
-                finally:
-                    self.leave()
-            if goal.done or now >= until:
-                break
-            self.expect_to_wait(until)
-            now = self.yield_core(now) if self.oversubscribed else monotonic_ns()
-        self.metrics.add(metrics.BLOCKED_NS, now - began)
-        if now != began:
-            self.times.add(goal.peer, site, began, now)
-            if self.oversubscribed:
-                self.times.expect_poll(0)
-        if self.oversubscribed and goal.done and len(goal.scope.members) == self.inbox.count:
-            self.cores.even_out(now - began)
-        return goal.done
-
-    cdef void linger(self, Operation receive, int64_t now) except *:
-        """Spins under the lock for a packet that may be on its way, and takes it in. That spares most a wait."""
-        cdef int64_t began = now
-        cdef bint has_own_core = not self.oversubscribed and self.wire_descriptor < 0
-        if self.inbox is not None and has_own_core and not self.transports.backlog.connections:
-            self.expect_to_wait(began + SPIN_WITH_GIL_NS)
-            while not self.inbox.ready_soon() and now < began + SPIN_WITH_GIL_NS:
-                now = monotonic_ns()
-            self.metrics.words[metrics.BLOCKED_NS] += now - began
-        self.progress(receive, now)
-        if now != began:
-            self.times.add(receive.peer, calls.site, began, now)
-
-    cdef inline void expect_to_wait(self, int64_t until) noexcept:
-        """Keeps the worker from sampling a brief wait as computing, at less cost than `WaitTimes.begin`."""
-        self.metrics.words[metrics.WAITING_UNTIL] = max(self.metrics.words[metrics.WAITING_UNTIL], until)
-
     cdef int64_t yield_core(self, int64_t began) noexcept:
         """Returns the time."""
         cdef int64_t now
@@ -525,5 +477,5 @@ cdef class ProgressLoop:
             calls.trace.append(("receive", now) + <tuple>receipt)
         del self.receipts[:]
 
-    cdef bint has_unfinished_sends(self) noexcept:
-        return self.metrics.words[metrics.QUEUE_DEPTH + metrics.SEND] > 0
+    cdef bint must_outstay_peers(self) noexcept:
+        return self.metrics.words[metrics.QUEUE_DEPTH + metrics.SEND] > 0 or len(self.engine.one_sided.windows) > 0

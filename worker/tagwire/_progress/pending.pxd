@@ -36,4 +36,6 @@ cpdef Pending copy_of(Entry entry)
 cpdef Pending unknown()
 @cython.locals(peer=Peer, found=list)
 cpdef list oldest_sends(Engine engine, Py_ssize_t most, bint to_the_living=*)
+@cython.locals(user=Operation, found=list)
+cpdef list undrained(Engine engine, Py_ssize_t most)
 cdef bint _alike(Operation first, Operation second) noexcept

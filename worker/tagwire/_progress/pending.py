@@ -75,7 +75,7 @@ class Needs:
 
     def _add_one(self, operation: Operation) -> None:
         detailed = len(self.found) < LISTED_ENVELOPES
-        place = 8 * operation.peer + operation.kind
+        place = 16 * operation.peer + operation.kind
         latest = self.latest.get(place)
         if not detailed and latest is not None and _alike(operation, latest):
             return
@@ -126,6 +126,15 @@ def oldest_sends(engine: Engine, most: int, to_the_living: bool = False) -> list
         if (peer.unanswered or peer.held_count) and not (to_the_living and peer.state != states.ALIVE):
             for sends in (peer.unanswered.values(), peer.held[0], peer.held[1]):
                 found.extend(islice(sends, most - len(found)))
+    return found
+
+
+def undrained(engine: Engine, most: int) -> list[Operation]:
+    """What keeps a rank that is leaving."""
+    found = oldest_sends(engine, most, True)
+    for user in engine.window_users:
+        if len(found) < most and engine.peers.get(user.peer).state == states.ALIVE:
+            found.append(user)
     return found
 
 

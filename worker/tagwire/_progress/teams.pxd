@@ -32,4 +32,5 @@ cdef class Routine:
     cdef object first_error(self)
     cdef list operands(self)
     cdef list results(self)
+    cdef object identity(self)
     cdef int retire(self) except -1

@@ -82,6 +82,10 @@ class Routine:
         """The program's memory that it fills."""
         return []
 
+    def identity(self) -> object:
+        """What a repetition must have in common with it, besides its name, root and sizes."""
+        return None
+
     def retire(self) -> int:
         """It has succeeded, and whoever ran it has its value."""
         return 0

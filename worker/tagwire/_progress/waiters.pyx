@@ -3,7 +3,7 @@
 cimport cython
 
 cimport tagwire._native.states as states
-from tagwire._progress.pending cimport oldest_sends
+from tagwire._progress.pending cimport undrained
 
 
 cdef int peer_awaited_by(Operation operation) noexcept:
@@ -11,6 +11,8 @@ cdef int peer_awaited_by(Operation operation) noexcept:
     cdef Operation step
     if operation is None:
         return -1
+    if operation.kind == states.LOCK:
+        return operation.culprit if operation.done else -1
     if operation.kind == states.TASK and not operation.done:
         for step in getattr(operation.result, "operations", ()):
             if not step.done:
@@ -88,4 +90,4 @@ cdef class DrainWaiter(Waiter):
         return self.engine.drained()
 
     def unfinished(self, Py_ssize_t most):
-        return oldest_sends(self.engine, most, True)
+        return undrained(self.engine, most)

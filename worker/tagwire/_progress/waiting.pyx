@@ -12,6 +12,7 @@ from tagwire._native.system cimport sched_yield
 from tagwire._progress.background cimport Background
 cimport tagwire._progress.calls as calls
 from tagwire._progress.loop cimport ProgressLoop
+cimport tagwire._progress.spinning as spinning
 from tagwire._progress.waiters cimport AllWaiter, AnyWaiter, OneWaiter, peer_awaited_by
 
 from tagwire_common.errors import PeerFailed, Revoked, Truncated
@@ -159,7 +160,7 @@ cdef void abandon(Scope scope, int64_t tag, error) except *:
 cdef bint wait_one(Operation operation, str call, object timeout) except -1:
     if type(operation.result) is RunningRoutine and timeout is None and calls.trace is None:
         # Its step is waited for as a blocking call's is, and is often its last.
-        if the_loop.wait_briefly((<RunningRoutine>operation.result).routine.operations or []):
+        if spinning.wait_briefly(the_loop, (<RunningRoutine>operation.result).routine.operations or []):
             the_loop.run_callbacks()
         if operation.done:
             return True

@@ -4,14 +4,16 @@ This is where each kind of operation says what it waits for. A kind that is not 
 takes that to end by itself. So a new kind of wait can be missed as a deadlock, but is never mistaken for one.
 """
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from tagwire._engine import collective_tags
 from tagwire._engine.matching import EVERY_BIT
-from tagwire._engine.partition_tags import name_of_part
-from tagwire._native import headers, metrics, states
+from tagwire._engine.partition_tags import POST, name_of_part
+from tagwire._native import headers, locks, metrics, states
 from tagwire._progress.pending import MESSAGE, Pending
-from tagwire_common.protocol.views import PROTOCOLS, Collective, Envelope
+from tagwire_common.protocol.views import PROTOCOLS, Collective, Envelope, LockEntry, LockTable, WantedLock
 
 UNKNOWN = Envelope("unknown", 0, None, None)
 
@@ -40,6 +42,15 @@ def envelope_of(entry: Pending, now_ns: int = 0) -> Envelope:
         return replace(base, nbytes=entry.nbytes, protocol=PROTOCOLS[entry.protocol], site=entry.site)
     if entry.kind == states.AGREEMENT:
         return replace(base, kind="agree", tag=None)
+    if entry.kind == states.ACCESS:
+        return replace(base, kind="access", tag=None, state="moving")
+    if entry.kind == states.LOCK:  # It is `moving` until the broker has found who stands in its way.
+        wanted = WantedLock(entry.peer, entry.tag == locks.EXCLUSIVE)
+        return replace(base, kind="lock", tag=None, state="moving", lock=wanted)
+    if entry.kind == states.EXPOSURE:
+        return replace(base, kind="exposure", tag=None)
+    if base.part and entry.tag >= POST and entry.kind != states.SEND:
+        return replace(base, kind="epoch", tag=None, state="moving" if entry.moving else "unmatched")
     if entry.kind == states.SEND:
         return replace(
             base,
@@ -60,3 +71,8 @@ def envelope_of(entry: Pending, now_ns: int = 0) -> Envelope:
             nbytes=None if entry.nbytes < 0 else entry.nbytes,
         )
     return UNKNOWN
+
+
+def lock_table_of(context: int, target: int, members: Sequence[int], listing: list[tuple[int, int, int]]) -> LockTable:
+    entries = [LockEntry(members[rank], mode == locks.EXCLUSIVE, not ticket) for ticket, rank, mode in listing]
+    return LockTable(context, target, entries)

@@ -14,14 +14,16 @@ from tagwire._progress.pending import Pending, copy_of
 from tagwire._progress.waiters import Waiter
 from tagwire._progress.waiting import await_sites
 from tagwire._rank import observer, signals, snapshot, stacks
-from tagwire._rank.envelopes import UNKNOWN, addressed, collective_of, envelope_of
+from tagwire._rank.envelopes import UNKNOWN, addressed, collective_of, envelope_of, lock_table_of
 from tagwire._rank.segment import decode_telemetry
 from tagwire_common.protocol.views import (
     GENERALIZED_REQUESTS,
     LISTED_ENVELOPES,
+    WAKEUPS,
     CommView,
     Envelope,
     Frame,
+    HeldLock,
     Polling,
     RankView,
     Wait,
@@ -60,7 +62,7 @@ def _describe(taken: snapshot.Snapshot) -> RankView:
     now = taken.now_ns
     generalized = {comm.context for comm in taken.comms if comm.name == GENERALIZED_REQUESTS}
     waits = {
-        ident: _wait(taken.waits[ident], now, next(iter(thread.frames), None), generalized)
+        ident: _as_called(_wait(taken.waits[ident], now, next(iter(thread.frames), None), generalized), taken.comms)
         for ident, thread in taken.threads.items()
         if ident in taken.waits
     }
@@ -86,6 +88,8 @@ def _describe(taken: snapshot.Snapshot) -> RankView:
         awaited_at=_frame(next(reversed(list(await_sites.values())), 0)),
         polling=_polling(taken, generalized),
         caught=observer.caught(),
+        lock_tables=[lock_table_of(*table) for table in taken.lock_tables],
+        locks=[HeldLock(context, target, _frame(site)) for context, target, site in taken.locks],
     )
 
 
@@ -113,6 +117,16 @@ def _wait(wait: snapshot.WaitCopy, now_ns: int, where: Frame | None, generalized
     seconds = (now_ns - wait.since) / 1e9
     where = where and stacks.with_source(where)
     return Wait(wait.call, wait.serial, wait.mode, _needs(wait.needs, generalized), wait.timed, seconds, where)
+
+
+def _as_called(wait: Wait, comms: list[snapshot.CommCopy]) -> Wait:
+    """The program knows nothing of the receive in which a semaphore or a condition sleeps."""
+    if len(wait.needs) == 1 and (need := wait.needs[0]).kind == "receive" and not need.collective:
+        for comm in comms:
+            if comm.context == need.context and comm.name in WAKEUPS:
+                call, ending = WAKEUPS[comm.name]
+                return replace(wait, call=call, needs=[replace(need, kind="epoch", part=ending)])
+    return wait
 
 
 def _envelopes(entries: list[Pending], now_ns: int = 0) -> list[Envelope]:

@@ -5,7 +5,7 @@ import warnings
 
 from msgspec.structs import replace
 
-from tagwire._checks import collectives, mistakes, steps, usage, wording
+from tagwire._checks import collectives, conflicts, mistakes, steps, usage, wording
 from tagwire._engine import collective_tags
 from tagwire._engine.operation import describe_sizes
 from tagwire._native import contents, sites
@@ -42,6 +42,7 @@ class Observer:
     def report(self, with_observations: bool = True) -> None:
         with self.lock:
             if self._membership and self._has_thread and not self._has_left:
+                conflicts.compare(False)
                 self._send(self._observe() if with_observations else self._reported)
 
     def leave(self, has_succeeded: bool) -> None:
@@ -49,6 +50,7 @@ class Observer:
         with self.lock:
             self._has_left = True
             usage.compare_unwaited(True)
+            conflicts.compare(True)
             observed = replace(self._observe(), steps=steps.taken() if self._config.check else Steps(), caught=caught())
             if self._config.check and has_succeeded:
                 for site in range(sites.count() + 1):

@@ -53,6 +53,7 @@ class Session:
         local_rank = config.local_ranks.index(config.rank)
         layout = Layout(len(config.local_ranks), config.size)
         memory = mmap.mmap(membership.descriptors.memory if membership else -1, layout.total_bytes)
+        self._memory, self._layout = memory, layout
         eventfds = membership.descriptors.eventfds if membership else [os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)]
         telemetry = memoryview(memory)[layout.telemetry(local_rank) :][: layout.telemetry_bytes]
         counts = Metrics(config.size, telemetry)
@@ -91,6 +92,12 @@ class Session:
             self.loop.revoke(news.context)
         elif isinstance(news, control.Decision) and (vote := self._votes.pop((news.context, news.round), None)):
             self.loop.decide(vote, news)
+
+    def counters_of(self, rank: int) -> memoryview | None:
+        """Memory for a world rank to divide up, if this one shares memory with it."""
+        if self.loop.transports.shm is None or rank not in self.config.local_ranks:
+            return None
+        return memoryview(self._memory)[self._layout.counters(self.config.local_ranks.index(rank))]
 
     def revoke(self, context: int) -> None:
         if self._membership:

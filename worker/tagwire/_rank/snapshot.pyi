@@ -29,6 +29,10 @@ class Snapshot:
     sends: list[Pending]
     awaited: list[Pending]
     steps: list[Pending]
+    lock_tables: list[tuple[int, int, tuple[int, ...], list[tuple[int, int, int]]]]
+    """The context, target, members and `listing` of each."""
+    locks: list[tuple[int, int | None, int]]
+    """The context, target and site of those that it holds."""
     schedules: int
     telemetry: bytes
     has_native_callers: bool

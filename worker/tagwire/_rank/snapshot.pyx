@@ -14,6 +14,7 @@ from libc.stdint cimport int64_t
 cimport tagwire._native.headers as headers
 cimport tagwire._native.states as states
 from tagwire._engine.engine cimport Engine
+from tagwire._engine.windows cimport Target, Window
 from tagwire._progress.loop cimport ProgressLoop
 from tagwire._progress.pending cimport Needs, Pending, copy_of, oldest_sends, unknown
 from tagwire._progress.polls cimport Polls
@@ -65,7 +66,7 @@ cdef class CommCopy:
 cdef class Snapshot:
     cdef readonly int64_t now_ns
     cdef readonly dict threads, waits
-    cdef readonly list comms, posted, unexpected, sends, awaited, steps
+    cdef readonly list comms, posted, unexpected, sends, awaited, steps, lock_tables, locks
     cdef readonly Py_ssize_t schedules
     cdef readonly bytes telemetry
     cdef readonly bint has_native_callers, polls_in_main_thread
@@ -86,6 +87,7 @@ def take(session):
         copy_schedules(snapshot, schedules)
         snapshot.awaited = needs_of(awaited, MOST_OPERATIONS_OF_A_WAIT_FOR_ALL, LISTED_ENVELOPES).found
         copy_polls(snapshot, loop.polls)
+        copy_locks(snapshot, loop.engine)
         copy_comms(snapshot, comms)
         snapshot.telemetry = loop.engine.metrics.snapshot()
         snapshot.has_native_callers = loop.has_native_callers
@@ -163,6 +165,30 @@ cdef void copy_polls(Snapshot snapshot, Polls polls) except *:
         # The time since its latest poll is taken to be like the rest.
         share = <double>polls.idle_ns / max(polls.latest - polls.since, 1)
         snapshot.polling_idle_ns = <int64_t>(share * (snapshot.now_ns - polls.since))
+
+
+cdef void copy_locks(Snapshot snapshot, Engine engine) except *:
+    """A wait for a lock whose table nobody lists is taken to end by itself."""
+    cdef Window window
+    cdef Target target
+    cdef WaitCopy wait
+    cdef Pending need
+    cdef list targets = [(window, window.own) for window in engine.one_sided.windows.values()]
+    snapshot.lock_tables, snapshot.locks = [], []
+    for wait in snapshot.waits.values():
+        for need in wait.needs:
+            window = engine.one_sided.windows.get(need.context) if need.kind == states.LOCK else None
+            if window is not None and need.peer != engine.rank:
+                targets.append((window, window.targets[window.scope.ranks[need.peer]]))
+    for window, target in targets:
+        entries = [] if target.table is None else target.table.listing()
+        if entries and len(snapshot.lock_tables) < LISTED_ENVELOPES:
+            snapshot.lock_tables.append((window.context, target.rank, window.scope.members, entries))
+    for window in engine.one_sided.windows.values():
+        if window.locked_at:
+            snapshot.locks.append((window.context, None, window.locked_at - 1))
+        snapshot.locks += [(window.context, target.rank, target.locked_at - 1) for target in window.targets if target.locked_at]
+    del snapshot.locks[LISTED_ENVELOPES:]
 
 
 cdef void copy_comms(Snapshot snapshot, dict comms) except *:

@@ -12,6 +12,7 @@ from tagwire._rank import clock
 from tagwire._rank.envelopes import collective_of
 from tagwire._rank.membership import Membership
 from tagwire_common.protocol import control
+from tagwire_common.protocol.metric_names import ACCESS_KINDS
 from tagwire_common.protocol.views import TraceEvent, clipped
 
 _LARGEST_BATCH = 8192
@@ -57,6 +58,9 @@ class Tracer:
                 name = collective_of(tag).operation if context & headers.INTERNAL else kind
                 tag = -1 if context & headers.INTERNAL else tag
                 events.append(TraceEvent(kind, name, epoch + start, epoch + start, 0, peer, tag, nbytes, number))
+            elif kind == "access":
+                peer, action, nbytes = rest
+                events.append(TraceEvent(kind, ACCESS_KINDS[action], epoch + start, epoch + start, 0, peer, -1, nbytes))
             else:
                 end, call, thread, site = rest
                 events.append(TraceEvent(kind, call, epoch + start, epoch + end, thread, where=_place(site)))

@@ -88,3 +88,4 @@ class Transports(Connector):
             engine.failures.peer_died(engine.peers.get(rank), now)
         else:
             engine.failures.peer_left(engine.peers.get(rank))
+        engine.one_sided.lose(engine.peers.get(rank))

@@ -32,6 +32,7 @@ cdef class ShmConnection(QueuedConnection):
     cpdef bint copy(self, Buffer local, Buffer description, int64_t offset, int64_t length, bint outwards) except -1
     cpdef bint can_share_copy(self, int64_t nbytes) except -1
     cpdef bint can_copy(self) except -1
+    cpdef int process(self) except -1
     cpdef bint fetch(self, Buffer local, Buffer description, int64_t number, int64_t length) except -1
     cpdef bint will_fetch(self, int64_t number) except -1
     cpdef void recall(self, int64_t number)

@@ -63,6 +63,9 @@ class ShmConnection(QueuedConnection):
     def can_copy(self) -> bool:
         return self.remote.reachable()
 
+    def process(self) -> int:
+        return self.remote.process() if self.policy.single_copy else 0
+
     def fetch(self, local: Buffer, description: Buffer, number: int, length: int) -> bool:
         return self.remote.fetch(local, description, number, length)
 

@@ -22,6 +22,7 @@ from tagwire.mpi._data.pickling import *
 from tagwire.mpi._data.predefined import *
 from tagwire.mpi._environment import *
 from tagwire.mpi._errhandler import *
+from tagwire.mpi._files.file import *
 from tagwire.mpi._group import *
 from tagwire.mpi._info import *
 from tagwire.mpi._requests.generalized import *
@@ -29,6 +30,7 @@ from tagwire.mpi._requests.message import *
 from tagwire.mpi._requests.request import *
 from tagwire.mpi._status import *
 from tagwire.mpi._unsupported import *
+from tagwire.mpi._windows.win import *
 
 Exception = _errors.MPIError
 

@@ -22,3 +22,5 @@ cpdef object live(handle)
 cpdef void release(HandleFields handle) except *
 cpdef object plain_copy(handle)
 cdef Family _family_of(handle)
+cdef object _number_of(handle)
+cdef object _signed(number)

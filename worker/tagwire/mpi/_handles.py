@@ -158,12 +158,7 @@ class Handle(HandleFields, Generic[State]):
 
     def toint(self) -> int:
         """A number for this object, which `fromint` takes back. A predefined object's is the one in MPICH."""
-        family, state = _family_of(self), handles.state_of(self)
-        number = family.numbers.get(id(state))
-        if number is None:
-            number = family.enter(plain_copy(self))
-        handles.refer(self, state, number)
-        return number
+        return _number_of(self)
 
     @classmethod
     def fromint(cls, arg: int, /) -> Self:
@@ -177,7 +172,7 @@ class Handle(HandleFields, Generic[State]):
 
     def py2f(self) -> int:
         """Returns the object's Fortran handle."""
-        return self.toint()
+        return _number_of(self)
 
     @classmethod
     def f2py(cls, arg: int) -> Self:
@@ -187,7 +182,7 @@ class Handle(HandleFields, Generic[State]):
     @property
     def handle(self) -> int:
         """A number that stands for the object in this process."""
-        return self.toint() & 0xFFFF_FFFF_FFFF_FFFF
+        return _number_of(self) & 0xFFFF_FFFF_FFFF_FFFF
 
     @classmethod
     def fromhandle(cls, handle: int) -> Self:
@@ -228,6 +223,15 @@ def release(handle: Any) -> None:
 
 def plain_copy(handle: Any) -> Any:
     return handles.allocate(handle._plain_class_(), handles.state_of(handle))
+
+
+def _number_of(handle: Any) -> int:
+    family, state = _family_of(handle), handles.state_of(handle)
+    number = family.numbers.get(id(state))
+    if number is None:
+        number = family.enter(plain_copy(handle))
+    handles.refer(handle, state, number)
+    return number
 
 
 def _family_of(handle: Any) -> Family:

@@ -45,6 +45,7 @@ _TRAFFIC = (
     ("protocol", metric_names.PROTOCOLS),
     ("transport", metric_names.TRANSPORTS),
 )
+_ACCESSES = (("kind", metric_names.ACCESS_KINDS), ("transport", metric_names.TRANSPORTS))
 _GAUGES = (
     _Family("queue_depth", "queue_depth", "Entries in a rank's queue.", _QUEUE),
     _Family("queue_bytes", "queue_bytes", "Bytes of the buffers and messages in a rank's queue.", _QUEUE),
@@ -52,6 +53,8 @@ _GAUGES = (
 _COUNTERS = (
     _Family("messages", "messages", "Messages, those of collectives included.", _TRAFFIC),
     _Family("bytes", "bytes", "Payload bytes of messages.", _TRAFFIC),
+    _Family("accesses", "accesses", "One-sided accesses, counted at their origin.", _ACCESSES),
+    _Family("access_bytes", "access_bytes", "Bytes that one-sided accesses have put and fetched.", _ACCESSES),
     _Family(
         "timer_events",
         "timers",

@@ -20,6 +20,10 @@ _ADVICE: dict[Cause, str] = {
     "send_buffer_changed": "The receiver may get old or new values. Wait for the request first, or send a copy.",
     "overlapping_buffers": "Give each its own memory, or use the call's form that works in place.",
     "request_not_completed": "Wait for the request, or test it until it is done.",
+    "conflicting_accesses": (
+        "Either may come first, or their bytes may mix. Complete one before the other begins, "
+        "take an exclusive lock, or make both accumulates."
+    ),
     "message_not_received": "Look for a wrong tag or rank, or for loops that send more than they receive.",
     "collective_mismatch": "Every rank of a communicator must call the same collectives, in the same order, alike.",
     "collective_skipped": "Every rank of a communicator must call each collective.",

@@ -4,7 +4,5 @@ from tagwire._progress.communicator cimport Communicator
 cimport tagwire.mpi._comm.state as state
 from tagwire.mpi._comm.state cimport CommState
 cimport tagwire.mpi._group as _group
-cimport tagwire.mpi._handles as _handles
-cimport tagwire.mpi._info as _info
 
 cdef Communicator _core(comm)

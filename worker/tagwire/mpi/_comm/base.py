@@ -11,14 +11,12 @@ from tagwire._native import handles, states
 from tagwire._native.states import LARGEST_TAG
 from tagwire._progress.communicator import Communicator
 from tagwire._rank import process
-from tagwire.mpi import _group, _handles, _info
+from tagwire.mpi import _group
 from tagwire.mpi._attributes import Labelled
 from tagwire.mpi._comm import state
+from tagwire.mpi._comm.common import Shared
 from tagwire.mpi._comm.predefined import WORLD
 from tagwire.mpi._comm.state import CommState
-from tagwire.mpi._errhandler import Errhandler
-from tagwire.mpi._group import Group
-from tagwire.mpi._info import Info
 
 _JOB_ATTRIBUTES: dict[int, Callable[[], int]] = {
     c.TAG_UB: lambda: LARGEST_TAG,
@@ -30,7 +28,7 @@ _JOB_ATTRIBUTES: dict[int, Callable[[], int]] = {
 }
 
 
-class CommBase(Labelled[CommState]):
+class CommBase(Labelled[CommState], Shared[CommState]):
     def _live_(self) -> CommState:
         own = handles.state_of(self)
         if isinstance(own, CommState) and own.usable:
@@ -56,11 +54,6 @@ class CommBase(Labelled[CommState]):
     def rank(self) -> int:
         """This process's rank in the communicator, from 0."""
         return self.Get_rank()
-
-    def Get_group(self) -> Group:
-        """Returns the group of the communicator's ranks."""
-        group: Group = _group.group_of(Group, state.live(self).members)
-        return group
 
     def Compare(self, comm: "CommBase") -> int:
         """Returns `IDENT`, `CONGRUENT`, `SIMILAR` or `UNEQUAL`."""
@@ -91,51 +84,16 @@ class CommBase(Labelled[CommState]):
         Labelled.Set_name(self, name)
         own.core.name = own.name or own.core.name
 
-    def Get_info(self) -> Info:
-        """Returns a copy of the communicator's hints."""
-        info: Info = _handles.handle_on(Info, state.live(self).hints.copy())
-        return info
-
-    def Set_info(self, info: Info) -> None:
-        """Sets the communicator's hints."""
-        state.live(self).hints.update(_info.live(info))
-
-    @property
-    def group(self) -> Group:
-        """The group of the communicator's ranks."""
-        return self.Get_group()
-
     is_inter = property(Is_inter)
     is_intra = property(Is_intra)
     topology = property(Get_topology)
     is_topo = property(lambda self: self.Get_topology() != c.UNDEFINED, doc="Whether it has a topology.")
-    info = property(Get_info, Set_info)
 
     def Get_attr(self, keyval: int) -> Any:
         """Returns the attribute under `keyval`, such as `TAG_UB`, or None."""
         if keyval in _JOB_ATTRIBUTES:
             return _JOB_ATTRIBUTES[keyval]() if state.live(self).has_job_attributes else None
         return Labelled.Get_attr(self, keyval)
-
-    @classmethod
-    def Create_errhandler(cls, errhandler_fn: Callable[[Any, int], object]) -> Errhandler:
-        """`errhandler_fn(comm, errorcode)` runs before the failing call raises."""
-        return Errhandler._of_(lambda comm, failure: errhandler_fn(_handles.plain_copy(comm), failure.Get_error_code()))
-
-    def Get_errhandler(self) -> Errhandler:
-        """Returns the communicator's error handler."""
-        errhandler: Errhandler = _handles.handle_on(Errhandler, state.live(self).reaction)
-        return errhandler
-
-    def Set_errhandler(self, errhandler: Errhandler) -> None:
-        """Sets what a call on this communicator does when it fails."""
-        own = state.live(self)
-        own.reaction = _handles.live(errhandler if type(errhandler) is Errhandler else Errhandler._expect_(errhandler))
-        own.plain_handle = own.plain_handle or _handles.plain_copy(self)
-
-    def Call_errhandler(self, errorcode: int) -> None:
-        """Calls the communicator's error handler with `errorcode`."""
-        state.live(self).error(errorcode, "the program called Call_errhandler")
 
     def Abort(self, errorcode: int = 1) -> NoReturn:
         """Ends the whole job, with `errorcode` as its exit status."""

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from tagwire import _constants as c
 from tagwire._datatypes import arguments
+from tagwire._errors import reraise
 from tagwire._ops import communicators
 from tagwire._progress.communicator import Communicator
 from tagwire._progress.interrupts import uninterrupted
@@ -51,7 +52,7 @@ def subset(comm: CommState, members: list[int]) -> Communicator | None:
     try:
         return communicators.subset(comm.core, members)
     except Error as cause:
-        raise comm.translate(cause) from None
+        reraise(comm.translate(cause), cause)
 
 
 def members_within(comm: CommState, group: Group) -> list[int]:
@@ -74,7 +75,7 @@ class Creation(CommBase):
         try:
             duplicate = child(type(self), comm, communicators.dup(comm.core), comm.topology)
         except Error as cause:
-            raise comm.translate(cause) from None
+            reraise(comm.translate(cause), cause)
         copy = state.live(duplicate)
         copy.hints, copy.has_job_attributes, copy.members = hints, comm.has_job_attributes, comm.members
         return self._copy_attributes_(duplicate)

@@ -29,8 +29,8 @@ def await_the_others() -> None:
 
 
 def _release_the_others() -> None:
-    """This rank cannot end until its sends' destinations do, and they may be waiting for it in Finalize."""
-    if _takes_part() and WORLD.core.has_unfinished_sends():
+    """Its sends and windows keep this rank until others end, and those may be waiting for it in Finalize."""
+    if _takes_part() and WORLD.core.must_outstay_peers():
         _vote()
 
 

@@ -6,6 +6,7 @@ from tagwire import _constants as c
 from tagwire._datatypes.arguments import integer
 from tagwire._datatypes.specs import BufSpec, resolve
 from tagwire._engine.partition_tags import MOST_PARTITIONS
+from tagwire._errors import reraise
 from tagwire._native.states import LARGEST_TAG
 from tagwire._ops.partitioned import PartitionedReceive, PartitionedSend
 from tagwire._progress.interrupts import uninterrupted
@@ -42,4 +43,4 @@ class Partitions(CommBase):
         try:
             return persistent(kind(comm.core, comm, data, partitions, peer, tag))
         except Error as cause:
-            raise comm.translate(cause) from None
+            reraise(comm.translate(cause), cause)

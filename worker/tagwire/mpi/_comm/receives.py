@@ -8,6 +8,7 @@ from tagwire._datatypes.arguments import is_integer
 from tagwire._datatypes.pickles import Codec
 from tagwire._datatypes.regions import memory_of
 from tagwire._datatypes.specs import BufSpec
+from tagwire._errors import reraise
 from tagwire._native import handles, headers, states
 from tagwire._native.buffers import Buffer
 from tagwire._ops import receives, requests
@@ -154,7 +155,7 @@ def _receive(handle: object, buf: Any, source: int, tag: int, status: object, co
         receive = receives.post(comm.core, room, rank, number, headers.EVERY_BIT, True)
         receives.finish(comm.core, receive, room, codec, fields, call, None, None)
     except Error as cause:
-        raise comm.translate(cause) from None
+        reraise(comm.translate(cause), cause)
     _copy_if_it_fits(receive.buffer, spare)
     return None if codec is None else receives.value_of(receive)
 
@@ -168,7 +169,7 @@ def _start_receive(handle: object, buf: Any, source: int, tag: int, codec: Codec
     try:
         receive = receives.start(comm.core, room, rank, number, headers.EVERY_BIT)
     except Error as cause:
-        raise comm.translate(cause) from None
+        reraise(comm.translate(cause), cause)
     if spare is None:
         return request.started(comm, receive, receive, codec, call)
     copied = PickleCopied()
@@ -211,7 +212,7 @@ def _exchange(
             return None
         receive = receives.exchange(comm.core, data, receiver, tag_out, room, sender, tag_in, codec, fields, call)
     except Error as cause:
-        raise comm.translate(cause) from None
+        reraise(comm.translate(cause), cause)
     _copy_if_it_fits(receive.buffer, spare)
     return None if codec is None else receives.value_of(receive)
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from tagwire._datatypes import specs
 from tagwire._datatypes.specs import BufSpec
+from tagwire._errors import reraise
 from tagwire._native import states
 from tagwire._native.buffers import Buffer
 from tagwire._ops import requests, sends
@@ -111,7 +112,7 @@ def _send(handle: object, data: Any, dest: int, tag: int, mode: int, call: str, 
             return request.started(comm, sends.start(comm.core, payload, rank, number, mode), None, None, call)
         sends.send(comm.core, payload, rank, number, mode, call)
     except Error as cause:
-        raise comm.translate(cause) from None
+        reraise(comm.translate(cause), cause)
     return None  # type: ignore[return-value]
 
 

@@ -6,7 +6,7 @@ from tagwire import _constants as c
 from tagwire._collectives.payloads import Steps
 from tagwire._datatypes import arguments
 from tagwire._engine.operation import Operation
-from tagwire._errors import MPIError, code_of, error
+from tagwire._errors import MPIError, code_of, error, reraise
 from tagwire._native import handles, states
 from tagwire._ops import blocking
 from tagwire._progress import interrupts
@@ -89,14 +89,14 @@ class CommState:
         try:
             return blocking.run(self.core, work, call, op)
         except Error as cause:
-            raise self.translate(cause) from None
+            reraise(self.translate(cause), cause)
 
     def start(self, work: Routine | Steps[Any]) -> Operation:
         interrupts.hold()
         try:
             return self.core.start(work)
         except Error as cause:
-            raise self.translate(cause) from None
+            reraise(self.translate(cause), cause)
         finally:
             interrupts.release()
 

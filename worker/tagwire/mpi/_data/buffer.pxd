@@ -1,5 +1,5 @@
 cimport tagwire._datatypes.arguments as arguments
 cimport tagwire._datatypes.regions as regions
 
-cdef object _over(view, owner)
+cpdef object view_of(view, owner, kept=*)
 cdef object _bytes_of(buf)

@@ -22,6 +22,7 @@ class buffer(Exporter):
 
     _view: memoryview
     _owner: Any
+    _kept: object
     format = "B"
     itemsize = 1
 
@@ -41,7 +42,7 @@ class buffer(Exporter):
     def frombuffer(obj: Any, readonly: bool = False) -> "buffer":
         """Returns a view of the memory of `obj`."""
         view = regions.bytes_of(obj, not readonly)
-        return _over(view.toreadonly() if readonly else view, obj)
+        return view_of(view.toreadonly() if readonly else view, obj)
 
     @staticmethod
     def fromaddress(address: int, nbytes: int, readonly: bool = False) -> "buffer":
@@ -50,7 +51,7 @@ class buffer(Exporter):
             raise ValueError(f"expecting non-negative buffer length, not {nbytes}")
         if nbytes and not address:
             raise ValueError("expecting non-NULL address")
-        return _over(bytes_at(index(address), index(nbytes), bool(readonly)), None)
+        return view_of(bytes_at(index(address), index(nbytes), bool(readonly)), None)
 
     @property
     def address(self) -> int:
@@ -83,7 +84,7 @@ class buffer(Exporter):
 
     def toreadonly(self) -> "buffer":
         """Returns a view that cannot be written to."""
-        return _over(self._view.toreadonly(), self._owner)
+        return view_of(self._view.toreadonly(), self._owner)
 
     def release(self) -> None:
         """Lets go of the memory."""
@@ -93,7 +94,7 @@ class buffer(Exporter):
         return len(self._view)
 
     def __getitem__(self, item: int | slice) -> Any:
-        return _over(self._slice(item), self._owner) if isinstance(item, slice) else self._view[index(item)]
+        return view_of(self._slice(item), self._owner) if isinstance(item, slice) else self._view[index(item)]
 
     def __setitem__(self, item: int | slice, value: Any) -> None:
         if self.readonly:
@@ -128,9 +129,10 @@ def _byte(value: int) -> int:
     return index(value)
 
 
-def _over(view: memoryview, owner: object) -> buffer:
+def view_of(view: memoryview, owner: object, kept: object = None) -> buffer:
+    """It holds on to `kept` even once it is released, as an array that was made from it keeps nothing else."""
     made = Exporter.__new__(buffer)
-    made._view, made._owner = view, owner
+    made._view, made._owner, made._kept = view, owner, kept
     return made
 
 
@@ -146,7 +148,7 @@ def Alloc_mem(size: int, info: Info = INFO_NULL) -> buffer:
         block = Buffer(size)
     except (MemoryError, OverflowError):
         raise error(c.ERR_NO_MEM, f"cannot allocate {size} bytes") from None
-    made = _over(memoryview(block), None)
+    made = view_of(memoryview(block), None)
     if size:
         ALLOCATIONS.add(made.address, block)
     return made

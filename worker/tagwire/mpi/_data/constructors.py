@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Self, TypeVar
 
 from tagwire import _constants as c
-from tagwire._datatypes import arguments, arrays, specs
+from tagwire._datatypes import arguments, arrays, blocks, specs
 from tagwire._datatypes.layouts import Layout, TypeState
 from tagwire._errors import error
 from tagwire.mpi import _handles
@@ -31,7 +31,7 @@ class Constructors(Labelled[TypeState]):
     def Create_contiguous(self: _Self, count: int) -> _Self:
         """Returns a datatype of `count` of these in a row."""
         count = checked_count(count)
-        return _derive(self, Layout().add(0, count, None, _layout(self)).close(), "CONTIGUOUS", {"count": count})
+        return _derive(self, blocks.contiguous(_layout(self), count), "CONTIGUOUS", {"count": count})
 
     def Create_vector(self: _Self, count: int, blocklength: int, stride: int) -> _Self:
         """`count` blocks, whose starts are `stride` items apart."""
@@ -53,11 +53,18 @@ class Constructors(Labelled[TypeState]):
 
     def Create_indexed_block(self: _Self, blocklength: int, displacements: Integers) -> _Self:
         """Like `Create_indexed`, with one length for all blocks."""
-        return _indexed(self, "INDEXED_BLOCK", _layout(self).extent, displacements, "blocklength", _length(blocklength))
+        return _indexed(
+            self,
+            "INDEXED_BLOCK",
+            _layout(self).extent,
+            displacements,
+            "blocklength",
+            blocks.checked_length(blocklength),
+        )
 
     def Create_hindexed_block(self: _Self, blocklength: int, displacements: Integers) -> _Self:
         """Like `Create_indexed_block`, with displacements in bytes."""
-        return _indexed(self, "HINDEXED_BLOCK", 1, displacements, "blocklength", _length(blocklength))
+        return _indexed(self, "HINDEXED_BLOCK", 1, displacements, "blocklength", blocks.checked_length(blocklength))
 
     @classmethod
     def Create_struct(cls, blocklengths: Integers, displacements: Integers, datatypes: Sequence[Any]) -> Self:
@@ -65,10 +72,8 @@ class Constructors(Labelled[TypeState]):
         lengths = arguments.integers(blocklengths)
         places = arguments.integers(displacements, len(lengths))
         parts = [specs.state_of_datatype(datatype) for datatype in arguments.exactly(len(lengths), datatypes)]
-        layout = Layout()
-        for block in range(len(parts)):
-            layout.add(places[block], _length(lengths[block]), None, parts[block].layout)
-        return cls._of_(TypeState(layout.close(), "STRUCT", parts, {"blocklengths": lengths, "displacements": places}))
+        layout = blocks.struct_of([part.layout for part in parts], lengths, places)
+        return cls._of_(TypeState(layout, "STRUCT", parts, {"blocklengths": lengths, "displacements": places}))
 
     def Create_subarray(
         self: _Self, sizes: Integers, subsizes: Integers, starts: Integers, order: int = c.ORDER_C
@@ -104,8 +109,7 @@ class Constructors(Labelled[TypeState]):
     def Create_resized(self: _Self, lb: int, extent: int) -> _Self:
         """Returns the same datatype with another lower bound and extent."""
         lb, extent = arguments.integer(lb), arguments.integer(extent)
-        layout = Layout().add(0, 1, None, _layout(self)).resize(lb, extent)
-        return _derive(self, layout, "RESIZED", {"lb": lb, "extent": extent})
+        return _derive(self, blocks.resized(_layout(self), lb, extent), "RESIZED", {"lb": lb, "extent": extent})
 
     Resized = Create_resized
 
@@ -120,28 +124,18 @@ def _derive(base: _Self, layout: Layout, combiner: str, given: dict[str, Any]) -
 
 
 def _vector(base: _Self, combiner: str, count: int, blocklength: int, stride: int, unit: int) -> _Self:
-    count, blocklength, stride = checked_count(count), _length(blocklength), arguments.integer(stride)
-    block = Layout().add(0, blocklength, None, _layout(base)).close()
-    layout = Layout().add(0, count, stride * unit, block).close()
+    count, blocklength, stride = checked_count(count), blocks.checked_length(blocklength), arguments.integer(stride)
+    layout = blocks.vector(_layout(base), count, blocklength, stride * unit)
     return _derive(base, layout, combiner, {"count": count, "blocklength": blocklength, "stride": stride})
 
 
 def _indexed(base: _Self, combiner: str, unit: int, displacements: Integers, name: str, lengths: Any) -> _Self:
-    item, places, layout = _layout(base), arguments.integers(displacements), Layout()
-    each = arguments.exactly(len(places), lengths) if type(lengths) is list else None
-    for block in range(len(places)):
-        layout.add(places[block], lengths if each is None else _length(each[block]), None, item, unit)
-    return _derive(base, layout.close(), combiner, {name: lengths, "displacements": places})
+    places = arguments.integers(displacements)
+    layout = blocks.indexed(_layout(base), lengths, places, unit)
+    return _derive(base, layout, combiner, {name: lengths, "displacements": places})
 
 
 def checked_count(count: int) -> int:
     if arguments.integer(count) < 0:
         raise error(c.ERR_COUNT, f"{count} is negative")
     return arguments.integer(count)
-
-
-def _length(blocklength: int) -> int:
-    length = arguments.integer(blocklength)
-    if arguments.small(length) < 0:
-        raise error(c.ERR_ARG, f"the block length {blocklength} is negative")
-    return length

@@ -10,7 +10,7 @@ from tagwire._datatypes.regions import Region
 from tagwire._datatypes.specs import BY_CODE
 from tagwire._errors import error, text_of
 from tagwire._native import handles
-from tagwire._native.buffers import Buffer, buffer_of
+from tagwire._native.buffers import Buffer
 from tagwire.mpi import _handles
 from tagwire.mpi._data.constructors import Constructors, checked_count
 from tagwire.mpi._handles import live_communicator
@@ -224,16 +224,14 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
         """Like `Pack`, in the portable form. If a value does not fit its size there, nothing is written."""
         _check_representation(datarep)
         items, layout = _items(self, inbuf, False), _layout(self)
-        data = memoryview(items.copy(0, items.nbytes))
-        return _put(buffer_of(external.convert(layout, items.count, data, outward=True), False), outbuf, position)
+        return _put(external.convert(layout, items.count, items, outward=True), outbuf, position)
 
     def Unpack_external(self, datarep: str, inbuf: Any, position: int, outbuf: Any) -> int:
         """Reads what `Pack_external` wrote, and returns the position after it."""
         _check_representation(datarep)
         items, layout = _items(self, outbuf, True), _layout(self)
         data = _window(inbuf, False, position, items.count * layout.external_size)
-        values = external.convert(layout, items.count, memoryview(data.copy(0, data.nbytes)), outward=False)
-        items.copy_from(0, buffer_of(values, False), 0, items.nbytes)
+        items.copy_from(0, external.convert(layout, items.count, data, outward=False), 0, items.nbytes)
         return index(position) + data.nbytes
 
 

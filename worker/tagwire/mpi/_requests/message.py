@@ -7,7 +7,7 @@ from tagwire._datatypes import specs
 from tagwire._datatypes.pickles import Codec
 from tagwire._datatypes.specs import BufSpec
 from tagwire._engine.operation import Operation
-from tagwire._errors import error
+from tagwire._errors import error, reraise
 from tagwire._native import handles, headers, states
 from tagwire._native.buffers import Buffer
 from tagwire._ops import receives
@@ -109,7 +109,7 @@ def probe(handle: object, source: int, tag: int, status: object, claims: bool, c
     try:
         return receives.probe(comm.core, rank, number, headers.EVERY_BIT, claims, fields, call, None)
     except Error as cause:
-        raise comm.translate(cause) from None
+        reraise(comm.translate(cause), cause)
 
 
 def claim(cls: type[Message], handle: object, source: int, tag: int, status: object, call: str | None) -> Any:
@@ -144,7 +144,7 @@ def _receive(message: Message, buf: BufSpec, codec: Codec | None, status: object
             return request.started(comm, receive, receive, codec, call)
         receives.finish(comm.core, receive, room, codec, fields, call, None, None)
     except Error as cause:
-        raise comm.translate(cause) from None
+        reraise(comm.translate(cause), cause)
     finally:
         if found.result is None and claimed.has_number:
             _handles.release(message)

@@ -10,6 +10,7 @@ const protocols = (measure) => [
   ["eager", "blue", `eager_${measure}`],
   ["sync", "violet", `sync_${measure}`],
   ["rendezvous", "orange", `rendezvous_${measure}`],
+  ["one-sided", "teal", `one_sided_${measure}`],
 ];
 
 // The third of each series is its field in a sample.

@@ -20,6 +20,7 @@ const COLUMNS = [
   ["Received", "bytes_received", bytes, "number"],
   ["Messages out", "messages_sent", count, "number"],
   ["Messages in", "messages_received", count, "number"],
+  ["One-sided", "one_sided", bytes, "number"],
   ["Time blocked", "blocked", share, "prose"],
 ];
 
@@ -31,7 +32,7 @@ export const reordered = (order, field) => ({ field, descending: field === order
 const sorted = (rows, { field, descending }) => rows.toSorted((a, b) => (descending ? -1 : 1) * (a[field] - b[field]) || a.rank - b.rank);
 
 export function totalsTable(ranks, seconds, order) {
-  const all = ranks.map((rank) => ({ ...rank, blocked: rank.blocked_seconds / (seconds || 1) }));
+  const all = ranks.map((rank) => ({ ...rank, blocked: rank.blocked_seconds / (seconds || 1), one_sided: rank.bytes_put + rank.bytes_fetched }));
   // The rank that is blocked least is the one that the others wait for, so a long list by rank keeps those.
   const byRank = order.field === "rank";
   const kept = sorted(all, byRank ? { field: "blocked" } : order).slice(0, MOST_ROWS);
@@ -40,6 +41,8 @@ export function totalsTable(ranks, seconds, order) {
     const direction = field === order.field && (order.descending ? "descending" : "ascending");
     return [h("button", { class: "sort", value: field }, title), (row) => format(row[field]), kind, direction];
   };
+  const hasAccesses = ranks.some((rank) => rank.accesses);
+  const columns = COLUMNS.filter(([, field]) => hasAccesses || field !== "one_sided");
   const cut = kept.length < all.length && h("p", { class: "empty" }, `These are ${which}.`);
-  return h("div", { class: "totals", "data-key": "totals" }, table(COLUMNS.map(column), sorted(kept, order)), cut);
+  return h("div", { class: "totals", "data-key": "totals" }, table(columns.map(column), sorted(kept, order)), cut);
 }

@@ -151,10 +151,12 @@ function beforeStart(job) {
 
 function factList({ job, metrics }, now, onlyJob) {
   if (job.cause === "damaged") return [];
-  const sent = (kind, transport = "") =>
+  const total = (start, transport = "") =>
     Object.entries(metrics?.totals ?? {})
-      .filter(([name]) => name.startsWith(`${kind}.sent.`) && name.endsWith(transport))
+      .filter(([name]) => name.startsWith(start) && name.endsWith(transport))
       .reduce((sum, [, value]) => sum + value, 0);
+  const sent = (kind, transport) => total(`${kind}.sent.`, transport);
+  const [accesses, overZeroMQ] = [total("accesses."), sent("bytes", ".zmq") + total("access_bytes.", ".zmq")];
   const fact = (label, value, attributes = {}) => h("div", {}, h("dt", {}, label), h("dd", attributes, value));
   const typed = (label, text) => text && fact(label, text, { class: "mono clamp", title: text });
   const started = job.started_at !== null;
@@ -170,7 +172,8 @@ function factList({ job, metrics }, now, onlyJob) {
     started ? fact("Started", moment(job.started_at)) : fact("Submitted", moment(job.submitted_at)),
     started && fact("Duration", duration(runTime(job, now))),
     metrics && fact("Sent", `${count(sent("messages"))} message${sent("messages") === 1 ? "" : "s"}, ${bytes(sent("bytes"))}`),
-    sent("bytes", ".zmq") > 0 && fact("Over ZeroMQ", bytes(sent("bytes", ".zmq"))),
+    accesses > 0 && fact("One-sided", `${count(accesses)} access${accesses === 1 ? "" : "es"}, ${bytes(total("access_bytes."))}`),
+    overZeroMQ > 0 && fact("Over ZeroMQ", bytes(overZeroMQ)),
     job.exit_code !== null && fact("Exit status", job.exit_code),
   ];
 }

@@ -1,0 +1,1 @@
+from tagwire._native.disk cimport Descriptor

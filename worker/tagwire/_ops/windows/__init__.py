@@ -1,0 +1,1 @@
+"""One-sided communication: making windows, their epochs, and the accesses within those."""
