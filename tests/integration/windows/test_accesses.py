@@ -1,4 +1,4 @@
-"""What windows promise beyond mpi4py's. tests/conformance/programs/windows.py has the meaning of their calls."""
+"""What windows promise beyond mpi4py's. The conformance programs have the meaning of their calls."""
 
 import gc
 import os

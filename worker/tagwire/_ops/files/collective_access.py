@@ -98,8 +98,7 @@ def _turn(call: Collective, access: Access) -> Steps[Any]:
     except FileError as failure:
         call.fail(failure)
     shared: SharedPointer = access.file.shared
-    if shared.additions:
-        yield shared.additions[:]
+    yield from shared.after_additions()
     table: Table = yield from call.meet(shared.added, access.nbytes)
     position = shared.position_at(table)
     shared.move_to(position + table.sum(1, table.rows), table)

@@ -43,8 +43,7 @@ def _setting_view(
         )
     except Exception as failure:
         call.fail(failure)
-    if file.shared.additions:
-        yield file.shared.additions[:]
+    yield from file.shared.after_additions()
     table: Table = yield from call.meet(file.shared.added, crc32(datarep.encode()))
     call.require_same(table, 1, "the data representation")
     if is_current:
@@ -60,8 +59,7 @@ def seek_shared(file: OpenFile, offset: Any, whence: Any) -> None:
 
 def _seeking(call: Collective, file: OpenFile, offset: Any, whence: Any) -> Steps[None]:
     call.begin("seek_shared")
-    if file.shared.additions:
-        yield file.shared.additions[:]
+    yield from file.shared.after_additions()
     table: Table = yield from call.meet(file.shared.added, offset, whence)
     call.require_same(table, 1, "the offset")
     call.require_same(table, 2, "whence")

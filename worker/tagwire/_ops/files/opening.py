@@ -130,8 +130,7 @@ def _release(file: OpenFile, have_all_closed: Any) -> None:
 def _closing(call: Collective, file: OpenFile) -> Steps[None]:
     call.begin("close")
     yield from call.after_requests()
-    if file.shared.additions:
-        yield file.shared.additions[:]
+    yield from file.shared.after_additions()
     # A network file system may report a full disk only now. The lambda is for Cython, which binds a cpdef method
     # through a pointer of the wrong type.
     yield from call.on_disk(lambda: file.descriptor.close())

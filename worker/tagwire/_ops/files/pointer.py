@@ -7,6 +7,7 @@ move the pointer by agreeing on another base, and never touch the counter.
 
 from __future__ import annotations
 
+from tagwire._collectives.payloads import Steps
 from tagwire._engine.operation import Operation
 from tagwire._native.tables import Table
 from tagwire._ops.files.counter import Counter
@@ -21,7 +22,7 @@ class SharedPointer:
     def __init__(self, counter: Counter, position: int) -> None:
         self.counter, self.base = counter, position
         self.additions: list[Operation] = []
-        """Those under way, which must end before a meeting. One whose call was interrupted still takes effect."""
+        """Those under way. One whose call was interrupted still takes effect."""
 
     def advance(self, nbytes: int, call: str) -> int:
         """Returns where it was."""
@@ -35,6 +36,11 @@ class SharedPointer:
         if addition.failure:
             raise addition.error  # type: ignore[misc]
         return self.base + former.get(0, 0)
+
+    def after_additions(self) -> Steps[None]:
+        """The counter is what `added` says only once they have ended, so this comes before a meeting."""
+        if self.additions:
+            yield self.additions[:]
 
     def position_at(self, meeting: Table) -> int:
         return self.base + meeting.sum(0, meeting.rows)
