@@ -232,7 +232,7 @@ def test_numpy_is_imported_once_for_all_ranks_unless_the_program_might_configure
     variables = ["-x", "PYTHONPROFILEIMPORTTIME=1", "-x", "OMP_NUM_THREADS=1"]
     result = tagwire("run", "-n", 3, *variables, "p.py", cwd=tmp_path).check()
     assert result.lines == ["3"] * 3
-    for module in ["numpy.version", *["tagwire.mpi._environment"] * ("mpi4py" in opening)]:
+    for module in ["numpy.version", *["tagwire.mpi._names"] * ("mpi4py" in opening)]:
         assert result.stderr.count(f" {module}\n") == (1 if shared else 3)
 
 

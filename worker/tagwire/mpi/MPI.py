@@ -6,31 +6,10 @@ import sys as _sys
 from typing import Any as _Any
 
 from tagwire import _errors
-from tagwire._constants import *
-from tagwire._datatypes.markers import *
 from tagwire._datatypes.specs import BY_CODE as _BY_CODE
-from tagwire._errors import *
 from tagwire.mpi import _environment, _handles, _unsupported
-from tagwire.mpi._comm.buffered import *
-from tagwire.mpi._comm.classes import *
-from tagwire.mpi._comm.topologies import *
-from tagwire.mpi._data.buffer import *
-from tagwire.mpi._data.datatype import *
 from tagwire.mpi._data.datatype import BY_CLASS as _BY_CLASS
-from tagwire.mpi._data.op import *
-from tagwire.mpi._data.pickling import *
-from tagwire.mpi._data.predefined import *
-from tagwire.mpi._environment import *
-from tagwire.mpi._errhandler import *
-from tagwire.mpi._files.file import *
-from tagwire.mpi._group import *
-from tagwire.mpi._info import *
-from tagwire.mpi._requests.generalized import *
-from tagwire.mpi._requests.message import *
-from tagwire.mpi._requests.request import *
-from tagwire.mpi._status import *
-from tagwire.mpi._unsupported import *
-from tagwire.mpi._windows.win import *
+from tagwire.mpi._names import *
 
 Exception = _errors.MPIError
 

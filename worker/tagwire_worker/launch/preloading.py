@@ -15,7 +15,7 @@ _NETWORK = ["tagwire._transport.zmq"]
 _LIBRARIES = {
     "numpy": ["numpy"],
     "tagwire": ["tagwire._api.comm"],
-    "mpi4py.MPI": ["mpi4py", "tagwire.mpi._environment"],  # `MPI` itself would join the job.
+    "mpi4py.MPI": ["mpi4py", "tagwire.mpi._names"],  # `MPI` itself would join the job.
 }
 _HARMLESS = {*sys.stdlib_module_names, "numpy", "tagwire", "mpi4py"}
 _BLAS_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "GOTO_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS")
