@@ -68,6 +68,8 @@ def test_back_and_reload_keep_the_form_until_logout(tab, dashboard, client, clus
     assert [client.job(job).options.on_deadlock for job in jobs] == ["wait", "wait"]
 
     page.go_back()
+    # A logout that overtook the form's requests would have them refused, which Chromium logs as an error.
+    expect(page.get_by_label("Arguments")).to_have_value("a 'b c'")
     page.get_by_role("button", name="Log out").click()
     page.get_by_label("Token").fill(cluster.token)
     page.keyboard.press("Enter")

@@ -34,7 +34,7 @@ def test_login_by_pasting_the_token_keeps_the_address(tab, dashboard, cluster):
     tab.excuse_failed_requests()
 
     page.keyboard.type(f"{cluster.token}\n")
-    expect(page.get_by_role("heading", name="Submit a job")).to_be_visible()
+    expect(page.get_by_role("button", name="Submit job")).to_be_visible()
     page.get_by_role("button", name="Log out").click()
     expect(page.get_by_role("heading", name="Log in")).to_be_visible()
 
