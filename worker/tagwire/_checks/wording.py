@@ -53,8 +53,9 @@ def mistake_of(key: Key, count: int, rank: int) -> Mistake:
 
 def _conflict(key: Key, count: int) -> Mistake:
     _, _, origin, site, verb, other, other_site, other_verb, is_passive = key
-    when = "with no flush between them" if origin == other else "under shared locks" if is_passive else "in one epoch"
-    when = "in one epoch" if origin == other and not is_passive else when
+    when = "in one epoch"
+    if is_passive:
+        when = "with no flush between them" if origin == other else "under shared locks"
     text = f"two accesses{' of one rank' * (origin == other)} touch the same bytes of a window {when}"
     parts = dict.fromkeys([Part(origin, site, verb), Part(other, other_site, other_verb)])
     return Mistake("conflicting_accesses", text, list(parts), count)

@@ -18,6 +18,7 @@ cdef class WinState:
     cpdef int rank(self, rank) except -3
 
 
+cpdef object translate_on(CommState comm, cause)
 @cython.locals(window=WinState)
 cpdef WinState live(handle)
 cdef WinState enter(handle, str call)

@@ -30,9 +30,7 @@ class WinState:
 
     def translate(self, cause: BaseException) -> BaseException:
         """Runs the error handler, and returns the exception for the caller to raise."""
-        if isinstance(cause, MPIError):
-            return self.comm.error(cause.Get_error_code(), cause._detail)
-        return self.comm.translate(cause)
+        return translate_on(self.comm, cause)
 
     def rank(self, rank: int) -> int:
         """Of a target, which may be PROC_NULL."""
@@ -40,6 +38,13 @@ class WinState:
         if not states.PROC_NULL <= number < self.core.comm.size:
             raise self.comm.no_such_rank(rank)
         return number
+
+
+def translate_on(comm: CommState, cause: BaseException) -> BaseException:
+    """Passes one of the FAILURES through the error handler of `comm`."""
+    if isinstance(cause, MPIError):
+        return comm.error(cause.Get_error_code(), cause._detail)
+    return comm.translate(cause)
 
 
 def live(handle: object) -> WinState:

@@ -6,7 +6,7 @@ from typing import Any, Self
 from tagwire import _constants as c
 from tagwire._datatypes import arguments, regions
 from tagwire._datatypes.markers import BOTTOM
-from tagwire._errors import MPIError, error, reraise
+from tagwire._errors import error, reraise
 from tagwire._native import handles, states
 from tagwire._native.buffers import Buffer
 from tagwire._native.handles import ExportingHandle
@@ -25,7 +25,6 @@ from tagwire.mpi._windows import state
 from tagwire.mpi._windows.accesses import Accesses
 from tagwire.mpi._windows.epochs import Epochs
 from tagwire.mpi._windows.state import FAILURES, WinState
-from tagwire_common.errors import Error
 
 __all__ = ["WIN_NULL", "Win"]
 
@@ -158,10 +157,8 @@ def _make(cls: Any, flavor: int, own: Any, unit: int, info: Info, comm: Intracom
     is_contiguous = flavor == c.WIN_FLAVOR_SHARED and hints["alloc_shared_noncontig"] != "true"
     try:
         core = creation.create(parent.core, flavor, own, arguments.integer(unit), is_contiguous, call)
-    except MPIError as cause:
-        reraise(parent.error(cause.Get_error_code(), cause._detail), cause)
-    except Error as cause:
-        reraise(parent.translate(cause), cause)
+    except FAILURES as cause:
+        reraise(state.translate_on(parent, cause), cause)
     private = CommState()
     private.open(core.comm)
     private.hints, private.reaction = hints, Policy.first_reaction or private.reaction
