@@ -60,6 +60,27 @@ def test_the_fast_path_of_mpi4py_is_counted(growth):
     assert grew("tagwire_bytes_total", direction="received") == 80_000
 
 
+def test_one_sided_accesses_are_counted_by_kind_and_transport(growth):
+    source = """
+        from mpi4py import MPI
+        win = MPI.Win.Allocate(64, comm=MPI.COMM_WORLD)
+        if win.group_rank == 0:
+            win.Lock_all()
+            for target in (1, 2):  # On this worker, and on the other.
+                for call, times in ((win.Put, 5), (win.Get, 3), (win.Accumulate, 2)):
+                    for _ in range(times):
+                        call([bytearray(16), MPI.INT], target)
+                        win.Flush(target)
+            win.Unlock_all()
+        win.Free()
+    """
+    grew = growth(source, 3)
+    for transport in ("shm", "zmq"):
+        for kind, times in {"put": 5, "get": 3, "accumulate": 2}.items():
+            assert grew("tagwire_accesses_total", kind=kind, transport=transport) == times
+            assert grew("tagwire_access_bytes_total", kind=kind, transport=transport) == 16 * times
+
+
 def test_timers_truncations_and_paths(growth):
     source = """
         import contextlib, tagwire
