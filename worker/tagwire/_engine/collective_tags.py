@@ -34,6 +34,7 @@ OPERATIONS = (
     "write_all",
     "read_ordered",
     "write_ordered",
+    "merge",
 )
 CODES = {name: code for code, name in enumerate(OPERATIONS)}
 CODE_SHIFT = 22

@@ -54,10 +54,10 @@ class Failures:
                 return False
             self.completions.fail(receive, states.PEER_FAILED, receive.peer)
             return True
-        if scope.acknowledged == len(scope.failed):
+        lost = scope.acknowledge_lost_peer()
+        if lost < 0:
             return False
-        self.completions.fail(receive, states.PEER_FAILED, scope.members[scope.failed[scope.acknowledged]])
-        scope.acknowledged += 1
+        self.completions.fail(receive, states.PEER_FAILED, lost)
         return True
 
     def meets_loss(self, receive: Operation) -> bool:
@@ -101,11 +101,11 @@ class Failures:
             if scope is not None:
                 self._tell_scope(scope, peer.rank, now)
         for receive in self.receiver.receives():
-            if receive.peer == peer.rank or (receive.peer < 0 and peer.rank in receive.scope.ranks):
+            if receive.peer == peer.rank or (receive.peer < 0 and receive.scope.is_peer(peer.rank)):
                 self.receiver.withdraw(receive)
                 self.completions.fail(receive, states.PEER_FAILED, peer.rank)
                 if receive.peer < 0:
-                    receive.scope.acknowledged = min(receive.scope.acknowledged + 1, len(receive.scope.failed))
+                    receive.scope.acknowledge_lost_peer()
 
     def revoke(self, context: int) -> None:
         self.close(context, REVOKER)

@@ -9,9 +9,11 @@ cimport tagwire._native.states as states
 from tagwire._native.buffers cimport Buffer
 from tagwire._engine.matching cimport Entry
 
-cdef int64_t HASHED
+cdef int64_t HASHED, PAIRED
+cdef int PAIRED_BITS
 
 cpdef int64_t signature_of_counts(list counts) except -1
+cpdef int64_t signature_of_pair(int64_t first, int64_t second) except -1
 
 
 @cython.final
@@ -19,11 +21,16 @@ cdef class Scope:
     cdef readonly int64_t context
     cdef readonly tuple members
     cdef readonly dict ranks
-    cdef readonly int rank
+    cdef readonly int rank, first_group, first_local, local_size, first_peer, peer_count
     cdef readonly list failed
     cdef public int acknowledged
     cdef readonly dict odd_parts
     cdef object __weakref__
+
+    @cython.locals(rank=int)
+    cpdef bint is_peer(self, int member) except -1
+    @cython.locals(place=int)
+    cpdef int acknowledge_lost_peer(self) except -2
 
 
 @cython.final

@@ -10,21 +10,55 @@ from tagwire._native.buffers import Buffer
 from tagwire_common.errors import Error, OutsideWindow, PeerFailed, Revoked, Truncated
 
 HASHED = 1 << 39  # The top bit of the `SIZES_BITS`.
+PAIRED_BITS = 19
+PAIRED = 1 << 2 * PAIRED_BITS
 
 
 class Scope:
-    """A communicator, as far as the engine knows it. `members` are world ranks."""
+    """A communicator, as far as the engine knows it. `members` are job ranks.
 
-    def __init__(self, context: int, members: Sequence[int], rank: int) -> None:
+    An inter-communicator has the members of both its groups, in one order on both sides, and the first `first_group`
+    of them are one group. The *peers* are those that the program's messages go to and come from: the remote group,
+    or else all.
+    """
+
+    def __init__(self, context: int, members: Sequence[int], rank: int, first_group: int = 0) -> None:
         self.context = context
         self.members = tuple(members)
         self.ranks = {member: index for index, member in enumerate(members)}
-        self.rank = rank
+        self.rank, self.first_group = rank, first_group
+        first, second = (0, first_group), (first_group, len(self.members) - first_group)
+        self.first_local, self.local_size = first if rank < first_group else second
+        self.first_peer, self.peer_count = first if 0 < first_group <= rank else second
         self.failed: list[int] = []
         """Dead members, by their rank here."""
         self.acknowledged = 0
         self.odd_parts: dict[int, dict[int, Operation]] = {}
         """The receives of collectives under way whose messages were of another type, by tag and peer."""
+
+    def is_peer(self, member: int) -> bool:
+        rank = self.ranks.get(member, -1)
+        return self.first_peer <= rank < self.first_peer + self.peer_count
+
+    def acknowledge_lost_peer(self) -> int:
+        """Acknowledges the deaths up to the next one of a peer, and returns that member. -1 if there is none."""
+        for place in range(self.acknowledged, len(self.failed)):
+            if self.is_peer(self.members[self.failed[place]]):
+                self.acknowledged = place + 1
+                return self.members[self.failed[place]]
+        return -1
+
+    def rank_in_group(self, member: int) -> int:
+        """The number by which the program knows a member. Any other process keeps its job rank."""
+        if member not in self.ranks:
+            return member
+        return self.ranks[member] - (self.first_peer if self.is_peer(member) else self.first_local)
+
+    def name_of(self, member: int) -> str:
+        return f"{'remote ' if self.first_group and self.is_peer(member) else ''}rank {self.rank_in_group(member)}"
+
+    def own_name(self) -> str:
+        return self.name_of(self.members[self.rank])
 
 
 class Operation(Entry):
@@ -78,21 +112,21 @@ class Operation(Entry):
         if self.failure == states.RAISED:
             assert isinstance(self.result, BaseException)
             return self.result
-        here = f"rank {self.scope.rank}"
+        here = self.scope.own_name()
         if self.failure == states.REVOKED:
             return Revoked(f"{here}: the communicator has been revoked; shrink() gives a working one")
         if self.failure == states.PEER_FAILED:
-            culprit = self.scope.ranks.get(self.culprit, self.culprit)
+            culprit, name = self.scope.rank_in_group(self.culprit), self.scope.name_of(self.culprit)
             if self.kind == states.LOCK and self.culprit != self.peer:
                 target = self.scope.ranks[self.peer]
-                return PeerFailed(f"{here}: rank {culprit} has died while it held the lock on rank {target}", culprit)
-            return PeerFailed(f"{here}: the call depends on rank {culprit}, which has died", culprit)
+                return PeerFailed(f"{here}: {name} has died while it held the lock on rank {target}", culprit)
+            return PeerFailed(f"{here}: the call depends on {name}, which has died", culprit)
         if self.failure == states.OUTSIDE_WINDOW:
             return detached(self.scope.rank, self.scope.ranks[self.culprit])
         if self.failure == states.PEER_RAISED:
-            return Error(f"{here}: rank {self.scope.ranks.get(self.culprit)} has left this collective with an error")
+            return Error(f"{here}: {self.scope.name_of(self.culprit)} has left this collective with an error")
         if self.failure == states.TRUNCATED:
-            message = f"a {self.nbytes}-byte message from rank {self.scope.ranks.get(self.peer)} (tag {self.tag})"
+            message = f"a {self.nbytes}-byte message from {self.scope.name_of(self.peer)} (tag {self.tag})"
             text = f"{here}: {message} does not fit the {self.capacity}-byte buffer; probe() gives its size"
         else:
             text = f"{here}: the ranks disagree on the sizes in a collective: {self._disagreement()}"
@@ -103,8 +137,8 @@ class Operation(Entry):
 
     def _disagreement(self) -> str:
         if self.failure == states.PEER_MISMATCHED:
-            return f"rank {self.scope.ranks.get(self.culprit)} has found that out, and left it"
-        other = f"rank {self.scope.ranks.get(self.peer)}"
+            return f"{self.scope.name_of(self.culprit)} has found that out, and left it"
+        other = self.scope.name_of(self.peer)
         if self.signature == self.found_signature:
             return f"{other} sent {self.nbytes} bytes, and this rank's buffer or count is for {self.capacity}"
         return f"{other} gave {describe_sizes(self.found_signature)}, and this rank {describe_sizes(self.signature)}"
@@ -119,9 +153,21 @@ def signature_of_counts(counts: list[int]) -> int:
     return hash(tuple(counts)) & (HASHED - 1) | HASHED
 
 
+def signature_of_pair(first: int, second: int) -> int:
+    """For a collective in which the two groups of an inter-communicator send blocks of these sizes."""
+    if first == second:
+        return headers.SIZED + first
+    if (first | second) >> PAIRED_BITS:
+        return signature_of_counts([first, second])
+    return PAIRED | first << PAIRED_BITS | second
+
+
 def describe_sizes(signature: int) -> str:
     if signature >= HASHED:
         return f"a list of counts with the checksum {signature & 0xFFFF:04x}"
+    if signature >= PAIRED:
+        first, second = divmod(signature - PAIRED, 1 << PAIRED_BITS)
+        return f"{first} bytes one way and {second} the other"
     if signature >= headers.SIZED:
         return f"{signature - headers.SIZED} bytes"
     return "an object" if signature == headers.OBJECTS else "counts of its own"

@@ -7,3 +7,4 @@ cdef Codec CODEC
 
 cpdef Communicator dup(Communicator comm)
 cpdef Communicator subset(Communicator comm, members)
+cpdef Communicator part_of(Communicator comm, members, key)

@@ -10,19 +10,25 @@ from tagwire._collectives import call as calls
 from tagwire._collectives import payloads
 from tagwire._collectives.payloads import Steps
 from tagwire._datatypes.pickles import DEFAULT
+from tagwire._ops import intercomms
 from tagwire._progress.communicator import Communicator
 
 CODEC = DEFAULT
 
 
 def dup(comm: Communicator) -> Communicator:
-    return comm.derive(comm.members, comm.begin_collective("dup"))
+    return comm.derive(comm.members, comm.begin_collective("dup"), comm.first_group)
 
 
 def subset(comm: Communicator, members: Sequence[int]) -> Communicator | None:
     """Of these world ranks, or None if this is not one of them. All of `comm` call it, but none waits."""
     key = comm.begin_collective("split")
     return comm.derive(members, key) if comm.members[comm.rank] in members else None
+
+
+def part_of(comm: Communicator, members: Sequence[int], key: object) -> Communicator | None:
+    """Of these members, this rank among them. None if that leaves a group of an inter-communicator empty."""
+    return intercomms.part_of(comm, members, key) if comm.first_group else comm.derive(members, key)
 
 
 def split(comm: Communicator, color: Hashable | None, key: Any) -> Steps[Communicator | None]:
@@ -40,4 +46,4 @@ def split(comm: Communicator, color: Hashable | None, key: Any) -> Steps[Communi
         if its_color == color:
             alike.append((its_key, rank))
     alike.sort()
-    return comm.derive([comm.members[rank] for _, rank in alike], call.tag)
+    return part_of(comm, [comm.members[rank] for _, rank in alike], call.tag)

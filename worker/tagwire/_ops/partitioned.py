@@ -98,8 +98,9 @@ class PartitionedReceive(Partitioned):
             yield self.transfers
         except Truncated:
             sent, room = len(self.transfers) * self.part_bytes, self.data.nbytes
-            problem = f"a partitioned message of {sent} bytes from rank {self.peer} does not fit the {room}-byte buffer"
-            raise Truncated(f"rank {self.comm.rank}: {problem}", sent, room) from None
+            source = self.comm.scope.name_of(self.announcement.peer)
+            problem = f"a partitioned message of {sent} bytes from {source} does not fit the {room}-byte buffer"
+            raise Truncated(f"{self.comm.scope.own_name()}: {problem}", sent, room) from None
 
     def post_parts(self) -> list[Operation]:
         if self.parts is None:
@@ -137,5 +138,7 @@ class PartitionedReceive(Partitioned):
 
     def describe(self, status: StatusFields | None) -> None:
         if status is not None:
-            tag = states.ANY_TAG if self.peer == states.PROC_NULL else self.tag
-            handles.fill(status, self.peer, tag, len(self.parts or []) * self.part_bytes, False)
+            source, tag = self.peer - self.comm.scope.first_peer, self.tag
+            if self.peer == states.PROC_NULL:
+                source, tag = states.PROC_NULL, states.ANY_TAG
+            handles.fill(status, source, tag, len(self.parts or []) * self.part_bytes, False)

@@ -325,7 +325,7 @@ def _unless_no_pickle(receive: Operation, data: Buffer, error: Exception) -> Exc
     if not element and bytes(data.copy(0, 1)) == pickle.PROTO:
         return error
     return pickle.UnpicklingError(
-        f"rank {receive.scope.rank}: the message from rank {receive.scope.ranks.get(receive.peer)} (tag {receive.tag}) "
+        f"{receive.scope.own_name()}: the message from {receive.scope.name_of(receive.peer)} (tag {receive.tag}) "
         f"is a buffer of {contents.name_of(element)}, and no pickled object. The upper-case Send goes with Recv, "
         "and the lower-case send with recv"
     )

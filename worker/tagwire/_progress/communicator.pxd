@@ -27,7 +27,7 @@ cdef class Communicator(Team):
     cdef public object name, outbox
     cdef ProgressLoop loop
     cdef object session
-    cdef Scope scope
+    cdef readonly Scope scope
     cdef Communicator partitioned
     cdef set running_tasks
     cdef int64_t collectives, agreements, signature, sent_number
@@ -40,6 +40,7 @@ cdef class Communicator(Team):
     cdef tuple interrupted_vote
     cdef object __weakref__
 
+    cdef Communicator _make(self, int64_t parent, members, key, int first_group)
     cpdef Communicator for_partitions(self)
     @cython.locals(operation=Operation)
     cdef Operation operation(self, int kind, int peer, int64_t tag, bint internal)
@@ -48,6 +49,7 @@ cdef class Communicator(Team):
     cdef void post(self, Operation receive, bint blocks, bint may_spin=*)
     cpdef Operation send_part(self, Buffer data, int dest, int64_t tag, int64_t signature, int64_t label, bint is_object)
     cpdef Operation receive_part(self, Buffer room, int source, int64_t tag, int64_t signature, int64_t label, bint is_awaited)
+    @cython.locals(rank=int)
     cpdef int source_of(self, Operation operation) except -3
     cdef void refuse_if_revoked(self)
     @cython.locals(code=int64_t, kind=int64_t, tag=int64_t)
@@ -60,4 +62,6 @@ cdef class Communicator(Team):
     cpdef void note_odd_own_block(self, int64_t tag, int expected, int64_t label) except *
     cpdef object borrow(self, object payload)
     cpdef Operation start(self, object work)
+    @cython.locals(peer=Peer, send=Operation)
+    cpdef list unfinished_sends(self)
     cpdef bint is_revoked(self) except -1

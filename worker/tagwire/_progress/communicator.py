@@ -18,6 +18,7 @@ from tagwire._progress.teams import Routine, Team
 CODES = collective_tags.CODES
 CODE_SHIFT = collective_tags.CODE_SHIFT
 RECENT_COLLECTIVES = 8
+NO_PARENT = -1
 
 
 class Repeated(BaseException):
@@ -25,7 +26,10 @@ class Repeated(BaseException):
 
 
 class Communicator(Team):
-    """Ranks are the communicator's own, and the caller has checked them. The fields start at zero or None."""
+    """Ranks are the communicator's own, and the caller has checked them. The fields start at zero or None.
+
+    Those of an inter-communicator count through both its groups, and its `scope` says where each group begins.
+    """
 
     partitioned: Communicator | None
     outbox: Any
@@ -50,7 +54,7 @@ class Communicator(Team):
     interrupted: Any
     interrupted_vote: tuple[str, Operation] | None
 
-    def __init__(self, session: Any, context: int, members: Sequence[int], name: str) -> None:
+    def __init__(self, session: Any, context: int, members: Sequence[int], name: str, first_group: int = 0) -> None:
         self.session, self.context, self.name = session, context, name
         self.loop: ProgressLoop = session.loop
         self.running_tasks: set[Any] = session.schedules
@@ -59,7 +63,8 @@ class Communicator(Team):
         self.recent = [0] * 8
         self.members = tuple(members)
         self.rank, self.size = self.members.index(self.loop.engine.rank), len(self.members)
-        self.scope = Scope(context, self.members, self.rank)
+        self.first_group = first_group
+        self.scope = Scope(context, self.members, self.rank, first_group)
         self.finished: Operation = self.loop.engine.finished
         self.no_process = self.operation(states.RECEIVE, states.PROC_NULL, 0, False)
         """What every receive or probe from PROC_NULL finds."""
@@ -76,25 +81,33 @@ class Communicator(Team):
         finally:
             self.loop.end_call(now)
 
-    def derive(self, members: Sequence[int], key: object) -> Communicator:
-        """A new communicator of these world ranks, this one among them, without communication.
+    def derive(self, members: Sequence[int], key: object, first_group: int = 0) -> Communicator:
+        """A new communicator of these job ranks, this one among them, without communication.
 
         All members pass the same `key` (ints, strings, tuples), which no other derivation from this one with the same
         members has used: the tag from `begin_collective` serves.
         """
+        return self._make(self.context, members, key, first_group)
+
+    def unrelated(self, members: Sequence[int], key: object, first_group: int = 0) -> Communicator:
+        """Like `derive`, for members that have no communicator in common. The `key` is unique in the whole job."""
+        return self._make(NO_PARENT, members, key, first_group)
+
+    def _make(self, parent: int, members: Sequence[int], key: object, first_group: int) -> Communicator:
         if type(key) is not int:  # A string's hash need not be the same on every rank.
             from hashlib import blake2b
 
             key = int.from_bytes(blake2b(repr(key).encode(), digest_size=7).digest(), "little")
         members = tuple(members)
-        context = hash((self.context, members, key)) & headers.EVERY_BIT & ~(headers.INTERNAL | headers.PARTITIONED)
-        return Communicator(self.session, context, members, f"comm-{context >> 47:04x}")
+        context = hash((parent, members, key, first_group)) & headers.EVERY_BIT
+        context &= ~(headers.INTERNAL | headers.PARTITIONED)
+        return Communicator(self.session, context, members, f"comm-{context >> 47:04x}", first_group)
 
     def for_partitions(self) -> Communicator:
         """The same ranks, for partitioned requests, which match nothing else. It is revoked along with this."""
         if self.partitioned is None:
-            name = f"{self.name}, partitioned"
-            self.partitioned = Communicator(self.session, self.context | headers.PARTITIONED, self.members, name)
+            context, name = self.context | headers.PARTITIONED, f"{self.name}, partitioned"
+            self.partitioned = Communicator(self.session, context, self.members, name, self.first_group)
         return self.partitioned
 
     def operation(self, kind: int, peer: int, tag: int, internal: bool) -> Operation:
@@ -159,7 +172,11 @@ class Communicator(Team):
         self.scope.odd_parts.setdefault(tag, {})[part.peer] = part
 
     def source_of(self, operation: Operation) -> int:
-        return operation.peer if operation.peer < 0 else self.scope.ranks[operation.peer]
+        """As a status gives it, which on an inter-communicator is a rank in the remote group."""
+        if operation.peer < 0:
+            return operation.peer
+        rank = self.scope.ranks[operation.peer]
+        return rank - self.scope.first_peer
 
     def refuse_if_revoked(self) -> None:
         """For a call that asks nothing of the engine."""
@@ -258,6 +275,19 @@ class Communicator(Team):
         finally:
             self.starting, self.starting_routine = outer, outer_routine
         return operation
+
+    def unfinished_sends(self) -> list[Operation]:
+        """Of the program's messages on it, but for the synchronous ones, which no exit of their receiver ends."""
+        found = []
+        now = self.loop.begin_call()
+        try:
+            for peer in self.loop.engine.peers.known:
+                for send in self.loop.engine.sender.pending(peer):
+                    if send.context & ~headers.PARTITIONED == self.context and not send.sync:
+                        found.append(send)
+        finally:
+            self.loop.end_call(now)
+        return found
 
     def must_outstay_peers(self) -> bool:
         """Whether this rank has unfinished sends, on any communicator, or windows that others may use."""

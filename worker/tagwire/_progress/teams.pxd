@@ -6,7 +6,7 @@ from tagwire._native.buffers cimport Buffer
 
 
 cdef class Team:
-    cdef public int rank, size, shared_cores
+    cdef public int rank, size, shared_cores, first_group
     cdef public int64_t site
     cdef public tuple boundaries
     cdef public bint shares_memory

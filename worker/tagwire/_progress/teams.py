@@ -14,6 +14,8 @@ class Team:
 
     rank: int
     size: int
+    first_group: int
+    """An inter-communicator's team has both its groups, and this is the size of the first. Otherwise 0."""
     boundaries: tuple[int, ...]
     """Where each run of ranks on one worker begins, and then the size. Empty if two levels would be of no use."""
     shares_memory: bool

@@ -98,7 +98,7 @@ def Init_thread(required: int = c.THREAD_MULTIPLE) -> int:
         raise error(c.ERR_ARG, f"{required} is not a thread level")
     world = process.world()
     WORLD.open(world)
-    SELF.open(world.derive([world.rank], 0))
+    SELF.open(world.derive([process.config().rank], 0))
     SELF.core.name = SELF.name
     policy = _choice("errors", _POLICIES, "exception")
     Policy.first_reaction = None if policy == "default" else _POLICIES[policy]._live_()

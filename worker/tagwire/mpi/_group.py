@@ -29,7 +29,7 @@ class Group(Handle[list[int]], kind="Group", invalid=c.ERR_GROUP):
 
     def Get_rank(self) -> int:
         """This process's rank in the group, or UNDEFINED."""
-        members, me = members_of(self), process.world().rank
+        members, me = members_of(self), process.config().rank
         return members.index(me) if me in members else states.UNDEFINED
 
     size = property(Get_size)

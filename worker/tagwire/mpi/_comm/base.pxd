@@ -1,8 +1,7 @@
 cimport tagwire._native.handles as handles
 cimport tagwire._native.states as states
-from tagwire._progress.communicator cimport Communicator
 cimport tagwire.mpi._comm.state as state
 from tagwire.mpi._comm.state cimport CommState
 cimport tagwire.mpi._group as _group
 
-cdef Communicator _core(comm)
+cdef CommState _called(handle)

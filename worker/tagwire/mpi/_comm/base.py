@@ -9,13 +9,12 @@ from tagwire._datatypes.arguments import integer
 from tagwire._errors import error, last_used_code
 from tagwire._native import handles, states
 from tagwire._native.states import LARGEST_TAG
-from tagwire._progress.communicator import Communicator
 from tagwire._rank import process
 from tagwire.mpi import _group
 from tagwire.mpi._attributes import Labelled
 from tagwire.mpi._comm import state
-from tagwire.mpi._comm.common import Shared
-from tagwire.mpi._comm.predefined import WORLD
+from tagwire.mpi._comm.common import Shared, UserReaction
+from tagwire.mpi._comm.predefined import SELF, WORLD
 from tagwire.mpi._comm.state import CommState
 
 _JOB_ATTRIBUTES: dict[int, Callable[[], int]] = {
@@ -33,17 +32,17 @@ class CommBase(Labelled[CommState], Shared[CommState]):
         own = handles.state_of(self)
         if isinstance(own, CommState) and own.usable:
             return own
-        if own is not None and not WORLD.usable:
+        if own is WORLD or own is SELF:
             raise error(c.ERR_OTHER, "MPI is not running: this call came before MPI.Init or after MPI.Finalize")
         raise error(c.ERR_COMM, "this communicator is null, or has been freed")
 
     def Get_size(self) -> int:
-        """Returns the number of ranks in the communicator."""
-        return _core(self).size
+        """Returns the number of ranks in the communicator, or in an inter-communicator's local group."""
+        return _called(self).size
 
     def Get_rank(self) -> int:
         """Returns this process's rank in the communicator, from 0."""
-        return _core(self).rank
+        return _called(self).rank
 
     @property
     def size(self) -> int:
@@ -60,18 +59,19 @@ class CommBase(Labelled[CommState], Shared[CommState]):
         mine, theirs = state.live(self), state.live(comm)
         if mine is theirs:
             return c.IDENT
-        result = _group.compare(mine.members, theirs.members)
-        return c.CONGRUENT if result == c.IDENT else result
+        results = (
+            _group.compare(mine.members, theirs.members),
+            _group.compare(mine.remote_members, theirs.remote_members),
+        )
+        return c.UNEQUAL if c.UNEQUAL in results else c.SIMILAR if c.SIMILAR in results else c.CONGRUENT
 
     def Is_inter(self) -> bool:
         """Whether this is an inter-communicator."""
-        state.live(self)
-        return False
+        return state.live(self).is_inter
 
     def Is_intra(self) -> bool:
         """Whether this is an intra-communicator."""
-        state.live(self)
-        return True
+        return not state.live(self).is_inter
 
     def Get_topology(self) -> int:
         """CART, GRAPH, DIST_GRAPH or UNDEFINED."""
@@ -104,9 +104,11 @@ class CommBase(Labelled[CommState], Shared[CommState]):
         own = state.live(self)
         Labelled.Free(self)
         own.usable = False
+        if type(own.reaction) is not UserReaction:  # Nothing else reads it, and it would keep the state in a cycle.
+            own.plain_handle = None
 
 
-def _core(comm: object) -> Communicator:
-    core = state.live(comm).core
-    core.loop.note_caller()
-    return core
+def _called(handle: object) -> CommState:
+    comm = state.live(handle)
+    comm.core.loop.note_caller()
+    return comm

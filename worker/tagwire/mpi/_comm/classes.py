@@ -6,9 +6,9 @@ from typing import Any, Self
 
 from tagwire import _constants as c
 from tagwire._datatypes import arguments
-from tagwire._errors import text_of
+from tagwire._ops import intercomms
 from tagwire._progress.interrupts import uninterrupted
-from tagwire.mpi._comm import arranging, state
+from tagwire.mpi._comm import arranging, joining, state
 from tagwire.mpi._comm.arranging import Weights
 from tagwire.mpi._comm.blocking import BlockingCollectives
 from tagwire.mpi._comm.buffered import Buffers
@@ -25,7 +25,7 @@ from tagwire.mpi._comm.sends import Sends
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._comm.topologies import DistributedGraph, Graph, Grid, Topology
 from tagwire.mpi._errhandler import Errhandler
-from tagwire.mpi._group import Group
+from tagwire.mpi._group import Group, group_of
 from tagwire.mpi._info import INFO_NULL, Info
 from tagwire.mpi._unsupported import lacking
 
@@ -69,7 +69,9 @@ class Comm(
 
     def _plain_class_(self) -> type[Any]:
         comm = self._state_
-        return Comm if comm is None else _BY_TOPOLOGY.get(type(comm.topology), Intracomm)
+        if comm is None:
+            return Comm
+        return Intercomm if comm.is_inter else _BY_TOPOLOGY.get(type(comm.topology), Intracomm)
 
     @classmethod
     def Get_parent(cls) -> "Intercomm":
@@ -77,19 +79,60 @@ class Comm(
         return _NO_PARENT
 
 
-@lacking("inter-communicators", "Create_from_groups Get_remote_group Get_remote_size Merge .remote_group .remote_size")
 class Intercomm(Comm):
-    """An inter-communicator. Only null ones exist."""
+    """A communicator between two groups. The ranks in its calls are those of the remote group."""
 
     def _suits_(self, comm: CommState) -> bool:
-        return False
+        return comm.is_inter
+
+    def _part_class_(self) -> type[Any]:
+        return Intercomm
+
+    @classmethod
+    @uninterrupted
+    def Create_from_groups(
+        cls,
+        local_group: Group,
+        local_leader: int,
+        remote_group: Group,
+        remote_leader: int,
+        stringtag: str = "org.mpi4py",
+        info: Info = INFO_NULL,
+        errhandler: Errhandler | None = None,
+    ) -> Self:
+        """Joins two groups that have no process in common. All their members call this, with the same `stringtag`."""
+        core = joining.of_groups(local_group, local_leader, remote_group, remote_leader, stringtag)
+        return joining.orphan(cls, core, info, errhandler)
+
+    def Get_remote_group(self) -> Group:
+        """Returns the group at the other end."""
+        group: Group = group_of(Group, state.live(self).remote_members)
+        return group
+
+    def Get_remote_size(self) -> int:
+        """Returns the number of ranks in the remote group."""
+        return state.live(self).peer_count
+
+    remote_group = property(Get_remote_group)
+    remote_size = property(Get_remote_size)
+
+    @uninterrupted
+    def Merge(self, high: bool = False) -> "Intracomm":
+        """Makes an intra-communicator of both groups, in which the one that says `high` comes last."""
+        comm = state.live(self)
+        merged = comm.run(intercomms.merge(comm.core, bool(high)), "Merge")
+        if merged is None:
+            raise comm.error(c.ERR_ARG, "the ranks of one group gave Merge different values of `high`")
+        return child(Intracomm, comm, merged)
 
 
-@lacking("inter-communicators", "Create_intercomm")
 @lacking("spawning", "Spawn Spawn_multiple")
 @lacking("ports", "Accept Connect")
 class Intracomm(Comm):
     """A communicator within one group of ranks."""
+
+    def _suits_(self, comm: CommState) -> bool:
+        return not comm.is_inter
 
     def _part_class_(self) -> type[Any]:
         return Intracomm
@@ -100,8 +143,13 @@ class Intracomm(Comm):
         comm = state.live(self)
         if tag < 0:
             raise comm.error(c.ERR_TAG, f"{tag} is negative")
-        made: Intracomm = _of_group(Intracomm, comm, group, arguments.integer(tag))
-        return made
+        tag, members = arguments.integer(tag), members_within(comm, group)
+        if comm.core.is_revoked():
+            raise comm.error(c.ERR_REVOKED, "Shrink gives a working one")
+        if comm.members[comm.rank] not in members:
+            return Intracomm._of_(None)
+        earlier = comm.group_creations[tag, *members] = comm.group_creations.get((tag, *members), 0) + 1
+        return child(Intracomm, comm, comm.core.derive(members, ("group", tag, earlier)))
 
     @classmethod
     @uninterrupted
@@ -109,10 +157,15 @@ class Intracomm(Comm):
         cls, group: Group, stringtag: str = "org.mpi4py", info: Info = INFO_NULL, errhandler: Errhandler | None = None
     ) -> Self:
         """Makes a communicator of `group`. Only its members call this, all with the same `stringtag`."""
-        made: Self = _of_group(cls, COMM_WORLD._live_(), group, text_of(stringtag))
-        if made and errhandler is not None:
-            made.Set_errhandler(errhandler)
-        return made
+        return joining.orphan(cls, joining.of_group(group, stringtag), info, errhandler)
+
+    @uninterrupted
+    def Create_intercomm(
+        self, local_leader: int, peer_comm: "Intracomm", remote_leader: int, tag: int = 0
+    ) -> Intercomm:
+        """Joins these ranks and another group. The two leaders meet by a message with `tag` on `peer_comm`."""
+        comm = state.live(self)
+        return child(Intercomm, comm, joining.by_leaders(comm, local_leader, peer_comm, remote_leader, tag))
 
     @uninterrupted
     def Create_cart(
@@ -168,16 +221,6 @@ class Intracomm(Comm):
     def _rank_among_(self, nodes: int) -> int:
         rank = state.live(self).core.rank
         return rank if rank < nodes else c.UNDEFINED
-
-
-def _of_group(cls: type[Any], comm: CommState, group: Group, tag: int | str) -> Any:
-    members = members_within(comm, group)
-    if comm.core.is_revoked():
-        raise comm.error(c.ERR_REVOKED, "Shrink gives a working one")
-    if comm.members[comm.core.rank] not in members:
-        return cls._of_(None)
-    earlier = comm.group_creations[tag, *members] = comm.group_creations.get((tag, *members), 0) + 1
-    return child(cls, comm, comm.core.derive(members, ("group", tag, earlier)))
 
 
 class Topocomm(Intracomm, NeighborCollectives):

@@ -6,6 +6,7 @@ from tagwire import _constants as c
 from tagwire._datatypes import arguments
 from tagwire._errors import reraise
 from tagwire._ops import communicators
+from tagwire._progress import calls, waiting
 from tagwire._progress.communicator import Communicator
 from tagwire._progress.interrupts import uninterrupted
 from tagwire._rank import process
@@ -58,7 +59,9 @@ def subset(comm: CommState, members: list[int]) -> Communicator | None:
 def members_within(comm: CommState, group: Group) -> list[int]:
     members = _group.members_of(group)
     if not set(members) <= set(comm.members):
-        raise comm.error(c.ERR_GROUP, "the group has processes that are not in the communicator")
+        raise comm.error(
+            c.ERR_GROUP, "the group has processes that are not in the communicator" + "'s local group" * comm.is_inter
+        )
     return members
 
 
@@ -100,9 +103,14 @@ class Creation(CommBase):
 
     @uninterrupted
     def Create(self, group: Group) -> "Intracomm":
-        """A communicator of `group`, or a null one on ranks outside it."""
+        """A communicator of `group`, or a null one outside it. Each side of an inter-communicator gives its own."""
         comm = state.live(self)
-        return child(self._part_class_(), comm, subset(comm, members_within(comm, group)))
+        members = members_within(comm, group)
+        if not comm.is_inter:
+            return child(self._part_class_(), comm, subset(comm, members))
+        me = comm.members[comm.rank]
+        color, key = (0, members.index(me)) if me in members else (None, 0)
+        return child(self._part_class_(), comm, comm.run(communicators.split(comm.core, color, key), "Create"))
 
     @uninterrupted
     def Split(self, color: int = 0, key: int = 0) -> "Intracomm":
@@ -124,5 +132,7 @@ class Creation(CommBase):
 
     @uninterrupted
     def Disconnect(self) -> None:
-        """Frees the communicator. All its ranks call this."""
+        """Waits for this rank's sends on the communicator, and frees it. All its ranks call this."""
+        calls.record_entry("Disconnect")
+        waiting.wait_all(state.live(self).core.unfinished_sends(), "Disconnect")
         CommBase.Free(self)

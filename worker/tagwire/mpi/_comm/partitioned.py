@@ -33,14 +33,14 @@ class Partitions(CommBase):
 
     def _partitioned_(self, kind: Any, buf: BufSpec, partitions: int, peer: int, tag: int) -> Prequest:
         comm, partitions, peer, tag = self._live_(), integer(partitions), integer(peer), integer(tag)
-        if not c.PROC_NULL <= peer < comm.core.size:
-            raise comm.error(c.ERR_RANK, f"a partitioned request needs one of the {comm.core.size} ranks, not {peer}")
+        if not c.PROC_NULL <= peer < comm.peer_count:
+            raise comm.error(c.ERR_RANK, f"a partitioned request needs one of the {comm.peer_count} ranks, not {peer}")
         if not 0 <= tag <= LARGEST_TAG:
             raise comm.error(c.ERR_TAG, f"a partitioned request needs a tag from 0 to {LARGEST_TAG}, not {tag}")
         if not 0 < partitions <= MOST_PARTITIONS:
             raise comm.error(c.ERR_ARG, f"a request has 1 to {MOST_PARTITIONS} partitions, not {partitions}")
         data = resolve(b"", False) if peer == c.PROC_NULL else resolve(buf, kind is PartitionedReceive, partitions)
         try:
-            return persistent(kind(comm.core, comm, data, partitions, peer, tag))
+            return persistent(kind(comm.core, comm, data, partitions, comm.destination(peer), tag))
         except Error as cause:
             reraise(comm.translate(cause), cause)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from tagwire import _constants as c
 from tagwire._datatypes.regions import bytes_of, memory_of
+from tagwire._ops import communicators
 from tagwire._ops.receives import decide
 from tagwire._ops.requests import RequestState
 from tagwire._progress.interrupts import uninterrupted
@@ -17,6 +18,9 @@ from tagwire.mpi._requests.request import Request, handle_for
 
 if TYPE_CHECKING:
     from tagwire.mpi._comm.classes import Intracomm
+
+
+FLAG_BITS = 32
 
 
 class _Agreement(RequestState):
@@ -46,9 +50,9 @@ class Recovery(Creation):
         return state.live(self).core.is_revoked()
 
     def Get_failed(self) -> Group:
-        """The members known to be dead, in the order in which that was learned."""
+        """The members known to be dead, of either group, in the order in which that was learned."""
         comm = state.live(self)
-        return group_of(Group, [comm.members[rank] for rank in comm.core.failed()])  # type: ignore[no-any-return]
+        return group_of(Group, [comm.core.members[rank] for rank in comm.core.failed()])  # type: ignore[no-any-return]
 
     def Ack_failed(self, num_to_ack: int | None = None) -> int:
         """Acknowledges the first `num_to_ack` of `Get_failed` (by default all), and says how many now are."""
@@ -60,11 +64,14 @@ class Recovery(Creation):
 
     @uninterrupted
     def Agree(self, flag: int) -> int:
-        """The bitwise AND of the live ranks' flags. All raise ERR_PROC_FAILED if any had not acknowledged a death."""
+        """The bitwise AND of the live ranks' flags. All raise ERR_PROC_FAILED if any had not acknowledged a death.
+
+        An inter-communicator gives each group the flags of the other.
+        """
         comm = state.live(self)
-        decision = decide(comm.core, index(flag), "Agree")
+        decision = decide(comm.core, _vote(comm, index(flag)), "Agree")
         _check_acknowledged(comm, decision)
-        return int(decision.flag)
+        return _outcome(comm, decision)
 
     @uninterrupted
     def Iagree(self, flag: Any) -> Request:
@@ -76,14 +83,17 @@ class Recovery(Creation):
         cell = view.cast("i")
 
         def store(decision: Any) -> None:
-            cell[0] = decision.flag
+            cell[0] = _outcome(comm, decision)
             _check_acknowledged(comm, decision)
 
-        return handle_for(_Agreement(comm, cell[0], store), "Iagree")
+        return handle_for(_Agreement(comm, _vote(comm, cell[0]), store), "Iagree")
 
     @uninterrupted
     def Shrink(self) -> "Intracomm":
-        """A new communicator of the live ranks. Works on a revoked communicator."""
+        """A new communicator of the live ranks. Works on a revoked communicator.
+
+        It is null if the whole remote group of an inter-communicator has died.
+        """
         comm = state.live(self)
         return _survivors(self._part_class_(), comm, decide(comm.core, 0, "Shrink"))
 
@@ -99,12 +109,35 @@ class Recovery(Creation):
         return shrunk, handle_for(_Agreement(comm, 0, adopt), "Ishrink")
 
 
+def _vote(comm: CommState, flag: int) -> int:
+    """Each group of an inter-communicator has one half of a vote's bits, and leaves the others set."""
+    if not comm.is_inter:
+        return flag
+    half = FLAG_BITS if comm.core.scope.first_local else 0
+    cleared: int = ~flag & (1 << FLAG_BITS) - 1
+    if flag >> FLAG_BITS - 1 not in (0, -1):
+        raise OverflowError(f"a flag is a signed {FLAG_BITS}-bit number, and {flag} is not")
+    return _signed(~(cleared << half), 2 * FLAG_BITS)
+
+
+def _outcome(comm: CommState, decision: Any) -> int:
+    if not comm.is_inter:
+        return int(decision.flag)
+    return _signed(decision.flag >> (FLAG_BITS if comm.core.scope.first_peer else 0), FLAG_BITS)
+
+
+def _signed(number: int, bits: Any) -> int:
+    """Its lowest `bits`, in two's complement."""
+    sign: int = 1 << bits - 1
+    return (number & sign - 1) - (number & sign)
+
+
 def _survivors(cls: "type[Intracomm]", comm: CommState, decision: Any) -> "Intracomm":
-    members = [member for member in comm.members if member not in decision.absent]
-    return child(cls, comm, comm.core.derive(members, ("shrink", decision.round)))
+    members = [member for member in comm.core.members if member not in decision.absent]
+    return child(cls, comm, communicators.part_of(comm.core, members, ("shrink", decision.round)))
 
 
 def _check_acknowledged(comm: CommState, decision: Any) -> None:
     if decision.unacknowledged:
-        ranks = [comm.members.index(member) for member in decision.unacknowledged]
-        raise comm.error(c.ERR_PROC_FAILED, f"not every rank had acknowledged the loss of ranks {ranks}")
+        ranks = ", ".join(map(comm.core.scope.name_of, decision.unacknowledged))
+        raise comm.error(c.ERR_PROC_FAILED, f"not every rank had acknowledged the loss of {ranks}")

@@ -1,7 +1,7 @@
 cimport cython
 
 cimport tagwire._datatypes.arguments as arguments
-from tagwire._engine.operation cimport Operation
+from tagwire._engine.operation cimport Operation, Scope
 cimport tagwire._native.handles as handles
 cimport tagwire._native.states as states
 cimport tagwire._ops.blocking as blocking
@@ -12,12 +12,15 @@ from tagwire._progress.communicator cimport Communicator
 @cython.final
 cdef class CommState:
     cdef readonly Communicator core
+    cdef readonly bint is_inter
+    cdef readonly int rank, size, peer_count
+    cdef int first_peer
     cdef public bint usable, has_job_attributes, is_pool
     cdef public object name, topology, reaction, plain_handle
-    cdef public list members, gathered_counts
+    cdef public list members, remote_members, gathered_counts
     cdef public dict attributes, hints, group_creations
 
-    cdef int destination(self, dest) except -3
+    cpdef int destination(self, dest) except -3
     cdef int source(self, source) except -3
     cdef int tag(self, tag, int lowest) except -3
     cpdef int root(self, root) except -1
@@ -27,3 +30,5 @@ cdef class CommState:
 
 @cython.locals(comm=CommState)
 cpdef CommState live(handle)
+@cython.locals(comm=CommState)
+cpdef CommState live_intra(handle, str purpose)

@@ -23,6 +23,11 @@ class CommState:
     core: Communicator
     """None before Init."""
     members: list[int]
+    """Like `rank` and `size`, of the local group."""
+    remote_members: list[int]
+    """Empty for an intra-communicator."""
+    peer_count: int
+    """How many ranks a message can go to."""
     usable: bool
     has_job_attributes: bool
     is_pool: bool
@@ -41,7 +46,13 @@ class CommState:
         """Those of the last Reduce_scatter that was not given them."""
 
     def open(self, core: Communicator) -> None:
-        self.core, self.members, self.usable = core, list(core.members), True
+        self.core, self.is_inter, self.usable = core, core.first_group != 0, True
+        scope = self.core.scope
+        self.rank, self.size = scope.rank - scope.first_local, scope.local_size
+        self.first_peer, self.peer_count = scope.first_peer, scope.peer_count
+        self.members = list(scope.members[scope.first_local : scope.first_local + self.size])
+        peers = scope.members[self.first_peer : self.first_peer + self.peer_count] if self.is_inter else ()
+        self.remote_members = list(peers)
 
     def error(self, code: int, detail: str) -> MPIError:
         """Runs the error handler, and returns the exception for the caller to raise."""
@@ -58,16 +69,17 @@ class CommState:
         return self.error(code_of(cause), str(cause)) if isinstance(cause, Error) else cause
 
     def destination(self, dest: int) -> int:
+        """Like `source` and `root`, this gives the rank as the core counts it."""
         rank = arguments.small(dest)
-        if not states.PROC_NULL <= rank < self.core.size:
+        if not states.PROC_NULL <= rank < self.peer_count:
             raise self.no_such_rank(dest)
-        return rank
+        return rank if rank < 0 else self.first_peer + rank
 
     def source(self, source: int) -> int:
         rank = arguments.small(source)
-        if not states.ANY_SOURCE <= rank < self.core.size:
+        if not states.ANY_SOURCE <= rank < self.peer_count:
             raise self.no_such_rank(source)
-        return rank
+        return rank if rank < 0 else self.first_peer + rank
 
     def tag(self, tag: int, lowest: int) -> int:
         number = arguments.small(tag)
@@ -78,12 +90,15 @@ class CommState:
 
     def root(self, root: int) -> int:
         rank = arguments.small(root)
-        if not 0 <= rank < self.core.size:
-            raise self.no_such_rank(root, c.ERR_ROOT)
-        return rank
+        if 0 <= rank < self.peer_count:
+            return self.first_peer + rank
+        if self.is_inter and rank in (c.ROOT, states.PROC_NULL):
+            return states.PROC_NULL if rank == states.PROC_NULL else self.core.rank
+        raise self.no_such_rank(root, c.ERR_ROOT)
 
     def no_such_rank(self, rank: int, code: int = c.ERR_RANK) -> MPIError:
-        return self.error(code, f"a communicator of size {self.core.size} has no rank {rank}")
+        group = "a remote group" if self.is_inter else "a communicator"
+        return self.error(code, f"{group} of size {self.peer_count} has no rank {rank}")
 
     def run(self, work: Routine | Steps[Any], call: str, op: object = None) -> Any:
         try:
@@ -110,3 +125,10 @@ def live(handle: object) -> CommState:
             return comm
     refused: CommState = live_communicator(handle)
     return refused
+
+
+def live_intra(handle: object, purpose: str) -> CommState:
+    comm = live(handle)
+    if comm.is_inter:
+        raise comm.error(c.ERR_COMM, f"{purpose} needs an intra-communicator, which Merge makes of this one")
+    return comm

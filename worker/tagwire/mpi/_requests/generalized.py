@@ -31,7 +31,7 @@ _tags = count()
 def _loopback() -> Communicator:
     """Completion is a message to oneself, so that these requests can be waited for together with any others."""
     world = process.world()
-    loopback = world.derive([world.rank], GENERALIZED_REQUESTS)
+    loopback = world.derive([process.config().rank], GENERALIZED_REQUESTS)
     loopback.name = GENERALIZED_REQUESTS
     return loopback
 
