@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from tagwire_common import option_types as types
-from tagwire_common.limits import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET, MAX_SLOTS
+from tagwire_common.limits import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET, MAX_RANKS, MAX_SLOTS
 
 if TYPE_CHECKING:
     from msgspec import Struct
@@ -104,6 +104,15 @@ class JobOptions(Struct, frozen=True, kw_only=True):
             "The slots that each rank takes, and its number of threads.",
             label="CPUs per rank",
             unset="automatic",
+        ),
+    ] = None
+    universe_size: Annotated[
+        int | None,
+        Option(
+            types.WholeNumber(1, MAX_RANKS),
+            "How many ranks the program is told to expect with those that it spawns. It sets the size of a pool.",
+            unset="as many as there is room for",
+            short="-usize",
         ),
     ] = None
     bind_to: Annotated[

@@ -1,7 +1,7 @@
 """The limits of every job, however it is started."""
 
 MAX_RANKS = 65535
-"""Of one job. Packets carry a rank in 16 bits."""
+"""Of one job, with all that it has ever spawned. Each has its words in every rank's telemetry."""
 MAX_LOCAL_RANKS = 4096
 """Of one job on one worker. A rank's bitmap of ready rings has a bit for each."""
 MAX_SLOTS = 65535

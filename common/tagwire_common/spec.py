@@ -111,11 +111,12 @@ class RunSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def size(self) -> int:
         return sum(program.ranks for program in self.programs)
 
-    def program_number(self, rank: int) -> int:
-        """The index in `programs` of the one that `rank` runs."""
-        end = 0
-        for number, program in enumerate(self.programs):
-            end += program.ranks
-            if rank < end:
-                return number
-        raise IndexError(f"a job of {end} ranks has no rank {rank}")
+
+def program_number(programs: list[Program], rank: int) -> int:
+    """The index of the one that a rank of their world runs."""
+    end = 0
+    for number, program in enumerate(programs):
+        end += program.ranks
+        if rank < end:
+            return number
+    raise IndexError(f"a world of {end} ranks has no rank {rank}")

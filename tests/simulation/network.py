@@ -5,7 +5,7 @@ from collections import deque
 from itertools import count
 
 from tagwire._native.buffers import Buffer
-from tagwire._native.wire import Wire
+from tagwire._native.wire import ROUTES_OF_A_STRIPE, Wire
 
 HOLD_NS = 200_000
 
@@ -57,7 +57,7 @@ class Network:
 
     def carry(self, source, route, frame):
         scenario, luck = self._scenario, self._random.random
-        dest = route % scenario.size
+        dest = route % ROUTES_OF_A_STRIPE
         self.frames += 1
         resets, up_from = self._resets.get(frozenset((source, dest)), (0, 0))
         stormy = self._clock.now < scenario.calm_from

@@ -13,7 +13,7 @@ from tagwire._engine.wheel import NEVER, TimerWheel
 from tagwire._native import metrics
 from tagwire._native.metrics import Metrics
 from tagwire._native.remote import open_memory
-from tagwire._rank.layout import Layout
+from tagwire._rank.layout import Layout, telemetry_bytes
 from tagwire._rank.segment import decode_telemetry
 from tagwire._transport.frames import FramedTransport, window_for
 from tagwire._transport.selection import Transports
@@ -38,7 +38,7 @@ class Node:
         self.frozen = False
         self.orders = []
         """What its worker has said, and it has not read yet."""
-        self.counts = Metrics(scenario.size, memory := bytearray(Layout(1, scenario.size).telemetry_bytes))
+        self.counts = Metrics(memory := bytearray(telemetry_bytes(scenario.size)))
         self._words = memoryview(memory).cast("q")
         self._window = window_for(scenario.budget, scenario.size)
         self._wakes = set()
@@ -48,12 +48,14 @@ class Node:
         wheel = TimerWheel(self.counts, 0, resolution=24, turn=5)  # A short turn, so that timers outlast it.
         backlog = Backlog(self.counts, 0)
         self.wire = FakeWire(world.network, rank, self.nudge)
+        chunk_bytes, stripes = scenario.striping
         framed = FramedTransport(
-            backlog, wheel, self.wire, rank, scenario.size, INCARNATION, self._window, *scenario.striping
+            backlog, wheel, self.wire, rank, INCARNATION, min(chunk_bytes, self._window // 2), stripes
         )
+        framed.add(0, scenario.size, self._window)
         shm = None
         if self.mates:
-            layout = Layout(len(local_ranks), scenario.size)
+            layout = Layout(len(local_ranks))
             policy = Policy(True)
             policy.single_copy, policy.single_copy_from = scenario.single_copy, max(scenario.eager_limit // 4, 1)
             shm = ShmTransport(backlog, shared.memory, layout, local_ranks, rank, shared.eventfds, policy)
@@ -61,7 +63,8 @@ class Node:
                 open_memory(shm.inbox, 0)
         self.transports = Transports(rank, backlog, shm, framed)
         limits = scenario.eager_limit, scenario.budget
-        self.engine = Engine(rank, scenario.size, self.transports, wheel, self.counts, *limits)
+        self.engine = Engine(rank, self.transports, wheel, self.counts, *limits)
+        self.engine.add_world(0, scenario.size, scenario.size)
         self.scopes = {context: Scope(context, range(scenario.size), rank) for context in CONTEXTS}
         for scope in self.scopes.values():
             self.engine.failures.open_scope(scope, 0)

@@ -105,7 +105,7 @@ class World(ExitStack):
                 self.down[node.rank].send(node.tell, order, node, *arguments)
 
     def _share_memory(self, ranks):
-        segment = Segment(ranks, self.scenario.size)
+        segment = Segment.create(ranks)
         self.callback(segment.close)
         return Shared(mmap.mmap(segment.memory, 0), segment.eventfds)
 

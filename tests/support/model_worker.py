@@ -14,7 +14,7 @@ class ModelWorker:
 
     def reports(self):
         return [
-            m.JobReport(name, job["ranks"], job["started"], job["prepared"], list(job["exits"]), job["done"])
+            m.JobReport(name, job["ranks"], [job["prepared"]], list(job["exits"]), job["done"])
             for name, job in self.jobs.items()
         ]
 

@@ -1,10 +1,12 @@
 """What a worker's jobs share."""
 
+import os
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from tagwire_common.protocol.messages import FromWorker
 from tagwire_common.session.ends import Uplink
 from tagwire_common.spec import Terminal
+from tagwire_common.system.cpus import machine_cores, usable_cores
 from tagwire_common.system.loop import Loop
 from tagwire_worker.host.network import Network
 from tagwire_worker.launch.fork_server import ForkServerHandle
@@ -12,6 +14,7 @@ from tagwire_worker.slots import SlotTable
 
 if TYPE_CHECKING:
     from tagwire_worker.folders.workspace import Workspaces
+    from tagwire_worker.launch.adoptee import Adoptee
 
 
 class Source(Protocol):
@@ -21,7 +24,10 @@ class Source(Protocol):
 
 
 class Foreground(NamedTuple):
-    """The worker is part of the command that a user started for one job, as under `run` and `join`."""
+    """The worker is part of the command that a user started for one job, as under `run` and `join`.
+
+    It has no other job to keep slots for, so it adds as many as that one spawns ranks.
+    """
 
     ranks: int
     """How many divide this process's cores."""
@@ -51,6 +57,7 @@ class WorkerContext:
         self.slot_table = SlotTable(slots)
         self.refused_connections = 0
         self.foreground = foreground
+        self.adoptee: Adoptee | None = None
         self.busy_slots = 0
         self._early_fork_server = early_fork_server
         self._paused: set[Source] = set()
@@ -60,6 +67,12 @@ class WorkerContext:
         early, self._early_fork_server = self._early_fork_server, None
         setup = (env, modules, self.foreground is not None)
         return early if early is not None and early.setup == setup else ForkServerHandle(*setup)
+
+    def is_oversubscribed(self, machine_slots: int) -> bool:
+        """`machine_slots` are in use on all the workers that share this one's CPUs."""
+        # The tasks of a scheduler each have a quota of their own. Standing workers side by side may well share one.
+        shared_cores = len(os.sched_getaffinity(0)) if self.foreground else machine_cores()
+        return self.busy_slots > usable_cores() or machine_slots > shared_cores
 
     def send(self, message: FromWorker) -> None:
         self.uplink.send(message)

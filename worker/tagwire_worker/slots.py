@@ -34,20 +34,20 @@ class SlotTable:
     """`read` may be called from any thread."""
 
     def __init__(self, slots: int) -> None:
-        counters, gauges = dict.fromkeys(metric_names.COUNTERS, 0), dict.fromkeys(metric_names.GAUGES, 0)
-        histograms = {name: Histogram([0] * (len(bounds) + 1), 0.0) for name, bounds in metric_names.HISTOGRAMS.items()}
-        self._past = [SlotReading(slot, None, "", None, counters, gauges, histograms) for slot in range(slots)]
+        self._past = [_unused(slot) for slot in range(slots)]
         self._occupants: dict[int, tuple[str, Occupant]] = {}
         self._lock = allocate_lock()
 
     def occupy(self, slot: int, job_name: str, rank: Occupant) -> None:
         with self._lock:
+            self._past += map(_unused, range(len(self._past), slot + 1))
             self._occupants[slot] = job_name, rank
 
     def vacate(self, slot: int, last: Telemetry | None, usage: Usage) -> None:
         """Must come before the rank's shared memory is closed."""
         with self._lock:
-            self._occupants.pop(slot, None)
+            if self._occupants.pop(slot, None) is None:
+                return
             past = self._past[slot]
             counters, histograms = _add(past, last) if last else (past.counters, past.histograms)
             usage = Usage(past.usage.cpu_seconds + usage.cpu_seconds, 0, usage.peak_memory_bytes)
@@ -65,6 +65,12 @@ class SlotTable:
         counters, histograms = _add(past, now)
         usage = structs.replace(rank.usage, cpu_seconds=past.usage.cpu_seconds + rank.usage.cpu_seconds)
         return SlotReading(past.slot, rank.job, job_name, rank.number, counters, now.gauges, histograms, usage)
+
+
+def _unused(slot: int) -> SlotReading:
+    counters, gauges = dict.fromkeys(metric_names.COUNTERS, 0), dict.fromkeys(metric_names.GAUGES, 0)
+    histograms = {name: Histogram([0] * (len(bounds) + 1), 0.0) for name, bounds in metric_names.HISTOGRAMS.items()}
+    return SlotReading(slot, None, "", None, counters, gauges, histograms)
 
 
 def _add(past: SlotReading, now: Telemetry) -> tuple[dict[str, int], dict[str, Histogram]]:

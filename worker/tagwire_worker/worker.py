@@ -7,15 +7,16 @@ from collections.abc import Callable
 
 from tagwire_common.protocol import messages
 from tagwire_common.protocol.messages import JobDone, Joining, Prepare, Register, Release, StopMode, ToWorker
+from tagwire_common.system.cpus import usable_cores
 from tagwire_common.system.machine import machine_id
 from tagwire_common.version import VERSION
 from tagwire_worker.context import WorkerContext
 from tagwire_worker.host.probing import probe
 from tagwire_worker.job import Job
 
-JobOrder = (
-    messages.Collect | messages.Start | messages.Stop | messages.Signal | messages.Sample | messages.TellRanks
-) | (messages.Debug | Release)
+JobOrder = (messages.Collect | messages.Start | messages.Signal | messages.Sample | messages.TellRanks) | (
+    messages.Listen | messages.Debug | Release
+)
 
 
 class Worker:
@@ -48,6 +49,9 @@ class Worker:
             host=self._context.network.host,
             machine=machine_id(),
             cpus=sorted(os.sched_getaffinity(0)),
+            cores=usable_cores(),
+            is_elastic=self._context.foreground is not None,
+            hostname=os.uname().nodename,
             pid=os.getpid(),
             python=sys.version.split()[0],
             encrypt=self._encrypt,
@@ -70,11 +74,10 @@ class Worker:
                 self.drain()
             case messages.Probe():
                 probe(self._context, message)
+            case messages.Stop():
+                self._stop(message)
             case _ if message.job in self.jobs:
                 self._order(self.jobs[message.job], message)
-            case messages.Stop():
-                self._waiting_for_slots = [order for order in self._waiting_for_slots if order.job != message.job]
-                self._context.send(JobDone(message.job))
             case messages.Sample():
                 self._context.send(messages.Snapshot(message.job, message.nonce, []))
 
@@ -87,8 +90,7 @@ class Worker:
 
     def stop_jobs(self, mode: StopMode) -> None:
         for job in list(self._running):
-            if job.local_ranks is not None:
-                job.local_ranks.stop(mode)
+            job.stop(mode)
 
     def offer_checkpoints(self) -> None:
         """The broker then does the same with these jobs' ranks elsewhere, unless a job carries on without ours."""
@@ -101,47 +103,60 @@ class Worker:
     def wind_down(self, which: Callable[[Job], bool] = lambda _: True) -> None:
         """After `offer_checkpoints`, for jobs of which the broker will say no more."""
         for job in filter(which, list(self._running)):
-            if job.local_ranks is not None:
-                job.local_ranks.wind_down()
+            job.wind_down()
 
     def signal_ranks(self, number: int, relayed: bool = False) -> None:
         for job in list(self._running):
-            if job.local_ranks is not None:
-                job.local_ranks.signal(number, relayed)
+            job.signal(number, relayed)
 
     def resize_terminals(self, rows: int, columns: int) -> None:
         for job in list(self._running):
-            if job.local_ranks is not None:
-                job.local_ranks.resize(rows, columns)
+            job.resize(rows, columns)
 
     def _prepare(self, order: Prepare) -> None:
-        if order.job not in self.jobs:
-            taken = {slot for job in self._running for slot in job.slots}
-            free = [slot for slot in range(self._context.slots) if slot not in taken]
-            if len(free) < order.slots and any(job.id not in self.jobs for job in self._running):
-                self._waiting_for_slots.append(order)  # The ranks of a forgotten job are still dying.
-                return
-            job = self.jobs[order.job] = Job(self._context, order, free[: order.slots], self._job_done)
-            self._context.busy_slots += len(job.slots)
+        job = self.jobs.get(order.job)
+        if job is not None and job.share != order.share:
+            job = None
+        taken = {slot for each in self._running for slot in each.slots}
+        slots = max(self._context.slots, len(taken) + order.slots if self._context.foreground else 0)
+        free = [slot for slot in range(slots) if slot not in taken]
+        is_repeated = job is not None and (job.done or job.has_world(order.world))
+        if not is_repeated and len(free) < order.slots and any(each.id not in self.jobs for each in self._running):
+            self._waiting_for_slots.append(order)  # The ranks of a forgotten job are still dying.
+            return
+        if job is None:
+            job = self.jobs[order.job] = Job(self._context, order, self._job_changed)
             self._running.add(job)
-        self.jobs[order.job].prepare()
+        job.prepare(order, free[: order.slots])
+        self._count_slots()
+
+    def _stop(self, order: messages.Stop) -> None:
+        self._waiting_for_slots = [
+            each for each in self._waiting_for_slots if each.job != order.job or order.world not in (None, each.world)
+        ]
+        if (job := self.jobs.get(order.job)) is None:
+            self._context.send(JobDone(order.job))
+        elif order.world is None:
+            job.stop(order.mode)
+        else:
+            job.stop_world(order.world, order.mode)
 
     def _order(self, job: Job, message: JobOrder) -> None:
         match message:
             case messages.Collect():
                 job.collect(message)
+            case messages.Listen():
+                job.listen(message.hosts)
             case messages.Start():
                 job.start(message)
-            case messages.Stop():
-                job.stop(message.mode)
-            case messages.Signal() if job.local_ranks is not None:
-                job.local_ranks.signal(signal.Signals[message.name])
-            case messages.Sample() if job.local_ranks is not None:
-                job.local_ranks.inspector.sample(message)
-            case messages.TellRanks() if job.local_ranks is not None:
-                job.local_ranks.relay.from_broker(message.message)
-            case messages.Debug() if job.local_ranks is not None:
-                job.local_ranks.debugging.handle(message)
+            case messages.Signal():
+                job.signal(signal.Signals[message.name])
+            case messages.Sample():
+                job.inspector.sample(message)
+            case messages.TellRanks():
+                job.relay.from_broker(message.message)
+            case messages.Debug():
+                job.debugging.handle(message)
             case Release():
                 self._forget(job.id)
 
@@ -150,12 +165,17 @@ class Worker:
         if job in self._running:
             job.stop("kill")
 
-    def _job_done(self, job: Job) -> None:
-        self._running.discard(job)
+    def _count_slots(self) -> None:
         self._context.busy_slots = sum(len(each.slots) for each in self._running)
-        if job.done is not None and self.jobs.get(job.id) is job:
-            self._context.send(job.done)
+
+    def _job_changed(self, job: Job) -> None:
+        if job.done is not None:
+            self._running.discard(job)
+            if self.jobs.get(job.id) is job:
+                self._context.send(job.done)
+        self._count_slots()
         waiting, self._waiting_for_slots = self._waiting_for_slots, []
         for order in waiting:
             self._prepare(order)
-        self.on_job_done()
+        if job.done is not None:
+            self.on_job_done()

@@ -1,4 +1,4 @@
-"""What the broker tells its clients. Times are seconds since the Unix epoch, and every rank is a world rank."""
+"""What the broker tells its clients. Times are seconds since the Unix epoch, and every rank is one of the job's."""
 
 from typing import Literal
 
@@ -67,6 +67,16 @@ class Rank(Struct, frozen=True, kw_only=True):
     memory_bytes: int | None = None
     """Resident now, or when the rank was last seen."""
     peak_memory_bytes: int | None = None
+    world: int = 0
+    """The rank that is rank 0 in its COMM_WORLD. Spawned ranks count on from those that the job was started with."""
+    spawned_by: int | None = None
+    program: str = ""
+    """The name of a spawned rank's."""
+
+    @property
+    def title(self) -> str:
+        """Such as "rank 5 (rank 1 of child.py)"."""
+        return f"rank {self.rank}" + f" (rank {self.rank - self.world} of {self.program})" * bool(self.world)
 
 
 class JobFolder(Struct, frozen=True, kw_only=True):
@@ -127,6 +137,9 @@ class Job(Struct, frozen=True, kw_only=True):
     """A sentence: why the job waits, or how it ended. An installer's words follow it on further lines."""
     exit_code: int | None = None
     ranks: int
+    """How many it was started with."""
+    spawned: int = 0
+    """How many more it has had since."""
     command: list[str] = []
     arguments: list[str] = []
     """The end of `command`, after the program."""

@@ -18,7 +18,16 @@ from tagwire_broker.core.reachability import Reachability
 from tagwire_broker.core.settings import Settings
 from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_broker.scheduling.endings import CANCELLED
-from tagwire_broker.scheduling.instructions import Changed, Dismiss, Finished, Launched, Removed, Send, TimedOut
+from tagwire_broker.scheduling.instructions import (
+    Changed,
+    Dismiss,
+    Finished,
+    Launched,
+    Removed,
+    Send,
+    TimedOut,
+    WorldEnded,
+)
 from tagwire_broker.scheduling.record import Ending, Record, job_of
 from tagwire_broker.scheduling.scheduler import Scheduler
 from tagwire_common import statuses
@@ -321,6 +330,9 @@ class Broker:
                 case Launched(record):
                     self._archive.launched(record)
                     self._start_monitor(record)
+                case WorldEnded(record, ranks):
+                    if monitor := self._monitors.get(record.id):
+                        monitor.take_world_end(ranks)
                 case Finished(record):
                     self._finish(record)
                 case Removed(worker, name, lost):
@@ -340,8 +352,7 @@ class Broker:
 
     def _start_monitor(self, record: Record) -> None:
         self._monitors[record.id] = JobMonitor(self._loop, record, self._send, partial(self._take_round, record))
-        if any(share.endpoints for share in record.shares):
-            self._reachability[record.id] = Reachability(record, self._failure_timeout)
+        self._reachability[record.id] = Reachability(record, self._failure_timeout)
 
     def _time_out(self, record: Record) -> None:
         if record.state == "running" and (ending := record.ending):

@@ -25,6 +25,12 @@ class JobFindings:
             observations = reading.observations or (known.observations if known else None)
             self._readings[reading.rank] = replace(reading, observations=observations)
 
+    def forget(self, rank: int) -> None:
+        """Unless it has made a mistake."""
+        reading = self._readings.get(rank)
+        if reading and not (reading.observations and reading.observations.mistakes):
+            del self._readings[rank]
+
     def take_collectives(self, called: CollectivesCalled) -> None:
         with contained("compare a job's collectives"):
             for log in called.logs:

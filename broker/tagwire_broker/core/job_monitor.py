@@ -6,6 +6,7 @@ from collections.abc import Callable
 from msgspec import structs
 
 from tagwire_broker import diagnosis
+from tagwire_broker.core.ended_ranks import EARLIER_RANKS, EndedRanks, legend, summed
 from tagwire_broker.core.job_findings import JobFindings
 from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_broker.scheduling.record import Record, Share
@@ -51,6 +52,7 @@ class JobMonitor:
         self.new_hang: Diagnosis | None = None
         """The report of the latest round, if that has a hang to warn of."""
         self.findings = JobFindings(record)
+        self._ended_ranks = EndedRanks(keeps_all=record.spec.options.check or record.spec.options.profile)
         self._recent: deque[tuple[float, list[RankSnapshot]]] = deque()
         self._loop = loop
         self._record = record
@@ -82,6 +84,9 @@ class JobMonitor:
         self.findings.take_reading(exited)
         if exited.telemetry:
             self.telemetry[exited.rank] = exited.telemetry
+
+    def take_world_end(self, ranks: range) -> None:
+        self._ended_ranks.recent.extend(ranks)
 
     def take_revocation(self, context: int) -> None:
         self._overtaken = True
@@ -119,13 +124,12 @@ class JobMonitor:
     def _begin(self) -> None:
         asked = bool(self._askers)
         self._sample = Sample(self._record.attempt, self._sample.nonce + 1, asked or self._suspicious, asked)
-        self._current = {}
         self._overtaken = False
         self._after(_PATIENCE_SECONDS, self._complete)
+        done = (rank for world in self._record.worlds for part in world.parts if part.done for rank in part.ranks)
+        self._current = {rank: self._ended(rank) for rank in (*done, *self._ended_ranks.recent)}
         for share in self._record.shares:
-            if share.done:
-                self._current.update((rank, self._ended(rank)) for rank in share.ranks)
-            elif not share.suspended:  # Questions would pile up for as long as that lasts.
+            if not share.done and not share.suspended:  # Questions would pile up for as long as that lasts.
                 self._awaited.add(share.worker)
                 self._send(share.worker, self._sample)
 
@@ -177,12 +181,27 @@ class JobMonitor:
         elif self._askers or (self._suspicious and not (earlier and self.diagnosis)) or self._is_unsettled:
             self._confirming = self._sample.stacks
             self._after(_CONFIRMING_SECONDS, self._begin)
+        self._forget_early_ranks(previous)
         self._on_round(current, self.diagnosis)
 
+    def _forget_early_ranks(self, previous: list[RankSnapshot]) -> None:
+        for rank in self._ended_ranks.take_excess({each.rank for each in previous if each.process == "exited"}):
+            self.exits.pop(rank, None)
+            self.findings.forget(rank)
+            if last := self.telemetry.pop(rank, None):
+                self.telemetry[EARLIER_RANKS] = summed(self.telemetry.get(EARLIER_RANKS), last)
+
     def _diagnose(self, previous: list[RankSnapshot], current: list[RankSnapshot]) -> Diagnosis:
-        spec = self._record.spec
-        carries_on, recent = spec.options.on_failure == "continue", self._recent[0][1]
-        report = diagnosis.diagnose(spec.size, previous, current, carries_on=carries_on, recent=recent)
+        record = self._record
+        carries_on, recent = record.spec.options.on_failure == "continue", self._recent[0][1]
+        kept = {*self._ended_ranks.recent, *(rank for world in record.worlds for rank in world.ranks)}
+        early = [self._as_announced(self._ended(rank)) for rank in range(len(record.ranks)) if rank not in kept]
+        report = diagnosis.diagnose(
+            len(record.ranks), [*early, *previous], [*early, *current], carries_on=carries_on, recent=recent
+        )
+        named = {record.ranks[rank].world for finding in report.findings for rank in finding.ranks}
+        worlds = named | {world.first for world in record.worlds}
+        report = structs.replace(report, spawned=legend(rank for rank in record.ranks if rank.world in worlds))
         return self.findings.add_to(report) if self._sample.stacks else report
 
     def _remember(self, current: list[RankSnapshot], now: float) -> None:

@@ -34,17 +34,22 @@ class Reachability:
     def __init__(self, record: Record, failure_timeout: float) -> None:
         self.ending: Ending | None = None
         """Set once the job cannot go on."""
-        self._job = record.attempt
+        self._record = record
         self._failure_timeout = failure_timeout
-        self._shares = {rank: share for share in record.shares for rank in share.ranks}
-        self._endpoints = [endpoint for share in record.shares for endpoint in share.endpoints or ()]
+        self._shares: dict[int, Share] = {}
+        self._endpoints: dict[int, str] = {}
         self._taken: dict[tuple[int, int], int] = {}
         self._routes: dict[tuple[str, int], _Route] = {}
         self._exhausted_since: dict[int, float] = {}
 
     def take_round(self, snapshots: list[RankSnapshot], now: float) -> list[tuple[str, Probe]]:
         """The orders to send, each with its worker."""
-        ranks = {each.rank: each for each in snapshots if each.listening}
+        parts = [part for _, part in self._record.live_parts() if part.endpoints]
+        self._shares = {rank: self._record.shares[part.share] for part in parts for rank in part.ranks}
+        self._endpoints = {
+            rank: endpoint for part in parts for rank, endpoint in zip(part.ranks, part.endpoints or (), strict=False)
+        }
+        ranks = {each.rank: each for each in snapshots if each.listening and each.rank in self._endpoints}
         before, self._taken = self._taken, dict(self._in_flight(ranks))
         stalled = [pair for pair, taken in self._taken.items() if before.get(pair) == taken]
         self._check_descriptors([(ranks[a], ranks[b]) for a, b in stalled], now)
@@ -58,7 +63,7 @@ class Reachability:
             if route.due <= now and ordered[worker] < _PROBES_OF_A_WORKER:
                 ordered[worker] += 1
                 route.probed_at, route.due = now, now + _ANSWER_SECONDS
-                orders.append((worker, Probe(self._job, rank, self._endpoints[rank])))
+                orders.append((worker, Probe(self._record.attempt, rank, self._endpoints[rank])))
         return orders
 
     def take_answer(self, share: Share, answer: Probed, now: float) -> None:
@@ -99,9 +104,9 @@ class Reachability:
         """Senders and receivers with packets between them, and how many have been taken."""
         takers = {rank: each.telemetry.packets_taken for rank, each in ranks.items() if each.telemetry}
         for sender, each in ranks.items():
-            for receiver, sent in enumerate(each.telemetry.packets_sent if each.telemetry else ()):
-                if sent and sender < len(taken := takers.get(receiver, ())) and taken[sender] < sent:
-                    yield (sender, receiver), taken[sender]
+            for receiver, sent in each.telemetry.packets_sent.items() if each.telemetry else ():
+                if receiver in takers and (taken := takers[receiver].get(sender, 0)) < sent:
+                    yield (sender, receiver), taken
 
 
 def _accepts(rank: RankSnapshot) -> bool:

@@ -50,6 +50,8 @@ def describe(job: JobView, wait: Wait, who: str | None = None, which: str | None
     need = wait.needs[0]
     if all(each.kind == "unknown" for each in wait.needs):
         return f"{call} for {words.UNKNOWN}"
+    if need.kind == "port":
+        return f"{call} at a port, for any rank's {need.part}"
     comm = job.comm_name(need.context)
     if need.kind in ("lock", "epoch", "exposure"):
         return _on_window(wait, comm, who)

@@ -99,6 +99,8 @@ def _wish(need: Envelope, *, several: bool = False) -> str:
         return f"{waits} for {words.lock(need)}"
     if need.kind == "epoch":
         return f"{waits} for {words.peer(need.peer)} to call {need.part}"
+    if need.kind == "port":
+        return f"{waits} at a port for some rank to call {need.part}"
     if need.kind == "send":
         return f"{waits} for {words.peer(need.peer)} to receive {words.tag(need)}"
     return f"{waits} for {'a message' if need.tag is None else words.tag(need)} from {words.peer(need.peer)}"
@@ -130,6 +132,8 @@ def _departures(job: JobView, abandoned: list[tuple[Rank, Envelope]]) -> Iterato
 
 def _advice(needs: list[Envelope], otherwise: str) -> str:
     for need in needs:
+        if need.kind == "port":
+            return "One group calls Accept and another Connect, with the name of the same port."
         if need.kind == "epoch":
             return (
                 _PAIRED_EPOCHS if need.peer is not None else f"Some rank must call {need.part} before it waits or ends."
@@ -139,7 +143,7 @@ def _advice(needs: list[Envelope], otherwise: str) -> str:
 
 def _counters(rank: Rank, peer: Rank, need: Envelope) -> Iterator[str]:
     if need.kind not in ("send", "epoch") and peer.telemetry:
-        count = peer.telemetry.messages_sent[rank.number]
+        count = peer.telemetry.messages_sent.get(rank.number, 0)
         sent = words.plural(count, "message") if count else "nothing"
         yield f"rank {peer.number} sent {sent} to rank {rank.number}{', collectives included' if count else ''}"
 
@@ -194,6 +198,8 @@ def _cycle(job: JobView, deadlocked: DeadlockedSet, arrows: dict[int, list[int]]
     lines = [f"rank {number} {_wish(need)}" for number, need in zip(cycle, steps, strict=True)]
     ring = " -> ".join(map(str, [*cycle, cycle[0]] if len(cycle) <= 8 else [*cycle[:3], "...", cycle[-1], cycle[0]]))
     kinds = {"receive" if need.kind == "probe" else need.kind for need in steps}
+    if kinds == {"port"} and len(component) == 1:
+        return Finding("no_sender", component, f"{lines[0]}, and the job has no other", advice=_advice(steps, ""))
     if any(need.collective for need in steps) or kinds not in ({"send"}, {"receive"}):
         message = f"{words.ranks(cycle)} wait for each other: {words.listing(lines)}"
         advice = _advice(steps, "Put the calls in the same order on every rank.")

@@ -46,7 +46,7 @@ def _label(need: Envelope, call: str) -> str:
         return need.collective.operation
     if need.lock:
         return f"lock on rank {need.lock.target}"
-    if need.kind == "epoch":
+    if need.kind in ("epoch", "port"):
         return words.tag(need)
     return call if need.kind in ("agree", "access", "exposure") else f"{need.kind} {words.tag(need)}"
 

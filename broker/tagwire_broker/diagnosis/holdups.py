@@ -5,6 +5,7 @@ too. So waits are followed, however far, to all the ranks that they lead to. Amo
 spent clearly the most time computing, and the job cannot gain more than its lead over the next.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
 from msgspec import Struct
@@ -44,14 +45,14 @@ def times_of(now: RankSnapshot | RankExited, before: RankSnapshot | None = None)
     seconds = max(now.seconds - (before.seconds if before else 0), 0.0)
     if now.telemetry is None:
         return Times(seconds, 0.0, {})
-    waited, by_peer = now.telemetry.waited_ns, now.telemetry.waited_for_ns
-    matched = now.telemetry.messages_matched
+    waited, by_peer = now.telemetry.waited_ns, Counter(now.telemetry.waited_for_ns)
+    matched = Counter(now.telemetry.messages_matched)
     if before and before.telemetry:
-        matched = [later - earlier for later, earlier in zip(matched, before.telemetry.messages_matched, strict=False)]
+        matched.subtract(before.telemetry.messages_matched)
         waited -= before.telemetry.waited_ns
-        by_peer = [later - earlier for later, earlier in zip(by_peer, before.telemetry.waited_for_ns, strict=False)]
-    waited_for = {peer: ns / 1e9 for peer, ns in enumerate(by_peer) if ns > 0}
-    senders = [peer for peer, count in enumerate(matched) if count]
+        by_peer.subtract(before.telemetry.waited_for_ns)
+    waited_for = {peer: ns / 1e9 for peer, ns in by_peer.items() if ns > 0}
+    senders = [peer for peer, count in matched.items() if count]
     return Times(seconds, min(max(waited / 1e9, 0.0), seconds), waited_for, senders)
 
 

@@ -1,5 +1,6 @@
 """The facts about a job that two successive rounds of snapshots establish."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -21,8 +22,8 @@ _LEAST_WORKING_CPU_SHARE = 0.07
 
 
 class Packets(NamedTuple):
-    sent: list[int]
-    taken: list[int]
+    sent: Counter[int]
+    taken: Counter[int]
 
 
 class Rank:
@@ -31,7 +32,6 @@ class Rank:
     def __init__(
         self,
         number: int,
-        size: int,
         before: RankSnapshot | None,
         now: RankSnapshot | None,
         lately: RankSnapshot | None = None,
@@ -42,8 +42,8 @@ class Rank:
         self.now = now
         self.view = now.view if now else None
         self.telemetry = now.telemetry if now else None
-        self.packets = _packets(now, size)
-        self.earlier = _packets(before, size)
+        self.packets = _packets(now)
+        self.earlier = _packets(before)
         self.ended = now is not None and now.process == "exited"
         self.ended_earlier = before is not None and before.process == "exited"
         self.dead = now is not None and self.ended and now.status != 0
@@ -185,9 +185,7 @@ class JobView:
         before, now, lately = (
             {snapshot.rank: snapshot for snapshot in locks.with_blockers(each)} for each in (previous, current, recent)
         )
-        self.ranks = [
-            Rank(number, size, before.get(number), now.get(number), lately.get(number)) for number in range(size)
-        ]
+        self.ranks = [Rank(number, before.get(number), now.get(number), lately.get(number)) for number in range(size)]
         self.dead = {rank.number for rank in self.ranks if rank.dead}
         self._comms: dict[int, dict[int, CommView]] = {}
         for rank in self.ranks:
@@ -213,6 +211,11 @@ class JobView:
 
     def _comm(self, context: int) -> CommView | None:
         return next(iter(self._comms.get(context, {}).values()), None)
+
+    def is_met(self, need: Envelope) -> bool:
+        """Whether some rank is in the call that this one waits for at a port."""
+        needs = (each for rank in self.ranks for wait in rank.waits for each in wait.needs)
+        return any(each.kind == "port" and each.tag == need.tag and each.part != need.part for each in needs)
 
     def will_raise(self, need: Envelope) -> bool:
         """It depends on a dead rank, so the call is about to raise PeerFailed."""
@@ -265,7 +268,7 @@ _TIMEOUTS = "timers.timeout.fired"
 
 def traffic_of(telemetry: Telemetry) -> int:
     """It grows with each message and each one-sided access."""
-    return sum(telemetry.messages_sent) + sum(telemetry.messages_matched) + sum(telemetry.accesses)
+    return sum(sum(each.values()) for each in (telemetry.messages_sent, telemetry.messages_matched, telemetry.accesses))
 
 
 def _cpu_seconds(snapshot: RankSnapshot, with_own: bool) -> float:
@@ -285,12 +288,12 @@ def differences(receive: Envelope, message: Envelope) -> list[str]:
     return [field for field, differs in fields.items() if differs]
 
 
-def _packets(snapshot: RankSnapshot | None, size: int) -> Packets | None:
+def _packets(snapshot: RankSnapshot | None) -> Packets | None:
     if snapshot is None:
         return None
     if source := snapshot.view or snapshot.telemetry:
-        return Packets(source.packets_sent, source.packets_taken)
-    return None if snapshot.joined else Packets([0] * size, [0] * size)
+        return Packets(Counter(source.packets_sent), Counter(source.packets_taken))
+    return None if snapshot.joined else Packets(Counter(), Counter())
 
 
 def waits_of(snapshot: RankSnapshot | None) -> list[Wait]:

@@ -171,10 +171,10 @@ def _rank_profile(rank: _Rank, listed_lines: int) -> RankProfile:
         rank.times.computed,
         rank.times.waited,
         awaited[0][0] if awaited else None,
-        sum(seen.messages_sent) + sum(seen.accesses) if seen else 0,
-        sum(seen.bytes_sent) + sum(seen.bytes_put) if seen else 0,
-        sum(seen.messages_matched) if seen else 0,
-        received + sum(seen.bytes_fetched) if seen else 0,
+        sum(seen.messages_sent.values()) + sum(seen.accesses.values()) if seen else 0,
+        sum(seen.bytes_sent.values()) + sum(seen.bytes_put.values()) if seen else 0,
+        sum(seen.messages_matched.values()) if seen else 0,
+        received + sum(seen.bytes_fetched.values()) if seen else 0,
         _lines([rank], listed_lines) if listed_lines else [],
     )
 

@@ -134,6 +134,9 @@ class _Search:
             return None
         if need.kind in ("lock", "exposure") and self._is_about_to_end(need):
             return None
+        # The end of the rank that opened a port closes it, and that news is no packet either.
+        if need.kind == "port" and (self._job.is_met(need) or any(r.ended != r.ended_earlier for r in self._job.ranks)):
+            return None
         helpers: set[int] = set()
         members = self._job.member_ranks(need.context)
         if need.kind == "agree":

@@ -1,6 +1,6 @@
 """What a diagnosis says. This is the shape of `tagwire why --json`, and it is stored with the job.
 
-Rank numbers are world ranks. Fields may be added, with defaults; none is renamed or removed.
+Rank numbers are the job's. Fields may be added, with defaults; none is renamed or removed.
 """
 
 from typing import Literal
@@ -217,3 +217,5 @@ class Diagnosis(Struct, frozen=True):
     hung: list[int] = []
     """The ranks that seem never to go on, although that is not proven."""
     profile: Profile | None = None
+    spawned: list[str] = []
+    """What the spawned ranks in it are, such as "ranks 2-5 are ranks 0-3 of child.py, spawned by rank 0"."""

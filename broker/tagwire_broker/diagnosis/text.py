@@ -37,6 +37,9 @@ def render(diagnosis: Diagnosis, color: bool = False) -> str:
         width = min(16, max(len(group.label) for group in diagnosis.groups))
         for group in diagnosis.groups:
             _group(page, group, width)
+    if diagnosis.spawned:
+        page.heading("Spawned")
+        page.entries(diagnosis.spawned)
     if pending := [line for rank in diagnosis.ranks for line in _pending(rank)]:
         page.heading("Pending")
         page.entries(pending)

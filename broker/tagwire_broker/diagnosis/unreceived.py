@@ -51,16 +51,16 @@ def _lists_all_it_holds(rank: RankExited) -> bool:
         return True
     # A claimed message has been matched, is in no queue, and has not been received.
     latencies = (rank.telemetry.histograms.get(name) for name in ("match_expected", "match_unexpected"))
-    claimed = sum(sum(each.counts) for each in latencies if each) - sum(rank.telemetry.messages_matched)
+    claimed = sum(sum(each.counts) for each in latencies if each) - sum(rank.telemetry.messages_matched.values())
     held = rank.telemetry.gauges.get("queue_depth.unexpected", 0) + max(claimed, 0)
     return held <= sum(envelope.kind == "message" for envelope in rank.unreceived)
 
 
 def _missing(ranks: dict[int, RankExited]) -> Iterator[tuple[tuple[int, int], int]]:
     for source, sender in ranks.items():
-        for dest, sent in enumerate(sender.telemetry.messages_sent if sender.telemetry else ()):
-            if sent and (receiver := ranks.get(dest)):
-                matched = receiver.telemetry.messages_matched[source] if receiver.telemetry else 0
+        for dest, sent in sender.telemetry.messages_sent.items() if sender.telemetry else ():
+            if receiver := ranks.get(dest):
+                matched = receiver.telemetry.messages_matched.get(source, 0) if receiver.telemetry else 0
                 if sent > matched:
                     yield (source, dest), sent - matched
 

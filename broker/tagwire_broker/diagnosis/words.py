@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from tagwire_common.protocol.observations import CollectiveCall
-from tagwire_common.protocol.views import Collective, Envelope, Frame
+from tagwire_common.protocol.views import WHOLE_JOB, Collective, Envelope, Frame
 from tagwire_common.units import rounded_size
 
 UNKNOWN = "something that may end by itself"
@@ -68,7 +68,7 @@ def tag(envelope: Envelope) -> str:
 
 
 def unnamed_comm(context: int) -> str:
-    return f"comm-{context >> 47:04x}" if context else "world"
+    return {0: "world", WHOLE_JOB: "the job"}.get(context) or f"comm-{context >> 47:04x}"
 
 
 def operation(collective: Collective | CollectiveCall) -> str:

@@ -68,7 +68,8 @@ def final_report(job: Job, report: Diagnosis, color: bool = False) -> str:
         parts.append(f"tagwire: {job.reason}")
     elif job.traceback and job.cause != "signal":
         verb = "aborted the job" if job.cause == "abort" else "failed"
-        parts.append(f"tagwire: rank {job.failed_rank} {verb} with status {job.exit_code}:\n{job.traceback}")
+        who = next((rank.title for rank in job.placement if rank.rank == job.failed_rank), f"rank {job.failed_rank}")
+        parts.append(f"tagwire: {who} {verb} with status {job.exit_code}:\n{job.traceback}")
     elif job.cause is not None and not explained:
         parts.append(f"tagwire: {job.reason}")
     if job.incomplete_ranks and not any(job.reason in part for part in parts):

@@ -13,6 +13,7 @@ from tagwire_common.units import rounded_size
 CANCELLED = Ending("cancelled", "cancelled", statuses.CANCELLED)
 
 _LONGEST_EXCEPTION = 300
+_LONGEST_QUOTE = 4096
 _MOST_SPANS = 12
 
 
@@ -31,21 +32,29 @@ def numbered(noun: str, numbers: Iterable[int]) -> str:
     return f"{noun}{'s' * (len(ordered) != 1)} {', '.join(words)}"
 
 
-def of_failure(failure: RankFailing | RankExited) -> Ending:
+def of_failure(failure: RankFailing | RankExited, who: str) -> Ending:
     rank, status = failure.rank, failure.status
     if isinstance(failure, RankExited) and failure.error:
-        return Ending("start_failed", f"rank {rank} could not start: {failure.error}", status, rank)
+        return Ending("start_failed", f"{who} could not start: {failure.error}", status, rank)
     if memory := failure.out_of_memory:
         peak = rounded_size(memory.peak_bytes)
-        reason = f"rank {rank} ran out of memory on {memory.host}: the kernel killed it (SIGKILL) at a peak of {peak}"
+        reason = f"{who} ran out of memory on {memory.host}: the kernel killed it (SIGKILL) at a peak of {peak}"
         return Ending("signal", reason, 128 + signal.SIGKILL, rank)
     if failure.abort:
-        return Ending("abort", f"rank {rank} aborted the job with status {status}", status, rank)
+        return Ending("abort", f"{who} aborted the job with status {status}", status, rank)
     if exception := _exception_line(failure.traceback):
-        return Ending("exit", f"rank {rank} raised {exception}", status, rank)
+        return Ending("exit", f"{who} raised {exception}", status, rank)
     if isinstance(failure, RankExited) and failure.signal:
-        return Ending("signal", f"rank {rank} was killed by {_signal_name(failure.signal)}", status, rank)
-    return Ending("exit", f"rank {rank} exited with status {status}", status, rank, failure.vanished)
+        return Ending("signal", f"{who} was killed by {_signal_name(failure.signal)}", status, rank)
+    return Ending("exit", f"{who} exited with status {status}", status, rank, failure.vanished)
+
+
+def before_joining(news: RankFailing | RankExited, who: str) -> str:
+    """Why a spawn has failed."""
+    if not (news.status or (isinstance(news, RankExited) and news.error)):
+        return f"{who} exited without starting MPI; a spawned program must import mpi4py.MPI"
+    reason = f"{of_failure(news, who).reason}, before it had started MPI"
+    return f"{reason}:\n{news.traceback[-_LONGEST_QUOTE:].rstrip()}" if news.traceback else reason
 
 
 def of_lost_worker(why: str, ranks: Iterable[int]) -> Ending:

@@ -1,49 +1,44 @@
 """One job, from the moment that it has workers until they are all done with it."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
-
 from msgspec import structs
 
 from tagwire_broker.api.models import RankState
 from tagwire_broker.scheduling import endings
 from tagwire_broker.scheduling.agreement import REMEMBERED_DECISIONS, Ballot
-from tagwire_broker.scheduling.instructions import Changed, Emit, Launched, Send, TimedOut
+from tagwire_broker.scheduling.instructions import Changed, Emit, Send, TimedOut
+from tagwire_broker.scheduling.ports import Ports
 from tagwire_broker.scheduling.record import Ending, Record, Share
+from tagwire_broker.scheduling.worlds import Crowding, Worlds
 from tagwire_common import statuses
 from tagwire_common.protocol.control import Decision, PeerDied, PeerLeft, Revoke, Vote
 from tagwire_common.protocol.messages import (
+    CannotListen,
     Checkpointing,
     JobDone,
     JobReport,
-    Prepare,
+    Joined,
     Prepared,
     RankExited,
     RankFailing,
     RankSaid,
     Signal,
-    Start,
     Started,
     Stop,
     StopMode,
     TellRanks,
     TimeIsUp,
+    WorldDone,
     is_harder,
 )
-from tagwire_common.system.loopback import is_loopback
+from tagwire_common.protocol.requests import Answer, Request, Spawn, answer_to_spawn
 
-News = Prepared | Started | RankFailing | RankExited | RankSaid | TimeIsUp | Checkpointing | JobDone
+_OfRanks = RankFailing | RankExited | RankSaid
+News = Prepared | CannotListen | Started | Joined | _OfRanks | TimeIsUp | Checkpointing | WorldDone | JobDone
+_REMEMBERED_ANSWERS = 256
 
 _LONGEST_TRACEBACK = 64 << 10
 _MOST_TRACEBACKS = 16
 _CLOCK_SLACK = 0.1  # A start that agrees with our clock to within this is left as it is.
-
-
-class Crowding(NamedTuple):
-    """A worker's part of `Prepare` that depends on its neighbours."""
-
-    machine_slots: int
-    first_core: int
 
 
 class Execution:
@@ -54,6 +49,8 @@ class Execution:
 
     def __init__(self, record: Record, emit: Emit, clock_offset: float) -> None:
         self.record = record
+        self.worlds = Worlds(record, emit, self._answer)
+        self._ports = Ports(record, self._answer)
         self._clock_offset = clock_offset
         self._out_of_time: set[str] = set()
         self._emit = emit
@@ -71,13 +68,6 @@ class Execution:
         """By the wall clock as it stood when the job was placed, so that a later step changes no duration."""
         return monotonic + self._clock_offset
 
-    def prepare(self, share: Share, crowding: Crowding) -> None:
-        record = self.record
-        hosts = [each.host for each in record.shares]
-        self._emit(
-            Send(share.worker, Prepare(record.attempt, record.spec, share.ranks, self._listens, hosts, *crowding))
-        )
-
     def handle(self, share: Share, news: News, now: float) -> None:
         if share.done:
             return
@@ -85,12 +75,19 @@ class Execution:
             self.record.note_usage(news.rank, news.usage)
         match news:
             case Prepared():
-                self._prepared(share, news)
+                if self.record.stop is None:
+                    self.worlds.take_prepared(share, news)
+            case CannotListen():
+                self.worlds.cannot_listen(f"worker {share.name}: {news.error}")
             case Started():
                 if share.started_at is None:
                     self._set_start(share, _within(news.time, self.record.started_at or now, now))
+            case Joined():
+                self.worlds.take_joined(share, news.world)
             case TimeIsUp():
                 self._time_is_up(share)
+            case WorldDone():
+                self._finish_parts(share, news.error, news.world)
             case JobDone():
                 if share.started_at is not None:
                     start = _within(share.started_at, self.record.submitted_at, now - news.seconds + _CLOCK_SLACK)
@@ -106,6 +103,8 @@ class Execution:
                 self._revoke(revoke)
             case RankSaid(message=Vote() as vote):
                 self._vote(share, news.rank, vote)
+            case RankSaid(message=Request() as request):
+                self._take_request(share, news.rank, request, now)
             case RankFailing() | RankExited() if self.record.ranks[news.rank].state == "running":
                 self._rank_ended(share, news)
         self._follow_checkpoint()
@@ -113,22 +112,31 @@ class Execution:
     def resume(self, share: Share, report: JobReport | None, crowding: Crowding, now: float) -> None:
         """Makes up for whatever was lost, in either direction, between two of a worker's sessions."""
         record = self.record
-        if report is None and record.launched:
+        if report is not None and report.ranks[:1] != share.ranks[:1]:  # It is of the worker's earlier share.
+            report = None
+        if report is None and (share.started_at or any(world.launched for world, _ in record.live_parts(share))):
             self.lose(share, f"worker {share.name} no longer knows the job", record.seen_at)
             return
         if record.stop is not None:
             if record.stop == "wind_down":  # It may have missed the offer, and its ranks have their grace all the same.
                 self._emit(Send(share.worker, Stop(record.attempt, "checkpoint")))
             self._emit(Send(share.worker, Stop(record.attempt, record.stop)))
-        elif not record.launched:
-            self.prepare(share, crowding)
-        elif report and not report.started:
-            self._emit(Send(share.worker, self._start()))
-        for notice in self._notices():
-            self._emit(Send(share.worker, TellRanks(record.attempt, notice)))
-        for news in (report.prepared, *report.events, *report.pending, report.done) if report else ():
+        else:
+            self.worlds.prepare(share, crowding)
+            self.worlds.resume(share, now)
+        self.tell_notices(share)
+        for news in (*report.prepared, *report.events, *report.pending, report.done) if report else ():
             if news is not None:
                 self.handle(share, news, now)
+
+    def tell_notices(self, share: Share) -> None:
+        """All that its worker must know of the job's past."""
+        record = self.record
+        left = (rank for world in record.worlds for rank in world.ranks if rank in self._left)
+        notices: list[PeerLeft | PeerDied | Revoke] = [*map(PeerLeft, left), *map(PeerDied, sorted(self._dead))]
+        notices += map(Revoke, record.revoked)
+        for notice in notices:
+            self._emit(Send(share.worker, TellRanks(record.attempt, notice)))
 
     def stop(self, ending: Ending | None, mode: StopMode = "terminate", graceful: bool = False) -> None:
         """The first ending stands. With none, the job goes back to the queue.
@@ -159,7 +167,7 @@ class Execution:
         elif force and record.stop is not None and not share.done:
             self.stop(None, "kill")
         elif not record.launched or (record.spec.options.on_failure == "abort" and self._still_running(share)):
-            self.stop(endings.of_lost_worker(why, share.ranks), graceful=True)
+            self.stop(endings.of_lost_worker(why, record.live_ranks(share)), graceful=True)
 
     def signal(self, name: str) -> None:
         self._broadcast(Signal(self.record.attempt, name))
@@ -167,23 +175,22 @@ class Execution:
     def lose(self, share: Share, why: str, last_seen: float | None, output_lost: bool = True) -> None:
         if share.done:
             return
+        record, parts = self.record, self.record.live_parts(share)
         share.done = share.lost = True
-        share.output_lost = output_lost and self.record.launched
-        share.ended_at = last_seen or self.record.started_at
-        self._emit(Changed(self.record))
-        if not self.record.launched and self.record.gathering is None:
+        share.output_lost = output_lost and any(world.launched for world, _ in parts)
+        share.ended_at = last_seen or record.started_at
+        self._emit(Changed(record))
+        if not record.launched and record.gathering is None:
             self.stop(None)
             return
-        ranks = self._still_running(share)
-        for rank in ranks:
-            self._lose_rank(rank, endings.of_lost_worker(why, share.ranks))
+        ending = endings.of_lost_worker(why, record.live_ranks(share))
+        for _, part in parts:
+            part.done = True
+        for rank in self._still_running(share):
+            self._lose_rank(rank, ending)
         self._follow_checkpoint()
 
-    @property
-    def _listens(self) -> bool:
-        return len(self.record.shares) > 1 or self.record.spec.options.transport == "zmq"
-
-    def _broadcast(self, message: Start | Stop | Signal | TellRanks) -> None:
+    def _broadcast(self, message: Stop | Signal | TellRanks) -> None:
         for share in self.record.shares:
             if not share.done:
                 self._emit(Send(share.worker, message))
@@ -191,11 +198,6 @@ class Execution:
     def _tell(self, notice: PeerLeft | PeerDied | Revoke | Decision) -> None:
         self._emit(Changed(self.record))
         self._broadcast(TellRanks(self.record.attempt, notice))
-
-    def _notices(self) -> Iterator[PeerLeft | PeerDied | Revoke]:
-        yield from map(PeerLeft, sorted(self._left))
-        yield from map(PeerDied, sorted(self._dead))
-        yield from map(Revoke, self.record.revoked)
 
     def _follow_checkpoint(self) -> None:
         record = self.record
@@ -208,17 +210,6 @@ class Execution:
             self.stop(None, record.stop_if_unhandled)
         elif not any(record.ranks[rank].state == "running" for rank in handling):
             self.stop(None, "wind_down")
-
-    def _prepared(self, share: Share, news: Prepared) -> None:
-        record = self.record
-        if record.launched or record.stop is not None:
-            return
-        share.endpoints, share.folder = news.endpoints, news.folder
-        if all(each.endpoints is not None for each in record.shares):
-            record.launched = True
-            self._emit(Changed(record))
-            self._broadcast(self._start())
-            self._emit(Launched(record))
 
     def _set_start(self, share: Share, when: float) -> None:
         share.started_at = when
@@ -234,30 +225,30 @@ class Execution:
             self._emit(Changed(record))
             self._emit(TimedOut(record))
 
-    def _start(self) -> Start:
-        shares = self.record.shares
-        endpoints = [endpoint for share in shares for endpoint in share.endpoints or ()]
-        hosts = {endpoint.removeprefix("tcp://").rpartition(":")[0] for endpoint in endpoints}
-        encrypt = any(share.encrypt for share in shares) and not all(map(is_loopback, hosts))
-        return Start(self.record.attempt, endpoints, self.record.secret, encrypt, [share.ranks[0] for share in shares])
-
     def _rank_ended(self, share: Share, news: RankFailing | RankExited) -> None:
         record = self.record
-        exited = news if isinstance(news, RankExited) else None
+        exited, who = news if isinstance(news, RankExited) else None, record.ranks[news.rank].title
+        unborn = self.worlds.unborn(news.rank) if record.stop is None else None
+        if unborn and unborn.spawning and (unborn.spawning.failure or not news.has_joined):
+            self.worlds.fail(unborn, endings.before_joining(news, who))
+            self._set_state(news.rank, "ended", news)
+            return
         stopped = exited.stopped if exited else record.stop not in (None, "settle")
         if record.ending and record.ending.cause == "timeout":
             failed = not exited or (not exited.stopped and bool(news.status or news.abort or exited.error))
             ends_job = news.abort or record.spec.options.on_failure == "abort"
             # After an outage, one worker's time may be up before we hear of a failure that came first on another.
             if failed and ends_job and share.worker not in self._out_of_time:
-                record.ending, record.report = endings.of_failure(news), None
+                record.ending, record.report = endings.of_failure(news, who), None
                 self._set_state(news.rank, "failed", news)
                 self.stop(None, "settle")
                 return
             if stopped and record.stop is None:  # Its worker has not waited for the order.
                 self.stop(None, graceful=True)
         if stopped and record.stop is None:
-            self._lose_rank(news.rank, endings.of_lost_worker(f"worker {share.name} was stopped", share.ranks))
+            self._lose_rank(
+                news.rank, endings.of_lost_worker(f"worker {share.name} was stopped", record.live_ranks(share))
+            )
         elif stopped:
             self._set_state(news.rank, "ended", news)
             if news.abort:
@@ -269,7 +260,7 @@ class Execution:
             self._announce_leaving(news.rank)
         else:
             self._set_state(news.rank, "failed", news)
-            self._die(news.rank, endings.of_failure(news))
+            self._die(news.rank, endings.of_failure(news, who))
 
     def _announce_leaving(self, rank: int) -> None:
         self._left.add(rank)
@@ -277,8 +268,12 @@ class Execution:
         self._settle()
 
     def _lose_rank(self, rank: int, ending: Ending) -> None:
-        self._set_state(rank, "lost")
-        self._die(rank, ending)
+        if unborn := self.worlds.unborn(rank):
+            self.worlds.fail(unborn, ending.reason)
+            self._set_state(rank, "ended")
+        else:
+            self._set_state(rank, "lost")
+            self._die(rank, ending)
 
     def _die(self, rank: int, ending: Ending) -> None:
         record = self.record
@@ -300,6 +295,7 @@ class Execution:
         record = self.record
         traceback = news.traceback[-_LONGEST_TRACEBACK:] if news and self._keeps_traceback(state, news) else ""
         self._tracebacks.add(traceback)
+        self._ports.rank_ended(rank)
         record.ranks[rank] = structs.replace(
             record.ranks[rank],
             state=state,
@@ -322,15 +318,58 @@ class Execution:
         return [rank for rank in share.ranks if self.record.ranks[rank].state == "running"]
 
     def _finish_share(self, share: Share, error: str) -> None:
-        if not error and self.record.stop is None and self._still_running(share):
+        record = self.record
+        for world, _ in record.live_parts(share):
+            if world.spawning and not world.launched:  # The worker was done with the job before it had the order.
+                self._finish_parts(share, f"worker {share.name} has ended the job", world.first, may_retry=True)
+        if not error and record.stop is None and self._still_running(share):
             self.lose(share, f"worker {share.name} was stopped", share.ended_at, output_lost=False)
             return
         share.done = True
-        self._emit(Changed(self.record))
-        if error:
-            self.stop(Ending("start_failed", f"worker {share.name}: {error}", statuses.OWN_FAILURE))
-        for rank in self._still_running(share):
-            self._set_state(rank, "ended")
+        self._finish_parts(share, error)
+        self._emit(Changed(record))
+
+    def _finish_parts(self, share: Share, error: str, first: int | None = None, may_retry: bool = False) -> None:
+        """Those of the world that starts with that rank, or all."""
+        record = self.record
+        for world, part in record.live_parts(share):
+            if first not in (None, world.first):
+                continue
+            part.done = True
+            self._emit(Changed(record))
+            running = [rank for rank in part.ranks if record.ranks[rank].state == "running"]
+            if self.worlds.unborn(world.first) and (error or running):
+                why = error.removeprefix("cannot start the ranks: ") or f"worker {share.name} was stopped"
+                self.worlds.fail(world, why, may_retry)
+            elif error:
+                self.stop(Ending("start_failed", f"worker {share.name}: {error}", statuses.OWN_FAILURE))
+            elif record.stop is None:
+                for rank in running:
+                    self._lose_rank(rank, endings.of_lost_worker(f"worker {share.name} was stopped", running))
+                continue
+            for rank in running:
+                self._set_state(rank, "ended")
+
+    def _take_request(self, share: Share, rank: int, request: Request, now: float) -> None:
+        record = self.record
+        for answer in record.answers:
+            if (answer.rank, answer.number) == (rank, request.number):
+                self._emit(Send(share.worker, TellRanks(record.attempt, answer)))
+                return
+        if not isinstance(request.call, Spawn):
+            self._ports.handle((rank, request.number), request.call)
+        elif record.stop is None:
+            self.worlds.take_request(rank, request, now)
+        elif record.stop in ("checkpoint", "wind_down"):  # In any other mode, its asker is about to be ended.
+            self._answer(answer_to_spawn(rank, request, [], [], "the job is being stopped"))
+
+    def _answer(self, answer: Answer) -> None:
+        record = self.record
+        record.answers = [*record.answers[1 - _REMEMBERED_ANSWERS :], answer]
+        self._emit(Changed(record))
+        for share in record.shares:
+            if answer.rank in record.live_ranks(share):
+                self._emit(Send(share.worker, TellRanks(record.attempt, answer)))
 
     def _revoke(self, revoke: Revoke) -> None:
         if revoke.context not in self.record.revoked:

@@ -24,6 +24,13 @@ class Launched(NamedTuple):
     record: Record
 
 
+class WorldEnded(NamedTuple):
+    """A spawned one."""
+
+    record: Record
+    ranks: range
+
+
 class TimedOut(NamedTuple):
     """Find out what the job's ranks are doing, and then stop them."""
 
@@ -49,5 +56,5 @@ class Removed(NamedTuple):
     lost: str = ""
 
 
-Instruction = Send | Changed | Launched | TimedOut | Finished | Dismiss | Removed
+Instruction = Send | Changed | Launched | WorldEnded | TimedOut | Finished | Dismiss | Removed
 Emit = Callable[[Instruction], None]

@@ -1,7 +1,7 @@
 """The workers that the broker knows, and how their slots are shared out."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -41,7 +41,7 @@ class Member(Struct):
 
     @property
     def slots(self) -> int:
-        return self.offer.slots if self.registered else sum(self.busy.values())
+        return max(self.offer.slots if self.registered else 0, sum(self.busy.values()))
 
     @property
     def takes_jobs(self) -> bool:
@@ -56,7 +56,7 @@ class Member(Struct):
         is_ready = self.takes_jobs and self.connected and self.state(now) == "up"
         return max(0, self.slots - sum(self.busy.values())) if is_ready else 0
 
-    def share(self, ranks: range) -> Share:
+    def share(self, ranks: Iterable[int]) -> Share:
         offer = self.offer
         return Share(worker=offer.worker, name=offer.name, host=offer.host, encrypt=offer.encrypt, ranks=list(ranks))
 

@@ -7,7 +7,8 @@ from tagwire_broker.api.models import Cause, Job, JobFolder, JobState, Rank, Res
 from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_common.programs import program_name
 from tagwire_common.protocol.control import Decision
-from tagwire_common.protocol.messages import StopMode, Usage
+from tagwire_common.protocol.messages import Spawned, StopMode, Usage
+from tagwire_common.protocol.requests import Answer, Request
 from tagwire_common.spec import Program, RunSpec
 from tagwire_common.text import printable
 
@@ -38,15 +39,16 @@ class Ending(Struct, frozen=True):
 
 
 class Share(Struct, kw_only=True):
-    """One worker's part of a job."""
+    """One worker's part of a job. A worker that was done with the job and is needed again gets another."""
 
     worker: str
     name: str
     host: str
     encrypt: bool
     ranks: list[int]
-    endpoints: list[str] | None = None
-    """None until the worker is prepared."""
+    """All that it has been given, of any world."""
+    is_kept: bool = False
+    """It has been given a spawned world, so its worker keeps the job until it is told to stop."""
     done: bool = False
     lost: bool = False
     suspended: bool = False
@@ -68,6 +70,48 @@ class Share(Struct, kw_only=True):
             path=self.folder,
             state="in_use" if not self.done else "undelivered" if self.has_results else "delivered",
         )
+
+
+class Part(Struct):
+    """A world's ranks in one share."""
+
+    share: int
+    """An index in `Record.shares`."""
+    ranks: list[int]
+    endpoints: list[str] | None = None
+    """None until the worker is prepared."""
+    has_joined: bool = False
+    done: bool = False
+
+
+class Spawning(Struct):
+    """The request that a world is for."""
+
+    asker: int
+    request: Request
+    order: Spawned
+    counts: list[int]
+    """The ranks that each command has got."""
+    is_answered: bool = False
+    failure: str = ""
+    """Why its ranks are being stopped before all have joined."""
+    may_retry: bool = False
+
+
+class World(Struct):
+    """Ranks that were started together."""
+
+    first: int
+    size: int
+    crowd: int
+    parts: list[Part]
+    launched: bool = False
+    spawning: Spawning | None = None
+    """None for the job's first."""
+
+    @property
+    def ranks(self) -> range:
+        return range(self.first, self.first + self.size)
 
 
 class JoinedTask(Struct, frozen=True):
@@ -115,6 +159,18 @@ class Record(Struct, kw_only=True):
     """What the ranks were doing when the broker stopped them."""
     revoked: list[int] = []
     decisions: list[Decision] = []
+    worlds: list[World] = []
+    """The first, and the spawned ones that have not ended."""
+    listens: bool = False
+    """Its ranks need endpoints."""
+    encrypt: bool | None = None
+    """It is settled when they first all have them."""
+    universe_size: int = 0
+    ports: dict[str, int] = {}
+    """The open ones, with their ranks."""
+    services: dict[str, str] = {}
+    answers: list[Answer] = []
+    """The latest, for a worker that has missed one."""
 
     @property
     def attempt(self) -> str:
@@ -131,15 +187,27 @@ class Record(Struct, kw_only=True):
         if self.state != "running":
             return self.state == "queued" and self.finished_at is None and not self.shares and not self.ranks
         blamed = [each.rank or 0 for each in (self.ending, *self.deaths) if each]
-        placed = [rank for share in self.shares for rank in share.ranks]
+        placed = sorted(rank for share in self.shares for rank in share.ranks)
+        parts = [part for world in self.worlds for part in world.parts]
         return (
-            placed == [each.rank for each in self.ranks] == list(range(self.spec.size))
-            and all(rank in range(self.spec.size) for rank in blamed)
+            placed == [each.rank for each in self.ranks] == list(range(max(self.spec.size, len(placed))))
+            and all(rank in range(len(placed)) for rank in blamed)
+            and all(part.share in range(len(self.shares)) for part in parts)
+            and all(set(part.ranks) <= set(self.shares[part.share].ranks) for part in parts)
             and not all(share.done for share in self.shares)
         )
 
     def share_of(self, worker: str) -> Share | None:
-        return next((share for share in self.shares if share.worker == worker), None)
+        return next((share for share in reversed(self.shares) if share.worker == worker), None)
+
+    def live_parts(self, share: Share | None = None) -> list[tuple[World, Part]]:
+        """Those of that share, or of all."""
+        parts = ((world, part) for world in self.worlds for part in world.parts if not part.done)
+        return [(world, part) for world, part in parts if share is None or self.shares[part.share] is share]
+
+    def live_ranks(self, share: Share | None = None) -> list[int]:
+        """Those that hold slots."""
+        return [rank for _, part in self.live_parts(share) for rank in part.ranks]
 
     def note_usage(self, rank: int, usage: Usage | None) -> None:
         """A reading that was under way as the rank ended may come after its last, and so may a repeated one."""
@@ -160,6 +228,7 @@ class Record(Struct, kw_only=True):
             reason=self.ending.reason if self.ending else self.deadlock or self._delay() or waiting,
             exit_code=ending.exit_code if ending else None,
             ranks=self.spec.size,
+            spawned=max(len(self.ranks) - self.spec.size, 0),
             command=command,
             owner=self.spec.owner,
             directory=self.spec.programs[0].cwd,
@@ -174,7 +243,7 @@ class Record(Struct, kw_only=True):
             submitted_at=self.submitted_at,
             started_at=self.started_at,
             finished_at=self.finished_at,
-            workers=[share.name for share in self.shares],
+            workers=list({share.worker: share.name for share in self.shares}.values()),
             deadlocked=bool(self.deadlock),
             hanging=self.hanging and self.ending is None,
             hangs=self.hangs,

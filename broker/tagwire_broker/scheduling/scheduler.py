@@ -9,14 +9,16 @@ from itertools import takewhile
 from msgspec import structs
 
 from tagwire_broker.api.models import Job, Rank, Worker
-from tagwire_broker.scheduling import endings, gathering
-from tagwire_broker.scheduling.execution import Crowding, Execution, News
+from tagwire_broker.scheduling import endings, gathering, placing, rooms
+from tagwire_broker.scheduling.execution import Execution, News
 from tagwire_broker.scheduling.instructions import Changed, Dismiss, Finished, Instruction, Removed, Send
 from tagwire_broker.scheduling.membership import SILENT_SECONDS, Member, pack
 from tagwire_broker.scheduling.queue import Queue, Shape, shape_of
 from tagwire_broker.scheduling.record import Ending, Gathering, Record, Share, job_of
+from tagwire_broker.scheduling.worlds import Crowding, Waiting
 from tagwire_common import statuses
 from tagwire_common.job_options import InvalidOption, check_options
+from tagwire_common.limits import MAX_RANKS
 from tagwire_common.protocol.messages import (
     Drain,
     Joining,
@@ -26,12 +28,15 @@ from tagwire_common.protocol.messages import (
     Rejected,
     Release,
     StopMode,
+    WorldDone,
 )
 from tagwire_common.spec import RunSpec
 
 SETTLING_SECONDS = 3.0
 """After a restart, the time that workers get to come back before a job counts as too large for the cluster."""
 
+_SPAWN_SECONDS = 10.0
+"""How long a spawn waits for slots that the job's earlier children hold. They may be exiting just then."""
 _MISSED_HEARTBEAT_SECONDS = 1.5
 _ID_BYTES = 6
 _SECRET_BYTES = 32
@@ -75,7 +80,7 @@ class Scheduler:
                 for share in record.shares:
                     if not share.done:
                         member = self.members.setdefault(share.worker, Member.expected(share, self._wall(now), now))
-                        member.busy[record.id] = len(share.ranks) * record.spec.options.slots_per_rank
+                        member.busy[record.id] = len(record.live_ranks(share)) * record.spec.options.slots_per_rank
             if record.gathering:
                 self._gatherings[record.gathering.key] = record
                 if record.state == "queued":
@@ -138,12 +143,14 @@ class Scheduler:
             execution, share = self._executions[part[0].id], part[1]
             execution.handle(share, news, execution.time(now))
             self._review(execution, now)
-            if share.done:
+            if share.done or execution.worlds.waiting or isinstance(news, WorldDone):
                 self._admit(now)
 
     def drain(self, worker: str, now: float) -> None:
         """It has said that it drains."""
         self.members[worker].draining = self.members[worker].knows_it_drains = True
+        for execution, _ in self._shares_of(self.members[worker]):
+            self._review(execution, now)
         self._admit(now)
 
     def ask_to_drain(self, worker: str, now: float) -> None:
@@ -278,6 +285,10 @@ class Scheduler:
         return self._queue.first(lambda shape: now < self._settled_at or shape[0] <= capacity(shape[1], now))
 
     def _admit(self, now: float) -> None:
+        for execution in [each for each in self._executions.values() if each.worlds.waiting]:
+            for waiting in list(execution.worlds.waiting):
+                if execution.worlds.can_add:
+                    self._spawn(execution, waiting, now)
         while not self.paused and (record := self._first(now)):
             each = record.spec.options.slots_per_rank
             free = {worker: room for worker, member in self.members.items() if (room := member.free(now) // each)}
@@ -297,8 +308,55 @@ class Scheduler:
             record.ranks += [Rank(rank=rank, worker=share.name) for rank in share.ranks]
         self._emit(Changed(record))
         execution = self._executions[record.id] = Execution(record, self._emit, self._wall(now) - now)
-        for share in record.shares:
-            execution.prepare(share, self._crowding(self.members[share.worker]))
+        record.universe_size = rooms.universe_size(record, self.members, now)
+        self._prepare(execution)
+
+    def _spawn(self, execution: Execution, waiting: Waiting, now: float) -> None:
+        record, worlds, commands = execution.record, execution.worlds, waiting.call.commands
+        home = next(share for share in record.shares if waiting.asker in share.ranks)
+        if record.ranks[waiting.asker].state != "running":
+            worlds.waiting.remove(waiting)
+            return
+        if len(record.ranks) + sum(min(command.counts) for command in commands) > MAX_RANKS:
+            worlds.refuse(waiting, f"a job can have {MAX_RANKS:,} ranks in all, and has had {len(record.ranks):,}")
+            return
+        asking, each = self.members[home.worker], record.spec.options.slots_per_rank
+        members = sorted(rooms.candidates(record, self.members, worlds.endpoints(), now), key=lambda m: m is not asking)
+        offered = [rooms.room_of(member, record, asking, now) for member in members]
+        is_elastic = rooms.is_elastic(record, self.members)
+        try:
+            placed = placing.place(commands, offered, each)
+        except placing.NoRoom as problem:
+            held = sum(len(part.ranks) for world, part in record.live_parts() if world.spawning)
+            may_fit = sum(room.free for room in offered) + held >= sum(min(command.counts) for command in commands)
+            is_early = execution.time(now) - waiting.since < _SPAWN_SECONDS
+            if not (now < self._settled_at or (held and may_fit and is_early and not is_elastic)):
+                worlds.refuse(waiting, str(problem))
+            return
+        if not any(placed):
+            worlds.refuse(waiting, "no slot is free")
+            return
+        shares = {share.worker: share for share in record.shares if not share.done}
+        fresh = {worker: self.members[worker].share(()) for worker in set().union(*placed) - shares.keys()}
+        shares |= fresh
+        worlds.hosts = list(dict.fromkeys([*worlds.hosts, *(member.offer.host for member in members)]))
+        worlds.add(waiting, [[shares[worker] for worker in workers] for workers in placed])
+        self._count_slots(record)
+        self._prepare(execution)
+        for share in fresh.values():
+            execution.tell_notices(share)
+
+    def _prepare(self, execution: Execution) -> None:
+        for share in execution.record.shares:
+            if not share.done:
+                execution.worlds.prepare(share, self._crowding(self.members[share.worker]))
+
+    def _count_slots(self, record: Record) -> None:
+        for share in record.shares:  # A worker's latest comes last.
+            if member := self.members.get(share.worker):
+                member.busy[record.id] = len(record.live_ranks(share)) * record.spec.options.slots_per_rank
+                if share.done:
+                    del member.busy[record.id]
 
     def _crowding(self, member: Member) -> Crowding:
         machine, cpus = member.offer.machine, set(member.offer.cpus)
@@ -312,9 +370,11 @@ class Scheduler:
 
     def _review(self, execution: Execution, now: float) -> None:
         record = execution.record
+        execution.worlds.advance(execution.time(now))
+        self._count_slots(record)
         for share in record.shares:
-            if share.done and share.worker in self.members:
-                self.members[share.worker].busy.pop(record.id, None)
+            if not share.done and share.worker in self.members and self.members[share.worker].draining:
+                execution.worlds.dismiss(share)
         if not execution.done:
             return
         del self._executions[record.id]
@@ -327,6 +387,7 @@ class Scheduler:
         record.move_to("queued")
         record.requeued += 1
         record.shares, record.ranks, record.started_at, record.stop = [], [], None, None
+        record.worlds = []
         self._queue.add(record)
         self._emit(Changed(record))
 
@@ -338,7 +399,7 @@ class Scheduler:
         del self.records[record.id]
         self._queue.forget(record)
         self._emit(Finished(record))
-        workers = [share.worker for share in record.shares]
+        workers = list(dict.fromkeys(share.worker for share in record.shares))
         if record.gathering:
             del self._gatherings[record.gathering.key]
             workers = [task.worker for task in record.gathering.tasks.values()]

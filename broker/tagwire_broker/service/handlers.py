@@ -250,7 +250,8 @@ class Handlers:
         name = self.complete_id(prefix)
         record = self._scheduler.records.get(name)
         if rank is not None and not (record and record.gathering and record.state == "queued"):
-            size = record.spec.size if record else self.job(name).ranks
+            job = record.view() if record else self.job(name)
+            size = job.ranks + job.spawned
             if 0 < size <= rank:
                 raise Rejected(f"job {name} has no rank {rank}: its ranks go from 0 to {size - 1}")
         return name

@@ -93,7 +93,7 @@ class Recorder(Archive):
             return
         if record.finished_at is not None and record.finished_at - last > _SHORTEST_SAMPLE_SECONDS:
             now = min(now, record.finished_at)
-        self._counters.count_traffic(series.add(now, record.spec.size, telemetry, record.ranks))
+        self._counters.count_traffic(series.add(now, len(record.ranks), telemetry, record.ranks))
         if series.latest != before:
             self._store.put(job, "totals", series.latest)
         unsaved = self._unsaved_samples[job] = self._unsaved_samples.get(job, -1) + 1

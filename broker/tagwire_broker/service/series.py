@@ -7,6 +7,7 @@ from itertools import pairwise
 from msgspec import Struct, field, structs
 
 from tagwire_broker.api.models import JobMetrics, Rank, RankMetrics, Sample
+from tagwire_broker.core.ended_ranks import EARLIER_RANKS
 from tagwire_common.protocol.messages import Usage
 from tagwire_common.protocol.metric_names import HISTOGRAMS
 from tagwire_common.protocol.views import Telemetry
@@ -60,7 +61,7 @@ class Series(Struct):
     latest: JobMetrics = JobMetrics()
 
     def add(self, now: float, size: int, telemetry: Mapping[int, Telemetry], ranks: Sequence[Rank] = ()) -> Sample:
-        """`telemetry` has the latest of each rank, including those that have ended."""
+        """`telemetry` has the latest of each rank, including those that have ended, or their sum as `EARLIER_RANKS`."""
         cpu_before = {each.rank: each.cpu_seconds for each in self.latest.ranks}
         measured = [rank for rank in ranks if rank.cpu_seconds is not None]
         self.latest = _with_usage(_at_least(self.latest, _summarise(size, telemetry)), measured)
@@ -155,12 +156,13 @@ def _summarise(size: int, telemetry: Mapping[int, Telemetry]) -> JobMetrics:
     for rank, seen in telemetry.items():
         totals.update(seen.counters)
         own = rank // per_cell
-        for cell in range(cells):
-            peers = slice(cell * per_cell, (cell + 1) * per_cell)
-            messages[own][cell] += sum(seen.messages_sent[peers]) + sum(seen.accesses[peers])
-            nbytes[own][cell] += sum(seen.bytes_sent[peers]) + sum(seen.bytes_put[peers])
-            nbytes[cell][own] += sum(seen.bytes_fetched[peers])
-    ranks = [_rank_metrics(rank, telemetry[rank]) for rank in sorted(telemetry)]
+        for peer, count in (*seen.messages_sent.items(), *seen.accesses.items()):
+            messages[own][peer // per_cell] += count
+        for peer, count in (*seen.bytes_sent.items(), *seen.bytes_put.items()):
+            nbytes[own][peer // per_cell] += count
+        for peer, count in seen.bytes_fetched.items():
+            nbytes[peer // per_cell][own] += count
+    ranks = [_rank_metrics(rank, telemetry[rank]) for rank in sorted(telemetry.keys() - {EARLIER_RANKS})]
     return JobMetrics([], messages, nbytes, per_cell, ranks, dict(totals))
 
 
@@ -174,13 +176,15 @@ def _with_usage(metrics: JobMetrics, measured: Sequence[Rank]) -> JobMetrics:
 
 
 def _at_least(old: JobMetrics, new: JobMetrics) -> JobMetrics:
-    """After a restart, what was stored is all that is known of the ranks whose worker has not come back."""
-    if {each.rank for each in old.ranks} <= {each.rank for each in new.ranks} or len(old.bytes) != len(new.bytes):
+    """What was stored is all that is known of early spawned ranks, and after a restart of a worker not yet back."""
+    if {each.rank for each in old.ranks} <= {each.rank for each in new.ranks}:
         return new
-    messages, nbytes = (
-        [list(map(max, before, after)) for before, after in zip(*matrices, strict=True)]
-        for matrices in ((old.messages, new.messages), (old.bytes, new.bytes))
-    )
+    messages, nbytes = new.messages, new.bytes
+    if (len(old.bytes), old.ranks_per_cell) == (len(new.bytes), new.ranks_per_cell):
+        messages, nbytes = (
+            [list(map(max, before, after)) for before, after in zip(*matrices, strict=True)]
+            for matrices in ((old.messages, new.messages), (old.bytes, new.bytes))
+        )
     ranks = {each.rank: each for each in (*old.ranks, *new.ranks)}
     totals = old.totals | {name: max(count, old.totals.get(name, 0)) for name, count in new.totals.items()}
     ordered = [ranks[rank] for rank in sorted(ranks)]
@@ -197,9 +201,9 @@ def _rank_metrics(rank: int, seen: Telemetry) -> RankMetrics:
         messages_received=traffic["messages", "received"],
         bytes_sent=traffic["bytes", "sent"],
         bytes_received=traffic["bytes", "received"],
-        accesses=sum(seen.accesses),
-        bytes_put=sum(seen.bytes_put),
-        bytes_fetched=sum(seen.bytes_fetched),
+        accesses=sum(seen.accesses.values()),
+        bytes_put=sum(seen.bytes_put.values()),
+        bytes_fetched=sum(seen.bytes_fetched.values()),
         blocked_seconds=seen.counters.get("blocked_ns", 0) / 1e9,
         posted_depth=seen.gauges.get("queue_depth.posted", 0),
         unexpected_depth=seen.gauges.get("queue_depth.unexpected", 0),

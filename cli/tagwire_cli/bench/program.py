@@ -91,7 +91,7 @@ def _route(comm: tagwire.Comm, peer: int) -> Route:
     shared = config.transport == "auto" and peer in config.local_ranks
     return Route(
         transport="shm" if shared else "zmq",
-        encrypted=config.encrypt and not shared,
+        encrypted=process.encrypts() and not shared,
         oversubscribed=config.oversubscribed or oversubscribed,
         hosts=[socket.gethostname(), host],
     )

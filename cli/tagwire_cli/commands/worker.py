@@ -65,10 +65,10 @@ def command(
 
     from tagwire_broker.client.calls import Calls
     from tagwire_cli.cluster import worker_setup
+    from tagwire_common.system.cpus import usable_cores
     from tagwire_common.system.machine import fill_standard_descriptors
     from tagwire_worker.daemons.standing import Daemon, WorkDir, WorkerSettings
     from tagwire_worker.host import network
-    from tagwire_worker.host.cpus import usable_cores
 
     if name and not (name.isprintable() and len(name) <= MAX_NAME_CHARACTERS):
         bad_usage(f"--name must be one line of at most {MAX_NAME_CHARACTERS} printable characters")

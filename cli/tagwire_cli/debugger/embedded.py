@@ -91,7 +91,7 @@ class EmbeddedPrompt:
 
     def _ask_reader(self) -> None:
         for job in (job for worker in self._workers for job in worker.jobs.values()):
-            for rank in job.local_ranks.ranks if job.local_ranks else ():
+            for rank in job.ranks.values():
                 if rank.number == job.options.stdin and job.options.stdin_file is None:
                     rank.take_read_ahead(self._given_back.put)
                     return

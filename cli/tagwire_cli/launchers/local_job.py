@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from tagwire_broker.diagnosis import Diagnosis
     from tagwire_broker.reports.trace import TraceWriter
     from tagwire_dashboard import Dashboard
+    from tagwire_worker.launch.adoptee import Adoptee
     from tagwire_worker.launch.fork_server import ForkServerHandle
     from tagwire_worker.worker import Worker
 
@@ -58,14 +59,14 @@ def launch(
     raise_descriptor_limit()
     try:
         with contextlib.ExitStack() as cleanup:
-            launcher = _Launcher(spec, files, prefix or spec.options.tag_output, fork_server, hash_seed, cleanup)
+            launcher = Launcher(spec, files, prefix or spec.options.tag_output, fork_server, hash_seed, cleanup)
             return launcher.run(min(workers, spec.size), trace, dashboard_port, dashboard_url)
     except (Error, OSError) as error:
         print(f"tagwire: {explain(error)}", file=sys.stderr)
         return OWN_FAILURE
 
 
-class _Launcher:
+class Launcher:
     def __init__(
         self,
         spec: RunSpec,
@@ -85,6 +86,7 @@ class _Launcher:
         self._console = Console(self._loop, tag, self._resume_output, self._output_failed, files)
         self._console.expect(range(spec.size))
         self._workers: list[Worker] = []
+        self._adoptee: Adoptee | None = None
         self._trace: TraceWriter | None = None
         self._dashboard: Dashboard | None = None
         self._lingering = False
@@ -128,6 +130,7 @@ class _Launcher:
             context = WorkerContext(
                 self._loop, uplink, Network(), slots, foreground=foreground, early_fork_server=self._fork_server
             )
+            context.adoptee = self._adoptee
             self._workers.append(Worker(context, name))
             uplink.open(self._workers[-1])
         self._job = broker.submit(self._spec)
@@ -180,17 +183,20 @@ class _Launcher:
         EmbeddedPrompt(self._loop, self._broker, self._workers, self._job, self._console).start()
 
     def _finished(self, job: "Job", report: "Diagnosis") -> None:
-        from tagwire_broker.reports.final_report import final_report
-
         self._job_status = OWN_FAILURE if job.exit_code is None else job.exit_code
         if not self._reader_left:
-            self._console.say(final_report(job, report, color=shows_color(sys.stderr)))
+            self._show_ending(job, report)
         attended = os.isatty(0) and os.isatty(2) and not self._cancelled and not self._reader_left
         if self._dashboard is not None and attended:
             self._console.say("tagwire: the job is over, and the dashboard stays up until Ctrl-C")
             self._lingering = True
         else:
             self._console.close(self._close)
+
+    def _show_ending(self, job: "Job", report: "Diagnosis") -> None:
+        from tagwire_broker.reports.final_report import final_report
+
+        self._console.say(final_report(job, report, color=shows_color(sys.stderr)))
 
     def _close(self) -> None:
         if self._dashboard is None:

@@ -44,7 +44,7 @@ def main(argv: list[str]) -> int:
     with contextlib.ExitStack() as cleanup:
         fork_server, hash_seed = None, 0
         if given.workers == 1 and not why_no_ranks():
-            from tagwire_worker.host.cpus import threads_per_rank
+            from tagwire_common.system.cpus import threads_per_rank
             from tagwire_worker.launch.command import job_environment, new_hash_seed
             from tagwire_worker.launch.fork_server import head_start
 

@@ -15,8 +15,8 @@ from tagwire_common.limits import MAX_LOCAL_RANKS
 from tagwire_common.programs import program_name
 from tagwire_common.protocol.messages import Stream
 from tagwire_common.spec import Program, RunOptions, RunSpec
+from tagwire_common.system import cpus
 from tagwire_common.units import parse_duration
-from tagwire_worker.host import cpus
 
 _YES, _NO = ("1", "true", "yes", "on", "ulfm", "mpi"), ("0", "false", "no", "off", "none")
 _MAPPINGS = ("", "slot", "node", "board", "socket", "package", "numa", "core", "hwthread", "seq", "rr", "dist")
@@ -66,6 +66,8 @@ class _Parser:
         if timeout := os.environ.get("MPIEXEC_TIMEOUT"):
             self._option = "MPIEXEC_TIMEOUT"
             self._options["timeout"] = self._seconds(timeout) or None
+        if (universe := os.environ.get("MPIEXEC_UNIVERSE_SIZE", "")).isdecimal():
+            self._options["universe_size"] = values.count("MPIEXEC_UNIVERSE_SIZE", universe)
         for variable, value in os.environ.items():
             self._option = variable
             if variable == "HYDRA_HOST_FILE":
@@ -219,7 +221,7 @@ class _Parser:
                 scope.cwd = os.path.abspath(folder)
             case "usize":
                 if (size := self._take()).lower() not in ("system", "infinite"):
-                    self._all.env["TAGWIRE_UNIVERSE_SIZE"] = str(values.count(self._option, size))
+                    self._options["universe_size"] = values.count(self._option, size)
             case _:
                 return False
         return True

@@ -7,7 +7,7 @@ import socket
 from pathlib import Path
 
 from tagwire_common.limits import MAX_LOCAL_RANKS
-from tagwire_worker.host import cpus
+from tagwire_common.system import cpus
 
 _CORES, _THREADS = ("core", "l1cache", "l2cache"), ("hwthread", "hwt")
 _PACKAGES = ("socket", "package", "l3cache", "numa")

@@ -9,11 +9,13 @@ or start one. Until then the started program has a provisional connection, on wh
 
 A thread that stops in the debugger, in any process of the rank, opens one more. It lasts until the thread continues.
 If the worker closes it, the process goes on and ignores its breakpoints from then on.
+
+A job's ranks are numbered in the order in which they were started, and no number is used twice. Those that were started
+together are a *world*, with a COMM_WORLD of their own. Every rank number here is one of the job's.
 """
 
-import socket
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 import msgspec
@@ -21,10 +23,11 @@ from msgspec import Struct
 
 from tagwire_common.limits import DEFAULT_EAGER_LIMIT, DEFAULT_RECEIVE_BUDGET
 from tagwire_common.protocol.observations import CollectiveLog, Observations
+from tagwire_common.protocol.requests import Answer, Request
 from tagwire_common.protocol.views import Envelope, Frame, RankView, TraceEvent
 from tagwire_common.version import VERSION
 
-BUILD = f"{VERSION} (rank protocol 5)"
+BUILD = f"{VERSION} (rank protocol 6)"
 """A rank joins only a worker with the same. Raise the number with any change to these messages or to shared memory."""
 JOIN_VARIABLE = "TAGWIRE_JOIN"
 MAX_MESSAGE_BYTES = 64 << 20
@@ -127,28 +130,80 @@ class ReadAhead(_Message, frozen=True):
     line: str = ""
 
 
+class World(Struct, frozen=True):
+    first: int
+    size: int
+    crowd: int
+    """How many of the job's ranks were running when it started, with its own."""
+    first_ranks: list[int] = []
+    """Where each run of its ranks on one worker begins."""
+    workers: list[int] = []
+    """A number for the worker of each run, which is the same in all of the job's worlds."""
+    endpoints: list[str] = []
+    """Every rank's `tcp://host:port`. Empty while all of the job's ranks talk through shared memory."""
+
+    @property
+    def ranks(self) -> range:
+        return range(self.first, self.first + self.size)
+
+
+class Roster(_Message, frozen=True):
+    """How the job's live worlds have changed. What it takes to reach their ranks has come before."""
+
+    size: int
+    """How many ranks the job has had. One that is in no live world has ended."""
+    worlds: list[World]
+    """Those that are new, or have come to have endpoints."""
+    ended: list[int]
+    """The first ranks of those that are over."""
+    oversubscribed: bool
+    """The ranks that share this worker's cores now outnumber them."""
+
+
+class Neighbours(_Message, frozen=True):
+    """Another world's ranks on this worker. Its `Segment` follows on the socket: the memory, and then the eventfds."""
+
+    first: int
+    """Of that world."""
+    local_ranks: list[int]
+    elders: list[int]
+    places: list[int]
+    oversubscribed: bool
+    """These four are as in their own `RankConfig`."""
+
+
+class Listener(_Message, frozen=True):
+    """A listening TCP socket follows. The worker binds it, so a rank's endpoint is known before the rank starts."""
+
+    encrypt: bool
+    """CURVE in place of PLAIN. The same for every rank of a job."""
+
+
 class RankConfig(_Message, frozen=True, kw_only=True):
-    """Followed on the socket by the rank's `Descriptors`."""
+    """On the socket follow the `Segment`'s memory, a pipe on which the rank says how its stacks can be read, and the
+    `Segment`'s eventfds. Then comes the job's news so far, up to and including a `Roster`.
+    """
 
     job: str
     rank: int
-    size: int
+    world: World
     local_ranks: list[int]
-    """The ranks of this worker, in the order of their parts of its `Segment`."""
-    first_ranks: list[int] = []
-    """That of each of the job's workers, whose ranks are consecutive."""
+    """Those of its world on this worker, in the order of their parts of the `Segment`."""
+    elders: list[int] = []
+    """The ranks of older worlds that the `Segment` has rings for."""
+    places: list[int] = []
+    """For each local rank, a number that no other live rank of the job has on this worker. It finds a ring's bit."""
+    parents: list[int] = []
+    """The ranks that spawned its world."""
+    universe_size: int = 0
     transport: Literal["auto", "zmq"] = "auto"
-    endpoints: list[str] = []
-    """Every rank's `tcp://host:port`. Empty when all ranks talk through shared memory."""
     secret: bytes = b""
     """32 random bytes of the job's own."""
-    encrypt: bool = False
-    """CURVE in place of PLAIN. The same for every rank of a job."""
     eager_limit: int = DEFAULT_EAGER_LIMIT
     receive_budget: int = DEFAULT_RECEIVE_BUDGET
     cores: int = 1
     oversubscribed: bool = False
-    """The ranks that share this worker's cores outnumber them."""
+    """When its world started, the ranks that shared this worker's cores outnumbered them."""
     trace: bool = False
     check: bool = False
     profile: bool = False
@@ -156,9 +211,7 @@ class RankConfig(_Message, frozen=True, kw_only=True):
 
 
 class Attached(_Message, frozen=True):
-    """Accepts a provisional connection. `Descriptors.stacks` follows it on the socket. It also accepts a debugger."""
-
-    size: int
+    """Accepts a provisional connection. The pipe for its stacks follows on the socket. It also accepts a debugger."""
 
 
 class Refused(_Message, frozen=True):
@@ -203,22 +256,9 @@ class Decision(_Message, frozen=True):
 
 _FromDebugger = Paused | Stepping | DebuggerOutput | ReadAhead
 _ToDebugger = DebuggerInput | ReadAhead
-FromRank = Hello | Failing | Exiting | Leaving | Report | Revoke | Vote | Trace | Observed | _FromDebugger
-ToRank = RankConfig | Attached | Refused | Inspect | PeerLeft | PeerDied | PeersEnded | Revoke | Decision | _ToDebugger
-
-
-class Descriptors(Struct, frozen=True):
-    """The open files that a worker hands to a rank."""
-
-    memory: int
-    stacks: int
-    """The writing end of a pipe, on which the rank says how its stacks can be read."""
-    eventfds: list[int]
-    listener: int | None = None
-    """A listening TCP socket on the rank's endpoint. The worker binds it, so addresses are known before ranks start."""
-
-    def in_order(self) -> list[int]:
-        return [self.memory, self.stacks, *self.eventfds, *([] if self.listener is None else [self.listener])]
+_News = PeerLeft | PeerDied | PeersEnded | Revoke | Decision | Roster | Neighbours | Listener | Answer
+FromRank = Hello | Failing | Exiting | Leaving | Report | Revoke | Vote | Request | Trace | Observed | _FromDebugger
+ToRank = RankConfig | Attached | Refused | Inspect | _News | _ToDebugger
 
 
 def frame(message: FromRank | ToRank) -> bytes:
@@ -226,7 +266,12 @@ def frame(message: FromRank | ToRank) -> bytes:
     return LENGTH.pack(len(body)) + body
 
 
-def send_answer(connection: socket.socket, answer: RankConfig | Attached, descriptors: Sequence[int]) -> None:
-    connection.sendall(frame(answer))
+def descriptors_after(message: ToRank) -> int:
+    """How many follow a piece of news."""
+    return 1 + len(message.local_ranks) if isinstance(message, Neighbours) else isinstance(message, Listener)
+
+
+def batches(descriptors: Sequence[int]) -> Iterator[Sequence[int]]:
+    """Each travels with one byte."""
     for start in range(0, len(descriptors), _DESCRIPTORS_AT_ONCE):
-        socket.send_fds(connection, [b"\0"], descriptors[start : start + _DESCRIPTORS_AT_ONCE])
+        yield descriptors[start : start + _DESCRIPTORS_AT_ONCE]

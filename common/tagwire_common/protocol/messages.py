@@ -1,6 +1,8 @@
 """What a worker and its broker say to each other.
 
 A job's life on one worker: `Prepare`, `Prepared`, `Start`, `Started`, each rank's `RankExited`, `JobDone`, `Release`.
+A world that the job spawns has a `Prepare` of its own, on workers that may already run others of the job's worlds, and
+ends with `WorldDone`. From then on the worker keeps the job and its folder for further worlds, until a `Stop`.
 
 Within a session, messages arrive once and in order. A broker that has restarted, or has given a worker up, causes a new
 session: the worker sends `Register` with all that it knows, then repeats the `Output` and `TraceBatch` messages that
@@ -13,14 +15,15 @@ import msgspec
 from msgspec import Meta, Struct
 
 from tagwire_common.limits import MAX_RANKS, MAX_SLOTS
-from tagwire_common.protocol.control import Decision, PeerDied, PeerLeft, Revoke, Vote
+from tagwire_common.protocol.control import Decision, PeerDied, PeerLeft, Revoke, Vote, World
 from tagwire_common.protocol.debugging import Breakpoint, DebugPage, DebugRequest
 from tagwire_common.protocol.observations import CollectiveLog, Observations
+from tagwire_common.protocol.requests import Answer, Request
 from tagwire_common.protocol.views import Envelope, Frame, RankView, Telemetry, TraceEvent
-from tagwire_common.spec import RunSpec
+from tagwire_common.spec import Program, RunSpec
 from tagwire_common.text import printable
 
-PROTOCOL = 5
+PROTOCOL = 6
 """Goes up with any change here that the other end, from before the change, would misread or fail to act on.
 
 Under one number, a worker of another version of tagwire can finish its jobs. A new field with a default needs none.
@@ -72,6 +75,30 @@ class Prepared(_Message, frozen=True):
     """In the order of `Prepare.ranks`; empty unless it said to listen."""
     folder: str = ""
     """The one that the worker has made for the job, if it has a bundle."""
+    world: int = 0
+    """Its first rank."""
+
+
+class CannotListen(_Message, frozen=True):
+    """Answers a `Listen`. The job's ranks go on as they were."""
+
+    job: str
+    error: str
+
+
+class Joined(_Message, frozen=True):
+    """All of a spawned world's ranks on this worker have joined the job."""
+
+    job: str
+    world: int
+
+
+class WorldDone(_Message, frozen=True):
+    """As `JobDone`, for one world of a job that the worker keeps."""
+
+    job: str
+    world: int
+    error: str = ""
 
 
 class Started(_Message, frozen=True):
@@ -131,6 +158,7 @@ class RankFailing(_Message, frozen=True):
     abort: bool = False
     vanished: bool = False
     out_of_memory: OutOfMemory | None = None
+    has_joined: bool = True
 
 
 class RankExited(_Message, frozen=True):
@@ -155,6 +183,7 @@ class RankExited(_Message, frozen=True):
     observations: Observations | None = None
     seconds: float = 0.0
     """From the start of its process."""
+    has_joined: bool = True
 
 
 class Checkpointing(_Message, frozen=True):
@@ -224,7 +253,7 @@ class Probed(_Message, frozen=True):
 class RankSaid(_Message, frozen=True):
     job: str
     rank: int
-    message: Revoke | Vote
+    message: Revoke | Vote | Request
 
 
 class CollectivesCalled(_Message, frozen=True):
@@ -275,14 +304,14 @@ class JobReport(Struct, frozen=True):
 
     job: str
     ranks: list[int]
-    started: bool
-    prepared: Prepared | None = None
-    events: list[Started | RankFailing | RankExited | TimeIsUp] = []
+    """Those that it was first given."""
+    prepared: list[Prepared] = []
+    events: list[Started | Joined | RankFailing | RankExited | TimeIsUp] = []
     """In the order of their happening."""
     done: JobDone | None = None
     """Only once all the job's output has been acknowledged; until then, `JobDone` follows that output."""
     pending: list[RankSaid] = []
-    """Revocations, and votes that await a decision."""
+    """Revocations, and the votes and requests that await an answer."""
     decisions: list[Decision] = []
     """The latest for each communicator. Other workers may have missed them."""
     breakpoints: list[Breakpoint] = []
@@ -313,6 +342,11 @@ class Register(_Message, frozen=True, kw_only=True):
     """The same for workers that share a kernel, and so its cores."""
     cpus: list[int] = []
     """Those that it may run on."""
+    cores: int = 1
+    """What its quota leaves of those."""
+    is_elastic: bool = False
+    """It belongs to one job, and adds slots for whatever that spawns."""
+    hostname: str = ""
     pid: int = 0
     python: str = ""
     encrypt: bool = True
@@ -341,6 +375,18 @@ class Drain(_Message, frozen=True):
     """Why it may not stay, if that is a failure."""
 
 
+class Spawned(Struct, frozen=True):
+    """A world that some of the job's ranks have asked for."""
+
+    first: int
+    programs: list[Program]
+    appnums: list[int]
+    parents: list[int]
+    folder: str = ""
+    python: str = ""
+    """As in `Spawn`."""
+
+
 class Prepare(_Message, frozen=True):
     job: str
     spec: RunSpec
@@ -353,6 +399,18 @@ class Prepare(_Message, frozen=True):
     """How many slots, of any job, will then be in use on the workers that share CPUs with this one."""
     first_core: int = 0
     """Where this worker's slots begin among those CPUs, for ranks that are bound."""
+    spawned: Spawned | None = None
+    """None for the job's first world."""
+    share: int = 0
+    """The first rank that the worker was given. It is another if the worker was done with the job, and now has more."""
+
+    @property
+    def world(self) -> int:
+        return self.spawned.first if self.spawned else 0
+
+    @property
+    def programs(self) -> list[Program]:
+        return self.spawned.programs if self.spawned else self.spec.programs
 
     @property
     def slots(self) -> int:
@@ -367,19 +425,33 @@ class Collect(_Message, frozen=True):
     only: list[str] = []
 
 
-class Start(_Message, frozen=True):
+class Listen(_Message, frozen=True):
+    """The job is coming to span workers, so its ranks need endpoints. `Prepared` gives those of each world."""
+
     job: str
-    endpoints: list[str]
+    hosts: list[str]
+
+
+class Start(_Message, frozen=True):
+    """Lists the job's live worlds, whenever those change. The worker starts any that it has only prepared."""
+
+    job: str
+    worlds: list[World]
+    size: int
+    """How many ranks the job has had, up to its last world that was started."""
     secret: bytes
     encrypt: bool
-    first_ranks: list[int]
+    universe_size: int = 0
+    seconds: float = 0.0
+    """For how long the job has been running."""
 
 
 class Stop(_Message, frozen=True):
-    """`JobDone` always follows."""
+    """`JobDone` always follows, or `WorldDone` if it is for one `world`."""
 
     job: str
     mode: StopMode = "terminate"
+    world: int | None = None
 
 
 class Signal(_Message, frozen=True):
@@ -416,10 +488,10 @@ class Debug(_Message, frozen=True):
 
 
 class TellRanks(_Message, frozen=True):
-    """For each of the job's ranks on this worker; a decision, for those that voted."""
+    """For each of the job's ranks on this worker; a decision, for those that voted, and an answer, for its asker."""
 
     job: str
-    message: PeerLeft | PeerDied | Revoke | Decision
+    message: PeerLeft | PeerDied | Revoke | Decision | Answer
 
 
 class Release(_Message, frozen=True):
@@ -435,6 +507,9 @@ FromWorker = (
     | Collected
     | Prepared
     | Started
+    | CannotListen
+    | Joined
+    | WorldDone
     | TimeIsUp
     | Output
     | TraceBatch
@@ -458,6 +533,7 @@ ToWorker = (
     | Drain
     | Prepare
     | Collect
+    | Listen
     | Start
     | Stop
     | Signal

@@ -1,4 +1,4 @@
-"""The state of a rank, for metrics, diagnosis and the dashboard. Every rank number here is a world rank.
+"""The state of a rank, for metrics, diagnosis and the dashboard. Every rank number here is one of the job's.
 
 The structs that a rank makes many of have `gc=False`, so that they bring no garbage collection nearer.
 """
@@ -28,6 +28,9 @@ GENERALIZED_REQUESTS = "generalized requests"
 """The name of the communicator whose receives stand for them. Anything may complete one, so they are `unknown`."""
 WAKEUPS = {"a Semaphore": ("acquire", "release"), "a Condition": ("wait", "notify")}
 """The names of the communicators whose receives stand for the first call, and end when a rank makes the second."""
+
+WHOLE_JOB = -1
+"""In place of a context, for what any rank of the job could bring about."""
 
 Protocol = Literal["eager", "sync", "rendezvous"]
 PROTOCOLS: tuple[Protocol, ...] = ("eager", "sync", "rendezvous")
@@ -65,9 +68,13 @@ class WantedLock(Struct, frozen=True, omit_defaults=True, gc=False):
 class Envelope(Struct, frozen=True, omit_defaults=True, gc=False):
     """A pending receive, probe or send, an unexpected message, or a vote that awaits its decision."""
 
-    kind: Literal["receive", "probe", "send", "message", "agree", "access", "lock", "epoch", "exposure", "unknown"]
+    kind: Literal[
+        "receive", "probe", "send", "message", "agree", "access", "lock", "epoch", "exposure", "port", "unknown"
+    ]
     """Of a window, an `access` awaits its answer, and an `epoch` the peer's call that `part` names. In an `exposure`,
     a rank that has not freed the window serves it until the peer leaves too.
+
+    At a `port`, whose number is the tag, it awaits any rank's call that `part` names.
 
     `unknown` is anything else that a call waits for. It counts as ending by itself, and has no other fields.
     """
@@ -185,8 +192,8 @@ class RankView(Struct, frozen=True):
     schedules: int
     """Non-blocking collectives under way. They advance whenever their messages arrive, without a call."""
     alarm_armed: bool
-    packets_sent: list[int]
-    packets_taken: list[int]
+    packets_sent: dict[int, int]
+    packets_taken: dict[int, int]
     """As in `Telemetry`, but read at the same instant as the waits and queues above."""
     child_may_signal: bool = False
     """The program handles SIGCHLD, and has a child process that still runs."""
@@ -238,27 +245,30 @@ class Histogram(Struct, frozen=True):
 
 
 class Telemetry(Struct, frozen=True):
-    """What a worker reads from a rank's shared memory, whatever state the rank is in. Lists are by peer."""
+    """What a worker reads from a rank's shared memory, whatever state the rank is in.
+
+    The counts by peer leave out those that are 0.
+    """
 
     counters: dict[str, int]
     gauges: dict[str, int]
     histograms: dict[str, Histogram]
-    messages_sent: list[int]
-    bytes_sent: list[int]
-    messages_matched: list[int]
-    packets_sent: list[int]
-    packets_taken: list[int]
+    messages_sent: dict[int, int]
+    bytes_sent: dict[int, int]
+    messages_matched: dict[int, int]
+    packets_sent: dict[int, int]
+    packets_taken: dict[int, int]
     """Nothing is in flight from a to b when a's `packets_sent[b]` equals b's `packets_taken[a]`."""
     wait: Wait | None
     """A call that has been blocked for more than a few milliseconds."""
     waited_ns: int = 0
     """Blocked, polling or awaiting, with all threads as one. It falls when polls turn out to have been no wait."""
-    waited_for_ns: list[int] = []
+    waited_for_ns: dict[int, int] = {}
     """The parts of `waited_ns` that were spent on one known peer."""
-    accesses: list[int] = []
+    accesses: dict[int, int] = {}
     """One-sided ones, to the peer's windows."""
-    bytes_put: list[int] = []
-    bytes_fetched: list[int] = []
+    bytes_put: dict[int, int] = {}
+    bytes_fetched: dict[int, int] = {}
     """What those took to the peer, and from it."""
 
 

@@ -106,7 +106,7 @@ def context():
 
 def as_rank(context, secret, encrypt=False):
     dealer = context.socket(zmq.DEALER)
-    for option, value in dealer_options(secret, encrypt, ipv6=False):
+    for option, value in dealer_options(secret, encrypt):
         if option in (zmq.PLAIN_USERNAME, zmq.PLAIN_PASSWORD) or len(value) == 32:
             dealer.setsockopt(option, value)
     return dealer

@@ -8,7 +8,7 @@ import pytest
 from support.processes import wait_until
 from support.scheduling import Rig
 from tagwire_common.protocol import messages
-from tagwire_worker.host.cpus import cgroup_quotas, granted_cores
+from tagwire_common.system.cpus import cgroup_quotas, granted_cores
 
 CPUS = sorted(os.sched_getaffinity(0))[:2]
 THREADS = "import os; print('threads', os.environ['OMP_NUM_THREADS'], os.environ['NUMBA_NUM_THREADS'])"

@@ -8,7 +8,7 @@ import pytest
 from support.processes import Process
 from tagwire_cli.mpiexec import UsageError, parse
 from tagwire_common.spec import Program, RunOptions
-from tagwire_worker.host.cpus import usable_cores
+from tagwire_common.system.cpus import usable_cores
 
 REPORT = """
 import os

@@ -13,7 +13,7 @@ from tagwire._native.buffers import buffer_of
 from tagwire._native.metrics import Metrics
 from tagwire._native.windows import GET, Access, WindowMemory
 from tagwire._native.wire import Wire
-from tagwire._rank.layout import Layout
+from tagwire._rank.layout import telemetry_bytes
 from tagwire._transport.frames import FramedTransport
 from tagwire._transport.selection import Transports
 from tagwire._transport.send_queue import Backlog
@@ -51,13 +51,15 @@ class _Wire(Wire):
 
 class _Rank:
     def __init__(self):
-        counts = Metrics(SIZE, bytearray(Layout(1, SIZE).telemetry_bytes))
+        counts = Metrics(bytearray(telemetry_bytes(SIZE)))
         wheel, backlog = TimerWheel(counts, 0), Backlog(counts, 0)
         self.now = 0
         self.wire = _Wire()
-        self.framed = FramedTransport(backlog, wheel, self.wire, 0, SIZE, INCARNATION, WINDOW)
+        self.framed = FramedTransport(backlog, wheel, self.wire, 0, INCARNATION, WINDOW // 2)
+        self.framed.add(0, SIZE, WINDOW)
         self.transports = Transports(0, backlog, None, self.framed)
-        self.engine = Engine(0, SIZE, self.transports, wheel, counts, EAGER_LIMIT, BUDGET)
+        self.engine = Engine(0, self.transports, wheel, counts, EAGER_LIMIT, BUDGET)
+        self.engine.add_world(0, SIZE, SIZE)
         self.scope = Scope(0, range(SIZE), 0)
         self.engine.failures.open_scope(self.scope, 0)
         self.operations, self.fenced = [], []

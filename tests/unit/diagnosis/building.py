@@ -6,13 +6,11 @@ from tagwire_broker.diagnosis import diagnose
 from tagwire_common.protocol.messages import RankSnapshot
 from tagwire_common.protocol.views import Collective, CommView, Envelope, Frame, RankView, Telemetry, ThreadView, Wait
 
-WIDTH = 80
-"""Lists by peer may be longer than the job is large."""
 HERE = Frame("/home/ada/solver.py", 12, "step", "comm.recv(left)")
 
 
 def by_peer(counts=None):
-    return [(counts or {}).get(peer, 0) for peer in range(WIDTH)]
+    return dict(counts or {})
 
 
 def receive(peer, tag=0, **fields):

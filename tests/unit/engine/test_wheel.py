@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from tagwire._engine.wheel import Timer, TimerWheel
 from tagwire._native.metrics import Metrics
+from tagwire._rank.layout import telemetry_bytes
 
 timers = st.integers(0, 7)
 spans = st.integers(0, 40) | st.integers(0, 2000)
@@ -28,7 +29,7 @@ class Noting(Timer):
 @given(st.lists(actions, min_size=20))
 def test_timers_fire_once_in_order_never_early_and_never_late(script):
     now, fired, armed = 1000, [], {}
-    wheel = TimerWheel(Metrics(1), now, resolution=4, turn=3)
+    wheel = TimerWheel(Metrics(bytearray(telemetry_bytes(1))), now, resolution=4, turn=3)
     pool = [Noting(fired) for _ in range(8)]
     for action, index, span in script:
         timer = pool[index]

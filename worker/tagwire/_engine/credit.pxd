@@ -19,4 +19,5 @@ cdef class Account:
     cdef void spend(self, int64_t nbytes) noexcept
     cdef bint release(self, int64_t nbytes) noexcept
     cdef bint lend(self) except -1
+    cdef void close(self)
     cdef void paid(self)

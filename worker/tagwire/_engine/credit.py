@@ -2,6 +2,9 @@
 
 Every rank works out the same first shares from the budget, so nobody has to ask before sending. Half of the envelopes
 stay in a pool, from which the receiver lends to senders that run out.
+
+A share cannot be taken back, so those of a rank's peers stay as they are when its job grows. Two ranks of different
+worlds divide the budget by the number of ranks that were running when the younger world started, which both know.
 """
 
 ENVELOPE_BYTES = 512
@@ -73,6 +76,11 @@ class Account:
         if self.starved:
             self.starved = False
             del self.budget.starved[self]
+
+    def close(self) -> None:
+        """The peer has ended, and none of its messages is left."""
+        self.paid()
+        self.budget.pool += self.borrowed
 
 
 def lane_budgets(budget: int, size: int) -> tuple[Budget, Budget]:

@@ -20,6 +20,8 @@ from tagwire._engine.wheel cimport TimerWheel
 @cython.final
 cdef class Engine:
     cdef readonly int rank, size
+    cdef int64_t budget
+    cdef tuple own_budgets
     cdef readonly TimerWheel wheel
     cdef readonly Metrics metrics
     cdef readonly Completions completions
@@ -33,6 +35,10 @@ cdef class Engine:
     cdef readonly bint leaving
     cdef readonly Operation finished
 
+    cpdef void grow(self, int size)
+    cpdef void add_world(self, int first, int end, int crowd)
+    @cython.locals(message=Message)
+    cpdef void remove_world(self, int first)
     @cython.locals(send=Operation, is_closed=bint)
     cpdef Operation send(
         self, Scope scope, Peer peer, int64_t context, int64_t tag, int64_t signature, Buffer data, int mode, int64_t now,

@@ -1,5 +1,6 @@
 """One rank's protocols behind one interface: calls and packets go in, packets and finished operations come out."""
 
+from tagwire._engine import credit
 from tagwire._engine.failures import Failures
 from tagwire._engine.mismatches import Mismatches
 from tagwire._engine.one_sided import OneSided
@@ -18,7 +19,6 @@ class Engine:
     def __init__(
         self,
         rank: int,
-        size: int,
         connector: Connector,
         wheel: TimerWheel,
         counts: Metrics,
@@ -26,11 +26,15 @@ class Engine:
         budget: int,
     ) -> None:
         self.rank = rank
-        self.size = size
+        self.size = 0
+        """How many ranks the job has had. They are numbered in the order in which they were started."""
+        self.budget = budget
+        self.own_budgets = credit.lane_budgets(budget, 1)
+        """For its own world, and for the older ones."""
         self.wheel = wheel
         self.metrics = counts
         self.completions = Completions()
-        self.peers = Peers(rank, size, budget, connector, counts)
+        self.peers = Peers(rank, connector, counts)
         self.sender = Sender(self.peers, self.completions, counts, eager_limit)
         self.receiver = Receiver(self.peers, self.completions, counts, budget)
         self.failures = Failures(self.peers, self.sender, self.receiver, self.completions, wheel)
@@ -41,6 +45,29 @@ class Engine:
         """It stands for every send that was over at once."""
         self.finished.done = True
         self.one_sided = OneSided(self.peers, self.completions, counts, self.finished)
+
+    def grow(self, size: int) -> None:
+        if size > self.size:
+            self.metrics.grow(size)
+            self.peers.table.extend([None] * (size - self.size))
+            self.size = size
+
+    def add_world(self, first: int, end: int, crowd: int) -> None:
+        """The first is the rank's own. `crowd` ranks were running when this one started, with its own among them."""
+        self.grow(end)
+        if first <= self.rank < end:
+            self.own_budgets = credit.lane_budgets(self.budget, crowd)
+        self.peers.worlds[first] = (
+            end,
+            self.own_budgets if first <= self.rank else credit.lane_budgets(self.budget, crowd),
+        )
+
+    def remove_world(self, first: int) -> None:
+        del self.peers.worlds[first]
+        senders = set()
+        for message in [*self.receiver.messages(), *self.receiver.claimed]:
+            senders.add(message.peer)
+        self.peers.forget_ended(senders)
 
     def send(
         self,

@@ -30,6 +30,11 @@ cdef class Connection:
     cpdef void recall(self, int64_t number)
 
 
+cdef class Closed(Connection):
+    cpdef void send(self, Packet packet)
+    cpdef bint delivered(self) except -1
+
+
 cdef class Connector:
     cpdef Connection connection_to(self, int rank)
 
@@ -58,14 +63,17 @@ cdef class Peers:
     cdef readonly int rank
     cdef Connector connector
     cdef Metrics metrics
-    cdef readonly tuple budgets
+    cdef tuple unlimited
     cdef readonly list table, known
-    cdef readonly dict wishes
+    cdef readonly dict worlds, wishes
 
     @cython.locals(peer=Peer)
     cpdef Peer get(self, int rank)
     @cython.locals(peer=Peer)
     cdef Peer _add(self, int rank)
+    cdef tuple _budgets_of(self, int rank)
+    @cython.locals(peer=Peer, account=Account)
+    cdef void forget_ended(self, set senders)
     @cython.locals(starved=Account)
     cdef void release(self, Peer peer, int64_t context, int64_t nbytes)
     @cython.locals(account=Account)

@@ -3,7 +3,7 @@
 from collections import OrderedDict
 
 from tagwire._engine import credit
-from tagwire._engine.credit import Account
+from tagwire._engine.credit import Account, Budget
 from tagwire._engine.operation import Message, Operation
 from tagwire._native import headers, metrics, states
 from tagwire._native.buffers import Buffer
@@ -69,6 +69,19 @@ class Connection:
         """From now on, the peer's `fetch` fails for this message and all before it."""
 
 
+class Closed(Connection):
+    """To a rank whose process has ended. Its `transport` labels the messages that it has left behind."""
+
+    def __init__(self, transport: int) -> None:
+        self.transport = transport
+
+    def send(self, packet: Packet) -> None:
+        pass
+
+    def delivered(self) -> bool:
+        return True
+
+
 class Connector:
     def connection_to(self, rank: int) -> Connection:
         raise NotImplementedError
@@ -125,14 +138,19 @@ class Peer:
 
 
 class Peers:
-    """Peers come into being on first contact, so a rank of a large job pays only for those that it talks to."""
+    """Peers come into being on first contact, so a rank of a large job pays only for those that it talks to.
 
-    def __init__(self, rank: int, size: int, budget: int, connector: Connector, counts: Metrics) -> None:
+    They go again with their world, so that a job may spawn without end. A rank of no known world has left.
+    """
+
+    def __init__(self, rank: int, connector: Connector, counts: Metrics) -> None:
         self.rank = rank
         self.connector = connector
         self.metrics = counts
-        self.budgets = credit.lane_budgets(budget, size)
-        self.table: list[Peer | None] = [None] * size
+        self.worlds: dict[int, tuple[int, tuple[Budget, Budget]]] = {}
+        """By its first rank: where each live world ends, and the budgets that its ranks draw on."""
+        self.unlimited = credit.lane_budgets(1 << 60, 1)
+        self.table: list[Peer | None] = []
         self.known: list[Peer] = []
         self.wishes: dict[Account, None] = {}
         """The accounts whose senders wait for bytes, however few."""
@@ -142,12 +160,35 @@ class Peers:
         return self._add(rank) if peer is None else peer
 
     def _add(self, rank: int) -> Peer:
+        shared = self._budgets_of(rank)
         # Nobody else could empty the queue of a rank that sends to itself, so there credit must not run out.
-        budgets = credit.lane_budgets(1 << 60, 1) if rank == self.rank else self.budgets
+        budgets = self.unlimited if rank == self.rank or shared is None else shared
         user, internal = Account(budgets[0], rank, 0), Account(budgets[1], rank, 1)
         peer = self.table[rank] = Peer(rank, self.connector.connection_to(rank), user, internal, self.metrics)
+        peer.state = states.LEFT if shared is None else states.ALIVE
         self.known.append(peer)
         return peer
+
+    def _budgets_of(self, rank: int) -> tuple[Budget, Budget] | None:
+        for first, (end, budgets) in self.worlds.items():
+            if first <= rank < end:
+                return budgets
+        return None
+
+    def forget_ended(self, senders: set[int]) -> None:
+        """A peer stays if it has died, if it is among the `senders` of waiting messages, or if a send waits for it."""
+        kept = []
+        for peer in self.known:
+            if peer.state >= states.LEFT and self._budgets_of(peer.rank) is None:
+                peer.connection = Closed(peer.connection.transport)
+                if peer.state == states.LEFT and not peer.unanswered and peer.rank not in senders:
+                    self.table[peer.rank] = None
+                    for account in (peer.user, peer.internal):
+                        self.wishes.pop(account, None)
+                        account.close()
+                    continue
+            kept.append(peer)
+        self.known = kept
 
     def release(self, peer: Peer, context: int, nbytes: int) -> None:
         """A message no longer takes an envelope and `nbytes` of our budget."""

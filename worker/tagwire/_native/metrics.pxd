@@ -63,7 +63,9 @@ cdef class Metrics:
     cdef Buffer memory
     cdef int64_t* words
     cdef unsigned searches
+    cdef Py_ssize_t nbytes
 
+    cpdef void grow(self, int size) except *
     cpdef void add(self, int place, int64_t amount) noexcept
     cpdef void add_for_peer(self, int peer, int word) noexcept
     cpdef void queued(self, int queue, int64_t entries, int64_t nbytes) noexcept

@@ -14,15 +14,20 @@ cdef enum:
 
 @cython.final
 cdef class Metrics:
-    def __init__(self, int size, memory=None):
+    def __init__(self, memory):
+        self.memory, self.nbytes = buffer_of(memory, True), 0
+        self.words = <int64_t*>self.memory.address
+        self.grow(0)
+
+    cpdef void grow(self, int size) except *:
+        """Its `memory` has room for the largest job, of which only the pages in use cost anything."""
         cdef Py_ssize_t nbytes = 8 * (PEERS + PEER_WORDS * size)
-        self.memory = buffer_of(bytearray(nbytes) if memory is None else memory, True)
         if self.memory.nbytes < nbytes:
             raise ValueError(f"the telemetry of a job of {size} needs {nbytes} bytes")
-        self.words = <int64_t*>self.memory.address
+        self.nbytes = nbytes
 
     def snapshot(self):
-        return self.memory.address[:self.memory.nbytes]
+        return self.memory.address[:self.nbytes]
 
     cpdef void add(self, int place, int64_t amount) noexcept:
         self.words[place] += amount

@@ -38,7 +38,7 @@ cdef struct ControlBlock:
 
 
 cdef class Ring:
-    cdef Buffer memory, lent
+    cdef Buffer memory, other_memory, lent
     cdef Tail* tail
     cdef Slot* slots
     cdef char* area
@@ -46,6 +46,7 @@ cdef class Ring:
     cdef ControlBlock* other_block
     cdef int other_eventfd, ready_bit
     cdef readonly Py_ssize_t fragment_bytes
+    cdef public int writer  # Its rank in the job, for the reader to note.
 
     cdef void map_slots(self) noexcept nogil
     cdef char* reserve(self, Py_ssize_t length) noexcept nogil
@@ -65,14 +66,14 @@ cdef class Inbox:
     cdef ControlBlock* control_block
     cdef readonly list rings
     cdef void** ring_pointers
-    cdef int count, local_rank, eventfd, cursor
-    cdef bint uses_bitmap
+    cdef int count, polled, indexes, words, local_rank, eventfd, cursor
     cdef uint64_t cookie  # Other ranks read it from this very place, to prove that they can.
 
+    cpdef void put_ring(self, int index, Ring ring) except *
     cdef bint ready(self) noexcept nogil
     cdef bint ready_soon(self) noexcept nogil
-    cpdef void prefer(self, int local_rank) noexcept
+    cpdef void prefer(self, int index) noexcept
     cpdef int next_ready(self) noexcept
-    cpdef void look_again(self, int local_rank) noexcept
+    cpdef void look_again(self, int index) noexcept
     cdef bint arm(self) noexcept nogil
     cdef void disarm(self) noexcept nogil

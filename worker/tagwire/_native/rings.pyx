@@ -39,18 +39,21 @@ cdef inline void wake(ControlBlock* control_block, int eventfd) noexcept nogil:
 
 @cython.final
 cdef class Ring:
-    """One end of the ring from local rank `writer` to local rank `reader`. The other end is at `other`."""
+    """One end of a ring, which lies at `start` of `memory`.
 
-    def __init__(self, memory, layout, int writer, int reader, int other, int other_eventfd):
-        self.memory, self.lent = buffer_of(memory, True), Buffer()
-        cdef char* start = self.memory.address + <Py_ssize_t>layout.ring(writer, reader)
+    The rank at the other end has its control block at `other_start` of `other_memory`. If this end writes, `index` is
+    the one that the ring has in that rank's inbox, or -1 if the ring is one of those that it polls.
+    """
+
+    def __init__(self, memory, layout, Py_ssize_t start, other_memory, Py_ssize_t other_start, int other_eventfd, int index):
+        self.memory, self.other_memory, self.lent = buffer_of(memory, True), buffer_of(other_memory, True), Buffer()
         self.slot_count, self.area_bytes = layout.slots, layout.area_bytes
-        self.tail, self.slots = <Tail*>start, <Slot*>(start + TAIL_BYTES)
+        self.tail, self.slots = <Tail*>(self.memory.address + start), <Slot*>(self.memory.address + start + TAIL_BYTES)
         self.area = <char*>(self.slots + self.slot_count)
         self.slots_free_until, self.bytes_free_until = self.slot_count, self.area_bytes
         self.fragment_bytes = min(<uint64_t>tuning.FRAGMENT_BYTES, self.area_bytes // 4)
-        self.other_block, self.other_eventfd = <ControlBlock*>(self.memory.address + <Py_ssize_t>layout.control_block(other)), other_eventfd
-        self.ready_bit = writer if layout.local_size > MOST_RINGS_POLLED else -1
+        self.other_block, self.other_eventfd = <ControlBlock*>(self.other_memory.address + other_start), other_eventfd
+        self.ready_bit = index
 
     cdef void map_slots(self) noexcept nogil:
         """One call, in place of a page fault on every 32nd message of the first turn. Old kernels refuse it."""
@@ -184,16 +187,27 @@ cdef inline void advance(Ring ring, Py_ssize_t length) noexcept nogil:
     ring.slots_done += 1
 
 
+def own_ring(memory, layout, int writer, int reader, int other, int other_eventfd):
+    """One end of the ring between two local ranks of a world. `other` is the one at the far end."""
+    index = writer if layout.local_size > MOST_RINGS_POLLED else -1
+    return Ring(memory, layout, layout.ring(writer, reader), memory, layout.control_block(other), other_eventfd, index)
+
+
 @cython.final
 cdef class Inbox:
-    """The reading ends of a rank's rings. With many of them, it polls one bitmap."""
+    """The reading ends of a rank's rings: those from its own world by local rank, and after them those from others.
+
+    It polls the rings of a small world. The writer of any other sets that ring's bit in a bitmap, and it polls that.
+    A bit is only a hint, so it does no harm if one is set before its ring is added, or stays set after it is removed.
+    """
 
     def __init__(self, memory, layout, int local_rank, eventfds):
         self.memory = buffer_of(memory, True)
         self.control_block = <ControlBlock*>(self.memory.address + <Py_ssize_t>layout.control_block(local_rank))
         self.count, self.local_rank, self.eventfd = layout.local_size, local_rank, eventfds[local_rank]
-        self.uses_bitmap = self.count > MOST_RINGS_POLLED
-        self.rings = [Ring(memory, layout, writer, local_rank, writer, eventfds[writer]) for writer in range(self.count)]
+        self.polled = self.count if self.count <= MOST_RINGS_POLLED else 0
+        self.indexes, self.words = self.count, 0 if self.polled else (self.count + 63) // 64
+        self.rings = [own_ring(memory, layout, writer, local_rank, writer, eventfds[writer]) for writer in range(self.count)]
         self.ring_pointers = <void**>calloc(self.count, sizeof(void*))
         if self.ring_pointers == NULL:
             raise MemoryError
@@ -203,16 +217,25 @@ cdef class Inbox:
     def __dealloc__(self):
         free(self.ring_pointers)
 
+    cpdef void put_ring(self, int index, Ring ring) except *:
+        """Adds one from another world, or with None removes it. The bitmap is polled only as far as there are rings."""
+        self.rings += [None] * (index + 1 - len(self.rings))
+        self.rings[index] = ring
+        while self.rings[-1] is None:
+            self.rings.pop()
+        self.indexes = len(self.rings)
+        self.words = (self.indexes + 63) // 64 if self.indexes > self.polled else 0
+        if ring is not None:
+            self.look_again(index)
+
     cdef bint ready(self) noexcept nogil:
         cdef int index
-        if self.uses_bitmap:
-            for index in range((self.count + 63) // 64):
-                if load_acquire(&self.control_block.ready[index]):
-                    return True
-        else:
-            for index in range(self.count):
-                if (<Ring>self.ring_pointers[index]).peek() != NULL:
-                    return True
+        for index in range(self.polled):
+            if (<Ring>self.ring_pointers[index]).peek() != NULL:
+                return True
+        for index in range(self.words):
+            if load_acquire(&self.control_block.ready[index]):
+                return True
         return False
 
     cdef bint ready_soon(self) noexcept nogil:
@@ -223,29 +246,32 @@ cdef class Inbox:
             relax()
         return False
 
-    cpdef void prefer(self, int local_rank) noexcept:
+    cpdef void prefer(self, int index) noexcept:
         """Gives it the next turn."""
-        self.cursor = local_rank - 1
+        self.cursor = index - 1
 
     cpdef int next_ready(self) noexcept:
-        """The next local rank in turn that may have written, or -1. Call `look_again` unless its ring is then emptied."""
+        """The next ring in turn that may have been written to, or -1. Call `look_again` unless it is then emptied."""
         cdef uint64_t* word
         if not self.ready():
             return -1
-        for _ in range(self.count):
-            self.cursor = self.cursor + 1 if self.cursor + 1 < self.count else 0
-            if self.uses_bitmap:
+        for _ in range(self.indexes):
+            self.cursor = self.cursor + 1 if self.cursor + 1 < self.indexes else 0
+            if self.cursor >= self.polled:
                 word = &self.control_block.ready[self.cursor // 64]
                 if load_acquire(word) >> self.cursor % 64 & 1:
                     fetch_and(word, ~(1ULL << self.cursor % 64))
-                    return self.cursor
+                    if self.rings[self.cursor] is not None:
+                        return self.cursor
             elif (<Ring>self.ring_pointers[self.cursor]).peek() != NULL:
                 return self.cursor
+        if self.words and self.indexes % 64:  # Bits beyond the last ring would keep it ready for ever.
+            fetch_and(&self.control_block.ready[self.words - 1], (1ULL << self.indexes % 64) - 1)
         return -1
 
-    cpdef void look_again(self, int local_rank) noexcept:
-        if self.uses_bitmap:
-            fetch_or(&self.control_block.ready[local_rank // 64], 1ULL << local_rank % 64)
+    cpdef void look_again(self, int index) noexcept:
+        if index >= self.polled:
+            fetch_or(&self.control_block.ready[index // 64], 1ULL << index % 64)
 
     cdef bint arm(self) noexcept nogil:
         """Asks writers for a wake-up. False if a packet is here already, so that the caller must not sleep."""

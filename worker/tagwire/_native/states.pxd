@@ -8,6 +8,9 @@ cpdef enum:  # What an operation is.
     ACCESS = 6  # A one-sided request that awaits its answer.
     LOCK = 7  # Its tag is the mode.
     EXPOSURE = 8  # A rank that is leaving serves a window until this peer leaves too.
+    REQUEST = 9  # It awaits the broker's answer, which needs no other rank's call.
+    ACCEPT = 10  # These two wait for each other at a port, whose number is their tag.
+    CONNECT = 11
 
 cpdef enum:  # Why an operation failed.
     SUCCEEDED = 0

@@ -7,6 +7,9 @@ AGREEMENT: int
 ACCESS: int
 LOCK: int
 EXPOSURE: int
+REQUEST: int
+ACCEPT: int
+CONNECT: int
 SUCCEEDED: int
 TRUNCATED: int
 PEER_FAILED: int

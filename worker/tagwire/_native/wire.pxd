@@ -1,5 +1,8 @@
 from tagwire._native.buffers cimport Buffer
 
+cpdef enum:
+    ROUTES_OF_A_STRIPE = 1 << 16
+
 
 cdef class Wire:
     cdef public Buffer head, body
@@ -11,3 +14,4 @@ cdef class Wire:
     cpdef bint receive(self) except -1
     cpdef void recall(self) except *
     cpdef void disconnect(self, int peer) except *
+    cpdef void forget(self, int rank) except *

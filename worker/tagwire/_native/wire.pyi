@@ -2,6 +2,8 @@ from collections.abc import Sequence
 
 from tagwire._native.buffers import Buffer
 
+ROUTES_OF_A_STRIPE: int
+
 class Wire:
     head: Buffer
     body: Buffer
@@ -12,14 +14,15 @@ class Wire:
     def receive(self) -> bool: ...
     def recall(self) -> None: ...
     def disconnect(self, peer: int) -> None: ...
+    def forget(self, rank: int) -> None: ...
 
 class ZmqWire(Wire):
+    endpoints: dict[int, bytes]
     def __init__(
         self,
         library: str,
         context: int,
         connector: int,
-        endpoints: Sequence[str],
         options: Sequence[tuple[int, bytes]],
         threads: int,
     ) -> None: ...

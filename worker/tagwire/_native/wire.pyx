@@ -60,7 +60,7 @@ FUNCTIONS = (  # In the order of Library's members.
 cdef class Wire:
     """Carries frames to peers. It may lose, repeat and reorder them, but it never changes one.
 
-    A `peer` here is a rank, plus the job's size for each further connection to it.
+    A `peer` here is a rank, plus `ROUTES_OF_A_STRIPE` for each further connection to it.
 
     Only `connect` raises for a peer that cannot be reached. By the time of `send` a message is on its way, or the frame
     is an answer in the middle of progress, so there a failure is a lost frame, which the link sends again.
@@ -90,6 +90,9 @@ cdef class Wire:
 
     cpdef void disconnect(self, int peer) except *:
         raise NotImplementedError
+
+    cpdef void forget(self, int rank) except *:
+        """Nothing will be sent to it again."""
 
 
 @cython.final
@@ -132,11 +135,12 @@ cdef class ZmqWire(Wire):
     cdef void* router
     cdef int threads
     cdef Flusher flusher
-    cdef list endpoints, options
+    cdef readonly dict endpoints
+    cdef list options
     cdef dict dealers, loans
     cdef Part[3] parts  # Whatever is skipped, the head and the body.
 
-    def __init__(self, str library, size_t context, size_t router, endpoints, options, int threads):
+    def __init__(self, str library, size_t context, size_t router, options, int threads):
         cdef void* handle = dlopen(os.fsencode(library), RTLD_NOW)
         cdef void* function
         for index, name in enumerate(FUNCTIONS):
@@ -145,7 +149,7 @@ cdef class ZmqWire(Wire):
                 raise OSError(f"zmq_{name} cannot be found through {library}; install pyzmq from a wheel")
             (<void**>&zmq)[<int>index] = function
         self.context, self.router, self.threads = <void*>context, <void*>router, threads
-        self.endpoints, self.options = [endpoint.encode() for endpoint in endpoints], list(options)
+        self.endpoints, self.options = {}, list(options)
         self.flusher = Flusher()
         self.flusher.send, self.flusher.flags = zmq.send, ZMQ_DONTWAIT
         self.dealers, self.loans = {}, {}
@@ -173,19 +177,19 @@ cdef class ZmqWire(Wire):
 
     cdef bint dial(self, void* socket, int peer) except -1:
         cdef bytes value
-        cdef uint64_t thread = 1 << (peer % len(self.endpoints) + peer // len(self.endpoints)) % self.threads
+        cdef uint64_t thread = 1 << (peer % ROUTES_OF_A_STRIPE + peer // ROUTES_OF_A_STRIPE) % self.threads
         for option, value in self.options:
             if zmq.setsockopt(socket, option, <char*>value, len(value)) < 0:
                 return False
         if zmq.setsockopt(socket, ZMQ_AFFINITY, &thread, sizeof(thread)) < 0:
             return False
-        while zmq.connect(socket, self.endpoints[peer % len(self.endpoints)]) < 0:
+        while zmq.connect(socket, self.endpoints[peer % ROUTES_OF_A_STRIPE]) < 0:
             if errno != EINTR:
                 return False
         return True
 
     cpdef void connect(self, int peer) except *:
-        if peer >= len(self.endpoints) and spare_descriptors() < DESCRIPTORS_LEFT_ALONE:
+        if peer >= ROUTES_OF_A_STRIPE and spare_descriptors() < DESCRIPTORS_LEFT_ALONE:
             raise OSError(EMFILE, "a further connection could take a descriptor that is needed")
         if self.dealer(peer) == NULL:
             fail(f"open a socket to rank {peer} (each peer takes about 3 file descriptors; see ulimit -n)")
@@ -283,6 +287,9 @@ cdef class ZmqWire(Wire):
         if socket != NULL:
             zmq.setsockopt(socket, ZMQ_LINGER, &linger, sizeof(linger))
             zmq.close(socket)
+
+    cpdef void forget(self, int rank) except *:
+        self.endpoints.pop(rank, None)
 
     def close(self):
         """Closes every DEALER, with the linger that its options gave it."""

@@ -11,7 +11,7 @@ from tagwire._engine import collective_tags
 from tagwire._engine.operation import Operation, Scope
 from tagwire._native import buffers, headers, sites, states
 from tagwire._native.buffers import Buffer
-from tagwire._progress import calls, placement, spinning, waiting
+from tagwire._progress import calls, spinning, waiting
 from tagwire._progress.loop import ProgressLoop
 from tagwire._progress.teams import Routine, Team
 
@@ -69,11 +69,7 @@ class Communicator(Team):
         self.no_process = self.operation(states.RECEIVE, states.PROC_NULL, 0, False)
         """What every receive or probe from PROC_NULL finds."""
         self.no_process.tag, self.no_process.done = states.ANY_TAG, True
-        shm = self.loop.transports.shm
-        self.shares_memory = shm is not None and set(shm.local_ranks).issuperset(self.members)
-        if self.shares_memory and self.loop.oversubscribed:
-            self.shared_cores = session.config.cores
-        self.boundaries = placement.node_boundaries(self.members, session.config.first_ranks)
+        self.shares_memory, self.shared_cores, self.boundaries = session.worlds.placement_of(self.members)
         session.comms[context] = self
         now = self.loop.begin_call()
         try:

@@ -18,12 +18,15 @@ cdef bint may_move = tuning.MOVE_CORES
 
 @cython.final
 cdef class Cores:
-    def __init__(self, int local_rank, int local_size, int cores, list wire_threads):
-        self.count, self.wire_threads, self.current = cores, wire_threads if may_move else [], -1
+    def __init__(self, int local_rank, int local_size, int cores):
+        self.count, self.wire_threads, self.current = cores, [], -1
         # With cores to spare there is no home, or every job would make for the first few.
         self.home = local_rank % cores if may_move and local_size >= cores else -1
         # The more ranks share a core, the longer a turn of them all takes, even if none computes.
         self.patience = max(1, local_size // cores // RANKS_IN_A_SHORT_TURN)
+
+    def note_wire_threads(self, list threads):
+        self.wire_threads = threads if may_move else []
 
     cdef void avoid_crowding(self, int64_t began, int64_t now) noexcept nogil:
         """The kernel likes to wake a rank on its waker's core, where the two then take turns though others are idle."""

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVarTuple
 
 from tagwire._engine.engine import Engine
 from tagwire._engine.operation import Operation
@@ -8,6 +8,8 @@ from tagwire._progress.cores import Cores
 from tagwire._progress.polls import Polls
 from tagwire._progress.waiters import Waiter
 from tagwire._transport.selection import Transports
+
+_Arguments = TypeVarTuple("_Arguments")
 
 class ProgressLoop:
     engine: Engine
@@ -19,18 +21,13 @@ class ProgressLoop:
     has_native_callers: bool
     callbacks_running: int
     oversubscribed: bool
-    def __init__(
-        self,
-        engine: Engine,
-        transports: Transports,
-        cores: Cores,
-        eventfd: int,
-        wire_descriptor: int,
-        oversubscribed: bool,
-    ) -> None: ...
+    def __init__(self, engine: Engine, transports: Transports, cores: Cores, eventfd: int) -> None: ...
+    def change(self, step: Callable[[*_Arguments], object], *arguments: *_Arguments) -> None: ...
+    def choose_waiting(self, wire_descriptor: int, oversubscribed: bool) -> None: ...
     def catch_up(self) -> bool: ...
     def drain(self) -> None: ...
     def await_deliveries(self, timeout: float | None) -> None: ...
+    def world_ended(self, first: int, end: int) -> None: ...
     def peer_ended(self, rank: int, died: bool) -> None: ...
     def revoke(self, context: int) -> None: ...
     def decide(self, vote: Operation, decision: object) -> None: ...

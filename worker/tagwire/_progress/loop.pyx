@@ -90,17 +90,30 @@ cdef bint is_native_thread() noexcept:
 
 @cython.final
 cdef class ProgressLoop:
-    def __init__(self, Engine engine, Transports transports, Cores cores, int eventfd, int wire_descriptor, bint oversubscribed):
+    def __init__(self, Engine engine, Transports transports, Cores cores, int eventfd):
         self.engine, self.transports, self.cores, self.metrics = engine, transports, cores, engine.metrics
-        self.inbox = None if transports.shm is None else transports.shm.inbox
-        self.eventfd, self.wire_descriptor, self.oversubscribed = eventfd, wire_descriptor, oversubscribed
-        self.spin_ns = cores.patience * tuning.SPIN_NS
-        if wire_descriptor >= 0:
-            self.spin_ns = 0 if oversubscribed else tuning.ZMQ_SPIN_NS
+        self.eventfd, self.wire_descriptor = eventfd, -1
         self.wakeup = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self.waits, self.times = {}, WaitTimes(engine)
         self.polls, self.main_thread = Polls(engine, self.times), self.times.main_thread
         defer_signal_handlers()
+
+    def change(self, step, *arguments):
+        """Takes a step that changes the engine's peers or its transports. It must be compiled, as it has the lock."""
+        cdef int64_t now = self.begin_call()
+        try:
+            step(*arguments)
+            self.inbox = None if self.transports.shm is None else self.transports.shm.inbox
+        finally:
+            self.end_news(now)
+
+    def choose_waiting(self, int wire_descriptor, bint oversubscribed):
+        cdef int64_t now = self.begin_call()
+        self.wire_descriptor, self.oversubscribed = wire_descriptor, oversubscribed
+        self.spin_ns = self.cores.patience * tuning.SPIN_NS
+        if wire_descriptor >= 0:
+            self.spin_ns = 0 if oversubscribed else tuning.ZMQ_SPIN_NS
+        self.end_news(now)
 
     def drain(self):
         cdef int64_t now = self.begin_call()
@@ -120,6 +133,13 @@ cdef class ProgressLoop:
         cdef int64_t now = self.begin_call()
         try:
             self.transports.peer_ended(self.engine, rank, died, now)
+        finally:
+            self.end_news(now)
+
+    def world_ended(self, int first, int end):
+        cdef int64_t now = self.begin_call()
+        try:
+            self.transports.world_ended(self.engine, first, end, now)
         finally:
             self.end_news(now)
 

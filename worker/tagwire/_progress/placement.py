@@ -1,18 +1,16 @@
 """How a communicator's ranks lie on workers."""
 
-from bisect import bisect
 from collections.abc import Sequence
 
 from tagwire import _tuning as tuning
 
 
-def node_boundaries(members: Sequence[int], first_ranks: Sequence[int]) -> tuple[int, ...]:
-    """Where each run of `members` on one worker begins, and their count. Empty if there is one run, or none of two."""
-    if len(first_ranks) < 2 or not tuning.TWO_LEVELS:
+def node_boundaries(workers: Sequence[int]) -> tuple[int, ...]:
+    """Where each run of members on one worker begins, and their count. Empty if there is one run, or none of two."""
+    if not tuning.TWO_LEVELS:
         return ()
-    workers = [bisect(first_ranks, member) for member in members]
-    changes = [place for place in range(1, len(members)) if workers[place] != workers[place - 1]]
-    return useful_boundaries(changes, len(members))
+    changes = [place for place in range(1, len(workers)) if workers[place] != workers[place - 1]]
+    return useful_boundaries(changes, len(workers))
 
 
 def useful_boundaries(changes: Sequence[int], size: int) -> tuple[int, ...]:

@@ -13,7 +13,7 @@ from tagwire._engine.matching import EVERY_BIT
 from tagwire._engine.partition_tags import POST, name_of_part
 from tagwire._native import headers, locks, metrics, states
 from tagwire._progress.pending import MESSAGE, Pending
-from tagwire_common.protocol.views import PROTOCOLS, Collective, Envelope, LockEntry, LockTable, WantedLock
+from tagwire_common.protocol.views import PROTOCOLS, WHOLE_JOB, Collective, Envelope, LockEntry, LockTable, WantedLock
 
 UNKNOWN = Envelope("unknown", 0, None, None)
 
@@ -42,6 +42,9 @@ def envelope_of(entry: Pending, now_ns: int = 0) -> Envelope:
         return replace(base, nbytes=entry.nbytes, protocol=PROTOCOLS[entry.protocol], site=entry.site)
     if entry.kind == states.AGREEMENT:
         return replace(base, kind="agree", tag=None)
+    if entry.kind in (states.ACCEPT, states.CONNECT):
+        awaited = "Connect" if entry.kind == states.ACCEPT else "Accept"
+        return Envelope("port", WHOLE_JOB, None, entry.tag, part=awaited, age=age)
     if entry.kind == states.ACCESS:
         return replace(base, kind="access", tag=None, state="moving")
     if entry.kind == states.LOCK:  # It is `moving` until the broker has found who stands in its way.

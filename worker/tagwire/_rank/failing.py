@@ -44,7 +44,7 @@ def show_crashes() -> None:
 
 def hasten_exit(defer: Callable[[Callable[[], None]], None]) -> None:
     """A failed rank has little time, so its exit handlers and files must not wait behind its threads and children."""
-    _flush_files()
+    flush_files()
     if threading := sys.modules.get("threading"):
         vars(threading)["_shutdown"] = lambda: None
     if "multiprocessing.util" in sys.modules:  # Its exit handler joins the children.
@@ -108,7 +108,7 @@ def _is_stderr_redirected() -> bool:
         return True
 
 
-def _flush_files() -> None:
+def flush_files() -> None:
     """Ahead of the exit, which a handler may hold up for good, and an abort skips. Pipes and sockets could block."""
     for file in [each for each in gc.get_objects() if type(each) in _BUFFERED_FILES]:
         with contextlib.suppress(Exception):

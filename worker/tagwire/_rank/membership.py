@@ -4,7 +4,8 @@ import contextlib
 import os
 import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -19,10 +20,14 @@ _decode = msgspec.msgpack.Decoder(control.ToRank).decode
 _decode_as_worker = msgspec.msgpack.Decoder(control.FromRank).decode
 
 
+class News(NamedTuple):
+    message: control.ToRank
+    descriptors: Sequence[int] = ()
+
+
 class WorkerConnection:
-    def __init__(self, connection: socket.socket, size: int, stack_pipe: int, defer: Defer) -> None:
+    def __init__(self, connection: socket.socket, stack_pipe: int, defer: Defer) -> None:
         self._connection = connection
-        self.size = size
         self.defer = defer
         """For whatever is slow or waits for the worker, which the thread that listens must never do."""
         self._writer = FrameWriter(connection.fileno(), defer)
@@ -43,9 +48,11 @@ class WorkerConnection:
         if not reports.attempt(send) and otherwise is not None:
             reports.attempt(lambda: self.tell(otherwise))
 
-    def listen(self) -> control.ToRank | None:
+    def listen(self) -> News | None:
         """The worker's next message, or None once it is gone."""
-        return receive(self._connection)
+        if (message := receive(self._connection)) is None:
+            return None
+        return News(message, _receive_descriptors(self._connection, control.descriptors_after(message)))
 
     def hang_up(self) -> None:
         """Wakes the thread that listens, which then closes the connection."""
@@ -62,10 +69,14 @@ class Membership(WorkerConnection):
 
     def __init__(self, connection: socket.socket, config: control.RankConfig, defer: Defer) -> None:
         self.config = config
-        places = len(config.local_ranks)
-        memory, pipe, *rest = _receive_descriptors(connection, 2 + places + bool(config.endpoints))
-        self.descriptors = control.Descriptors(memory, pipe, rest[:places], rest[-1] if config.endpoints else None)
-        super().__init__(connection, config.size, pipe, defer)
+        self.memory, pipe, *self.eventfds = _receive_descriptors(connection, 2 + len(config.local_ranks))
+        super().__init__(connection, pipe, defer)
+        self.first_news: list[News] = []
+        """It is heard before the engine runs, since a rank drops the frames of those that it does not know."""
+        while news := self.listen():
+            self.first_news.append(news)
+            if isinstance(news.message, control.Roster):
+                break
 
 
 def attach(ticket: str, executor: Callable[[], Defer]) -> WorkerConnection | None:
@@ -73,7 +84,7 @@ def attach(ticket: str, executor: Callable[[], Defer]) -> WorkerConnection | Non
     connection, answer = _greet(ticket, provisional=True)
     if not isinstance(answer, control.Attached):
         return None
-    return WorkerConnection(connection, answer.size, _receive_descriptors(connection, 1)[0], executor())
+    return WorkerConnection(connection, _receive_descriptors(connection, 1)[0], executor())
 
 
 def claim(ticket: str, executor: Callable[[], Defer]) -> Membership | None:

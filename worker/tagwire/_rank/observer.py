@@ -35,7 +35,7 @@ class Observer:
         mistakes.on_new = self._take_mistake
         if config.check:
             usage.enable()
-            steps.start(config.size)
+            steps.start(config.world.crowd)
         if config.check or config.profile:
             self._start_thread()
 

@@ -8,23 +8,29 @@ import contextlib
 import os
 import signal
 import sys
+from _queue import SimpleQueue
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
 from tagwire._progress import threads
 from tagwire._rank import collector, destructors, failing, membership, reports, require_native, stacks
-from tagwire._rank.membership import Defer, Membership, WorkerConnection
+from tagwire._rank.membership import Defer, Membership, News, WorkerConnection
+from tagwire_common.errors import Error
 from tagwire_common.protocol import control
+from tagwire_common.protocol.requests import Answer, Call
 from tagwire_common.protocol.views import RankView
 from tagwire_common.text import printable
 
 if TYPE_CHECKING:
+    from tagwire._engine.operation import Operation
     from tagwire._progress.communicator import Communicator
     from tagwire._rank.session import Session
+    from tagwire._rank.standalone import Launcher
 
 _LONGEST_TRACEBACK = 64 << 10
 _LAST_MESSAGES_SECONDS = 0.3
+_LAUNCHER_IS_GONE = "the launcher that tagwire had started for this process's children has ended"
 
 
 class _Process:
@@ -37,8 +43,11 @@ class _Process:
         """The provisional one, and after joining the membership."""
         self.membership: Membership | None = None
         self.session: Session | None = None
-        self.early_news: list[control.ToRank] = []
+        self.early_news: list[News] = []
         self.last_calls: list[Callable[[], None]] = []
+        self.launcher: Launcher | None = None
+        """Of a process that ran alone until it needed a job."""
+        self.job_status: SimpleQueue[int] = SimpleQueue()
 
     def executor(self) -> Defer:
         return self.connection.defer if self.connection else threads.start_executor()
@@ -61,6 +70,50 @@ def world() -> Communicator:
 def config() -> control.RankConfig:
     """What this rank was told of its job."""
     return (_process.session or _start_session()).config
+
+
+def worker() -> int:
+    """A number that the ranks of a job have in common if they share a worker."""
+    return (_process.session or _start_session()).worlds.worker
+
+
+def encrypts() -> bool:
+    """Whether what this rank sends over ZeroMQ is encrypted."""
+    return (_process.session or _start_session()).worlds.encrypts
+
+
+def universe_size() -> int:
+    """A process that runs alone could have a rank on each core. MPICH's variable is the way to say otherwise."""
+    if _process.membership is not None and _process.launcher is None:
+        return _process.membership.config.universe_size
+    from tagwire_common.system.cpus import usable_cores
+
+    asked = os.environ.get("MPIEXEC_UNIVERSE_SIZE", "")
+    return (asked.isdecimal() and int(asked)) or usable_cores()
+
+
+def ask(call: Call, request: Operation | None) -> int:
+    """As `Session.ask`. A process that runs alone first gets a job of its own."""
+    process, session = _process, _process.session or _start_session()
+    try:
+        with process.lock:
+            if process.membership is None:
+                _start_own_job(process, session)
+            elif process.connection is None:
+                raise Error(_LAUNCHER_IS_GONE)
+        return session.ask(call, request)
+    except UnicodeEncodeError as error:
+        why = f"{error.object[:200]!r} is not valid UTF-8, so it cannot be passed on"
+    except (Error, OSError, ValueError) as error:
+        why = str(error)
+    if request is not None:
+        session.loop.decide(request, Answer(session.config.rank, 0, "spawn", why))
+    return 0
+
+
+def environment_at_launch() -> dict[str, str] | None:
+    """That which a process that ran alone has given to its launcher, and so to whatever it spawns."""
+    return _process.launcher.environment if _process.launcher else None
 
 
 def before_leaving(call: Callable[[], None]) -> None:
@@ -141,6 +194,39 @@ def _join(process: _Process) -> None:
         _adopt(process, claimed)
 
 
+def _start_own_job(process: _Process, session: Session) -> None:
+    from tagwire._rank.standalone import Launcher
+
+    launcher = Launcher(session.segment)
+    try:
+        claimed = membership.claim(launcher.ticket(), process.executor)
+        if claimed is None:
+            raise Error(_LAUNCHER_IS_GONE)
+    except BaseException:
+        launcher.close()
+        raise
+    process.launcher, process.membership, process.connection = launcher, claimed, claimed
+    session.adopt(claimed)
+    if not launcher.is_interactive:
+        failing.watch_for_failure(report_failure, _report_exit)
+    threads.start(lambda: _listen(process, claimed))
+
+
+def _outlive_own_job(process: _Process, launcher: Launcher) -> None:
+    """A script ends with its job, as under `tagwire run`. At a prompt, the calls that depend on the job raise."""
+    status = launcher.await_status()
+    with process.lock:
+        if not (process.left or process.failed or launcher.is_interactive):
+            _flush_output()
+            failing.flush_files()
+            os._exit(status)
+        process.connection = None
+        if process.session and not process.left:
+            process.session.hear(News(control.PeersEnded()))
+            process.session.refuse_requests(_LAUNCHER_IS_GONE)
+    process.job_status.put(status)
+
+
 def _is_multiprocessing_child() -> bool:
     """Such a child, and the fork server too, imports the program again before it knows its parent."""
     if (module := sys.modules.get("multiprocessing.process")) is None:
@@ -173,15 +259,17 @@ def _listen(process: _Process, connection: WorkerConnection) -> None:
         with process.lock:
             if process.left:
                 continue
-            if isinstance(news, control.Inspect):
-                connection.defer(partial(_answer, process, connection, news.nonce))
-            elif isinstance(news, control.ReadAhead):
+            if isinstance(news.message, control.Inspect):
+                connection.defer(partial(_answer, process, connection, news.message.nonce))
+            elif isinstance(news.message, control.ReadAhead):
                 threads.start(partial(_give_back_input, connection))  # It waits if the program is reading.
             elif process.session:
                 process.session.hear(news)
             else:
                 process.early_news.append(news)
-    if process.connection is connection:  # Without its worker, nobody would ever end this rank.
+    if process.launcher:
+        _outlive_own_job(process, process.launcher)
+    elif process.connection is connection:  # Without its worker, nobody would ever end this rank.
         os.kill(os.getpid(), signal.SIGKILL)
     connection.close()
 
@@ -189,9 +277,7 @@ def _listen(process: _Process, connection: WorkerConnection) -> None:
 def _answer(process: _Process, connection: WorkerConnection, nonce: int) -> None:
     """The worker keeps a question open until it has an answer, so a failure must give one too."""
     with collector.held_off():
-        connection.report(
-            lambda: control.Report(nonce, _view(process.session, connection.size)), control.Report(nonce, None)
-        )
+        connection.report(lambda: control.Report(nonce, _view(process.session)), control.Report(nonce, None))
 
 
 def _give_back_input(connection: WorkerConnection) -> None:
@@ -200,14 +286,14 @@ def _give_back_input(connection: WorkerConnection) -> None:
     connection.report(lambda: control.ReadAhead(read_ahead.take_line()), control.ReadAhead())
 
 
-def _view(session: Session | None, size: int) -> RankView:
+def _view(session: Session | None) -> RankView:
     if session:
         from tagwire._rank.inspection import view
 
         session.send_trace()
         return view(session)
     program = stacks.program_threads(stacks.frames_of_other_threads(), {})
-    return RankView(program, [], [], [], [], [], 0, stacks.alarm_armed(), [0] * size, [0] * size)
+    return RankView(program, [], [], [], [], [], 0, stacks.alarm_armed(), {}, {})
 
 
 class _AfterExitHandlers:
@@ -247,8 +333,19 @@ def _leave(process: _Process) -> None:
         with process.lock:
             process.left = True
         process.session.leave(drained=not process.failed)
+        if process.launcher:
+            _await_own_job(process, process.launcher)
     except KeyboardInterrupt:
         os._exit(128 + signal.SIGINT)
+
+
+def _await_own_job(process: _Process, launcher: Launcher) -> None:
+    """What it has spawned may still be at work, and may yet fail."""
+    launcher.note_leaving()
+    status = process.job_status.get()
+    if status and not (process.failed or launcher.is_interactive):
+        failing.flush_files()
+        os._exit(status)
 
 
 def _flush_output() -> None:
@@ -264,6 +361,8 @@ def _become_a_stranger() -> None:
     threads.own.clear()
     if parent.connection:  # Held open, it would keep the worker from noticing the parent's end.
         parent.connection.close()
+    if parent.launcher:
+        parent.launcher.close()
     if parent.session:
         parent.session.loop.close("a forked child cannot use its parent's communicators", forked=True)
 

@@ -1,8 +1,10 @@
-"""The worker's side of a job's shared memory."""
+"""The worker's side of a world's shared memory."""
 
 import os
 import time
 from collections.abc import Callable
+from itertools import compress
+from typing import Self
 
 import msgspec
 
@@ -13,24 +15,29 @@ from tagwire_common.protocol.views import Histogram, Telemetry, Wait
 
 
 class Segment:
-    """A memfd with the rings and telemetry of a job's ranks on one worker, and an eventfd for each of them."""
+    """A memfd with the rings and telemetry of a world's ranks on one worker, and an eventfd for each of them."""
 
-    def __init__(self, local_ranks: int, size: int) -> None:
-        self._layout = layout.Layout(local_ranks, size)
-        self.eventfds: list[int] = []
-        self.memory = linux.memfd_create(b"tagwire")
+    def __init__(self, memory_layout: layout.Layout, memory: int, eventfds: list[int]) -> None:
+        self._layout = memory_layout
+        self.memory = memory
+        self.eventfds = eventfds
+
+    @classmethod
+    def create(cls, local_size: int, elders: int = 0) -> Self:
+        segment = cls(layout.Layout(local_size, elders), linux.memfd_create(b"tagwire"), [])
         try:
-            os.ftruncate(self.memory, self._layout.total_bytes)
-            for _ in range(local_ranks):
-                self.eventfds.append(os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC))
+            os.ftruncate(segment.memory, segment._layout.total_bytes)
+            for _ in range(local_size):
+                segment.eventfds.append(os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC))
         except OSError:
-            self.close()
+            segment.close()
             raise
+        return segment
 
-    def read(self, local_rank: int) -> Telemetry:
-        """The telemetry of the rank at `local_rank` in `RankConfig.local_ranks`."""
+    def read(self, local_rank: int, size: int) -> Telemetry:
+        """The telemetry of the rank at `local_rank` in `RankConfig.local_ranks`, in a job of that size."""
         start = self._layout.telemetry(local_rank)
-        block = os.pread(self.memory, self._layout.telemetry_bytes, start)
+        block = os.pread(self.memory, layout.telemetry_bytes(size), start)
         return decode_telemetry(block, lambda: os.pread(self.memory, 8, start + 8 * layout.WAIT_WORD))
 
     def is_waiting(self, local_rank: int) -> bool:
@@ -60,8 +67,12 @@ def decode_telemetry(block: bytes, wait_version_now: Callable[[], bytes] | None 
         histograms=histograms,
         waited_ns=words[layout.WAITED_WORD],
         wait=_decode_wait(block, words, wait_version_now),
-        **{name: words[layout.PEERS_WORD + index :: stride] for index, name in enumerate(layout.PEER_FIELDS)},
+        **{name: _by_peer(words[layout.PEERS_WORD + index :: stride]) for index, name in enumerate(layout.PEER_FIELDS)},
     )
+
+
+def _by_peer(counts: list[int]) -> dict[int, int]:
+    return dict(zip(compress(range(len(counts)), counts), filter(None, counts), strict=True))
 
 
 def _decode_wait(block: bytes, words: list[int], version_now: Callable[[], bytes] | None) -> Wait | None:

@@ -1,21 +1,20 @@
 """The running engine of one rank: put together from its RankConfig, told of its peers' fates, and wound up."""
 
 import contextlib
+import itertools
 import mmap
 import os
 import time
 import weakref
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
-from tagwire import _tuning as tuning
 from tagwire._engine.engine import Engine
 from tagwire._engine.operation import Operation
 from tagwire._engine.wheel import TimerWheel
-from tagwire._native import sites
-from tagwire._native.allocator import keep_freed_memory
+from tagwire._native import headers, sites
 from tagwire._native.metrics import Metrics
 from tagwire._progress import calls, exceptions, threads
 from tagwire._progress.background import Background
@@ -24,50 +23,44 @@ from tagwire._progress.cores import Cores
 from tagwire._progress.loop import ProgressLoop
 from tagwire._progress.waiters import Waiter
 from tagwire._rank import OWN_FILES, inspection, reports
-from tagwire._rank.layout import Layout
-from tagwire._rank.membership import Membership
+from tagwire._rank.layout import TELEMETRY_ROOM, Layout
+from tagwire._rank.membership import Membership, News
 from tagwire._rank.observer import Observer
+from tagwire._rank.segment import Segment
 from tagwire._rank.tracing import Tracer
-from tagwire._transport.frames import FramedTransport, window_for
+from tagwire._rank.worlds import Mapped, Worlds
 from tagwire._transport.selection import Transports
 from tagwire._transport.send_queue import Backlog
-from tagwire._transport.shm import Policy, ShmTransport
 from tagwire_common.protocol import control
+from tagwire_common.protocol.requests import Answer, Call, Request
 
-if TYPE_CHECKING:
-    from tagwire._transport.zmq import Sockets
-
-_ALONE = control.RankConfig(job="", rank=0, size=1, local_ranks=[0])
+_ALONE = control.RankConfig(job="", rank=0, world=control.World(0, 1, 1, [0], [0]), local_ranks=[0], places=[0])
 
 
 class Session:
     def __init__(self, membership: Membership | None) -> None:
         self._membership = membership
         self.config = config = membership.config if membership else _ALONE
-        self._sockets: Sockets | None = None
         self._tracer = Tracer(membership) if membership and config.trace else None
         self._votes: dict[tuple[int, int], Operation] = {}
+        self._requests: dict[int, Operation] = {}
+        self._request_numbers = itertools.count(1)
         self.comms: weakref.WeakValueDictionary[int, Communicator] = weakref.WeakValueDictionary()
         self.schedules: set[Any] = set()
-
-        local_rank = config.local_ranks.index(config.rank)
-        layout = Layout(len(config.local_ranks), config.size)
-        memory = mmap.mmap(membership.descriptors.memory if membership else -1, layout.total_bytes)
-        self._memory, self._layout = memory, layout
-        eventfds = membership.descriptors.eventfds if membership else [os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)]
-        telemetry = memoryview(memory)[layout.telemetry(local_rank) :][: layout.telemetry_bytes]
-        counts = Metrics(config.size, telemetry)
+        local_rank, layout = config.local_ranks.index(config.rank), Layout(len(config.local_ranks), len(config.elders))
+        # A process that runs alone has a memfd too, for the ranks that it may spawn.
+        self.segment = Segment(layout, membership.memory, membership.eventfds) if membership else Segment.create(1)
+        memory, eventfds = mmap.mmap(self.segment.memory, layout.rings_end), self.segment.eventfds
+        counts = Metrics(mmap.mmap(self.segment.memory, TELEMETRY_ROOM, offset=layout.telemetry(local_rank)))
         now = time.monotonic_ns()
-        wheel, backlog = TimerWheel(counts, now), Backlog(counts, now)
-        shm = self._open_shared_memory(backlog, memory, layout, eventfds)
-        transports = Transports(config.rank, backlog, shm, self._open_sockets(backlog, wheel, counts))
-        engine = Engine(config.rank, config.size, transports, wheel, counts, config.eager_limit, config.receive_budget)
-
-        wire_descriptor = self._sockets.descriptor if self._sockets else -1
-        cores = Cores(local_rank, layout.local_size, config.cores, self._sockets.threads if self._sockets else [])
-        self.loop = ProgressLoop(
-            engine, transports, cores, eventfds[local_rank], wire_descriptor, config.oversubscribed
-        )
+        wheel, transports = TimerWheel(counts, now), Transports(config.rank, Backlog(counts, now), None, None)
+        engine = Engine(config.rank, transports, wheel, counts, config.eager_limit, config.receive_budget)
+        cores = Cores(local_rank, layout.local_size, config.cores)
+        self.loop = ProgressLoop(engine, transports, cores, eventfds[local_rank])
+        own = Mapped(config.local_ranks, layout, memory, eventfds, config.oversubscribed)
+        self.worlds = Worlds(config, own, self.loop, cores)
+        for news in membership.first_news if membership else ():
+            self.hear(news)
         self.loop.describe_wait = self._describe_wait
         sites.own_files = OWN_FILES
         if self._tracer:
@@ -79,37 +72,69 @@ class Session:
         if membership:
             exceptions.watch(engine)
         self.background = Background(self.loop)
-        self.world = Communicator(self, 0, range(config.size), "world")
+        name = f"the world of rank {config.world.first}" if config.world.first else "world"
+        # The lowest bits of a context are flags. Those of other communicators are hashes, and hardly ever as small.
+        self.world = Communicator(self, config.world.first * 2 * headers.PARTITIONED, config.world.ranks, name)
         threads.start(self.background.run)
 
-    def hear(self, news: control.ToRank) -> None:
-        if isinstance(news, control.PeerLeft | control.PeerDied) and news.rank != self.config.rank:
-            self.loop.peer_ended(news.rank, isinstance(news, control.PeerDied))
-        elif isinstance(news, control.PeersEnded):
-            for rank in range(self.config.size):
-                self.hear(control.PeerDied(rank))
-        elif isinstance(news, control.Revoke):
-            self.loop.revoke(news.context)
-        elif isinstance(news, control.Decision) and (vote := self._votes.pop((news.context, news.round), None)):
-            self.loop.decide(vote, news)
+    def adopt(self, membership: Membership) -> None:
+        """A process that ran alone has become the first rank of a job."""
+        self._membership = membership
+        self.config = self.worlds.config = membership.config
+        for descriptor in (membership.memory, *membership.eventfds):  # They are its own.
+            os.close(descriptor)
+        for news in membership.first_news:
+            self.hear(news)
 
-    def counters_of(self, rank: int) -> memoryview | None:
-        """Memory for a world rank to divide up, if this one shares memory with it."""
-        if self.loop.transports.shm is None or rank not in self.config.local_ranks:
-            return None
-        return memoryview(self._memory)[self._layout.counters(self.config.local_ranks.index(rank))]
+    def hear(self, news: News) -> None:
+        match message := news.message:
+            case control.PeerLeft(rank) | control.PeerDied(rank) if self.config.rank != rank < self.loop.engine.size:
+                self.loop.peer_ended(rank, isinstance(message, control.PeerDied))
+            case control.PeersEnded():
+                for rank in self.worlds.ranks:
+                    self.hear(News(control.PeerDied(rank)))
+            case control.Revoke(context):
+                self.loop.revoke(context)
+            case control.Decision(context, round) if vote := self._votes.pop((context, round), None):
+                self.loop.decide(vote, message)
+            case Answer(number=number) if request := self._requests.pop(number, None):
+                self.loop.decide(request, message)
+            case control.Neighbours():
+                self.worlds.take_neighbours(message, news.descriptors)
+            case control.Listener(encrypt):
+                self.worlds.take_listener(news.descriptors[0], encrypt)
+            case control.Roster():
+                self.worlds.take_roster(message)
+
+    def ask(self, call: Call, request: Operation | None) -> int:
+        """The `request` is done when its result is the `Answer`. Returns its number."""
+        assert self._membership is not None
+        number = next(self._request_numbers)
+        if request is not None:
+            self._requests[number] = request
+        try:
+            self._membership.tell(Request(number, call))
+        except Exception:
+            self._requests.pop(number, None)
+            raise
+        return number
+
+    def refuse_requests(self, why: str) -> None:
+        """Nobody is left to answer them."""
+        for number in list(self._requests):
+            self.hear(News(Answer(self.config.rank, number, "spawn", why)))
 
     def revoke(self, context: int) -> None:
         if self._membership:
             self._membership.tell(control.Revoke(context))
-        self.hear(control.Revoke(context))
+        self.hear(News(control.Revoke(context)))
 
     def vote(self, decision: Operation, round: int, members: Sequence[int], flag: int, known_failed: list[int]) -> None:
         self._votes[decision.context, round] = decision
         if self._membership and len(members) > 1:
             self._membership.tell(control.Vote(decision.context, round, list(members), flag, known_failed))
         else:
-            self.hear(control.Decision(decision.context, round, flag, []))
+            self.hear(News(control.Decision(decision.context, round, flag, [])))
 
     def leave(self, drained: bool) -> None:
         assert self._membership is not None
@@ -123,41 +148,9 @@ class Session:
             self._membership.report(
                 lambda: control.Leaving(inspection.unreceived(engine, self.config.check)), control.Leaving([])
             )
-            if self._sockets and self.loop.transports.framed:
+            if self.worlds.sockets and self.loop.transports.framed:
                 self.loop.transports.framed.acknowledge_all()
-                self._sockets.close()
-
-    def _open_shared_memory(
-        self, backlog: Backlog, memory: mmap.mmap, layout: Layout, eventfds: list[int]
-    ) -> ShmTransport | None:
-        config = self.config
-        if config.transport == "zmq" or layout.local_size == 1:
-            return None
-        from tagwire._native.remote import open_memory
-
-        policy = Policy(config.oversubscribed)
-        shm = ShmTransport(backlog, memory, layout, config.local_ranks, config.rank, eventfds, policy)
-        if policy.single_copy:
-            open_memory(shm.inbox, config.worker_pid)
-        return shm
-
-    def _open_sockets(self, backlog: Backlog, wheel: TimerWheel, counts: Metrics) -> FramedTransport | None:
-        config = self.config
-        if self._membership is None or (listener := self._membership.descriptors.listener) is None:
-            return None
-        from tagwire._transport.zmq import Sockets, incarnation_of, io_threads
-
-        keep_freed_memory()
-        stripes = io_threads(config.cores, len(config.local_ranks))
-        self._sockets = Sockets(listener, config.endpoints, config.secret, config.encrypt, stripes, counts)
-        threads.start(self._sockets.authenticate)
-        threads.start(self._sockets.wire.run_flusher)
-        window = window_for(config.receive_budget, config.size)
-        incarnation = incarnation_of(config.secret)
-        # Short chunks let one end decrypt while the other still encrypts, and stay in the cache for libzmq's copies.
-        chunk = tuning.ENCRYPTED_CHUNK_BYTES if config.encrypt else tuning.CHUNK_BYTES
-        wire = self._sockets.wire
-        return FramedTransport(backlog, wheel, wire, config.rank, config.size, incarnation, window, chunk, stripes)
+                self.worlds.sockets.close()
 
     def _describe_wait(self, waiter: Waiter) -> bytes:
         return reports.attempt(lambda: self._note_long_wait(waiter)) or b""

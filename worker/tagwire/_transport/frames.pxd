@@ -3,6 +3,7 @@ from libc.stdint cimport int64_t
 
 cimport tagwire._native.headers as headers
 cimport tagwire._native.metrics as metrics
+cimport tagwire._native.wire as wires
 from tagwire._native.buffers cimport Buffer
 from tagwire._native.headers cimport FrameHeader, Packet
 from tagwire._native.wire cimport Wire
@@ -38,6 +39,7 @@ cdef class FramedConnection(QueuedConnection):
     cdef Frame keep_frame(self, Buffer body, int64_t offset, int64_t length)
     cpdef bint delivered(self) except -1
     cpdef void hurry(self)
+    @cython.locals(stripe=int, connection=FramedConnection)
     cpdef void close(self)
     cdef bint on_frame(self, FrameHeader header, int64_t nbytes) except -1
     cdef void on_timer(self, int kind)
@@ -59,16 +61,18 @@ cdef class FramedTransport:
     cdef readonly Backlog backlog
     cdef TimerWheel wheel
     cdef readonly Wire wire
-    cdef readonly list connections
-    cdef readonly int64_t window, chunk_bytes, streaming_until
+    cdef readonly dict connections, windows
+    cdef readonly int64_t chunk_bytes, streaming_until
     cdef int64_t filled, burst, burst_until
-    cdef int size, stripes, burst_peer
+    cdef int stripes, burst_peer
     cdef bint may_wait
     cdef FramedConnection holder
     cdef Buffer head, bare_head
     cdef FrameHeader outgoing, incoming
     cdef Packet packet
 
+    cpdef void add(self, int first, int end, int64_t window)
+    cdef void remove(self, int rank)
     @cython.locals(connection=FramedConnection, route=int)
     cpdef FramedConnection connection_to(self, int rank, int stripe=*)
     cdef bint poll(self, Engine engine, Operation goal, int64_t now) except -1

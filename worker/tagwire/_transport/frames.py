@@ -12,6 +12,7 @@ from tagwire._engine.engine import Engine
 from tagwire._engine.operation import Operation
 from tagwire._engine.wheel import Timer, TimerWheel
 from tagwire._native import headers, metrics
+from tagwire._native import wire as wires
 from tagwire._native.buffers import Buffer
 from tagwire._native.headers import FrameHeader, Packet
 from tagwire._native.wire import Wire
@@ -23,8 +24,6 @@ HEAD_BYTES = 72 << 10
 APART_FROM = 8 << 10
 """A payload of this size is a part of its own in the frame, so that nothing has to copy it along with the headers."""
 IN_PLACE_FROM = tuning.IN_PLACE_FROM
-MOST_RANKS_WITH_STRIPES = 32
-"""In a larger job the peers already spread the work over the threads, and file descriptors could run out."""
 FRAMES_IN_A_TURN = 256
 BURST_FROM = tuning.BURST_FROM
 BURST_GAP_NS = tuning.BURST_GAP_NS
@@ -42,14 +41,15 @@ def window_for(budget: int, size: int) -> int:
 
 class FramedConnection(QueuedConnection):
     def __init__(self, owner: FramedTransport, peer: int, stripe: int) -> None:
-        QueuedConnection.__init__(self, owner.backlog, metrics.ZMQ, min(LARGEST_CHUNK, owner.window // 2))
+        window = owner.windows[peer]
+        QueuedConnection.__init__(self, owner.backlog, metrics.ZMQ, min(LARGEST_CHUNK, window // 2))
         self.owner = owner
         self.peer = peer
         self.stripe = stripe
-        self.route = peer + stripe * self.owner.size
+        self.route = peer + stripe * wires.ROUTES_OF_A_STRIPE
         """What the wire knows it by."""
         self.stripes: list[FramedConnection] | None = None
-        self.link = Link(owner.window // 2 if stripe else owner.window)
+        self.link = Link(window // 2 if stripe else window)
         self.ack_timer = _ConnectionTimer(self, metrics.ACK_TIMER)
         self.probe_timer = _ConnectionTimer(self, metrics.RETRANSMIT_TIMER)
         self.probe_delay = FIRST_PROBE_NS
@@ -162,7 +162,8 @@ class FramedConnection(QueuedConnection):
         self.owner.wheel.cancel(self.ack_timer)
         self.owner.wheel.cancel(self.probe_timer)
         self.owner.wire.disconnect(self.route)
-        for connection in () if self.stripe else self.owner.connections[self.peer + self.owner.size :: self.owner.size]:
+        for stripe in range(1, 1 if self.stripe else headers.STRIPES):
+            connection = self.owner.connections.get(self.peer + stripe * wires.ROUTES_OF_A_STRIPE)
             if connection is not None:
                 connection.close()
 
@@ -250,22 +251,19 @@ class FramedTransport:
         wheel: TimerWheel,
         wire: Wire,
         rank: int,
-        size: int,
         incarnation: int,
-        window: int,
-        chunk_bytes: int = LARGEST_CHUNK,
+        chunk_bytes: int,
         stripes: int = 1,
     ) -> None:
         self.backlog = backlog
         self.wheel = wheel
         self.wire = wire
-        self.window = window
-        self.size = size
-        self.chunk_bytes = min(chunk_bytes, window // 2)
-        most_stripes = headers.STRIPES if size <= MOST_RANKS_WITH_STRIPES else 1
-        self.stripes = min(stripes, most_stripes)
+        self.windows: dict[int, int] = {}
+        """For each rank that it may exchange frames with. The two ends of a link have the same."""
+        self.chunk_bytes = chunk_bytes
+        self.stripes = min(stripes, headers.STRIPES)
         """How many connections to a peer this rank sends on. It takes any that the peer opens."""
-        self.connections: list[FramedConnection | None] = [None] * (size * most_stripes)
+        self.connections: dict[int, FramedConnection] = {}
         self.head = Buffer(HEAD_BYTES)
         """Where the frame under construction lies. A connection commits it before another puts."""
         self.filled = headers.FRAME_HEADER_BYTES
@@ -284,9 +282,20 @@ class FramedTransport:
         self.incoming = FrameHeader()
         self.packet = Packet()
 
+    def add(self, first: int, end: int, window: int) -> None:
+        for rank in range(first, end):
+            self.windows[rank] = window
+
+    def remove(self, rank: int) -> None:
+        """Its connections have been closed."""
+        self.windows.pop(rank, None)
+        self.wire.forget(rank)
+        for stripe in range(headers.STRIPES):
+            self.connections.pop(rank + stripe * wires.ROUTES_OF_A_STRIPE, None)
+
     def connection_to(self, rank: int, stripe: int = 0) -> FramedConnection:
-        route = rank + stripe * self.size
-        connection = self.connections[route]
+        route = rank + stripe * wires.ROUTES_OF_A_STRIPE
+        connection = self.connections.get(route)
         if connection is None:
             connection = self.connections[route] = FramedConnection(self, rank, stripe)
             connection.closed = stripe > 0 and self.connection_to(rank).closed
@@ -331,18 +340,17 @@ class FramedTransport:
 
     def acknowledge_all(self) -> None:
         self.release()
-        for connection in self.connections:
-            if connection is not None:
-                connection.acknowledge()
+        for connection in self.connections.values():
+            connection.acknowledge()
 
     def _take_frame(self, engine: Engine, now: int) -> bool:
         head, body, header, packet = self.wire.head, self.wire.body, self.incoming, self.packet
         if not header.decode(head) or header.incarnation != self.outgoing.incarnation:
             return False
-        if header.sender >= self.size or header.sender == self.outgoing.sender:
+        if header.sender >= engine.size or header.sender == self.outgoing.sender:
             return False
-        if header.stripe * self.size >= len(self.connections):
-            return False
+        if header.sender not in self.windows:  # Its world has ended, or is not known yet, and then it sends again.
+            return True
         connection = self.connection_to(header.sender, header.stripe)
         if connection.closed or not connection.on_frame(header, head.nbytes + body.nbytes):
             return True

@@ -4,8 +4,8 @@ from collections import deque
 
 from tagwire._engine.engine import Engine
 from tagwire._engine.operation import Operation
-from tagwire._engine.peers import Connection, Connector
-from tagwire._native import headers, metrics
+from tagwire._engine.peers import Closed, Connection, Connector
+from tagwire._native import headers, metrics, states
 from tagwire._native.headers import Packet
 from tagwire._transport.frames import FramedTransport
 from tagwire._transport.send_queue import Backlog
@@ -42,8 +42,13 @@ class Transports(Connector):
             return self.loopback
         if self.shm is not None and rank in self.shm.connections:
             return self.shm.connections[rank]
-        assert self.framed is not None
-        return self.framed.connection_to(rank)
+        if self.framed is not None and rank in self.framed.windows:
+            return self.framed.connection_to(rank)
+        return Closed(metrics.ZMQ)
+
+    def open(self, shm: ShmTransport | None, framed: FramedTransport | None) -> None:
+        """A rank may need a transport only once its job has grown."""
+        self.shm, self.framed = shm, framed
 
     def progress(self, engine: Engine, goal: Operation | None, now: int) -> bool:
         """Takes in packets, fires timers and sends what is queued. False if there was nothing to do."""
@@ -89,3 +94,14 @@ class Transports(Connector):
         else:
             engine.failures.peer_left(engine.peers.get(rank))
         engine.one_sided.lose(engine.peers.get(rank))
+
+    def world_ended(self, engine: Engine, first: int, end: int, now: int) -> None:
+        """Lets go of all that was kept for those ranks, whose processes have ended."""
+        for rank in range(first, end):
+            if engine.peers.get(rank).state < states.LEFT:
+                self.peer_ended(engine, rank, False, now)
+            if self.shm is not None:
+                self.shm.remove(rank)
+            if self.framed is not None:
+                self.framed.remove(rank)
+        engine.remove_world(first)

@@ -24,7 +24,7 @@ cdef class ShmConnection(QueuedConnection):
     cdef Ring outgoing, incoming
     cdef RemoteMemory remote
     cdef Policy policy
-    cdef int local_rank
+    cdef int index
 
     cpdef int64_t put(self, Packet packet, int flags) except -2
     cpdef void commit(self)
@@ -41,11 +41,14 @@ cdef class ShmConnection(QueuedConnection):
 @cython.final
 cdef class ShmTransport:
     cdef readonly Inbox inbox
-    cdef list local_ranks
     cdef readonly dict connections
     cdef Packet packet
 
-    @cython.locals(ring=Ring, source=int, connection=ShmConnection)
+    @cython.locals(connection=ShmConnection)
+    cpdef void add(self, dict connections)
+    @cython.locals(connection=ShmConnection)
+    cdef void remove(self, int rank)
+    @cython.locals(ring=Ring, index=int, connection=ShmConnection)
     cdef bint poll(self, Engine engine, Operation goal, int64_t now) except -1
     @cython.locals(connection=ShmConnection)
     cdef void take_all_from(self, Engine engine, int rank, int64_t now)

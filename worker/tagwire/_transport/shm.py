@@ -9,7 +9,7 @@ from tagwire._native import headers, metrics
 from tagwire._native.buffers import Buffer
 from tagwire._native.headers import Packet
 from tagwire._native.remote import RemoteMemory
-from tagwire._native.rings import Inbox, Ring
+from tagwire._native.rings import Inbox, Ring, own_ring
 from tagwire._transport.send_queue import Backlog, QueuedConnection
 
 PACKETS_IN_A_TURN = 64
@@ -29,11 +29,14 @@ class Policy:
 
 
 class ShmConnection(QueuedConnection):
-    def __init__(self, backlog: Backlog, inbox: Inbox, outgoing: Ring, local_rank: int, policy: Policy) -> None:
+    def __init__(
+        self, backlog: Backlog, inbox: Inbox, incoming: Ring, outgoing: Ring, index: int, policy: Policy
+    ) -> None:
+        """`index` is that of `incoming` in the inbox."""
         QueuedConnection.__init__(self, backlog, metrics.SHM, FRAGMENTS_SENT_ALONG * outgoing.fragment_bytes)
         self.outgoing = outgoing
-        self.incoming = inbox.rings[local_rank]
-        self.local_rank = local_rank
+        self.incoming = incoming
+        self.index = index
         self.remote = RemoteMemory(inbox, outgoing, self.incoming)
         self.policy, self.single_copy_from = policy, policy.single_copy_from
 
@@ -89,40 +92,51 @@ class ShmTransport:
     ) -> None:
         local_rank = local_ranks.index(rank)
         self.inbox = Inbox(memory, layout, local_rank, eventfds)
-        self.local_ranks = list(local_ranks)
-        self.connections = {
-            peer: ShmConnection(backlog, self.inbox, Ring(memory, layout, local_rank, at, at, eventfds[at]), at, policy)
-            for at, peer in enumerate(local_ranks)
-            if peer != rank
-        }
+        self.connections: dict[int, ShmConnection] = {}
+        for index, peer in enumerate(local_ranks):
+            if peer != rank:
+                outgoing = own_ring(memory, layout, local_rank, index, index, eventfds[index])
+                incoming = self.inbox.rings[index]
+                incoming.writer = peer
+                self.connections[peer] = ShmConnection(backlog, self.inbox, incoming, outgoing, index, policy)
         self.packet = Packet()
+
+    def add(self, connections: dict[int, ShmConnection]) -> None:
+        """To ranks of another world."""
+        for rank, connection in connections.items():
+            self.connections[rank], connection.incoming.writer = connection, rank
+            self.inbox.put_ring(connection.index, connection.incoming)
+
+    def remove(self, rank: int) -> None:
+        connection = self.connections.pop(rank, None)
+        if connection is not None:
+            self.inbox.put_ring(connection.index, None)
 
     def poll(self, engine: Engine, goal: Operation | None, now: int) -> bool:
         """Gives each ring a turn, and stops early once `goal` is done: what follows it may then find its receive."""
         busy = False
-        if goal is not None and len(self.local_ranks) > 2:
+        if goal is not None and len(self.connections) > 1:
             connection = self.connections.get(goal.peer)
             if connection is not None:
-                self.inbox.prefer(connection.local_rank)
-        for _ in range(len(self.local_ranks)):
-            local_rank = self.inbox.next_ready()
-            if local_rank < 0:
+                self.inbox.prefer(connection.index)
+        for _ in range(len(self.connections) + 1):
+            index = self.inbox.next_ready()
+            if index < 0:
                 break
             busy = True
-            ring = self.inbox.rings[local_rank]
-            source = self.local_ranks[local_rank]
+            ring = self.inbox.rings[index]
             for _ in range(PACKETS_IN_A_TURN):
                 if not ring.read(self.packet):
                     break
                 try:
-                    engine.handle(source, self.packet, now)
+                    engine.handle(ring.writer, self.packet, now)
                 finally:
                     ring.consume()
                 if goal is not None and goal.done:
-                    self.inbox.look_again(local_rank)
+                    self.inbox.look_again(index)
                     return True
             else:
-                self.inbox.look_again(local_rank)
+                self.inbox.look_again(index)
         return busy
 
     def take_all_from(self, engine: Engine, rank: int, now: int) -> None:

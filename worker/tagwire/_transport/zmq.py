@@ -5,7 +5,6 @@ import os
 import struct
 import sys
 import threading
-from collections.abc import Sequence
 
 import zmq
 from zmq.utils import z85
@@ -19,6 +18,11 @@ from tagwire_common import zap
 
 _LINGER_MS = 50  # Only the last acknowledgement depends on it, and the broker's word that we left stands in for that.
 _STALLED_MS = 5000  # After a partition, a new connection is quicker than TCP's own backoff.
+_FURTHER_SOCKETS = (
+    8192  # For stripes, and for ranks that are spawned later. libzmq cannot raise its limit once it runs.
+)
+_MOST_RANKS_WITH_STRIPES = 32
+"""In a larger job the peers already spread the work over the threads, and file descriptors could run out."""
 _WATCHED = zmq.EVENT_ACCEPTED | zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED
 
 
@@ -35,6 +39,10 @@ def io_threads(cores: int, local_ranks: int) -> int:
     return tuning.IO_THREADS or max(1, min(cores // local_ranks - 1, headers.STRIPES))
 
 
+def stripes_for(threads: int, peers: int) -> int:
+    return threads if peers <= _MOST_RANKS_WITH_STRIPES else 1
+
+
 def _native_threads() -> set[int]:
     return set(map(int, os.listdir("/proc/self/task"))) - {thread.native_id for thread in threading.enumerate()}
 
@@ -44,11 +52,10 @@ def _key_pair(secret: bytes, role: bytes) -> tuple[bytes, bytes]:
     return z85.decode(zmq.curve_public(private)), derive(secret, role)
 
 
-def dealer_options(secret: bytes, encrypt: bool, ipv6: bool) -> list[tuple[int, bytes]]:
+def dealer_options(secret: bytes, encrypt: bool) -> list[tuple[int, bytes]]:
     numbers = {
         zmq.SNDHWM: 0,  # The link's window bounds memory; a high-water mark would only count messages.
         zmq.LINGER: _LINGER_MS,
-        zmq.IPV6: ipv6,
         zmq.RECONNECT_IVL: 50,
         zmq.RECONNECT_IVL_MAX: 1000,
         zmq.TCP_MAXRT: _STALLED_MS,
@@ -66,13 +73,11 @@ def dealer_options(secret: bytes, encrypt: bool, ipv6: bool) -> list[tuple[int, 
 class Sockets:
     """A ROUTER on the listener that the worker bound. Somebody must run `authenticate`, or nobody gets in."""
 
-    def __init__(
-        self, listener: int, endpoints: Sequence[str], secret: bytes, encrypt: bool, threads: int, counts: Metrics
-    ) -> None:
+    def __init__(self, listener: int, peers: int, secret: bytes, encrypt: bool, threads: int, counts: Metrics) -> None:
         self._metrics = counts
         self._in_handshake: set[int] = set()
         self._context = context = zmq.Context(threads)
-        context.set(zmq.MAX_SOCKETS, headers.STRIPES * len(endpoints) + 16)
+        context.set(zmq.MAX_SOCKETS, peers + _FURTHER_SOCKETS)
         context.setsockopt(zmq.LINGER, 0)
         context.setsockopt(zmq.RCVHWM, 0)
         before = _native_threads()
@@ -99,8 +104,8 @@ class Sockets:
         self.descriptor: int = router.fileno()
         library = sys.modules[zmq.backend.Socket.__module__].__file__
         assert library is not None
-        options = dealer_options(secret, encrypt, any("[" in endpoint for endpoint in endpoints))
-        self.wire = ZmqWire(library, context.underlying, router.underlying, endpoints, options, threads)
+        options = dealer_options(secret, encrypt)
+        self.wire = ZmqWire(library, context.underlying, router.underlying, options, threads)
 
     def authenticate(self) -> None:
         """Answers ZAP requests and counts failed handshakes, until `close`."""

@@ -17,6 +17,7 @@ from tagwire.mpi._errhandler import *
 from tagwire.mpi._files.file import *
 from tagwire.mpi._group import *
 from tagwire.mpi._info import *
+from tagwire.mpi._ports import *
 from tagwire.mpi._requests.generalized import *
 from tagwire.mpi._requests.message import *
 from tagwire.mpi._requests.request import *

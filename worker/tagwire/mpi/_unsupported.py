@@ -8,15 +8,10 @@ from tagwire.mpi._handles import Handle
 
 __all__ = [
     "SESSION_NULL",
-    "Close_port",
     "Get_abi_fortran_info",
     "Get_abi_info",
     "Get_hw_resource_info",
-    "Lookup_name",
-    "Open_port",
-    "Publish_name",
     "Session",
-    "Unpublish_name",
 ]
 
 T = TypeVar("T", bound=type)
@@ -62,11 +57,6 @@ class Session(Handle[None], kind="Session", invalid=c.ERR_SESSION):
 
 SESSION_NULL: Session = Session._define_("SESSION_NULL", None)
 
-Open_port = Missing("Open_port", "ports")
-Close_port = Missing("Close_port", "ports")
-Publish_name = Missing("Publish_name", "ports")
-Unpublish_name = Missing("Unpublish_name", "ports")
-Lookup_name = Missing("Lookup_name", "ports")
 Get_hw_resource_info = Missing("Get_hw_resource_info", "hardware queries")
 Get_abi_info = Missing("Get_abi_info", "C libraries that call MPI")
 Get_abi_fortran_info = Missing("Get_abi_fortran_info", "C libraries that call MPI")

@@ -1,17 +1,19 @@
-"""What a job's fork server is told about each rank."""
+"""What a world's fork server is told about each rank."""
 
 import os
 import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from tagwire._rank.fork_server import Launch
-from tagwire_common.protocol.control import JOIN_VARIABLE
-from tagwire_common.protocol.messages import Prepare
-from tagwire_common.spec import Program
+from tagwire_common.protocol.control import JOIN_VARIABLE, World
+from tagwire_common.protocol.messages import Prepare, Spawned
+from tagwire_common.spec import Program, program_number
+from tagwire_common.system import cpus
 from tagwire_worker.context import Foreground
-from tagwire_worker.host import cpus
-from tagwire_worker.launch import command, scripts
+from tagwire_worker.launch import command, missing, scripts
 from tagwire_worker.ranks.rank import Rank
 
 _PAGERS = ("PAGER", "GIT_PAGER", "MANPAGER", "SYSTEMD_PAGER")
@@ -24,14 +26,19 @@ class Setting(NamedTuple):
     pythons: Sequence[str] = ()
     """The interpreter for the ranks, if it is not ours, and then any whose environment that one extends."""
 
+    @property
+    def python(self) -> str:
+        return [*self.pythons, sys.executable][0]
+
 
 class Plan:
-    def __init__(self, order: Prepare, setting: Setting, foreground: Foreground | None) -> None:
+    def __init__(self, order: Prepare, world: World, setting: Setting, foreground: Foreground | None) -> None:
         self._order = order
+        self._world = world
         self._setting = setting
         self._foreground = foreground
         self._options = options = order.spec.options
-        sharing = foreground.ranks if foreground else 0
+        sharing = max(foreground.ranks, world.crowd) if foreground else 0
         self._threads = cpus.threads_per_rank(options.cpus_per_rank, options.bind_to == "core", sharing)
         self._hash_seed = (foreground and foreground.hash_seed) or command.hash_seed_of(order.job)
         self.env = self._environment(options.env)
@@ -40,13 +47,16 @@ class Plan:
 
     def launch(self, rank: Rank, listener_name: str) -> Launch:
         """Raises ValueError for a script that cannot run."""
-        spec = self._order.spec
-        number = spec.program_number(rank.number)
+        order, world_rank = self._order, rank.number - self._world.first
+        number = program_number(order.programs, world_rank)
         if number not in self._of_program:
-            self._of_program[number] = self._common_launch(spec.programs[number])
-        common = self._of_program[number]
+            program = order.programs[number]
+            self._of_program[number] = self._common_launch(
+                self._as_it_is_here(program, order.spawned) if order.spawned else program
+            )
+        common, appnum = self._of_program[number], order.spawned.appnums[number] if order.spawned else number
         numbers = command.rank_variables(
-            rank.job, rank.number, spec.size, rank.local_rank, len(self._order.ranks), number
+            rank.job, world_rank, self._world.size, rank.local_rank, len(order.ranks), appnum
         )
         variables = common.variables | numbers | {JOIN_VARIABLE: f"{listener_name}:{rank.key}"}
         return common._replace(variables=variables, stdin=self._stdin(rank), cpus=self._cpus(rank))
@@ -66,8 +76,10 @@ class Plan:
         if program.env or program.inherit is not None:
             env = self._environment(self._options.env | program.env, program.inherit)
         folder = os.path.join(self._setting.folder, program.cwd or "")
-        argv = command.command_line(program.argv, env, folder, [*self._setting.pythons, sys.executable][0])
-        if os.path.isabs(folder) and not self._foreground:
+        if self._order.spawned and (why := missing.why_missing(program.argv, env, folder, self._setting.python)):
+            raise ValueError(why)
+        argv = command.command_line(program.argv, env, folder, self._setting.python)
+        if os.path.isabs(folder) and (self._order.spawned or not self._foreground):
             env = env | {"PWD": os.path.normpath(folder)}
         if argv == program.argv and (why := scripts.why_unrunnable(argv, env, folder)):
             raise ValueError(why)
@@ -82,6 +94,16 @@ class Plan:
             terminals=(terminal.stdout, terminal.stderr),
             window=(terminal.rows, terminal.columns),
         )
+
+    def _as_it_is_here(self, program: Program, spawned: Spawned) -> Program:
+        """The job's folder and its Python have other paths on the worker of the rank that asked."""
+
+        def moved(text: str) -> str:
+            return text.replace(spawned.folder, os.path.realpath(self._setting.folder)) if spawned.folder else text
+
+        first = self._setting.python if program.argv[0] == spawned.python else program.argv[0]
+        argv, env = list(map(moved, [first, *program.argv[1:]])), {k: moved(v) for k, v in program.env.items()}
+        return replace(program, argv=argv, env=env, cwd=program.cwd and moved(program.cwd))
 
     def _stdin(self, rank: Rank) -> str | None:
         if rank.number != self._options.stdin:

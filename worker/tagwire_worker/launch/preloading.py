@@ -22,10 +22,12 @@ _BLAS_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "GOTO_NUM_THREADS"
 _LONGEST_SCRIPT = 128 << 10
 
 
-def modules(launches: list[Launch], env: Mapping[str, str], listens: bool) -> list[str]:
+def modules(launches: list[Launch], env: Mapping[str, str], listens: bool, is_spawned: bool = False) -> list[str]:
     if not any(launch.may_fork for launch in launches):
         return []
     wanted = _ENGINE + (_NETWORK if listens else [])
+    if is_spawned:  # Its ranks have to join, and their parents wait until they have.
+        wanted += _LIBRARIES["mpi4py.MPI"]
     argv, folder = launches[0].argv, launches[0].folder
     if all(each.argv == argv and each.folder == folder and each.may_fork for each in launches):
         wanted += _libraries(os.path.join(folder, argv[len(BOOT)]), env)

@@ -1,4 +1,4 @@
-"""The worker's hold on a job's fork server, and through it on the ranks' processes."""
+"""The worker's hold on a world's fork server, and through it on the ranks' processes."""
 
 import contextlib
 import errno
@@ -25,7 +25,17 @@ class Watcher(Protocol):
     def processes_gone(self) -> None: ...
 
 
-class Processes:
+class Processes(Protocol):
+    fork_server_pid: int
+
+    def signal(self, number: int, targets: Iterable[int | None], relayed: bool = False) -> None: ...
+
+    def kill_all(self) -> None: ...
+
+    def read_reports(self) -> None: ...
+
+
+class ForkedProcesses:
     def __init__(self, loop: Loop, watcher: Watcher, fork_server: ForkServerHandle) -> None:
         self._loop = loop
         self._watcher = watcher

@@ -1,9 +1,11 @@
 """The worker's end of the Unix sockets on which processes join a job."""
 
+import errno
 import os
 import socket
 import struct
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 
 import msgspec
 
@@ -17,7 +19,6 @@ _DECODER = msgspec.msgpack.Decoder(FromRank)
 _DISPENSABLE = ("Report", "Trace", "Observed")
 _CREDENTIALS = struct.Struct("iII")
 _LONGEST_HELLO = 4096
-_ADMISSION_SECONDS = 5.0
 
 
 class Connection:
@@ -33,7 +34,7 @@ class Connection:
         self._on_malformed = on_malformed
         self._longest = _LONGEST_HELLO
         self._incoming = bytearray()
-        self._outgoing = bytearray()
+        self._outgoing: deque[tuple[bytes, list[int]]] = deque()
         connection.setblocking(False)
         loop.add_reader(connection.fileno(), self._read)
 
@@ -41,20 +42,20 @@ class Connection:
     def closed(self) -> bool:
         return self._socket.fileno() < 0
 
-    def admit(self, answer: RankConfig | Attached, descriptors: list[int]) -> None:
+    def admit(self, answer: RankConfig | Attached, descriptors: Sequence[int]) -> None:
         self._longest = control.MAX_MESSAGE_BYTES
-        self._socket.settimeout(_ADMISSION_SECONDS)
-        try:
-            control.send_answer(self._socket, answer, descriptors)
-        except ConnectionError:
-            pass  # It has died, as its fork server will report.
-        finally:
-            self._socket.setblocking(False)
+        self.send(answer, descriptors)
 
-    def send(self, message: ToRank) -> None:
-        if not self.closed:
-            self._outgoing += control.frame(message)
-            self._write()
+    def send(self, message: ToRank, descriptors: Sequence[int] = ()) -> None:
+        """The caller may close the descriptors at once."""
+        if self.closed:
+            return
+        pieces = [(control.frame(message), ()), *((b"\0", batch) for batch in control.batches(descriptors))]
+        for data, batch in pieces:
+            sent = 0 if self._outgoing else self._send_some(data, batch)
+            if sent < len(data):
+                self._outgoing.append((data[sent:], [os.dup(each) for each in batch]))
+        self._write()
 
     def pause(self) -> None:
         self._loop.remove_reader(self._socket.fileno())
@@ -72,19 +73,36 @@ class Connection:
             self._loop.remove_reader(self._socket.fileno())
             self._loop.remove_writer(self._socket.fileno())
             self._socket.close()
+            while self._outgoing:
+                self._drop_oldest()
             self.on_close()
 
     def _write(self) -> None:
-        try:
-            del self._outgoing[: self._socket.send(self._outgoing)]
-        except BlockingIOError:
-            pass
-        except ConnectionError:
-            self._outgoing.clear()
-        if self._outgoing:
-            self._loop.add_writer(self._socket.fileno(), self._write)
-        else:
+        while self._outgoing:
+            data, batch = self._outgoing[0]
+            if (sent := self._send_some(data, batch)) < len(data):
+                self._outgoing[0] = data[sent:], batch
+                self._loop.add_writer(self._socket.fileno(), self._write)
+                return
+            self._drop_oldest()
+        if not self.closed:
             self._loop.remove_writer(self._socket.fileno())
+
+    def _send_some(self, data: bytes, descriptors: Sequence[int]) -> int:
+        try:
+            return socket.send_fds(self._socket, [data], descriptors) if descriptors else self._socket.send(data)
+        except BlockingIOError:
+            return 0
+        except ConnectionError:  # It has died, as its fork server will report.
+            return len(data)
+        except OSError as error:
+            if error.errno != errno.ETOOMANYREFS:  # Other ranks have yet to take theirs.
+                raise
+            return 0
+
+    def _drop_oldest(self) -> None:
+        for descriptor in self._outgoing.popleft()[1]:
+            os.close(descriptor)
 
     def _read(self) -> bool:
         try:

@@ -87,7 +87,7 @@ class Debugging:
             connection.send(control.Refused(warning=warning))
             connection.close()
             return
-        connection.admit(control.Attached(0), [])
+        connection.admit(control.Attached(), [])
         if self._is_closed:
             connection.close()
             return

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import msgspec
 from msgspec.structs import replace
@@ -46,7 +46,7 @@ class Inspector:
     So a rank with a question open is asked again only when its silence has doubled.
     """
 
-    def __init__(self, loop: Loop, ranks: list[Rank], send: Callable[[Snapshot], None]) -> None:
+    def __init__(self, loop: Loop, ranks: Mapping[int, Rank], send: Callable[[Snapshot], None]) -> None:
         self._loop = loop
         self._ranks = ranks
         self._send = send
@@ -60,48 +60,52 @@ class Inspector:
 
     def open_stack_pipe(self, rank: Rank) -> int:
         """The writing end, which the caller closes. The rank writes its `FrameLayout` there."""
-        self._layouts.pop(rank.local_rank, None)  # It may be that of the process that started this one.
+        self._layouts.pop(rank.number, None)  # It may be that of the process that started this one.
         reader, writer = os.pipe()
         self._pipes.add(reader)
-        self._loop.add_reader(reader, self._read_layout, rank.local_rank, reader)
+        self._loop.add_reader(reader, self._read_layout, rank.number, reader)
         return writer
 
     def layout_of(self, rank: Rank) -> FrameLayout | None:
-        return self._layouts.get(rank.local_rank)
+        return self._layouts.get(rank.number)
 
     def sample(self, request: Sample) -> None:
         self._latest += 1
-        asked = [rank for rank in self._ranks if request.inspect and _could_answer(rank)]
-        round_ = _Round(self._latest, request, {rank.local_rank for rank in asked})
+        asked = [rank for rank in self._ranks.values() if request.inspect and _could_answer(rank)]
+        round_ = _Round(self._latest, request, {rank.number for rank in asked})
         self._rounds.append(round_)
         if not asked:
             self._finish(round_)
             return
         # On a crowded machine every answer may be slow, and with none in time nothing would ever be proven.
-        slowest = max(self._answer_seconds.get(rank.local_rank, 0.0) for rank in asked)
+        slowest = max(self._answer_seconds.get(rank.number, 0.0) for rank in asked)
         patience = max(_ANSWER_SECONDS + _ANSWER_SECONDS_PER_RANK * len(asked), 2 * slowest)
         round_.timer = self._loop.call_later(patience, self._give_up, round_)
         for rank in asked:
             self._ask(rank)
 
     def reported(self, rank: Rank, report: Report) -> None:
-        if asked := self._asked.pop(rank.local_rank, None):
-            self._answer_seconds[rank.local_rank] = min(self._loop.time() - asked[0], _SLOWEST_ANSWER_SECONDS)
-        for round_ in [round_ for round_ in self._rounds if rank.local_rank in round_.waiting]:
+        if asked := self._asked.pop(rank.number, None):
+            self._answer_seconds[rank.number] = min(self._loop.time() - asked[0], _SLOWEST_ANSWER_SECONDS)
+        for round_ in [round_ for round_ in self._rounds if rank.number in round_.waiting]:
             if round_.number <= report.nonce:
-                round_.views[rank.local_rank] = report.view
+                round_.views[rank.number] = report.view
                 self._stop_waiting(round_, rank)
             else:
                 self._ask(rank)
 
     def reconnected(self, rank: Rank) -> None:
         """A question that was open on its provisional connection will get no answer."""
-        if self._asked.pop(rank.local_rank, None):
+        if self._asked.pop(rank.number, None):
             self._ask(rank)
 
     def exited(self, rank: Rank) -> None:
-        for round_ in [round_ for round_ in self._rounds if rank.local_rank in round_.waiting]:
+        for round_ in [round_ for round_ in self._rounds if rank.number in round_.waiting]:
             self._stop_waiting(round_, rank)
+
+    def forget(self, rank: Rank) -> None:
+        for table in (self._asked, self._answer_seconds, self._layouts):
+            table.pop(rank.number, None)
 
     def close(self) -> None:
         for round_ in list(self._rounds):
@@ -111,13 +115,13 @@ class Inspector:
 
     def _ask(self, rank: Rank) -> None:
         now = self._loop.time()
-        since, again_at = self._asked.get(rank.local_rank, (now, now))
+        since, again_at = self._asked.get(rank.number, (now, now))
         if now >= again_at and rank.inspected is not None:
-            self._asked[rank.local_rank] = since, now + max(now - since, _ASK_AGAIN_SECONDS)
+            self._asked[rank.number] = since, now + max(now - since, _ASK_AGAIN_SECONDS)
             rank.inspected.send(Inspect(self._latest))
 
     def _stop_waiting(self, round_: _Round, rank: Rank) -> None:
-        round_.waiting.discard(rank.local_rank)
+        round_.waiting.discard(rank.number)
         if not round_.waiting:
             self._finish(round_)
 
@@ -126,22 +130,22 @@ class Inspector:
             round_.stacks = self._read_stacks(round_.waiting)
         round_.timer = self._loop.call_later(_SECOND_LOOK_SECONDS if round_.stacks else 0, self._finish, round_)
 
-    def _read_stacks(self, local_ranks: set[int]) -> Stacks:
+    def _read_stacks(self, numbers: set[int]) -> Stacks:
         """The loop serves other jobs too, so ranks that are not reached in time go without."""
         found: Stacks = {}
         deadline = self._loop.time() + _READING_SECONDS
-        for local_rank in sorted(local_ranks & self._layouts.keys()):
+        for number in sorted(numbers & self._layouts.keys()):
             with contained("read a rank's stacks"):
                 from tagwire_worker.ranks.frames import read_stacks
 
-                if stacks := read_stacks(self._ranks[local_rank].pid, self._layouts[local_rank], deadline):
-                    found[local_rank] = stacks
+                if stacks := read_stacks(self._ranks[number].pid, self._layouts[number], deadline):
+                    found[number] = stacks
         return found
 
-    def _read_layout(self, local_rank: int, reader: int) -> None:
+    def _read_layout(self, number: int, reader: int) -> None:
         with contained("learn where a rank keeps its stacks"):
-            if data := os.read(reader, _LONGEST_LAYOUT):
-                self._layouts[local_rank] = msgspec.msgpack.decode(data, type=FrameLayout)
+            if (data := os.read(reader, _LONGEST_LAYOUT)) and number in self._ranks:
+                self._layouts[number] = msgspec.msgpack.decode(data, type=FrameLayout)
         self._close_pipe(reader)
 
     def _close_pipe(self, reader: int) -> None:
@@ -157,12 +161,12 @@ class Inspector:
         snapshots, core_share = [], 1.0
         with contextlib.suppress(OSError, ValueError):
             core_share = procfs.core_share() if round_.request.inspect else 1.0
-        for rank in self._ranks:
+        for rank in self._ranks.values():
             with contained("take a snapshot of a rank"):
-                view = None if rank.exit else round_.views.get(rank.local_rank)
-                stacks = round_.stacks.get(rank.local_rank, []) if rank.local_rank in round_.waiting else []
+                view = None if rank.exit else round_.views.get(rank.number)
+                stacks = round_.stacks.get(rank.number, []) if rank.number in round_.waiting else []
                 # Stacks that change belong to busy threads, among which ours has not yet had its turn.
-                holds_gil = bool(stacks) and stacks == later.get(rank.local_rank)
+                holds_gil = bool(stacks) and stacks == later.get(rank.number)
                 observed = rank.observed() if round_.request.stacks and not rank.exit else None
                 snapshot = replace(
                     rank.snapshot(),

@@ -1,56 +1,57 @@
-"""The running ranks of one job on one worker."""
+"""The running ranks of one of a job's worlds on one worker."""
 
 import os
 import signal
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from tagwire._rank.segment import Segment
 from tagwire_common.protocol import control
 from tagwire_common.protocol.control import (
-    Descriptors,
     Failing,
     FromRank,
     Hello,
     Leaving,
+    Neighbours,
     PeerDied,
     RankConfig,
     Refused,
     Report,
     Trace,
+    World,
 )
 from tagwire_common.protocol.messages import (
     CollectivesCalled,
+    Joined,
     Output,
     Prepare,
     RankExited,
     RankFailing,
-    Start,
-    Started,
     StopMode,
-    TimeIsUp,
     TraceBatch,
     Usage,
 )
+from tagwire_common.protocol.requests import Request
+from tagwire_common.protocol.views import Telemetry
+from tagwire_common.system.cpus import usable_cores
 from tagwire_common.system.loop import Loop, Timer
 from tagwire_common.system.machine import explain
 from tagwire_worker.context import WorkerContext
 from tagwire_worker.host import procfs
-from tagwire_worker.host.cpus import machine_cores, usable_cores
 from tagwire_worker.host.oom import OomKills
 from tagwire_worker.launch import preloading
 from tagwire_worker.launch.plan import Plan, Setting
-from tagwire_worker.launch.processes import Processes
+from tagwire_worker.launch.processes import ForkedProcesses, Processes
 from tagwire_worker.ranks import admission
 from tagwire_worker.ranks.connection import Connection, RankListener
 from tagwire_worker.ranks.debugging import Debugging
 from tagwire_worker.ranks.inspection import Inspector
+from tagwire_worker.ranks.introductions import Introductions
 from tagwire_worker.ranks.rank import Rank
 from tagwire_worker.ranks.relay import Relay
 from tagwire_worker.ranks.shutdown import Shutdown
-from tagwire_worker.ranks.time_limit import TimeLimit
 
 if TYPE_CHECKING:
     from tagwire_worker.ranks.sampling import Sampler
@@ -60,29 +61,45 @@ _NEWS_SECONDS = 0.5
 _SPARE_CONNECTIONS = 128
 
 
+class JobParts(Protocol):
+    """What the worlds of one job have in common on a worker."""
+
+    ranks: dict[int, Rank]
+    relay: Relay
+    inspector: Inspector
+    debugging: Debugging
+    introductions: Introductions
+
+    def tell(self, event: Joined | RankFailing | RankExited) -> None: ...
+
+    def ask(self, rank: Rank, request: Request) -> None: ...
+
+    def stop(self, mode: StopMode) -> None: ...
+
+
 class LocalRanks:
     def __init__(
-        self, context: WorkerContext, order: Prepare, slots: list[int], on_gone: Callable[[str], None]
+        self, context: WorkerContext, job: JobParts, order: Prepare, slots: list[int], on_gone: Callable[[str], None]
     ) -> None:
         """`on_gone` is called once nothing runs any more, with the worker's own failure, if any."""
         self._context = context
         self._loop: Loop = context.loop
+        self._job = job
         self._order = order
         self._on_gone = on_gone
-        self._segment = Segment(len(order.ranks), order.spec.size)
+        self.slots = slots
+        self.endpoints: list[str] = []
         each = order.spec.options.slots_per_rank
         self.ranks = [
-            Rank(order.job, number, local_rank, slots[local_rank * each :][:each], self._segment.read)
+            Rank(order.job, number, local_rank, slots[local_rank * each :][:each], self._read_telemetry)
             for local_rank, number in enumerate(order.ranks)
         ]
-        self.relay = Relay(order.job, self.ranks)
-        self.inspector = Inspector(context.loop, self.ranks, context.send)
-        self.debugging = Debugging(context, order.job)
-        self.events: list[Started | RankFailing | RankExited | TimeIsUp] = []
-        """What a broker that comes back must hear again."""
-        self._started_at: float | None = None
-        self._time_limit: TimeLimit | None = None
-        self._start: Start | None = None
+        job.introductions.assign_places(self.ranks, job.ranks.values())
+        self._elders = [rank.number for rank in job.ranks.values() if rank.exit is None]
+        self._adoptee = None if order.spawned else context.adoptee
+        self._segment = self._adoptee.segment if self._adoptee else Segment.create(len(self.ranks), len(self._elders))
+        job.ranks.update((rank.number, rank) for rank in self.ranks)
+        self._world: World | None = None
         self._rank_listener: RankListener | None = None
         self._processes: Processes | None = None
         self._shutdown: Shutdown | None = None
@@ -90,77 +107,70 @@ class LocalRanks:
         self._oom_kills = OomKills(context.loop)
         self._timers: list[Timer] = []
         self._error = ""
-        self._gone = False
+        self.gone = False
         self._oversubscribed = False
 
     @property
     def started(self) -> bool:
-        return self._start is not None
+        return self._world is not None
 
     @property
-    def seconds(self) -> float:
-        return 0.0 if self._started_at is None else self._loop.time() - self._started_at
+    def is_stopping(self) -> bool:
+        return self._shutdown is not None and self._shutdown.mode is not None
 
     @property
     def checkpointing(self) -> list[int]:
         return [rank.number for rank in self._shutdown.checkpointing] if self._shutdown else []
 
-    def start(self, order: Start, setting: Setting) -> None:
-        self._start = order
-        self._started_at = self._loop.time()
-        self._tell(Started(order.job, time.time()))
+    def listen(self, hosts: list[str]) -> None:
+        if not (self.endpoints or self.gone):
+            listeners = self._context.network.listen(len(self.ranks), hosts)
+            for rank, (listener, endpoint) in zip(self.ranks, listeners, strict=True):
+                rank.listener = listener
+                self.endpoints.append(endpoint)
+                if rank.exit:
+                    listener.close()
+
+    def start(self, world: World, setting: Setting) -> None:
+        self._world = world
         if self._order.spec.options.profile:
             self._start_sampling()
-        # The tasks of a scheduler each have a quota of their own. Standing workers side by side may well share one.
-        shared_cores = len(os.sched_getaffinity(0)) if self._context.foreground else machine_cores()
-        self._oversubscribed = self._context.busy_slots > usable_cores() or self._order.machine_slots > shared_cores
-        plan = Plan(self._order, setting, self._context.foreground)
+        self._oversubscribed = self._context.is_oversubscribed(self._order.machine_slots)
+        places = [rank.place for rank in self.ranks]
+        neighbours = Neighbours(world.first, self._order.ranks, self._elders, places, self._oversubscribed)
+        self._job.introductions.add_segment(neighbours, self._segment)
         try:
             capacity = len(self.ranks) + _SPARE_CONNECTIONS
             self._rank_listener = RankListener(
                 self._loop, capacity, self._admit, self._context.count_refusal, self.processes_unstartable
             )
-            launches = [plan.launch(rank, self._rank_listener.name) for rank in self.ranks]
-            fork_server = self._context.fork_server(
-                plan.env, preloading.modules(launches, plan.env, self._order.listen)
-            )
-            fork_server.start(launches)
+            if self._adoptee:
+                self._processes = self._adoptee.adopt(self, f"{self._rank_listener.name}:{self.ranks[0].key}")
+                self.ranks[0].started_pid = self._adoptee.fork_server_pid
+            else:
+                self._processes = self._launch(world, setting, self._rank_listener.name)
         except (OSError, ValueError) as error:
             self.fail(f"cannot start the ranks: {explain(error)}")
             return
-        self._processes = Processes(self._loop, self, fork_server)
         say = partial(self.ranks[0].say, self._context.send)
         self._shutdown = Shutdown(self._loop, self.ranks, self._processes, self._order.spec.options.grace, say)
-        if seconds := self._order.spec.options.timeout:
-            self._time_limit = TimeLimit(
-                self._loop,
-                self._context.uplink,
-                seconds - self.seconds,
-                need_broker=self._need_broker,
-                announce=partial(self._tell, TimeIsUp(order.job)),
-                enforce=self._stop_unasked,
-            )
 
     def stop(self, mode: StopMode) -> None:
-        if self._gone:
+        if self.gone:
             return
         if self._shutdown is None:
             self.processes_gone()
         else:
             self._shutdown.begin(mode)
             if self.checkpointing:  # A rank that stayed at its prompt could not save its work.
-                self.debugging.close()
-
-    def wind_down(self) -> None:
-        """After the offer of a checkpoint, where no broker will say how to go on."""
-        self.stop("wind_down" if self.checkpointing else "terminate")
+                self._job.debugging.close()
 
     def fail(self, error: str) -> None:
         self._error = self._error or error
         self.stop("kill")
 
     def signal(self, number: int, relayed: bool = False) -> None:
-        if self._processes is None or self._gone:
+        if self._processes is None or self.gone:
             return
         self._processes.read_reports()
         targets: list[int | None] = []
@@ -205,7 +215,7 @@ class LocalRanks:
         self.fail(f"cannot start the ranks: {explain(error)}")
 
     def processes_gone(self) -> None:
-        self._gone = True
+        self.gone = True
         for rank in self.ranks:
             if rank.exit is None and self._shutdown is not None:
                 if rank.started_code is None and self._shutdown.mode is None:
@@ -220,16 +230,8 @@ class LocalRanks:
                 pipe.close()
         for timer in self._timers:
             timer.cancel()
-        for part in (
-            self._time_limit,
-            self._shutdown,
-            self._rank_listener,
-            self._oom_kills,
-            self._sampler,
-            self.inspector,
-            self.debugging,
-            self._segment,
-        ):
+        self._job.introductions.remove_segment(self._order.world)
+        for part in (self._shutdown, self._rank_listener, self._oom_kills, self._sampler, self._segment):
             if part is not None:
                 part.close()
         self._on_gone(self._error)
@@ -237,37 +239,34 @@ class LocalRanks:
     def _start_sampling(self) -> None:
         from tagwire_worker.ranks.sampling import Sampler
 
-        self._sampler = Sampler(self._loop, self.ranks, self._segment.is_waiting, self.inspector.layout_of)
+        self._sampler = Sampler(self._loop, self.ranks, self._segment.is_waiting, self._job.inspector.layout_of)
         for rank in self.ranks:
             rank.samples = partial(self._sampler.samples_of, rank)
 
-    def _tell(self, event: Started | RankFailing | RankExited | TimeIsUp) -> None:
-        self.events.append(event)
-        self._context.send(event)
+    def _launch(self, world: World, setting: Setting, listener_name: str) -> Processes:
+        plan = Plan(self._order, world, setting, self._context.foreground)
+        launches = [plan.launch(rank, listener_name) for rank in self.ranks]
+        modules = preloading.modules(launches, plan.env, self._order.listen, is_spawned=bool(self._order.spawned))
+        fork_server = self._context.fork_server(plan.env, modules)
+        fork_server.start(launches)
+        return ForkedProcesses(self._loop, self, fork_server)
 
-    def _need_broker(self) -> bool:
-        running = {rank for rank in self.ranks if rank.exit is None}
-        blocked = self.relay.voters()
-        if self._order.spec.options.on_failure == "continue" and len(self.ranks) < self._order.spec.size:
-            # They may be waiting to hear of a death on another worker.
-            blocked |= {rank for rank in running if rank.connected and rank.telemetry().wait}
-        return self._context.uplink.congested or bool(running and running <= blocked)
-
-    def _stop_unasked(self) -> None:
-        if self._shutdown is not None and self._shutdown.mode is None:
-            self.stop("checkpoint" if self._order.spec.options.grace else "terminate")
-            self.wind_down()
+    def _read_telemetry(self, local_rank: int) -> Telemetry:
+        start = self._job.introductions.start
+        return self._segment.read(local_rank, start.size if start else 0)
 
     def _act_on_failure(self, failure: RankFailing | RankExited) -> None:
         """A broker gives the same orders, but one that is away must not hold up the ranks that are here."""
+        if self._order.spawned and not failure.has_joined:  # It is the spawn that fails, and not the job.
+            return
         if failure.abort or (failure.status and self._order.spec.options.on_failure == "abort"):
-            self._loop.call_soon(self.stop, "settle")
+            self._loop.call_soon(self.stop if self._context.uplink.responsive else self._job.stop, "settle")
         elif failure.status:
             self._timers.append(self._loop.call_later(_NEWS_SECONDS, self._announce_death, failure.rank))
 
     def _announce_death(self, rank: int) -> None:
-        if self._shutdown is not None and self._shutdown.mode is None:
-            self.relay.from_broker(PeerDied(rank))
+        if not self.is_stopping:
+            self._job.relay.from_broker(PeerDied(rank))
 
     def _conclude_if_over(self, rank: Rank) -> None:
         """A rank may outlive the started process, as it does under `setsid`, or when SIGTERM has ended its wrapper.
@@ -306,10 +305,10 @@ class LocalRanks:
             self._check_memory(rank)
         exited = rank.conclude(code, self._shutdown.signalled)
         if not self._error:  # That is the cause, and `JobDone` will give it.
-            self._tell(exited)
+            self._job.tell(exited)
             if not exited.stopped:
                 self._act_on_failure(exited)
-        self.inspector.exited(rank)
+        self._job.inspector.exited(rank)
         self._context.slot_table.vacate(rank.slots[0], exited.telemetry, rank.usage)
 
     def _end_children(self, rank: Rank) -> None:
@@ -321,7 +320,7 @@ class LocalRanks:
 
     def _output(self, rank: Rank, message: Output) -> None:
         self._context.send(message)
-        self.debugging.copy(message)
+        self._job.debugging.copy(message)
         for pipe in rank.pipes:
             self._context.pause_if_congested(pipe)
 
@@ -339,38 +338,39 @@ class LocalRanks:
             connection.close()
             return
         if hello.debugger:
-            self.debugging.admit(rank, connection)
+            self._job.debugging.admit(rank, connection)
             return
         connection.on_message = partial(self._heard, rank, connection)
         rank.wrappers = admission.wrappers_of(connection.pid, self._processes.fork_server_pid)
         try:
-            stacks = self.inspector.open_stack_pipe(rank)
+            stacks = self._job.inspector.open_stack_pipe(rank)
             try:
                 (self._attach if hello.provisional else self._configure)(rank, connection, stacks)
             finally:
                 os.close(stacks)
         except OSError as error:
             self.fail(f"rank {rank.number} cannot join: {explain(error)}")
-        self.inspector.reconnected(rank)
+        self._job.inspector.reconnected(rank)
         rank.answer_read_ahead()
 
     def _attach(self, rank: Rank, connection: Connection, stacks: int) -> None:
         rank.provisional = connection
-        connection.admit(control.Attached(self._order.spec.size), [stacks])
+        connection.admit(control.Attached(), [stacks])
 
     def _configure(self, rank: Rank, connection: Connection, stacks: int) -> None:
-        assert self._start is not None
-        options = self._order.spec.options
+        options, spawned, start = self._order.spec.options, self._order.spawned, self._job.introductions.start
+        assert start is not None and self._world is not None
         config = RankConfig(
             job=rank.job,
             rank=rank.number,
-            size=self._order.spec.size,
+            world=self._world,
             local_ranks=self._order.ranks,
-            first_ranks=self._start.first_ranks,
+            elders=self._elders,
+            places=[each.place for each in self.ranks],
+            parents=spawned.parents if spawned else [],
+            universe_size=start.universe_size,
             transport=options.transport,
-            endpoints=self._start.endpoints,
-            secret=self._start.secret,
-            encrypt=self._start.encrypt,
+            secret=start.secret,
             eager_limit=options.eager_limit,
             receive_budget=options.receive_budget,
             cores=usable_cores(),
@@ -382,12 +382,11 @@ class LocalRanks:
         )
         rank.connection = connection
         connection.on_close = partial(self._hung_up, rank)
-        listener = rank.listener.fileno() if rank.listener else None
-        descriptors = Descriptors(self._segment.memory, stacks, self._segment.eventfds, listener)
-        connection.admit(config, descriptors.in_order())
-        if rank.listener is not None:
-            rank.listener.close()
-        self.relay.catch_up(rank)
+        connection.admit(config, [self._segment.memory, stacks, *self._segment.eventfds])
+        self._job.introductions.welcome(rank, self._world)
+        self._job.relay.catch_up(rank)
+        if spawned and all(each.connection for each in self.ranks):
+            self._job.tell(Joined(rank.job, self._world.first))
 
     def _heard(self, rank: Rank, connection: Connection, message: FromRank) -> None:
         match message:
@@ -395,7 +394,7 @@ class LocalRanks:
                 rank.reported_failure = True
                 self._failing(rank, message)
             case Report() if connection is rank.inspected:
-                self.inspector.reported(rank, message)
+                self._job.inspector.reported(rank, message)
             case control.Exiting():
                 rank.told_status = message.status
             case control.ReadAhead():
@@ -407,7 +406,9 @@ class LocalRanks:
                 if message.collectives:
                     self._context.send(CollectivesCalled(rank.job, rank.number, message.collectives))
             case control.Revoke() | control.Vote():
-                self._context.send(self.relay.from_rank(rank, message))
+                self._context.send(self._job.relay.from_rank(rank, message))
+            case Request():
+                self._job.ask(rank, message)
             case Trace():
                 self._context.send(TraceBatch(rank.job, rank.number, rank.trace_batches, message.events))
                 rank.trace_batches += 1
@@ -434,6 +435,6 @@ class LocalRanks:
         rank.failed_by_itself = True
         rank.drain_output()
         details = (failing.status, failing.traceback, failing.abort, rank.vanished, rank.memory_report())
-        self._tell(failure := RankFailing(rank.job, rank.number, *details))
+        self._job.tell(failure := RankFailing(rank.job, rank.number, *details, rank.connection is not None))
         self._act_on_failure(failure)
         self._shutdown.rank_failed(rank, seconds_ago)

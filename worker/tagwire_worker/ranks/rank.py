@@ -28,6 +28,8 @@ class Rank:
         self.number = number
         self.local_rank = local_rank
         self.slots = slots
+        self.place = 0
+        """See `RankConfig.places`."""
         self.key = os.urandom(16).hex()
         self.listener: socket.socket | None = None
         self.started_pid = 0
@@ -193,6 +195,7 @@ class Rank:
             usage=self.usage if self.started_pid else None,
             observations=self.observed(),
             seconds=(self.left_at or time.monotonic()) - self.started_at,
+            has_joined=self.connection is not None,
         )
         self.hang_up()
         return self.exit

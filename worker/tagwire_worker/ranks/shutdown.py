@@ -155,4 +155,4 @@ class Shutdown:
 
 
 def _packets_taken(rank: Rank) -> int:
-    return sum(rank.telemetry().packets_taken)
+    return sum(rank.telemetry().packets_taken.values())

@@ -20,6 +20,7 @@ from tagwire_common.protocol.messages import (
     Rejected,
     ToWorker,
     TraceBatch,
+    WorldDone,
     encode,
 )
 from tagwire_common.session import sockets
@@ -95,7 +96,7 @@ class Dialer:
 
     def send(self, message: FromWorker) -> None:
         """A new session repeats only what is in the outbox: its `Register` stands in for the rest."""
-        if isinstance(message, Output | TraceBatch | JobDone):
+        if isinstance(message, Output | TraceBatch | WorldDone | JobDone):
             self._outbox.add(Item(message.job, encode(message)))
         elif isinstance(message, Goodbye):
             self._leaving, self._goodbye_is_due = True, bool(self._session)

@@ -44,7 +44,7 @@ class Counter:
     def __init__(self, comm: Communicator) -> None:
         self.comm, self.nbytes, self.place = comm, locks.table_bytes(comm.size) + AFTER_THE_TABLE, -1
         if comm.rank == 0 and comm.size > 1:
-            self.place = _take(self.comm.session.counters_of(comm.members[0]), self.nbytes)
+            self.place = _take(self.comm.session.worlds.counters_of(comm.members[0]), self.nbytes)
 
     def open(self) -> None:
         if self.comm.rank == 0 and self.comm.size > 1:
@@ -53,7 +53,7 @@ class Counter:
     def expose(self) -> None:
         comm = self.comm
         targets = [Target(index, member, 8 * (index == 0), 1) for index, member in enumerate(comm.members)]
-        shared = None if self.place < 0 else comm.session.counters_of(comm.members[0])
+        shared = None if self.place < 0 else comm.session.worlds.counters_of(comm.members[0])
         if shared is not None:
             shared = shared[self.place : self.place + self.nbytes]
             if comm.rank == 0:

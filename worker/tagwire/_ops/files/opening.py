@@ -82,8 +82,8 @@ def _opening(call: Collective, amode: Any, hints: dict[str, str], byte: TypeStat
     file.view, file.position = views.create(0, byte, byte, "native", False), start
     file.is_regular, file.is_local, file.absolute_path = own.is_regular, own.is_local, paths.absolute(path)
     if own.identity.file_system == identity.NFS and not amode & c.MODE_RDONLY:
-        config, is_alone = comm.session.config, comm.size == 1 and amode & c.MODE_UNIQUE_OPEN
-        file.needs_locks = len(config.local_ranks) < config.size and not is_alone
+        is_alone = comm.size == 1 and amode & c.MODE_UNIQUE_OPEN
+        file.needs_locks = not (comm.session.worlds.is_on_one_worker or is_alone)
     return file
 
 

@@ -76,8 +76,9 @@ def _sharing_memory(comm: Communicator, flavor: int) -> list[int]:
     """The ranks that do so with this one. Under `--transport zmq`, only a shared window has others."""
     if comm.loop.transports.shm is None and flavor != c.WIN_FLAVOR_SHARED:
         return [comm.rank]
-    local_ranks = set(comm.session.config.local_ranks)
-    return [index for index, member in enumerate(comm.members) if member in local_ranks]
+    if comm.shares_memory:
+        return list(range(comm.size))
+    return [index for index, member in enumerate(comm.members) if comm.session.worlds.is_local(member)]
 
 
 def _assemble(comm: Communicator, own: Any, agreement: Agreement, mates: list[int]) -> WindowCore:
@@ -111,7 +112,7 @@ def _assemble(comm: Communicator, own: Any, agreement: Agreement, mates: list[in
         assert first is not None
         core.barrier = SharedBarrier(mapping, after_tables, comm.rank, comm.size, first)
     if usage.is_on:
-        core.log = conflicts.AccessLog(core.window, min(comm.session.config.local_ranks))
+        core.log = conflicts.AccessLog(core.window, comm.session.worlds.worker)
     return core
 
 

@@ -22,7 +22,7 @@ _JOB_ATTRIBUTES: dict[int, Callable[[], int]] = {
     c.IO: lambda: c.ANY_SOURCE,
     c.WTIME_IS_GLOBAL: lambda: 0,
     c.APPNUM: lambda: int(os.environ.get("TAGWIRE_APPNUM", "0")),
-    c.UNIVERSE_SIZE: lambda: max(WORLD.core.size, int(os.environ.get("TAGWIRE_UNIVERSE_SIZE", "0"))),
+    c.UNIVERSE_SIZE: lambda: process.universe_size(),
     c.LASTUSEDCODE: last_used_code,
 }
 

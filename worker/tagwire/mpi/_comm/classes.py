@@ -1,6 +1,7 @@
 """Comm and its subclasses, and the predefined communicators."""
 
 from collections.abc import Sequence
+from functools import cache
 from math import prod
 from typing import Any, Self
 
@@ -8,7 +9,8 @@ from tagwire import _constants as c
 from tagwire._datatypes import arguments
 from tagwire._ops import intercomms
 from tagwire._progress.interrupts import uninterrupted
-from tagwire.mpi._comm import arranging, joining, state
+from tagwire.mpi import _ports
+from tagwire.mpi._comm import arranging, joining, spawning, state
 from tagwire.mpi._comm.arranging import Weights
 from tagwire.mpi._comm.blocking import BlockingCollectives
 from tagwire.mpi._comm.buffered import Buffers
@@ -22,12 +24,12 @@ from tagwire.mpi._comm.predefined import SELF, WORLD
 from tagwire.mpi._comm.receives import Receives
 from tagwire.mpi._comm.recovery import Recovery
 from tagwire.mpi._comm.sends import Sends
+from tagwire.mpi._comm.spawning import Arguments, Path
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._comm.topologies import DistributedGraph, Graph, Grid, Topology
 from tagwire.mpi._errhandler import Errhandler
 from tagwire.mpi._group import Group, group_of
 from tagwire.mpi._info import INFO_NULL, Info
-from tagwire.mpi._unsupported import lacking
 
 __all__ = [
     "COMM_NULL",
@@ -43,7 +45,6 @@ __all__ = [
 ]
 
 
-@lacking("ports", "Join")
 class Comm(
     Sends,
     Receives,
@@ -75,8 +76,14 @@ class Comm(
 
     @classmethod
     def Get_parent(cls) -> "Intercomm":
-        """Always null, since no job is spawned by another."""
-        return _NO_PARENT
+        """The communicator to the ranks that spawned this one. It is null if none did, and once it is disconnected."""
+        parent = _parent()
+        return parent if parent._state_ is None or parent._state_.usable else _NO_PARENT
+
+    @classmethod
+    def Join(cls, fd: int) -> "Intercomm":
+        """Makes a communicator of the two processes, of one job, that a connected socket leads between."""
+        return child(Intercomm, SELF, _ports.join(arguments.integer(fd)))
 
 
 class Intercomm(Comm):
@@ -126,8 +133,6 @@ class Intercomm(Comm):
         return child(Intracomm, comm, merged)
 
 
-@lacking("spawning", "Spawn Spawn_multiple")
-@lacking("ports", "Accept Connect")
 class Intracomm(Comm):
     """A communicator within one group of ranks."""
 
@@ -166,6 +171,57 @@ class Intracomm(Comm):
         """Joins these ranks and another group. The two leaders meet by a message with `tag` on `peer_comm`."""
         comm = state.live(self)
         return child(Intercomm, comm, joining.by_leaders(comm, local_leader, peer_comm, remote_leader, tag))
+
+    @uninterrupted
+    def Spawn(
+        self,
+        command: Path,
+        args: Arguments = None,
+        maxprocs: int = 1,
+        info: Info = INFO_NULL,
+        root: int = 0,
+        errcodes: list[int] | None = None,
+    ) -> Intercomm:
+        """Starts `maxprocs` processes, with a COMM_WORLD of their own, and returns once all have started MPI."""
+        comm, codes = state.live(self), list[list[int]]()
+        root = comm.root(root)
+        commands = spawning.one(command, args, maxprocs, info) if comm.rank == root else []
+        try:
+            return child(Intercomm, comm, spawning.spawn(comm, root, commands, codes, "Spawn"))
+        finally:
+            if errcodes is not None and codes:
+                errcodes[:] = codes[0]
+
+    @uninterrupted
+    def Spawn_multiple(
+        self,
+        command: Sequence[Path],
+        args: Sequence[Arguments] | None = None,
+        maxprocs: Sequence[int] | int | None = None,
+        info: Sequence[Info] | Info = INFO_NULL,
+        root: int = 0,
+        errcodes: list[list[int]] | None = None,
+    ) -> Intercomm:
+        """Like `Spawn`, for several programs that share one COMM_WORLD."""
+        comm = state.live(self)
+        root = comm.root(root)
+        commands = spawning.several(command, args, maxprocs, info) if comm.rank == root else []
+        codes = [] if errcodes is None else errcodes
+        return child(Intercomm, comm, spawning.spawn(comm, root, commands, codes, "Spawn_multiple"))
+
+    @uninterrupted
+    def Accept(self, port_name: str, info: Info = INFO_NULL, root: int = 0) -> Intercomm:
+        """Waits until another group of the job's processes connects to the port."""
+        comm = state.live(self)
+        Info._expect_(info)
+        return child(Intercomm, comm, _ports.meet(comm, port_name, comm.root(root), accepts=True))
+
+    @uninterrupted
+    def Connect(self, port_name: str, info: Info = INFO_NULL, root: int = 0) -> Intercomm:
+        """Waits until another group of the job's processes accepts at the port."""
+        comm = state.live(self)
+        Info._expect_(info)
+        return child(Intercomm, comm, _ports.meet(comm, port_name, comm.root(root), accepts=False))
 
     @uninterrupted
     def Create_cart(
@@ -337,6 +393,14 @@ class Distgraphcomm(Topocomm):
         graph = state.live(self).topology
         weights = graph.weights
         return list(graph.sources), list(graph.destinations), weights and (list(weights[0]), list(weights[1]))
+
+
+@cache
+def _parent() -> Intercomm:
+    parent = child(Intercomm, WORLD, spawning.to_parents())
+    if parent:
+        state.live(parent).name = "MPI_COMM_PARENT"
+    return parent
 
 
 def _grid(comm: object) -> Grid:

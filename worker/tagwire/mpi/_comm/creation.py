@@ -128,7 +128,7 @@ class Creation(CommBase):
             raise state.live(self).error(c.ERR_ARG, f"{split_type} is not a way to split")
         resource = _info.hints_of(info).get("mpi_hw_resource_type")
         shared = split_type == c.COMM_TYPE_SHARED or (split_type in guided and resource == "mpi_shared_memory")
-        return Creation.Split(self, min(process.config().local_ranks) if shared else c.UNDEFINED, key)
+        return Creation.Split(self, process.worker() if shared else c.UNDEFINED, key)
 
     @uninterrupted
     def Disconnect(self) -> None:

@@ -1,0 +1,80 @@
+"""The launcher that a process starts for itself when it runs alone and spawns. See `tagwire._rank.standalone`."""
+
+import contextlib
+import os
+import socket
+import sys
+
+from msgspec.structs import replace
+
+from tagwire._rank import standalone
+from tagwire_broker.api.models import Job
+from tagwire_broker.diagnosis import Diagnosis
+from tagwire_broker.scheduling import endings
+from tagwire_cli.launchers.local_job import Launcher
+from tagwire_common.protocol.messages import FromWorker, RankExited, RankFailing, StopMode
+from tagwire_common.session.ends import WorkerPeer
+from tagwire_common.spec import Program, RunOptions, RunSpec
+from tagwire_common.system.machine import fill_standard_descriptors, raise_descriptor_limit
+from tagwire_worker.launch.adoptee import Adoptee
+
+
+class ScriptLauncher(Launcher):
+    """The job ends as any other does. The script has shown its own traceback."""
+
+    options = RunOptions(stdin=None)
+
+    def __init__(self, lifeline: socket.socket, cleanup: contextlib.ExitStack) -> None:
+        spec = RunSpec(programs=[Program([sys.executable], 1)], options=self.options)
+        super().__init__(spec, None, False, None, 0, cleanup)
+        self.adoptee = self._adoptee = Adoptee(self._loop, lifeline, os.getppid(), self._lose_parent)
+
+    def _lose_parent(self) -> None:
+        self._reader_left = True
+        self._broker.cancel(self._job, "kill")
+
+    def _show_ending(self, job: Job, report: Diagnosis) -> None:
+        if job.failed_rank != 0:
+            super()._show_ending(job, report)
+
+
+class PromptLauncher(ScriptLauncher):
+    """A failure or a deadlock ends the spawned worlds that it concerns. The prompt's calls on them then raise."""
+
+    options = RunOptions(stdin=None, on_failure="continue", on_deadlock="wait")
+
+    def _worker_said(self, peer: WorkerPeer, message: FromWorker) -> None:
+        if isinstance(message, RankFailing | RankExited) and message.rank:
+            message = replace(message, abort=False, status=message.status or int(message.abort))
+            rank = self._broker.scheduler.records[self._job].ranks[message.rank]
+            if message.status and message.has_joined and rank.state == "running" and not getattr(message, "stopped", 0):
+                self._console.say(f"tagwire: {endings.of_failure(message, rank.title).reason}\n{message.traceback}")
+                self._stop_worlds_of([message.rank], "settle")
+        super()._worker_said(peer, message)
+
+    def _show_deadlock(self, report: Diagnosis | None) -> None:
+        if report is not None:
+            super()._show_deadlock(report)
+            self._stop_worlds_of(report.deadlocked, "terminate")
+
+    def _show_ending(self, job: Job, report: Diagnosis) -> None:
+        """Each failure was shown when it happened."""
+
+    def _stop_worlds_of(self, ranks: list[int], mode: StopMode) -> None:
+        record = self._broker.scheduler.records[self._job]
+        for first in {record.ranks[rank].world for rank in ranks} - {0}:
+            self._loop.call_soon(self._workers[0].jobs[record.attempt].stop_world, first, mode)
+
+
+def main() -> None:
+    lifeline = socket.socket(fileno=standalone.LIFELINE)
+    lifeline.set_inheritable(False)
+    fill_standard_descriptors()
+    raise_descriptor_limit()
+    with contextlib.ExitStack() as cleanup:
+        launcher = (PromptLauncher if standalone.INTERACTIVE in sys.argv else ScriptLauncher)(lifeline, cleanup)
+        launcher.adoptee.tell_status(launcher.run(1, None, None, None))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+"""Asking the job for what no rank can give: new processes, ports, and the groups that wait at those."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+from zlib import crc32
+
+from tagwire._collectives import call as collective
+from tagwire._collectives import payloads
+from tagwire._collectives.payloads import Steps
+from tagwire._datatypes.pickles import DEFAULT
+from tagwire._engine.operation import Operation
+from tagwire._native import states
+from tagwire._ops import blocking, sends
+from tagwire._progress import calls
+from tagwire._progress.communicator import Communicator
+from tagwire_common.protocol.requests import Meet, Withdraw
+
+CODEC = DEFAULT
+Send = Callable[[Any, Any], int]
+"""Passes a call on and returns its number. The operation, if there is one, is done when its result is the answer."""
+
+
+def ask(comm: Communicator, call: Any, name: str, send: Send) -> Any:
+    """Returns the `Answer`."""
+    calls.enter(name)
+    request = request_for(comm, call)
+    send(call, request)
+    sends.complete(comm, request, name)
+    return request.result
+
+
+def ask_together(comm: Communicator, root: int, call: Any, name: str, send: Send) -> Any:
+    """Only the root's `call` counts, and all ranks return its `Answer`.
+
+    If it is interrupted, the root leaves the port that it waits at. The next call is no repetition, as that of another
+    collective would be: it may well name another program or port.
+    """
+    numbers: list[int] = []
+    steps = _shared_answer(comm, root, call, name.lower().partition("_")[0], send, numbers)
+    try:
+        return blocking.run(comm, steps, name)
+    except BaseException:
+        comm.interrupted = None
+        if numbers and isinstance(call, Meet):
+            send(Withdraw(numbers[0]), None)
+        raise
+
+
+def request_for(comm: Communicator, call: Any) -> Operation:
+    if isinstance(call, Meet):
+        return comm.operation(states.ACCEPT if call.accepts else states.CONNECT, -1, crc32(call.port.encode()), False)
+    return comm.operation(states.REQUEST, -1, 0, False)
+
+
+def _shared_answer(comm: Any, root: int, call: Any, operation: str, send: Send, numbers: list[int]) -> Steps[Any]:
+    together = collective.begin(comm, operation, root)
+    if comm.rank != root:
+        return CODEC.unpack((yield from payloads.bcast(together, None)))
+    request = request_for(comm, call)
+    numbers.append(send(call, request))
+    yield [request]
+    yield from payloads.bcast(together, CODEC.pack(request.result))
+    return request.result

@@ -1,0 +1,67 @@
+"""Gives a process that runs alone a job, once it needs one in order to spawn.
+
+It starts a launcher, which has a broker and a worker as `tagwire run` does, and takes this process for the job's first
+rank. The two also share a socket, the *lifeline*. On it the launcher gets this process's shared memory, answers with
+the ticket for joining, is told when this process has left the job, and at last gives the job's exit status. If the
+lifeline closes first, this process has been killed, and the launcher kills what it has spawned.
+"""
+
+import contextlib
+import os
+import socket
+import sys
+
+from tagwire._rank.segment import Segment
+from tagwire_common.errors import Error
+from tagwire_common.statuses import OWN_FAILURE
+
+LIFELINE = 3
+"""The launcher's descriptor for it."""
+INTERACTIVE = "--interactive"
+LEFT = b"left"
+
+_LAUNCHER = "tagwire_cli.launchers.adopting"
+_LONGEST_TICKET = 256
+
+
+class Launcher:
+    def __init__(self, segment: Segment) -> None:
+        self.is_interactive = hasattr(sys, "ps1") or bool(sys.flags.inspect) or "ipykernel" in sys.modules
+        """A prompt or a notebook outlives the failure of what it has spawned."""
+        self.environment = dict(os.environ)
+        self._lifeline, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self._lifeline.settimeout(None)
+        with theirs, theirs.dup() as spare:  # One of them is not the launcher's number for it.
+            actions = [
+                (os.POSIX_SPAWN_DUP2, max(theirs.fileno(), spare.fileno()), LIFELINE),
+                (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+            ]
+            socket.send_fds(self._lifeline, [b"\0"], [segment.memory, *segment.eventfds])
+            # With -P, no file in the program's folder can stand in for one of the launcher's modules.
+            argv = [sys.executable, "-P", "-m", _LAUNCHER, *[INTERACTIVE] * self.is_interactive]
+            self._pid = os.posix_spawn(sys.executable, argv, os.environ, file_actions=actions, setpgroup=0)
+
+    def ticket(self) -> str:
+        if ticket := self._receive():
+            return ticket.decode()
+        raise Error("tagwire's launcher could not start; it has said why on stderr")
+
+    def note_leaving(self) -> None:
+        with contextlib.suppress(OSError):
+            self._lifeline.send(LEFT)
+
+    def await_status(self) -> int:
+        """Returns when no spawned process is left, and all their output has been written."""
+        status = self._receive()
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(self._pid, 0)
+        return int(status) if status else OWN_FAILURE
+
+    def close(self) -> None:
+        self._lifeline.close()
+
+    def _receive(self) -> bytes:
+        try:
+            return self._lifeline.recv(_LONGEST_TICKET)
+        except ConnectionError:  # It left our word unread, and its own is still to come.
+            return self._lifeline.recv(_LONGEST_TICKET)
