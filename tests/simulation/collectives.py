@@ -18,7 +18,7 @@ class WorldTeam(Team):
     def __init__(self, node):
         scenario = node.world.scenario
         self.rank, self.size = node.rank, scenario.size
-        self.boundaries = node_boundaries(range(self.size), [ranks[0] for ranks in scenario.workers])
+        self.boundaries = node_boundaries([ranks[0] for ranks in scenario.workers for _ in ranks])
         self.shares_memory = len(scenario.workers) == 1
         self.shared_cores = 2 if self.shares_memory and scenario.single_copy and self.size > 3 else 0
         self.node = node

@@ -1,9 +1,10 @@
 """What is shown beside a job's output: a deadlock or a hang while the job runs, and at last how it ended."""
 
 from tagwire_broker import diagnosis
-from tagwire_broker.api.models import Job
+from tagwire_broker.api.models import Job, Rank
 from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_broker.scheduling import endings
+from tagwire_common.protocol.messages import RankExited, RankFailing
 from tagwire_common.system.containment import contained
 from tagwire_common.tracebacks import distinct_failures
 
@@ -18,6 +19,11 @@ def deadlock_text(report: Diagnosis | None, color: bool = False) -> str:
 def hang_text(report: Diagnosis, color: bool = False) -> str:
     heading = "tagwire: the job seems to be stuck. It is left running, as that is not proven."
     return f"{heading}\n{diagnosis.render(report, color)}\n"
+
+
+def failure_text(rank: Rank, failure: RankFailing | RankExited) -> str:
+    """For a failure that is shown at once, as its job goes on."""
+    return f"tagwire: {endings.of_failure(failure, rank.title).reason}\n{failure.traceback}"
 
 
 def missing_output(job: Job) -> list[str]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tagwire._rank import standalone
 from tagwire_broker.api.models import Job
 from tagwire_broker.diagnosis import Diagnosis
-from tagwire_broker.scheduling import endings
+from tagwire_broker.reports.final_report import failure_text
 from tagwire_cli.launchers.local_job import Launcher
 from tagwire_common.protocol.messages import FromWorker, RankExited, RankFailing, StopMode
 from tagwire_common.session.ends import WorkerPeer
@@ -48,7 +48,7 @@ class PromptLauncher(ScriptLauncher):
             message = replace(message, abort=False, status=message.status or int(message.abort))
             rank = self._broker.scheduler.records[self._job].ranks[message.rank]
             if message.status and message.has_joined and rank.state == "running" and not getattr(message, "stopped", 0):
-                self._console.say(f"tagwire: {endings.of_failure(message, rank.title).reason}\n{message.traceback}")
+                self._console.say(failure_text(rank, message))
                 self._stop_worlds_of([message.rank], "settle")
         super()._worker_said(peer, message)
 

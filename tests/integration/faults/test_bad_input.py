@@ -31,7 +31,7 @@ LISTENER = """
     if comm.rank == 0:
         config = _process.session.config
         with open(folder + "/draft", "w") as file:
-            json.dump([os.getpid(), config.endpoints[0], config.secret.hex(), os.environ["TAGWIRE_JOIN"]], file)
+            json.dump([os.getpid(), config.world.endpoints[0], config.secret.hex(), os.environ["TAGWIRE_JOIN"]], file)
         os.rename(folder + "/draft", folder + "/known")
         assert comm.recv().data == "the only message"
     elif comm.rank == 1:

@@ -226,7 +226,7 @@ def test_an_interrupted_frame_is_finished_before_the_next():
     [
         "fail()",
         "msgspec.structs.replace(view(running), schedules='many')",
-        "msgspec.structs.replace(view(running), packets_sent=[1 << 62] * (8 << 20))",
+        'msgspec.structs.replace(view(running), handled_signals=[8 * "x"] * (8 << 20))',
     ],
     ids=["raises", "malformed", "too large"],
 )

@@ -4,7 +4,7 @@ import pytest
 
 from support.scheduling import spec_of
 from tagwire_broker.core.reachability import Reachability
-from tagwire_broker.scheduling.record import Record, Share
+from tagwire_broker.scheduling.record import Part, Record, Share, World
 from tagwire_common.protocol.messages import Probed, RankSnapshot
 from tagwire_common.protocol.views import Telemetry, Wait
 
@@ -13,17 +13,27 @@ WAIT = Wait("recv", 1, "all", [], False, 1.0, None)
 
 
 def snapshot(rank, sent, taken, process="sleeping", listening=True, engine=True, waiting=False, **fields):
-    telemetry = Telemetry({"blocked_ns": int(engine)}, {}, {}, [], [], [], sent, taken, WAIT if waiting else None)
+    telemetry = Telemetry(
+        {"blocked_ns": int(engine)},
+        {},
+        {},
+        {},
+        {},
+        {},
+        *map(dict, map(enumerate, (sent, taken))),
+        WAIT if waiting else None,
+    )
     return RankSnapshot(rank, process, telemetry=telemetry, listening=listening, **fields)
 
 
 def play(is_cut, taken=lambda _: 0, seconds=300, **receiver):
     """When and how the job ended, if it did, and how many probes were sent."""
     shares = {
-        name: Share(worker=name, name=name, host=name, encrypt=True, ranks=[rank], endpoints=[f"tcp://{name}:9"])
-        for rank, name in enumerate("ab")
+        name: Share(worker=name, name=name, host=name, encrypt=True, ranks=[rank]) for rank, name in enumerate("ab")
     }
-    routes = Reachability(Record(id="j", spec=spec_of(2), submitted_at=0, shares=list(shares.values())), TIMEOUT)
+    world = World(0, 2, 2, [Part(rank, [rank], [f"tcp://{name}:9"]) for rank, name in enumerate("ab")])
+    record = Record(id="j", spec=spec_of(2), submitted_at=0, shares=list(shares.values()), worlds=[world])
+    routes = Reachability(record, TIMEOUT)
     probes = 0
     for now in range(1, seconds):
         ranks = [snapshot(0, [0, 1000], [0, 0]), snapshot(1, [0, 0], [taken(now), 0], **receiver)]

@@ -103,7 +103,7 @@ def test_a_checkpoint_goes_on_through_a_restart():
     job = rig.start(1)
     rig.cancel(job, graceful=True)
     rig.restart()
-    rig.register("a", m.JobReport(job, [0], True, pending=[m.Checkpointing(job, [0])]))
+    rig.register("a", m.JobReport(job, [0], pending=[m.Checkpointing(job, [0])]))
     assert stops(rig, "a") == ["checkpoint"]
     rig.complete(job)
     assert rig.job(job).state == "cancelled"
@@ -148,7 +148,7 @@ def test_a_lost_worker_is_named_and_fenced_when_it_returns():
     assert not rig.sent("a", m.Stop)
     rig.pass_time(1, silent=["b"])
     assert any(isinstance(each, Removed) and each.worker == "b" and each.lost for each in rig.seen)
-    rig.register("b", m.JobReport(job, [1], True, events=[m.RankExited(job, 1, 0)]))
+    rig.register("b", m.JobReport(job, [1], events=[m.RankExited(job, 1, 0)]))
     assert rig.sent("b", m.Registered)[-1].forget == [job]
     rig.say("a", m.RankExited(job, 0, 143, 15, stopped=True), m.JobDone(job))
     ended = rig.job(job)
@@ -177,9 +177,9 @@ def test_a_restart_restarts_the_failure_clocks_and_takes_up_what_happened_meanwh
     rig.now += 1000
     rig.restart()
     rig.pass_time(TIMEOUT - 1, silent="ab")
-    rig.register("b", m.JobReport(job, [1], True))
+    rig.register("b", m.JobReport(job, [1]))
     assert rig.told("b") == [PeerLeft(0)]
-    rig.register("a", m.JobReport(job, [0], True, events=[m.RankExited(job, 0, 0)], done=m.JobDone(job)))
+    rig.register("a", m.JobReport(job, [0], events=[m.RankExited(job, 0, 0)], done=m.JobDone(job)))
     rig.say("b", m.RankExited(job, 1, 0), m.JobDone(job))
     assert (rig.job(job).state, rig.job(queued).state) == ("succeeded", "running")
 
@@ -242,9 +242,9 @@ def test_a_decision_that_one_worker_missed_is_the_same_after_a_restart():
     decision = rig.told("a")[-1]
     rig.restart()
     rig.pass_time(0)
-    rig.register("a", m.JobReport(job, [0], True, events=[m.RankExited(job, 0, 137, 9)]))
+    rig.register("a", m.JobReport(job, [0], events=[m.RankExited(job, 0, 137, 9)]))
     rig.seen.clear()
-    rig.register("b", m.JobReport(job, [1], True, pending=[vote(job, 1, 6)]))
+    rig.register("b", m.JobReport(job, [1], pending=[vote(job, 1, 6)]))
     assert decision == Decision(4, 1, 4, [])
     assert rig.told("b") == [PeerDied(0), Revoke(0), decision]
 
@@ -254,9 +254,9 @@ def test_votes_cast_before_a_restart_count_after_it():
     job = rig.start(3, on_failure="continue")
     rig.say("a", vote(job, 0, 1), vote(job, 1, 3))
     rig.restart()
-    rig.register("b", m.JobReport(job, [2], True, pending=[vote(job, 2, 3)]))
+    rig.register("b", m.JobReport(job, [2], pending=[vote(job, 2, 3)]))
     assert rig.told("b") == []
-    rig.register("a", m.JobReport(job, [0, 1], True, pending=[vote(job, 0, 1), vote(job, 1, 3)]))
+    rig.register("a", m.JobReport(job, [0, 1], pending=[vote(job, 0, 1), vote(job, 1, 3)]))
     assert rig.told("b") == [Decision(4, 1, 1, [])]
 
 
@@ -293,7 +293,7 @@ def test_a_suspended_task_is_waited_for_even_through_a_restart():
     assert "suspended" in rig.job(job).reason
     rig.restart()
     rig.pass_time(10 * TIMEOUT, silent=["a"])
-    rig.join("a", 0, 1, jobs=[m.JobReport(job, [0], True)])
+    rig.join("a", 0, 1, jobs=[m.JobReport(job, [0])])
     rig.pass_time(1)
     assert (rig.job(job).state, rig.job(job).reason) == ("running", "")
 
@@ -340,7 +340,7 @@ def test_a_task_that_missed_the_end_of_its_job_is_told():
     (job,) = rig.scheduler.records
     rig.prepare(job)
     rig.complete(job)
-    rig.join("a", 0, 1, jobs=[m.JobReport(job, [0], True, done=m.JobDone(job))])
+    rig.join("a", 0, 1, jobs=[m.JobReport(job, [0], done=m.JobDone(job))])
     assert Dismiss("a", job) in rig.seen
     assert not rig.scheduler.records
 
@@ -351,7 +351,7 @@ def test_times_are_the_workers_own_however_late_they_are_told():
     rig.now += 500
     rig.restart()
     events = [m.Started(job, began), m.RankExited(job, 0, 0)]
-    rig.register("a", m.JobReport(job, [0], True, events=events, done=m.JobDone(job, seconds=7)))
+    rig.register("a", m.JobReport(job, [0], events=events, done=m.JobDone(job, seconds=7)))
     assert (rig.job(job).started_at, rig.job(job).finished_at) == (began, began + 7)
 
 
@@ -378,7 +378,7 @@ def test_a_failure_before_the_time_limit_is_the_verdict_whichever_worker_returns
         "b": [m.RankFailing(job, 1, 1, TRACEBACK), m.RankExited(job, 1, 1, traceback=TRACEBACK)],
     }
     for worker in order:
-        rig.register(worker, m.JobReport(job, [0], True, events=events[worker], done=m.JobDone(job)))
+        rig.register(worker, m.JobReport(job, ["ab".index(worker)], events=events[worker], done=m.JobDone(job)))
     assert (rig.job(job).cause, rig.job(job).traceback) == ("exit", TRACEBACK)
 
 
@@ -416,7 +416,7 @@ def test_a_worker_of_another_version_finishes_its_job_and_gets_no_other():
     rig = Rig(a=1)
     job, queued = rig.start(1), rig.submit(1)
     rig.restart()
-    rig.register("a", m.JobReport(job, [0], True), version="0.0.9")
+    rig.register("a", m.JobReport(job, [0]), version="0.0.9")
     rig.complete(job)
     assert (rig.job(job).state, rig.job(queued).state) == ("succeeded", "queued")
     assert "0.0.9" in rig.sent("a", m.Drain)[0].refusal

@@ -13,7 +13,8 @@ def telemetry(sent=0, depth=0, matches=(), to=()):
     counters = {"messages.sent.eager.shm": sent, "bytes.sent.eager.shm": 8 * sent, "messages.received.eager.shm": 1}
     counts = [list(matches).count(bucket) for bucket in range(len(BOUNDS) + 1)]
     histograms = {"match_expected": Histogram(counts, 0.0)}
-    return Telemetry(counters, {"queue_depth.unexpected": depth}, histograms, list(to), list(to), [], [], [], None)
+    by_peer = dict(enumerate(to))
+    return Telemetry(counters, {"queue_depth.unexpected": depth}, histograms, by_peer, by_peer, {}, {}, {}, None)
 
 
 def test_a_sample_has_rates_depths_and_quantiles_of_its_own_interval():

@@ -6,7 +6,6 @@ relies on buffering hangs, and one that changes a buffer too early gives a wrong
 
 import random
 from collections import defaultdict, deque
-from itertools import accumulate
 
 from tagwire._engine.operation import Operation
 from tagwire._progress.placement import node_boundaries
@@ -53,10 +52,10 @@ class Network:
     def __init__(self, workers, shared_cores=0, shares_memory=False):
         """`workers` is a number of ranks on one worker, or a tuple of them."""
         counts = workers if isinstance(workers, tuple) else (workers,)
-        size, firsts = sum(counts), [0, *accumulate(counts[:-1])]
-        placement = node_boundaries(range(size), firsts), shares_memory or shared_cores > 0, shared_cores
-        self.teams = [FakeTeam(self, rank, size, *placement) for rank in range(size)]
+        size = sum(counts)
         self._worker_of = [worker for worker, count in enumerate(counts) for _ in range(count)]
+        placement = node_boundaries(self._worker_of), shares_memory or shared_cores > 0, shared_cores
+        self.teams = [FakeTeam(self, rank, size, *placement) for rank in range(size)]
         self.crossings = []
         """The length of each message between workers."""
         self.unmatched = defaultdict(lambda: (deque(), deque()))
