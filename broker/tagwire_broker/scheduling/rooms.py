@@ -18,7 +18,8 @@ def is_elastic(record: Record, members: Mapping[str, Member]) -> bool:
 def candidates(record: Record, members: Mapping[str, Member], endpoints: Iterable[str], now: float) -> list[Member]:
     if is_elastic(record, members):
         own = (members.get(worker) for worker in dict.fromkeys(share.worker for share in record.shares))
-        return [member for member in own if member and member.state(now) == "up"]
+        # A worker in its broker's own process sends no heartbeats.
+        return [member for member in own if member and (member.state(now) == "up" or not member.offer.joining)]
     # Ranks keep the addresses and the protection that they first listened with.
     hosts = {host_of(endpoint) for endpoint in endpoints} if record.encrypt is not None else set()
     is_confined = bool(hosts) and all(map(is_loopback, hosts))

@@ -149,8 +149,6 @@ class Scheduler:
     def drain(self, worker: str, now: float) -> None:
         """It has said that it drains."""
         self.members[worker].draining = self.members[worker].knows_it_drains = True
-        for execution, _ in self._shares_of(self.members[worker]):
-            self._review(execution, now)
         self._admit(now)
 
     def ask_to_drain(self, worker: str, now: float) -> None:
@@ -372,9 +370,6 @@ class Scheduler:
         record = execution.record
         execution.worlds.advance(execution.time(now))
         self._count_slots(record)
-        for share in record.shares:
-            if not share.done and share.worker in self.members and self.members[share.worker].draining:
-                execution.worlds.dismiss(share)
         if not execution.done:
             return
         del self._executions[record.id]

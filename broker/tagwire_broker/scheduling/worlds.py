@@ -153,13 +153,6 @@ class Worlds:
             if not part.done:
                 self._emit(Send(record.shares[part.share].worker, Stop(record.attempt, "terminate", world.first)))
 
-    def dismiss(self, share: Share) -> None:
-        """Lets its worker be done with the job, if none of the job's ranks is there."""
-        index = self._index_of(share)
-        if share.is_kept and not (share.done or index in self._dismissed or self._record.live_parts(share)):
-            self._dismissed.add(index)
-            self._emit(Send(share.worker, Stop(self._record.attempt)))
-
     def advance(self, now: float) -> None:
         """Takes every step that the news so far allows."""
         record = self._record
@@ -182,8 +175,10 @@ class Worlds:
             self._emit(WorldEnded(record, world.ranks))
         if record.launched and not record.live_parts():
             self.waiting.clear()
-            for share in record.shares:
-                self.dismiss(share)
+            for index, share in enumerate(record.shares):
+                if share.is_kept and not share.done and index not in self._dismissed:
+                    self._dismissed.add(index)
+                    self._emit(Send(share.worker, Stop(record.attempt)))
 
     def endpoints(self) -> Iterator[str]:
         return (endpoint for _, part in self._record.live_parts() for endpoint in part.endpoints or ())

@@ -1,4 +1,5 @@
 import shlex
+from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -38,6 +39,7 @@ def command(job: JobArgument, as_json: JsonOption = False, broker: BrokerOption 
 
 
 def _facts(job: Job) -> dict[str, object]:
+    programs = Counter(rank.program for rank in job.placement if rank.world)
     return {
         "Job": job.id,
         "Name": job.name,
@@ -52,6 +54,7 @@ def _facts(job: Job) -> dict[str, object]:
         "Variables": ", ".join(job.variables),
         "Resumes" if job.resumed else "Repeats": job.rerun_of,
         "Ranks": job.ranks,
+        "Spawned": ", ".join(f"{count:,} of {name}" for name, count in programs.items()),
         "Lost ranks": ", ".join(map(str, job.lost_ranks)),
         "Output": "; ".join(missing_output(job)),
         "Results": "\n".join([*_results(job), *map(one_line, job.results.notes)]),
@@ -76,7 +79,7 @@ def _rank_rows(job: Job) -> list[tuple[object, ...]]:
     """In a large job, ranks that are alike share a row, with the most that any of them has used."""
 
     def likeness(rank: Rank) -> tuple[object, ...]:
-        return rank.worker, rank.state, rank.exit_code, job.ranks <= _RANKS_LISTED and rank.rank
+        return rank.worker, rank.state, rank.exit_code, len(job.placement) <= _RANKS_LISTED and rank.rank
 
     rows: list[tuple[object, ...]] = []
     for (*alike, _), group in groupby(job.placement, likeness):

@@ -94,7 +94,7 @@ class JobFeed:
             return
 
         if self._output is None:  # Only now is the size known of a job whose tasks join one by one.
-            self._rank = self._rank if self._rank in range(job.ranks) else None
+            self._rank = self._rank if self._rank in range(job.ranks + job.spawned) else None
             self._output = OutputReader(self._context, job.id, self._rank, self._text)
 
         diagnosis = await self._diagnosis()

@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Callable
 from types import TracebackType
+from typing import NoReturn
 
 Report = Callable[[int, str], bool]
 
@@ -95,6 +96,12 @@ def watch_for_failure(report: Report, report_exit: Callable[[int], None]) -> Non
     heap.set_class_attribute(SystemExit, "code", property(read_code, code_slot.__set__, code_slot.__delete__))
     if site := sys.modules.get("_tagwire_site"):
         site.before_immediate_exit.append(report_exit)
+    elif sys.version_info < (3, 12):  # It would have done the same, and says why.
+        vars(sys)["exit"] = _raise_system_exit
+
+
+def _raise_system_exit(*status: object) -> NoReturn:
+    raise SystemExit(*status)
 
 
 def _status_of(code: object) -> int:

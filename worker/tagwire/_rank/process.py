@@ -146,7 +146,7 @@ def report_failure(status: int, traceback: str = "", abort: bool = False) -> boo
 def abort(code: int, reason: str = "") -> NoReturn:
     """Ends the whole job. A status has eight bits, and a code such as 256 must not pass for success."""
     status = code & 0xFF or int(code != 0)
-    if not report_failure(status, reason, abort=True):
+    if not report_failure(status, reason, abort=True) or _process.launcher:
         print(reason, file=sys.stderr)
         _flush_output()
     try:

@@ -170,7 +170,11 @@ class Worlds:
             pause.acquire(timeout=_NEWS_SECONDS)
 
     def _forget(self, world: World) -> None:
+        # Memory that loses its last reference under the engine's lock is let go of only at the program's next call.
+        shm = self._loop.transports.shm
+        connections = [shm.connections.get(rank) for rank in world.ranks] if shm else []
         self._loop.world_ended(world.first, world.ranks.stop)
+        connections.clear()
         if mapped := self._mapped.pop(world.first, None):
             for eventfd in mapped.eventfds:
                 os.close(eventfd)

@@ -65,7 +65,7 @@ export function heatMapPanel(signal) {
     draw();
   });
   function update(state) {
-    [metrics, size] = [state.metrics, state.job.ranks];
+    [metrics, size] = [state.metrics, state.job.ranks + state.job.spawned];
     draw();
   }
   return { element: card("Rank to rank", tools, h("div", { class: "heat" }, canvas, readout)), watches: ["metrics"], update };

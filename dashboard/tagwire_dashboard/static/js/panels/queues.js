@@ -75,9 +75,8 @@ export function queuePanel(select) {
 
   function update(state) {
     const { job, rank } = state;
-    if (!picker.length) {
-      picker.append(h("option", { value: "" }, "All ranks"), ...job.placement.map(({ rank }) => h("option", { value: rank }, `Rank ${rank}`)));
-    }
+    if (!picker.length) picker.append(h("option", { value: "" }, "All ranks"));
+    picker.append(...job.placement.slice(picker.length - 1).map(({ rank }) => h("option", { value: rank }, `Rank ${rank}`)));
     if (picker.value !== String(rank ?? "")) picker.value = rank ?? "";
     const [shown, footer] = contents(state);
     patch(body, shown);

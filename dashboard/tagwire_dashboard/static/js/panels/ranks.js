@@ -52,14 +52,15 @@ export function rankPanel(select, kept, onlyJob) {
     const chosen = ({ rank }) => selected === null || rank === selected;
     const reports = new Map(diagnosis?.ranks.map((report) => [report.rank, report]));
     const groups = (diagnosis?.groups ?? []).map((group) => ({ ...group, ranks: group.ranks.filter((rank) => chosen({ rank })) })).filter((group) => group.ranks.length);
-    const tile = ({ rank, state, pid }) => {
+    const tile = ({ rank, state, pid, world, program, spawned_by }) => {
       const shown = reports.has(rank) ? rankState(reports.get(rank)) : state;
-      const label = `Rank ${rank}, ${shown}${pid ? `, pid ${pid}` : ""}`;
+      const origin = world ? ` (rank ${rank - world} of ${program}, spawned by rank ${spawned_by})` : "";
+      const label = `Rank ${rank}${origin}, ${shown}${pid ? `, pid ${pid}` : ""}`;
       // The tiles are one stop for the Tab key; arrows move among them.
       const tabindex = rank === (selected ?? 0) ? 0 : -1;
       return h("button", { value: rank, "data-key": rank, "data-tone": toneOf(shown), "aria-pressed": String(rank === selected), "aria-label": label, title: label, tabindex }, rank);
     };
-    const byWorker = [...Map.groupBy(job.placement, (placed) => placed.worker)];
+    const byWorker = [...Map.groupBy(job.placement, ({ worker, world, program }) => (world ? `${worker}: spawned ${program}` : worker))];
     const advised = (group) => ({ ...group, advice: group.state === "debugging" && !isFinished(job) && debugAdvice(job, group.ranks, onlyJob) });
     const states = () => (groups.length ? table(DOING, groups.map(advised), (group) => group.ranks[0]) : table(ENDINGS, endings(job.placement.filter(chosen))));
     if (!job.placement.length) return patch(body, noRanks());
@@ -76,10 +77,10 @@ export function rankPanel(select, kept, onlyJob) {
   return { element: card("Ranks", [note, tabs], body), watches: ["job", "diagnosis", "metrics", "rank"], update };
 }
 
-function outcome({ state, exit_code, signal }) {
+function outcome({ state, exit_code, signal, world }) {
   if (state === "running") return "";
   if (state === "lost") return "went with its worker";
-  if (state === "ended") return "stopped by tagwire as the job ended";
+  if (state === "ended") return world ? "stopped by tagwire, or never started" : "stopped by tagwire as the job ended";
   return signal ? `killed by signal ${signal}` : `exit status ${exit_code ?? "unknown"}`;
 }
 

@@ -48,6 +48,7 @@ export function verdictPanel(ownFolder) {
       finding && !cause.includes(finding.message) && h("p", { class: "cause" }, `${earlier}: ${finding.message}`),
       stopping && job.deadlocked && !finding && h("p", { class: "cause" }, "It was deadlocked. The report appears here once it has ended."),
       finding?.advice && h("p", {}, sentence(finding.advice)),
+      finding && diagnosis.spawned.length > 0 && h("p", { class: "muted", "data-key": "spawned" }, diagnosis.spawned.map((line) => `${sentence(line)}. `)),
       caught.map(caughtException),
       hanging && h("p", { "data-key": "unproven" }, `${sentence(unproven?.message ?? "not a proven deadlock")}. The job is left running.`),
       debugged.length > 0 && h("p", { "data-key": "debug" }, `${rankList(debugged)} stopped in breakpoint(). `, debugAdvice(job, debugged, Boolean(ownFolder))),

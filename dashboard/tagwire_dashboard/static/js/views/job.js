@@ -168,7 +168,7 @@ function factList({ job, metrics }, now, onlyJob) {
     typed("Python", job.python),
     typed("Requirements", job.requirements),
     typed("Variables", job.variables.join(", ")),
-    fact("Ranks", started ? `${job.ranks} on ${plural(job.workers.length, "worker")}` : job.ranks),
+    fact("Ranks", started ? `${job.ranks}${job.spawned ? ` and ${count(job.spawned)} spawned,` : ""} on ${plural(job.workers.length, "worker")}` : job.ranks),
     started ? fact("Started", moment(job.started_at)) : fact("Submitted", moment(job.submitted_at)),
     started && fact("Duration", duration(runTime(job, now))),
     metrics && fact("Sent", `${count(sent("messages"))} message${sent("messages") === 1 ? "" : "s"}, ${bytes(sent("bytes"))}`),
