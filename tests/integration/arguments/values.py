@@ -259,6 +259,9 @@ INSTANCES = {
         after(opened(), 'Read_all_begin', fenced()) | (f := opened(), MPI.File(f), f.Close())[1] | MPI.FILE_NULL
     """),
     MPI.Group: GROUPS,
+    MPI.Session: each(
+        "MPI.Session.Init() | MPI.SESSION_NULL | (s := MPI.Session.Init(), MPI.Session(s), s.Finalize())[1]"
+    ),
     MPI.Info: INFOS,
     MPI.Status: STATUSES,
     MPI.Errhandler: ["MPI.ERRORS_RETURN", "MPI.ERRHANDLER_NULL"],

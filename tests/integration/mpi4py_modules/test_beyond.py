@@ -81,8 +81,7 @@ def test_threads_use_one_communicator_at_once(run):
 
 def test_what_is_out_of_scope_names_itself(run):
     body = """
-    calls = {"Spawn": comm.Spawn, "Open_port": MPI.Open_port, "Create_intercomm": comm.Create_intercomm,
-             "Merge": MPI.Intercomm().Merge}
+    calls = {"Spawn": comm.Spawn, "Open_port": MPI.Open_port}
     for name, call in calls.items():
         try:
             call(comm)

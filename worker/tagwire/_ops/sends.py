@@ -27,6 +27,12 @@ class Outbox:
         self.attached: Any = None
         self.sends: deque[Operation] = deque()
 
+    def alias(self) -> "Outbox":
+        """One that has the same sends, and a buffer of its own."""
+        other = Outbox()
+        other.sends = self.sends
+        return other
+
     def add(self, send: Operation) -> None:
         while self.sends and self.sends[0].done:
             self.sends.popleft()

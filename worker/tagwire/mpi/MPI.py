@@ -7,7 +7,7 @@ from typing import Any as _Any
 
 from tagwire import _errors
 from tagwire._datatypes.specs import BY_CODE as _BY_CODE
-from tagwire.mpi import _environment, _handles, _unsupported
+from tagwire.mpi import _environment, _handles
 from tagwire.mpi._data.datatype import BY_CLASS as _BY_CLASS
 from tagwire.mpi._names import *
 
@@ -20,7 +20,15 @@ _typedict_c.update((code, each) for code, each in _typedict.items() if code[0] i
 _typedict_f = {"l": LOGICAL, "i": INTEGER, "r": REAL, "s": REAL, "d": DOUBLE_PRECISION, "c": COMPLEX}
 _typedict_f["z"] = DOUBLE_COMPLEX
 _typedict_f.update((f"{each.name[4].lower()}{size}", each) for (_, size), each in _BY_CLASS.items())
-_addressof = _unsupported.Missing("_addressof", "C libraries that call MPI")
+
+
+def _addressof(arg: object) -> int:
+    """Where the object's C handle or status lies, for reading. Writing a handle there does not change the object."""
+    if not isinstance(arg, Status | _handles.Handle) or isinstance(arg, File):  # In C, a file's handle is a pointer.
+        raise TypeError(f"expecting an MPI object other than a file, not {type(arg).__name__}")
+    if not isinstance(arg, Status):
+        arg.toint()  # An object has no number until it is asked for one.
+    return id(arg) + object.__basicsize__
 
 
 def _handleof(arg: _handles.Handle[_Any]) -> int:

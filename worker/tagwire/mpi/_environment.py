@@ -16,7 +16,7 @@ from tagwire.mpi._comm import finalization
 from tagwire.mpi._comm.classes import COMM_SELF, COMM_WORLD
 from tagwire.mpi._comm.creation import Policy
 from tagwire.mpi._comm.predefined import SELF, WORLD
-from tagwire.mpi._errhandler import ERRORS_ABORT, ERRORS_ARE_FATAL, ERRORS_RETURN
+from tagwire.mpi._errhandler import ERRORS_ABORT, ERRORS_ARE_FATAL, ERRORS_RETURN, Errhandler
 from tagwire.mpi._info import describe_job
 from tagwire_common.version import VERSION
 
@@ -96,18 +96,27 @@ def Init_thread(required: int = c.THREAD_MULTIPLE) -> int:
         raise error(c.ERR_OTHER, "MPI is initialized already; set mpi4py.rc.initialize = False to do it yourself")
     if required not in _LEVELS.values():
         raise error(c.ERR_ARG, f"{required} is not a thread level")
-    world = process.world()
-    WORLD.open(world)
-    SELF.open(world.derive([process.config().rank], 0))
-    SELF.core.name = SELF.name
-    policy = _choice("errors", _POLICIES, "exception")
-    Policy.first_reaction = None if policy == "default" else _POLICIES[policy]._live_()
+    errhandler, world = join_job(), process.world()
+    WORLD.usable = SELF.usable = True
     for comm in COMM_WORLD, COMM_SELF:
-        comm.Set_errhandler(_POLICIES[policy])
+        comm.Set_errhandler(errhandler)
     finalization.prepare()
     describe_job(world.size, list(_LEVELS)[required])
     _main_thread, _level = threading.get_ident(), required
     return required
+
+
+def join_job() -> Errhandler:
+    """What Init and a session both begin with. Returns the error handler that `rc.errors` asks for."""
+    if SELF.core is None:
+        world = process.world()
+        WORLD.open(world)
+        SELF.open(world.derive([process.config().rank], 0))
+        SELF.core.name = SELF.name
+        WORLD.usable = SELF.usable = False  # Without Init, they serve only the requests that have no communicator.
+    policy = _choice("errors", _POLICIES, "exception")
+    Policy.first_reaction = None if policy == "default" else _POLICIES[policy]._live_()
+    return _POLICIES[policy]
 
 
 def Finalize() -> None:

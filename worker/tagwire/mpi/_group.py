@@ -1,7 +1,7 @@
 """Groups: ordered sets of the job's ranks."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from tagwire import _constants as c
 from tagwire._datatypes import arguments
@@ -10,7 +10,9 @@ from tagwire._native import handles, states
 from tagwire._rank import process
 from tagwire.mpi import _handles
 from tagwire.mpi._handles import Handle
-from tagwire.mpi._unsupported import lacking
+
+if TYPE_CHECKING:
+    from tagwire.mpi._session import Session
 
 __all__ = ["GROUP_EMPTY", "GROUP_NULL", "Group"]
 
@@ -19,9 +21,15 @@ SEARCHED_UP_TO = 8
 Ranges = Sequence[tuple[int, int, int]]
 
 
-@lacking("sessions", "Create_from_session_pset")
 class Group(Handle[list[int]], kind="Group", invalid=c.ERR_GROUP):
     """An ordered set of processes."""
+
+    @classmethod
+    def Create_from_session_pset(cls, session: "Session", pset_name: str) -> Self:
+        """Returns the group of one of a session's process sets, such as "mpi://WORLD"."""
+        from tagwire.mpi._session import members_in  # That module is built on this one.
+
+        return group_of(cls, members_in(session, pset_name)[:])  # type: ignore[no-any-return]
 
     def Get_size(self) -> int:
         """Returns the number of ranks in the group."""

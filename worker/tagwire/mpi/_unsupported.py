@@ -3,16 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
-from tagwire import _constants as c
-from tagwire.mpi._handles import Handle
-
-__all__ = [
-    "SESSION_NULL",
-    "Get_abi_fortran_info",
-    "Get_abi_info",
-    "Get_hw_resource_info",
-    "Session",
-]
+__all__: list[str] = []
 
 T = TypeVar("T", bound=type)
 
@@ -43,20 +34,3 @@ def lacking(area: str, names: str) -> Callable[[T], T]:
         return cls
 
     return add
-
-
-@lacking(
-    "sessions",
-    """Init Finalize Get_num_psets Get_nth_pset Get_info Get_pset_info Create_group
-    Attach_buffer Detach_buffer Flush_buffer Iflush_buffer
-    Create_errhandler Get_errhandler Set_errhandler Call_errhandler""",
-)
-class Session(Handle[None], kind="Session", invalid=c.ERR_SESSION):
-    """A session. Only null ones exist."""
-
-
-SESSION_NULL: Session = Session._define_("SESSION_NULL", None)
-
-Get_hw_resource_info = Missing("Get_hw_resource_info", "hardware queries")
-Get_abi_info = Missing("Get_abi_info", "C libraries that call MPI")
-Get_abi_fortran_info = Missing("Get_abi_fortran_info", "C libraries that call MPI")

@@ -22,20 +22,19 @@ __all__ = ["Attach_buffer", "Detach_buffer", "Flush_buffer", "Iflush_buffer"]
 class Buffers(CommBase):
     def Attach_buffer(self, buf: Any) -> None:
         """Attaches a buffer for this communicator's buffered sends."""
-        _attach(self._outbox_(), buf)
+        attach(self._outbox_(), buf)
 
     def Detach_buffer(self) -> Any:
         """Waits for this communicator's buffered sends, and returns the buffer that was attached."""
-        return _detach(self._outbox_())
+        return detach(self._outbox_())
 
     def Flush_buffer(self) -> None:
         """Waits for this communicator's buffered sends."""
-        calls.record_entry("Flush_buffer")
-        waiting.wait_all(self._outbox_().pending(), "Flush_buffer")
+        flush(self._outbox_())
 
     def Iflush_buffer(self) -> Request:
         """Starts a `Flush_buffer`, and returns its request."""
-        return _start_flush(self._live_(), self._outbox_())
+        return start_flush(self._live_(), self._outbox_())
 
     def _outbox_(self) -> Outbox:
         core = self._live_().core
@@ -45,19 +44,18 @@ class Buffers(CommBase):
 
 def Attach_buffer(buf: Any) -> None:
     """Attaches a buffer for this process's buffered sends."""
-    _attach(PROCESS_OUTBOX, buf)
+    attach(PROCESS_OUTBOX, buf)
 
 
 @uninterrupted
 def Detach_buffer() -> Any:
     """Waits for the buffered sends, and returns the buffer that was attached."""
-    return _detach(PROCESS_OUTBOX)
+    return detach(PROCESS_OUTBOX)
 
 
 def Flush_buffer() -> None:
     """Waits for this process's buffered sends."""
-    calls.record_entry("Flush_buffer")
-    waiting.wait_all(PROCESS_OUTBOX.pending(), "Flush_buffer")
+    flush(PROCESS_OUTBOX)
 
 
 @uninterrupted
@@ -65,10 +63,10 @@ def Iflush_buffer() -> Request:
     """Starts a `Flush_buffer`, and returns its request."""
     if not SELF.usable:
         raise error(c.ERR_OTHER, "MPI is not running: this call came before MPI.Init or after MPI.Finalize")
-    return _start_flush(SELF, PROCESS_OUTBOX)
+    return start_flush(SELF, PROCESS_OUTBOX)
 
 
-def _attach(outbox: Outbox, buf: Any) -> None:
+def attach(outbox: Outbox, buf: Any) -> None:
     if outbox.attached is not None:
         raise error(c.ERR_BUFFER, "a buffer is attached already: detach it first")
     if buf is not None and not isinstance(buf, BufferAutomaticType):
@@ -76,13 +74,18 @@ def _attach(outbox: Outbox, buf: Any) -> None:
     outbox.attached = BUFFER_AUTOMATIC if buf is None else buf
 
 
-def _detach(outbox: Outbox) -> Any:
+def detach(outbox: Outbox) -> Any:
     calls.record_entry("Detach_buffer")
     waiting.wait_all(outbox.pending(), "Detach_buffer")
     buf, outbox.attached = outbox.attached, None
     return buf
 
 
-def _start_flush(comm: CommState, outbox: Outbox) -> Request:
+def flush(outbox: Outbox) -> None:
+    calls.record_entry("Flush_buffer")
+    waiting.wait_all(outbox.pending(), "Flush_buffer")
+
+
+def start_flush(comm: CommState, outbox: Outbox) -> Request:
     pending = outbox.pending()
     return started(comm, comm.start(together(pending)) if pending else comm.core.finished, None, None, "Iflush_buffer")

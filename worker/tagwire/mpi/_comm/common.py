@@ -1,6 +1,7 @@
 """What communicators, windows and files have in common: a group, hints and an error handler.
 
 A window or a file keeps these in a communicator of its own, the `comm` of its state, which carries its messages too.
+A session keeps its error handler in the same way.
 """
 
 from collections.abc import Callable
@@ -28,7 +29,37 @@ class UserReaction:
         self.function(_handles.plain_copy(handle), failure.Get_error_code())
 
 
-class Shared(Handle[State]):
+class Reacting(Handle[State]):
+    """An object with an error handler."""
+
+    @classmethod
+    def Create_errhandler(cls, errhandler_fn: Callable[[Any, int], object]) -> Errhandler:
+        """`errhandler_fn(object, errorcode)` runs before the failing call raises."""
+        return Errhandler._of_(UserReaction(errhandler_fn, cls._family_))
+
+    def Get_errhandler(self) -> Errhandler:
+        """Returns its error handler."""
+        errhandler: Errhandler = handles.allocate(Errhandler, comm_of(self).reaction)
+        return errhandler
+
+    def Set_errhandler(self, errhandler: Errhandler) -> None:
+        """Sets what a call on it does when it fails."""
+        own = comm_of(self)
+        reaction = _handles.live(errhandler if type(errhandler) is Errhandler else Errhandler._expect_(errhandler))
+        if type(reaction) is UserReaction and reaction.family is not self._family_:
+            raise own.error(c.ERR_ARG, f"this error handler is for a {reaction.family.name}")
+        own.reaction = reaction
+        if own.plain_handle is None:
+            own.plain_handle = _handles.plain_copy(self)
+
+    def Call_errhandler(self, errorcode: int) -> None:
+        """Calls its error handler with `errorcode`."""
+        own = comm_of(self)
+        if own.reaction is not IGNORING or type(errorcode) is not int:
+            own.error(errorcode, "the program called Call_errhandler")
+
+
+class Shared(Reacting[State]):
     """An object that several ranks make together."""
 
     def Get_group(self) -> Group:
@@ -58,32 +89,6 @@ class Shared(Handle[State]):
     @info.setter
     def info(self, info: Info) -> None:
         self.Set_info(info)
-
-    @classmethod
-    def Create_errhandler(cls, errhandler_fn: Callable[[Any, int], object]) -> Errhandler:
-        """`errhandler_fn(object, errorcode)` runs before the failing call raises."""
-        return Errhandler._of_(UserReaction(errhandler_fn, cls._family_))
-
-    def Get_errhandler(self) -> Errhandler:
-        """Returns its error handler."""
-        errhandler: Errhandler = handles.allocate(Errhandler, comm_of(self).reaction)
-        return errhandler
-
-    def Set_errhandler(self, errhandler: Errhandler) -> None:
-        """Sets what a call on it does when it fails."""
-        own = comm_of(self)
-        reaction = _handles.live(errhandler if type(errhandler) is Errhandler else Errhandler._expect_(errhandler))
-        if type(reaction) is UserReaction and reaction.family is not self._family_:
-            raise own.error(c.ERR_ARG, f"this error handler is for a {reaction.family.name}")
-        own.reaction = reaction
-        if own.plain_handle is None:
-            own.plain_handle = _handles.plain_copy(self)
-
-    def Call_errhandler(self, errorcode: int) -> None:
-        """Calls its error handler with `errorcode`."""
-        own = comm_of(self)
-        if own.reaction is not IGNORING or type(errorcode) is not int:
-            own.error(errorcode, "the program called Call_errhandler")
 
 
 class OverComm(Shared[State]):

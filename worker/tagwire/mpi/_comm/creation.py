@@ -10,7 +10,7 @@ from tagwire._progress import calls, waiting
 from tagwire._progress.communicator import Communicator
 from tagwire._progress.interrupts import uninterrupted
 from tagwire._rank import process
-from tagwire.mpi import _group, _handles, _info
+from tagwire.mpi import _group, _handles, _hardware, _info
 from tagwire.mpi._comm import state
 from tagwire.mpi._comm.base import CommBase
 from tagwire.mpi._comm.state import CommState
@@ -22,6 +22,9 @@ from tagwire_common.errors import Error
 
 if TYPE_CHECKING:
     from tagwire.mpi._comm.classes import Intracomm
+
+MOST_CPUS = 1 << 13
+"""That Linux supports."""
 
 C = TypeVar("C", bound=CommBase)
 
@@ -122,13 +125,15 @@ class Creation(CommBase):
         return child(self._part_class_(), comm, comm.run(splitting, "Split"))
 
     def Split_type(self, split_type: int, key: int = 0, info: Info = INFO_NULL) -> "Intracomm":
-        """COMM_TYPE_SHARED groups the ranks of each worker, which is the only hardware level known."""
+        """COMM_TYPE_SHARED groups the ranks of each worker. A guided split takes a key of `Get_hw_resource_info`."""
         guided = (c.COMM_TYPE_HW_GUIDED, c.COMM_TYPE_RESOURCE_GUIDED)
         if split_type not in (c.COMM_TYPE_SHARED, c.COMM_TYPE_HW_UNGUIDED, c.UNDEFINED, *guided):
             raise state.live(self).error(c.ERR_ARG, f"{split_type} is not a way to split")
         resource = _info.hints_of(info).get("mpi_hw_resource_type")
-        shared = split_type == c.COMM_TYPE_SHARED or (split_type in guided and resource == "mpi_shared_memory")
-        return Creation.Split(self, process.worker() if shared else c.UNDEFINED, key)
+        if split_type not in guided:
+            resource = _hardware.SHARED_MEMORY if split_type == c.COMM_TYPE_SHARED else None
+        cpu = _hardware.instance_of(resource)
+        return Creation.Split(self, c.UNDEFINED if cpu is None else process.worker() * MOST_CPUS + cpu, key)
 
     @uninterrupted
     def Disconnect(self) -> None:
