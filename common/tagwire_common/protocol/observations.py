@@ -116,6 +116,8 @@ class CollectiveCall(Struct, frozen=True, gc=False, array_like=True):
     """The signature of its sizes."""
     amount: str
     """That in words, such as "32 bytes"."""
+    is_inter: bool = False
+    """As in a `Collective`."""
 
 
 class CollectiveLog(Struct, frozen=True):
@@ -129,3 +131,5 @@ class CollectiveLog(Struct, frozen=True):
     """Each distinct one."""
     order: bytes
     """An index into `calls` for each collective, as an unsigned 16-bit number."""
+    group: int = 0
+    """Differs between the two groups of an inter-communicator."""

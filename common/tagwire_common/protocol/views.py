@@ -26,6 +26,8 @@ LAST_PREADY = "the last Pready"
 """The `part` that a partitioned send waits for, as if from its own rank, until all its partitions are ready."""
 GENERALIZED_REQUESTS = "generalized requests"
 """The name of the communicator whose receives stand for them. Anything may complete one, so they are `unknown`."""
+NO_ROOT = -1
+"""What a rank knows of the root if it has given PROC_NULL."""
 WAKEUPS = {"a Semaphore": ("acquire", "release"), "a Condition": ("wait", "notify")}
 """The names of the communicators whose receives stand for the first call, and end when a rank makes the second."""
 
@@ -46,6 +48,8 @@ class Collective(Struct, frozen=True, gc=False):
     number: int
     operation: str
     root: int | None
+    is_inter: bool = False
+    """It has a root on an inter-communicator, and `root` is a job rank or NO_ROOT."""
 
 
 class Frame(Struct, frozen=True, gc=False):
@@ -156,6 +160,8 @@ class CommView(Struct, frozen=True, gc=False):
     members: Sequence[int]
     collectives: list[Collective]
     """The last few that this rank entered, oldest first."""
+    first_group: int = 0
+    """Of an inter-communicator, whose `members` are those of both groups: the size of the first."""
 
 
 class LockEntry(Struct, frozen=True, gc=False, array_like=True):

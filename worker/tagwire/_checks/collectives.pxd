@@ -12,7 +12,7 @@ cdef struct Call:
 @cython.final
 cdef class Log:
     cdef readonly int64_t context, first
-    cdef readonly int size
+    cdef readonly int size, group
     cdef readonly object name
     cdef readonly dict calls
     cdef readonly bytearray order
@@ -20,4 +20,4 @@ cdef class Log:
     cdef Call[RECENT] recent  # By site. Making a key for `calls` would cost as much as a short collective.
     cdef int[RECENT] recent_indexes
 
-cdef Log add(Log log, int64_t context, int size, name, int64_t number, Call* call)
+cdef Log add(Log log, int64_t context, int size, int group, name, int64_t number, Call* call)

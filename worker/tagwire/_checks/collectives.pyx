@@ -21,7 +21,7 @@ cdef class Log:
     pass
 
 
-cdef Log add(Log log, int64_t context, int size, name, int64_t number, Call* call):
+cdef Log add(Log log, int64_t context, int size, int group, name, int64_t number, Call* call):
     """Returns the communicator's log from now on."""
     global unreported, is_whole
     cdef int index, slot = call.site % RECENT
@@ -31,6 +31,7 @@ cdef Log add(Log log, int64_t context, int size, name, int64_t number, Call* cal
     if log is None or log.first + log.count != number or len(log.calls) == MOST_DISTINCT:
         log = Log.__new__(Log)
         log.context, log.size, log.name, log.first, log.calls, log.order = context, size, name, number, {}, bytearray()
+        log.group = group
         logs.append(log)
         unreported += COST_OF_A_LOG
     if memcmp(call, &log.recent[slot], sizeof(Call)):

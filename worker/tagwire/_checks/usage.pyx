@@ -127,7 +127,7 @@ cdef object began(
     element = (<Buffer>(read or written)[0]).signature & contents.ELEMENT if read or written else contents.ANYTHING
     reduction = name_of(op)
     cdef collectives.Call call = collectives.Call(site, kind, sizes, element, is_blocking, <void*>reduction)
-    return collectives.add(log, scope.context, len(scope.members), name, number, &call)
+    return collectives.add(log, scope.context, len(scope.members), scope.first_local, name, number, &call)
 
 
 cdef str name_of(op):

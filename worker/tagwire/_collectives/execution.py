@@ -211,7 +211,7 @@ def prepare(
 
 def schedule_for(team: Team, form: int, root: int, in_place: bool, is_predefined: bool, nbytes: int) -> Schedule:
     if team.schedules is None:
-        shape = team.rank, team.size, team.boundaries, team.shares_memory, team.shared_cores
+        shape = team.rank, team.size, team.boundaries, team.shares_memory, team.shared_cores, team.first_group
         team.schedules = selection.schedules_of_shape(*shape)
     variants, variant = team.schedules[form], 4 * root + 2 * in_place + is_predefined
     while len(variants) <= variant:

@@ -28,4 +28,5 @@ cdef class _Fold:
 
 @cython.locals(fold=_Fold)
 cdef _Fold _begin(Team team, str name, value, op, Codec codec, root)
-cdef object _unwrap(value)
+cpdef object unwrap(value)
+cpdef void check_function(op, rank) except *

@@ -31,7 +31,7 @@ def reduce(team: Team, value: Any, op: Function, root: Any, codec: Codec = DEFAU
     fold = _begin(team, "reduce", value, op, codec, root)
     if array := (yield from fold.climb(False)):
         return (yield from array.reduce(fold.call))
-    return _unwrap(fold.total(False)) if fold.parent is None else None
+    return unwrap(fold.total(False)) if fold.parent is None else None
 
 
 def allreduce(team: Team, value: Any, op: Function, codec: Codec = DEFAULT) -> Steps[Any]:
@@ -39,35 +39,50 @@ def allreduce(team: Team, value: Any, op: Function, codec: Codec = DEFAULT) -> S
     if array := (yield from fold.climb(False)):
         return (yield from array.allreduce(fold.call))
     if fold.parent is not None:
-        return _unwrap(codec.unpack((yield from payloads.bcast(fold.call, None))))
+        return unwrap(codec.unpack((yield from payloads.bcast(fold.call, None))))
     total, payload = fold.packed(fold.total(False))
     yield from payloads.bcast(fold.call, payload)
-    return _unwrap(total)
+    return unwrap(total)
 
 
 def scan(team: Team, value: Any, op: Function, codec: Codec = DEFAULT) -> Steps[Any]:
     fold = _begin(team, "scan", value, op, codec, None)
     if array := (yield from fold.climb(True)):
         return (yield from array.scan(fold.call))
-    return _unwrap((yield from fold.descend(True)))
+    return unwrap((yield from fold.descend(True)))
 
 
 def exscan(team: Team, value: Any, op: Function, codec: Codec = DEFAULT) -> Steps[Any]:
     """None on rank 0."""
     fold = _begin(team, "exscan", value, op, codec, None)
     yield from fold.climb(True)
-    return _unwrap((yield from fold.descend(False)))
+    return unwrap((yield from fold.descend(False)))
 
 
-def _unwrap(value: Any) -> Any:
+def packed_total(call: Call, own: Payload, op: Function, codec: Codec) -> Steps[Payload | None]:
+    """A part of some other collective. Its root gets the pickle of the total, or of a failure for `unwrap` to raise."""
+    fold: _Fold = _Fold.__new__(_Fold)
+    fold.op, fold.codec, fold.own, fold.call = op, codec, own, call
+    fold.parent, _, _, _, fold.heads, fold.before = call.tree_position()
+    yield from fold.climb(False)
+    if fold.parent is not None:
+        return None
+    return fold.packed(fold.total(False))[1] if fold.heads else own
+
+
+def check_function(op: Any, rank: Any) -> None:
+    if not callable(op):
+        raise TypeError(f"rank {rank}: op must be a function of two values such as tagwire.SUM, not {op!r}")
+
+
+def unwrap(value: Any) -> Any:
     if type(value) is _Failure:
         raise value.error
     return value
 
 
 def _begin(team: Team, name: str, value: Any, op: Function, codec: Codec, root: Any) -> _Fold:
-    if not callable(op):
-        raise TypeError(f"rank {team.rank}: op must be a function of two values such as tagwire.SUM, not {op!r}")
+    check_function(op, team.rank)
     fold = _Fold.__new__(_Fold)
     may_be_array = team.size > 1 and name != "exscan" and type(value).__name__ == "ndarray"
     fold.op, fold.codec, fold.array = op, codec, ArrayOperand.of(team, value, op) if may_be_array else None

@@ -11,6 +11,6 @@ from tagwire._progress.teams cimport Team
 cdef Py_ssize_t FEW_RANKS, RELAYED_PICKLE
 
 @cython.locals(items=list)
-cdef list _pack_one_each(Team team, objs, Codec codec, str name)
+cpdef list pack_one_each(Team team, objs, Codec codec, str name, int rank, int count)
 @cython.locals(rank=Py_ssize_t)
 cdef list _unpack_all(Call call, list messages, Codec codec)

@@ -45,7 +45,8 @@ def gather(team: Team, obj: Any, root: Any, codec: Codec = DEFAULT) -> Steps[lis
 
 
 def scatter(team: Team, objs: Iterable[Any] | None, root: Any, codec: Codec = DEFAULT) -> Steps[Any]:
-    messages = _pack_one_each(team, objs, codec, "scatter") if team.rank == calls.checked_root(team, root) else []
+    is_root = team.rank == calls.checked_root(team, root)
+    messages = pack_one_each(team, objs, codec, "scatter", team.rank, team.size) if is_root else []
     call = calls.begin(team, "scatter", root)
     parent, first, end, children, _, _ = call.tree_position()
     if parent is not None:
@@ -67,7 +68,7 @@ def allgather(team: Team, obj: Any, codec: Codec = DEFAULT) -> Steps[list[Any]]:
 
 
 def alltoall(team: Team, objs: Iterable[Any], codec: Codec = DEFAULT) -> Steps[list[Any]]:
-    outgoing = _pack_one_each(team, objs, codec, "alltoall")
+    outgoing = pack_one_each(team, objs, codec, "alltoall", team.rank, team.size)
     call = calls.begin(team, "alltoall")
     dests = call.others()
     incoming, sources = outgoing[:], dests[::-1]
@@ -101,15 +102,16 @@ def neighbor_exchange(
     return [None if arrival is None else codec.unpack(arrival.buffer) for arrival in arrivals]
 
 
-def _pack_one_each(team: Team, objs: Any, codec: Codec, name: str) -> list[Payload]:
+def pack_one_each(team: Team, objs: Any, codec: Codec, name: str, rank: Any, count: Any) -> list[Payload]:
+    """`rank` is the caller's, as the program knows it."""
     try:
         iterator = iter(objs)
     except TypeError:
-        problem = f"rank {team.rank}: {name} needs a sequence with an item for each rank, not {type(objs).__name__}"
+        problem = f"rank {rank}: {name} needs a sequence with an item for each rank, not {type(objs).__name__}"
         raise TypeError(problem) from None
     items = list(iterator)
-    if len(items) != team.size:
-        raise ValueError(f"rank {team.rank}: {name} needs {team.size} items, one for each rank, not {len(items)}")
+    if len(items) != count:
+        raise ValueError(f"rank {rank}: {name} needs {count} items, one for each rank, not {len(items)}")
     return [team.borrow(codec.pack(item)) for item in items]
 
 

@@ -42,11 +42,11 @@ def execute(call: Call, prepared: Execution) -> Steps[None]:
 def bcast(call: Call, payload: Payload) -> Steps[Payload]:
     """The root's pickle. For one that the tree does not suit, only its length goes down that, as a buffer message."""
     parent, _, _, _, heads, _ = call.tree_position()
+    root = call.in_team(call.root)
     if parent is None:
         length = bundles.length_of(payload)
         is_whole = (
-            execution.schedule_for(call.team, schedules.BCAST, call.root, False, True, length).algorithm
-            is moves.tree_bcast
+            execution.schedule_for(call.team, schedules.BCAST, root, False, True, length).algorithm is moves.tree_bcast
         )
         message = payload if is_whole else int.to_bytes(length, 8)
     else:
@@ -58,7 +58,7 @@ def bcast(call: Call, payload: Payload) -> Steps[Payload]:
         yield [call.send(message, head, is_whole) for head in heads]
     if not is_whole:
         data = buffers.buffer_of(payload, False)
-        yield from execute(call, execution.prepare(call.team, schedules.BCAST, data, data, data.nbytes, call.root))
+        yield from execute(call, execution.prepare(call.team, schedules.BCAST, data, data, data.nbytes, root))
     return payload
 
 

@@ -10,8 +10,8 @@ from tagwire._collectives.schedules import Span, join
 from tagwire._progress.placement import useful_boundaries
 
 
-def _fold(plan: Planner, ranks: Sequence[int], own: Span, out: Span | None = None) -> Span:
-    """Receives and combines the operands of these ranks, this one among them. Returns `out`, or else some room."""
+def fold(plan: Planner, ranks: Sequence[int], own: Span, out: Span | None = None) -> Span:
+    """Receives and combines the operands of these ranks, perhaps with this one. Returns `out`, or else some room."""
     operands = [own if rank == plan.rank else plan.scratch(own) for rank in ranks]
     for rank, operand in zip(ranks, operands, strict=True):
         if rank != plan.rank:
@@ -29,7 +29,7 @@ def _fold(plan: Planner, ranks: Sequence[int], own: Span, out: Span | None = Non
 def tree_reduce(plan: Planner, own: Span, out: Span) -> None:
     """Only the root uses `out`."""
     node = plan.tree_position()
-    total = _fold(plan, sorted((plan.rank, *node.heads)), own, out if node.parent is None else None)
+    total = fold(plan, sorted((plan.rank, *node.heads)), own, out if node.parent is None else None)
     if node.parent is not None:
         plan.send(total, node.parent)
         plan.wait()
@@ -44,7 +44,7 @@ def direct_allreduce(plan: Planner, own: Span, out: Span) -> None:
     """Every rank works out the result for itself, so none has to wait for a root's turn."""
     for rank in plan.others():
         plan.send(own, rank)
-    _fold(plan, range(plan.size), own, out)
+    fold(plan, range(plan.size), own, out)
 
 
 def two_level_allreduce(plan: Planner, own: Span, out: Span) -> None:
@@ -58,7 +58,7 @@ def two_level_allreduce(plan: Planner, own: Span, out: Span) -> None:
 def direct_reduce_scatter(plan: Planner, blocks: Blocks, out: Span) -> None:
     for rank in plan.others():
         plan.send(blocks[rank], rank)
-    _fold(plan, range(plan.size), blocks[plan.rank], out)
+    fold(plan, range(plan.size), blocks[plan.rank], out)
 
 
 def tree_reduce_scatter(plan: Planner, blocks: Blocks, out: Span) -> None:

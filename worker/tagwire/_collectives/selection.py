@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from tagwire import _tuning as tuning
-from tagwire._collectives import moves, reductions, schedules, spans
+from tagwire._collectives import intergroup, moves, reductions, schedules, spans
 from tagwire._collectives.planner import Planner, Row
 from tagwire._collectives.schedules import BLOCK, NOTHING, OPERAND, RESULT, Schedule, Span
 from tagwire._progress.interrupts import uninterrupted
@@ -97,6 +97,12 @@ def _is_short_allreduce(plan: Planner, own: Span) -> bool:
     return plan.is_predefined and (plan.size <= 2 or (is_few and not plan.reaches(own, most + 1)))
 
 
+def _is_short_for_root(plan: Planner, own: Span) -> bool:
+    """The tree would have one level, so the root of an inter-communicator may as well be at its top."""
+    senders = intergroup.from_root(plan, plan.root)
+    return senders.size <= tuning.TREE_RADIX and not senders.boundaries and not _is_long_reduction(plan, own)
+
+
 TABLE: dict[str, Sequence[Row]] = {
     "bcast": [
         (moves.two_level_bcast, lambda plan, data: plan.boundaries and _is_long_bcast(plan, data)),
@@ -147,6 +153,17 @@ TABLE: dict[str, Sequence[Row]] = {
 }
 """The first row whose condition holds, for the ranks that take part and the length of one block."""
 
+_WITH_INTERGROUP: dict[str, Sequence[Row]] = {
+    **TABLE,
+    # The two groups' blocks may differ in length, so that cannot decide.
+    "intergroup allgather": [
+        (intergroup.direct_allgather, lambda plan, block: plan.is_small_group()),
+        (intergroup.led_allgather, _always),
+    ],
+    "intergroup reduce": [(intergroup.direct_reduce, _is_short_for_root), (intergroup.led_reduce, _always)],
+    "intergroup allreduce": [(intergroup.direct_allreduce, _is_short_allreduce), (intergroup.led_allreduce, _always)],
+}
+
 _NAMES = {getattr(schedules, name.upper()): name for name in (*TABLE, "barrier", "allgatherv")}
 
 
@@ -160,9 +177,12 @@ def plan(team: Team, form: int, root: int, in_place: bool, is_predefined: bool, 
     """For blocks of `nbytes`, or at most that."""
     name = _NAMES[form]
     schedule = Schedule(name.removesuffix("v"))
-    planner = Planner(team, root, schedule, TABLE, nbytes)
+    planner = Planner(team, root, schedule, _WITH_INTERGROUP, nbytes)
     planner.is_predefined, planner.is_in_place = is_predefined, in_place
     send, recv = Span(OPERAND, is_whole=True), Span(RESULT, is_whole=True)
+    if team.first_group and name != "barrier":
+        _plan_between_groups(planner, name, send, recv)
+        return schedule
     blocks = partial(_blocks, count=team.size, are_listed=name.endswith("v"))
     match schedule.operation:
         case "barrier":
@@ -186,6 +206,30 @@ def plan(team: Team, form: int, root: int, in_place: bool, is_predefined: bool, 
         case _:
             planner.run(name, send, recv if in_place else send, recv)
     return schedule
+
+
+def _plan_between_groups(planner: Planner, name: str, send: Span, recv: Span) -> None:
+    local, remote = intergroup.groups_of(planner, planner.rank)
+    is_root, are_listed = planner.rank == planner.root, name.endswith("v")
+    match operation := planner.schedule.operation:
+        case "bcast":
+            intergroup.from_root(planner, planner.root).run(name, send, send if is_root else recv)
+        case "gather":
+            part = intergroup.from_root(planner, planner.root)
+            blocks = [Span(RESULT, 0, 0), *_blocks(RESULT, part.size - 1, are_listed)]  # The root has none.
+            part.run(name, send, None if is_root else send, blocks)
+        case "scatter":
+            part = intergroup.from_root(planner, planner.root)
+            blocks = [Span(OPERAND, 0, 0), *_blocks(OPERAND, part.size - 1, are_listed)]
+            part.run(name, send, blocks, None if is_root else recv)
+        case "allgather":
+            planner.run("intergroup allgather", send, send, _blocks(RESULT, len(remote), are_listed))
+        case "alltoall":
+            intergroup.exchange(planner, _blocks(OPERAND, len(remote), True), _blocks(RESULT, len(remote), True))
+        case "reduce_scatter":
+            intergroup.led_reduce_scatter(planner, _blocks(OPERAND, len(local), False), recv)
+        case _:
+            planner.run(f"intergroup {operation}", send, send, recv)
 
 
 def _blocks(slot: int, count: int, are_listed: bool) -> list[Span]:

@@ -38,9 +38,13 @@ OPERATIONS = (
 )
 CODES = {name: code for code, name in enumerate(OPERATIONS)}
 CODE_SHIFT = 22
+INTER_ROOT = 1 << CODE_SHIFT - 1
+"""On an inter-communicator each group has a rank 0, so the root is this plus its job rank, or plus PROC_NULL."""
 
 
-def decode(tag: int) -> tuple[int, str, int | None]:
+def decode(tag: int) -> tuple[int, str, int | None, bool]:
+    """The fields of a `Collective`."""
     code = (tag & (1 << NUMBER_SHIFT) - 1) >> CODE_SHIFT
-    root = (tag & (1 << CODE_SHIFT) - 1) - 1
-    return tag >> NUMBER_SHIFT, OPERATIONS[code if code < len(OPERATIONS) else 0], None if root < 0 else root
+    root, is_inter = (tag & INTER_ROOT - 1) - 1, bool(tag & INTER_ROOT)
+    operation = OPERATIONS[code if code < len(OPERATIONS) else 0]
+    return tag >> NUMBER_SHIFT, operation, root if root >= 0 or is_inter else None, is_inter

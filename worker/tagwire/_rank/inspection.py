@@ -69,10 +69,7 @@ def _describe(taken: snapshot.Snapshot) -> RankView:
     telemetry = decode_telemetry(taken.telemetry)
     return RankView(
         threads=stacks.program_threads(taken.threads, waits),
-        comms=[
-            CommView(comm.context, clipped(comm.name), comm.members, list(map(collective_of, comm.collectives)))
-            for comm in taken.comms
-        ],
+        comms=list(map(_comm, taken.comms)),
         posted=_envelopes(taken.posted, now),
         unexpected=_envelopes(taken.unexpected, now),
         sends=_envelopes(taken.sends, now),
@@ -91,6 +88,11 @@ def _describe(taken: snapshot.Snapshot) -> RankView:
         lock_tables=[lock_table_of(*table) for table in taken.lock_tables],
         locks=[HeldLock(context, target, _frame(site)) for context, target, site in taken.locks],
     )
+
+
+def _comm(comm: snapshot.CommCopy) -> CommView:
+    calls = list(map(collective_of, comm.collectives))
+    return CommView(comm.context, clipped(comm.name), comm.members, calls, comm.first_group)
 
 
 def _polling(taken: snapshot.Snapshot, generalized: Container[int]) -> Polling | None:

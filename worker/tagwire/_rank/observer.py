@@ -113,8 +113,8 @@ def caught() -> list[Caught]:
 def _described(log: collectives.Log) -> CollectiveLog:
     calls = []
     for site, kind, sizes, element, is_blocking, reduction in log.calls:
-        _, operation, root = collective_tags.decode(kind)
+        _, operation, root, is_inter = collective_tags.decode(kind)
         amount = describe_sizes(sizes) + (f" of {contents.name_of(element)}" if element else "")
-        calls.append(CollectiveCall(site, operation, root, is_blocking, reduction, sizes, amount))
+        calls.append(CollectiveCall(site, operation, root, is_blocking, reduction, sizes, amount, is_inter))
     name = clipped(log.name) if type(log.name) is str else ""
-    return CollectiveLog(log.context, name, log.size, log.first, calls, bytes(log.order))
+    return CollectiveLog(log.context, name, log.size, log.first, calls, bytes(log.order), log.group)

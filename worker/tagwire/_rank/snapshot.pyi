@@ -16,6 +16,7 @@ class WaitCopy:
 class CommCopy:
     context: int
     name: str
+    first_group: int
     members: tuple[int, ...]
     collectives: list[int]
 

@@ -58,6 +58,7 @@ cdef class CommCopy:
     cdef readonly int64_t context
     cdef readonly str name
     cdef readonly tuple members
+    cdef readonly int first_group
     cdef readonly list collectives
 
 
@@ -210,7 +211,7 @@ cdef void copy_comms(Snapshot snapshot, dict comms) except *:
         if live is not None and live.members is not None:
             comm = CommCopy()
             comm.context, comm.name, comm.members = context, text_of(live.name), live.members
-            comm.collectives = live.recent_collectives()
+            comm.collectives, comm.first_group = live.recent_collectives(), live.first_group
             snapshot.comms.append(comm)
 
 

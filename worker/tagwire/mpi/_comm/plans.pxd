@@ -8,6 +8,8 @@ cimport tagwire._datatypes.specs as specs
 from tagwire._native.arithmetic cimport Reduction
 cimport tagwire._native.buffers as buffers
 cimport tagwire._ops.collectives as collectives
+cimport tagwire._ops.inter_collectives as inter_collectives
+cimport tagwire.mpi._comm.inter_plans as inter_plans
 from tagwire.mpi._comm.state cimport CommState
 cimport tagwire.mpi._data.op as operations
 
@@ -39,5 +41,7 @@ cdef Region _equal_blocks(CommState comm, spec, bint writable)
 cdef Region _unless_same(Region send, Region recv)
 cdef Reduction _how(op, Region items)
 cdef Region _operand(sendbuf, Region recv, int64_t count)
+cdef bint _scatters_in_place(CommState comm, sendbuf) except -1
+cdef Execution _reduce_scatter(CommState comm, Region send, Region recv, list lengths, op)
 cdef list _block_for_each(spec, bint writable, list edges)
 cdef Execution _among_neighbors(CommState comm, list send, list recv)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tagwire import _constants as c
-from tagwire._collectives import selection
+from tagwire._collectives import objects, selection
 from tagwire._collectives.execution import Execution
 from tagwire._datatypes import arguments, specs
 from tagwire._datatypes.markers import IN_PLACE
@@ -12,7 +12,8 @@ from tagwire._datatypes.regions import Region
 from tagwire._datatypes.specs import BufSpec
 from tagwire._native import buffers
 from tagwire._native.arithmetic import Reduction
-from tagwire._ops import collectives
+from tagwire._ops import collectives, inter_collectives
+from tagwire.mpi._comm import inter_plans
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._data import op as operations
 from tagwire.mpi._data.op import Op
@@ -47,11 +48,15 @@ def barrier(comm: CommState) -> Execution:
 
 
 def bcast(comm: CommState, buf: BufSpec, root: int) -> Execution:
+    if comm.is_inter:
+        return inter_plans.bcast(comm, buf, root)
     rank = comm.root(root)
     return collectives.bcast(comm.core, specs.resolve(buf, rank != comm.core.rank), rank)
 
 
 def gather(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> Execution:
+    if comm.is_inter:
+        return inter_plans.gather(comm, sendbuf, recvbuf, root)
     rank = comm.root(root)
     is_root = rank == comm.core.rank
     send, recv = _own(comm, sendbuf, False, is_root), _equal_blocks(comm, recvbuf, True) if is_root else None
@@ -59,6 +64,8 @@ def gather(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> Ex
 
 
 def gatherv(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> Execution:
+    if comm.is_inter:
+        return inter_plans.gatherv(comm, sendbuf, recvbuf, root)
     rank = comm.root(root)
     is_root = rank == comm.core.rank
     blocks = specs.resolve_blocks(recvbuf, True, comm.core.size) if is_root else None
@@ -66,6 +73,8 @@ def gatherv(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> E
 
 
 def scatter(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> Execution:
+    if comm.is_inter:
+        return inter_plans.scatter(comm, sendbuf, recvbuf, root)
     rank = comm.root(root)
     is_root = rank == comm.core.rank
     send, recv = _equal_blocks(comm, sendbuf, False) if is_root else None, _own(comm, recvbuf, True, is_root)
@@ -73,6 +82,8 @@ def scatter(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> E
 
 
 def scatterv(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> Execution:
+    if comm.is_inter:
+        return inter_plans.scatterv(comm, sendbuf, recvbuf, root)
     rank = comm.root(root)
     is_root = rank == comm.core.rank
     blocks = specs.resolve_blocks(sendbuf, False, comm.core.size) if is_root else None
@@ -80,27 +91,37 @@ def scatterv(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, root: int) -> 
 
 
 def allgather(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Execution:
+    if comm.is_inter:
+        return inter_plans.allgather(comm, sendbuf, recvbuf)
     send = _own(comm, sendbuf, False)
     return collectives.allgather(comm.core, send, _equal_blocks(comm, recvbuf, True))
 
 
 def allgatherv(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Execution:
+    if comm.is_inter:
+        return inter_plans.allgatherv(comm, sendbuf, recvbuf)
     send = _own(comm, sendbuf, False)
     return collectives.allgatherv(comm.core, send, specs.resolve_blocks(recvbuf, True, comm.core.size))
 
 
 def alltoall(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Execution:
+    if comm.is_inter:
+        return inter_plans.alltoall(comm, sendbuf, recvbuf)
     send = None if specs.is_in_place(sendbuf) else _equal_blocks(comm, sendbuf, False)
     recv = _equal_blocks(comm, recvbuf, True)
     return collectives.alltoall(comm.core, _unless_same(send, recv), recv)
 
 
 def alltoallv(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Execution:
+    if comm.is_inter:
+        return inter_plans.alltoallv(comm, sendbuf, recvbuf)
     send = None if specs.is_in_place(sendbuf) else specs.resolve_blocks(sendbuf, False, comm.core.size)
     return collectives.alltoallv(comm.core, send, specs.resolve_blocks(recvbuf, True, comm.core.size))
 
 
 def alltoallw(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec) -> Execution:
+    if comm.is_inter:
+        return inter_plans.alltoallw(comm, sendbuf, recvbuf)
     send = None if specs.is_in_place(sendbuf) else specs.resolve_typed_blocks(sendbuf, False, comm.core.size)
     return collectives.alltoallv(comm.core, send, specs.resolve_typed_blocks(recvbuf, True, comm.core.size))
 
@@ -118,6 +139,8 @@ def _operand(sendbuf: BufSpec, recv: Region, count: int) -> Region | None:
 
 
 def reduce(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, op: Op, root: int) -> Execution:
+    if comm.is_inter:
+        return inter_plans.reduce(comm, sendbuf, recvbuf, op, root)
     rank = comm.root(root)
     if rank == comm.core.rank:
         recv = specs.resolve(recvbuf, True)
@@ -129,54 +152,76 @@ def reduce(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, op: Op, root: in
 
 
 def allreduce(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, op: Op) -> Execution:
+    if comm.is_inter:
+        return inter_plans.allreduce(comm, sendbuf, recvbuf, op)
     recv = specs.resolve(recvbuf, True)
     return collectives.allreduce(comm.core, _operand(sendbuf, recv, recv.count), recv, _how(op, recv))
 
 
 def scan(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, op: Op) -> Execution:
+    comm.require_intra("a scan")
     recv = specs.resolve(recvbuf, True)
     return collectives.scan(comm.core, _operand(sendbuf, recv, recv.count), recv, _how(op, recv))
 
 
 def exscan(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, op: Op) -> Execution:
+    comm.require_intra("a scan")
     recv = specs.resolve(recvbuf, True)
     return collectives.exscan(comm.core, _unless_same(_operand(sendbuf, recv, recv.count), recv), recv, _how(op, recv))
 
 
 def reduce_scatter_block(comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, op: Op) -> Execution:
-    size = comm.core.size
-    if specs.is_in_place(sendbuf):
+    size = comm.size
+    if _scatters_in_place(comm, sendbuf):
         recv = specs.resolve(recvbuf, True, size)
         return collectives.reduce_scatter(comm.core, None, recv, [recv.nbytes // size] * size, _how(op, recv))
     send, recv = specs.resolve(sendbuf, False, size), specs.resolve(recvbuf, True)
     operations.check_alike(send, recv, recv.count * size)
-    return collectives.reduce_scatter(comm.core, send, recv, [recv.nbytes] * size, _how(op, recv))
+    return _reduce_scatter(comm, send, recv, [recv.nbytes] * size, op)
 
 
 def reduce_scatter(
     comm: CommState, sendbuf: BufSpec, recvbuf: BufSpec, recvcounts: Sequence[int] | None, op: Op
 ) -> Execution:
     """The caller holds signal handlers back, as there may be two collectives."""
-    recv, in_place = specs.resolve(recvbuf, True), specs.is_in_place(sendbuf)
+    recv, in_place = specs.resolve(recvbuf, True), _scatters_in_place(comm, sendbuf)
     if recvcounts is None:
         if in_place:
             raise TypeError("Reduce_scatter needs recvcounts with IN_PLACE")
         recvcounts = _everyones(comm, recv.count)
-    counts, total = arguments.integers(recvcounts, comm.core.size), 0
+    counts, total = arguments.integers(recvcounts, comm.size), 0
     for count in counts:
         if count < 0:
             raise comm.error(c.ERR_COUNT, f"recvcounts has a negative count: {counts}")
         total += count
-    needed = total if in_place else counts[comm.core.rank]
+    needed = total if in_place else counts[comm.rank]
     if recv.count != needed:
         raise ValueError(f"mismatch in receive count {recv.count} and the {needed} that recvcounts asks for")
     send, lengths = _operand(sendbuf, recv, total), [count * recv.datatype.layout.size for count in counts]
+    return _reduce_scatter(comm, send, recv, lengths, op)
+
+
+def _scatters_in_place(comm: CommState, sendbuf: BufSpec) -> bool:
+    in_place = specs.is_in_place(sendbuf)
+    if in_place and comm.is_inter:
+        raise inter_plans.not_in_place(comm, c.ERR_BUFFER)
+    return in_place
+
+
+def _reduce_scatter(comm: CommState, send: Region | None, recv: Region, lengths: list[int], op: Op) -> Execution:
+    if comm.is_inter and send is not None:
+        return inter_collectives.reduce_scatter(comm.core, send, recv, lengths, _how(op, recv))
     return collectives.reduce_scatter(comm.core, send, recv, lengths, _how(op, recv))
 
 
 def _everyones(comm: CommState, count: int) -> list[int]:
     """A call that was interrupted after this first collective does not make it again."""
-    if not comm.core.is_interrupted("reduce_scatter") or not comm.gathered_counts:
+    if comm.core.is_interrupted("reduce_scatter") and comm.gathered_counts:
+        return comm.gathered_counts
+    if comm.is_inter:  # Its allgather of buffers would give the other group's.
+        of_both = comm.run(objects.allgather(comm.core, count), "Reduce_scatter")
+        comm.gathered_counts = of_both[comm.core.scope.first_local :][: comm.size]
+    else:
         counts = memoryview(bytearray(8 * comm.core.size)).cast("q")
         counts[comm.core.rank] = count
         comm.run(collectives.allgather(comm.core, None, buffers.buffer_of(counts, True)), "Reduce_scatter")

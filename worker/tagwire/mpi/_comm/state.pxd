@@ -23,12 +23,11 @@ cdef class CommState:
     cpdef int destination(self, dest) except -3
     cdef int source(self, source) except -3
     cdef int tag(self, tag, int lowest) except -3
-    cpdef int root(self, root) except -1
+    cpdef int root(self, root) except -3
+    cpdef void require_intra(self, str purpose) except *
     cpdef object run(self, work, str call, op=*)
     cpdef Operation start(self, work)
 
 
 @cython.locals(comm=CommState)
 cpdef CommState live(handle)
-@cython.locals(comm=CommState)
-cpdef CommState live_intra(handle, str purpose)

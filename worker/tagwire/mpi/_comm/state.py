@@ -96,6 +96,10 @@ class CommState:
             return states.PROC_NULL if rank == states.PROC_NULL else self.core.rank
         raise self.no_such_rank(root, c.ERR_ROOT)
 
+    def require_intra(self, purpose: str) -> None:
+        if self.is_inter:
+            raise self.error(c.ERR_COMM, f"{purpose} needs an intra-communicator, which Merge makes of this one")
+
     def no_such_rank(self, rank: int, code: int = c.ERR_RANK) -> MPIError:
         group = "a remote group" if self.is_inter else "a communicator"
         return self.error(code, f"{group} of size {self.peer_count} has no rank {rank}")
@@ -125,10 +129,3 @@ def live(handle: object) -> CommState:
             return comm
     refused: CommState = live_communicator(handle)
     return refused
-
-
-def live_intra(handle: object, purpose: str) -> CommState:
-    comm = live(handle)
-    if comm.is_inter:
-        raise comm.error(c.ERR_COMM, f"{purpose} needs an intra-communicator, which Merge makes of this one")
-    return comm

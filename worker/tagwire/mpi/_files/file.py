@@ -44,6 +44,8 @@ class File(DataAccess, kind="File", invalid=c.ERR_FILE):
     def Open(cls, comm: Intracomm, filename: Name, amode: int = c.MODE_RDONLY, info: Info = INFO_NULL) -> Self:
         """Opens a file on all ranks of `comm`, which must see the same one."""
         parent, name, hints = state.live(comm), _name_of(filename), _info.hints_of(info)
+        if parent.is_inter:
+            raise TypeError("expected an MPI.Intracomm, not an inter-communicator")
         _finish_requests_at_exit()
         try:
             file: OpenFile = opening.open_file(

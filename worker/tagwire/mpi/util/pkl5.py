@@ -107,7 +107,8 @@ class Comm(MPI.Comm):
         return super().gather(_Parcel(sendobj), root)
 
     def scatter(self, sendobj: Iterable[Any] | None, root: int = 0) -> Any:
-        return super().scatter(_parcels(sendobj) if self.Get_rank() == root else None, root)
+        is_root = root == (ROOT if self.Is_inter() else self.Get_rank())
+        return super().scatter(_parcels(sendobj) if is_root else None, root)
 
     def allgather(self, sendobj: Any) -> list[Any]:
         return super().allgather(_Parcel(sendobj))
