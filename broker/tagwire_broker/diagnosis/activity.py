@@ -58,8 +58,7 @@ def describe(job: JobView, wait: Wait, who: str | None = None, which: str | None
     if need.collective and all(each.collective == need.collective for each in wait.needs):
         named = need.collective.operation.replace("_", "") in wait.call.replace("_", "").replace(".", "").lower()
         name = call if named else f"{call} for {need.collective.operation}"
-        root = "" if need.collective.root is None else f" with root {need.collective.root}"
-        return f"{name}{root} on {comm} (collective {need.collective.number})"
+        return f"{name}{words.with_root(need.collective)} on {comm} (collective {need.collective.number})"
     if len(wait.needs) > 1:
         return f"{call} for {_several(job, wait)}"
     address = words.address(need, comm, who, which) + words.remarks(need)

@@ -113,7 +113,8 @@ def _departures(job: JobView, abandoned: list[tuple[Rank, Envelope]]) -> Iterato
     for need, waiting in alike.values():
         gone = [job.ranks[peer] for peer in _peers(job, waiting[0], need)]
         if need.peer is None:
-            ending = f"but every other rank of {job.comm_name(need.context)} has exited"
+            who = "other rank" if waiting[0] in job.sources(need.context, waiting[0]) else "rank in the remote group"
+            ending = f"but every {who} of {job.comm_name(need.context)} has exited"
             ending += " or called Finalize" * any(rank.finalizing for rank in gone)
         else:
             still_there = "called Finalize" if gone[0].finalizing else "reached the end of its program"

@@ -20,7 +20,8 @@ def awaited(job: JobView, rank: Rank, need: Envelope) -> list[int]:
         return absent
     if need.peer is not None and need.kind != "agree":
         return [need.peer]
-    others = [number for number in job.members(need.context) if number != rank.number]
+    members = job.members(need.context) if need.kind == "agree" else job.sources(need.context, rank.number)
+    others = [number for number in members if number != rank.number]
     if need.kind == "agree":
         return [number for number in others if not job.ranks[number].is_voting(need.context)]
     return others or [rank.number]

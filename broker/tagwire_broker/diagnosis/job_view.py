@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tagwire_broker.diagnosis import locks, words
+from tagwire_broker.diagnosis import bystanders, locks, words
 from tagwire_common.protocol.messages import RankSnapshot
 from tagwire_common.protocol.metric_names import QUEUES
 from tagwire_common.protocol.views import Collective, CommView, Envelope, Telemetry, Wait
@@ -200,6 +200,14 @@ class JobView:
         comm = self._comm(context)
         return comm.members if comm else list(range(len(self.ranks)))
 
+    def sources(self, context: int, number: int) -> Sequence[int]:
+        """Whom a rank's receive from ANY_SOURCE can hear from. On an inter-communicator, that is the other group."""
+        comm = self._comm(context)
+        if not (comm and comm.first_group):
+            return self.members(context)
+        first, second = comm.members[: comm.first_group], comm.members[comm.first_group :]
+        return second if number in first else first
+
     def member_ranks(self, context: int) -> list[Rank]:
         if context not in self._members:
             self._members[context] = [self.ranks[number] for number in self.members(context)]
@@ -238,6 +246,8 @@ class JobView:
             by_number = self._collectives[context] = {}
             for caller, call in calls:
                 by_number.setdefault(call.number, {})[caller] = call
+            for callers in by_number.values():
+                callers |= bystanders.agreeing(callers, lambda number: self.sources(context, number)[0])
         return self._collectives[context]
 
     def absent(self, context: int, call: Collective) -> list[int]:

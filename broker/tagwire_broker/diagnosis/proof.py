@@ -143,7 +143,8 @@ class _Search:
             if all(member.ended or member.is_voting(need.context) for member in members):
                 return None
             return frozenset(member.number for member in members)
-        for peer in members if need.peer is None else [self._job.ranks[need.peer]]:
+        for number in self._job.sources(need.context, rank.number) if need.peer is None else [need.peer]:
+            peer = self._job.ranks[number]
             if peer.dead and peer.ended_earlier:
                 continue
             if peer.dead or _completes_unasked(wait, need, peer) or (self._strict and not _quiet(rank, peer)):

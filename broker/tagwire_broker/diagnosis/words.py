@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from tagwire_common.protocol.observations import CollectiveCall
-from tagwire_common.protocol.views import WHOLE_JOB, Collective, Envelope, Frame
+from tagwire_common.protocol.views import NO_ROOT, WHOLE_JOB, Collective, Envelope, Frame
 from tagwire_common.units import rounded_size
 
 UNKNOWN = "something that may end by itself"
@@ -72,7 +72,18 @@ def unnamed_comm(context: int) -> str:
 
 
 def operation(collective: Collective | CollectiveCall) -> str:
-    return collective.operation if collective.root is None else f"{collective.operation} with root {collective.root}"
+    return collective.operation + with_root(collective)
+
+
+def with_root(collective: Collective | CollectiveCall) -> str:
+    return "" if collective.root is None else f" with {root(collective)}"
+
+
+def root(collective: Collective | CollectiveCall) -> str:
+    """Each group of an inter-communicator numbers its ranks from 0, so there the root goes by its rank in the job."""
+    if not collective.is_inter:
+        return f"root {collective.root}"
+    return f"{'PROC_NULL' if collective.root == NO_ROOT else f'rank {collective.root}'} as the root"
 
 
 def place(frame: Frame) -> str:

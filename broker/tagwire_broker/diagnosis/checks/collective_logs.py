@@ -3,8 +3,9 @@
 from collections import Counter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from tagwire_broker.diagnosis import words
+from tagwire_broker.diagnosis import bystanders, words
 from tagwire_broker.diagnosis.checks.merging import LISTED, Found
 from tagwire_common.protocol.observations import PROGRAMS_FUNCTION, CollectiveCall, CollectiveLog, Part
 
@@ -24,6 +25,7 @@ class _Call:
 
 class _Pending(Struct):
     first: int
+    group: int
     calls: list[_Call] = []
 
     @property
@@ -51,7 +53,7 @@ class CollectiveLogs:
         if rank in ranks and ranks[rank].end != log.first:  # A log was lost.
             self.is_whole = False
             self._count -= len(ranks.pop(rank).calls)
-        ranks.setdefault(rank, _Pending(log.first)).calls.extend(
+        ranks.setdefault(rank, _Pending(log.first, log.group)).calls.extend(
             map(calls.__getitem__, memoryview(log.order).cast("H"))
         )
         self._count += len(log.order) // 2
@@ -87,7 +89,10 @@ class CollectiveLogs:
         if first < end and len(ranks) > 1:
             columns = (each.calls[first - each.first : end - each.first] for each in ranks.values())
             for calls, count in Counter(zip(*columns, strict=True)).items():
-                self._judge(context, dict(zip(ranks, (call.arguments for call in calls), strict=True)), count)
+                made = dict(zip(ranks, (call.arguments for call in calls), strict=True))
+                for rank, call in bystanders.agreeing(made, lambda rank: ranks[rank].group).items():
+                    made[rank] = replace(call, site=made[rank].site, is_blocking=made[rank].is_blocking)
+                self._judge(context, made, count)
         for each in ranks.values():
             used = max(end - each.first, 0)
             self._count -= used
@@ -120,7 +125,7 @@ def _disagreement(calls: dict[int, CollectiveCall]) -> tuple[str, dict[int, str]
     if len({call.operation for call in each}) > 1:
         return "which collective comes next", {rank: f"calls {words.operation(call)}" for rank, call in calls.items()}
     if len({call.root for call in each}) > 1:
-        return f"the root of {operation}", {rank: f"gives root {call.root}" for rank, call in calls.items()}
+        return f"the root of {operation}", {rank: f"gives {words.root(call)}" for rank, call in calls.items()}
     if len({call.sizes for call in each}) > 1:
         return f"the count or type in {operation}", {rank: f"gives {call.amount}" for rank, call in calls.items()}
     # For objects, a function such as `max` may well do what a predefined operation does.
