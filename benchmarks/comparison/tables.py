@@ -198,6 +198,8 @@ CALL_GROUPS = {
     "collectives": "Collectives",
     "communicators": "Making communicators",
     "faults": "Fault tolerance",
+    "intercomms": "Inter-communicators",
+    "sessions": "Sessions",
     "local": "Calls that send nothing",
     "accesses": "One-sided accesses",
     "epochs": "Synchronizing windows",

@@ -10,8 +10,10 @@ gives them.
 import runpy
 from pathlib import Path
 
-UNTIMED = {"Abort", "Finalize", "Init", "Init_thread", "Create_errhandler"}
-"""These can be called only once, or 32 times under mpi4py. The time from start to exit is measured apart."""
+UNTIMED = {"Abort", "Init_thread", "Create_errhandler"}
+"""These can be called only once, or 32 times under mpi4py. So can MPI.Init and MPI.Finalize, whose names a session
+shares. The time from start to exit is measured apart.
+"""
 
 SIZES = {"8 B": 8, "1 KiB": 1 << 10, "16 KiB": 16 << 10, "128 KiB": 128 << 10, "2 MiB": 2 << 20}
 STREAM_SIZES = {"128 B": 128, "4 KiB": 4 << 10, "8 KiB": 8 << 10, "32 KiB": 32 << 10, "127 KiB": 127 << 10}

@@ -66,7 +66,7 @@ def test_every_public_call_is_timed():
     assert calls - set(re.findall(r"\.(\w+)", statements)) == table["UNTIMED"]
 
 
-@pytest.mark.parametrize("group", ["partitioned", "faults"])
+@pytest.mark.parametrize("group", ["partitioned", "faults", "sessions"])
 def test_the_timed_calls_still_run(group):
     assert tagwire("run", "-n", 2, COMPARISON / "programs/calls.py", group, check=True).lines
 
