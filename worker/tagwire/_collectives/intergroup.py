@@ -4,40 +4,10 @@ Each is a few messages between the groups, around the usual algorithms on some o
 it. Blocks are those of the remote group, except in a reduce-scatter.
 """
 
-from collections.abc import Sequence
-from typing import TypeVar
-
 from tagwire._collectives import reductions
-from tagwire._collectives.call import Participants
+from tagwire._collectives.groups import groups_of, own_group
 from tagwire._collectives.planner import Blocks, Planner
 from tagwire._collectives.schedules import Span, join
-from tagwire._progress.placement import useful_boundaries
-
-P = TypeVar("P", bound=Participants)
-
-
-def groups_of(whole: Participants, rank: int) -> tuple[range, range]:
-    """The group that has this rank, and the other."""
-    cut = whole.team.first_group
-    first, second = range(cut), range(cut, whole.size)
-    return (first, second) if rank < cut else (second, first)
-
-
-def own_group(whole: P) -> P:
-    return _among(whole, groups_of(whole, whole.rank)[0])
-
-
-def from_root(whole: P, root: int) -> P:
-    """The root as rank 0, and then the other group. The rest of the root's own group takes no part."""
-    return _among(whole, [root, *groups_of(whole, root)[1]])
-
-
-def _among(whole: P, ranks: Sequence[int]) -> P:
-    if not whole.boundaries:
-        return whole.among(ranks)
-    workers = [whole.worker_of(rank) for rank in ranks]
-    changes = [place for place in range(1, len(ranks)) if workers[place] != workers[place - 1]]
-    return whole.among(ranks, 0, useful_boundaries(changes, len(ranks)))
 
 
 def _remote(plan: Planner) -> range:

@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from tagwire import _tuning as tuning
-from tagwire._collectives import intergroup, moves, reductions, schedules, spans
+from tagwire._collectives import groups, intergroup, moves, reductions, schedules, spans
 from tagwire._collectives.planner import Planner, Row
 from tagwire._collectives.schedules import BLOCK, NOTHING, OPERAND, RESULT, Schedule, Span
 from tagwire._progress.interrupts import uninterrupted
@@ -99,7 +99,7 @@ def _is_short_allreduce(plan: Planner, own: Span) -> bool:
 
 def _is_short_for_root(plan: Planner, own: Span) -> bool:
     """The tree would have one level, so the root of an inter-communicator may as well be at its top."""
-    senders = intergroup.from_root(plan, plan.root)
+    senders = groups.from_root(plan, plan.root)
     return senders.size <= tuning.TREE_RADIX and not senders.boundaries and not _is_long_reduction(plan, own)
 
 
@@ -209,17 +209,17 @@ def plan(team: Team, form: int, root: int, in_place: bool, is_predefined: bool, 
 
 
 def _plan_between_groups(planner: Planner, name: str, send: Span, recv: Span) -> None:
-    local, remote = intergroup.groups_of(planner, planner.rank)
+    local, remote = groups.groups_of(planner, planner.rank)
     is_root, are_listed = planner.rank == planner.root, name.endswith("v")
     match operation := planner.schedule.operation:
         case "bcast":
-            intergroup.from_root(planner, planner.root).run(name, send, send if is_root else recv)
+            groups.from_root(planner, planner.root).run(name, send, send if is_root else recv)
         case "gather":
-            part = intergroup.from_root(planner, planner.root)
+            part = groups.from_root(planner, planner.root)
             blocks = [Span(RESULT, 0, 0), *_blocks(RESULT, part.size - 1, are_listed)]  # The root has none.
             part.run(name, send, None if is_root else send, blocks)
         case "scatter":
-            part = intergroup.from_root(planner, planner.root)
+            part = groups.from_root(planner, planner.root)
             blocks = [Span(OPERAND, 0, 0), *_blocks(OPERAND, part.size - 1, are_listed)]
             part.run(name, send, blocks, None if is_root else recv)
         case "allgather":

@@ -3,6 +3,7 @@ cimport cython
 cimport tagwire._collectives.bundles as bundles
 from tagwire._collectives.call cimport Call
 cimport tagwire._collectives.folds as folds
+cimport tagwire._collectives.groups as groups
 cimport tagwire._collectives.objects as objects
 cimport tagwire._collectives.payloads as payloads
 from tagwire._datatypes.pickles cimport Codec

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from tagwire._collectives import bundles, folds, intergroup, objects, payloads
+from tagwire._collectives import bundles, folds, groups, objects, payloads
 from tagwire._collectives.bundles import Payload
 from tagwire._collectives.call import Call
 from tagwire._collectives.folds import Function
@@ -25,7 +25,7 @@ def bcast(comm: Communicator, obj: Any, root: Any, codec: Codec) -> Steps[Any]:
     call = _begin(comm, "bcast", root)
     if root == states.PROC_NULL:
         return None
-    payload = yield from payloads.bcast(intergroup.from_root(call, root), payload)
+    payload = yield from payloads.bcast(groups.from_root(call, root), payload)
     return None if root == comm.rank else codec.unpack(payload)
 
 
@@ -59,7 +59,7 @@ def allgather(comm: Communicator, obj: Any, codec: Codec) -> Steps[list[Any]]:
     call = _begin(comm, "allgather", None)
     if call.is_small_group():
         return (yield from _exchange(comm, call, [own] * len(remote), codec))
-    group: Call = intergroup.own_group(call)
+    group: Call = groups.own_group(call)
     near = bundles.bundle((yield from payloads.allgather(group, own)))
     sends = [call.send(near, rank) for rank in remote[group.rank :: group.size]]
     arrival = call.receive(remote[group.rank % len(remote)])
@@ -81,23 +81,29 @@ def reduce(comm: Communicator, obj: Any, op: Function, root: Any, codec: Codec) 
         yield [arrival]
         return folds.unwrap(codec.unpack(arrival.buffer))
     if own is not None:
-        total = yield from folds.packed_total(intergroup.own_group(call), own, op, codec)
+        total = yield from folds.packed_total(groups.own_group(call), own, op, codec)
         if total is not None:
             yield [call.send(total, root)]
     return None
 
 
 def allreduce(comm: Communicator, obj: Any, op: Function, codec: Codec) -> Steps[Any]:
-    """Each group's leader in turn broadcasts its total to the other group."""
+    """Each leader gives its group's total to the other group. Among many ranks, they take turns to broadcast."""
     folds.check_function(op, _own_rank(comm))
     own, theirs = comm.borrow(codec.pack(obj)), None
     call = _begin(comm, "allreduce", None)
-    total = yield from folds.packed_total(intergroup.own_group(call), own, op, codec)
+    total = yield from folds.packed_total(groups.own_group(call), own, op, codec)
+    if call.is_small_group():
+        remote = _remote(comm)
+        sends = [] if total is None else [call.send(total, rank) for rank in remote]
+        arrival = call.receive(remote[0])
+        yield [*sends, arrival]
+        return folds.unwrap(codec.unpack(arrival.buffer))
     for leader in 0, comm.first_group:
         if leader == comm.rank:
-            yield from payloads.bcast(intergroup.from_root(call, leader), total)
+            yield from payloads.bcast(groups.from_root(call, leader), total)
         elif leader == comm.scope.first_peer:
-            theirs = yield from payloads.bcast(intergroup.from_root(call, leader), None)
+            theirs = yield from payloads.bcast(groups.from_root(call, leader), None)
     return folds.unwrap(codec.unpack(theirs))
 
 

@@ -1,5 +1,7 @@
 """The sizes of MPI's own types, as C and Fortran would see them."""
 
+from functools import cache
+
 from tagwire.mpi._data import predefined
 from tagwire.mpi._info import Info
 
@@ -15,14 +17,19 @@ _OPTIONAL_TYPES = [
 
 def Get_abi_info() -> Info:
     """Returns the sizes in bytes of an address, a count and an offset in a file."""
-    return Info.Create(_sizes("aint", "count", "offset"))
+    return Info._of_(_sizes("aint", "count", "offset"))
 
 
 def Get_abi_fortran_info() -> Info:
     """Returns the sizes in bytes of Fortran's default types, and which of its optional ones have a datatype."""
+    return Info._of_(_fortran_types().copy())
+
+
+@cache
+def _fortran_types() -> dict[str, str]:
     exists = {name: bool(getattr(predefined, name.upper())) for name in _OPTIONAL_TYPES}
     supported = {f"mpi_{name}_supported": str(answer).lower() for name, answer in exists.items()}
-    return Info.Create(_sizes("logical", "integer", "real", "double_precision") | supported)
+    return _sizes("logical", "integer", "real", "double_precision") | supported
 
 
 def _sizes(*names: str) -> dict[str, str]:

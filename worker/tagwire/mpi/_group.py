@@ -27,9 +27,9 @@ class Group(Handle[list[int]], kind="Group", invalid=c.ERR_GROUP):
     @classmethod
     def Create_from_session_pset(cls, session: "Session", pset_name: str) -> Self:
         """Returns the group of one of a session's process sets, such as "mpi://WORLD"."""
-        from tagwire.mpi._session import members_in  # That module is built on this one.
-
-        return group_of(cls, members_in(session, pset_name)[:])  # type: ignore[no-any-return]
+        if not isinstance(session, Handle) or session._family_.name != "Session":
+            raise TypeError(f"expected an MPI.Session, not {type(session).__name__}")
+        return session._group_of_(cls, pset_name)
 
     def Get_size(self) -> int:
         """Returns the number of ranks in the group."""

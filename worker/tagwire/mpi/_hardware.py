@@ -1,6 +1,7 @@
 """The parts of its host that a process is confined to, by the names that hwloc gives them."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 from tagwire.mpi._info import Info
@@ -34,5 +35,11 @@ def _instances(kind: str | None) -> set[int]:
     cpus = os.sched_getaffinity(0)
     if kind not in _CPU_LISTS:
         return cpus if kind == "hwloc://PU" else set()
-    lists = [path.read_text() for cpu in cpus for path in (_CPUS / f"cpu{cpu}").glob(_CPU_LISTS[kind])]
-    return {int(each.replace("-", ",").partition(",")[0]) for each in lists}
+    return {first for cpu in cpus for first in _first_cpus(cpu, kind)}
+
+
+@cache
+def _first_cpus(cpu: int, kind: str) -> list[int]:
+    """That of the resource which has this CPU, if Linux describes it."""
+    lists = [path.read_text() for path in (_CPUS / f"cpu{cpu}").glob(_CPU_LISTS[kind])]
+    return [int(each.replace("-", ",").partition(",")[0]) for each in lists]
