@@ -32,7 +32,6 @@ lint: $(VENV)/tools
 
 docs: $(VENV)/built $(VENV)/tools
 	$(BIN)/python docs/write_job_options.py
-	cd tests && $(abspath $(BIN))/python -m conformance.names
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info

@@ -19,6 +19,8 @@ ENVIRONMENT = {
     "OMPI_MCA_btl": "self,sm",
     "OMPI_MCA_mpi_yield_when_idle": "1",
 }
+SPAWNING = {"OMPI_MCA_btl": "self,sm,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
+"""Open MPI has no shared memory between worlds."""
 
 
 def home():

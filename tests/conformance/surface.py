@@ -24,8 +24,6 @@ def parameters(function):
 
 
 def describe(value):
-    if type(value).__name__ == "Missing":
-        return {"kind": "missing"}
     if inspect.isroutine(value):
         return {"kind": "call", "parameters": parameters(value)}
     return {"kind": "class" if isinstance(value, type) else "value"}
@@ -43,8 +41,6 @@ def surface():
     for name, entry in owners["MPI"].items():
         if entry["kind"] == "class" and (cls := getattr(MPI, name)).__name__ == name:
             owners[f"MPI.{name}"] = members(cls, dir(cls))
-            for inherited in [each for base in cls.__mro__[1:] if base.__name__ in owners["MPI"] for each in dir(base)]:
-                owners[f"MPI.{name}"].get(inherited, {})["inherited"] = True
     for name in SIDE_MODULES:
         module = importlib.import_module(f"mpi4py.{name}")
         public = getattr(module, "__all__", None) or [each for each in dir(module) if callable(getattr(module, each))]

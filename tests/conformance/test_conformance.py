@@ -57,7 +57,8 @@ def expected(tmp_path_factory):
     @cache
     def run(program, size):
         folder = tmp_path_factory.mktemp("mpi4py")
-        with Process(oracle.command(size, program, folder), env=ORACLE_ENVIRONMENT) as process:
+        env = ORACLE_ENVIRONMENT | (oracle.SPAWNING if setting(program, "SPAWNS") else {})
+        with Process(oracle.command(size, program, folder), env=env) as process:
             result = process.wait(100).check()
         # A case that fails on both systems would pass while it compared nothing. Expected errors use `outcome`.
         assert "Traceback" not in result.stderr, result.stderr

@@ -13,7 +13,8 @@ def surfaces():
 
 
 def test_no_public_name_is_absent(surfaces):
-    assert {owner: absent for owner, (_, _, absent) in names.sort_out(*surfaces).items() if absent} == {}
+    real, own = surfaces
+    assert [f"{owner}.{name}" for owner in real for name in real[owner] if name not in own.get(owner, {})] == []
 
 
 def test_calls_take_the_same_keywords(surfaces):
@@ -26,7 +27,3 @@ def test_calls_take_the_same_keywords(surfaces):
     }
     assert len(pairs) > 1000
     assert {name: pair for name, pair in pairs.items() if pair[0] != pair[1]} == {}
-
-
-def test_the_table_in_the_docs_is_current(surfaces):
-    assert names.PAGE.read_text() == names.page(*surfaces), "run `python -m conformance.names` in tests/"

@@ -14,6 +14,9 @@ UNTIMED = {"Abort", "Init_thread", "Create_errhandler"}
 """These can be called only once, or 32 times under mpi4py. So can MPI.Init and MPI.Finalize, whose names a session
 shares. The time from start to exit is measured apart.
 """
+UNTIMED |= {"Spawn", "Spawn_multiple", "Accept", "Connect", "Join", "Open_port", "Close_port"}
+UNTIMED |= {"Publish_name", "Lookup_name", "Unpublish_name"}
+"""These need further processes, or a launcher's answer. `spawner.py` times them."""
 
 SIZES = {"8 B": 8, "1 KiB": 1 << 10, "16 KiB": 16 << 10, "128 KiB": 128 << 10, "2 MiB": 2 << 20}
 STREAM_SIZES = {"128 B": 128, "4 KiB": 4 << 10, "8 KiB": 8 << 10, "32 KiB": 32 << 10, "127 KiB": 127 << 10}

@@ -177,7 +177,7 @@ class Execution:
             return
         record, parts = self.record, self.record.live_parts(share)
         share.done = share.lost = True
-        share.output_lost = output_lost and any(world.launched for world, _ in parts)
+        share.output_lost = output_lost and any(w.launched and not self.worlds.unborn(w.first) for w, _ in parts)
         share.ended_at = last_seen or record.started_at
         self._emit(Changed(record))
         if not record.launched and record.gathering is None:

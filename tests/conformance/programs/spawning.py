@@ -9,6 +9,7 @@ from mpi4py import MPI
 from recording import case, main, outcome
 
 RANKS = (1, 2)
+SPAWNS = True
 ROUTES = ("auto", "zmq", "mixed")
 
 world, alone = MPI.COMM_WORLD, MPI.COMM_SELF

@@ -79,20 +79,6 @@ def test_threads_use_one_communicator_at_once(run):
     assert run(body, 2) == [0, 1]
 
 
-def test_what_is_out_of_scope_names_itself(run):
-    body = """
-    calls = {"Spawn": comm.Spawn, "Open_port": MPI.Open_port}
-    for name, call in calls.items():
-        try:
-            call(comm)
-        except NotImplementedError as error:
-            assert name in str(error), error
-        else:
-            raise AssertionError(name)
-    """
-    assert run(body, 1) == [0]
-
-
 def test_a_count_beyond_the_buffer_touches_no_other_memory(run):
     body = """
     small = np.zeros(2, "i")

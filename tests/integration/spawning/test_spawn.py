@@ -1,11 +1,13 @@
 """Spawning under `tagwire run`."""
 
 import json
+import math
 import re
 import signal
 
 import pytest
 
+from support.paths import ROOT
 from support.spawning import ECHO, family
 
 ROUTES = ["auto", "zmq", "mixed"]
@@ -94,7 +96,8 @@ def test_the_info_keys(run_job, tmp_path):
     tool.chmod(0o755)
     parents = f"""
         os.environ["PASSED"] = "on"
-        info = dict(wdir={str(tmp_path)!r}, path="tools", env="A=1 2\\nPASSED", appnum="7", host="localhost", soft="1:9:2")
+        info = dict(wdir={str(tmp_path)!r}, path="tools", env="A=1 2\\nPASSED", appnum="7")
+        info |= dict(host="localhost", soft="1:9:2")
         codes = []
         alone.Spawn("tool", [os.path.abspath(__file__), "é"], 4, MPI.Info.Create(info), errcodes=codes)
         assert codes == [MPI.SUCCESS] * 3 + [MPI.ERR_SPAWN]
@@ -232,3 +235,8 @@ def test_a_world_that_has_ended_leaves_nothing_behind(run_job, route):
     """
     before, after = map(int, run_job(family(parents, ECHO), 1, transport=route).lines)
     assert after - before < 12
+
+
+def test_the_example(run_job):
+    estimates = [float(line.split()[-1]) for line in run_job(ROOT / "examples/spawned_pi.py", 2).lines]
+    assert estimates == pytest.approx([math.pi] * 3, abs=1e-6)

@@ -35,6 +35,9 @@ OPERATIONS = (
     "read_ordered",
     "write_ordered",
     "merge",
+    "spawn",
+    "accept",
+    "connect",
 )
 CODES = {name: code for code, name in enumerate(OPERATIONS)}
 CODE_SHIFT = 22

@@ -25,5 +25,4 @@ from tagwire.mpi._requests.message import *
 from tagwire.mpi._requests.request import *
 from tagwire.mpi._session import *
 from tagwire.mpi._status import *
-from tagwire.mpi._unsupported import *
 from tagwire.mpi._windows.win import *

@@ -2,6 +2,7 @@
 
 import os
 import select
+import stat
 import struct
 from itertools import count
 
@@ -117,6 +118,8 @@ def _name(given: str, code: int) -> str:
 
 def _exchange(descriptor: int, greeting: bytes) -> bytes:
     """Python makes a socket non-blocking if it has a timeout."""
+    if not stat.S_ISSOCK(os.fstat(descriptor).st_mode):
+        raise ValueError("it is no socket")
     poll, heard = select.poll(), b""
     poll.register(descriptor, select.POLLOUT)
     while greeting and poll.poll():
