@@ -250,6 +250,15 @@ def test_sizes_that_disagree_raise_somewhere_and_give_no_wrong_result(comm):
         assert world.allreduce(raised, MPI.LOR), (name, usual, odd, odd_rank)
 
 
+@on_ranks(2)
+def test_the_error_gives_the_sizes_of_both_directions(comm):
+    world, inter = halves(1)
+    said = refused(
+        MPI.ERR_TRUNCATE, inter.Allgather, bytes(16 if world.rank else 8), bytearray(8 if world.rank else 24)
+    )
+    assert "8 bytes one way and 16 the other" in said and "8 bytes one way and 24 the other" in said
+
+
 @on_ranks(5)
 def test_types_may_differ_by_direction_but_not_between_the_two_ends(comm):
     world, inter = halves(2)

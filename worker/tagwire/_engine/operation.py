@@ -10,8 +10,8 @@ from tagwire._native.buffers import Buffer
 from tagwire_common.errors import Error, OutsideWindow, PeerFailed, Revoked, Truncated
 
 HASHED = 1 << 39  # The top bit of the `SIZES_BITS`.
+PAIRED = 1 << 38  # Below it are two sizes.
 PAIRED_BITS = 19
-PAIRED = 1 << 2 * PAIRED_BITS
 
 
 class Scope:
