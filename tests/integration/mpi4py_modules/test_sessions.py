@@ -105,3 +105,21 @@ def test_the_address_of_an_object_holds_its_handle(comm):
     for other in MPI.FILE_NULL, 3:
         with pytest.raises(TypeError):
             MPI._addressof(other)
+
+
+def test_groups_may_span_a_world_and_its_children(run_job):
+    program = """
+        import sys
+        from mpi4py import MPI
+
+        parent = MPI.Comm.Get_parent()
+        bridge = parent or MPI.COMM_WORLD.Spawn(sys.executable, [__file__], 3)
+        own = MPI.Session.Init().Create_group("mpi://WORLD")
+        assert (own.rank, own.size) == (bridge.rank, bridge.size)
+        again = MPI.Intercomm.Create_from_groups(own, 0, bridge.remote_group, 0)
+        assert again.Compare(bridge) == MPI.CONGRUENT and again.allreduce(1) == bridge.remote_size
+        pair = (bridge.remote_group, own) if parent else (own, bridge.remote_group)
+        print(MPI.Intracomm.Create_from_group(MPI.Group.Union(*pair)).allgather(bool(parent)))
+        bridge.Disconnect()
+    """
+    assert run_job(program, 2).lines == ["[False, False, True, True, True]"] * 5
