@@ -7,6 +7,7 @@ import struct
 from itertools import count
 
 from tagwire import _constants as c
+from tagwire._datatypes import arguments
 from tagwire._errors import reraise, text_of
 from tagwire._ops import dynamic, intercomms
 from tagwire._progress.communicator import Communicator
@@ -61,6 +62,13 @@ def Lookup_name(service_name: str, info: Info = INFO_NULL) -> str:
     """Returns the port that is published under this name. It does not wait for one, but raises ERR_NAME."""
     Info._expect_(info)
     return _ask(requests.Lookup(_name(service_name, c.ERR_NAME)), "Lookup_name")
+
+
+def root_of(comm: CommState, root: int) -> int:
+    rank = arguments.integer(root)
+    if not 0 <= rank < comm.size:
+        raise comm.no_such_rank(rank, c.ERR_ARG)
+    return rank
 
 
 def meet(comm: CommState, port_name: str, root: int, accepts: bool) -> Communicator:

@@ -184,7 +184,7 @@ class Intracomm(Comm):
     ) -> Intercomm:
         """Starts `maxprocs` processes, with a COMM_WORLD of their own, and returns once all have started MPI."""
         comm, codes = state.live(self), list[list[int]]()
-        root = comm.root(root)
+        root = _ports.root_of(comm, root)
         commands = spawning.one(command, args, maxprocs, info) if comm.rank == root else []
         try:
             return child(Intercomm, comm, spawning.spawn(comm, root, commands, codes, "Spawn"))
@@ -204,7 +204,7 @@ class Intracomm(Comm):
     ) -> Intercomm:
         """Like `Spawn`, for several programs that share one COMM_WORLD."""
         comm = state.live(self)
-        root = comm.root(root)
+        root = _ports.root_of(comm, root)
         commands = spawning.several(command, args, maxprocs, info) if comm.rank == root else []
         codes = [] if errcodes is None else errcodes
         return child(Intercomm, comm, spawning.spawn(comm, root, commands, codes, "Spawn_multiple"))
@@ -214,14 +214,14 @@ class Intracomm(Comm):
         """Waits until another group of the job's processes connects to the port."""
         comm = state.live(self)
         Info._expect_(info)
-        return child(Intercomm, comm, _ports.meet(comm, port_name, comm.root(root), accepts=True))
+        return child(Intercomm, comm, _ports.meet(comm, port_name, _ports.root_of(comm, root), accepts=True))
 
     @uninterrupted
     def Connect(self, port_name: str, info: Info = INFO_NULL, root: int = 0) -> Intercomm:
         """Waits until another group of the job's processes accepts at the port."""
         comm = state.live(self)
         Info._expect_(info)
-        return child(Intercomm, comm, _ports.meet(comm, port_name, comm.root(root), accepts=False))
+        return child(Intercomm, comm, _ports.meet(comm, port_name, _ports.root_of(comm, root), accepts=False))
 
     @uninterrupted
     def Create_cart(
