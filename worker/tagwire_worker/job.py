@@ -71,6 +71,8 @@ class Job:
         self._time_limit: TimeLimit | None = None
         self._started_at: float | None = None
         self._ended_at = 0.0
+        self._neighbours_slots = 0
+        """Those in use on other workers that share this one's CPUs, as the broker last said."""
         self._error = ""
         self._is_ready = self._is_kept = self._is_over = False
 
@@ -100,6 +102,7 @@ class Job:
             self._world_ended(order.world, f"cannot prepare the job: {explain(error)}")
             return
         self._worlds[order.world] = world
+        self._neighbours_slots = max(order.machine_slots - self._context.busy_slots - order.slots, 0)
         try:
             if order.listen:
                 world.listen(order.hosts)
@@ -137,8 +140,8 @@ class Job:
             if first in listed and not (local.started or local.gone):
                 self._note_start(order)
                 local.start(listed[first], self._setting)
-        is_first = len(listed) == 1 and earlier is None
-        self.introductions.update_all(order, self._context.is_oversubscribed(self._order.machine_slots * is_first))
+        machine_slots = self._context.busy_slots + self._neighbours_slots
+        self.introductions.update_all(order, self._context.is_oversubscribed(machine_slots))
 
     def stop(self, mode: StopMode) -> None:
         if self.done is not None:

@@ -25,8 +25,11 @@ class NoRoom(Exception):
     pass
 
 
-def place(commands: Sequence[Command], rooms: Sequence[Room], slots_per_rank: int) -> list[list[str]]:
-    """For each command, the worker of each of its ranks. The first room is filled first: it is the asker's own."""
+def place(commands: Sequence[Command], rooms: Sequence[Room], slots_per_rank: int, spare: int) -> list[list[str]]:
+    """For each command, the worker of each of its ranks. The first room is filled first: it is the asker's own.
+
+    Commands that could do with fewer ranks keep the total to `spare`.
+    """
     free = {room.worker: room.free for room in rooms}
     placed: dict[int, list[str]] = {}
     # Those that name hosts choose first.
@@ -34,16 +37,16 @@ def place(commands: Sequence[Command], rooms: Sequence[Room], slots_per_rank: in
         suitable = [room for room in rooms if not command.hosts or not room.names.isdisjoint(command.hosts)]
         if command.hosts and not suitable:
             raise NoRoom(f"none of the workers that this job can use is on {' or '.join(command.hosts)}")
+        later = sum(min(each.counts) for at, each in enumerate(commands) if at != number and at not in placed)
+        most = max(spare - sum(map(len, placed.values())) - later, min(command.counts))
         if any(room.is_elastic for room in suitable):
-            chosen = _spread(command.counts[0], suitable, free)
+            chosen = _spread(next(count for count in command.counts if count <= most), suitable, free)
         else:
-            room_for = sum(free[room.worker] for room in suitable)
-            later = sum(min(each.counts) for at, each in enumerate(commands) if at != number and at not in placed)
-            fitting = [count for count in command.counts if count <= min(room_for, sum(free.values()) - later)]
-            if not fitting:
+            most = min(most, sum(free[room.worker] for room in suitable), sum(free.values()) - later)
+            if most < min(command.counts):
                 needed = min(command.counts) if command.hosts else sum(min(each.counts) for each in commands)
                 raise NoRoom(_shortage(needed, command.hosts, suitable, slots_per_rank))
-            chosen = _pack(fitting[0], suitable, free)
+            chosen = _pack(next(count for count in command.counts if count <= most), suitable, free)
         for worker, count in chosen.items():
             free[worker] -= count
         placed[number] = list(chosen.elements())

@@ -9,16 +9,16 @@ from itertools import takewhile
 from msgspec import structs
 
 from tagwire_broker.api.models import Job, Rank, Worker
-from tagwire_broker.scheduling import endings, gathering, placing, rooms
+from tagwire_broker.scheduling import endings, gathering, rooms, spawning
 from tagwire_broker.scheduling.execution import Execution, News
 from tagwire_broker.scheduling.instructions import Changed, Dismiss, Finished, Instruction, Removed, Send
 from tagwire_broker.scheduling.membership import SILENT_SECONDS, Member, pack
+from tagwire_broker.scheduling.placing import NoRoom
 from tagwire_broker.scheduling.queue import Queue, Shape, shape_of
 from tagwire_broker.scheduling.record import Ending, Gathering, Record, Share, job_of
 from tagwire_broker.scheduling.worlds import Crowding, Waiting
 from tagwire_common import statuses
 from tagwire_common.job_options import InvalidOption, check_options
-from tagwire_common.limits import MAX_RANKS
 from tagwire_common.protocol.messages import (
     Drain,
     Joining,
@@ -35,8 +35,6 @@ from tagwire_common.spec import RunSpec
 SETTLING_SECONDS = 3.0
 """After a restart, the time that workers get to come back before a job counts as too large for the cluster."""
 
-_SPAWN_SECONDS = 10.0
-"""How long a spawn waits for slots that the job's earlier children hold. They may be exiting just then."""
 _MISSED_HEARTBEAT_SECONDS = 1.5
 _ID_BYTES = 6
 _SECRET_BYTES = 32
@@ -310,34 +308,22 @@ class Scheduler:
         self._prepare(execution)
 
     def _spawn(self, execution: Execution, waiting: Waiting, now: float) -> None:
-        record, worlds, commands = execution.record, execution.worlds, waiting.call.commands
-        home = next(share for share in record.shares if waiting.asker in share.ranks)
+        record, worlds = execution.record, execution.worlds
         if record.ranks[waiting.asker].state != "running":
             worlds.waiting.remove(waiting)
             return
-        if len(record.ranks) + sum(min(command.counts) for command in commands) > MAX_RANKS:
-            worlds.refuse(waiting, f"a job can have {MAX_RANKS:,} ranks in all, and has had {len(record.ranks):,}")
-            return
-        asking, each = self.members[home.worker], record.spec.options.slots_per_rank
-        members = sorted(rooms.candidates(record, self.members, worlds.endpoints(), now), key=lambda m: m is not asking)
-        offered = [rooms.room_of(member, record, asking, now) for member in members]
-        is_elastic = rooms.is_elastic(record, self.members)
         try:
-            placed = placing.place(commands, offered, each)
-        except placing.NoRoom as problem:
-            held = sum(len(part.ranks) for world, part in record.live_parts() if world.spawning)
-            may_fit = sum(room.free for room in offered) + held >= sum(min(command.counts) for command in commands)
-            is_early = execution.time(now) - waiting.since < _SPAWN_SECONDS
-            if not (now < self._settled_at or (held and may_fit and is_early and not is_elastic)):
-                worlds.refuse(waiting, str(problem))
+            decision = spawning.decide(execution, waiting, self.members, now, now >= self._settled_at)
+        except NoRoom as problem:
+            worlds.refuse(waiting, str(problem))
             return
-        if not any(placed):
-            worlds.refuse(waiting, "no slot is free")
+        if decision is None:
             return
+        placed, hosts = decision
         shares = {share.worker: share for share in record.shares if not share.done}
         fresh = {worker: self.members[worker].share(()) for worker in set().union(*placed) - shares.keys()}
         shares |= fresh
-        worlds.hosts = list(dict.fromkeys([*worlds.hosts, *(member.offer.host for member in members)]))
+        worlds.hosts = list(dict.fromkeys([*worlds.hosts, *hosts]))
         worlds.add(waiting, [[shares[worker] for worker in workers] for workers in placed])
         self._count_slots(record)
         self._prepare(execution)

@@ -1,9 +1,9 @@
 """What a rank asks of its job as a whole: new processes, ports and names. The broker answers."""
 
 from itertools import zip_longest
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 LONGEST_NAME = 4096
 """Of a port or a service."""
@@ -21,9 +21,9 @@ class _Call(Struct, frozen=True, tag=True):
 class Command(Struct, frozen=True):
     """One program of a spawned world."""
 
-    argv: list[str]
+    argv: Annotated[list[str], Meta(min_length=1)]
     most: int
-    counts: list[int]
+    counts: Annotated[list[Annotated[int, Meta(ge=0)]], Meta(min_length=1)]
     """The numbers of ranks that would do, the best first."""
     cwd: str
     appnum: int

@@ -105,7 +105,7 @@ def test_the_info_keys(run_job, tmp_path):
     children = (
         'print(world.size, os.getcwd(), os.environ["A"], os.environ["PASSED"], world.Get_attr(MPI.APPNUM), sys.argv[1])'
     )
-    assert run_job(family(parents, children), 1).lines == [f"3 {tmp_path} 1 2 on 7 é"] * 3
+    assert run_job(family(parents, children), 1, "-usize", 5).lines == [f"3 {tmp_path} 1 2 on 7 é"] * 3
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from support.browser import Tab
 from support.scripts import submit_script
+from support.spawning import family
 from tagwire_broker import JobOptions
 from tagwire_dashboard import Dashboard
 
@@ -222,3 +223,25 @@ def test_an_example_brings_its_options_and_a_rerun_keeps_them(tab, dashboard, cl
     expect(page).not_to_have_url(first)
     for url in (first, page.url):
         assert client.job(url.rpartition("/")[2]).options == JobOptions(check=True, warn_after=2.5)
+
+
+def test_spawned_ranks_appear_on_the_page_of_a_running_job(tab, dashboard, client, tmp_path):
+    parents = f"""
+        while not os.path.exists({str(tmp_path / "go")!r}):
+            time.sleep(0.01)
+        children = spawn(3)
+        children.bcast(bytes(2000), MPI.ROOT)
+        children.recv(source=0, tag=1)
+    """
+    source = family(parents, "parent.bcast(None); print('child', world.rank); parent.recv(source=0, tag=2)")
+    job = submit_script(client, source, ranks=1, on_deadlock="wait")
+    page, ranks = tab.open(dashboard, f"/jobs/{job}"), tab.region("Ranks")
+    expect(ranks.locator(".tiles button")).to_have_count(1)
+    (tmp_path / "go").touch()
+    expect(tab.region("Diagnosis")).to_contain_text(re.compile(r"Ranks 1-3 are ranks 0-2 of \S+, spawned by rank 0"))
+    expect(page.get_by_text("1 and 3 spawned, on 2 workers")).to_be_visible()
+    ranks.get_by_role("button", name=re.compile(r"Rank 3 \(rank 2 of \S+, spawned by rank 0\)")).click()
+    expect(page.get_by_label("Rank to inspect")).to_have_value("3")
+    expect(tab.region("Queue inspector")).to_contain_text("the intercomm of spawned ranks 1-3")
+    expect(tab.region("Output")).to_contain_text("child 2")
+    client.cancel(job)

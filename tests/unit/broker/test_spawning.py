@@ -46,7 +46,7 @@ def test_placing_keeps_to_free_slots_hosts_and_allowed_counts(seed):
     ]
     least = sum(min(each.counts) for each in commands)
     try:
-        placed = place(commands, rooms, 1)
+        placed = place(commands, rooms, 1, 100)
     except NoRoom:
         assert least > sum(room.free for room in rooms) or any(each.hosts for each in commands)
         return
@@ -57,8 +57,13 @@ def test_placing_keeps_to_free_slots_hosts_and_allowed_counts(seed):
 
 def test_elastic_workers_fill_idle_cores_and_then_share_evenly():
     rooms = [Room("a", frozenset(), 2, 0, True), Room("b", frozenset(), 4, 3, True)]
-    assert place([command(3)], rooms, 1) == [["b"] * 3]
-    assert sorted(*place([command(9)], rooms, 1)) == ["a"] * 2 + ["b"] * 7
+    assert place([command(3)], rooms, 1, 100) == [["b"] * 3]
+    assert sorted(*place([command(9)], rooms, 1, 100)) == ["a"] * 2 + ["b"] * 7
+
+
+def test_elastic_workers_give_a_soft_command_what_the_universe_has_left():
+    rooms = [Room("a", frozenset(), 2, 0, True)]
+    assert [len(*place([command(6, 4, 2)], rooms, 1, spare)) for spare in (9, 5, -3)] == [6, 4, 2]
 
 
 def test_a_world_on_another_worker_waits_until_the_parents_listen():
