@@ -113,7 +113,10 @@ def find(times: Mapping[int, Times], notable: float) -> Holdup | None:
         if holdup := leaders([rank for rank in by_computing if rank in group], times, notable):
             # A rank that the delay has yet to reach has not waited either.
             ranks = [rank for rank in holdup.ranks if waits.is_awaited(rank)] or holdup.ranks
-            return Holdup(ranks, sorted(waiters.difference(holdup.ranks)), holdup.gain)
+            # What a rank computed before it spawned the others, or after they had ended, held nobody up.
+            gain = min(holdup.gain, max(times[rank].waited for rank in waiters))
+            if gain >= notable:
+                return Holdup(ranks, sorted(waiters.difference(holdup.ranks)), gain)
     return None
 
 
