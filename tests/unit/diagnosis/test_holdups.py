@@ -36,3 +36,7 @@ def test_a_busy_rank_that_nobody_waits_for_is_passed_over():
 
 def test_a_wait_for_any_rank_leads_to_them_all():
     assert find({0: Times(9, 8, {}), 1: Times(9, 0, {}), 2: Times(9, 6, {0: 6})}, 1) == Holdup([1], [0, 2], 6)
+
+
+def test_what_a_parent_computed_before_it_spawned_held_nobody_up():
+    assert find({0: Times(60, 1, {1: 1}), 1: Times(3, 2, {0: 2})}, 1) == Holdup([0], [1], 2)
