@@ -232,16 +232,6 @@ def test_finalize_in_a_finally_does_not_hide_the_error(run_job):
     assert result.status == 1 and "ZeroDivisionError" in result.stderr
 
 
-def test_finalize_does_not_wait_for_the_workers_of_a_pool(run):
-    body = """
-        from mpi4py.futures import MPIPoolExecutor
-        with MPIPoolExecutor() as pool:
-            assert pool.submit(abs, -1).result() == 1
-        MPI.Finalize()
-    """
-    assert run(body, 3) == [0]
-
-
 def test_an_interrupt_during_the_copy_of_a_recv_loses_no_message(run):
     body = """
         data = np.full(32 << 20, rank + 1, "u1")

@@ -11,7 +11,7 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType
 
 
-def _run(arguments: list[str], may_extend_path: bool) -> None:
+def run_program(arguments: list[str], may_extend_path: bool) -> None:
     program = sys.modules["__main__"] = ModuleType("__main__")
     vars(program)["__builtins__"] = builtins
     if sys.version_info < (3, 14):  # Later ones compute annotations on demand, unless the module has some already.
@@ -20,7 +20,7 @@ def _run(arguments: list[str], may_extend_path: bool) -> None:
     is_script = target != "-m" and not os.path.isdir(target) and not target.endswith((".zip", ".pyz"))
     sys.argv[:] = ["-m", *arguments[2:]] if target == "-m" else arguments
     if target != "-m" and not is_script:
-        sys.path.insert(0, target)
+        sys.path.insert(0, os.path.abspath(target))
     elif may_extend_path:
         sys.path.insert(0, os.path.dirname(os.path.realpath(target)) if is_script else os.getcwd())
     if is_script:
@@ -41,7 +41,7 @@ def main() -> int:
 
     process.attach()
     try:
-        _run(sys.argv[1:], may_extend_path)
+        run_program(sys.argv[1:], may_extend_path)
     except BaseException as error:
         trace = error.__traceback__
         while trace and (trace.tb_frame.f_globals is globals() or trace.tb_frame.f_globals is vars(runpy)):

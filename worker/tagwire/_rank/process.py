@@ -82,6 +82,13 @@ def encrypts() -> bool:
     return (_process.session or _start_session()).worlds.encrypts
 
 
+def has_left(rank: int) -> bool:
+    """Whether that rank of the job is known to have ended without a failure."""
+    from tagwire._native import states
+
+    return (_process.session or _start_session()).loop.engine.peers.get(rank).state == states.LEFT
+
+
 def universe_size() -> int:
     """A process that runs alone could have a rank on each core. MPICH's variable is the way to say otherwise."""
     if _process.membership is not None and _process.launcher is None:

@@ -50,9 +50,12 @@ def _typealign(datatype: Datatype) -> int | None:
     return datatype._live_().layout.alignment if datatype and (datatype.is_predefined or _typecode(datatype)) else None
 
 
-# Reprs and pickles name this module, as the program knows it, so that the private ones can move.
-_NAME = "mpi4py.MPI" if _sys.modules.get("mpi4py") is _sys.modules[__package__] else __name__
-for _public in [_value for _name, _value in globals().items() if isinstance(_value, type) and _name[0] != "_"]:
-    _public.__module__ = _NAME
+def _go_by(module: str) -> None:
+    """Reprs and pickles name this module, as the program knows it, so that the private ones can move."""
+    for name, value in globals().items():
+        if isinstance(value, type) and name[0] != "_":
+            value.__module__ = module
 
+
+_go_by("mpi4py.MPI" if _sys.modules.get("mpi4py") is _sys.modules[__package__] else __name__)
 _environment.initialize_on_import()

@@ -47,7 +47,7 @@ _LEVELS = {
     "multiple": c.THREAD_MULTIPLE,
 }
 _POLICIES = {"exception": ERRORS_RETURN, "default": ERRORS_ARE_FATAL, "abort": ERRORS_ABORT, "fatal": ERRORS_ARE_FATAL}
-_FLAGS = dict.fromkeys(("1", "y", "yes", "on", "true"), True) | dict.fromkeys(("0", "n", "no", "off", "false"), False)
+FLAGS = dict.fromkeys(("1", "y", "yes", "on", "true"), True) | dict.fromkeys(("0", "n", "no", "off", "false"), False)
 
 _now = time.perf_counter
 _EPOCH = _now()
@@ -62,9 +62,9 @@ def _option(name: str) -> object:
     """An attribute of `rc`, unless the environment overrides it."""
     if text := os.environ.get(f"MPI4PY_RC_{name.upper()}", "").lower():
         is_size = name == "irecv_bufsz" and text.isdecimal()
-        setattr(tagwire.mpi.rc, name, int(text) if is_size else _FLAGS.get(text, text))
+        setattr(tagwire.mpi.rc, name, int(text) if is_size else FLAGS.get(text, text))
     value = getattr(tagwire.mpi.rc, name)
-    return _FLAGS.get(value, value) if isinstance(value, str) else value
+    return FLAGS.get(value, value) if isinstance(value, str) else value
 
 
 def _choice(name: str, allowed: Collection[T], default: T) -> T:

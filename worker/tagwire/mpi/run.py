@@ -3,12 +3,12 @@
 import ast
 import atexit
 import os
-import runpy
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 from tagwire import mpi
+from tagwire._rank import boot
 
 __all__ = ["main", "run_command_line", "set_abort_status"]
 
@@ -29,8 +29,7 @@ def run_command_line(args: Sequence[str] | None = None) -> None:
     """Runs what `python ARGS...` would, as `__main__`. `args` defaults to `sys.argv`."""
     first, *rest = sys.argv if args is None else args
     if first == "-m":
-        sys.argv[:] = [first, *rest[1:]]
-        runpy.run_module(rest[0], run_name="__main__", alter_sys=True)
+        boot.run_program([first, *rest], may_extend_path=False)
     elif first == "-c":
         sys.argv[:] = [first, *rest[1:]]
         _run_text(rest[0], "<string>")
@@ -38,10 +37,9 @@ def run_command_line(args: Sequence[str] | None = None) -> None:
         sys.argv[:] = [first, *rest]
         _run_text(sys.stdin.read(), "<stdin>")
     else:
-        sys.argv[:] = [first, *rest]
         if not sys.flags.safe_path:
-            sys.path[0] = os.path.realpath(first if os.path.isdir(first) else os.path.dirname(os.path.realpath(first)))
-        runpy.run_path(first, run_name="__main__")
+            del sys.path[0]
+        boot.run_program([first, *rest], may_extend_path=not sys.flags.safe_path)
 
 
 def _run_text(source: str, filename: str) -> None:

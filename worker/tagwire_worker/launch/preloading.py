@@ -11,6 +11,8 @@ from tagwire._rank.fork_server import BOOT, Launch
 # None of these may import NumPy: programs set its variables just before they import it themselves.
 _ENGINE = ["tagwire._rank.boot", "tagwire._rank.failing", "tagwire._rank.process", "tagwire._rank.session"]
 _NETWORK = ["tagwire._transport.zmq"]
+_POOL_SERVER = ["-m", "tagwire.mpi.futures.server"]
+_POOL_WORKER = ["concurrent.futures", "importlib.util", "queue", "subprocess"]  # The pool's own modules import `MPI`.
 
 _LIBRARIES = {
     "numpy": ["numpy"],
@@ -29,6 +31,8 @@ def modules(launches: list[Launch], env: Mapping[str, str], listens: bool, is_sp
     if is_spawned:  # Its ranks have to join, and their parents wait until they have.
         wanted += _LIBRARIES["mpi4py.MPI"]
     argv, folder = launches[0].argv, launches[0].folder
+    if argv[len(BOOT) :] == _POOL_SERVER:
+        wanted += _POOL_WORKER
     if all(each.argv == argv and each.folder == folder and each.may_fork for each in launches):
         wanted += _libraries(os.path.join(folder, argv[len(BOOT)]), env)
     return wanted

@@ -35,7 +35,7 @@ def _release_the_others() -> None:
 
 
 def _takes_part() -> bool:
-    return os.getpid() == _rank_pid and not WORLD.is_pool
+    return os.getpid() == _rank_pid
 
 
 @cache

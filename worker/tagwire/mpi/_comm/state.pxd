@@ -15,7 +15,7 @@ cdef class CommState:
     cdef readonly bint is_inter
     cdef readonly int rank, size, peer_count
     cdef int first_peer
-    cdef public bint usable, has_job_attributes, is_pool
+    cdef public bint usable, has_job_attributes
     cdef public object name, topology, reaction, plain_handle
     cdef public list members, remote_members, gathered_counts
     cdef public dict attributes, hints, group_creations

@@ -30,8 +30,6 @@ class CommState:
     """How many ranks a message can go to."""
     usable: bool
     has_job_attributes: bool
-    is_pool: bool
-    """Only rank 0 runs the program. The others serve its executors until it exits."""
     topology: Any
     plain_handle: Any
     """What an error handler is given."""

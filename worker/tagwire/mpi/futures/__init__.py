@@ -1,4 +1,4 @@
-"""`concurrent.futures` on a job's ranks: one rank submits calls, and the others run them."""
+"""`concurrent.futures` on MPI: one process submits calls, and a pool of others runs them."""
 
 from concurrent.futures import (
     ALL_COMPLETED,

@@ -4,7 +4,7 @@ import os
 import sys
 
 from tagwire.mpi import run
-from tagwire.mpi.futures import _world
+from tagwire.mpi.futures import _shared
 
 _USAGE = "usage: python -m mpi4py.futures (PROG.py | -m MODULE | -c CODE | -) [ARG...]"
 
@@ -16,7 +16,7 @@ def main() -> None:
     elif not args or args in (["-m"], ["-c"]) or not (args[0] in ("-", "-m", "-c") or os.path.exists(args[0])):
         print(f"nothing to run{f': {args[0]} is not a file' if args else ''}\n{_USAGE}", file=sys.stderr)
         sys.exit(2)
-    elif _world.divide(from_command_line=True):
+    elif _shared.divide_world():
         run.main()
 
 

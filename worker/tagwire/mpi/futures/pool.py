@@ -1,30 +1,36 @@
 """The executors."""
 
-import os
 import threading
-import warnings
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
-from typing import Any, Self
+from functools import partial
+from types import TracebackType
+from typing import Any, NamedTuple, Self
 
 from tagwire._ops import communicators
 from tagwire.mpi import MPI
-from tagwire.mpi.futures import _setup, _world
+from tagwire.mpi.futures import _ranks, _setup, _shared
+from tagwire.mpi.futures._backlog import Backlog
 from tagwire.mpi.futures._batches import batches, call_each, results_of
-from tagwire.mpi.futures._crews import Ranks, Task, Threads, duty
-from tagwire.mpi.futures._dispatch import Backlog, Dispatcher
+from tagwire.mpi.futures._dispatch import Dispatcher
+from tagwire.mpi.futures._options import Options
+from tagwire.mpi.futures._spawning import spawn_workers
+from tagwire.mpi.futures._workers import Task, Threads, Workers, this_thread
 
 __all__ = ["MPICommExecutor", "MPIPoolExecutor", "ProcessPoolExecutor", "ThreadPoolExecutor", "get_comm_workers"]
 
 
+class _Pool(NamedTuple):
+    dispatcher: Dispatcher
+    backlog: Backlog
+
+
 class MPIPoolExecutor(futures.Executor):
-    """Runs calls on the job's other ranks, or on a thread if there are none.
+    """Runs calls in processes that it spawns at its first use, or under `-m mpi4py.futures` on the job's other ranks.
 
-    Unless the job runs under `-m mpi4py.futures`, every rank makes this call. It returns on rank 0 alone: the others
-    become workers, and exit when rank 0 does.
-
-    The keywords are `initkwargs`, `globals`, `main`, `path`, `wdir` and `env`. Those for spawning are ignored.
+    The keywords are `initkwargs`, `python_exe`, `python_args`, `mpi_info`, `globals`, `main`, `path`, `wdir`, `env`
+    and `use_pkl5`. `backoff` has no effect, as nothing polls.
     """
 
     Future = futures.Future
@@ -36,73 +42,80 @@ class MPIPoolExecutor(futures.Executor):
         initargs: Iterable[Any] = (),
         **kwargs: Any,
     ) -> None:
-        if max_workers is None and (limit := os.environ.get("MPI4PY_FUTURES_MAX_WORKERS")):
-            max_workers = int(limit)
-        if max_workers is not None and max_workers < 1:
-            raise ValueError(f"max_workers must be at least 1, not {max_workers}")
-        if initializer is not None and not callable(initializer):
-            raise TypeError(f"initializer must be callable, not {initializer!r}")
-        self._options = {**kwargs, "max_workers": max_workers, "initializer": initializer, "initargs": tuple(initargs)}
+        self._options = Options(max_workers, initializer, initargs, kwargs)
         self._lock = threading.RLock()
-        self._started: tuple[Dispatcher, Backlog] | None = None
+        self._pool: _Pool | None = None
+        self._has_workers = False
         self._is_shut_down = False
-        self._shared, self._team = self._choose_workers(max_workers)
 
-    def _choose_workers(self, max_workers: int | None) -> tuple[Dispatcher | None, int]:
-        """The dispatcher to use, or None for threads of its own, and how many workers."""
-        dispatcher, from_command_line = _world.join()
-        if dispatcher is not None:
-            size = dispatcher.crew.size
-            return dispatcher, size if from_command_line else min(max_workers or size, size)
-        if max_workers is not None and max_workers > 1 and not from_command_line:
-            problem = (
-                f"no rank is free to be a worker, so tasks run one at a time; use `tagwire run -n {max_workers + 1}`"
-            )
-            warnings.warn(problem, RuntimeWarning, stacklevel=3)
-        return None, 1
+    def _open(self) -> _Pool:
+        """Finds or starts the workers, and does not wait for them."""
+        _setup.refuse_while_importing_main()
+        if _shared.dispatcher is not None:
+            backlog = self._new_backlog(self._process_setup(self._options.env))
+            _shared.dispatcher.open(backlog, is_last=False)
+            return _Pool(_shared.dispatcher, backlog)
+        if _shared.is_active:
+            return self._open_own(partial(Threads, 1))
+        if not MPI.Is_initialized() or MPI.Is_finalized():
+            raise RuntimeError("a pool can spawn its workers only after MPI.Init() and before MPI.Finalize()")
+        # These workers have their environment from the start.
+        return self._open_own(partial(spawn_workers, self._options), self._process_setup({}))
 
-    def _start(self, action: str) -> tuple[Dispatcher, Backlog]:
+    def _open_own(self, start_workers: Callable[[], Workers], process_setup: Task | None = None) -> _Pool:
+        backlog, dispatcher = self._new_backlog(process_setup), Dispatcher(start_workers)
+        dispatcher.open(backlog, is_last=True)
+        return _Pool(dispatcher, backlog)
+
+    def _process_setup(self, env: dict[str, str]) -> Task:
+        return _setup.prepare_process, (_setup.Surroundings.here(self._options, env),), {}
+
+    def _new_backlog(self, process_setup: Task | None) -> Backlog:
+        options = self._options
+        arguments = options.initializer, options.initargs, options.initkwargs
+        return Backlog(process_setup, (_setup.initialize, arguments, {}), options.use_pkl5)
+
+    def _start(self, action: str, wait: bool = True) -> _Pool:
+        """If the workers cannot be spawned, this raises, and the next call tries again."""
         with self._lock:
             if self._is_shut_down:
                 raise RuntimeError(f"cannot {action} after shutdown")
-            if self._started is None:
-                dispatcher = self._shared or Dispatcher(Threads(self._team))
-                if self._shared is None:
-                    weakref.finalize(self, dispatcher.close, wait=False).atexit = False
-                self._started = dispatcher, dispatcher.open(self._team, self._setup_steps(dispatcher.crew.is_remote))
-            return self._started
-
-    def _setup_steps(self, is_remote: bool) -> list[Task]:
-        """Two steps, since the second cannot be unpickled until the first has loaded the program."""
-        option = self._options.get
-        steps = []
-        if is_remote:
-            main = _setup.MainModule.here() if option("main", True) else None
-            process = main, list(option("path") or ()), option("wdir"), dict(option("env") or ())
-            steps.append(Task(_setup.prepare_process, process, {}, self._team))
-        own = dict(option("globals") or ()), option("initializer"), option("initargs"), dict(option("initkwargs") or ())
-        return [*steps, Task(_setup.initialize, own, {}, self._team)]
+            if self._pool is None:
+                self._pool = self._open()
+                weakref.finalize(self, self._pool.dispatcher.close_backlog, self._pool.backlog).atexit = False
+            pool = self._pool
+        if wait and (error := pool.dispatcher.size.exception()) is not None:
+            with self._lock:
+                self._pool = None if self._pool is pool else self._pool
+            raise error
+        self._has_workers |= wait
+        return pool
 
     @property
     def num_workers(self) -> int:
-        return 0 if self._is_shut_down or (self._started and self._started[1].breakage) else self._team
+        """Starts the workers if need be. An executor that is shut down or broken has none."""
+        if self._is_shut_down:
+            return 0
+        dispatcher, backlog = self._start("start")
+        return 0 if backlog.breakage else dispatcher.size.result()
 
     @property
     def _max_workers(self) -> int:
         """Dask and others size their queues by this attribute of the standard library's executors."""
-        return self._team
+        return self.num_workers
 
     def bootup(self, wait: bool = True) -> Self:
-        """Prepares the workers now, not at the first task."""
-        dispatcher, backlog = self._start("bootup")
+        """Starts and prepares the workers now, not at the first task."""
+        dispatcher, backlog = self._start("bootup", wait)
         if wait:
-            dispatcher.wait(backlog, for_tasks=False)
+            dispatcher.await_setup(backlog)
         return self
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> futures.Future[Any]:
-        dispatcher, backlog = self._start("submit")
+        """Schedules `fn(*args, **kwargs)`."""
+        dispatcher, backlog = (self._has_workers and self._pool) or self._start("submit")
         future: futures.Future[Any] = self.Future()
-        dispatcher.enqueue(backlog, future, Task(fn, args, kwargs, self._team))
+        dispatcher.submit(backlog, future, (fn, args, kwargs))
         return future
 
     def map(
@@ -135,37 +148,49 @@ class MPIPoolExecutor(futures.Executor):
         return results_of(submissions, timeout, buffersize, unordered)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """With `wait`, it returns once the tasks are done, and the processes that it spawned have ended."""
         with self._lock:
-            self._is_shut_down = True
-        if self._started is None:
+            self._is_shut_down, pool = True, self._pool
+        if pool is None:
             return
-        dispatcher, backlog = self._started
+        dispatcher, backlog = pool
+        dispatcher.close_backlog(backlog)
         if cancel_futures:
-            dispatcher.cancel_waiting(backlog)
-        if self._shared is None:
+            backlog.cancel_waiting()
+            dispatcher.close_backlog(backlog)  # It may be finished now.
+        if dispatcher is not _shared.dispatcher:
             dispatcher.close(wait)
         elif wait:
-            dispatcher.wait(backlog, for_tasks=True)
+            dispatcher.await_backlog(backlog)
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        """Ctrl-C does not wait for the tasks. The workers may never hear of it."""
+        is_interrupted = isinstance(error, KeyboardInterrupt)
+        self.shutdown(wait=not is_interrupted, cancel_futures=is_interrupted)
 
 
 class ProcessPoolExecutor(MPIPoolExecutor):
-    pass
+    """Another name for `MPIPoolExecutor`."""
 
 
 class ThreadPoolExecutor(MPIPoolExecutor):
-    """The same interface on threads of this rank."""
+    """The same interface on threads of this process."""
 
-    def _choose_workers(self, max_workers: int | None) -> tuple[Dispatcher | None, int]:
-        return None, max_workers or 1
+    def _open(self) -> _Pool:
+        return self._open_own(partial(Threads, self._options.max_workers or 1))
 
 
-class _CommPool(MPIPoolExecutor):
-    def __init__(self, dispatcher: Dispatcher | None, **kwargs: Any) -> None:
-        self._shared = dispatcher
+class _CommPoolExecutor(MPIPoolExecutor):
+    """Its workers run the program already, so it leaves their processes as they are."""
+
+    def __init__(self, start_workers: Callable[[], Workers], **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self._start_workers = start_workers
 
-    def _choose_workers(self, max_workers: int | None) -> tuple[Dispatcher | None, int]:
-        return self._shared, self._shared.crew.size if self._shared else 1
+    def _open(self) -> _Pool:
+        return self._open_own(self._start_workers)
 
 
 class MPICommExecutor:
@@ -173,40 +198,41 @@ class MPICommExecutor:
 
     def __init__(self, comm: MPI.Intracomm | None = None, root: int = 0, **kwargs: Any) -> None:
         self._comm = MPI.COMM_WORLD if comm is None else comm
+        if self._comm.Is_inter():
+            raise ValueError("MPICommExecutor needs an intra-communicator")
         if not 0 <= root < self._comm.Get_size():
             raise ValueError(f"the root is {root}, but the ranks are 0 to {self._comm.Get_size() - 1}")
         self._root = root
         self._options = kwargs
         self._executor: MPIPoolExecutor | None = None
-        self._dispatcher: Dispatcher | None = None
 
     def __enter__(self) -> MPIPoolExecutor | None:
         if self._executor is not None:
             raise RuntimeError("this MPICommExecutor's block has been entered already")
-        if _world.pool is not None and _world.pool.dispatcher is not None and self._comm == MPI.COMM_WORLD:
+        if self._comm == MPI.COMM_WORLD and _shared.is_active:
             if self._root != 0:
                 raise ValueError("the root must be 0: the other ranks are already workers of rank 0")
-            self._executor = _CommPool(_world.pool.dispatcher, **self._options)
+            self._executor = MPIPoolExecutor(**self._options)
             return self._executor
-        crew = Ranks(communicators.dup(self._comm._live_().core), self._root)
-        if self._comm.Get_rank() != self._root:
-            crew.serve()
+        core = communicators.dup(self._comm._live_().core)
+        if core.rank != self._root:
+            _ranks.serve(core, self._root, _ranks.comm_of_workers(core, self._root))
             return None
-        self._dispatcher = Dispatcher(crew) if crew.size else None
-        self._executor = _CommPool(self._dispatcher, **{**self._options, "main": False})
+        start_workers = partial(_ranks.Ranks, core) if core.size > 1 else partial(Threads, 1)
+        # The other ranks are serving already, and only a pool that has started dismisses them.
+        self._executor = _CommPoolExecutor(start_workers, **self._options).bootup(wait=False)
         return self._executor
 
-    def __exit__(self, *exc_info: object) -> None:
-        executor, dispatcher = self._executor, self._dispatcher
-        self._executor = self._dispatcher = None
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        executor, self._executor = self._executor, None
         if executor is not None:
-            executor.shutdown()
-        if dispatcher is not None:
-            dispatcher.close()
+            executor.__exit__(kind, error, trace)
 
 
 def get_comm_workers() -> MPI.Intracomm:
     """Inside a task: a communicator of the executor's workers."""
-    if duty.team_comm is None:
+    if this_thread.workers_comm is None:
         raise RuntimeError("get_comm_workers() works only inside a task or an initializer")
-    return duty.team_comm()
+    return this_thread.workers_comm
