@@ -117,6 +117,15 @@ def application(rounds):
     return samples.take(jobs, rounds, 60, timed_as=("start to exit", "2"))
 
 
+def pools(rounds):
+    samples = Samples()
+    for workers in (1, 2, 4):
+        program = "pools.py", workers
+        jobs = [tagwire(1, *program), open_mpi(1, *program, spawns=True), mpich(1, *program)]
+        samples.take(jobs, min(rounds, 3), 60, label=f"{workers} workers")
+    return samples
+
+
 def calls(rounds, groups=GROUPS, pattern=""):
     samples = Samples()
     for group in groups:
@@ -126,5 +135,5 @@ def calls(rounds, groups=GROUPS, pattern=""):
 
 SECTIONS = {
     section.__name__: section
-    for section in (shm, zmq, matching, collectives, levels, encryption, overheads, application, calls)
+    for section in (shm, zmq, matching, collectives, levels, encryption, overheads, pools, application, calls)
 }

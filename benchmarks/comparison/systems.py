@@ -45,14 +45,17 @@ def tagwire_off_loopback(*program, system, flags=()):
     return Job(system, [*namespace, sys.executable, *flags, *_program(*program)])
 
 
-def open_mpi(ranks, *program, tcp=False):
+def open_mpi(ranks, *program, tcp=False, spawns=False):
     """Unlike the conformance tests, this leaves it to pin its ranks and to spin, as it does by default."""
     env = {name: value for name, value in oracle.ENVIRONMENT.items() if name != "OMPI_MCA_mpi_yield_when_idle"}
     env["OMPI_MCA_osc"] = "^ucx"  # Merely trying that component can corrupt the heap when a window is made.
     if tcp:
         env |= {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
     tools = oracle.home() / "bin"
-    launcher = [tools / "mpiexec", *["--oversubscribe"] * (ranks > CORES), "-n", ranks]
+    launcher = [tools / "mpiexec", *["--oversubscribe"] * (ranks > CORES or spawns), "-n", ranks]
+    if spawns:  # It reaches other worlds only over TCP, and would pin a pool's two threads to one core.
+        env |= {"OMPI_MCA_btl": "self,sm,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
+        launcher += ["--bind-to", "none"]
     return Job("Open MPI TCP" if tcp else "Open MPI", [*launcher, tools / "python", *_program(*program)], env)
 
 

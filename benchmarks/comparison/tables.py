@@ -113,6 +113,10 @@ def _collective_rows(section):
     return {case[0].upper() + case[1:]: rows_of(section, case, _ranks_label(section)) for case in cases}
 
 
+def _pool_rows(section):
+    return {f"{case} worker{'s' * (case != '1')}": rows_of(section, case) for case in section["medians"]}
+
+
 def _each(groups, systems, yardsticks):
     return "\n\n".join(comparison(title, rows, systems, yardsticks) for title, rows in groups.items())
 
@@ -280,6 +284,7 @@ def pages(results):
             "encryption": _encryption(results["encryption"]),
             "memory": _memory(results["collectives"]),
             "overheads": _overheads(results["overheads"]),
+            "pools": _each(_pool_rows(results["pools"]), ["tagwire", *MPIS], AGAINST_MPIS),
         },
     }
 
