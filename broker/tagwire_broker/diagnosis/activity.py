@@ -11,6 +11,7 @@ from tagwire_broker.diagnosis.report import Activity, Group, Pending, Queue, Ran
 from tagwire_broker.diagnosis.stacks import program_line
 from tagwire_common.protocol.views import Envelope, Frame, Wait
 
+_SPAWNING_CALLS = ("Spawn", "Spawn_multiple", "MPIPoolExecutor")
 _VARIANTS = 4
 """Ranks in the same call are told apart by peer, tag or line only if that makes at most this many groups."""
 
@@ -49,6 +50,8 @@ def describe(job: JobView, wait: Wait, who: str | None = None, which: str | None
         return call
     need = wait.needs[0]
     if all(each.kind == "unknown" for each in wait.needs):
+        if call in _SPAWNING_CALLS:
+            return f"{call}, until its children have started MPI"
         return f"{call} for {words.UNKNOWN}"
     if need.kind == "port":
         return f"{call} at a port, for any rank's {need.part}"

@@ -30,7 +30,7 @@ from tagwire_common.protocol.messages import (
     WorldDone,
     is_harder,
 )
-from tagwire_common.protocol.requests import Answer, Request, Spawn, answer_to_spawn
+from tagwire_common.protocol.requests import Answer, Request, Spawn, Withdraw, answer_to_spawn
 
 _OfRanks = RankFailing | RankExited | RankSaid
 News = Prepared | CannotListen | Started | Joined | _OfRanks | TimeIsUp | Checkpointing | WorldDone | JobDone
@@ -356,6 +356,8 @@ class Execution:
             if (answer.rank, answer.number) == (rank, request.number):
                 self._emit(Send(share.worker, TellRanks(record.attempt, answer)))
                 return
+        if isinstance(request.call, Withdraw):
+            self.worlds.withdraw(rank, request.call.number)
         if not isinstance(request.call, Spawn):
             self._ports.handle((rank, request.number), request.call)
         elif record.stop is None:

@@ -46,6 +46,7 @@ class Ports:
         self._waiting = {asker: meet for asker, meet in self._waiting.items() if asker[0] != rank}
         if ports := {port for port, owner in self._record.ports.items() if owner == rank}:
             self._close(ports, f"rank {rank} has ended")
+            self._record.services = {name: port for name, port in self._record.services.items() if port not in ports}
 
     def _carry_out(self, asker: Asker, call: PortCall) -> str:
         record, (rank, number) = self._record, asker
@@ -58,7 +59,7 @@ class Ports:
             case requests.ClosePort(port):
                 self._close([self._open(port)], f"rank {rank} has closed it")
             case requests.Withdraw(earlier) if self._waiting.pop((rank, earlier), None):
-                self._answer(Answer(rank, earlier, "port", "the call was interrupted"))
+                self._answer(Answer(rank, earlier, "port", requests.INTERRUPTED))
             case requests.Publish(service, port):
                 if service in record.services:
                     raise _Refused("service", f"the service {service!r} has been published already")

@@ -27,7 +27,7 @@ def candidates(record: Record, members: Mapping[str, Member], endpoints: Iterabl
     return [
         member
         for member in members.values()
-        if member.takes_jobs and member.state(now) == "up"
+        if member.takes_jobs and member.connected and member.state(now) == "up"
         if not any(share.lost and share.worker == member.offer.worker for share in record.shares)
         if (
             is_loopback(member.offer.host) and member.offer.machine in machines

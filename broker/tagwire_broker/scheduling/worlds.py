@@ -12,7 +12,7 @@ from tagwire_broker.scheduling.record import Part, Record, Share, Spawning, Worl
 from tagwire_common.programs import program_name
 from tagwire_common.protocol import control
 from tagwire_common.protocol.messages import Listen, Prepare, Prepared, Spawned, Start, Stop
-from tagwire_common.protocol.requests import Answer, Request, Spawn, answer_to_spawn
+from tagwire_common.protocol.requests import INTERRUPTED, Answer, Request, Spawn, answer_to_spawn
 from tagwire_common.spec import Program
 from tagwire_common.system.loopback import is_loopback
 
@@ -68,6 +68,15 @@ class Worlds:
         known: list[Waiting | Spawning] = [*self.waiting, *(w.spawning for w in self._record.worlds if w.spawning)]
         if not any((each.asker, each.request.number) == (asker, request.number) for each in known):
             self.waiting.append(Waiting(asker, request, now))
+
+    def withdraw(self, asker: int, number: int) -> None:
+        """Nobody would have a communicator to those ranks."""
+        for waiting in [each for each in self.waiting if (each.asker, each.request.number) == (asker, number)]:
+            self.refuse(waiting, INTERRUPTED)
+        for world in self._record.worlds:
+            asked = world.spawning
+            if asked and not asked.is_answered and (asked.asker, asked.request.number) == (asker, number):
+                self.fail(world, INTERRUPTED)
 
     def refuse(self, waiting: Waiting, why: str) -> None:
         self.waiting.remove(waiting)

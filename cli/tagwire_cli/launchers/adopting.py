@@ -62,7 +62,11 @@ class PromptLauncher(ScriptLauncher):
 
     def _stop_worlds_of(self, ranks: list[int], mode: StopMode) -> None:
         record = self._broker.scheduler.records[self._job]
-        for first in {record.ranks[rank].world for rank in ranks} - {0}:
+        doomed = {record.ranks[rank].world for rank in ranks} - {0}
+        for rank in record.ranks:  # The prompt has no way to reach what those have spawned. Parents come first.
+            if rank.spawned_by is not None and record.ranks[rank.spawned_by].world in doomed:
+                doomed.add(rank.world)
+        for first in doomed & {world.first for world in record.worlds}:
             self._loop.call_soon(self._workers[0].jobs[record.attempt].stop_world, first, mode)
 
 

@@ -10,6 +10,8 @@ LONGEST_NAME = 4096
 MOST_NAMES = 65536
 """A job may have so many ports open, and so many services published."""
 
+INTERRUPTED = "the root's call was interrupted"
+
 Refusal = Literal["spawn", "port", "name", "service"]
 """After the error classes of MPI."""
 
@@ -61,7 +63,7 @@ class Meet(_Call, frozen=True):
 
 
 class Withdraw(_Call, frozen=True):
-    """The asker no longer waits in the `Meet` that had this number."""
+    """The asker no longer waits for the `Meet` or the `Spawn` that had this number."""
 
     number: int
 

@@ -58,6 +58,21 @@ def test_a_client_does_not_wait_at_a_port_that_is_gone(run_job, ending, words):
     assert "ERR_PORT" in line and words in line
 
 
+def test_a_name_is_free_again_when_its_server_has_ended(run_job):
+    parents = """
+        spawn().recv()
+        while True:
+            try:
+                MPI.Publish_name("server", MPI.Open_port())
+                break
+            except MPI.Exception:
+                time.sleep(0.01)
+        print(refusal(world.Connect, ""))
+    """
+    children = 'MPI.Publish_name("server", MPI.Open_port()); parent.send(0, 0)'
+    assert "ERR_PORT" in run_job(family(parents, children), 1).stdout
+
+
 def test_an_interrupted_accept_leaves_the_port(run_job):
     source = """
         port = world.bcast(MPI.Open_port() if world.rank == 0 else None)

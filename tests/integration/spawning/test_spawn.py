@@ -124,6 +124,8 @@ def test_the_info_keys(run_job, tmp_path):
         ('spawn(soft="2:x")', "ERR_INFO_VALUE.*whole numbers"),
         ('spawn(env="=1")', "ERR_INFO_VALUE.*NAME=VALUE"),
         ("spawn(0)", "ERR_ARG.*nothing to start"),
+        ('spawn(soft="x", comm=world)', "whole numbers"),
+        ("spawn(0, comm=world)", "nothing to start"),
         ("spawn(-1)", "ERR_ARG.*maxprocs"),
     ],
 )
@@ -193,6 +195,17 @@ def test_a_job_that_carries_on_replaces_a_dead_child(run_job, route):
 def test_a_deadlock_with_a_child_is_proven(run_job, route, parents, children, words):
     result = run_job(family(parents, children), 1, transport=route, check=False).check(123)
     assert words in " ".join(result.stderr.split())
+
+
+def test_an_interrupted_spawn_stops_its_children(run_job):
+    slow = "import os, time; os.kill(int(os.environ['PARENT']), 2); time.sleep(600)"
+    parents = f"""
+        try:
+            alone.Spawn(sys.executable, ["-c", {slow!r}], 1, MPI.Info.Create(dict(env=f"PARENT={{os.getpid()}}")))
+        except KeyboardInterrupt:
+            print(ask_all(spawn(), 1))
+    """
+    assert run_job(family(parents, ECHO), 1).lines == ["[(0, 1)]"]
 
 
 def test_waiting_for_a_slow_start_is_no_deadlock(run_job):

@@ -65,9 +65,16 @@ def test_no_child_outlives_a_script_that_is_signalled(python, number):
         assert script.wait().status != 0
 
 
+def test_a_script_says_that_its_launcher_has_died(python):
+    kill = "from tagwire._rank import process; os.kill(process.config().worker_pid, 9)"
+    with python(family(f"children = spawn(); {kill}; children.recv()", "time.sleep(600)")) as script:
+        assert "launcher of this process's children has died" in script.wait().check(125).stderr
+
+
 def test_a_prompt_outlives_its_childrens_failures(python):
     children = f"""
-        if sys.argv[1:] == ["raise"]: raise ValueError("boom")
+        if sys.argv[1:] == ["sleep"]: time.sleep(600)
+        if sys.argv[1:] == ["raise"]: spawn(1, "sleep", comm=world); raise ValueError("boom")
         if sys.argv[1:] == ["abort"]: world.Abort(3) if world.rank else time.sleep(600)
         if sys.argv[1:] == ["wait"]: parent.recv(tag=9)
         {ECHO}

@@ -15,7 +15,7 @@ from tagwire._native import states
 from tagwire._ops import blocking, sends
 from tagwire._progress import calls
 from tagwire._progress.communicator import Communicator
-from tagwire_common.protocol.requests import Meet, Withdraw
+from tagwire_common.protocol.requests import Answer, Meet, Withdraw
 
 CODEC = DEFAULT
 Send = Callable[[Any, Any], int]
@@ -32,10 +32,10 @@ def ask(comm: Communicator, call: Any, name: str, send: Send) -> Any:
 
 
 def ask_together(comm: Communicator, root: int, call: Any, name: str, send: Send) -> Any:
-    """Only the root's `call` counts, and all ranks return its `Answer`.
+    """Only the root's `call` counts, and all ranks return its `Answer`. The root may give that in the call's place.
 
-    If it is interrupted, the root leaves the port that it waits at. The next call is no repetition, as that of another
-    collective would be: it may well name another program or port.
+    If it is interrupted, the root withdraws its request. The next call is no repetition, as that of another collective
+    would be: it may well name another program or port.
     """
     numbers: list[int] = []
     steps = _shared_answer(comm, root, call, name.lower().partition("_")[0], send, numbers)
@@ -43,7 +43,7 @@ def ask_together(comm: Communicator, root: int, call: Any, name: str, send: Send
         return blocking.run(comm, steps, name)
     except BaseException:
         comm.interrupted = None
-        if numbers and isinstance(call, Meet):
+        if numbers:
             send(Withdraw(numbers[0]), None)
         raise
 
@@ -58,8 +58,11 @@ def _shared_answer(comm: Any, root: int, call: Any, operation: str, send: Send, 
     together = collective.begin(comm, operation, root)
     if comm.rank != root:
         return CODEC.unpack((yield from payloads.bcast(together, None)))
-    request = request_for(comm, call)
-    numbers.append(send(call, request))
-    yield [request]
-    yield from payloads.bcast(together, CODEC.pack(request.result))
-    return request.result
+    answer = call
+    if not isinstance(call, Answer):
+        request = request_for(comm, call)
+        numbers.append(send(call, request))
+        yield [request]
+        answer = request.result
+    yield from payloads.bcast(together, CODEC.pack(answer))
+    return answer

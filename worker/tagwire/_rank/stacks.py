@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import stat
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
 from tagwire._rank.signals import alarm_armed as alarm_armed
-from tagwire_common.protocol.views import LISTED_THREADS, Frame, ThreadView, Wait, clipped
+from tagwire_common.protocol.views import LIBRARY_FILE, LISTED_THREADS, Frame, ThreadView, Wait, clipped
 
 with contextlib.suppress(ImportError):  # Without the compiled engine, `require_native` has the better message.
     from tagwire._rank import interpreter
 
 _LARGEST_SOURCE = 2 << 20
 _KEPT_LINES = 4096
+_NOTEBOOK_FILE = re.compile(r"-packages/(ipykernel|IPython|decorator)\b")
 
 _lines: dict[str, str] = {}
 
@@ -39,10 +41,19 @@ def program_threads(copies: Mapping[int, interpreter.ThreadCopy], waits: Mapping
     views = [
         ThreadView(clipped(copy.name), copy.daemon, list(map(with_source, reversed(copy.frames))), waits.get(ident))
         for ident, copy in copies.items()
+        if ident in waits or not _serves_a_notebook(copy.frames)
     ]
     if len(views) > LISTED_THREADS:  # As it has no wait, it counts as running.
         views[LISTED_THREADS:] = [ThreadView("too many to list", False, [], None)]
     return views
+
+
+def _serves_a_notebook(frames: Sequence[Frame]) -> bool:
+    """Such a thread runs none of the program's code, so it could not end a deadlock. The frames are innermost first."""
+    if not frames or not frames[-1].file.endswith("/threading.py"):
+        return False
+    started = next((frame.file for frame in reversed(frames) if not frame.file.endswith("/threading.py")), "")
+    return bool(_NOTEBOOK_FILE.search(started)) and all(LIBRARY_FILE.search(frame.file) for frame in frames)
 
 
 def with_source(frame: Frame) -> Frame:

@@ -55,7 +55,10 @@ class Launcher:
         status = self._receive()
         with contextlib.suppress(ChildProcessError):
             os.waitpid(self._pid, 0)
-        return int(status) if status else OWN_FAILURE
+        if not status:
+            with contextlib.suppress(OSError):
+                os.write(2, b"tagwire: the launcher of this process's children has died, and they with it\n")
+        return int(status or OWN_FAILURE)
 
     def close(self) -> None:
         self._lifeline.close()

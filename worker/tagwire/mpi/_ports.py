@@ -4,6 +4,7 @@ import os
 import select
 import stat
 import struct
+from collections.abc import Callable
 from itertools import count
 
 from tagwire import _constants as c
@@ -18,7 +19,7 @@ from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._info import INFO_NULL, Info
 from tagwire_common.errors import Error
 from tagwire_common.protocol import requests
-from tagwire_common.protocol.requests import LONGEST_NAME, Answer, Call
+from tagwire_common.protocol.requests import LONGEST_NAME, Answer, Call, Refusal
 from tagwire_common.text import printable
 
 __all__ = ["Close_port", "Lookup_name", "Open_port", "Publish_name", "Unpublish_name"]
@@ -73,8 +74,11 @@ def root_of(comm: CommState, root: int) -> int:
 
 def meet(comm: CommState, port_name: str, root: int, accepts: bool) -> Communicator:
     """Only the root's `port_name` counts."""
-    call = requests.Meet(_name(port_name, c.ERR_PORT) if comm.rank == root else "", accepts, comm.members)
-    answer = ask_together(comm, root, call, "Accept" if accepts else "Connect")
+
+    def call() -> Call:
+        return requests.Meet(_name(port_name, c.ERR_PORT), accepts, comm.members)
+
+    answer = ask_together(comm, root, call, "Accept" if accepts else "Connect", "port")
     raise_refusal(comm, answer)
     return intercomms.between(comm.core, answer.members, ("port", answer.text))
 
@@ -97,8 +101,17 @@ def join(descriptor: int) -> Communicator:
     return intercomms.between(alone, theirs[:1], ("join", *sorted([own, tuple(theirs)])))
 
 
-def ask_together(comm: CommState, root: int, call: Call, name: str) -> Answer:
-    """The root's `call` counts. If the root cannot ask, all ranks get a refusal."""
+def ask_together(comm: CommState, root: int, make_call: Callable[[], Call], name: str, refusal: Refusal) -> Answer:
+    """Only the root makes the call. If that raises, the others get the `refusal`, as they would wait for ever."""
+    try:
+        call = make_call() if comm.rank == root else None
+    except Exception as wrong:
+        _share(comm, root, Answer(0, 0, refusal, f"the root's arguments are wrong: {wrong}"), name)
+        raise
+    return _share(comm, root, call, name)
+
+
+def _share(comm: CommState, root: int, call: Call | Answer | None, name: str) -> Answer:
     try:
         answer: Answer = dynamic.ask_together(comm.core, root, call, name, process.ask)
     except Error as cause:

@@ -1,7 +1,7 @@
 """Comm and its subclasses, and the predefined communicators."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from math import prod
 from typing import Any, Self
 
@@ -185,7 +185,7 @@ class Intracomm(Comm):
         """Starts `maxprocs` processes, with a COMM_WORLD of their own, and returns once all have started MPI."""
         comm, codes = state.live(self), list[list[int]]()
         root = _ports.root_of(comm, root)
-        commands = spawning.one(command, args, maxprocs, info) if comm.rank == root else []
+        commands = partial(spawning.one, command, args, maxprocs, info)
         try:
             return child(Intercomm, comm, spawning.spawn(comm, root, commands, codes, "Spawn"))
         finally:
@@ -205,7 +205,7 @@ class Intracomm(Comm):
         """Like `Spawn`, for several programs that share one COMM_WORLD."""
         comm = state.live(self)
         root = _ports.root_of(comm, root)
-        commands = spawning.several(command, args, maxprocs, info) if comm.rank == root else []
+        commands = partial(spawning.several, command, args, maxprocs, info)
         codes = [] if errcodes is None else errcodes
         return child(Intercomm, comm, spawning.spawn(comm, root, commands, codes, "Spawn_multiple"))
 

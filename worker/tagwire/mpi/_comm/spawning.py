@@ -1,7 +1,7 @@
 """Starting further processes, and a spawned process's way back to its parents."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tagwire import _constants as c
@@ -41,11 +41,18 @@ def several(
     return [_command(*fields) for fields in zip(commands, *columns.values(), range(count), strict=True)]
 
 
-def spawn(comm: CommState, root: int, commands: list[Command], errcodes: list[list[int]], name: str) -> Communicator:
-    """Only the root has `commands`. `errcodes` is filled even if it raises."""
-    if comm.rank == root and not any(command.most for command in commands):
-        raise comm.error(c.ERR_ARG, "maxprocs is 0, so there is nothing to start")
-    answer = _ports.ask_together(comm, root, Spawn(commands, comm.members), name)
+def spawn(
+    comm: CommState, root: int, commands: Callable[[], list[Command]], errcodes: list[list[int]], name: str
+) -> Communicator:
+    """Only the root calls `commands`. `errcodes` is filled even if it raises."""
+
+    def call() -> Spawn:
+        wanted = commands()
+        if not any(command.most for command in wanted):
+            raise comm.error(c.ERR_ARG, "maxprocs is 0, so there is nothing to start")
+        return Spawn(wanted, comm.members)
+
+    answer = _ports.ask_together(comm, root, call, name, "spawn")
     errcodes[:] = [[c.SUCCESS] * got + [c.ERR_SPAWN] * (most - got) for got, most in answer.counts]
     _ports.raise_refusal(comm, answer)
     return _link(comm.core, answer.members, answer.members)

@@ -35,7 +35,7 @@ def spawn_workers(options: Options) -> Workers:
     # Threads may start pools side by side, so they cannot all make a collective call on COMM_SELF.
     alone = child(MPI.Intracomm, SELF, process.world().derive([process.config().rank], ("pool", next(_pools))))
     try:
-        return _Spawned(spawning.spawn(alone._live_(), 0, [_command(options)], [], "MPIPoolExecutor"))
+        return _Spawned(spawning.spawn(alone._live_(), 0, lambda: [_command(options)], [], "MPIPoolExecutor"))
     except MPI.Exception as error:
         if options.need_processes or error.Get_error_class() != MPI.ERR_SPAWN:
             raise
