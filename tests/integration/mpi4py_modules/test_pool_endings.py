@@ -51,6 +51,16 @@ def test_workers_end_with_their_executor(run_job):
     assert run_job(pool_program(main), 1).lines == ["False", "collected"]
 
 
+def test_a_forked_child_leaves_its_parents_pool_alone(run_job):
+    main = """
+        executor = MPIPoolExecutor(1).bootup()
+        if not os.fork():
+            sys.exit()
+        print(os.wait()[1], executor.submit(abs, -1).result())
+    """
+    assert run_job(pool_program(main), 1).lines == ["0 1"]
+
+
 def test_many_pools_leave_nothing_behind(run_job):
     main = """
         def use(pools):

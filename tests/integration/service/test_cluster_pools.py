@@ -1,5 +1,6 @@
-"""Pools of submitted jobs, on two workers of two slots."""
+"""Pools on a cluster of two workers of two slots."""
 
+from support.jobs import write_program
 from support.pools import pool_program
 
 
@@ -66,3 +67,12 @@ def test_a_size_that_does_not_fit_raises_with_the_numbers(cluster, tmp_path):
     """
     [line] = submit(cluster, tmp_path, 1, main).lines
     assert line.startswith("True") and "5 slots" in line and "3 of the 4" in line
+
+
+def test_a_joined_job_spawns_on_its_own_tasks(cluster, tmp_path):
+    main = """
+        with MPIPoolExecutor(2) as executor:
+            print(executor.num_workers, executor.submit(abs, -1).result())
+    """
+    program = write_program(tmp_path, pool_program(main))
+    assert cluster.cli("join", "--job-key", "pool", "--tasks", 1, "--index", 0, program).lines == ["2 1"]

@@ -2,6 +2,7 @@
 
 import atexit
 import logging
+import os
 import signal
 import threading
 from collections import deque
@@ -38,7 +39,10 @@ class Dispatcher:
         self._is_closed = False
         self._needs_review = False
         self._has_news = False
-        self._waker: Callable[[], None] | None = None
+        self._wakers: list[Callable[[], None]] = []
+        """What would end the present wait. Each wait has its own list, which is emptied once that has been done."""
+        self._ended = threading.Event()
+        self._pid = os.getpid()
         self._wakeups: SimpleQueue[None] = SimpleQueue()
         self._thread = threading.Thread(target=self._run, args=[start_workers], name="pool-dispatcher", daemon=True)
         atexit.register(self._close_at_exit)
@@ -73,9 +77,12 @@ class Dispatcher:
         self._takes_backlogs, self._is_closed = False, True
         self._request_review()
         if wait:
+            self._await(self._ended.wait)  # After an interrupted `join`, Python can take a live thread for dead.
             self._await(self._thread.join)
 
     def _close_at_exit(self) -> None:
+        if os.getpid() != self._pid:  # A forked child has neither the thread nor the workers.
+            return
         try:
             self.close(wait=not process.has_failed())
         except KeyboardInterrupt:  # Python would ignore it here, and the exit would go on waiting for the workers.
@@ -92,10 +99,10 @@ class Dispatcher:
 
     def _wake(self) -> None:
         self._has_news = True
-        if (waker := self._waker) is not None:
+        wakers = self._wakers
+        for waker in wakers:
             waker()
-            if self._waker is waker:
-                self._waker = None
+        wakers.clear()
 
     def _run(self, start_workers: Callable[[], Workers]) -> None:
         try:
@@ -113,6 +120,7 @@ class Dispatcher:
             self._give_up(error)
         finally:
             atexit.unregister(self._close_at_exit)
+            self._ended.set()
 
     def _take_turn(self) -> bool:
         self._has_news = False
@@ -122,8 +130,7 @@ class Dispatcher:
         self._assign_tasks()
         if not takes_backlogs and all(backlog.breakage for backlog in self._backlogs):
             return False
-        # A new object each time, so that `_wake` can tell whether the wait that it has ended is still the latest.
-        self._waker = partial(self._workers.interrupt) if self._assigned else partial(self._wakeups.put, None)
+        self._wakers = [self._workers.interrupt if self._assigned else partial(self._wakeups.put, None)]
         outcome = None
         if self._has_news or self._needs_review:
             pass
@@ -131,7 +138,7 @@ class Dispatcher:
             outcome = self._workers.next_outcome()
         else:
             self._wakeups.get()
-        self._waker = None
+        self._wakers.clear()
         if outcome is not None:
             self._finish(outcome)
         return True
@@ -147,7 +154,8 @@ class Dispatcher:
             if self._loss is not None:
                 backlog.fail(self._loss)
         for backlog in list(self._backlogs):
-            backlog.is_closed |= self._is_closed
+            if self._is_closed:
+                backlog.is_closed = True
             if not backlog.has_work():
                 self._backlogs.remove(backlog)
                 backlog.finished.set()

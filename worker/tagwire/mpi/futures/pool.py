@@ -88,7 +88,8 @@ class MPIPoolExecutor(futures.Executor):
             with self._lock:
                 self._pool = None if self._pool is pool else self._pool
             raise error
-        self._has_workers |= wait
+        if wait:
+            self._has_workers = True
         return pool
 
     @property
