@@ -14,6 +14,8 @@ class Proxy:
         self.reset_every = None
         """Connections are reset once they have carried this many bytes."""
         self.resets = 0
+        self.carried = 0
+        """By all connections, in bytes."""
         self._target = ("127.0.0.1", port)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
@@ -35,6 +37,7 @@ class Proxy:
                 for source in select.select([near, far], [], [], 0.05)[0]:
                     data = source.recv(1 << 16)
                     carried += len(data)
+                    self.carried += len(data)
                     torn = torn or self.silent  # A stream with a hole in it is of no more use.
                     if not data:
                         return

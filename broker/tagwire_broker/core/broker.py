@@ -398,7 +398,7 @@ class Broker:
         unreceived = []
         if monitor and record.stop is None:
             with contained("list the messages that were never received"):
-                unreceived = diagnosis.never_received(monitor.exits.values())
+                unreceived = diagnosis.never_received(record.unstopped(monitor.exits.values()))
         job = structs.replace(job, unreceived=unreceived)
         if record.report and job.cause == "deadlock":
             report = record.report

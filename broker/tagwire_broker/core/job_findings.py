@@ -45,7 +45,8 @@ class JobFindings:
         if self._final is None:
             record, self._final = self._record, []
             ran_its_course = record.stop is None and not record.deaths and not record.revoked
-            exits = [each for each in self._readings.values() if isinstance(each, RankExited) and ran_its_course]
+            readings = self._readings.values() if ran_its_course else ()
+            exits = record.unstopped(each for each in readings if isinstance(each, RankExited))
             with contained("list a job's mistakes"):
                 self._final = checks.at_the_end(self._observed(), self._logs, exits, record.spec.options.check)
         return self._final

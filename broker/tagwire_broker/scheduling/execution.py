@@ -229,7 +229,7 @@ class Execution:
         record = self.record
         exited, who = news if isinstance(news, RankExited) else None, record.ranks[news.rank].title
         unborn = self.worlds.unborn(news.rank) if record.stop is None else None
-        if unborn and unborn.spawning and (unborn.spawning.failure or not news.has_joined):
+        if unborn and (self.worlds.is_given_up(news.rank) or not news.has_joined):
             self.worlds.fail(unborn, endings.before_joining(news, who))
             self._set_state(news.rank, "ended", news)
             return
@@ -321,7 +321,7 @@ class Execution:
         record = self.record
         for world, _ in record.live_parts(share):
             if world.spawning and not world.launched:  # The worker was done with the job before it had the order.
-                self._finish_parts(share, f"worker {share.name} has ended the job", world.first, may_retry=True)
+                self._finish_parts(share, "it has ended the job", world.first, may_retry=True)
         if not error and record.stop is None and self._still_running(share):
             self.lose(share, f"worker {share.name} was stopped", share.ended_at, output_lost=False)
             return
@@ -339,8 +339,8 @@ class Execution:
             self._emit(Changed(record))
             running = [rank for rank in part.ranks if record.ranks[rank].state == "running"]
             if self.worlds.unborn(world.first) and (error or running):
-                why = error.removeprefix("cannot start the ranks: ") or f"worker {share.name} was stopped"
-                self.worlds.fail(world, why, may_retry)
+                why = error.removeprefix("cannot start the ranks: ") or "it was stopped"
+                self.worlds.fail(world, f"worker {share.name}: {why}" if record.shares[1:] else why, may_retry)
             elif error:
                 self.stop(Ending("start_failed", f"worker {share.name}: {error}", statuses.OWN_FAILURE))
             elif record.stop is None:

@@ -1,5 +1,7 @@
 """All that the broker must remember of an unfinished job. The store keeps it as JSON, so fields only get added."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct, structs
 
 from tagwire_broker.api.limits import MAX_NAME_CHARACTERS
@@ -7,7 +9,7 @@ from tagwire_broker.api.models import Cause, Job, JobFolder, JobState, Rank, Res
 from tagwire_broker.diagnosis.report import Diagnosis
 from tagwire_common.programs import program_name
 from tagwire_common.protocol.control import Decision
-from tagwire_common.protocol.messages import Spawned, StopMode, Usage
+from tagwire_common.protocol.messages import RankExited, Spawned, StopMode, Usage
 from tagwire_common.protocol.requests import Answer, Request
 from tagwire_common.spec import Program, RunSpec
 from tagwire_common.text import printable
@@ -208,6 +210,10 @@ class Record(Struct, kw_only=True):
     def live_ranks(self, share: Share | None = None) -> list[int]:
         """Those that hold slots."""
         return [rank for _, part in self.live_parts(share) for rank in part.ranks]
+
+    def unstopped(self, exits: Iterable[RankExited]) -> list[RankExited]:
+        """Without the ranks of spawns that failed, whose messages nobody could have received."""
+        return [each for each in exits if self.ranks[each.rank].state != "ended"]
 
     def note_usage(self, rank: int, usage: Usage | None) -> None:
         """A reading that was under way as the rank ended may come after its last, and so may a repeated one."""

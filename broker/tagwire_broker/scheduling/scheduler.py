@@ -309,7 +309,7 @@ class Scheduler:
 
     def _spawn(self, execution: Execution, waiting: Waiting, now: float) -> None:
         record, worlds = execution.record, execution.worlds
-        if record.ranks[waiting.asker].state != "running":
+        if record.ranks[waiting.asker].state != "running" or worlds.is_given_up(waiting.asker):
             worlds.waiting.remove(waiting)
             return
         try:

@@ -75,7 +75,7 @@ class Worlds:
             self.refuse(waiting, INTERRUPTED)
         for world in self._record.worlds:
             asked = world.spawning
-            if asked and not asked.is_answered and (asked.asker, asked.request.number) == (asker, number):
+            if asked and (asked.asker, asked.request.number) == (asker, number):
                 self.fail(world, INTERRUPTED)
 
     def refuse(self, waiting: Waiting, why: str) -> None:
@@ -147,9 +147,13 @@ class Worlds:
             self.fail(record.worlds[-1], why)
 
     def unborn(self, rank: int) -> World | None:
-        """The rank's world, if that is spawned and its parents are still waiting for it."""
+        """The rank's world, if that is spawned and its parents are still waiting for it, or have given it up."""
         found = (world for world in self._record.worlds if rank in world.ranks)
-        return next((world for world in found if world.spawning and not world.spawning.is_answered), None)
+        return next((w for w in found if w.spawning and (w.spawning.failure or not w.spawning.is_answered)), None)
+
+    def is_given_up(self, rank: int) -> bool:
+        world = self.unborn(rank)
+        return bool(world and world.spawning and world.spawning.failure)
 
     def fail(self, world: World, why: str, may_retry: bool = False) -> None:
         """Its parents are told once it has ended, when its slots are free again."""
@@ -161,6 +165,9 @@ class Worlds:
         for part in world.parts:
             if not part.done:
                 self._emit(Send(record.shares[part.share].worker, Stop(record.attempt, "terminate", world.first)))
+        for younger in record.worlds:
+            if younger.spawning and younger.spawning.asker in world.ranks:
+                self.fail(younger, why)
 
     def advance(self, now: float) -> None:
         """Takes every step that the news so far allows."""

@@ -12,6 +12,8 @@ from tagwire_broker.api.models import Job
 from tagwire_broker.diagnosis import Diagnosis
 from tagwire_broker.reports.final_report import failure_text
 from tagwire_cli.launchers.local_job import Launcher
+from tagwire_common.limits import MAX_RANKS
+from tagwire_common.protocol.control import PeerDied
 from tagwire_common.protocol.messages import FromWorker, RankExited, RankFailing, StopMode
 from tagwire_common.session.ends import WorkerPeer
 from tagwire_common.spec import Program, RunOptions, RunSpec
@@ -24,8 +26,11 @@ class ScriptLauncher(Launcher):
 
     options = RunOptions(stdin=None)
 
-    def __init__(self, lifeline: socket.socket, cleanup: contextlib.ExitStack) -> None:
-        spec = RunSpec(programs=[Program([sys.executable], 1)], options=self.options)
+    def __init__(self, lifeline: socket.socket, universe_size: int, cleanup: contextlib.ExitStack) -> None:
+        spec = RunSpec(
+            programs=[Program([sys.executable], 1)],
+            options=replace(self.options, universe_size=min(universe_size, MAX_RANKS)),
+        )
         super().__init__(spec, None, False, None, 0, cleanup)
         self.adoptee = self._adoptee = Adoptee(self._loop, lifeline, os.getppid(), self._lose_parent)
 
@@ -56,6 +61,10 @@ class PromptLauncher(ScriptLauncher):
         if report is not None:
             super()._show_deadlock(report)
             self._stop_worlds_of(report.deadlocked, "terminate")
+            # To the prompt, a child that has exited without doing its part is as good as dead.
+            for rank in {rank for finding in report.findings for rank in finding.ranks}:
+                if report.ranks[rank].state == "exited":
+                    self._workers[0].jobs[self._job].relay.from_broker(PeerDied(rank))
 
     def _show_ending(self, job: Job, report: Diagnosis) -> None:
         """Each failure was shown when it happened."""
@@ -67,7 +76,7 @@ class PromptLauncher(ScriptLauncher):
             if rank.spawned_by is not None and record.ranks[rank.spawned_by].world in doomed:
                 doomed.add(rank.world)
         for first in doomed & {world.first for world in record.worlds}:
-            self._loop.call_soon(self._workers[0].jobs[record.attempt].stop_world, first, mode)
+            self._loop.call_soon(self._workers[0].jobs[self._job].stop_world, first, mode)
 
 
 def main() -> None:
@@ -76,7 +85,8 @@ def main() -> None:
     fill_standard_descriptors()
     raise_descriptor_limit()
     with contextlib.ExitStack() as cleanup:
-        launcher = (PromptLauncher if standalone.INTERACTIVE in sys.argv else ScriptLauncher)(lifeline, cleanup)
+        kind = PromptLauncher if standalone.INTERACTIVE in sys.argv else ScriptLauncher
+        launcher = kind(lifeline, int(sys.argv[1]), cleanup)
         launcher.adoptee.tell_status(launcher.run(1, None, None, None))
 
 

@@ -210,11 +210,11 @@ def test_nothing_is_kept_for_a_communicator_that_has_been_freed(comm):
     tracemalloc.start()
     churn(range(300))
     before = tracemalloc.get_traced_memory()[0]
-    churn(range(300, 1300))
+    churn(range(300, 4300))
     growth = tracemalloc.get_traced_memory()[0] - before
     tracemalloc.stop()
     gc.enable()
-    assert growth < 50_000
+    assert growth < 4000 * 50  # Less than one small object a turn. The timer wheel's slots fill as time passes.
 
 
 # The send and receive buffers for blocks of n, and what the result must hold.

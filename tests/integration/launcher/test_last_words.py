@@ -160,7 +160,7 @@ def test_each_kill_for_memory_explains_one_death(monkeypatch):
     kills = oom.OomKills(loop)
     assert [kills.claim(), kills.claim(), kills.claim()] == [False, True, False]
     loop.close()
-    ending = endings.of_failure(RankExited("j", 3, 137, 9, out_of_memory=OutOfMemory("node7", 3 << 29)))
+    ending = endings.of_failure(RankExited("j", 3, 137, 9, out_of_memory=OutOfMemory("node7", 3 << 29)), "rank 3")
     assert ending.reason == "rank 3 ran out of memory on node7: the kernel killed it (SIGKILL) at a peak of 1.5 GiB"
 
 

@@ -49,13 +49,16 @@ def test_a_default_pool_takes_the_slots_that_are_left(cluster, tmp_path):
     assert submit(cluster, tmp_path, 1, main).lines == ["1 True"]
 
 
-def test_a_default_pool_on_a_full_cluster_uses_a_thread_and_says_so(cluster, tmp_path):
+def test_a_default_pool_on_a_full_cluster_raises_with_the_numbers(cluster, tmp_path):
     main = """
-        print(MPIPoolExecutor().submit(os.getpid).result() == os.getpid())
+        try:
+            MPIPoolExecutor().submit(abs, 1)
+        except MPI.Exception as error:
+            print(error.Get_error_class() == MPI.ERR_SPAWN, error)
         MPI.COMM_WORLD.barrier()
     """
-    result = submit(cluster, tmp_path, 4, main)
-    assert result.lines == ["True"] * 4 and "one thread runs its tasks" in result.stderr
+    lines = submit(cluster, tmp_path, 4, main).lines
+    assert len(lines) == 4 and all(line.startswith("True") and "0 of the 4" in line for line in lines)
 
 
 def test_a_size_that_does_not_fit_raises_with_the_numbers(cluster, tmp_path):

@@ -70,8 +70,9 @@ def test_every_acknowledged_submission_survives_a_kill_in_mid_stream(make_cluste
 def test_submissions_that_are_repeated_after_resets_make_one_job_each(make_cluster):
     cluster = make_cluster(0)
     with Proxy(cluster.port) as proxy, Client(proxy.address, cluster.token, timeout=30) as client:
-        submitted = []
-        for limit in range(2200, 3200, 100):  # The reset falls now on a request, now on its reply.
+        submitted = [client.submit(JobSpec(ranks=1, command=["true"])).id]
+        enough = proxy.carried + 100  # For the handshake, one request and its reply.
+        for limit in range(enough, enough + 1000, 100):  # The reset falls now on a request, now on its reply.
             proxy.reset_every = limit
             submitted += [client.submit(JobSpec(ranks=1, command=["true"])).id for _ in range(3)]
     assert proxy.resets >= 5

@@ -73,6 +73,17 @@ def test_a_name_is_free_again_when_its_server_has_ended(run_job):
     assert "ERR_PORT" in run_job(family(parents, children), 1).stdout
 
 
+def test_a_revocation_ends_an_accept(run_job):
+    source = """
+        comm = world.Dup()
+        if world.rank:
+            world.recv(); time.sleep(0.3); comm.Revoke()
+        else:
+            port = MPI.Open_port(); world.send(0, 1); print(refusal(comm.Accept, port).split(":")[0])
+    """
+    assert run_job(family(source), 2).lines == ["MPI_ERR_REVOKED"]
+
+
 def test_an_interrupted_accept_leaves_the_port(run_job):
     source = """
         port = world.bcast(MPI.Open_port() if world.rank == 0 else None)

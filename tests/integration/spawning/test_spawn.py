@@ -208,6 +208,31 @@ def test_an_interrupted_spawn_stops_its_children(run_job):
     assert run_job(family(parents, ECHO), 1).lines == ["[(0, 1)]"]
 
 
+def test_a_failed_spawn_takes_what_its_children_have_begun_with_it(run_job, tmp_path):
+    sign = str(tmp_path / "begun")
+    late = f"import os, time\nwhile not os.path.exists({sign!r}): time.sleep(0.01)"
+    parents = f"""
+        print(refusal(alone.Spawn_multiple, [sys.executable] * 2, [[__file__, "child"], ["-c", {late!r}]])[:13])
+        time.sleep(0.5)
+    """
+    children = f"""
+        if sys.argv[1:]:
+            spawn(); parent.send("never read", 0); open({sign!r}, "w")
+        parent.recv()
+    """
+    result = run_job(family(parents, children), 1, "--check")
+    assert (result.lines, result.stderr) == (["MPI_ERR_SPAWN"], "")
+
+
+def test_the_children_of_a_spawn_that_a_parents_death_cuts_short_are_stopped(run_job):
+    slow = "import os, time; os.kill(int(os.environ['VICTIM']), 9); time.sleep(600)"
+    parents = f"""
+        info = MPI.Info.Create(dict(env=f"VICTIM={{world.bcast(os.getpid(), 1)}}"))
+        print(refusal(world.Spawn, sys.executable, ["-c", {slow!r}], 1, info).split(":")[0])
+    """
+    assert run_job(family(parents), 2, "--on-failure", "continue").lines == ["MPI_ERR_PROC_FAILED"]
+
+
 def test_waiting_for_a_slow_start_is_no_deadlock(run_job):
     slow = "import time; time.sleep(4); from mpi4py import MPI"
     assert run_job(family(f"world.Spawn(sys.executable, ['-c', {slow!r}]); print('up')"), 2).lines == ["up"] * 2

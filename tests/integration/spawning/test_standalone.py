@@ -65,6 +65,23 @@ def test_no_child_outlives_a_script_that_is_signalled(python, number):
         assert script.wait().status != 0
 
 
+def test_the_universe_of_a_script_is_its_childrens_too(python):
+    show = "print(world.Get_attr(MPI.UNIVERSE_SIZE), world.size)"
+    with python(family(f"{show}; spawn(9, soft='1:9')", show), env={"MPIEXEC_UNIVERSE_SIZE": 4}) as script:
+        assert script.wait().check().lines == ["4 1", *["4 3"] * 3]
+
+
+def test_a_childs_failure_fails_only_its_test(tmp_path):
+    child = write_program(tmp_path, family("pass", "parent.send(1 / parent.recv(), 0)"))
+    (tmp_path / "test_child.py").write_text(
+        "import sys, pytest\nfrom tagwire.mpi import MPI\n@pytest.mark.parametrize('number', [0, 1])\n"
+        f"def test_child(number): assert MPI.COMM_SELF.Spawn(sys.executable, [{str(child)!r}]).sendrecv(number, 0)"
+    )
+    with Process([sys.executable, "-m", "pytest", "test_child.py"], cwd=tmp_path) as tests:
+        shown = tests.wait().check(1).stdout
+    assert "1 failed, 1 passed" in shown and "ZeroDivisionError" in shown
+
+
 def test_a_script_says_that_its_launcher_has_died(python):
     kill = "from tagwire._rank import process; os.kill(process.config().worker_pid, 9)"
     with python(family(f"children = spawn(); {kill}; children.recv()", "time.sleep(600)")) as script:
@@ -76,13 +93,14 @@ def test_a_prompt_outlives_its_childrens_failures(python):
         if sys.argv[1:] == ["sleep"]: time.sleep(600)
         if sys.argv[1:] == ["raise"]: spawn(1, "sleep", comm=world); raise ValueError("boom")
         if sys.argv[1:] == ["abort"]: world.Abort(3) if world.rank else time.sleep(600)
+        if sys.argv[1:] == ["exit"]: sys.exit()
         if sys.argv[1:] == ["wait"]: parent.recv(tag=9)
         {ECHO}
     """
     with python(family("path = __file__", children), "-i", stdin=subprocess.PIPE) as prompt:
         lines = [
             "__file__ = path; kept = spawn()",
-            *(f"print(refusal(spawn(2, {how!r}).recv, source=0).split(':')[0])" for how in ("raise", "abort")),
+            *(f"print(refusal(spawn(2, {how!r}).recv, source=0).split(':')[0])" for how in ("raise", "abort", "exit")),
             "print(ask_all(kept, 1))",
             "print(refusal(spawn(1, 'wait').recv, source=0).split(':')[0])",
             "print(ask_all(spawn(), 2))",
@@ -91,5 +109,5 @@ def test_a_prompt_outlives_its_childrens_failures(python):
         prompt.popen.stdin.close()
         result = prompt.wait().check()
     failed = "MPI_ERR_PROC_FAILED"
-    assert result.lines == [failed, failed, "[(0, 1)]", failed, "[(0, 2)]"], result
+    assert result.lines == [failed, failed, failed, "[(0, 1)]", failed, "[(0, 2)]"], result
     assert "ValueError: boom" in result.stderr and "Deadlock" in result.stderr

@@ -7,4 +7,4 @@ from tagwire._progress.communicator cimport Communicator
 
 cpdef object ask(Communicator comm, object call, str name, object send)
 cpdef object ask_together(Communicator comm, int root, object call, str name, object send)
-cpdef Operation request_for(Communicator comm, object call)
+cpdef Operation request_for(Communicator comm, object call, bint is_collective)

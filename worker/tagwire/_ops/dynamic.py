@@ -25,7 +25,7 @@ Send = Callable[[Any, Any], int]
 def ask(comm: Communicator, call: Any, name: str, send: Send) -> Any:
     """Returns the `Answer`."""
     calls.enter(name)
-    request = request_for(comm, call)
+    request = request_for(comm, call, False)
     send(call, request)
     sends.complete(comm, request, name)
     return request.result
@@ -48,10 +48,11 @@ def ask_together(comm: Communicator, root: int, call: Any, name: str, send: Send
         raise
 
 
-def request_for(comm: Communicator, call: Any) -> Operation:
+def request_for(comm: Communicator, call: Any, is_collective: bool) -> Operation:
     if isinstance(call, Meet):
-        return comm.operation(states.ACCEPT if call.accepts else states.CONNECT, -1, crc32(call.port.encode()), False)
-    return comm.operation(states.REQUEST, -1, 0, False)
+        kind = states.ACCEPT if call.accepts else states.CONNECT
+        return comm.operation(kind, -1, crc32(call.port.encode()), is_collective)
+    return comm.operation(states.REQUEST, -1, 0, is_collective)
 
 
 def _shared_answer(comm: Any, root: int, call: Any, operation: str, send: Send, numbers: list[int]) -> Steps[Any]:
@@ -60,7 +61,7 @@ def _shared_answer(comm: Any, root: int, call: Any, operation: str, send: Send, 
         return CODEC.unpack((yield from payloads.bcast(together, None)))
     answer = call
     if not isinstance(call, Answer):
-        request = request_for(comm, call)
+        request = request_for(comm, call, True)
         numbers.append(send(call, request))
         yield [request]
         answer = request.result

@@ -158,6 +158,13 @@ cdef class ProgressLoop:
         finally:
             self.end_news(now)
 
+    def fail(self, Operation request not None, int failure, int culprit):
+        cdef int64_t now = self.begin_call()
+        try:
+            self.engine.completions.fail(request, failure, culprit)
+        finally:
+            self.end_news(now)
+
     cdef void end_news(self, int64_t now) except *:
         """Ends a call that may satisfy a sleeper without completing an operation. Runs none of the program's code."""
         try:

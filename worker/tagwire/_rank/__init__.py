@@ -8,8 +8,8 @@ import tagwire_common
 from tagwire_common.errors import Error
 
 _PACKAGE = dirname(dirname(__file__))
-OWN_FILES = (_PACKAGE + "/", dirname(tagwire_common.__file__) + "/", "<frozen ")
-"""How the file names begin of the frames that stacks leave out."""
+OWN_FILES = (_PACKAGE + "/", "worker/tagwire/", dirname(tagwire_common.__file__) + "/", "<frozen ")
+"""How the file names begin of the frames that stacks leave out. Compiled code knows only its path in the source."""
 
 
 def require_native() -> None:

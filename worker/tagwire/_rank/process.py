@@ -204,7 +204,7 @@ def _join(process: _Process) -> None:
 def _start_own_job(process: _Process, session: Session) -> None:
     from tagwire._rank.standalone import Launcher
 
-    launcher = Launcher(session.segment)
+    launcher = Launcher(session.segment, universe_size())
     try:
         claimed = membership.claim(launcher.ticket(), process.executor)
         if claimed is None:

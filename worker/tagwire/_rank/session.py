@@ -6,7 +6,7 @@ import mmap
 import os
 import time
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
@@ -14,7 +14,7 @@ import msgspec
 from tagwire._engine.engine import Engine
 from tagwire._engine.operation import Operation
 from tagwire._engine.wheel import TimerWheel
-from tagwire._native import headers, sites
+from tagwire._native import headers, sites, states
 from tagwire._native.metrics import Metrics
 from tagwire._progress import calls, exceptions, threads
 from tagwire._progress.background import Background
@@ -90,11 +90,14 @@ class Session:
         match message := news.message:
             case control.PeerLeft(rank) | control.PeerDied(rank) if self.config.rank != rank < self.loop.engine.size:
                 self.loop.peer_ended(rank, isinstance(message, control.PeerDied))
+                if isinstance(message, control.PeerDied):
+                    self._fail_requests(lambda request: rank in request.scope.members, states.PEER_FAILED, rank)
             case control.PeersEnded():
                 for rank in self.worlds.ranks:
                     self.hear(News(control.PeerDied(rank)))
             case control.Revoke(context):
                 self.loop.revoke(context)
+                self._fail_requests(lambda request: request.scope.context == context, states.REVOKED, -1)
             case control.Decision(context, round) if vote := self._votes.pop((context, round), None):
                 self.loop.decide(vote, message)
             case Answer(number=number) if request := self._requests.pop(number, None):
@@ -151,6 +154,13 @@ class Session:
             if self.worlds.sockets and self.loop.transports.framed:
                 self.loop.transports.framed.acknowledge_all()
                 self.worlds.sockets.close()
+
+    def _fail_requests(self, is_doomed: Callable[[Operation], bool], failure: int, culprit: int) -> None:
+        """Those that are part of a collective end as its other steps would."""
+        for number, request in list(self._requests.items()):
+            is_step = request.context & headers.INTERNAL
+            if is_step and is_doomed(request) and self._requests.pop(number, None) is not None:
+                self.loop.fail(request, failure, culprit)
 
     def _describe_wait(self, waiter: Waiter) -> bytes:
         return reports.attempt(lambda: self._note_long_wait(waiter)) or b""

@@ -6,6 +6,7 @@ the ticket for joining, is told when this process has left the job, and at last 
 lifeline closes first, this process has been killed, and the launcher kills what it has spawned.
 """
 
+import builtins
 import contextlib
 import os
 import socket
@@ -14,6 +15,7 @@ import sys
 from tagwire._rank.segment import Segment
 from tagwire_common.errors import Error
 from tagwire_common.statuses import OWN_FAILURE
+from tagwire_common.system.machine import raise_descriptor_limit
 
 LIFELINE = 3
 """The launcher's descriptor for it."""
@@ -24,10 +26,17 @@ _LAUNCHER = "tagwire_cli.launchers.adopting"
 _LONGEST_TICKET = 256
 
 
+def _is_interactive() -> bool:
+    """A prompt, a notebook, or a run of tests, which would lose its captured output if it were ended in mid-test."""
+    is_testing = "_pytest" in sys.modules and "PYTEST_VERSION" in os.environ
+    return hasattr(sys, "ps1") or bool(sys.flags.inspect) or hasattr(builtins, "__IPYTHON__") or is_testing
+
+
 class Launcher:
-    def __init__(self, segment: Segment) -> None:
-        self.is_interactive = hasattr(sys, "ps1") or bool(sys.flags.inspect) or "ipykernel" in sys.modules
-        """A prompt or a notebook outlives the failure of what it has spawned."""
+    def __init__(self, segment: Segment, universe_size: int) -> None:
+        self.is_interactive = _is_interactive()
+        """It outlives the failure of what it has spawned."""
+        raise_descriptor_limit()  # As a launcher does for its ranks. Each child on this machine takes one.
         self.environment = dict(os.environ)
         self._lifeline, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._lifeline.settimeout(None)
@@ -38,7 +47,7 @@ class Launcher:
             ]
             socket.send_fds(self._lifeline, [b"\0"], [segment.memory, *segment.eventfds])
             # With -P, no file in the program's folder can stand in for one of the launcher's modules.
-            argv = [sys.executable, "-P", "-m", _LAUNCHER, *[INTERACTIVE] * self.is_interactive]
+            argv = [sys.executable, "-P", "-m", _LAUNCHER, str(universe_size), *[INTERACTIVE] * self.is_interactive]
             self._pid = os.posix_spawn(sys.executable, argv, os.environ, file_actions=actions, setpgroup=0)
 
     def ticket(self) -> str:

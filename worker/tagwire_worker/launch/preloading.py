@@ -11,13 +11,14 @@ from tagwire._rank.fork_server import BOOT, Launch
 # None of these may import NumPy: programs set its variables just before they import it themselves.
 _ENGINE = ["tagwire._rank.boot", "tagwire._rank.failing", "tagwire._rank.process", "tagwire._rank.session"]
 _NETWORK = ["tagwire._transport.zmq"]
+_MPI = ["tagwire.mpi._names"]  # `MPI` itself would join the job.
 _POOL_SERVER = ["-m", "tagwire.mpi.futures.server"]
 _POOL_WORKER = ["concurrent.futures", "importlib.util", "queue", "subprocess"]  # The pool's own modules import `MPI`.
 
 _LIBRARIES = {
     "numpy": ["numpy"],
     "tagwire": ["tagwire._api.comm"],
-    "mpi4py.MPI": ["mpi4py", "tagwire.mpi._names"],  # `MPI` itself would join the job.
+    "mpi4py.MPI": ["mpi4py", *_MPI],
 }
 _HARMLESS = {*sys.stdlib_module_names, "numpy", "tagwire", "mpi4py"}
 _BLAS_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "GOTO_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS")
@@ -29,7 +30,7 @@ def modules(launches: list[Launch], env: Mapping[str, str], listens: bool, is_sp
         return []
     wanted = _ENGINE + (_NETWORK if listens else [])
     if is_spawned:  # Its ranks have to join, and their parents wait until they have.
-        wanted += _LIBRARIES["mpi4py.MPI"]
+        wanted += _MPI
     argv, folder = launches[0].argv, launches[0].folder
     if argv[len(BOOT) :] == _POOL_SERVER:
         wanted += _POOL_WORKER

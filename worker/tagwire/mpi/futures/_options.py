@@ -35,12 +35,6 @@ class Options:
         self.env = _variables(given("env"))
         self.use_pkl5 = _use_pkl5(given("use_pkl5"))
 
-    @property
-    def need_processes(self) -> bool:
-        """Whether a thread of this process would fail to honour them."""
-        spawning = self.max_workers, self.python_exe, self.python_args, self.mpi_info
-        return any((*spawning, self.globals, self.path, self.wdir, self.env))
-
 
 def _max_workers(given: int | None) -> int | None:
     if given is None:

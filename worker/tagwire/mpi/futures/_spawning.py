@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import warnings
 from itertools import count, takewhile
 
 from msgspec.structs import replace
@@ -16,7 +15,7 @@ from tagwire.mpi._comm.creation import child
 from tagwire.mpi._comm.predefined import SELF
 from tagwire.mpi.futures._options import Options
 from tagwire.mpi.futures._ranks import Ranks
-from tagwire.mpi.futures._workers import Threads, Workers
+from tagwire.mpi.futures._workers import Workers
 from tagwire_common.limits import MAX_RANKS
 from tagwire_common.protocol.requests import Command
 
@@ -34,14 +33,7 @@ class _Spawned(Ranks):
 def spawn_workers(options: Options) -> Workers:
     # Threads may start pools side by side, so they cannot all make a collective call on COMM_SELF.
     alone = child(MPI.Intracomm, SELF, process.world().derive([process.config().rank], ("pool", next(_pools))))
-    try:
-        return _Spawned(spawning.spawn(alone._live_(), 0, lambda: [_command(options)], [], "MPIPoolExecutor"))
-    except MPI.Exception as error:
-        if options.need_processes or error.Get_error_class() != MPI.ERR_SPAWN:
-            raise
-        problem = f"the pool has no workers, so one thread runs its tasks: {error}"
-    warnings.warn(problem, RuntimeWarning, stacklevel=1)
-    return Threads(1)
+    return _Spawned(spawning.spawn(alone._live_(), 0, lambda: [_command(options)], [], "MPIPoolExecutor"))
 
 
 def _command(options: Options) -> Command:
