@@ -30,6 +30,7 @@ from tagwire_common.protocol.requests import Request, Spawn
 from tagwire_common.system.machine import explain
 from tagwire_worker.context import WorkerContext
 from tagwire_worker.launch.plan import Setting
+from tagwire_worker.launch.template import Template
 from tagwire_worker.ranks.debugging import Debugging
 from tagwire_worker.ranks.inspection import Inspector
 from tagwire_worker.ranks.introductions import Introductions
@@ -61,6 +62,7 @@ class Job:
         self.inspector = Inspector(context.loop, self.ranks, context.send)
         self.debugging = Debugging(context, order.job)
         self.introductions = Introductions()
+        self.template = Template(context)
         self._context = context
         self._order = order
         self._on_change = on_change
@@ -298,7 +300,7 @@ class Job:
             self._on_change(self)
 
         self._is_over = True
-        for part in (self._time_limit, self.inspector, self.debugging):
+        for part in (self._time_limit, self.inspector, self.debugging, self.template):
             if part is not None:
                 part.close()
         if self._workspace is None:

@@ -1,82 +1,13 @@
 """The launcher that a process starts for itself when it runs alone and spawns. See `tagwire._rank.standalone`."""
 
 import contextlib
-import os
 import socket
 import sys
 
-from msgspec.structs import replace
-
 from tagwire._rank import standalone
-from tagwire_broker.api.models import Job
-from tagwire_broker.diagnosis import Diagnosis
-from tagwire_broker.reports.final_report import failure_text
-from tagwire_cli.launchers.local_job import Launcher
-from tagwire_common.limits import MAX_RANKS
-from tagwire_common.protocol.control import PeerDied
-from tagwire_common.protocol.messages import FromWorker, RankExited, RankFailing, StopMode
-from tagwire_common.session.ends import WorkerPeer
-from tagwire_common.spec import Program, RunOptions, RunSpec
 from tagwire_common.system.machine import fill_standard_descriptors, raise_descriptor_limit
-from tagwire_worker.launch.adoptee import Adoptee
-
-
-class ScriptLauncher(Launcher):
-    """The job ends as any other does. The script has shown its own traceback."""
-
-    options = RunOptions(stdin=None)
-
-    def __init__(self, lifeline: socket.socket, universe_size: int, cleanup: contextlib.ExitStack) -> None:
-        spec = RunSpec(
-            programs=[Program([sys.executable], 1)],
-            options=replace(self.options, universe_size=min(universe_size, MAX_RANKS)),
-        )
-        super().__init__(spec, None, False, None, 0, cleanup)
-        self.adoptee = self._adoptee = Adoptee(self._loop, lifeline, os.getppid(), self._lose_parent)
-
-    def _lose_parent(self) -> None:
-        self._reader_left = True
-        self._broker.cancel(self._job, "kill")
-
-    def _show_ending(self, job: Job, report: Diagnosis) -> None:
-        if job.failed_rank != 0:
-            super()._show_ending(job, report)
-
-
-class PromptLauncher(ScriptLauncher):
-    """A failure or a deadlock ends the spawned worlds that it concerns. The prompt's calls on them then raise."""
-
-    options = RunOptions(stdin=None, on_failure="continue", on_deadlock="wait")
-
-    def _worker_said(self, peer: WorkerPeer, message: FromWorker) -> None:
-        if isinstance(message, RankFailing | RankExited) and message.rank:
-            message = replace(message, abort=False, status=message.status or int(message.abort))
-            rank = self._broker.scheduler.records[self._job].ranks[message.rank]
-            if message.status and message.has_joined and rank.state == "running" and not getattr(message, "stopped", 0):
-                self._console.say(failure_text(rank, message))
-                self._stop_worlds_of([message.rank], "settle")
-        super()._worker_said(peer, message)
-
-    def _show_deadlock(self, report: Diagnosis | None) -> None:
-        if report is not None:
-            super()._show_deadlock(report)
-            self._stop_worlds_of(report.deadlocked, "terminate")
-            # To the prompt, a child that has exited without doing its part is as good as dead.
-            for rank in {rank for finding in report.findings for rank in finding.ranks}:
-                if report.ranks[rank].state == "exited":
-                    self._workers[0].jobs[self._job].relay.from_broker(PeerDied(rank))
-
-    def _show_ending(self, job: Job, report: Diagnosis) -> None:
-        """Each failure was shown when it happened."""
-
-    def _stop_worlds_of(self, ranks: list[int], mode: StopMode) -> None:
-        record = self._broker.scheduler.records[self._job]
-        doomed = {record.ranks[rank].world for rank in ranks} - {0}
-        for rank in record.ranks:  # The prompt has no way to reach what those have spawned. Parents come first.
-            if rank.spawned_by is not None and record.ranks[rank.spawned_by].world in doomed:
-                doomed.add(rank.world)
-        for first in doomed & {world.first for world in record.worlds}:
-            self._loop.call_soon(self._workers[0].jobs[self._job].stop_world, first, mode)
+from tagwire_worker.launch import command, preloading
+from tagwire_worker.launch.fork_server import ForkServerHandle
 
 
 def main() -> None:
@@ -85,8 +16,13 @@ def main() -> None:
     fill_standard_descriptors()
     raise_descriptor_limit()
     with contextlib.ExitStack() as cleanup:
+        hash_seed = command.new_hash_seed()
+        template = ForkServerHandle(command.job_environment({}, 1, hash_seed), preloading.TEMPLATE, foreground=True)
+        cleanup.callback(template.dismiss)
+        from tagwire_cli.launchers.adopted_job import PromptLauncher, ScriptLauncher  # While the template imports too.
+
         kind = PromptLauncher if standalone.INTERACTIVE in sys.argv else ScriptLauncher
-        launcher = kind(lifeline, int(sys.argv[1]), cleanup)
+        launcher = kind(lifeline, int(sys.argv[1]), template, hash_seed, cleanup)
         launcher.adoptee.tell_status(launcher.run(1, None, None, None))
 
 

@@ -7,6 +7,9 @@ Python ranks are forked from it once it has imported their modules, so that a jo
 
 On CONTROL it reads those modules' names, then a word that PLAN holds the ranks' launches, then orders to signal,
 `(number, targets, relayed)`. It reports `(event, local_rank, value)`. All are in marshal's format.
+
+One that gets descriptors instead of that word is a template, and starts no ranks. For each such pair, CONTROL and PLAN,
+it forks a fork server, which first reports its pid. That spares a job's spawned worlds the imports.
 """
 
 import sys
@@ -51,10 +54,10 @@ class Launch(NamedTuple):
 
 
 class ForkServer:
-    def __init__(self, control: socket.socket) -> None:
+    def __init__(self, control: socket.socket, alone: bool) -> None:
         self._control = control
         self._local_ranks: dict[int, int] = {}
-        self._alone = len(os.listdir("/proc/self/task")) == 1  # A site hook's threads would not survive a fork.
+        self._alone = alone
         self._wake_reader, self._wake_writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         self._poll = select.poll()
         self._poll.register(control, select.POLLIN)
@@ -254,10 +257,8 @@ def _leave_session() -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
 
-def main() -> list[str]:
-    """Returns only in a forked rank."""
-    _leave_session()
-    control = socket.socket(fileno=int(sys.argv[1]))
+def _preload(control: socket.socket) -> bool:
+    """False if there are threads, such as a site hook's, which would not survive a fork."""
     control.set_inheritable(False)
     gc.disable()
     for module in marshal.loads(control.recv(4096)):
@@ -265,11 +266,54 @@ def main() -> list[str]:
             __import__(module)
     gc.freeze()  # Collections in the ranks would copy these pages.
     gc.enable()
-    if not control.recv(256):
+    return len(os.listdir("/proc/self/task")) == 1
+
+
+def _next_word(control: socket.socket) -> tuple[bytes, list[int]]:
+    try:
+        word, descriptors, _, _ = socket.recv_fds(control, _LONGEST_ORDER, 2)
+    except ConnectionError:
+        word = b""
+    if not word:
         os._exit(0)
-    with open(int(sys.argv[2]), "rb") as file:
+    return word, descriptors
+
+
+def _serve_as_template(control: socket.socket, word: bytes, descriptors: list[int]) -> tuple[socket.socket, int]:
+    """Returns only in a clone, with its CONTROL and PLAN. Each word holds a clone's changes to the environment."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    while True:
+        with contextlib.suppress(OSError):  # The worker sees the clone's CONTROL close.
+            if os.fork() == 0:
+                break
+        for descriptor in descriptors:
+            os.close(descriptor)
+        word, descriptors = _next_word(control)
+    control.close()
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    _leave_session()
+    os.environ.update(marshal.loads(word))
+    control = socket.socket(fileno=descriptors[0])
+    with contextlib.suppress(ConnectionError):
+        control.send(marshal.dumps(("cloned", 0, os.getpid())))
+    return control, descriptors[1]
+
+
+def main() -> list[str]:
+    """Returns only in a forked rank."""
+    _leave_session()
+    control, plan = socket.socket(fileno=int(sys.argv[1])), int(sys.argv[2])
+    alone = _preload(control)
+    word, descriptors = _next_word(control)
+    if descriptors:
+        os.close(plan)
+        control, plan = _serve_as_template(control, word, descriptors)
+        alone &= _preload(control)
+        _next_word(control)
+    with open(plan, "rb") as file:
         launches = [Launch(*fields) for fields in marshal.load(file)]
-    fork_server = ForkServer(control)
+    fork_server = ForkServer(control, alone)
     if (arguments := fork_server.start(launches)) is not None:
         return arguments
     try:

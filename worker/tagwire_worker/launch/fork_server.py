@@ -17,14 +17,20 @@ from tagwire_worker.launch import command, preloading
 
 _SCRIPT = os.path.join(os.path.dirname(tagwire.__file__), "_rank", "fork_server.py")
 _CONTROL, _PLAN = 3, 4
+_UNREPORTED_PID = 1 << 22  # No process has it.
 _ROOM_FOR_TITLES = " " * 256  # A forked rank writes its command line over the fork server's.
 
 
 class ForkServerHandle:
     """It imports `modules` at once, and then waits to be told which ranks to start."""
 
-    def __init__(self, env: dict[str, str], modules: list[str], foreground: bool) -> None:
-        """In the `foreground`, it has our standard input, and ignores the signals that we do."""
+    def __init__(
+        self, env: dict[str, str], modules: list[str], foreground: bool, template: "ForkServerHandle | None" = None
+    ) -> None:
+        """In the `foreground`, it has our standard input, and ignores the signals that we do.
+
+        If it is forked from a `template`, its pid is the first thing that it reports.
+        """
         self.setup = (env, modules, foreground)
         with contextlib.ExitStack() as resources:
             self.control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
@@ -32,7 +38,12 @@ class ForkServerHandle:
             with theirs:
                 self._plan = resources.enter_context(open(linux.memfd_create(b"tagwire-plan"), "w+b"))
                 self.control.send(marshal.dumps(modules))
-                self.pid = _spawn(theirs.fileno(), self._plan.fileno(), env, foreground)
+                if template is None:
+                    self.pid = _spawn(theirs.fileno(), self._plan.fileno(), env, foreground)
+                else:
+                    changes = marshal.dumps(dict(env.items() - template.setup[0].items()))
+                    socket.send_fds(template.control, [changes], [theirs.fileno(), self._plan.fileno()])
+                    self.pid = _UNREPORTED_PID
             resources.pop_all()
 
     def start(self, launches: list[Launch]) -> None:

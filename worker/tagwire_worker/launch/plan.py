@@ -41,9 +41,14 @@ class Plan:
         sharing = max(foreground.ranks, world.crowd) if foreground else 0
         self._threads = cpus.threads_per_rank(options.cpus_per_rank, options.bind_to == "core", sharing)
         self._hash_seed = (foreground and foreground.hash_seed) or command.hash_seed_of(order.job)
-        self.env = self._environment(options.env)
+        self.env = self._environment(options.env, self._threads)
         """The fork server's."""
         self._of_program: dict[int, Launch] = {}
+
+    @property
+    def template_env(self) -> dict[str, str]:
+        """The same for all of a job's worlds, which differ only in how many threads their libraries may start."""
+        return self._environment(self._options.env, 1)
 
     def launch(self, rank: Rank, listener_name: str) -> Launch:
         """Raises ValueError for a script that cannot run."""
@@ -61,8 +66,8 @@ class Plan:
         variables = common.variables | numbers | {JOIN_VARIABLE: f"{listener_name}:{rank.key}"}
         return common._replace(variables=variables, stdin=self._stdin(rank), cpus=self._cpus(rank))
 
-    def _environment(self, exports: dict[str, str], inherit: list[str] | None = None) -> dict[str, str]:
-        env = command.job_environment(exports, self._threads, self._hash_seed, inherit)
+    def _environment(self, exports: dict[str, str], threads: int, inherit: list[str] | None = None) -> dict[str, str]:
+        env = command.job_environment(exports, threads, self._hash_seed, inherit)
         for python in reversed(self._setting.pythons):
             env = command.activated(env, python)
         if bundle := self._order.spec.bundle:  # `_tagwire_site` reads these.
@@ -74,7 +79,7 @@ class Plan:
         """What is the same for all ranks of a program."""
         env = self.env
         if program.env or program.inherit is not None:
-            env = self._environment(self._options.env | program.env, program.inherit)
+            env = self._environment(self._options.env | program.env, self._threads, program.inherit)
         folder = os.path.join(self._setting.folder, program.cwd or "")
         if self._order.spawned and (why := missing.why_missing(program.argv, env, folder, self._setting.python)):
             raise ValueError(why)

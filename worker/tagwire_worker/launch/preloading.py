@@ -1,6 +1,7 @@
 """Which modules a job's fork server imports ahead, once, for all the ranks that it forks."""
 
 import ast
+import contextlib
 import os
 import sys
 import warnings
@@ -15,6 +16,10 @@ _MPI = ["tagwire.mpi._names"]  # `MPI` itself would join the job.
 _POOL_SERVER = ["-m", "tagwire.mpi.futures.server"]
 _POOL_WORKER = ["concurrent.futures", "importlib.util", "queue", "subprocess"]  # The pool's own modules import `MPI`.
 
+TEMPLATE = _ENGINE + _MPI
+"""What every spawned world needs: its ranks have to join, and their parents wait until they have."""
+
+_SPAWNING_NAMES = (b".Spawn", b"MPIPoolExecutor")
 _LIBRARIES = {
     "numpy": ["numpy"],
     "tagwire": ["tagwire._api.comm"],
@@ -25,18 +30,22 @@ _BLAS_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "GOTO_NUM_THREADS"
 _LONGEST_SCRIPT = 128 << 10
 
 
-def modules(launches: list[Launch], env: Mapping[str, str], listens: bool, is_spawned: bool = False) -> list[str]:
+def modules(launches: list[Launch], env: Mapping[str, str], listens: bool) -> list[str]:
     if not any(launch.may_fork for launch in launches):
         return []
     wanted = _ENGINE + (_NETWORK if listens else [])
-    if is_spawned:  # Its ranks have to join, and their parents wait until they have.
-        wanted += _MPI
     argv, folder = launches[0].argv, launches[0].folder
     if argv[len(BOOT) :] == _POOL_SERVER:
         wanted += _POOL_WORKER
     if all(each.argv == argv and each.folder == folder and each.may_fork for each in launches):
         wanted += _libraries(os.path.join(folder, argv[len(BOOT)]), env)
     return wanted
+
+
+def looks_like_spawning(launch: Launch) -> bool:
+    """A guess from the script, which only decides how early the job's template is started."""
+    source = _source(os.path.join(launch.folder, launch.argv[len(BOOT)])) if launch.may_fork else b""
+    return any(name in source for name in _SPAWNING_NAMES)
 
 
 def _libraries(script: str, env: Mapping[str, str]) -> list[str]:
@@ -70,9 +79,15 @@ def _opening_imports(script: str) -> Iterator[str]:
 def _statements(script: str) -> list[ast.stmt]:
     """Whatever is wrong with the script, its ranks will say."""
     try:
-        if not os.path.isfile(script) or os.path.getsize(script) > _LONGEST_SCRIPT:
-            return []
-        with open(script, "rb") as file, warnings.catch_warnings(action="ignore"):
-            return ast.parse(file.read()).body
-    except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(_source(script)).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         return []
+
+
+def _source(script: str) -> bytes:
+    with contextlib.suppress(OSError, ValueError):
+        if os.path.isfile(script) and os.path.getsize(script) <= _LONGEST_SCRIPT:
+            with open(script, "rb") as file:
+                return file.read()
+    return b""

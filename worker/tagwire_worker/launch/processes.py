@@ -72,6 +72,8 @@ class ForkedProcesses:
 
     def _dispatch(self, report: bytes, descriptors: list[int]) -> None:
         match marshal.loads(report):
+            case "cloned", _, pid:
+                self.fork_server_pid = pid
             case "started", local_rank, pid if len(descriptors) == 2:
                 self._watcher.process_started(local_rank, pid, *descriptors)
             case "started", _, _:  # The kernel drops descriptors for which there is no room.

@@ -1,5 +1,6 @@
 """The running ranks of one of a job's worlds on one worker."""
 
+import contextlib
 import os
 import signal
 import time
@@ -44,6 +45,7 @@ from tagwire_worker.host.oom import OomKills
 from tagwire_worker.launch import preloading
 from tagwire_worker.launch.plan import Plan, Setting
 from tagwire_worker.launch.processes import ForkedProcesses, Processes
+from tagwire_worker.launch.template import Template
 from tagwire_worker.ranks import admission
 from tagwire_worker.ranks.connection import Connection, RankListener
 from tagwire_worker.ranks.debugging import Debugging
@@ -69,6 +71,7 @@ class JobParts(Protocol):
     inspector: Inspector
     debugging: Debugging
     introductions: Introductions
+    template: Template
 
     def tell(self, event: Joined | RankFailing | RankExited) -> None: ...
 
@@ -246,9 +249,15 @@ class LocalRanks:
     def _launch(self, world: World, setting: Setting, listener_name: str) -> Processes:
         plan = Plan(self._order, world, setting, self._context.foreground)
         launches = [plan.launch(rank, listener_name) for rank in self.ranks]
-        modules = preloading.modules(launches, plan.env, self._order.listen, is_spawned=bool(self._order.spawned))
-        fork_server = self._context.fork_server(plan.env, modules)
+        modules = preloading.modules(launches, plan.env, self._order.listen)
+        if self._order.spawned and modules:
+            fork_server = self._job.template.clone(plan, modules)
+        else:
+            fork_server = self._context.fork_server(plan.env, modules)
         fork_server.start(launches)
+        if preloading.looks_like_spawning(launches[0]):
+            with contextlib.suppress(OSError):  # A spawn would meet the same trouble, and explain it.
+                self._job.template.start(plan)
         return ForkedProcesses(self._loop, self, fork_server)
 
     def _read_telemetry(self, local_rank: int) -> Telemetry:
