@@ -66,9 +66,11 @@ class PromptLauncher(ScriptLauncher):
     def _show_deadlock(self, report: Diagnosis | None) -> None:
         if report is not None:
             super()._show_deadlock(report)
-            self._stop_worlds_of(report.deadlocked, "terminate")
+            # The rest of the deadlocked, such as the idle workers of a pool, only wait for the prompt to go on.
+            causes = {rank for finding in report.findings for rank in finding.ranks}
+            self._stop_worlds_of([rank for rank in report.deadlocked if rank in causes], "terminate")
             # To the prompt, a child that has exited without doing its part is as good as dead.
-            for rank in {rank for finding in report.findings for rank in finding.ranks}:
+            for rank in causes:
                 if report.ranks[rank].state == "exited":
                     self._workers[0].jobs[self._job].relay.from_broker(PeerDied(rank))
 

@@ -101,13 +101,13 @@ def test_a_prompt_outlives_its_childrens_failures(python):
         lines = [
             "__file__ = path; kept = spawn()",
             *(f"print(refusal(spawn(2, {how!r}).recv, source=0).split(':')[0])" for how in ("raise", "abort", "exit")),
-            "print(ask_all(kept, 1))",
             "print(refusal(spawn(1, 'wait').recv, source=0).split(':')[0])",
+            "print(ask_all(kept, 1))",
             "print(ask_all(spawn(), 2))",
         ]
         prompt.popen.stdin.write("\n".join([*lines, ""]).encode())
         prompt.popen.stdin.close()
         result = prompt.wait().check()
     failed = "MPI_ERR_PROC_FAILED"
-    assert result.lines == [failed, failed, failed, "[(0, 1)]", failed, "[(0, 2)]"], result
+    assert result.lines == [*[failed] * 4, "[(0, 1)]", "[(0, 2)]"], result
     assert "ValueError: boom" in result.stderr and "Deadlock" in result.stderr
