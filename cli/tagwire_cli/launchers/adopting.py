@@ -1,6 +1,7 @@
 """The launcher that a process starts for itself when it runs alone and spawns. See `tagwire._rank.standalone`."""
 
 import contextlib
+import os
 import socket
 import sys
 
@@ -10,7 +11,16 @@ from tagwire_worker.launch import command, preloading
 from tagwire_worker.launch.fork_server import ForkServerHandle
 
 
+def _close_the_programs_files() -> None:
+    """C libraries, such as HDF5, open files that survive exec. Our copies would hold their locks."""
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
+        with contextlib.suppress(OSError):
+            if descriptor > standalone.LIFELINE and os.get_inheritable(descriptor):
+                os.close(descriptor)
+
+
 def main() -> None:
+    _close_the_programs_files()
     lifeline = socket.socket(fileno=standalone.LIFELINE)
     lifeline.set_inheritable(False)
     fill_standard_descriptors()

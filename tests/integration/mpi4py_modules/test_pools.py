@@ -223,3 +223,40 @@ def test_bad_options_are_refused_by_name(run_job):
 
 def test_the_server_does_not_run_by_itself():
     assert "-m mpi4py.futures PROG.py" in tagwire("run", "-n", 1, "-m", "mpi4py.futures.server").check(2).stderr
+
+
+@pytest.mark.parametrize("how", [["-n", 1], ["-n", 2, "-m", "mpi4py.futures"]])
+def test_globals_from_the_programs_own_modules_and_a_relative_folder(tmp_path, how):
+    main = """
+        for _ in range(2):
+            with MPIPoolExecutor(1, globals={"GIVEN": settings.Settings()}, wdir="inner") as executor:
+                print(*executor.submit(look).result())
+    """
+    look = """
+        import settings
+
+        def look():
+            return GIVEN.size, os.path.basename(os.getcwd())
+    """
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "settings.py").write_text("class Settings: size = 5")
+    (tmp_path / "main.py").write_text(pool_program(main, look))
+    assert tagwire("run", *how, "main.py", cwd=tmp_path).lines == ["5 inner"] * 2
+
+
+def test_an_exception_that_refuses_assignment_fails_only_its_task(run_job):
+    frozen = """
+        import dataclasses
+
+        @dataclasses.dataclass(frozen=True)
+        class Frozen(Exception):
+            pass
+
+        def fail():
+            raise Frozen
+    """
+    main = """
+        with MPIPoolExecutor(1) as executor:
+            print(repr(executor.submit(fail).exception()), executor.submit(abs, -1).result())
+    """
+    assert run_job(pool_program(main, frozen), 1).lines == ["Frozen() 1"]

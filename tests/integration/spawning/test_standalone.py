@@ -111,3 +111,18 @@ def test_a_prompt_outlives_its_childrens_failures(python):
     failed = "MPI_ERR_PROC_FAILED"
     assert result.lines == [*[failed] * 4, "[(0, 1)]", "[(0, 2)]"], result
     assert "ValueError: boom" in result.stderr and "Deadlock" in result.stderr
+
+
+def test_a_lock_is_free_once_the_script_has_closed_its_file(python, tmp_path):
+    parents = f"""
+        import fcntl
+        files = [open({str(tmp_path / "data")!r}, "w") for _ in range(2)]
+        os.set_inheritable(files[0].fileno(), True)
+        fcntl.flock(files[0], fcntl.LOCK_EX)
+        children = spawn()
+        files[0].close()
+        fcntl.flock(files[1], fcntl.LOCK_EX | fcntl.LOCK_NB)
+        print(ask_all(children, "locked"))
+    """
+    with python(family(parents, ECHO)) as script:
+        assert script.wait().check().lines == ["[(0, 'locked')]"]

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
 from typing import Any
@@ -16,7 +16,7 @@ class Backlog:
     That has two steps, since the initializer cannot be unpickled until the process has imported the program.
     """
 
-    def __init__(self, process_setup: Task | None, initializer: Task, use_pkl5: bool) -> None:
+    def __init__(self, process_setup: Sequence[Task], initializer: Task, use_pkl5: bool) -> None:
         self.process_setup, self.initializer, self.use_pkl5 = process_setup, initializer, use_pkl5
         self.waiting: deque[tuple[Future[Any], Task]] = deque()
         self.is_closed = False

@@ -148,7 +148,7 @@ class Dispatcher:
         self._needs_review = False
         while self._opened:
             backlog = self._opened.popleft()
-            steps = [backlog.process_setup] if backlog.process_setup and self._workers.is_remote else []
+            steps = backlog.process_setup if self._workers.is_remote else ()
             backlog.setups = {worker: deque([*steps, backlog.initializer]) for worker in range(self._workers.size)}
             self._backlogs.append(backlog)
             if self._loss is not None:

@@ -66,8 +66,8 @@ class Ranks:
             result, error, frames = _codec(arrival.tag).unpack(arrival.buffer)
         except Exception as problem:
             return Outcome(worker, error=problem)
-        if error is not None:
-            error.__cause__ = RemoteTraceback(f"on rank {arrival.peer}:\n{frames}")
+        if error is not None:  # Its class may refuse assignment, as a frozen dataclass does.
+            BaseException.__setattr__(error, "__cause__", RemoteTraceback(f"on rank {arrival.peer}:\n{frames}"))
         return Outcome(worker, result, error)
 
     def interrupt(self) -> None:

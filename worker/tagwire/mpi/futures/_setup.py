@@ -29,7 +29,6 @@ class Surroundings(NamedTuple):
     late_path: list[str]
     env: dict[str, str]
     wdir: str
-    names: dict[str, Any]
     main_module: str
     """Its name, if it was run with `-m`."""
     main_file: str
@@ -44,8 +43,11 @@ class Surroundings(NamedTuple):
         name = getattr(getattr(module, "__spec__", None), "name", "") if options.main else ""
         file = (getattr(module, "__file__", "") or "") if options.main else ""
         early, late = _own_search_path()
-        chosen = late + options.path, env, options.wdir, options.globals
+        chosen = late + options.path, env, options.wdir and os.path.abspath(options.wdir)
         return cls(_job_folder(), sys.argv, early, *chosen, name, file, MPI.Exception.__module__)
+
+    def moved(self, text: str) -> str:
+        return text.replace(self.job_folder, _job_folder()) if self.job_folder else text
 
 
 def _job_folder() -> str:
@@ -69,20 +71,20 @@ def become_worker() -> None:
 
 
 def prepare_process(given: Surroundings) -> None:
-    own_folder = _job_folder()
-
-    def moved(text: str) -> str:
-        return text.replace(given.job_folder, own_folder) if given.job_folder else text
-
+    moved = given.moved
     MPI._go_by(given.mpi_module)
     sys.argv[:] = map(moved, given.argv)
     sys.path[:] = dict.fromkeys([*map(moved, given.early_path), *sys.path, *map(moved, given.late_path)])
     os.environ.update({name: moved(value) for name, value in given.env.items()})
     if given.wdir:
         os.chdir(moved(given.wdir))
-    vars(sys.modules["__main__"]).update(given.names)
+
+
+def prepare_main(given: Surroundings, names: dict[str, Any]) -> None:
+    """A step of its own, because unpickling `names` may need the search path."""
+    vars(sys.modules["__main__"]).update(names)
     if not _has_main():
-        _import_main(given.main_module, moved(given.main_file))
+        _import_main(given.main_module, given.moved(given.main_file))
 
 
 def _has_main() -> bool:

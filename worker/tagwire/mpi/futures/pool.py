@@ -2,7 +2,7 @@
 
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent import futures
 from functools import partial
 from types import TracebackType
@@ -62,15 +62,16 @@ class MPIPoolExecutor(futures.Executor):
         # These workers have their environment from the start.
         return self._open_own(partial(spawn_workers, self._options), self._process_setup({}))
 
-    def _open_own(self, start_workers: Callable[[], Workers], process_setup: Task | None = None) -> _Pool:
+    def _open_own(self, start_workers: Callable[[], Workers], process_setup: Sequence[Task] = ()) -> _Pool:
         backlog, dispatcher = self._new_backlog(process_setup), Dispatcher(start_workers)
         dispatcher.open(backlog, is_last=True)
         return _Pool(dispatcher, backlog)
 
-    def _process_setup(self, env: dict[str, str]) -> Task:
-        return _setup.prepare_process, (_setup.Surroundings.here(self._options, env),), {}
+    def _process_setup(self, env: dict[str, str]) -> list[Task]:
+        given = _setup.Surroundings.here(self._options, env)
+        return [(_setup.prepare_process, (given,), {}), (_setup.prepare_main, (given, self._options.globals), {})]
 
-    def _new_backlog(self, process_setup: Task | None) -> Backlog:
+    def _new_backlog(self, process_setup: Sequence[Task]) -> Backlog:
         options = self._options
         arguments = options.initializer, options.initargs, options.initkwargs
         return Backlog(process_setup, (_setup.initialize, arguments, {}), options.use_pkl5)
