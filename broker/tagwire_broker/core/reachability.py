@@ -46,9 +46,7 @@ class Reachability:
         """The orders to send, each with its worker."""
         parts = [part for _, part in self._record.live_parts() if part.endpoints]
         self._shares = {rank: self._record.shares[part.share] for part in parts for rank in part.ranks}
-        self._endpoints = {
-            rank: endpoint for part in parts for rank, endpoint in zip(part.ranks, part.endpoints or (), strict=False)
-        }
+        self._endpoints = {rank: endpoint for part in parts for rank, endpoint in part.endpoints_by_rank.items()}
         ranks = {each.rank: each for each in snapshots if each.listening and each.rank in self._endpoints}
         before, self._taken = self._taken, dict(self._in_flight(ranks))
         stalled = [pair for pair, taken in self._taken.items() if before.get(pair) == taken]

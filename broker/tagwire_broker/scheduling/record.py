@@ -85,6 +85,11 @@ class Part(Struct):
     has_joined: bool = False
     done: bool = False
 
+    @property
+    def endpoints_by_rank(self) -> dict[int, str]:
+        """Empty while its ranks do not listen."""
+        return dict(zip(self.ranks, self.endpoints or (), strict=False))
+
 
 class Spawning(Struct):
     """The request that a world is for."""
@@ -210,6 +215,9 @@ class Record(Struct, kw_only=True):
     def live_ranks(self, share: Share | None = None) -> list[int]:
         """Those that hold slots."""
         return [rank for _, part in self.live_parts(share) for rank in part.ranks]
+
+    def slots_of(self, share: Share) -> int:
+        return len(self.live_ranks(share)) * self.spec.options.slots_per_rank
 
     def unstopped(self, exits: Iterable[RankExited]) -> list[RankExited]:
         """Without the ranks of spawns that failed, whose messages nobody could have received."""

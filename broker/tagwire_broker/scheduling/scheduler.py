@@ -78,7 +78,7 @@ class Scheduler:
                 for share in record.shares:
                     if not share.done:
                         member = self.members.setdefault(share.worker, Member.expected(share, self._wall(now), now))
-                        member.busy[record.id] = len(record.live_ranks(share)) * record.spec.options.slots_per_rank
+                        member.busy[record.id] = record.slots_of(share)
             if record.gathering:
                 self._gatherings[record.gathering.key] = record
                 if record.state == "queued":
@@ -338,7 +338,7 @@ class Scheduler:
     def _count_slots(self, record: Record) -> None:
         for share in record.shares:  # A worker's latest comes last.
             if member := self.members.get(share.worker):
-                member.busy[record.id] = len(record.live_ranks(share)) * record.spec.options.slots_per_rank
+                member.busy[record.id] = record.slots_of(share)
                 if share.done:
                     del member.busy[record.id]
 

@@ -244,11 +244,7 @@ class Worlds:
         """Ranks that had ended before the job needed endpoints have an empty one."""
         shares = sorted((rank, part.share) for part in world.parts for rank in part.ranks)
         runs = [next(run) for _, run in groupby(shares, key=lambda each: each[1])]
-        known = {
-            rank: endpoint
-            for part in world.parts
-            for rank, endpoint in zip(part.ranks, part.endpoints or (), strict=False)
-        }
+        known = {rank: endpoint for part in world.parts for rank, endpoint in part.endpoints_by_rank.items()}
         endpoints = [] if self._record.encrypt is None else [known.get(rank, "") for rank in world.ranks]
         firsts, workers = map(list, zip(*runs, strict=True))
         return control.World(world.first, world.size, world.crowd, firsts, workers, endpoints)

@@ -18,9 +18,8 @@ from tagwire_common import zap
 
 _LINGER_MS = 50  # Only the last acknowledgement depends on it, and the broker's word that we left stands in for that.
 _STALLED_MS = 5000  # After a partition, a new connection is quicker than TCP's own backoff.
-_FURTHER_SOCKETS = (
-    8192  # For stripes, and for ranks that are spawned later. libzmq cannot raise its limit once it runs.
-)
+_FURTHER_SOCKETS = 8192
+"""For stripes, and for ranks that are spawned later. libzmq cannot raise its limit once it runs."""
 _MOST_RANKS_WITH_STRIPES = 32
 """In a larger job the peers already spread the work over the threads, and file descriptors could run out."""
 _WATCHED = zmq.EVENT_ACCEPTED | zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED

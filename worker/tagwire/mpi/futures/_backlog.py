@@ -13,7 +13,7 @@ from tagwire.mpi.futures._workers import Task
 class Backlog:
     """No task starts until every worker has run the setup.
 
-    That has two steps, since the initializer cannot be unpickled until the process has imported the program.
+    That comes in steps, since the initializer cannot be unpickled until the process has imported the program.
     """
 
     def __init__(self, process_setup: Sequence[Task], initializer: Task, use_pkl5: bool) -> None:
