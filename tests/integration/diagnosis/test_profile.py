@@ -108,6 +108,8 @@ def test_why_and_profile_follow_a_delay_round_a_ring_without_the_flag(cluster):
     queued = cluster.submit("pass", 1)
     assert "has no profile" in cluster.cli("profile", queued, check=False).stderr
     wait_until(lambda: cluster.json("why", job)["waited_for"] == [2], "the slow rank to be named")
+    # Until the job has run for long enough to compare the ranks' times, the summary is that of one instant.
+    wait_until(lambda: cluster.json("why", job)["summary"].startswith("ranks 0, 1, 3"), "all waiters to be named")
     for _ in range(4):
         assert cluster.json("why", job)["summary"].startswith("ranks 0, 1, 3 wait for rank 2, which is busy")
     text = cluster.cli("profile", job).stdout

@@ -31,12 +31,19 @@ def test_too_few_slots_are_refused_with_the_numbers(cluster, client):
     parents = """
         print(refusal(spawn, 4))
         print(len(ask_all(spawn(9, soft="1:9"))))
-        print(len(ask_all(spawn(2, host="worker-1"))), len(ask_all(spawn(1, host="worker-0"))))
+        own, other = "worker-0", "worker-1"
+        try:
+            children = spawn(2, host=other)
+        except MPI.Exception:  # The parent may be on either.
+            own, other = other, own
+            children = spawn(2, host=other)
+        print(len(ask_all(children)), len(ask_all(spawn(1, host=own))))
     """
     job = ended(client, cluster.submit(family(parents, ECHO), 1))
     refused, *counts = cluster.cli("logs", job.id).lines
     assert "4 more ranks would need 4 slots, and 3 of the 4 on the cluster are free" in refused
     assert counts == ["3", "2 1"]
+    assert [rank.worker == job.placement[0].worker for rank in job.placement[-3:]] == [False, False, True]
 
 
 def test_slots_come_back_for_the_next_world_which_finds_the_same_folder(cluster, client):
