@@ -3,7 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 DECLARATIONS := $(shell find worker -name '*.pxd')
-COMPILED := $(DECLARATIONS) $(wildcard $(DECLARATIONS:.pxd=.py)) $(shell find worker -name '*.pyx' -o -name '*.h')
+COMPILED := $(DECLARATIONS) $(wildcard $(DECLARATIONS:.pxd=.py)) $(shell find worker -name '*.pyx' -o -name '*.[hc]')
+COMPILED += worker/tagwire/_libmpi/table.py
 CORES := $(shell nproc)
 # Tests that start processes spend about half their time waiting, so two run on each core. A file's tests share
 # jobs and clusters, and so stay together. In the order of their names, the short unit tests come last and fill the gaps.
@@ -35,7 +36,7 @@ docs: $(VENV)/built $(VENV)/tools
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info
-	find worker -name '*.so' -delete
+	find worker \( -name '*.so' -o -name '*.so.12' \) -delete
 
 # pip would compile the engine in a folder that it then deletes. With no compiler it leaves that to the next rule,
 # which keeps what it builds. Plain paths then replace setuptools' import hook, which slows the start of every process

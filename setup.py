@@ -1,9 +1,10 @@
-"""Compiles the engine: every .pyx file, and every .py file that has a .pxd beside it.
+"""Compiles the engine: every .pyx file, and every .py file that has a .pxd beside it. Also libmpi.so.12.
 
 Without Linux, a compiler or the GIL, the install still succeeds, with the client commands only.
 """
 
 import os
+import runpy
 import sys
 import sysconfig
 from pathlib import Path
@@ -16,6 +17,8 @@ from setuptools.errors import CompileError
 SOURCES = Path("worker")
 PATH_FILE = "worker/tagwire.pth"  # It acts only inside a job; see worker/tagwire/_rank/shim/_tagwire_site.py.
 NATIVE = SOURCES / "tagwire/_native"
+C_FRONT = SOURCES / "tagwire/_libmpi"
+LIBMPI = "libmpi.so.12"
 # The engine's lock and buffers rely on the GIL. A free-threaded Python turns that on for a module that needs it, but
 # not under PYTHON_GIL=0, and then nothing would warn of the races.
 CAN_RUN_RANKS = sys.platform == "linux" and not sysconfig.get_config_var("Py_GIL_DISABLED")
@@ -37,6 +40,10 @@ class BuildEngine(build_ext):
     def finalize_options(self) -> None:
         super().finalize_options()
         self.parallel = self.parallel or CORES
+
+    def get_ext_filename(self, fullname: str) -> str:
+        *package, name = fullname.split(".")
+        return os.path.join(*package, LIBMPI) if name == "libmpi" else super().get_ext_filename(fullname)
 
     def build_extensions(self) -> None:
         """A compiler that can build one module must build all, since a part of the engine is of no use."""
@@ -77,7 +84,7 @@ def extensions() -> list[Extension]:
         Extension(
             ".".join(source.relative_to(SOURCES).with_suffix("").parts),
             [str(source)],
-            include_dirs=[str(NATIVE)],
+            include_dirs=[str(NATIVE), str(C_FRONT)],
             depends=[str(header) for header in NATIVE.glob("*.h")],
             define_macros=[("CYTHON_WITHOUT_ASSERTIONS", None), ("CYTHON_CLINE_IN_TRACEBACK", "0")],
             extra_compile_args=[*(KERNEL_FLAGS if source.stem == "arithmetic" else OPTIMIZATION), *COMMON_FLAGS],
@@ -92,9 +99,29 @@ def extensions() -> list[Extension]:
         cache=os.environ.get("CYTHON_CACHE_DIR", False),
         quiet=True,
     )
+    compiled.append(libmpi())
     for module in compiled:
         module.optional = True
     return compiled
+
+
+def libmpi() -> Extension:
+    """A plain C library, which is no module. Its entry points come from the table."""
+    lines = []
+    for name, (parameters, _) in runpy.run_path(str(C_FRONT / "table.py"))["entries"]().items():
+        macro = "PROFILED" if name.startswith(("MPI_", "MPIX_")) else "DEFINE"
+        lines.append(f"{macro}({'double' if '=double' in parameters else 'long'}, {name})\n")
+    generated = Path("build/libmpi/entry_points.h")
+    generated.parent.mkdir(parents=True, exist_ok=True)
+    generated.write_text("".join(lines))
+    return Extension(
+        "tagwire._libmpi.libmpi",
+        [str(C_FRONT / "libmpi.c")],
+        include_dirs=[str(generated.parent)],
+        depends=[str(C_FRONT / "table.py"), str(C_FRONT / "libmpi.h")],
+        extra_compile_args=[*OPTIMIZATION, *COMMON_FLAGS],
+        extra_link_args=[f"-Wl,-soname,{LIBMPI}"],
+    )
 
 
 setup(

@@ -59,6 +59,9 @@ HANDLES = {
     "COMPLEX8": 0x4C000828,
     "REAL8": 0x4C000829,
     "INTEGER8": 0x4C000831,
+    "2INTEGER": 0x4C000820,
+    "2REAL": 0x4C000821,
+    "2DOUBLE_PRECISION": 0x4C001023,
     "CXX_FLOAT_COMPLEX": 0x4C000834,
     "INT64_T": 0x4C00083A,
     "UINT64_T": 0x4C00083E,
@@ -78,6 +81,7 @@ HANDLES = {
     "C_LONG_DOUBLE_COMPLEX": 0x4C002042,
     "ERRORS_ARE_FATAL": 0x54000000,
     "ERRORS_RETURN": 0x54000001,
+    "ERRORS_THROW_EXCEPTIONS": 0x54000002,
     "ERRORS_ABORT": 0x54000003,
     "MAX": 0x58000001,
     "MIN": 0x58000002,
@@ -101,7 +105,3 @@ HANDLES = {
     "SHORT_INT": 0x8C000003,
     "LONG_DOUBLE_INT": 0x8C000004,
 }
-
-# A handle that the program made is its kind's null handle, with this bit set and a serial number in its low bits.
-MADE = 0x80000000
-SERIAL_NUMBERS = range(16, 1 << 26)

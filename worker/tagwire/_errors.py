@@ -71,6 +71,8 @@ class MPIError(RuntimeError):
     """An MPI error. It compares equal to its error code, and its text says what went wrong."""
 
     _detail = ""
+    _is_handled = False
+    """Whether an error handler has seen it."""
 
     def __init__(self, ierr: int = c.SUCCESS, /) -> None:
         self._code = index(ierr) if ierr >= c.SUCCESS else c.ERR_UNKNOWN

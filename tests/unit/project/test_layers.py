@@ -35,6 +35,7 @@ ALLOWED = {
     "tagwire._api": BELOW_FRONTS,
     "tagwire": ["tagwire._api", *BELOW_FRONTS],
     "tagwire.mpi": ["tagwire", "tagwire._api", *BELOW_FRONTS],
+    "tagwire._libmpi": ["tagwire.mpi", *BELOW_FRONTS],
     "tagwire._rank.shim": ["tagwire._rank", "tagwire.mpi"],
     # The daemons. A worker starts ranks and reads their shared memory, so it alone reaches into the library.
     "tagwire_worker": ["tagwire_common", "tagwire", "tagwire._native", "tagwire._rank"],

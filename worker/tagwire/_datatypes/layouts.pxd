@@ -47,7 +47,7 @@ cdef class TypeState:
     cdef readonly object parts
     cdef readonly dict arguments, attributes
     cdef public str name, code
-    cdef public bint predefined, is_sized
+    cdef public bint predefined, is_sized, is_large
     cdef readonly bint committed
     cdef readonly int64_t tile
     cdef int signature

@@ -67,6 +67,8 @@ class TypeState:
     """The character that stands for it in NumPy and `struct`, if it is a single value."""
     is_sized: bool
     """Whether it stands for a number of bytes, as INT32_T does, and not for a type of C's."""
+    is_large: bool
+    """Whether one of C's large-count constructors made it, which decoding shows."""
     tile: int
     """The size of an item, if the type is committed and its items fill a buffer without gaps. Otherwise 0."""
     def __init__(

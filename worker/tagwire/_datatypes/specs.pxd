@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t
 cimport tagwire._datatypes.arguments as arguments
 cimport tagwire._datatypes.regions as regions
 from tagwire._datatypes.layouts cimport Layout, TypeState
+from tagwire._datatypes.pointers cimport Pointer
 from tagwire._datatypes.regions cimport Region
 cimport tagwire._native.handles as handles
 
@@ -29,5 +30,6 @@ cpdef TypeState state_of_datatype(datatype)
 @cython.locals(extent=int64_t)
 cdef int64_t _inferred_count(Region memory, TypeState datatype, int64_t start, int64_t blocks) except? -1
 cdef object _no_count(Region memory, TypeState datatype, int64_t start, int64_t blocks)
+cdef Pointer _pointer(spec)
 cdef int64_t _count(value) except? -1
 cdef bint _is_sequence(value) noexcept

@@ -1,4 +1,4 @@
-"""The buffer resolver. A specification is a buffer, or a list of it with counts, displacements and datatypes."""
+"""The buffer resolver. A specification is a buffer, a list of it with counts and datatypes, or C's Pointer."""
 
 import sys
 from operator import index
@@ -7,6 +7,7 @@ from typing import Any
 from tagwire import _constants as c
 from tagwire._datatypes import arguments, markers, regions
 from tagwire._datatypes.layouts import TypeState
+from tagwire._datatypes.pointers import Pointer
 from tagwire._datatypes.regions import Region
 from tagwire._errors import error
 from tagwire._native import handles
@@ -35,6 +36,8 @@ def resolve(spec: BufSpec, writable: bool, blocks: int = 1, at_most: bool = Fals
     """
     if spec is None or _is_sequence(spec):
         return _resolve_fields(spec, writable, blocks, at_most)
+    if type(spec) is Pointer:
+        return _pointer(spec).items(writable, blocks)
     memory = _memory(spec, writable, False)
     datatype = _inferred_datatype(memory)
     return memory.select(spec, 0, 0, _inferred_count(memory, datatype, 0, blocks), datatype, writable)
@@ -72,6 +75,8 @@ def _resolve_fields(spec: BufSpec, writable: bool, blocks: int, at_most: bool) -
 
 def resolve_blocks(spec: BufSpec, writable: bool, blocks: int) -> list[Region]:
     """`[buffer, counts, displacements, datatype]`, with displacements counted in items."""
+    if type(spec) is Pointer:
+        return _pointer(spec).blocks(writable, blocks)
     holder, counts, displacements, typespec = _fields(spec)
     memory = _memory(holder, writable, typespec is not None)
     datatype = _datatype(typespec, memory)
@@ -97,6 +102,8 @@ def resolve_blocks(spec: BufSpec, writable: bool, blocks: int) -> list[Region]:
 
 def resolve_typed_blocks(spec: BufSpec, writable: bool, blocks: int) -> list[Region]:
     """`[buffer, counts, displacements, datatypes]`, with displacements counted in bytes."""
+    if type(spec) is Pointer:
+        return _pointer(spec).blocks(writable, blocks)
     if not _is_sequence(spec):
         raise TypeError("message: expecting a list or tuple, such as [buffer, counts, displacements, datatypes]")
     if not 2 <= len(spec) <= 4:
@@ -204,6 +211,10 @@ def _no_count(memory: Region, datatype: TypeState | None, start: int, blocks: in
     else:
         reason = f"{memory.nbytes // datatype.layout.extent - start} items do not make {blocks} equal blocks"
     return ValueError(f"message: cannot infer count, {reason}")
+
+
+def _pointer(spec: Any) -> Pointer:
+    return spec  # type: ignore[no-any-return]
 
 
 def _count(value: Any) -> int:

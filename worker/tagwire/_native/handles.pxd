@@ -13,9 +13,12 @@ cdef extern from "Python.h":
 
 cdef class HandleFields:
     cdef int ob_mpi  # 0 until the object has been given a number.
-    cdef unsigned flags  # 1 for an object of the MPI module itself.
+    cdef unsigned flags  # Always 0, since C takes a file's handle for a pointer, of which this is the upper half.
     cdef object __weakref__
-    cdef readonly object _state_
+    cdef object ob_buf
+    cdef object state
+    cdef int known  # The number that `state` goes with. If `ob_mpi` differs, C code has written another.
+    cdef bint is_constant, is_listed
 
 
 cdef struct Status:  # MPICH's MPI_Status
@@ -31,8 +34,15 @@ cdef class StatusFields:
 
 
 cdef HandleFields allocate(object cls, object state)
-cpdef void refer(HandleFields handle, object state, int number=*)
-cpdef void make_constant(HandleFields handle) noexcept
+cpdef HandleFields borrow(object cls, object state)
+cpdef HandleFields copy_of(object cls, HandleFields handle)
+cpdef void refer(HandleFields handle, object state) except *
+cpdef void share(HandleFields handle, HandleFields other) except *
+cpdef void release(HandleFields handle) except *
+cpdef int number_of(HandleFields handle) except? -1
+cpdef HandleFields find(int number)
+cpdef HandleFields constant_for(object state)
+cdef void follow(HandleFields handle) noexcept
 cpdef bint is_constant(HandleFields handle) noexcept
 cdef int refuse(object value, str expected) except -1
 cpdef void fill(StatusFields status, int source, int tag, int64_t nbytes, bint cancelled) noexcept
@@ -48,7 +58,11 @@ cdef inline bint is_handle(object value) noexcept:
 
 
 cdef inline object state_of(object handle):
-    return (<HandleFields>handle)._state_ if is_handle(handle) else NotImplemented
+    if not is_handle(handle):
+        return NotImplemented
+    if (<HandleFields>handle).ob_mpi != (<HandleFields>handle).known:
+        follow(<HandleFields>handle)
+    return (<HandleFields>handle).state
 
 
 cdef inline StatusFields status_of(object status):

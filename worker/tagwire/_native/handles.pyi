@@ -26,7 +26,30 @@ _Handle = TypeVar("_Handle", bound=HandleFields)
 def allocate(cls: type[_Handle], state: object) -> _Handle:
     """A handle on `state`, made without the class's `__new__`."""
 
-def refer(handle: HandleFields, state: object, number: int = ...) -> None: ...
+def borrow(cls: type[_Handle], state: object) -> _Handle:
+    """Like `allocate`, for a handle that nobody is to free."""
+
+def copy_of(cls: type[_Handle], handle: HandleFields) -> _Handle: ...
+def refer(handle: HandleFields, state: object) -> None: ...
+def share(handle: HandleFields, other: HandleFields) -> None:
+    """Makes `handle` a copy of `other`."""
+
+def release(handle: HandleFields) -> None:
+    """Makes a handle null, unless it is a constant. Its object loses its number."""
+
+def number_of(handle: HandleFields) -> int:
+    """A C `int`, which stands for the object until it is released."""
+
+def find(number: int) -> Any:
+    """The table's own handle, or None for a null or unknown number."""
+
+def constant_for(state: object) -> Any: ...
+def define(handle: HandleFields, state: object, number: int) -> None:
+    """Makes it a constant."""
+
+def number_all() -> None:
+    """Gives every handle its number, from now on as soon as it is made."""
+
 def refuse(value: object, expected: str) -> int:
     """Raises TypeError."""
 
@@ -40,5 +63,4 @@ def status_of(status: object) -> StatusFields | None:
 def saturated(number: int) -> int:
     """The nearest 64-bit number, which is as far out of range for any check as the real one."""
 
-def make_constant(handle: HandleFields) -> None: ...
 def is_constant(handle: HandleFields) -> bool: ...

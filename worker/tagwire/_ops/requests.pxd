@@ -27,7 +27,7 @@ cdef class RequestState:
     cdef bint must_be_completed
     cdef int64_t since
     cdef public Codec codec
-    cdef public object owner, on_release
+    cdef public object owner
     cdef public bint is_persistent, has_effects
 
     cpdef void start(self) except *
@@ -94,4 +94,3 @@ cdef list finish_each(list requests, list statuses, bint loads)
 cdef void _prepare(RequestState state, bint loads) except *
 cdef object _conclude(request, StatusFields status, bint loads)
 cdef void _retire(request, RequestState state) except *
-cpdef void release(request) except *

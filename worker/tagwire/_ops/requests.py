@@ -7,7 +7,7 @@ Whatever can be interrupted comes before any request is retired, so an interrupt
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from typing import Any
 
 from tagwire import _constants as c
@@ -40,7 +40,6 @@ class RequestState:
     is_persistent: bool
     has_effects: bool
     """Whether a subclass does anything in `settle`, `describe` or `dispose`, whoever asks."""
-    on_release: Callable[[RequestState], None] | None
     send: Operation | None
     """The other half of an exchange."""
     must_be_completed: bool
@@ -401,21 +400,13 @@ def _conclude(request: object, status: StatusFields | None, loads: bool) -> Any:
 
 def _retire(request: Any, state: RequestState) -> None:
     if not state.is_persistent:
-        release(request)
+        handles.release(request)
 
 
-def release(request: Any) -> None:
-    """Makes a handle null."""
-    state = state_of(request)
-    if state is not None and state.on_release is not None:
-        state.on_release(state)
-    handles.refer(request, None)
-
-
-def free(request: object) -> None:
+def free(request: Any) -> None:
     """Gives up the handle. The operation carries on, and has its effects when it is done."""
     state = state_of(request)
-    release(request)
+    handles.release(request)
     if state is not None:
         _note_end(state, False)
     if state is not None and state.operation is not None and state.has_effects:

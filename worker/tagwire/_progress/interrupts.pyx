@@ -8,6 +8,9 @@ ends runs just after it has returned.
 Python has no switch for this. Each handler is therefore installed inside a `Deferring`, which `signal.signal` and
 `signal.getsignal` hide. Only the main thread runs handlers, so only its copy of the thread-local state ever changes
 beyond `holds`.
+
+No exception can pass through C code. So a call that C has made runs no handler, as under any MPI library, and they run
+once Python does again. Only Ctrl-C does not wait for long: its exception then ends the rank.
 """
 
 import _signal
@@ -16,7 +19,11 @@ from types import FunctionType
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
+from libc.signal cimport SIGINT
+from libc.stdint cimport int64_t
 from posix.signal cimport sigaction, sigaction_t
+
+from tagwire._native.system cimport monotonic_ns
 
 cdef extern from "Python.h":
     void* PyEval_GetFrame()
@@ -24,22 +31,25 @@ cdef extern from "Python.h":
 
 cdef extern from "system.h":
     """
-    typedef struct { int holds, has_pending, failed_attempts; unsigned interrupts; } SignalState;
+    typedef struct { int holds, has_pending, failed_attempts, calls_from_c; unsigned interrupts; } SignalState;
     static THREAD_LOCAL SignalState state;
     """
     ctypedef struct SignalState:
         int holds
         bint has_pending
         int failed_attempts
+        int calls_from_c
         unsigned interrupts
     SignalState state
 
 cdef enum:
     MOST_FAILED_ATTEMPTS = 8
+    PATIENCE_WITH_C_NS = 1_000_000_000
 
 cdef object set_handler = _signal.signal, get_handler = _signal.getsignal
 cdef list pending = []  # Signals' numbers, and exceptions that came too late for their call.
 cdef bint is_scheduled = False
+cdef int64_t interrupted_at = 0
 
 
 @cython.final
@@ -50,11 +60,14 @@ cdef class Deferring:
         self.handler = handler
 
     def __call__(self, number, frame):
+        global interrupted_at
         if not state.holds:
             call(self.handler, number, frame)
         elif number not in pending:
             pending.append(number)
             state.has_pending = True
+            if number == SIGINT:
+                interrupted_at = monotonic_ns()
 
 
 cdef object unwrapped(handler):
@@ -118,6 +131,8 @@ cdef int run_after_return(void* unused) except -1:
 cdef int run_handlers() except -1:
     """Runs those that are due, held or not. The caller must be ready for any exception."""
     cdef int holds = state.holds
+    if state.calls_from_c:
+        return heed_ctrl_c()
     state.holds = 0
     try:
         while state.has_pending:
@@ -126,6 +141,25 @@ cdef int run_handlers() except -1:
     finally:
         state.holds = holds + 1
         release()
+
+
+cdef void enter_from_c() noexcept:
+    state.calls_from_c += 1
+    state.holds += 1
+
+
+cdef void return_to_c() noexcept:
+    state.calls_from_c -= 1
+    release()
+
+
+cdef int heed_ctrl_c() except -1:
+    PyErr_CheckSignals()
+    if state.has_pending and monotonic_ns() - interrupted_at > PATIENCE_WITH_C_NS and SIGINT in pending:
+        pending.remove(SIGINT)
+        pending.insert(0, SIGINT)
+        run_oldest()
+    return 0
 
 
 cdef int run_oldest() except -1:
@@ -169,7 +203,7 @@ cpdef object load(loader, data, bint can_be_repeated):
 cdef inline object work(function, argument, bint allowed, bint checks, bint is_last):
     cdef int holds = state.holds
     cdef unsigned before = state.interrupts
-    allowed = allowed and state.failed_attempts < MOST_FAILED_ATTEMPTS
+    allowed = allowed and state.failed_attempts < MOST_FAILED_ATTEMPTS and not state.calls_from_c
     state.holds = not allowed
     try:
         if allowed and state.has_pending:

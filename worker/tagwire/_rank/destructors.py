@@ -47,18 +47,21 @@ from typing import Any
 from tagwire._native import heap
 from tagwire._progress import threads
 
-_OWN_PACKAGES = {"tagwire", "mpi4py", "_tagwire_site"}
+_OWN_PACKAGES = {"tagwire", "mpi4py", "_tagwire_site", "_tagwire_loads"}
 _DEPENDENCIES = {"msgspec", "numpy", "zmq"}
 _STANDARD_LIBRARY = os.path.dirname(getattr(os, "__file__", ""))
 _FRAME_ATTRIBUTES = ((GeneratorType, "gi_frame"), (CoroutineType, "cr_frame"), (AsyncGeneratorType, "ag_frame"))
 _MOST_LEVELS_OF_OWNERS = 8
 
 
-def run() -> None:
+def run(frees_all: bool) -> None:
+    """With `frees_all`, objects go that have no finalizer, since a C library's may call MPI as they are freed."""
     _forget_annotations()
     with _no_automatic_collections():
-        if _any_left():
+        if frees_all or _any_left():
             _destroy()
+        if frees_all:
+            _clear_program_modules()
 
 
 def leave_to_python() -> None:
@@ -80,9 +83,7 @@ class _Clearer:
 
     def __del__(self) -> None:
         for namespace in self._namespaces:
-            for name in reversed(list(namespace)):  # An object goes before the imports that its destructor uses.
-                if name != "__builtins__":
-                    namespace[name] = None
+            _clear(namespace)
 
 
 def _destroy() -> None:
@@ -97,6 +98,23 @@ def _destroy() -> None:
         if not _frames_in_use():  # A thread that still runs may import a module, or pickle one of its classes.
             with _unlisted([name for names in _program_modules() for name in names]):
                 gc.collect()
+
+
+def _clear_program_modules() -> None:
+    """Python's last step with the modules that something keeps alive: the program first, and then the latest imported."""
+    in_use = _in_use_by_threads()
+    listed = sorted(reversed(_program_modules()), key=lambda names: "__main__" not in names)
+    with _fatal_interrupts():
+        for namespace in [heap.namespace_of(sys.modules[names[0]]) for names in listed]:
+            if id(namespace) not in in_use and not str(namespace.get("__file__")).endswith(".so"):
+                _clear(namespace)
+        gc.collect()
+
+
+def _clear(namespace: dict[str, Any]) -> None:
+    for name in reversed(list(namespace)):  # An object goes before the imports that its destructor uses.
+        if name not in ("__builtins__", "__name__"):
+            namespace[name] = None
 
 
 def _forget_annotations() -> None:

@@ -21,18 +21,23 @@ _CHILDREN_SECONDS = 1.0
 
 def report_exception(error: BaseException, report: Report) -> int:
     """Shows what ended the program as Python would, but through the worker. Returns the exit status."""
+    status = status_after(error)
     if isinstance(error, SystemExit):
-        status = _status_of(error.code)
         text = "" if error.code is None or isinstance(error.code, int) else f"{error.code}\n"
     else:
         import traceback
 
-        status = 130 if isinstance(error, KeyboardInterrupt) else 1
         text = "".join(traceback.format_exception(error))
     if status and (not report(status, text) or _is_stderr_redirected()):
         with contextlib.suppress(AttributeError, OSError, ValueError):
             sys.stderr.write(text)
     return status
+
+
+def status_after(error: BaseException) -> int:
+    if isinstance(error, SystemExit):
+        return _status_of(error.code)
+    return 130 if isinstance(error, KeyboardInterrupt) else 1
 
 
 def show_crashes() -> None:

@@ -38,6 +38,8 @@ class _Process:
         self.lock = _thread.RLock()
         self.asked = False
         self.failed = False
+        self.status = 0
+        """That with which it has failed."""
         self.left = False
         self.connection: WorkerConnection | None = None
         """The provisional one, and after joining the membership."""
@@ -45,6 +47,7 @@ class _Process:
         self.session: Session | None = None
         self.early_news: list[News] = []
         self.last_calls: list[Callable[[], None]] = []
+        self.c_libraries: tuple[Callable[[], None], Callable[[int], None]] | None = None
         self.launcher: Launcher | None = None
         """Of a process that ran alone until it needed a job."""
         self.job_status: SimpleQueue[int] = SimpleQueue()
@@ -128,6 +131,13 @@ def before_leaving(call: Callable[[], None]) -> None:
     _process.last_calls.append(call)
 
 
+def attend_exit(finish: Callable[[], None], close: Callable[[int], None]) -> None:
+    """For the C front. `finish` comes once all the program's objects are freed, unless the rank has failed. `close`
+    comes once it has left, with the status of a failure.
+    """
+    _process.c_libraries = finish, close
+
+
 def has_failed() -> bool:
     return _process.failed
 
@@ -138,7 +148,7 @@ def report_failure(status: int, traceback: str = "", abort: bool = False) -> boo
     if connection is None:
         return False
     if not _process.failed:
-        _process.failed = True
+        _process.failed, _process.status = True, status
         _flush_output()
         if _process.session:
             _process.session.send_trace()
@@ -318,12 +328,16 @@ class _AfterExitHandlers:
         try:
             if process is _process and not process.failed:
                 _flush_output()
-                destructors.run()
+                destructors.run(frees_all=process.c_libraries is not None and process.session is not None)
+                if process.c_libraries:
+                    process.c_libraries[0]()
             elif process is _process:
                 destructors.leave_to_python()
         finally:
             if process is _process:  # A destructor may have forked.
                 _leave(process)
+                if process.c_libraries:
+                    process.c_libraries[1](process.status)
 
 
 def _leave(process: _Process) -> None:
@@ -365,6 +379,7 @@ def _become_a_stranger() -> None:
     global _process
     parent, _process = _process, _Process()
     _process.asked = parent.asked  # The child of a process that has yet to join may still become the rank.
+    _process.c_libraries = None if parent.asked else parent.c_libraries
     threads.own.clear()
     if parent.connection:  # Held open, it would keep the worker from noticing the parent's end.
         parent.connection.close()

@@ -22,10 +22,19 @@ _typedict_f["z"] = DOUBLE_COMPLEX
 _typedict_f.update((f"{each.name[4].lower()}{size}", each) for (_, size), each in _BY_CLASS.items())
 
 
+def __getattr__(name: str) -> object:
+    """Extensions that were compiled against mpi4py find the functions of its C interface here."""
+    if name != "__pyx_capi__":
+        raise AttributeError(f"module 'mpi4py.MPI' has no attribute {name!r}")
+    from tagwire.mpi import _capsules
+
+    return _capsules.CAPSULES
+
+
 def _addressof(arg: object) -> int:
-    """Where the object's C handle or status lies, for reading. Writing a handle there does not change the object."""
-    if not isinstance(arg, Status | _handles.Handle) or isinstance(arg, File):  # In C, a file's handle is a pointer.
-        raise TypeError(f"expecting an MPI object other than a file, not {type(arg).__name__}")
+    """Where the object's C handle or status lies. Writing another there changes the object."""
+    if not isinstance(arg, Status | _handles.Handle):
+        raise TypeError(f"expecting an MPI object, not {type(arg).__name__}")
     if not isinstance(arg, Status):
         arg.toint()  # An object has no number until it is asked for one.
     return id(arg) + object.__basicsize__

@@ -12,6 +12,8 @@ _THEIRS = "mpi4py"
 
 def install() -> None:
     if _Finder not in sys.meta_path:
+        if "_tagwire_loads" not in sys.modules:
+            importlib.import_module("tagwire._rank.shim._tagwire_loads").catch_up()
         sys.meta_path.insert(0, _Finder)
     for name, module in list(sys.modules.items()):
         if name == _OURS or name.startswith(f"{_OURS}."):

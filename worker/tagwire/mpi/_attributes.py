@@ -8,6 +8,7 @@ from typing import Any, Protocol, Self, TypeVar
 from tagwire import _constants as c
 from tagwire._datatypes import arguments
 from tagwire._errors import MPIError, call_back, error
+from tagwire._native import handles
 from tagwire.mpi import _handles
 from tagwire.mpi._handles import Family, Handle
 
@@ -131,4 +132,4 @@ class Labelled(Handle[State]):
             self._refuse_builtin_()
         if own.attributes:
             self._delete_attributes_()
-        _handles.release(self)
+        handles.release(self)

@@ -80,7 +80,11 @@ def initialize_on_import() -> None:
     level = _LEVELS[_choice("thread_level", _LEVELS, "multiple")]
     for name in ("finalize", "fast_reduce", "recv_mprobe", "irecv_bufsz"):
         _option(name)  # they change nothing here, but programs read them back
-    if initialize:
+    if Is_initialized():  # By C code.
+        errhandler = join_job()
+        for comm in (COMM_WORLD, COMM_SELF) if WORLD.usable and Policy.first_reaction else ():
+            comm.Set_errhandler(errhandler)
+    elif initialize:
         Init_thread(level if threads else c.THREAD_SINGLE)
 
 

@@ -16,38 +16,16 @@ H = TypeVar("H", bound="Handle[Any]")
 
 
 class Family:
-    """One kind of handle, and the numbers that those converted to integers were given."""
+    """One kind of handle."""
 
     def __init__(self, root: type["Handle[Any]"], name: str, invalid: int) -> None:
         self.root = root
         self.name = name
         self.invalid = invalid
-        self.by_number: dict[int, Handle[Any]] = {}
-        self.numbers: dict[int, int] = {}
-        self._serial = 0
+        self.null: Any = None
 
-    def enter(self, handle: "Handle[Any]") -> int:
-        """Numbers are C's `int`."""
-        number = _signed(_abi.HANDLES[handle._constant_]) if handle._constant_ else self._unused_number()
-        self.numbers[id(handle._state_)] = number
-        self.by_number[number] = handle
-        return number
-
-    def _unused_number(self) -> int:
-        while True:
-            self._serial += 1
-            serial = _abi.SERIAL_NUMBERS[self._serial % len(_abi.SERIAL_NUMBERS)]
-            number = _signed(_abi.MADE | _abi.HANDLES[f"{self.name.upper()}_NULL"] | serial)
-            if number not in self.by_number:
-                return number
-
-    def forget(self, state: object) -> None:
-        if id(state) in self.numbers and self.constant_for(state) is None:
-            del self.by_number[self.numbers.pop(id(state))]
-
-    def constant_for(self, state: object) -> "Handle[Any] | None":
-        handle = self.by_number.get(self.numbers.get(id(state), -1))
-        return handle if handle is not None and handles.is_constant(handle) else None
+    def constant_for(self, state: object) -> Any:
+        return self.null if state is None else handles.constant_for(state)
 
 
 class _Signature:
@@ -64,6 +42,8 @@ class _Signature:
 class Handle(HandleFields, Generic[State]):
     __signature__ = _Signature()
     _family_: ClassVar[Family]
+    _null_: ClassVar[int]
+    """The number of its family's null handle."""
     _state_: State | None
     _constant_ = ""
     """Its name in the MPI module, if it is one of the module's own objects."""
@@ -73,6 +53,7 @@ class Handle(HandleFields, Generic[State]):
         super().__init_subclass__(**kwargs)
         if kind:
             cls._family_ = Family(cls, kind, invalid)
+            cls._null_ = _abi.HANDLES[f"{kind.upper()}_NULL"]
 
     def __new__(cls, handle: Any = None, /, **named: Any) -> Self:
         """The argument may be given by the family's name, as in `Group(group=other)`."""
@@ -81,7 +62,9 @@ class Handle(HandleFields, Generic[State]):
             handle = named.pop(cls._family_.name.lower(), handle)
         if named:
             raise TypeError(f"{cls.__name__}() got an unexpected keyword argument {next(iter(named))!r}")
-        if handle is not None:
+        if handle is None:
+            handles.refer(self, None)
+        else:
             self._share_(cls._expect_(handle))
         return self
 
@@ -92,10 +75,11 @@ class Handle(HandleFields, Generic[State]):
 
     @classmethod
     def _define_(cls, name: str, state: State | None) -> Self:
-        self = cls._of_(state)
+        self = cls._of_(None)
         self._constant_ = name
-        handles.make_constant(self)
-        handles.refer(self, state, cls._family_.enter(self))
+        handles.define(self, state, _abi.HANDLES[name])
+        if state is None:
+            _family_of(cls).null = self
         return self
 
     @classmethod
@@ -111,7 +95,7 @@ class Handle(HandleFields, Generic[State]):
         return state
 
     def _share_(self, other: Self) -> None:
-        handles.refer(self, other._state_)
+        handles.share(self, other)
 
     def _live_(self) -> State:
         state: State = live(self)
@@ -128,12 +112,12 @@ class Handle(HandleFields, Generic[State]):
     def Free(self) -> None:
         """Frees the object, and makes this handle null."""
         live(self)
-        release(self)
+        handles.release(self)
 
     def free(self) -> None:
         """Like `Free`, but harmless on null and predefined handles."""
         if self._is_builtin_():
-            release(self)
+            handles.release(self)
         else:
             self.Free()
 
@@ -158,21 +142,21 @@ class Handle(HandleFields, Generic[State]):
 
     def toint(self) -> int:
         """A number for this object, which `fromint` takes back. A predefined object's is the one in MPICH."""
-        return _number_of(self)
+        return handles.number_of(self)
 
     @classmethod
     def fromint(cls, arg: int, /) -> Self:
         """Returns the object that `toint` gave this number for."""
-        family = _family_of(cls)
-        handle = family.by_number.get(arg if type(arg) is int else index(arg))
-        if handle is None:
+        family, number = _family_of(cls), arg if type(arg) is int else index(arg)
+        handle = family.null if number == cls._null_ else handles.find(number) if number >> 31 in (0, -1) else None
+        if not isinstance(handle, family.root):
             raise error(family.invalid, f"no {family.name} has the number {arg}")
         found: Self = plain_copy(handle)
         return found
 
     def py2f(self) -> int:
         """Returns the object's Fortran handle."""
-        return _number_of(self)
+        return handles.number_of(self)
 
     @classmethod
     def f2py(cls, arg: int) -> Self:
@@ -182,7 +166,7 @@ class Handle(HandleFields, Generic[State]):
     @property
     def handle(self) -> int:
         """A number that stands for the object in this process."""
-        return _number_of(self) & 0xFFFF_FFFF_FFFF_FFFF
+        return handles.number_of(self) & 0xFFFF_FFFF_FFFF_FFFF
 
     @classmethod
     def fromhandle(cls, handle: int) -> Self:
@@ -214,24 +198,8 @@ def live(handle: Any) -> Any:
     return state
 
 
-def release(handle: Any) -> None:
-    """Makes a handle null, unless it is one of the module's own. Its object loses its number."""
-    if not handles.is_constant(handle):
-        _family_of(handle).forget(handles.state_of(handle))
-        handles.refer(handle, None)
-
-
 def plain_copy(handle: Any) -> Any:
-    return handles.allocate(handle._plain_class_(), handles.state_of(handle))
-
-
-def _number_of(handle: Any) -> int:
-    family, state = _family_of(handle), handles.state_of(handle)
-    number = family.numbers.get(id(state))
-    if number is None:
-        number = family.enter(plain_copy(handle))
-    handles.refer(handle, state, number)
-    return number
+    return handles.copy_of(handle._plain_class_(), handle)
 
 
 def _family_of(handle: Any) -> Family:

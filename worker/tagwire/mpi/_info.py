@@ -44,7 +44,7 @@ class Info(Handle[dict[str, str]], kind="Info", invalid=c.ERR_INFO):
         """Frees the hints."""
         if live(self) is live(INFO_ENV):
             self._refuse_builtin_()
-        _handles.release(self)
+        handles.release(self)
 
     def Dup(self) -> Self:
         """Returns a copy."""

@@ -54,7 +54,7 @@ class Session(Reacting[SessionState], kind="Session", invalid=c.ERR_SESSION):
         """Ends the session, without waiting for other ranks, and makes this handle null."""
         own = common.comm_of(self)
         own.usable, own.plain_handle = False, None
-        _handles.release(self)
+        handles.release(self)
 
     Free = Finalize
 

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from tagwire_worker.launch import command, scripts
+from tagwire_worker.launch import binaries, command, scripts
 
 
 def why_missing(argv: list[str], env: dict[str, str], folder: str, python: str = sys.executable) -> str | None:
@@ -17,7 +17,7 @@ def why_missing(argv: list[str], env: dict[str, str], folder: str, python: str =
             return f"no such module: {arguments[0]}" if missing else None
         return None if os.path.exists(os.path.join(folder, script)) else f"no such file: {script}"
     if command.find_command(argv[0], env, folder):
-        return scripts.why_unrunnable(argv, env, folder)
+        return scripts.why_unrunnable(argv, env, folder) or binaries.why_without_python(argv, env, folder)
     path = os.path.join(folder, argv[0])
     if os.path.isdir(path):
         return f"{argv[0]} is a folder; to run a package, use -m"

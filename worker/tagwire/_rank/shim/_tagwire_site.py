@@ -1,5 +1,5 @@
-"""Sets up a Python that starts inside a job: puts our `mpi4py` first, makes output live, lends it tagwire, and
-gives pdb a way to the user.
+"""Sets up a Python that starts inside a job: puts our `mpi4py` first, makes output live, lends it tagwire, gives
+pdb a way to the user, and watches for libraries that use MPI.
 
 `tagwire.pth` imports this in tagwire's own environment, whatever has become of PYTHONPATH, and `sitecustomize` does in
 any other. So it runs on every Python 3, and imports only what a Python has loaded by then.
@@ -110,25 +110,26 @@ class _ShippedFirst:
         return spec if spec is not None and spec.loader is not None else None  # A bare folder may be mere data.
 
 
-class _PdbFinder:
-    """Adapts the standard library's pdb when something imports it, so a program that never does pays nothing.
+class _Adapter:
+    """Adapts two modules of the standard library when something imports them, so a program that never does pays nothing.
 
     `breakpoint()` calls `pdb.set_trace` only by default, so PYTHONBREAKPOINT and the program's own hook keep working.
     """
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
-        if name != "pdb" or "TAGWIRE_JOIN" not in os.environ:
+        if name != "ctypes" and (name != "pdb" or "TAGWIRE_JOIN" not in os.environ):
             return None
         from importlib.machinery import PathFinder
 
+        adapt, file = (_adapt_pdb, "pdb.py") if name == "pdb" else (_loads.adapt_ctypes, "ctypes/__init__.py")
         spec: Any = PathFinder.find_spec(name)
-        if spec is None or spec.origin != os.path.join(os.path.dirname(os.__file__), "pdb.py"):
+        if spec is None or spec.origin != os.path.join(os.path.dirname(os.__file__), file):
             return None
         execute = spec.loader.exec_module
 
         def execute_and_adapt(module: "Any") -> None:
             execute(module)
-            _adapt_pdb(module)
+            adapt(module)
 
         spec.loader.exec_module = execute_and_adapt
         return spec  # type: ignore[no-any-return]
@@ -203,7 +204,10 @@ if sys.version_info < (3, 12):
     vars(sys)["exit"] = _raise_system_exit
 sys.path[:] = [FOLDER] + [place for place in sys.path if place != FOLDER]
 sys.meta_path.append(_Lender())
-sys.meta_path.insert(0, _PdbFinder())
+sys.meta_path.insert(0, _Adapter())
+_loads = __import__("_tagwire_loads")
+if "ctypes" in sys.modules:
+    _loads.adapt_ctypes(sys.modules["ctypes"])
 put_shipped_code_first()
 for _descriptor, _stream, _original in ((1, sys.stdout, sys.__stdout__), (2, sys.stderr, sys.__stderr__)):
     if _stream is _original and _stream is not None:

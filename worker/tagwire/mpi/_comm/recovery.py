@@ -100,13 +100,13 @@ class Recovery(Creation):
     @uninterrupted
     def Ishrink(self) -> tuple[Any, Request]:
         """The new communicator is null until the request has been waited for."""
-        comm, cls = state.live(self), self._part_class_()
-        shrunk = cls._of_(None)
+        shrunk = self._part_class_()._of_(None)
+        return shrunk, start_shrink(self, shrunk._share_)
 
-        def adopt(decision: Any) -> None:
-            shrunk._share_(_survivors(cls, comm, decision))
 
-        return shrunk, handle_for(_Agreement(comm, 0, adopt), "Ishrink")
+def start_shrink(handle: Creation, adopt: Callable[[Any], None]) -> Request:
+    comm, cls = state.live(handle), handle._part_class_()
+    return handle_for(_Agreement(comm, 0, lambda decision: adopt(_survivors(cls, comm, decision))), "Ishrink")
 
 
 def _vote(comm: CommState, flag: int) -> int:

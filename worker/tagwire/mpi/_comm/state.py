@@ -57,6 +57,7 @@ class CommState:
         interrupts.hold()
         try:
             failure = error(code, detail)
+            failure._is_handled = True
             self.reaction(self.plain_handle, failure)
         finally:
             interrupts.release()

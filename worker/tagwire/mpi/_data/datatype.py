@@ -6,6 +6,7 @@ from typing import Any, Self
 from tagwire import _constants as c
 from tagwire._datatypes import external, regions, specs
 from tagwire._datatypes.layouts import Layout, TypeState
+from tagwire._datatypes.pointers import Pointer
 from tagwire._datatypes.regions import Region
 from tagwire._datatypes.specs import BY_CODE
 from tagwire._errors import error, text_of
@@ -241,6 +242,8 @@ def _layout(datatype: object) -> Layout:
 
 def _items(datatype: Datatype, holder: Any, writable: bool) -> Region:
     """As many as fill the buffer."""
+    if isinstance(holder, Pointer):
+        return specs.resolve(holder, writable)
     memory, state = regions.memory_of(holder, writable), specs.state_of_datatype(datatype)
     count = memory.nbytes // state.layout.extent if state.layout.extent > 0 else 0
     return memory.select(holder, 0, 0, count, state, writable)

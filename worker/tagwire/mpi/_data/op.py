@@ -13,7 +13,7 @@ from tagwire._datatypes.specs import BufSpec
 from tagwire._native import handles
 from tagwire._native.arithmetic import Reduction
 from tagwire.mpi._data import reducers
-from tagwire.mpi._handles import Handle, release
+from tagwire.mpi._handles import Handle
 
 __all__ = [
     "BAND",
@@ -78,7 +78,7 @@ class Op(Handle[OpState], kind="Op", invalid=c.ERR_OP):
     def Free(self) -> None:
         """Frees an operation that `Create` made."""
         self._refuse_builtin_()
-        release(self)
+        handles.release(self)
 
     def Is_commutative(self) -> bool:
         """Whether the order of its operands does not matter."""

@@ -25,10 +25,12 @@ def _value(name: str, code: str, kind: str, size: int, mpi_name: str = "", exter
     return _named(name, _layouts.single(kind, size, external_size or size), code, mpi_name)
 
 
-def _pair(name: str, value: Datatype, mpi_name: str = "") -> Datatype:
-    layout = _layouts.Layout().add(0, 1, None, value._live_().layout)
-    layout.add(max(value.size, INT.size), 1, None, INT._live_().layout)
-    pair = _datatype.PAIRS[value._live_()] = _named(name, layout.close(), mpi_name=mpi_name)
+def _pair(name: str, value: Datatype, mpi_name: str = "", index: Datatype | None = None) -> Datatype:
+    layout, index = _layouts.Layout().add(0, 1, None, value._live_().layout), index or INT
+    layout.add(max(value.size, index.size), 1, None, index._live_().layout)
+    pair = _named(name, layout.close(), mpi_name=mpi_name)
+    if index is INT:
+        _datatype.PAIRS[value._live_()] = pair
     return pair
 
 
@@ -106,6 +108,7 @@ LONG_INT = _pair("LONG_INT", LONG)
 FLOAT_INT = _pair("FLOAT_INT", FLOAT)
 DOUBLE_INT = _pair("DOUBLE_INT", DOUBLE)
 LONG_DOUBLE_INT = _pair("LONG_DOUBLE_INT", LONG_DOUBLE)
+_FORTRAN_PAIRS = [_pair(f"2{each._constant_}", each, index=each) for each in (INTEGER, REAL, DOUBLE_PRECISION)]
 
 _COMPLEX = (C_COMPLEX, C_DOUBLE_COMPLEX, C_LONG_DOUBLE_COMPLEX)
 _INEXACT = (FLOAT16_T, FLOAT, DOUBLE, LONG_DOUBLE, *_COMPLEX)

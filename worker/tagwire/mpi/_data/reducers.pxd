@@ -1,7 +1,7 @@
 from tagwire._datatypes.layouts cimport TypeState
 from tagwire._native.arithmetic cimport Reduction
 from tagwire._native.buffers cimport Buffer
-cimport tagwire.mpi._handles as _handles
+cimport tagwire._native.handles as handles
 
 
 cdef class UserReduction(Reduction):

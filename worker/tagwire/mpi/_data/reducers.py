@@ -1,15 +1,15 @@
 """How each operation combines packed items of each datatype."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 from tagwire import _constants as c
 from tagwire._datatypes.layouts import Basic, Layout, TypeState
 from tagwire._datatypes.regions import memory_of
 from tagwire._errors import error
+from tagwire._native import handles
 from tagwire._native.arithmetic import Reduction, kernel
 from tagwire._native.buffers import Buffer
-from tagwire.mpi import _handles
 from tagwire.mpi._data.buffer import buffer
 from tagwire.mpi._data.datatype import Datatype
 
@@ -35,6 +35,16 @@ def _pair_in(layout: Layout, values: list[Basic]) -> tuple[Basic, Basic] | None:
     return layout.alternation if len(values) == 2 else (values[0], values[0])
 
 
+class CountingFunction:
+    """A user's function that is told the number of items, as those written in C are."""
+
+    def apply(self, incoming: buffer, accumulated: buffer, count: int, datatype: Datatype) -> None:
+        raise NotImplementedError
+
+    def __call__(self, incoming: Any, accumulated: Any, datatype: Any) -> NoReturn:
+        raise TypeError("an operation that C code has made can reduce only buffers")
+
+
 class UserReduction(Reduction):
     """The function leaves its result in its right operand. It sees copies, laid out as the datatype says."""
 
@@ -44,7 +54,11 @@ class UserReduction(Reduction):
 
     def combine(self, left: Buffer, right: Buffer, out: Buffer) -> None:
         (incoming, _), (accumulated, result) = self._laid_out(left), self._laid_out(right)
-        self._function(buffer(incoming), buffer(accumulated), _handles.handle_on(Datatype, self._datatype))
+        datatype = handles.borrow(Datatype, self._datatype)
+        if isinstance(self._function, CountingFunction):
+            self._function.apply(buffer(incoming), buffer(accumulated), left.nbytes // self.itemsize, datatype)
+        else:
+            self._function(buffer(incoming), buffer(accumulated), datatype)
         out.copy_from(0, result, 0, result.nbytes)
 
     def _laid_out(self, packed: Buffer) -> tuple[object, Buffer]:

@@ -70,7 +70,7 @@ class File(DataAccess, kind="File", invalid=c.ERR_FILE):
         finally:
             if file.is_closed:
                 file.comm.usable = False
-                _handles.release(self)
+                handles.release(self)
 
     def free(self) -> None:
         """Like `Close`, but harmless on a null handle."""

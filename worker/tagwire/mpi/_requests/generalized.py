@@ -91,7 +91,7 @@ class Grequest(Request):
     def Free(self) -> None:
         """The free function runs now, or else when a copy of this handle completes the request."""
         callbacks = cast(_Callbacks, self._live_())
-        requests.release(self)
+        handles.release(self)
         callbacks.is_freed = True
         if callbacks.completed:
             callbacks.dispose()

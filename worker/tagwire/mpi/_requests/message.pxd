@@ -24,7 +24,6 @@ cdef Codec CODEC
 cdef class Claim:
     cdef CommState comm
     cdef Operation probe
-    cdef public bint has_number
 
 cdef Buffer incoming(buf, int source)
 cdef Operation probe(handle, source, tag, status, bint claims, str call)

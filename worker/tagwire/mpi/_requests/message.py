@@ -35,7 +35,6 @@ class Claim:
         self.comm = comm
         self.probe = found
         """None for PROC_NULL."""
-        self.has_number = True
 
 
 class Message(Handle[Claim], kind="Message", invalid=c.ERR_REQUEST):
@@ -77,16 +76,10 @@ class Message(Handle[Claim], kind="Message", invalid=c.ERR_REQUEST):
         started: Request = _receive(self, None, CODEC, None, "imrecv", False)
         return started
 
-    def toint(self) -> int:
-        """Returns a number that stands for the message until it is received."""
-        if self._state_ is not None:
-            self._state_.has_number = True
-        return super().toint()
-
     def free(self) -> None:
         """A claimed message can only be received, so this makes only copies of predefined handles null."""
         if self._is_builtin_():
-            _handles.release(self)
+            handles.release(self)
 
     def Free(self) -> None:
         """Raises, since a claimed message can only be received."""
@@ -146,8 +139,6 @@ def _receive(message: Message, buf: BufSpec, codec: Codec | None, status: object
     except Error as cause:
         reraise(comm.translate(cause), cause)
     finally:
-        if found.result is None and claimed.has_number:
-            _handles.release(message)
-        elif found.result is None:  # Otherwise the message has been put back.
-            handles.refer(message, None)
+        if found.result is None:  # Otherwise the message has been put back.
+            handles.release(message)
     return None if codec is None else receives.value_of(receive)

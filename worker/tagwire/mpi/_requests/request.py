@@ -164,12 +164,6 @@ class Request(Handle[RequestState], kind="Request", invalid=c.ERR_REQUEST):
         self._live_()
         ops.free(self)
 
-    def toint(self) -> int:
-        """Returns a number that stands for the request until it is finished or freed."""
-        if self._state_ is not None:
-            self._state_.on_release = self._family_.forget
-        return super().toint()
-
     @classmethod
     def fromint(cls, arg: int, /) -> Self:
         """Returns the request that `toint` gave this number for."""

@@ -167,7 +167,7 @@ def _make(cls: Any, flavor: int, own: Any, unit: int, info: Info, comm: Intracom
 
 def _forget(handle: Any, window: WinState) -> None:
     window.comm.usable, window.comm.plain_handle = False, None
-    _handles.release(handle)
+    handles.release(handle)
 
 
 def _viewed(part: Buffer, handle: object) -> buffer:
