@@ -2,9 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-DECLARATIONS := $(shell find worker -name '*.pxd')
+DECLARATIONS := $(shell find worker -name '*.pxd' -not -path '*/include/*')
 COMPILED := $(DECLARATIONS) $(wildcard $(DECLARATIONS:.pxd=.py)) $(shell find worker -name '*.pyx' -o -name '*.[hc]')
-COMPILED += worker/tagwire/_libmpi/table.py
+COMPILED += worker/tagwire/_libmpi/table.py worker/tagwire/_libmpi/generate.py
 CORES := $(shell nproc)
 # Tests that start processes spend about half their time waiting, so two run on each core. A file's tests share
 # jobs and clusters, and so stay together. In the order of their names, the short unit tests come last and fill the gaps.

@@ -18,7 +18,9 @@ SOURCES = Path("worker")
 PATH_FILE = "worker/tagwire.pth"  # It acts only inside a job; see worker/tagwire/_rank/shim/_tagwire_site.py.
 NATIVE = SOURCES / "tagwire/_native"
 C_FRONT = SOURCES / "tagwire/_libmpi"
+GENERATE = runpy.run_path(str(C_FRONT / "generate.py"))
 LIBMPI = "libmpi.so.12"
+DECLARATIONS = SOURCES / "tagwire/mpi/include/mpi4py/libmpi.pxd"
 # The engine's lock and buffers rely on the GIL. A free-threaded Python turns that on for a module that needs it, but
 # not under PYTHON_GIL=0, and then nothing would warn of the races.
 CAN_RUN_RANKS = sys.platform == "linux" and not sysconfig.get_config_var("Py_GIL_DISABLED")
@@ -107,13 +109,9 @@ def extensions() -> list[Extension]:
 
 def libmpi() -> Extension:
     """A plain C library, which is no module. Its entry points come from the table."""
-    lines = []
-    for name, (parameters, _) in runpy.run_path(str(C_FRONT / "table.py"))["entries"]().items():
-        macro = "PROFILED" if name.startswith(("MPI_", "MPIX_")) else "DEFINE"
-        lines.append(f"{macro}({'double' if '=double' in parameters else 'long'}, {name})\n")
     generated = Path("build/libmpi/entry_points.h")
     generated.parent.mkdir(parents=True, exist_ok=True)
-    generated.write_text("".join(lines))
+    generated.write_text(GENERATE["entry_points"]())
     return Extension(
         "tagwire._libmpi.libmpi",
         [str(C_FRONT / "libmpi.c")],
@@ -124,6 +122,8 @@ def libmpi() -> Extension:
     )
 
 
+if not DECLARATIONS.exists() or DECLARATIONS.read_text() != GENERATE["cython_declarations"]():
+    DECLARATIONS.write_text(GENERATE["cython_declarations"]())
 setup(
     ext_modules=extensions() if CAN_RUN_RANKS else [],
     headers=[PATH_FILE],

@@ -337,7 +337,7 @@ def _escape_conditions(snapshot: RankSnapshot | None) -> list[str]:
     if view.handled_signals:
         found.append(f"handles {words.listing(view.handled_signals)}, which may be sent to it")
     if view.has_native_callers:
-        found.append("has been called from a native thread, which may call again")
+        found.append("has a native thread, which may yet call")
     return found
 
 

@@ -18,6 +18,7 @@ _WORK_IN_A_CALL_SECONDS = 50e-6
 _CLEARLY_MORE = 1.25
 _MOST_SAMPLE_SCALE = 1.25
 _BALANCED_SHARE = 0.2
+_LISTED_CALLS = 3
 _LISTED_LINES = 200
 _LINES_OF_A_RANK = 10
 _LINES_OF_ALL_RANKS = 2000
@@ -188,6 +189,15 @@ def _lines(ranks: list[_Rank], most: int) -> list[LineProfile]:
     return sorted(found, key=lambda line: (-line.computing_seconds - line.waiting_seconds, line.place))[:most]
 
 
+def _names_of(sites: list[Site]) -> str:
+    """A line that runs a C library makes many kinds of call, of which those that waited longest come first."""
+    names = list(dict.fromkeys(site.call for site in sites if site.call))
+    if len(names) <= _LISTED_CALLS:
+        return ", ".join(names)
+    names.sort(key=lambda name: -sum(site.waiting_ns for site in sites if site.call == name))
+    return f"{', '.join(names[:_LISTED_CALLS])} and {len(names) - _LISTED_CALLS} more"
+
+
 def _line(place: Line, ranks: list[_Rank]) -> LineProfile:
     sites = [site for rank in ranks for site in rank.calls.get(place, ())]
     where: Frame | None = ranks[0].frames.get(place)
@@ -195,7 +205,7 @@ def _line(place: Line, ranks: list[_Rank]) -> LineProfile:
         place[0],
         where,
         [rank.number for rank in ranks],
-        ", ".join(dict.fromkeys(site.call for site in sites if site.call)),
+        _names_of(sites),
         sum(site.calls for site in sites),
         sum(rank.computing.get(place, 0.0) for rank in ranks),
         sum(site.waiting_ns for site in sites) / 1e9,

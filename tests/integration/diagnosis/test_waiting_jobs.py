@@ -136,7 +136,7 @@ CASES = {
         signal.signal(signal.SIGTERM, give_up)
         swap_after(lambda: comm.recv(1))
         """,
-        "rank 0 has been called from a native thread",
+        "rank 0 has a native thread",
         release=signal.SIGTERM,
     ),
     "an exit handler written in C, beside a thread that listens": Case(

@@ -10,7 +10,7 @@ cdef class Pointer:
     cdef readonly long address
     cdef readonly int64_t count
     cdef int datatype
-    cdef bint has_wide_counts, has_wide_displacements
+    cdef bint copies_few, has_wide_counts, has_wide_displacements
     cdef void* counts
     cdef void* displacements
     cdef int* datatypes

@@ -6,13 +6,16 @@ from libc.stdint cimport INT64_MAX
 cimport tagwire._native.handles as handles
 cimport tagwire._native.spares as spares
 from tagwire._datatypes.layouts cimport wide
-from tagwire._datatypes.regions cimport all_memory
+from tagwire._datatypes.regions cimport all_memory, memory_of
 from tagwire._native.buffers cimport slice_of
 
 from tagwire import _constants as c
 from tagwire._abi import HANDLES
 from tagwire._datatypes.markers import IN_PLACE
 from tagwire._errors import error
+
+cdef enum:
+    FEW_BYTES = 256
 
 cdef object in_place = IN_PLACE
 cdef long IN_PLACE_ADDRESS = IN_PLACE
@@ -25,7 +28,11 @@ cdef class Pointer:
     cpdef Region items(self, bint writable, int64_t blocks):
         if <wide>self.count * blocks > INT64_MAX:
             raise error(c.ERR_COUNT, f"{blocks} blocks of {self.count} items are more than any memory holds")
-        return self.select(0, self.count * blocks, datatype_for(self.datatype, self.count), writable)
+        cdef Region items = self.select(0, self.count * blocks, datatype_for(self.datatype, self.count), writable)
+        if self.copies_few and items.datatype.tile and 0 < items.nbytes <= FEW_BYTES:
+            copy = items.address[: items.nbytes]
+            return memory_of(copy, False).select(copy, 0, 1, items.count, items.datatype, False)
+        return items
 
     cdef list blocks(self, bint writable, Py_ssize_t blocks):
         cdef list found = []

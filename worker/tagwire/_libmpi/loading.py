@@ -15,10 +15,13 @@ from tagwire_common.errors import Error
 PATH = os.path.join(os.path.dirname(__file__), "libmpi.so.12")
 ALLOW_VARIABLE = "TAGWIRE_ALLOW_OTHER_MPI"
 
+_load_once = cache(linking.load)
 
-@cache
+
 def prepare() -> None:
-    linking.load(PATH)
+    _load_once(PATH)
+    # Cython warns if a class is larger than the one that an extension was compiled for. Ours begin as that does.
+    warnings.filterwarnings("ignore", r"mpi4py\.MPI\.\w+ size changed", RuntimeWarning)
 
 
 def redirect(name: object) -> object:
@@ -38,8 +41,6 @@ def inspect(name: object, user: str) -> None:
         raise Error(_explain(user, str(others.pop())))  # Programs take an ImportError as a reason to run alone.
     if PATH in found or name == PATH:
         attach()
-        # Cython warns if a class is larger than the one that an extension was compiled for. Ours begin as that does.
-        warnings.filterwarnings("ignore", r"mpi4py\.MPI\.\w+ size changed", RuntimeWarning)
 
 
 def attach() -> None:

@@ -8,6 +8,7 @@ cimport cython
 from libc.limits cimport INT_MAX
 from libc.string cimport memcmp, memcpy
 
+cimport tagwire._checks.usage as usage
 cimport tagwire._libmpi.memory as memory
 cimport tagwire._native.handles as handles
 cimport tagwire._native.states as states
@@ -273,6 +274,20 @@ cdef class Data(Parameter):
         return pointer_to(words[self.word], self.number(words, self.length_word), <int>words[self.length_word + 1])
 
 
+cdef class LeftOperand(Data):
+    """The send buffer of a non-blocking reduction.
+
+    MPICH copies it as the call starts, and libraries have come to rely on that: FEniCSx 0.10 scans a variable that goes
+    out of scope before it waits. So a small one is copied here too, except for `--check`, which reports the mistake.
+    """
+
+    cdef object read(self, long* words):
+        spec = Data.read(self, words)
+        if type(spec) is Pointer:
+            (<Pointer>spec).copies_few = not usage.is_on
+        return spec
+
+
 cdef class Blocks(Parameter):
     """A pointer, counts, displacements, and a datatype or an array of them."""
 
@@ -318,11 +333,12 @@ cdef dict NUMBERS = {
 cdef class Prototype:
     cdef readonly list inputs, outputs
     cdef readonly int words
-    cdef bint is_large, has_wide_length
+    cdef bint is_large, is_nonblocking, has_wide_length
     cdef int length_word
 
     def __init__(self, kinds, bint is_large):
         self.inputs, self.outputs, self.is_large, self.length_word = [], [], is_large, -1
+        self.is_nonblocking = ">Request" in kinds and "Info" not in kinds
         for kind in kinds:
             self.words += self.add(kind)
 
@@ -368,7 +384,7 @@ cdef class Prototype:
             data = self.put(Handle(MPI.Datatype), kind, False)
             data.word = self.words + 2
         for index in range(pointers):
-            data = self.put(Data(), kind, self.is_large)
+            data = self.put(LeftOperand() if self.is_nonblocking and index < pointers - 1 else Data(), kind, self.is_large)
             data.word, data.length_word = self.words + index, self.words + pointers
         return pointers + 2
 

@@ -27,7 +27,7 @@ Get_library_version: >text/8192 >length -> MPI.Get_library_version
 Get_processor_name: >text/128 >length -> MPI.Get_processor_name
 Get_hw_resource_info: >Info -> MPI.Get_hw_resource_info
 Wtime Wtick: =double -> MPI.*
-Pcontrol: -> environment.ignore_hint
+Pcontrol: int -> environment.ignore_hint
 Alloc_mem: long Info >address -> MPI.Alloc_mem
 Free_mem: pointer -> environment.free_memory
 Get_address Address: pointer >long -> environment.same
@@ -132,8 +132,7 @@ Allgatherv: data blocks Comm -> Comm.*
 Alltoallv: blocks blocks Comm -> Comm.*
 Alltoallw: typed typed Comm -> Comm.*
 Reduce: operands Op int Comm -> Comm.*
-Allreduce Scan Reduce_scatter_block: operands Op Comm -> Comm.*
-Exscan: operands Op Comm -> communicators.exscan:Comm.*
+Allreduce Scan Exscan Reduce_scatter_block: operands Op Comm -> Comm.*
 Reduce_scatter: pointer pointer counts Type Op Comm -> communicators.reduce_scatter:Comm.*
 Neighbor_allgather Neighbor_alltoall: data data Comm -> Topocomm.*
 Neighbor_allgatherv: data blocks Comm -> Topocomm.*
@@ -147,7 +146,7 @@ Comm_size: Comm >int -> Comm.Get_size
 Comm_group: Comm >Group -> Comm.Get_group
 Comm_compare: Comm Comm >int -> Comm.*
 Comm_test_inter: Comm >int -> Comm.Is_inter
-Comm_remote_size: Comm >int -> Intercomm.Get_remote_size
+Comm_remote_size: Comm >int -> communicators.remote_size
 Comm_remote_group: Comm >Group -> Intercomm.Get_remote_group
 Comm_free Comm_disconnect: &Comm -> Comm.*
 Comm_dup: Comm >Comm -> communicators.inherit:Comm.*

@@ -2,6 +2,9 @@
 
 A table maps each instruction that has been seen in a stack to its site. It keeps the instruction's code alive, so an
 address never comes to mean another. When it is full, new instructions are at site 0.
+
+One instruction can make calls of several names, as when it runs a C library. In a job that records its calls, each
+further name has a site of its own, and the instruction is at that of its latest call.
 """
 
 from cpython.ref cimport Py_INCREF, Py_XDECREF
@@ -46,13 +49,15 @@ cdef Instruction unlisted = Instruction(NULL, 0, PROGRAM, -1)
 cdef int instructions = 0, deepest = DEEPEST_SEARCH
 cdef list frames = [None]
 cdef dict numbers = {}, owners = {}
+cdef short* shifts = <short*>calloc(MOST_SITES + 1, sizeof(short))  # From each first site to the present one.
 
-if figures == NULL:
+if figures == NULL or shifts == NULL:
     raise MemoryError
 
 
 cpdef int here() noexcept:
-    return find_site()
+    cdef int site = find_site()
+    return site + shifts[site]
 
 
 cdef inline int find_site() noexcept:
@@ -147,7 +152,10 @@ cdef void number(Instruction* instruction) noexcept:
 
 cdef int count_call(str call) noexcept:
     """Returns its site."""
-    cdef int site = find_site()
+    cdef int first = find_site(), site = first + shifts[first]
+    if figures[site].call != <PyObject*>call and figures[site].call != NULL and first:
+        site = site_for_name(first, call)
+        shifts[first] = site - first
     cdef PyObject* former = figures[site].call
     figures[site].calls += 1
     if former != <PyObject*>call:
@@ -155,6 +163,20 @@ cdef int count_call(str call) noexcept:
         figures[site].call = <PyObject*>call
         Py_XDECREF(former)
     return site
+
+
+cdef int site_for_name(int first, str call) noexcept:
+    """Half of the sites are kept for other lines."""
+    cdef bint collecting = PyGC_Disable()
+    try:
+        key = first, call
+        if key not in numbers and call != <str>figures[first].call and len(frames) <= MOST_SITES // 2:
+            numbers[key] = len(frames)
+            frames.append(frames[first])
+        return numbers.get(key, first)
+    finally:
+        if collecting:
+            PyGC_Enable()
 
 
 cpdef str call_at(int site):

@@ -47,7 +47,7 @@ from typing import Any
 from tagwire._native import heap
 from tagwire._progress import threads
 
-_OWN_PACKAGES = {"tagwire", "mpi4py", "_tagwire_site", "_tagwire_loads"}
+_OWN_PACKAGES = {"tagwire", "tagwire_common", "mpi4py", "_tagwire_site", "_tagwire_loads"}
 _DEPENDENCIES = {"msgspec", "numpy", "zmq"}
 _STANDARD_LIBRARY = os.path.dirname(getattr(os, "__file__", ""))
 _FRAME_ATTRIBUTES = ((GeneratorType, "gi_frame"), (CoroutineType, "cr_frame"), (AsyncGeneratorType, "ag_frame"))
@@ -104,6 +104,7 @@ def _clear_program_modules() -> None:
     """Python's last step with the modules that something keeps alive: the program first, and then the latest imported."""
     in_use = _in_use_by_threads()
     listed = sorted(reversed(_program_modules()), key=lambda names: "__main__" not in names)
+    sys.meta_path[:] = [each for each in sys.meta_path if _is_library(str(getattr(each, "__module__", "")))]
     with _fatal_interrupts():
         for namespace in [heap.namespace_of(sys.modules[names[0]]) for names in listed]:
             if id(namespace) not in in_use and not str(namespace.get("__file__")).endswith(".so"):

@@ -13,7 +13,7 @@ from tagwire._native import contents, sites
 from tagwire._progress.pending import Pending, copy_of
 from tagwire._progress.waiters import Waiter
 from tagwire._progress.waiting import await_sites
-from tagwire._rank import observer, signals, snapshot, stacks
+from tagwire._rank import observer, process, signals, snapshot, stacks
 from tagwire._rank.envelopes import UNKNOWN, addressed, collective_of, envelope_of, lock_table_of
 from tagwire._rank.segment import decode_telemetry
 from tagwire_common.protocol.views import (
@@ -58,6 +58,14 @@ def unreceived(engine: Engine, with_every_site: bool = False) -> list[Envelope]:
     ]
 
 
+def _has_library_at_work() -> bool:
+    if not process.has_c_libraries():
+        return False
+    from tagwire._rank import native_threads
+
+    return native_threads.any_at_work()
+
+
 def _describe(taken: snapshot.Snapshot) -> RankView:
     now = taken.now_ns
     generalized = {comm.context for comm in taken.comms if comm.name == GENERALIZED_REQUESTS}
@@ -80,7 +88,7 @@ def _describe(taken: snapshot.Snapshot) -> RankView:
         packets_taken=telemetry.packets_taken,
         child_may_signal=signals.child_may_signal(),
         handled_signals=signals.handled_from_outside(),
-        has_native_callers=taken.has_native_callers,
+        has_native_callers=taken.has_native_callers or _has_library_at_work(),
         steps=_envelopes(taken.steps),
         awaited_at=_frame(next(reversed(list(await_sites.values())), 0)),
         polling=_polling(taken, generalized),

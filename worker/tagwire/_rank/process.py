@@ -138,6 +138,10 @@ def attend_exit(finish: Callable[[], None], close: Callable[[int], None]) -> Non
     _process.c_libraries = finish, close
 
 
+def has_c_libraries() -> bool:
+    return _process.c_libraries is not None
+
+
 def has_failed() -> bool:
     return _process.failed
 
@@ -328,7 +332,7 @@ class _AfterExitHandlers:
         try:
             if process is _process and not process.failed:
                 _flush_output()
-                destructors.run(frees_all=process.c_libraries is not None and process.session is not None)
+                destructors.run(frees_all=has_c_libraries() and process.session is not None)
                 if process.c_libraries:
                     process.c_libraries[0]()
             elif process is _process:

@@ -11,8 +11,9 @@ with contextlib.suppress(ImportError):  # Without the compiled engine, `require_
 # SIGINT and SIGTERM ask a job to end. The others come from what the process itself does, so not to one that is stuck.
 _NO_WAY_OUT = {"SIGINT", "SIGTERM", "SIGPIPE", "SIGXFSZ", "SIGCHLD", "SIGPROF", "SIGVTALRM"}
 # Libraries catch these in C for themselves: to report a crash, to keep a terminal in order, or to preempt threads.
+# PETSc and UCX, which conda-forge's MPI libraries load, do so with SIGHUP and SIGQUIT too.
 _TAKEN_BY_LIBRARIES = {
-    *("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT", "SIGTRAP", "SIGSYS"),
+    *("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT", "SIGTRAP", "SIGSYS", "SIGHUP", "SIGQUIT"),
     *("SIGWINCH", "SIGTSTP", "SIGTTIN", "SIGTTOU", "SIGCONT", "SIGURG"),
 }
 _NAMES = {int(number): getattr(number, "name", f"signal {number}") for number in sorted(signal.valid_signals())}

@@ -50,15 +50,15 @@ sys.modules[f"{__name__}.rc"] = rc  # type: ignore[assignment]
 
 
 def get_config() -> dict[str, str]:
-    """Empty, as no MPI compiler or library is involved."""
+    """Empty, as no MPI compiler was involved in building it."""
     return {}
 
 
 def get_include() -> str:
-    """Where mpi4py keeps its C headers. There are none: C code cannot use these communicators."""
+    """The folder with `mpi4py/mpi4py.h`, and the same interface for Cython and SWIG. `mpi.h` comes from MPICH."""
     return os.path.join(os.path.dirname(__file__), "include")
 
 
 def profile(name: str, *, path: str | Sequence[str] | None = None) -> None:
-    """Raises ValueError, as for any profiler that is not found: there is no C library for one to wrap."""
+    """Raises ValueError, as for any profiler that is not found: Python's calls do not pass through C."""
     raise ValueError(f"profiler {name!r} not found: MPI profilers cannot attach to tagwire; use `tagwire run --trace`")

@@ -8,7 +8,7 @@ from tagwire._errors import error
 from tagwire._native import handles
 from tagwire._ops.sends import PROCESS_OUTBOX
 from tagwire._progress.interrupts import uninterrupted
-from tagwire.mpi import _environment, _group, _handles, _info
+from tagwire.mpi import _environment, _group, _info
 from tagwire.mpi._comm import buffered, common
 from tagwire.mpi._comm.common import Reacting
 from tagwire.mpi._comm.predefined import SELF, WORLD

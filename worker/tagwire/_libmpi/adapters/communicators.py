@@ -1,4 +1,4 @@
-"""Making communicators, and the collectives whose buffers depend on the rank."""
+"""Making communicators, agreeing, and Reduce_scatter, whose counts depend on the rank."""
 
 from collections.abc import Callable
 from typing import Any
@@ -26,12 +26,9 @@ def _adopt(parent: MPI.Comm, child: MPI.Comm) -> None:
         errhandler.Free()
 
 
-def exscan(method: Method, comm: MPI.Comm, send: Any, recv: Any, *rest: Any) -> Any:
-    """The first rank gets no result, and need have no room for one."""
-    if recv is not IN_PLACE and not recv.address and send is not IN_PLACE and send.address and comm.Get_rank() == 0:
-        items = send.items(False, 1)
-        recv = [bytearray(items.count * items.datatype.layout.extent), items.count, MPI.Datatype._of_(items.datatype)]
-    return method(comm, send, recv, *rest)
+def remote_size(comm: Any) -> int:
+    """MPICH answers for an intra-communicator too."""
+    return MPI.Intercomm.Get_remote_size(comm)
 
 
 def reduce_scatter(

@@ -27,7 +27,7 @@ def same(value: int) -> int:
     return value
 
 
-def ignore_hint() -> None:
+def ignore_hint(level: int) -> None:
     """MPI_Pcontrol is for profiling tools, and a library does nothing in it."""
 
 

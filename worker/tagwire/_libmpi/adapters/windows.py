@@ -25,7 +25,7 @@ def query(window: MPI.Win, rank: int) -> tuple[int, int, int]:
 
 
 def detach(window: MPI.Win, address: int) -> None:
-    window.Detach(bytes_from(address, 0))
+    window.Detach(bytes_from(address, 1 if address in window._live_().core.attached else 0))
 
 
 def fetch(method: Method, window: MPI.Win, origin: Any, result: Any, rank: int, target: Any, op: MPI.Op) -> Any:
@@ -33,7 +33,9 @@ def fetch(method: Method, window: MPI.Win, origin: Any, result: Any, rank: int, 
 
 
 def fetch_one(origin: int, result: int, datatype: int, rank: int, target: int, op: MPI.Op, window: MPI.Win) -> None:
-    fetch(MPI.Win.Fetch_and_op, window, pointer_to(origin, 1, datatype), pointer_to(result, 1, datatype), rank, target, op)
+    fetch(
+        MPI.Win.Fetch_and_op, window, pointer_to(origin, 1, datatype), pointer_to(result, 1, datatype), rank, target, op
+    )
 
 
 def swap_one(origin: int, compare: int, result: int, datatype: int, rank: int, target: int, window: MPI.Win) -> None:

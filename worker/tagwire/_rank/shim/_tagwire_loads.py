@@ -32,9 +32,13 @@ def _load(user: str, name: "Any", load: "Any") -> "Any":
 
 
 def _create_extension(spec: "Any", *file: "Any") -> "Any":
-    if spec.name.partition(".")[0] in _WITHOUT_MPI:
-        return _create_dynamic(spec, *file)
-    module = _load(spec.name, spec.origin, lambda _: _create_dynamic(spec, *file))
+    try:
+        if spec.name.partition(".")[0] in _WITHOUT_MPI:
+            return _create_dynamic(spec, *file)
+        module = _load(spec.name, spec.origin, lambda _: _create_dynamic(spec, *file))
+    except BaseException as error:
+        _hide_own_frames(error)
+        raise
     if spec.name == "_cffi_backend":
         _watch(module, "load_library")
     return module
@@ -44,9 +48,19 @@ def _watch(module: "Any", function: str) -> None:
     plain = getattr(module, function)
 
     def open_library(name: "Any", *flags: "Any") -> "Any":
-        return _load(str(name), name, lambda name: plain(name, *flags)) if name else plain(name, *flags)
+        try:
+            return _load(str(name), name, lambda name: plain(name, *flags)) if name else plain(name, *flags)
+        except BaseException as error:
+            _hide_own_frames(error)
+            raise
 
     setattr(module, function, open_library)
+
+
+def _hide_own_frames(error: BaseException) -> None:
+    """A library that fails to load has nothing to do with tagwire."""
+    while error.__traceback__ and error.__traceback__.tb_frame.f_globals is globals():
+        error.__traceback__ = error.__traceback__.tb_next
 
 
 def adapt_ctypes(ctypes: "Any") -> None:
