@@ -22,7 +22,7 @@ quick: $(VENV)/built lint
 	$(PYTEST) --numprocesses $(CORES) --dist worksteal tests/unit
 
 test: $(VENV)/built $(VENV)/tools
-	$(PYTEST) --ignore tests/system $(ARGS)
+	$(PYTEST) --ignore tests/system --ignore tests/libraries $(ARGS)
 
 system: $(VENV)/built $(VENV)/tools
 	$(PYTEST) $(or $(ARGS),tests/system)

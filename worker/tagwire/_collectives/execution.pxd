@@ -19,6 +19,7 @@ cdef class Execution(Routine):
     cdef readonly Team team
     cdef readonly Schedule schedule
     cdef public int64_t tag, signature
+    cdef str name
     cdef int64_t sent_label
     cdef int root, expected
     cdef bint is_persistent, has_own_block

@@ -25,6 +25,8 @@ class Execution(Routine):
 
     team: Team
     schedule: Schedule
+    name: str | None
+    """The operation that it counts as, if that is not its schedule's."""
     root: int
     tag: int
     """0 until the collective has been counted."""
@@ -48,7 +50,7 @@ class Execution(Routine):
 
     def advance(self) -> bool:
         if not self.tag:
-            self.tag = self.team.begin_collective(self.schedule.operation, self.root, self.signature)
+            self.tag = self.team.begin_collective(self.name or self.schedule.operation, self.root, self.signature)
             sent = self.sent_label & contents.SIGNATURE
             self.sent_label = self.team.site << contents.BITS | sent
             if sent != self.expected and self.has_own_block and contents.conflict(self.expected, sent):
@@ -109,7 +111,7 @@ class Execution(Routine):
                 self.scratch[slot] = None
         if not self.is_persistent:
             # Letting go of a buffer can run a finalizer, so it comes before another call can take this.
-            self.send = self.recv = self.reduction = self.op = self.offsets = self.call = None
+            self.send = self.recv = self.reduction = self.op = self.offsets = self.call = self.name = None
             self.team = None  # type: ignore[assignment]
             self.schedule.spare = self
         return 0

@@ -1,5 +1,5 @@
 # cython: annotation_typing=True
-"""Making communicators from a communicator. Only a split needs messages."""
+"""Making communicators from a communicator."""
 
 from __future__ import annotations
 
@@ -8,21 +8,39 @@ from typing import Any
 
 from tagwire._collectives import call as calls
 from tagwire._collectives import payloads
+from tagwire._collectives.execution import Execution
 from tagwire._collectives.payloads import Steps
 from tagwire._datatypes.pickles import DEFAULT
-from tagwire._ops import intercomms
+from tagwire._ops import collectives, intercomms
 from tagwire._progress.communicator import Communicator
 
 CODEC = DEFAULT
 
 
+def meeting(comm: Communicator, operation: str) -> Execution:
+    """A barrier that counts as making a communicator, for `copy_of` or `subset` to follow.
+
+    Nothing has to be agreed. But every MPI library makes the ranks wait for each other here, and programs rely on it:
+    FEniCSx has nothing else between two rounds of messages that share a tag.
+    """
+    execution = collectives.barrier(comm)
+    execution.name = operation
+    return execution
+
+
 def dup(comm: Communicator) -> Communicator:
-    return comm.derive(comm.members, comm.begin_collective("dup"), comm.first_group)
+    """Without a meeting."""
+    comm.begin_collective("dup")
+    return copy_of(comm)
+
+
+def copy_of(comm: Communicator) -> Communicator:
+    return comm.derive(comm.members, comm.tag_of_collective(comm.collectives), comm.first_group)
 
 
 def subset(comm: Communicator, members: Sequence[int]) -> Communicator | None:
-    """Of these world ranks, or None if this is not one of them. All of `comm` call it, but none waits."""
-    key = comm.begin_collective("split")
+    """Of these world ranks, or None if this is not one of them."""
+    key = comm.tag_of_collective(comm.collectives)
     return comm.derive(members, key) if comm.members[comm.rank] in members else None
 
 

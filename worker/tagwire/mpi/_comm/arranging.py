@@ -28,7 +28,7 @@ def grid_shape(comm: CommState, dims: Sequence[int], periods: Any) -> tuple[list
 
 def grid(comm: CommState, dims: Sequence[int], periods: Any) -> Arranged:
     shape, wraps = grid_shape(comm, dims, periods)
-    core = subset(comm, comm.members[: prod(shape)])
+    core = subset(comm, comm.members[: prod(shape)], "Create_cart")
     return core, None if core is None else Grid(shape, wraps, core.rank)
 
 
@@ -42,7 +42,7 @@ def subgrid(comm: CommState, remain_dims: Sequence[Any]) -> Arranged:
         if all(whole.coords_of(rank)[axis] == whole.coords[axis] for axis in dropped)
     ]
     rank = members.index(comm.members[comm.core.rank])
-    return subset(comm, members), Grid([whole.dims[a] for a in kept], [whole.periods[a] for a in kept], rank)
+    return subset(comm, members, "Sub"), Grid([whole.dims[a] for a in kept], [whole.periods[a] for a in kept], rank)
 
 
 def graph_shape(comm: CommState, index: Sequence[int], edges: Sequence[int]) -> tuple[list[int], list[int]]:
@@ -60,7 +60,7 @@ def graph_shape(comm: CommState, index: Sequence[int], edges: Sequence[int]) -> 
 
 def graph(comm: CommState, index: Sequence[int], edges: Sequence[int]) -> Arranged:
     ends, targets = graph_shape(comm, index, edges)
-    core = subset(comm, comm.members[: len(ends)])
+    core = subset(comm, comm.members[: len(ends)], "Create_graph")
     return core, None if core is None else Graph(ends, targets, core.rank)
 
 
@@ -76,7 +76,7 @@ def adjacent_graph(
     weights = None
     if weights_in is not None or weights_out is not None:
         weights = arguments.exactly(len(inward), weights_in or ()), arguments.exactly(len(outward), weights_out or ())
-    return subset(comm, comm.members), DistributedGraph(inward, outward, weights)
+    return subset(comm, comm.members, "Create_dist_graph_adjacent"), DistributedGraph(inward, outward, weights)
 
 
 def distributed_graph(
@@ -97,7 +97,7 @@ def distributed_graph(
     inward, outward = [edge for edge in edges if edge[1] == rank], [edge for edge in edges if edge[0] == rank]
     found = None if given is None else ([edge[2] for edge in inward], [edge[2] for edge in outward])
     topology = DistributedGraph([edge[0] for edge in inward], [edge[1] for edge in outward], found)
-    return subset(comm, comm.members), topology
+    return subset(comm, comm.members, "Create_dist_graph"), topology
 
 
 def _ranks(comm: CommState, ranks: Sequence[int] | None) -> list[int]:

@@ -14,7 +14,7 @@ from tagwire.mpi._comm import arranging, joining, spawning, state
 from tagwire.mpi._comm.arranging import Weights
 from tagwire.mpi._comm.blocking import BlockingCollectives
 from tagwire.mpi._comm.buffered import Buffers
-from tagwire.mpi._comm.creation import child, members_within
+from tagwire.mpi._comm.creation import child, members_within, subset
 from tagwire.mpi._comm.neighbors import NeighborCollectives
 from tagwire.mpi._comm.nonblocking import NonblockingCollectives
 from tagwire.mpi._comm.objects import ObjectCollectives
@@ -154,7 +154,9 @@ class Intracomm(Comm):
         if comm.members[comm.rank] not in members:
             return Intracomm._of_(None)
         earlier = comm.group_creations[tag, *members] = comm.group_creations.get((tag, *members), 0) + 1
-        return child(Intracomm, comm, comm.core.derive(members, ("group", tag, earlier)))
+        among = comm.core.derive(members, ("group", tag, earlier))
+        among.name = f"a group of {comm.core.name}"
+        return child(Intracomm, comm, subset(comm, members, "Create_group", among))
 
     @classmethod
     @uninterrupted

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, TypeVar
 from tagwire import _constants as c
 from tagwire._datatypes import arguments
 from tagwire._errors import reraise
-from tagwire._ops import communicators
+from tagwire._ops import blocking, communicators
 from tagwire._progress import calls, waiting
 from tagwire._progress.communicator import Communicator
 from tagwire._progress.interrupts import uninterrupted
@@ -17,7 +17,7 @@ from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._errhandler import Reaction
 from tagwire.mpi._group import Group
 from tagwire.mpi._info import INFO_NULL, Info
-from tagwire.mpi._requests.request import Request, started
+from tagwire.mpi._requests.request import Request, of_collective
 from tagwire_common.errors import Error
 
 if TYPE_CHECKING:
@@ -52,11 +52,25 @@ def child(cls: type[C], parent: CommState, core: Communicator | None, topology: 
     return made
 
 
-def subset(comm: CommState, members: list[int]) -> Communicator | None:
+def subset(comm: CommState, members: list[int], call: str, among: Communicator | None = None) -> Communicator | None:
+    """All of `comm` call this, or else all of `among`."""
+    callers = comm.core if among is None else among
     try:
-        return communicators.subset(comm.core, members)
+        blocking.run(callers, communicators.meeting(callers, "split"), call)
     except Error as cause:
         reraise(comm.translate(cause), cause)
+    return communicators.subset(callers, members)
+
+
+def _duplicate(handle: C, comm: CommState, hints: dict[str, str]) -> C:
+    duplicate = child(type(handle), comm, communicators.copy_of(comm.core), comm.topology)
+    copy = state.live(duplicate)
+    copy.hints, copy.has_job_attributes, copy.members = hints, comm.has_job_attributes, comm.members
+    return handle._copy_attributes_(duplicate)
+
+
+def _hints(comm: CommState, info: Info | None) -> dict[str, str]:
+    return dict(comm.hints) if info is None else _info.hints_of(info)
 
 
 def members_within(comm: CommState, group: Group) -> list[int]:
@@ -77,14 +91,9 @@ class Creation(CommBase):
     def Dup(self: _Self, info: Info | None = None) -> _Self:
         """The same ranks and topology, and the attributes that have a copy function, with messages of its own."""
         comm = state.live(self)
-        hints = dict(comm.hints) if info is None else _info.hints_of(info)
-        try:
-            duplicate = child(type(self), comm, communicators.dup(comm.core), comm.topology)
-        except Error as cause:
-            reraise(comm.translate(cause), cause)
-        copy = state.live(duplicate)
-        copy.hints, copy.has_job_attributes, copy.members = hints, comm.has_job_attributes, comm.members
-        return self._copy_attributes_(duplicate)
+        hints = _hints(comm, info)
+        comm.run(communicators.meeting(comm.core, "dup"), "Dup")
+        return _duplicate(self, comm, hints)
 
     def Clone(self: _Self) -> _Self:
         """The same as `Dup`."""
@@ -98,7 +107,9 @@ class Creation(CommBase):
     def Idup(self: _Self, info: Info | None = None) -> tuple[_Self, Request]:
         """Starts a `Dup`. Returns the new communicator, and the request to wait for before using it."""
         comm = state.live(self)
-        return Creation.Dup(self, info), started(comm, comm.core.finished, None, None, "Idup")
+        hints = _hints(comm, info)
+        request = of_collective(comm, communicators.meeting(comm.core, "dup"), "Idup")
+        return _duplicate(self, comm, hints), request
 
     def Idup_with_info(self: _Self, info: Info) -> tuple[_Self, Request]:
         """Like `Idup`, with new hints."""
@@ -110,7 +121,7 @@ class Creation(CommBase):
         comm = state.live(self)
         members = members_within(comm, group)
         if not comm.is_inter:
-            return child(self._part_class_(), comm, subset(comm, members))
+            return child(self._part_class_(), comm, subset(comm, members, "Create"))
         me = comm.members[comm.rank]
         color, key = (0, members.index(me)) if me in members else (None, 0)
         return child(self._part_class_(), comm, comm.run(communicators.split(comm.core, color, key), "Create"))
