@@ -29,3 +29,5 @@ ERRHANDLER_NULL: Errhandler = Errhandler._define_("ERRHANDLER_NULL", None)
 ERRORS_ARE_FATAL = _ending_the_job("ERRORS_ARE_FATAL")
 ERRORS_RETURN: Errhandler = Errhandler._define_("ERRORS_RETURN", lambda comm, failure: None)
 ERRORS_ABORT = _ending_the_job("ERRORS_ABORT")
+# MPICH's C++ library throws when it finds this one on a communicator whose call has returned an error.
+Errhandler._define_("ERRORS_THROW_EXCEPTIONS", lambda comm, failure: None)

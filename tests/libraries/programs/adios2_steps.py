@@ -1,9 +1,8 @@
-"""ADIOS2 and mpi4py-fft."""
+"""ADIOS2, which writes and reads a series of steps."""
 
 import adios2
 import numpy as np
 from mpi4py import MPI
-from mpi4py_fft import PFFT, newDistArray
 from results import report
 
 world = MPI.COMM_WORLD
@@ -15,8 +14,3 @@ with adios2.Stream("steps.bp", "w", world) as stream:
         )
 with adios2.Stream("steps.bp", "r", world) as stream:
     report("ADIOS2", [step.read("field") for step in stream.steps()])
-
-transform = PFFT(world, (6, 6, 6), dtype=float)
-field = newDistArray(transform, False)
-field[:] = np.arange(field.size).reshape(field.shape) % 5 + world.rank
-report("FFT", np.abs(transform.forward(field)))
