@@ -91,7 +91,10 @@ def measure(case):
 
 def compare(cases, ranks, rounds):
     tools = Path(sys.executable).parent
-    launchers = [[tools / "tagwire", "run", "-n", str(ranks)], [tools / "mpiexec.hydra", "-n", str(ranks), sys.executable]]
+    launchers = [
+        [tools / "tagwire", "run", "-n", str(ranks)],
+        [tools / "mpiexec.hydra", "-n", str(ranks), sys.executable],
+    ]
     print("| Case | tagwire | MPICH | Ratio |\n|---|--:|--:|--:|")
     for case in cases:
         times = [[run(launcher, case) for launcher in launchers] for _ in range(rounds)]
@@ -101,7 +104,10 @@ def compare(cases, ranks, rounds):
 
 def run(launcher, case):
     with tempfile.TemporaryDirectory() as folder:
-        command, environment = [*launcher, os.path.abspath(__file__), "--measure", case], os.environ | {"OMP_NUM_THREADS": "1"}
+        command, environment = (
+            [*launcher, os.path.abspath(__file__), "--measure", case],
+            os.environ | {"OMP_NUM_THREADS": "1"},
+        )
         return json.loads(subprocess.check_output(command, cwd=folder, env=environment, timeout=600))
 
 

@@ -98,7 +98,8 @@ def test_a_small_operand_may_go_out_of_scope_once_its_reduction_has_started(run)
         totals, requests = np.zeros((3, 1), "i"), (c_int * 3)()
         world.rank or world.recv(source=3)
         for place, start in enumerate([c.MPI_Iexscan, c.MPI_Iscan, c.MPI_Iallreduce]):
-            start(byref(own := c_int(1)), at(totals[place]), 1, INT, MPI.SUM.py2f(), world.py2f(), byref(requests, 4 * place))
+            own, request = c_int(1), byref(requests, 4 * place)
+            start(byref(own), at(totals[place]), 1, INT, MPI.SUM.py2f(), world.py2f(), request)
             own.value = 1000
         world.rank == 3 and world.send(None, 0)
         c.MPI_Waitall(3, requests, IGNORE)
@@ -148,7 +149,8 @@ def test_c_spawns_python(run, tmp_path):
         "import sys\nfrom mpi4py import MPI\nMPI.Comm.Get_parent().gather(sys.argv[1])"
     )
     body = """
-        words, children, codes = (ctypes.c_char_p * 3)(sys.argv[1].encode(), b"hello"), MPI.Intercomm(), (c_int * 2)(9, 9)
+        words = (ctypes.c_char_p * 3)(sys.argv[1].encode(), b"hello")
+        children, codes = MPI.Intercomm(), (c_int * 2)(9, 9)
         c.MPI_Comm_spawn(sys.executable.encode(), words, 2, MPI.INFO_NULL.py2f(), 0, world.py2f(), at(children), codes)
         print(children.gather(None, MPI.ROOT), list(codes))
     """

@@ -20,7 +20,8 @@ THREADS = """
     static void *exchange(void *tag) {
         long total = 0;
         for (int sent = 0, got; sent < 500; sent++, total += got)
-            MPI_Sendrecv(&sent, 1, MPI_INT, !rank, (long)tag, &got, 1, MPI_INT, !rank, (long)tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            MPI_Sendrecv(&sent, 1, MPI_INT, !rank, (long)tag, &got, 1, MPI_INT, !rank, (long)tag,
+                         MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         return (void *)total;
     }
     int exchange_in_threads(void) {
@@ -37,7 +38,10 @@ THREADS = """
 WAITS = """
     #include <mpi.h>
     #include <stdio.h>
-    void wait(void) { puts("waiting"), MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE); }
+    void wait(void) {
+        puts("waiting");
+        MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
     void poll_for_ever(void) {
         puts("waiting");
         for (int flag = 0; !flag;) MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);

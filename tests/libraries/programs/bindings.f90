@@ -38,7 +38,8 @@ contains
     call MPI_Op_free(op, error)
     pair = [mod(rank, 2), rank]
     call MPI_Allreduce(pair, found(2:3), 1, MPI_2INTEGER, MPI_MAXLOC, comm, error)
-    call MPI_Sendrecv(rank, 1, MPI_INTEGER, mod(rank + 1, 3), 7, found(4), 1, MPI_INTEGER, MPI_ANY_SOURCE, 7, comm, status, error)
+    call MPI_Sendrecv(rank, 1, MPI_INTEGER, mod(rank + 1, 3), 7, found(4), 1, MPI_INTEGER, MPI_ANY_SOURCE, 7, &
+                      comm, status, error)
     found(5:6) = [status(MPI_SOURCE), status(MPI_TAG)]
     call MPI_Comm_create_keyval(copy, discard, keyval, 5_MPI_ADDRESS_KIND, error)
     call MPI_Comm_set_attr(comm, keyval, 30_MPI_ADDRESS_KIND, error)

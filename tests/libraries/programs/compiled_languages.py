@@ -16,7 +16,9 @@ world, sources = MPI.COMM_WORLD.Dup(), Path(__file__).parent
 if world.rank == 0:
     subprocess.run(["mpifort", "-shared", "-fPIC", sources / "bindings.f90", "-o", "bindings.so"], check=True)
     headers = [f"-I{mpi4py.get_include()}", f"-I{sysconfig.get_path('include')}"]
-    subprocess.run(["swig", "-c++", "-python", "-outdir", ".", "-o", "wrap.cc", headers[0], sources / "wrapped.i"], check=True)
+    subprocess.run(
+        ["swig", "-c++", "-python", "-outdir", ".", "-o", "wrap.cc", headers[0], sources / "wrapped.i"], check=True
+    )
     subprocess.run(["mpicxx", "-shared", "-fPIC", *headers, "wrap.cc", "-o", "_wrapped.so"], check=True)
 world.Barrier()
 

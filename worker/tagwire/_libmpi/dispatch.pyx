@@ -25,6 +25,7 @@ cdef extern from "libmpi.h":
         void* prepared
 
 cdef extern from "Python.h":
+    PyObject* PyErr_Occurred()
     void PyErr_Fetch(PyObject** kind, PyObject** value, PyObject** trace)
     void PyErr_Restore(PyObject* kind, PyObject* value, PyObject* trace)
     object call_with "PyObject_CallObject"(object function, tuple arguments)
@@ -70,8 +71,9 @@ cdef class Call:
     cdef inline void write_back(self, long* words, tuple arguments) noexcept:
         cdef Py_ssize_t index
         for index in range(len(self.inputs)):
-            if PyTuple_GET_ITEM(arguments, index) != NULL:
-                (<Parameter>PyTuple_GET_ITEM(self.inputs, index)).write_back(words, <object>PyTuple_GET_ITEM(arguments, index))
+            argument = PyTuple_GET_ITEM(arguments, index)
+            if argument != NULL:
+                (<Parameter>PyTuple_GET_ITEM(self.inputs, index)).write_back(words, <object>argument)
 
     cdef inline long write(self, long* words, result) except? -1:
         """An output that is None among several is left as it is."""
@@ -105,8 +107,9 @@ cdef long dispatch(EntryPoint* entry, long* words) noexcept nogil:
 
 cdef long run(EntryPoint* entry, long* words) noexcept:
     global calls_under_way, was_collecting
-    cdef PyObject *kind, *value, *trace
-    PyErr_Fetch(&kind, &value, &trace)  # A destructor may call while an exception is on its way.
+    cdef (PyObject*) kind = NULL, value, trace
+    if PyErr_Occurred() != NULL:  # A destructor may call while an exception is on its way.
+        PyErr_Fetch(&kind, &value, &trace)
     if not calls_under_way:
         was_collecting = PyGC_Disable()
     calls_under_way += 1
@@ -124,7 +127,8 @@ cdef long run(EntryPoint* entry, long* words) noexcept:
         calls_under_way -= 1
         if was_collecting and not calls_under_way:
             PyGC_Enable()
-        PyErr_Restore(kind, value, trace)
+        if kind != NULL:
+            PyErr_Restore(kind, value, trace)
 
 
 cdef long answer_late(const char* name, long* words) noexcept nogil:

@@ -1,8 +1,8 @@
 """Lets C libraries finish while their rank is still in the job.
 
 Under mpi4py they do so once Python has gone: petsc4py finalizes PETSc in a `Py_AtExit` handler, and HDF5 closes its
-files when MPI_Finalize deletes its attribute of COMM_SELF. Both communicate, and tagwire's engine needs Python. So those
-steps come earlier here, in the same order: the program's objects, the libraries' handlers, and the attributes.
+files when MPI_Finalize deletes its attribute of COMM_SELF. Both communicate, and tagwire's engine needs Python. So
+those steps come earlier here, in the same order: the program's objects, the libraries' handlers, the attributes.
 """
 
 import mmap

@@ -29,9 +29,6 @@ cdef enum:
 cdef long AUTOMATIC = BUFFER_AUTOMATIC
 cdef object FAMILY_OF_REQUESTS = MPI.Request
 
-FAMILIES = {name: getattr(MPI, name) for name in "Comm Errhandler File Group Info Message Op Request Session Win".split()}
-FAMILIES["Type"] = MPI.Datatype
-
 
 cdef class Parameter:
     cdef object read(self, long* words):
@@ -123,7 +120,8 @@ cdef class Numbers(Parameter):
         return memory.integers(words[self.word], self.length(words), self.is_wide)
 
     cdef long write(self, long* words, object value) except? -1:
-        memory.put_integers(words[self.word], value if self.length_word < 0 else value[: self.length(words)], self.is_wide)
+        values = value if self.length_word < 0 else value[: self.length(words)]
+        memory.put_integers(words[self.word], values, self.is_wide)
         return 0
 
 
@@ -350,7 +348,8 @@ cdef class Prototype:
         if kind in ("length", "many"):
             self.length_word, self.has_wide_length = self.words, kind == "many" and self.is_large
         elif kind in NUMBERS:
-            self.put(NUMBERS[kind](), kind, bare in ("long", "pointer", "address") or (self.is_large and "count" in kind))
+            is_wide = bare in ("long", "pointer", "address") or (self.is_large and "count" in kind)
+            self.put(NUMBERS[kind](), kind, is_wide)
             return kind[0] != "="
         elif kind == ">indices":
             self.put(Indices(), kind, False)
@@ -373,7 +372,7 @@ cdef class Prototype:
             self.put(Target(MPI.Datatype), kind, self.is_large).family = None
             return 3
         elif kind != "-":
-            self.add_handle(kind, FAMILIES[bare])
+            self.add_handle(kind, MPI.Datatype if bare == "Type" else getattr(MPI, bare))
         return 1
 
     cdef int add_data(self, str kind) except -1:
@@ -384,7 +383,8 @@ cdef class Prototype:
             data = self.put(Handle(MPI.Datatype), kind, False)
             data.word = self.words + 2
         for index in range(pointers):
-            data = self.put(LeftOperand() if self.is_nonblocking and index < pointers - 1 else Data(), kind, self.is_large)
+            data = LeftOperand() if self.is_nonblocking and index < pointers - 1 else Data()
+            self.put(data, kind, self.is_large)
             data.word, data.length_word = self.words + index, self.words + pointers
         return pointers + 2
 

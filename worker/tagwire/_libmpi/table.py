@@ -162,7 +162,8 @@ Intercomm_create: Comm int Comm int int >Comm -> communicators.inherit:Intracomm
 Intercomm_create_from_groups: Group int Group int text Info Errhandler >Comm -> Intercomm.*
 Intercomm_merge: Comm int >Comm -> communicators.inherit:Intercomm.*
 Comm_spawn: pointer pointer int int int Comm >Comm pointer -> communicators.spawn:Intracomm.*
-Comm_spawn_multiple: int pointer pointer pointer pointer int Comm >Comm pointer -> communicators.spawn_many:Intracomm.Spawn_multiple
+Comm_spawn_multiple: int pointer pointer pointer pointer int Comm >Comm pointer
+    -> communicators.spawn_many:Intracomm.Spawn_multiple
 Comm_get_parent: >Comm -> Comm.*
 Comm_accept Comm_connect: text Info int Comm >Comm -> communicators.inherit:Intracomm.*
 Comm_join: int >Comm -> Comm.*
@@ -205,10 +206,13 @@ Graphdims_get: Comm >int >int -> Graphcomm.Get_dims
 Graph_get: Comm int int >int[] >int[] -> topologies.get_graph:Graphcomm.Get_topo
 Graph_neighbors: Comm int length >int[] -> Graphcomm.Get_neighbors
 Graph_neighbors_count: Comm int >int -> Graphcomm.Get_neighbors_count
-Dist_graph_create: Comm length int[] int[] pointer pointer Info int >Comm -> topologies.distributed:Intracomm.Create_dist_graph
-Dist_graph_create_adjacent: Comm length int[] pointer length int[] pointer Info int >Comm -> topologies.adjacent:Intracomm.Create_dist_graph_adjacent
+Dist_graph_create: Comm length int[] int[] pointer pointer Info int >Comm
+    -> topologies.distributed:Intracomm.Create_dist_graph
+Dist_graph_create_adjacent: Comm length int[] pointer length int[] pointer Info int >Comm
+    -> topologies.adjacent:Intracomm.Create_dist_graph_adjacent
 Dist_graph_neighbors_count: Comm >int >int >int -> Distgraphcomm.Get_dist_neighbors_count
-Dist_graph_neighbors: Comm int pointer pointer int pointer pointer -> topologies.neighbors:Distgraphcomm.Get_dist_neighbors
+Dist_graph_neighbors: Comm int pointer pointer int pointer pointer
+    -> topologies.neighbors:Distgraphcomm.Get_dist_neighbors
 """
 
 DATATYPES = """
@@ -322,7 +326,8 @@ MPII_{0}_get_attr: {0} int >long >int int -> attributes.fetch
 """
 ERROR_HANDLERS = """
 {0}_create_errhandler: pointer >Errhandler -> environment.create_errhandler:{0}.*
-MPIX_{0}_create_errhandler_x: pointer pointer pointer >Errhandler -> environment.errhandler_with_state:{0}.Create_errhandler
+MPIX_{0}_create_errhandler_x: pointer pointer pointer >Errhandler
+    -> environment.errhandler_with_state:{0}.Create_errhandler
 {0}_set_errhandler: {0} Errhandler -> {0}.*
 {0}_get_errhandler: {0} >Errhandler -> {0}.*
 {0}_call_errhandler: {0} int -> {0}.*
@@ -357,8 +362,9 @@ Errhandler_get: Comm >Errhandler -> Comm.Get_errhandler
 
 # These exist so that libraries load, which bind every symbol at once. Each fails, and says its name.
 UNSUPPORTED = {
-    "MPI_T_": """init_thread finalize enum_get_info enum_get_item source_get_info source_get_num source_get_timestamp""",
-    "MPI_T_category_": "changed get_categories get_cvars get_events get_index get_info get_num get_num_events get_pvars",
+    "MPI_T_": "init_thread finalize enum_get_info enum_get_item source_get_info source_get_num source_get_timestamp",
+    "MPI_T_category_": """changed get_categories get_cvars get_events get_index get_info get_num get_num_events
+        get_pvars""",
     "MPI_T_cvar_": "get_index get_info get_num handle_alloc handle_free read write",
     "MPI_T_pvar_": """get_index get_info get_num handle_alloc handle_free read readreset reset session_create
         session_free start stop write""",
@@ -410,7 +416,7 @@ def entries() -> dict[str, Row]:
 
 
 def _rows(text: str) -> Iterator[tuple[str, list[str], str]]:
-    for line in filter(None, text.splitlines()):
+    for line in filter(None, text.replace("\n    ", " ").splitlines()):
         names, _, rest = line.partition(":")
         parameters, _, target = rest.rpartition("->")
         yield from ((name, parameters.split(), target.strip()) for name in names.split())

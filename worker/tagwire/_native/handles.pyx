@@ -2,8 +2,11 @@
 # cython: binding=False
 """The objects that a program holds, in the layout that C code expects, and the numbers that C knows them by.
 
-handles.pyi has the functions. A state gets a number when one is asked for. Once C code may read `ob_mpi` without asking,
-every handle gets one as it is made. The table then keeps the state alive until it is freed, as any MPI library would.
+handles.pyi has the functions.
+
+A state gets a number when one is asked for. Once C code may read `ob_mpi` without asking, every handle gets one as it
+is made. The table keeps a numbered state alive until it is freed, as any MPI library would.
+
 Requests are the exception: programs drop those of small sends by the million, so one is listed only for as long as its
 handle lives, unless its number has been asked for.
 """

@@ -15,7 +15,7 @@ objects of imported modules, step 3 leaves those that have an owner, and step 4 
 The collector decides what is finalized, so an object that native code still holds is left alone, and no destructor runs
 twice. Python would have stopped the daemon threads by now, which we cannot, so all that they can reach is left to it
 too. Steps 3 and 4 take nothing away: a destructor finds the remaining globals and modules in place. A program that has
-no destructor of its own is spared all of this.
+no destructor of its own is spared all of this, unless it has loaded a C library that uses MPI.
 """
 
 from __future__ import annotations
@@ -101,9 +101,9 @@ def _destroy() -> None:
 
 
 def _clear_program_modules() -> None:
-    """Python's last step with the modules that something keeps alive: the program first, and then the latest imported."""
+    """Python's last step with the modules that something keeps alive: the program, and then the latest imported."""
     in_use = _in_use_by_threads()
-    listed = sorted(reversed(_program_modules()), key=lambda names: "__main__" not in names)
+    listed = sorted(_program_modules()[::-1], key=lambda names: "__main__" not in names)
     sys.meta_path[:] = [each for each in sys.meta_path if _is_library(str(getattr(each, "__module__", "")))]
     with _fatal_interrupts():
         for namespace in [heap.namespace_of(sys.modules[names[0]]) for names in listed]:

@@ -62,7 +62,8 @@ cdef dict export():
     found = {}
     for which, cls in enumerate(CLASSES):
         kind = "MPI_Status" if cls is MPI.Status else f"MPI_{cls._family_.name}"
-        found[f"PyMPI{cls.__name__}_New"] = capsule(functions[which][0], f"PyObject *({kind}{' *' * (cls is MPI.Status)})")
+        taken = f"{kind} *" if cls is MPI.Status else kind
+        found[f"PyMPI{cls.__name__}_New"] = capsule(functions[which][0], f"PyObject *({taken})")
         found[f"PyMPI{cls.__name__}_Get"] = capsule(functions[which][1], f"{kind} *(PyObject *)")
     return found
 

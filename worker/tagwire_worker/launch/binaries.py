@@ -19,9 +19,9 @@ def why_without_python(argv: list[str], env: Mapping[str, str], folder: str) -> 
     if not (mpi := re.search(r"^\s*(libmpi(ch|_abi)?\.so\S*)", libraries, re.MULTILINE)) or "libpython" in libraries:
         return None
     return (
-        f"{name} is a compiled program that uses {mpi[1]}, and tagwire's ranks need Python. Build it as a shared library "
-        "for MPICH and call that from a Python program, or run it with its own MPI's mpiexec. If each process is to "
-        "work alone, set TAGWIRE_ALLOW_OTHER_MPI=1"
+        f"{name} is a compiled program that uses {mpi[1]}, and tagwire's ranks need Python. Build it as a shared "
+        "library for MPICH and call that from a Python program, or run it with its own MPI's mpiexec. If each process "
+        "is to work alone, set TAGWIRE_ALLOW_OTHER_MPI=1"
     )
 
 

@@ -4,7 +4,9 @@ enum { ROOM = 24 };
 static int sent[ROOM], got[ROOM];
 static MPI_Request request;
 
-static void reset(void) { FOR(i, ROOM) sent[i] = 100 * rank + i, got[i] = rank - i; }
+static void reset(void) {
+    FOR(i, ROOM) sent[i] = 100 * rank + i, got[i] = rank - i;
+}
 
 #define FORMS(blocking, started, ...)                                                                                  \
     reset(), C(MPI_##blocking)(__VA_ARGS__);                                                                           \
@@ -21,7 +23,8 @@ static void append(void *left, void *right, Count *count, MPI_Datatype *datatype
     FOR(i, *count) ((int *)right)[i] += *datatype == MPI_INT ? 1000 * (((int *)left)[i] % 1000) : -1;
 }
 static void add_ends(void *left, void *right, Count *count, MPI_Datatype *datatype) {
-    FOR(i, *count) FOR(j, 2) ((int *)right)[3 * i + 2 * j] += ((int *)left)[3 * i + 2 * j];
+    FOR(i, *count)
+        FOR(j, 2) ((int *)right)[3 * i + 2 * j] += ((int *)left)[3 * i + 2 * j];
 }
 static void add_state(void *left, void *right, MPI_Count count, MPI_Datatype datatype, void *state) {
     FOR(i, count) ((int *)right)[i] += ((int *)left)[i] + *(int *)state;
@@ -41,9 +44,11 @@ static void exercise(void) {
     MPI_Barrier_init(WORLD, MPI_INFO_NULL, &request), MPI_Start(&request), MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_Request_free(&request);
     FORMS(Bcast, Ibcast, got, 3, ends, 1, WORLD)
-    FORMS(Gather, Igather, sent, 2, MPI_INT, is_root ? got : NULL, is_root, is_root ? ends : MPI_DATATYPE_NULL, 1, WORLD)
+    FORMS(Gather, Igather, sent, 2, MPI_INT, is_root ? got : NULL, is_root, is_root ? ends : MPI_DATATYPE_NULL, 1,
+          WORLD)
     FORMS(Gather, Igather, is_root ? MPI_IN_PLACE : sent, 2, MPI_INT, got, 2, MPI_INT, 1, WORLD)
-    FORMS(Gatherv, Igatherv, sent, own, MPI_INT, got, is_root ? counts : NULL, is_root ? places : NULL, MPI_INT, 1, WORLD)
+    FORMS(Gatherv, Igatherv, sent, own, MPI_INT, got, is_root ? counts : NULL, is_root ? places : NULL, MPI_INT, 1,
+          WORLD)
     FORMS(Scatter, Iscatter, is_root ? sent : NULL, 1, ends, got, 2, MPI_INT, 1, WORLD)
     FORMS(Scatterv, Iscatterv, sent, counts, places, MPI_INT, got, own, MPI_INT, 1, WORLD)
     FORMS(Allgather, Iallgather, sent, 2, MPI_INT, got, 1, ends, WORLD)
@@ -81,8 +86,8 @@ static void exercise(void) {
     FORMS(Neighbor_allgatherv, Ineighbor_allgatherv, sent, 2, MPI_INT, got, twos, places, MPI_INT, ring)
     FORMS(Neighbor_alltoall, Ineighbor_alltoall, sent, 1, ends, got, 2, MPI_INT, ring)
     FORMS(Neighbor_alltoallv, Ineighbor_alltoallv, sent, twos, places, MPI_INT, got, twos, places, MPI_INT, ring)
-    FORMS(Neighbor_alltoallw, Ineighbor_alltoallw, sent, twos, (MPI_Aint[]){8, 40}, types, got, twos, (MPI_Aint[]){20, 0},
-          types, ring)
+    FORMS(Neighbor_alltoallw, Ineighbor_alltoallw, sent, twos, (MPI_Aint[]){8, 40}, types, got, twos,
+          (MPI_Aint[]){20, 0}, types, ring)
 
     MPI_Comm_split(WORLD, is_root, 0, &half), MPI_Intercomm_create(half, 0, WORLD, !is_root, 3, &inter);
     FORMS(Allgather, Iallgather, sent, 2, MPI_INT, got, 2, MPI_INT, inter)

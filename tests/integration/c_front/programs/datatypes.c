@@ -42,7 +42,8 @@ static void constructors(void) {
     C(MPI_Type_create_hindexed)(3, lengths, bytes, MPI_INT, &made), describe(made);
     C(MPI_Type_create_indexed_block)(3, 2, places, MPI_INT, &made), describe(made);
     C(MPI_Type_create_hindexed_block)(2, 1, bytes, MPI_INT, &made), describe(made);
-    C(MPI_Type_create_struct)(3, lengths, bytes, (MPI_Datatype[]){MPI_INT, MPI_FLOAT, MPI_UNSIGNED}, &made), describe(made);
+    C(MPI_Type_create_struct)(3, lengths, bytes, (MPI_Datatype[]){MPI_INT, MPI_FLOAT, MPI_UNSIGNED}, &made),
+        describe(made);
     C(MPI_Type_create_subarray)(2, (Count[]){4, 5}, lengths, (Count[]){1, 3}, MPI_ORDER_FORTRAN, MPI_INT, &made);
     describe(made);
     C(MPI_Type_create_darray)(3, rank, 2, (Count[]){6, 4}, (int[]){MPI_DISTRIBUTE_CYCLIC, MPI_DISTRIBUTE_NONE},
@@ -65,7 +66,8 @@ static void references(void) {
     MPI_Type_get_envelope(outer, lengths, lengths + 1, lengths + 2, lengths + 3);
     SHOW_ALL(lengths, 4);
     FOR(again, 2) MPI_Type_get_contents(outer, 3, 0, 1, integers, &none, &part), MPI_Type_free(&part);
-    MPI_Type_extent(inner, bounds), MPI_Type_lb(inner, bounds + 1), MPI_Type_ub(inner, bounds + 2), MPI_Type_free(&inner);
+    MPI_Type_extent(inner, bounds), MPI_Type_lb(inner, bounds + 1), MPI_Type_ub(inner, bounds + 2),
+        MPI_Type_free(&inner);
     SHOW_ALL(bounds, 3);
     MPI_Type_get_contents(outer, 3, 0, 1, integers, &none, &part), MPI_Type_size_x(part, &bytes), SHOW(bytes);
     MPI_Type_free(&part), MPI_Type_free(&outer);
@@ -80,7 +82,8 @@ static void addresses(void) {
     MPI_Datatype both;
     MPI_Get_address(&number, places), MPI_Address(&real, places + 1);
     SHOW(MPI_Aint_diff(MPI_Aint_add(places[0], 12), places[0]));
-    MPI_Type_create_struct(2, (int[]){1, 1}, places, (MPI_Datatype[]){MPI_INT, MPI_DOUBLE}, &both), MPI_Type_commit(&both);
+    MPI_Type_create_struct(2, (int[]){1, 1}, places, (MPI_Datatype[]){MPI_INT, MPI_DOUBLE}, &both),
+        MPI_Type_commit(&both);
     MPI_Bcast(MPI_BOTTOM, 1, both, 2, WORLD), SHOW(number), SHOW(10 * real), MPI_Type_free(&both);
     MPI_Alloc_mem(800, MPI_INFO_NULL, &block), block[99] = 4, SHOW(block[99]), MPI_Free_mem(block);
 }

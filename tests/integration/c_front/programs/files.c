@@ -19,7 +19,8 @@ static void show(void) {
     before, C(MPI_File_##verb##_all)(file, data, 2, MPI_INT, &status), after;                                          \
     before, C(MPI_File_i##verb)(file, data, 2, MPI_INT, &request), wait(), after;                                      \
     before, C(MPI_File_i##verb##_all)(file, data, 2, MPI_INT, &request), wait(), after;                                \
-    before, C(MPI_File_##verb##_all_begin)(file, data, 2, MPI_INT), MPI_File_##verb##_all_end(file, data, &status), after; \
+    before, C(MPI_File_##verb##_all_begin)(file, data, 2, MPI_INT), MPI_File_##verb##_all_end(file, data, &status),    \
+        after;                                                                                                         \
     before, C(MPI_File_##verb##_at)(file, 10, data, 2, MPI_INT, &status), after;                                       \
     before, C(MPI_File_##verb##_at_all)(file, 12, data, 2, MPI_INT, &status), after;                                   \
     before, C(MPI_File_i##verb##_at)(file, 14, data, 2, MPI_INT, &request), wait(), after;                             \
@@ -29,7 +30,8 @@ static void show(void) {
 
 #define SHARED_WAYS(verb, data, before, after)                                                                         \
     before, C(MPI_File_##verb##_ordered)(file, data, 2, MPI_INT, &status), after;                                      \
-    before, C(MPI_File_##verb##_ordered_begin)(file, data, 2, MPI_INT), MPI_File_##verb##_ordered_end(file, data, &status), after; \
+    before, C(MPI_File_##verb##_ordered_begin)(file, data, 2, MPI_INT),                                                \
+        MPI_File_##verb##_ordered_end(file, data, &status), after;                                                     \
     MPI_Barrier(WORLD);                                                                                                \
     if (rank == 1) before, C(MPI_File_##verb##_shared)(file, data, 2, MPI_INT, &status), after;                        \
     if (rank == 1) before, C(MPI_File_i##verb##_shared)(file, data, 2, MPI_INT, &request), wait(), after;              \
@@ -58,7 +60,8 @@ static void exercise(void) {
     MPI_Type_create_resized(MPI_INT, 0, 4 * size, &mine), MPI_Type_commit(&mine);
     MPI_File_set_view(file, 4 * rank, MPI_INT, mine, "native", MPI_INFO_NULL), MPI_Type_free(&mine);
     EACH_WAY(write, sent, next(), 0)
-    settle(), MPI_File_get_position(file, &offset), SHOW(offset), MPI_File_get_byte_offset(file, 3, &offset), SHOW(offset);
+    settle(), MPI_File_get_position(file, &offset), SHOW(offset), MPI_File_get_byte_offset(file, 3, &offset),
+        SHOW(offset);
     MPI_File_seek(file, 0, MPI_SEEK_SET);
     EACH_WAY(read, got, 0, show())
     MPI_File_get_view(file, &offset, &etype, &filetype, name), SHOW(offset), SHOW(etype == MPI_INT), SHOW_TEXT(name);

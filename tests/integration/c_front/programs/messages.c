@@ -50,10 +50,12 @@ static void modes(void) {
 
 static void exchanges(void) {
     status.MPI_ERROR = 77;
-    C(MPI_Sendrecv)(sent, 3, MPI_INT, after, 5, got, 4, MPI_INT, MPI_ANY_SOURCE, 5, WORLD, &status), show_message(&status);
+    C(MPI_Sendrecv)(sent, 3, MPI_INT, after, 5, got, 4, MPI_INT, MPI_ANY_SOURCE, 5, WORLD, &status),
+        show_message(&status);
     SHOW(status.MPI_ERROR);
     got[0] = rank, C(MPI_Sendrecv_replace)(got, 1, MPI_INT, after, 6, before, 6, WORLD, &status), show_message(&status);
-    C(MPI_Isendrecv)(sent, 2, MPI_INT, after, 7, got, 2, MPI_INT, before, 7, WORLD, requests), MPI_Wait(requests, &status);
+    C(MPI_Isendrecv)(sent, 2, MPI_INT, after, 7, got, 2, MPI_INT, before, 7, WORLD, requests),
+        MPI_Wait(requests, &status);
     C(MPI_Isendrecv_replace)(got, 2, MPI_INT, after, 8, before, 8, WORLD, requests), MPI_Wait(requests, &status);
     SHOW_ALL(got, 2);
     C(MPI_Recv)(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, WORLD, &status), show_message(&status);

@@ -24,25 +24,30 @@ static void groups_and_communicators(void) {
     MPI_Group world, pair, last, made;
     MPI_Comm comm, half;
     MPI_Request request;
-    MPI_Comm_group(WORLD, &world), MPI_Group_incl(world, 2, (int[]){1, 0}, &pair), MPI_Group_excl(world, 2, (int[]){0, 1}, &last);
+    MPI_Comm_group(WORLD, &world), MPI_Group_incl(world, 2, (int[]){1, 0}, &pair),
+        MPI_Group_excl(world, 2, (int[]){0, 1}, &last);
     MPI_Group_union(last, pair, &made), MPI_Group_compare(made, world, &number), SHOW(number), show_group(made);
     MPI_Group_intersection(last, pair, &made), SHOW(made == MPI_GROUP_EMPTY), MPI_Group_free(&made);
     MPI_Group_difference(world, last, &made), show_group(made);
     MPI_Group_range_incl(world, 2, (int[][3]){{2, 0, -2}, {1, 1, 1}}, &made), show_group(made);
     MPI_Group_range_excl(world, 1, (int[][3]){{0, 2, 2}}, &made), show_group(made);
-    MPI_Comm_dup(WORLD, &comm), MPI_Comm_set_name(comm, "copy"), MPI_Comm_get_name(comm, text, &number), SHOW_TEXT(text);
+    MPI_Comm_dup(WORLD, &comm), MPI_Comm_set_name(comm, "copy"), MPI_Comm_get_name(comm, text, &number),
+        SHOW_TEXT(text);
     show_comm(comm);
     MPI_Comm_dup_with_info(WORLD, MPI_INFO_NULL, &comm), show_comm(comm);
     MPI_Comm_idup(WORLD, &comm, &request), MPI_Wait(&request, MPI_STATUS_IGNORE), show_comm(comm);
-    MPI_Comm_idup_with_info(WORLD, MPI_INFO_NULL, &comm, &request), MPI_Wait(&request, MPI_STATUS_IGNORE), show_comm(comm);
+    MPI_Comm_idup_with_info(WORLD, MPI_INFO_NULL, &comm, &request), MPI_Wait(&request, MPI_STATUS_IGNORE),
+        show_comm(comm);
     MPI_Comm_create(WORLD, pair, &comm), show_comm(comm);
     if (rank < 2) MPI_Comm_create_group(WORLD, pair, 4, &comm), show_comm(comm);
     MPI_Comm_split(WORLD, rank ? 1 : MPI_UNDEFINED, -rank, &comm), show_comm(comm);
     MPI_Comm_split_type(WORLD, rank ? MPI_UNDEFINED : MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &comm), show_comm(comm);
-    MPI_Comm_split(WORLD, rank < 2, 0, &half), MPI_Intercomm_create(half, 0, rank == 1 ? 12345 : WORLD, rank < 2 ? 2 : 0, 0, &comm);
+    MPI_Comm_split(WORLD, rank < 2, 0, &half),
+        MPI_Intercomm_create(half, 0, rank == 1 ? 12345 : WORLD, rank < 2 ? 2 : 0, 0, &comm);
     MPI_Comm_test_inter(comm, &flag), SHOW(flag), MPI_Comm_remote_size(comm, &number), SHOW(number);
     MPI_Comm_remote_group(comm, &made), show_group(made), MPI_Comm_free(&half);
-    MPI_Intercomm_merge(comm, rank < 2, &half), show_comm(half), MPI_Comm_disconnect(&comm), SHOW(comm == MPI_COMM_NULL);
+    MPI_Intercomm_merge(comm, rank < 2, &half), show_comm(half), MPI_Comm_disconnect(&comm),
+        SHOW(comm == MPI_COMM_NULL);
     MPI_Comm_get_parent(&comm), show_comm(comm);
     MPI_Group_free(&world), MPI_Group_free(&pair), MPI_Group_free(&last);
 }
@@ -67,7 +72,8 @@ static void topologies(void) {
     MPI_Dist_graph_neighbors(comm, 1, numbers, numbers + 1, 1, numbers + 2, numbers + 3);
     SHOW_ALL(numbers, 4);
     show_comm(comm);
-    MPI_Dist_graph_create_adjacent(WORLD, 1, &before, MPI_UNWEIGHTED, 1, &after, MPI_UNWEIGHTED, MPI_INFO_NULL, 0, &comm);
+    MPI_Dist_graph_create_adjacent(WORLD, 1, &before, MPI_UNWEIGHTED, 1, &after, MPI_UNWEIGHTED, MPI_INFO_NULL, 0,
+                                   &comm);
     MPI_Dist_graph_neighbors_count(comm, numbers, numbers + 1, numbers + 2);
     MPI_Dist_graph_neighbors(comm, 1, numbers + 3, MPI_UNWEIGHTED, 1, numbers + 4, MPI_UNWEIGHTED);
     SHOW_ALL(numbers, 5);
@@ -118,7 +124,8 @@ static void hints(void) {
     MPI_Info_delete(info, "gone"), MPI_Info_dup(info, &copied), MPI_Info_free(&info), SHOW(info == MPI_INFO_NULL);
     MPI_Info_get_nkeys(copied, &number), SHOW(number), MPI_Info_get_nthkey(copied, 0, text), SHOW_TEXT(text);
     MPI_Info_get_valuelen(copied, "colour", &number, &flag), SHOW(number);
-    MPI_Info_get(copied, "colour", 9, text, &flag), SHOW_TEXT(text), MPI_Info_get(copied, "gone", 9, text, &flag), SHOW(flag);
+    MPI_Info_get(copied, "colour", 9, text, &flag), SHOW_TEXT(text), MPI_Info_get(copied, "gone", 9, text, &flag),
+        SHOW(flag);
     number = 5, MPI_Info_get_string(copied, "colour", &number, text, &flag), SHOW_TEXT(text), SHOW(number);
     number = 0, MPI_Info_get_string(copied, "colour", &number, NULL, &flag), SHOW(number);
     MPI_Comm_set_info(WORLD, copied), MPI_Info_free(&copied), MPI_Comm_get_info(WORLD, &info), MPI_Info_free(&info);
@@ -136,15 +143,18 @@ static void errors(void) {
     int class, code;
     MPI_Comm_get_errhandler(WORLD, &found), SHOW(found == MPI_ERRORS_ARE_FATAL), MPI_Errhandler_free(&found);
     MPI_Comm_create_errhandler(react, &handler), MPI_Comm_set_errhandler(WORLD, handler), MPI_Comm_dup(WORLD, &comm);
-    MPI_Errhandler_get(comm, &found), SHOW(found == handler), MPI_Errhandler_free(&found), MPI_Errhandler_set(comm, handler);
+    MPI_Errhandler_get(comm, &found), SHOW(found == handler), MPI_Errhandler_free(&found),
+        MPI_Errhandler_set(comm, handler);
     MPI_Errhandler_free(&handler);
     MPI_Bcast(numbers, 1, MPI_INT, 99, comm), MPI_Bcast(numbers, 1, MPI_DATATYPE_NULL, 0, WORLD);
     MPI_Cartdim_get(WORLD, &number), MPI_Comm_remote_size(WORLD, &number), SHOW(number), MPI_Comm_free(&comm);
     MPI_Add_error_class(&class), MPI_Add_error_code(class, &code), MPI_Add_error_string(code, "out of turnips");
     MPI_Error_string(code, text, &number), SHOW_TEXT(text), SHOW(number), SHOW(class_of(code) == class);
     MPI_Remove_error_string(code), MPI_Remove_error_code(code), MPI_Remove_error_class(class);
-    MPIX_Comm_create_errhandler_x(react_with_state, forget, (void *)8, &handler), MPI_Comm_set_errhandler(WORLD, handler);
-    MPI_Errhandler_free(&handler), MPI_Comm_call_errhandler(WORLD, MPI_ERR_OTHER), MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+    MPIX_Comm_create_errhandler_x(react_with_state, forget, (void *)8, &handler),
+        MPI_Comm_set_errhandler(WORLD, handler);
+    MPI_Errhandler_free(&handler), MPI_Comm_call_errhandler(WORLD, MPI_ERR_OTHER),
+        MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
 }
 
 static void sessions(void) {
@@ -152,11 +162,13 @@ static void sessions(void) {
     MPI_Group group;
     MPI_Comm comm;
     MPI_Info info;
-    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session), MPI_Session_get_num_psets(session, MPI_INFO_NULL, &number);
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session),
+        MPI_Session_get_num_psets(session, MPI_INFO_NULL, &number);
     number = sizeof text, MPI_Session_get_nth_pset(session, MPI_INFO_NULL, 0, &number, text), SHOW_TEXT(text);
     MPI_Session_get_pset_info(session, text, &info), MPI_Group_from_session_pset(session, text, &group);
     MPI_Info_get(info, "mpi_size", 9, text, &flag), SHOW_TEXT(text), MPI_Info_free(&info);
-    MPI_Comm_create_from_group(group, "ours", MPI_INFO_NULL, MPI_ERRORS_RETURN, &comm), show_comm(comm), MPI_Group_free(&group);
+    MPI_Comm_create_from_group(group, "ours", MPI_INFO_NULL, MPI_ERRORS_RETURN, &comm), show_comm(comm),
+        MPI_Group_free(&group);
     MPI_Session_finalize(&session), SHOW(session == MPI_SESSION_NULL);
 }
 

@@ -22,7 +22,8 @@ static void accesses(void) {
     C(MPI_Get)(got, 1, ends, after, 1, 2, MPI_INT, window), show_window();
     C(MPI_Accumulate)(sent, 4, MPI_INT, 0, 4, 4, MPI_INT, MPI_SUM, window), show_window();
     C(MPI_Get_accumulate)(sent, 2, MPI_INT, got, 2, MPI_INT, after, 0, 2, MPI_INT, MPI_MAX, window), show_window();
-    C(MPI_Get_accumulate)(NULL, 0, MPI_DATATYPE_NULL, got, 4, MPI_INT, after, 2, 4, MPI_INT, MPI_NO_OP, window), show_window();
+    C(MPI_Get_accumulate)(NULL, 0, MPI_DATATYPE_NULL, got, 4, MPI_INT, after, 2, 4, MPI_INT, MPI_NO_OP, window),
+        show_window();
     MPI_Fetch_and_op(sent, got, MPI_INT, after, 2, MPI_SUM, window), show_window();
     MPI_Fetch_and_op(NULL, got, MPI_INT, after, 7, MPI_NO_OP, window), show_window();
     MPI_Compare_and_swap(sent + 3, &after, got, MPI_INT, after, 6, window), show_window();
@@ -31,11 +32,13 @@ static void accesses(void) {
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, after, 0, window);
     C(MPI_Rput)(sent, 4, MPI_INT, after, 0, 4, MPI_INT, window, &request), MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_Win_flush(after, window);
-    C(MPI_Raccumulate)(sent, 1, MPI_INT, after, 0, 1, MPI_INT, MPI_PROD, window, &request), MPI_Wait(&request, MPI_STATUS_IGNORE);
+    C(MPI_Raccumulate)(sent, 1, MPI_INT, after, 0, 1, MPI_INT, MPI_PROD, window, &request),
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_Win_flush_local(after, window), MPI_Win_unlock(after, window), MPI_Barrier(WORLD), MPI_Win_lock_all(0, window);
     C(MPI_Rget)(got, 2, MPI_INT, before, 0, 2, MPI_INT, window, &request), MPI_Wait(&request, MPI_STATUS_IGNORE);
     C(MPI_Rget_accumulate)(sent, 2, MPI_INT, got + 2, 2, MPI_INT, after, 5, 2, MPI_INT, MPI_REPLACE, window, &request);
-    MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_Win_flush_local_all(window), MPI_Win_flush_all(window), MPI_Win_sync(window);
+    MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_Win_flush_local_all(window), MPI_Win_flush_all(window),
+        MPI_Win_sync(window);
     MPI_Win_unlock_all(window), MPI_Barrier(WORLD);
 
     MPI_Win_get_group(window, &all), MPI_Group_incl(all, 1, &before, &source), MPI_Group_incl(all, 1, &after, &target);
@@ -72,7 +75,8 @@ static void exercise(void) {
     C(MPI_Win_create)(NULL, 0, 1, MPI_INFO_NULL, WORLD, &window), MPI_Win_free(&window);
 
     own = memory, MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &window), MPI_Win_attach(window, own, 32);
-    MPI_Get_address(own + 2, &mine), MPI_Sendrecv(&mine, 1, MPI_AINT, before, 0, &theirs, 1, MPI_AINT, after, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Get_address(own + 2, &mine),
+        MPI_Sendrecv(&mine, 1, MPI_AINT, before, 0, &theirs, 1, MPI_AINT, after, 0, WORLD, MPI_STATUS_IGNORE);
     MPI_Win_fence(0, window), C(MPI_Put)(sent, 4, MPI_INT, after, theirs, 4, MPI_INT, window), show_window();
     MPI_Win_detach(window, own), MPI_Win_attach(window, own, 32), MPI_Win_detach(window, own), MPI_Win_free(&window);
 }

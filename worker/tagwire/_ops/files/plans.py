@@ -19,6 +19,8 @@ AGGREGATORS = 4
 AGGREGATED_EXTENT = tuning.AGGREGATED_EXTENT
 AGGREGATED_FROM = tuning.AGGREGATED_FROM
 AGGREGATED_SPREAD = tuning.AGGREGATED_SPREAD
+EXTENDING = 8
+"""A write that makes a file longer is aggregated with extents so many times as long, since each costs far more."""
 SMALLEST_WINDOW = 64 << 10
 PAGE = 4096
 SPARSEST = 4
@@ -83,8 +85,10 @@ def suits(access: Access) -> bool:
     wish = file.hints.get("collective_buffering")
     if wish in ("true", "false"):
         return wish == "true"
-    if view.mean_extent >= AGGREGATED_EXTENT or access.nbytes < AGGREGATED_FROM * view.mean_extent:
+    if view.mean_extent >= EXTENDING * AGGREGATED_EXTENT or access.nbytes < AGGREGATED_FROM * view.mean_extent:
         return False
+    if view.mean_extent >= AGGREGATED_EXTENT:
+        return access.writes and file.is_local and view.offset_of(access.position + access.nbytes - 1) >= file.size()
     if access.writes or not file.is_local:
         return True
     # From this host's cache, it costs less to read a few other ranks' bytes too than to get one's own by message.

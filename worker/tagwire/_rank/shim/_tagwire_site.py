@@ -111,7 +111,7 @@ class _ShippedFirst:
 
 
 class _Adapter:
-    """Adapts two modules of the standard library when something imports them, so a program that never does pays nothing.
+    """Adapts two modules of the standard library as they are imported, so a program that uses neither pays nothing.
 
     `breakpoint()` calls `pdb.set_trace` only by default, so PYTHONBREAKPOINT and the program's own hook keep working.
     """
