@@ -4,6 +4,7 @@ These run in an environment that has them, which `.ci/pythons libraries` makes.
 """
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -59,16 +60,16 @@ def test_a_rank_that_skips_a_collective_call_of_h5py_is_named_with_its_line(run_
             MPI.COMM_WORLD.Barrier()
     """
     summary = run_job(program, 3, cwd=tmp_path, check=False).check(123).stderr.partition("\n\n")[0]
-    assert "rank 1 is in Barrier on world (collective 1) at program.py:8" in summary
-    assert "ranks 0 and 2 are in " in summary
-    assert "at program.py:7" in summary
+    assert "rank 1 skipped it" in summary
+    assert re.search(r"rank 1 is in Barrier .* at program.py:8\n", summary)
+    assert re.search(r"ranks 0 and 2 are in .* at program.py:7\n", summary)
 
 
 def test_a_deadlock_in_petsc_is_proven_although_it_handles_signals(run_job):
     program = """\
         from petsc4py import PETSc
         vector = PETSc.Vec().createMPI(9)
-        vector.norm() if vector.comm.rank else vector.comm.barrier()
+        vector.dot(vector) if vector.comm.rank else vector.comm.barrier()
     """
     assert "program.py:3" in run_job(program, 3, check=False).check(123).stderr
 
@@ -82,10 +83,10 @@ def test_what_a_program_leaves_open_is_closed_as_it_exits(run_job, tmp_path):
         from petsc4py import PETSc
         sys.kept = file = h5py.File("data.h5", "w", driver="mpio", comm=MPI.COMM_WORLD)
         file.create_dataset("ranks", (3,), "i8")[MPI.COMM_WORLD.rank] = MPI.COMM_WORLD.rank + 1
-        (vector := PETSc.Vec().createMPI(9)).norm()
+        (vector := PETSc.Vec().createMPI(9)).dot(vector)
     """
     result = run_job(program, 3, cwd=tmp_path)
-    assert ("with 3 process" in result.stdout, "VecNorm" in result.stdout, result.stderr) == (True, True, "")
+    assert ("with 3 process" in result.stdout, "VecDot" in result.stdout, result.stderr) == (True, True, "")
     assert run_job("import h5py; print(h5py.File('data.h5')['ranks'][:])", 1, cwd=tmp_path).lines == [
         str(np.arange(1, 4))
     ]
@@ -96,7 +97,7 @@ def test_a_rank_that_fails_among_petscs_objects_reports_only_its_own_error(run_j
         from petsc4py import PETSc
         vector = PETSc.Vec().createMPI(9)
         1 / (vector.comm.rank - 1)
-        vector.norm()
+        vector.dot(vector)
     """
     stderr = run_job(program, 3, check=False).check(1).stderr
     assert "rank 1 failed" in stderr

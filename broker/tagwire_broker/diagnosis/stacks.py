@@ -2,7 +2,7 @@
 
 from tagwire_broker.diagnosis.report import Stack
 from tagwire_common.protocol.messages import RankSnapshot
-from tagwire_common.protocol.views import LIBRARY_FILE, Frame
+from tagwire_common.protocol.views import Frame, cited_frame
 
 
 def stacks_of(snapshot: RankSnapshot | None) -> list[Stack]:
@@ -21,10 +21,7 @@ def stacks_of(snapshot: RankSnapshot | None) -> list[Stack]:
 
 
 def program_line(snapshot: RankSnapshot | None) -> Frame | None:
-    """The line that its author knows: the one that called a library, not a line deep inside that."""
-    frames = next((stack.frames for stack in stacks_of(snapshot)), [])
-    own = [frame for frame in frames if not LIBRARY_FILE.search(frame.file)] or frames
-    return own[-1] if own else None
+    return cited_frame(next((stack.frames for stack in stacks_of(snapshot)), [])[::-1])
 
 
 def _starts_a_thread(frame: Frame) -> bool:

@@ -59,6 +59,11 @@ class Frame(Struct, frozen=True, gc=False):
     code: str = ""
 
 
+def cited_frame(frames: list[Frame]) -> Frame | None:
+    """Of frames that begin with the innermost, the program's line: the one that called a library, if there is one."""
+    return next((frame for frame in frames if not LIBRARY_FILE.search(frame.file)), frames[0] if frames else None)
+
+
 class WantedLock(Struct, frozen=True, omit_defaults=True, gc=False):
     """The lock on `target`'s part of a window. The envelope's peer is a rank in its way, or else the target."""
 

@@ -59,3 +59,11 @@ def test_profiles_and_metrics_count_calls_from_c(cluster, program):
     lines = [line for line in cluster.json("profile", job)["lines"] if line["calls"]]
     assert {line["call"]: (line["calls"], line["sent_bytes"]) for line in lines} == {"Send": (7, 560), "Recv": (7, 0)}
     assert scrape_cluster(cluster).total("tagwire_bytes_total", direction="sent") == 560
+
+
+def test_a_wait_inside_an_installed_package_cites_the_programs_line(run_job, program, tmp_path):
+    (packages := tmp_path / "lib/python3.11/site-packages").mkdir(parents=True)
+    (packages / "package.py").write_text("def call(function): function()")
+    source = program("import package", "package.call(c.receive)")
+    stderr = run_job(source, env={"PYTHONPATH": packages}, check=False).check(123).stderr
+    assert "program.py:5  package.call(c.receive)" in stderr

@@ -166,7 +166,9 @@ MISTAKES = {
     "order": Case("which collective comes next", exchange("comm.gather(1, 0)", "comm.bcast(1, 0)")),
     "blocking": Case("whether barrier blocks", exchange("comm.Ibarrier().Wait()", "comm.Barrier()")),
     "skipped": Case("not every rank of world called bcast", "for _ in range(3): rank or comm.bcast(1)  # !"),
-    "skipped_dup": Case("not every rank of world called dup", "for _ in range(3): rank and comm.Dup()  # !", 3),
+    "skipped_dup": Case(
+        "not every rank of world called dup", "for _ in range(3): rank and tagwire.world().dup()  # !", 3
+    ),
     "unwaited_collective": Case("request of Ibarrier was never", "for _ in range(3): comm.Ibarrier()  # !", 4, 12),
     "own_block": Case(
         "sends int64, and receives it as float64", "for _ in range(3): comm.Gather(np.arange(1), np.ones(1))  # !", 1

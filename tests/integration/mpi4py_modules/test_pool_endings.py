@@ -154,7 +154,8 @@ def test_workers_end_when_their_parent_dies_in_a_job_that_continues(run_job):
 
 
 def test_a_worker_that_fails_to_import_the_program_does_not_leave_the_job_hanging(run_job):
-    importing = "assert MPI.COMM_WORLD.rank == 0; MPI.COMM_WORLD.barrier()"
+    # Without the first barrier, the pool may break before the other worker has begun to import.
+    importing = "MPI.COMM_WORLD.barrier(); assert MPI.COMM_WORLD.rank == 0; MPI.COMM_WORLD.barrier()"
     program = pool_program("with MPIPoolExecutor(2) as executor: executor.submit(abs, 1)", importing)
     stderr = run_job(program, 1, check=False).stderr
     assert "could not be set up: AssertionError" in stderr and "deadlock" in stderr.lower()

@@ -102,9 +102,9 @@ def test_the_address_of_an_object_holds_its_handle(comm):
     status = MPI.Status()
     status.tag = 7
     assert ctypes.string_at(MPI._addressof(status), MPI._sizeof(status)) == bytes(status.tomemory())
-    for other in MPI.FILE_NULL, 3:
-        with pytest.raises(TypeError):
-            MPI._addressof(other)
+    assert ctypes.c_void_p.from_address(MPI._addressof(MPI.FILE_NULL)).value is None
+    with pytest.raises(TypeError):
+        MPI._addressof(3)
 
 
 def test_groups_may_span_a_world_and_its_children(run_job):

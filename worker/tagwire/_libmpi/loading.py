@@ -38,7 +38,9 @@ def inspect(name: object, user: str) -> None:
     named = [os.fsdecode(name)] if isinstance(name, str | bytes | os.PathLike) else []
     found = {linking.mpi_of(path) for path in (*named, *linking.new_objects()) if path != PATH}
     if (others := found - {None, PATH}) and not os.environ.get(ALLOW_VARIABLE):
-        raise Error(_explain(user, str(others.pop())))  # Programs take an ImportError as a reason to run alone.
+        raise Error(
+            _explain(user, os.path.normpath(str(others.pop())))
+        )  # Programs take an ImportError as a reason to run alone.
     if PATH in found or name == PATH:
         attach()
 

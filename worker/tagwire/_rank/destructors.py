@@ -103,10 +103,10 @@ def _destroy() -> None:
 def _clear_program_modules() -> None:
     """Python's last step with the modules that something keeps alive: the program, and then the latest imported."""
     in_use = _in_use_by_threads()
-    listed = sorted(_program_modules()[::-1], key=lambda names: "__main__" not in names)
+    listed = sorted(_program_modules(), key=lambda names: "__main__" in names)
     sys.meta_path[:] = [each for each in sys.meta_path if _is_library(str(getattr(each, "__module__", "")))]
     with _fatal_interrupts():
-        for namespace in [heap.namespace_of(sys.modules[names[0]]) for names in listed]:
+        for namespace in [heap.namespace_of(sys.modules[names[0]]) for names in reversed(listed)]:
             if id(namespace) not in in_use and not str(namespace.get("__file__")).endswith(".so"):
                 _clear(namespace)
         gc.collect()

@@ -27,6 +27,7 @@ from tagwire_common.protocol.views import (
     Polling,
     RankView,
     Wait,
+    cited_frame,
     clipped,
 )
 
@@ -70,7 +71,7 @@ def _describe(taken: snapshot.Snapshot) -> RankView:
     now = taken.now_ns
     generalized = {comm.context for comm in taken.comms if comm.name == GENERALIZED_REQUESTS}
     waits = {
-        ident: _as_called(_wait(taken.waits[ident], now, next(iter(thread.frames), None), generalized), taken.comms)
+        ident: _as_called(_wait(taken.waits[ident], now, cited_frame(thread.frames), generalized), taken.comms)
         for ident, thread in taken.threads.items()
         if ident in taken.waits
     }

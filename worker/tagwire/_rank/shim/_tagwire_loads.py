@@ -58,7 +58,7 @@ def _watch(module: "Any", function: str) -> None:
 
 
 def _hide_own_frames(error: BaseException) -> None:
-    """A library that fails to load has nothing to do with tagwire."""
+    """A library that fails to load has nothing to do with this module."""
     while error.__traceback__ and error.__traceback__.tb_frame.f_globals is globals():
         error.__traceback__ = error.__traceback__.tb_next
 
