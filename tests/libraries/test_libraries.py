@@ -102,3 +102,37 @@ def test_a_rank_that_fails_among_petscs_objects_reports_only_its_own_error(run_j
     stderr = run_job(program, 3, check=False).check(1).stderr
     assert "rank 1 failed" in stderr
     assert stderr.rstrip().endswith("ZeroDivisionError: division by zero")
+
+
+def test_an_open_file_is_closed_although_hdf5_started_before_mpi(run_job, tmp_path):
+    program = """
+        import h5py
+        from mpi4py import MPI
+        file = h5py.File("data.h5", "w", driver="mpio", comm=MPI.COMM_WORLD)
+        ranks = file.create_dataset("ranks", (3,), "i8")
+        ranks[MPI.COMM_WORLD.rank] = MPI.COMM_WORLD.rank + 1
+    """
+    run_job(program, 3, cwd=tmp_path)
+    assert run_job("import h5py; print(h5py.File('data.h5')['ranks'][:])", 1, cwd=tmp_path).lines == ["[1 2 3]"]
+
+
+@pytest.mark.parametrize(
+    "keep",
+    [
+        "logging.root.addHandler(handler := logging.NullHandler()); handler.writer = writer",
+        "signal.signal(signal.SIGUSR1, functools.partial(print, writer))",
+        "sys.excepthook = (lambda kept: lambda *_: kept)(writer)",
+        "sys.kept = [writer]",
+    ],
+    ids=["logger", "signal", "hook", "sys"],
+)
+def test_an_object_that_python_itself_holds_is_freed_in_time(run_job, tmp_path, keep):
+    program = f"""
+        import functools, logging, signal, sys
+        from mpi4py import MPI
+        from dolfinx import io, mesh
+        writer = io.VTXWriter(MPI.COMM_WORLD, "mesh.bp", mesh.create_unit_square(MPI.COMM_WORLD, 4, 4))
+        writer.write(0.0)
+        {keep}
+    """
+    assert run_job(program, 3, cwd=tmp_path).stderr == ""

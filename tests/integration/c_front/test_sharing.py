@@ -108,6 +108,29 @@ def test_a_small_operand_may_go_out_of_scope_once_its_reduction_has_started(run)
     assert sorted(run(body, 4).lines) == ["0 1 4", "1 2 4", "2 3 4", "3 4 4"]
 
 
+def test_tagwires_own_intermediate_datatypes_are_not_kept_for_c(run):
+    body = """
+        import gc, pickle
+        from mpi4py.util import dtlib
+        def count():
+            datatype = dtlib.from_numpy_dtype("i4,(2,)f8,S3")
+            dtlib.to_numpy_dtype(datatype), pickle.loads(pickle.dumps(datatype)).Free(), datatype.Free()
+            return sum(isinstance(each, MPI.Datatype) for each in gc.get_objects())
+        print(len({count() for _ in range(3)}))
+    """
+    assert run(body, 1).lines == ["1"]
+
+
+def test_freeing_a_decoded_part_leaves_the_original_as_it_is(run):
+    body = """
+        inner, key = MPI.INT.Create_contiguous(2), MPI.Datatype.Create_keyval()
+        inner.Set_attr(key, "kept")
+        inner.Create_contiguous(3).decode()[0].Free()
+        print(inner.Get_attr(key), c.MPI_Type_size(inner.py2f(), byref(size := c_int())), size.value)
+    """
+    assert run(body, 1).lines == ["kept 0 8"]
+
+
 def test_requests_that_python_drops_are_not_kept_for_c(run):
     body = """
         import weakref

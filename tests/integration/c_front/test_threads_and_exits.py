@@ -14,6 +14,7 @@ LOAD = """
 """
 THREADS = """
     #include <mpi.h>
+    #include <poll.h>
     #include <pthread.h>
     #include <unistd.h>
     static int rank;
@@ -32,7 +33,7 @@ THREADS = """
         for (int tag = 0; tag < 4; tag++) pthread_join(threads[tag], (void **)&part), total += part;
         return total;
     }
-    static void *send_late(void *unused) { sleep(6), MPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD); }
+    static void *send_late(void *unused) { PAUSE, MPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD); }
     void start_sleeper(void) { pthread_create(&(pthread_t){0}, NULL, send_late, NULL); }
 """
 WAITS = """
@@ -51,12 +52,16 @@ WAITS = """
 
 def test_threads_of_a_library_call_without_the_gil(run_job, compile_c, transport):
     program = LOAD.format("CDLL") + "    print(library.exchange_in_threads())"
-    assert run_job(program, args=[compile_c(THREADS)], transport=transport).lines == [str(4 * sum(range(500)))] * 2
+    assert (
+        run_job(program, args=[compile_c(THREADS, "-DPAUSE=0")], transport=transport).lines
+        == [str(4 * sum(range(500)))] * 2
+    )
 
 
-def test_a_thread_that_has_yet_to_call_prevents_a_proof(run_job, compile_c):
+@pytest.mark.parametrize("pause", ["sleep(6)", "poll(0, 0, 6000)"])
+def test_a_thread_that_has_yet_to_call_prevents_a_proof(run_job, compile_c, pause):
     program = LOAD.format("CDLL") + "    library.start_sleeper()\n    MPI.COMM_WORLD.Recv(bytearray())"
-    assert "eadlock:" not in run_job(program, 1, args=[compile_c(THREADS)]).stderr
+    assert "eadlock:" not in run_job(program, 1, args=[compile_c(THREADS, f"-DPAUSE={pause}")]).stderr
 
 
 @pytest.mark.parametrize(("kind", "function"), [("CDLL", "wait"), ("PyDLL", "wait"), ("PyDLL", "poll_for_ever")])
@@ -94,6 +99,44 @@ def test_no_finalizer_runs_inside_a_call_from_c(run_job):
         print(seen, gc.isenabled())
     """
     assert run_job(program, 1).lines == ["[False] True"]
+
+
+def test_other_threads_collect_garbage_while_one_waits_in_c(run_job, compile_c):
+    program = """
+    import gc, threading, time
+    threading.Thread(target=library.wait).start()
+    time.sleep(0.2)
+    while not gc.isenabled():
+        time.sleep(0.01)
+    gc.disable()
+    MPI.COMM_WORLD.Send(b"", 0)
+    while threading.active_count() > 1:
+        time.sleep(0.01)
+    print(gc.isenabled())
+    """
+    assert run_job(LOAD.format("CDLL") + program, 1, args=[compile_c(WAITS)]).lines == ["waiting", "False"]
+
+
+def test_a_library_that_has_started_mpi_finds_it_running_in_its_exit_handler(run_job, compile_c):
+    source = """
+        #include <mpi.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        static void finish(void) {
+            int before, after;
+            MPI_Finalized(&before), MPI_Finalize(), MPI_Finalized(&after), printf("%d %d\\n", before, after);
+        }
+        void start(void) { MPI_Init(NULL, NULL), atexit(finish); }
+    """
+    assert (
+        run_job("import ctypes, sys; ctypes.CDLL(sys.argv[1]).start()", args=[compile_c(source)]).lines == ["0 1"] * 2
+    )
+
+
+def test_a_call_after_finalize_ends_the_rank_by_name(run_job, compile_c):
+    program = LOAD.format("CDLL") + "    MPI.Finalize(); library.wait()"
+    stderr = run_job(program, 1, args=[compile_c(WAITS)], check=False).check(1).stderr
+    assert "MPI_Recv was called from C before MPI_Init or after MPI_Finalize" in stderr
 
 
 EXITS = """

@@ -1,8 +1,4 @@
-"""Runs one call from C: takes the GIL, converts the arguments, calls the target, and converts the results.
-
-The garbage collector is off meanwhile. It could otherwise run the destructor of one of the library's own objects in the
-middle of the library's call, which no MPI library lets happen.
-"""
+"""Runs one call from C: takes the GIL, converts the arguments, calls the target, and converts the results."""
 
 cimport cython
 from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
@@ -12,6 +8,7 @@ from libc.stdio cimport fflush, fprintf, stderr
 from libc.string cimport memcpy, strcmp, strstr
 from posix.unistd cimport _exit
 
+cimport tagwire._progress.collector as collector
 cimport tagwire._progress.interrupts as interrupts
 from tagwire._libmpi.parameters cimport Parameter
 
@@ -30,11 +27,10 @@ cdef extern from "Python.h":
     void PyErr_Restore(PyObject* kind, PyObject* value, PyObject* trace)
     object call_with "PyObject_CallObject"(object function, tuple arguments)
     int Py_IsInitialized() nogil
-    int PyGC_Disable()
-    int PyGC_Enable()
+    int PyGILState_Check() nogil
 
-cdef bint is_closed = False, was_collecting = False
-cdef int failed_with = 0, calls_under_way = 0
+cdef bint is_closed = False, is_initialized = False, is_finalized = False
+cdef int failed_with = 0
 cdef int world = MPI.COMM_WORLD.toint(), rank = 0, size = 1
 cdef double closed_at = 0
 
@@ -101,18 +97,16 @@ cdef class Call:
 cdef long dispatch(EntryPoint* entry, long* words) noexcept nogil:
     if is_closed or not Py_IsInitialized():
         return answer_late(entry.name, words)
+    cdef bint has_gil = PyGILState_Check()
     with gil:
-        return run(entry, words)
+        return run(entry, words, has_gil)
 
 
-cdef long run(EntryPoint* entry, long* words) noexcept:
-    global calls_under_way, was_collecting
+cdef long run(EntryPoint* entry, long* words, bint had_gil) noexcept:
     cdef (PyObject*) kind = NULL, value, trace
     if PyErr_Occurred() != NULL:  # A destructor may call while an exception is on its way.
         PyErr_Fetch(&kind, &value, &trace)
-    if not calls_under_way:
-        was_collecting = PyGC_Disable()
-    calls_under_way += 1
+    cdef bint outer = collector.pause(not had_gil)
     interrupts.enter_from_c()
     try:
         if entry.prepared == NULL:
@@ -124,18 +118,17 @@ cdef long run(EntryPoint* entry, long* words) noexcept:
         return failures.end_rank(entry.name.decode(), failure)
     finally:
         interrupts.return_to_c()
-        calls_under_way -= 1
-        if was_collecting and not calls_under_way:
-            PyGC_Enable()
+        collector.resume(outer)
         if kind != NULL:
             PyErr_Restore(kind, value, trace)
 
 
 cdef long answer_late(const char* name, long* words) noexcept nogil:
     """Static destructors and exit handlers call after Python has gone. All that is left to free went with the rank."""
+    global is_finalized
     cdef long bits
     if not strcmp(name, "MPI_Initialized") or not strcmp(name, "MPI_Finalized"):
-        (<int*>words[0])[0] = 1
+        (<int*>words[0])[0] = is_initialized if strcmp(name, "MPI_Finalized") else is_finalized
         return 0
     if <int>words[0] == world and not (strcmp(name, "MPI_Comm_rank") and strcmp(name, "MPI_Comm_size")):
         (<int*>words[1])[0] = size if strcmp(name, "MPI_Comm_rank") else rank
@@ -143,10 +136,18 @@ cdef long answer_late(const char* name, long* words) noexcept nogil:
     if not strcmp(name, "MPI_Wtime"):
         memcpy(&bits, &closed_at, sizeof(bits))
         return bits
-    if strstr(name, "_free") or not strcmp(name, "MPI_Finalize"):
+    if not strcmp(name, "MPI_Finalize"):
+        is_finalized = True
+        return 0
+    if strstr(name, "_free"):
         return 0
     if not failed_with:
-        fprintf(stderr, "tagwire: %s was called after the rank had left its job, as Python was exiting.\n", name)
+        fprintf(
+            stderr,
+            "tagwire: %s was called after the rank had left its job, as Python was exiting. "
+            "Close or destroy the library's objects before the program ends.\n",
+            name,
+        )
     fflush(NULL)
     _exit(failed_with or 1)
 
@@ -155,6 +156,7 @@ def address():
     return <size_t><void*>dispatch
 
 
-def close(int status):
-    global is_closed, failed_with, closed_at, rank, size
+def close(int status, bint has_been_finalized):
+    global is_closed, is_initialized, is_finalized, failed_with, closed_at, rank, size
+    is_initialized, is_finalized = MPI.Is_initialized(), has_been_finalized
     is_closed, failed_with, closed_at, rank, size = True, status, MPI.Wtime(), WORLD.rank, WORLD.size

@@ -11,11 +11,13 @@ from tagwire._errors import Get_error_string, MPIError, error
 from tagwire._rank import OWN_FILES, failing, process
 from tagwire.mpi import _names as MPI
 from tagwire.mpi._comm import common
-from tagwire.mpi._comm.predefined import SELF
+from tagwire.mpi._comm.predefined import NOT_RUNNING, SELF
 from tagwire_common.errors import Error
 
 T_ERR_NOT_SUPPORTED = 78
 _CODES = {MemoryError: c.ERR_NO_MEM, TypeError: c.ERR_ARG, ValueError: c.ERR_ARG, OverflowError: c.ERR_ARG}
+
+_DESTROY_FIRST = "Destroy a library's objects before MPI.Finalize, or leave that call out."
 
 _latest = threading.local()
 
@@ -26,6 +28,9 @@ def report(name: str, cause: BaseException, owner: Any) -> int:
         end_rank(name, cause)
     failure = cause if isinstance(cause, MPIError) else error(_CODES.get(type(cause), c.ERR_OTHER), _describe(cause))
     code, detail = failure.Get_error_code(), f"{name}: {failure._detail}"
+    if failure._detail == NOT_RUNNING:  # No error handler is left, and libraries do not expect this to return.
+        failing.flush_files()
+        process.abort(1, f"{name} was called from C before MPI_Init or after MPI_Finalize. {_DESTROY_FIRST}")
     _latest.error = code, detail
     # The requests' own handlers have seen an error that is in a status, and the tools' interface has no handlers.
     if not (failure._is_handled or code == c.ERR_IN_STATUS or name.startswith("MPI_T_")):

@@ -7,6 +7,9 @@ def new_objects() -> list[str]:
 def mpi_of(path: str) -> str | None:
     """The file of the MPI library that a loaded object is, or depends on. Stand-ins for serial builds do not count."""
 
+def function_in(path: str, name: bytes) -> int:
+    """Its address in a loaded object or in one that this depends on, or 0."""
+
 def use_dispatcher(address: int) -> None: ...
 def exit_handlers() -> list[tuple[int, str]]:
     """What has been given to `Py_AtExit`, the latest first: each function's place in Python's list, and its file."""

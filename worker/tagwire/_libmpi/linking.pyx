@@ -92,12 +92,16 @@ def new_objects():
 
 
 def mpi_of(path):
+    return file_of(<void*><size_t>function_in(path, b"PMPI_Comm_rank"))
+
+
+def function_in(path, bytes name):
     cdef void* library = dlopen(os.fsencode(path), RTLD_LAZY | RTLD_NOLOAD)
     if library == NULL:
-        return None
-    cdef void* symbol = dlsym(library, "PMPI_Comm_rank")
+        return 0
+    cdef void* symbol = dlsym(library, name)
     dlclose(library)
-    return file_of(symbol)
+    return <size_t>symbol
 
 
 cdef object file_of(void* address):

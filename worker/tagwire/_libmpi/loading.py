@@ -15,6 +15,8 @@ from tagwire_common.errors import Error
 PATH = os.path.join(os.path.dirname(__file__), "libmpi.so.12")
 ALLOW_VARIABLE = "TAGWIRE_ALLOW_OTHER_MPI"
 
+users: set[str] = set()
+"""The loaded files that depend on it."""
 _load_once = cache(linking.load)
 
 
@@ -36,12 +38,13 @@ def redirect(name: object) -> object:
 def inspect(name: object, user: str) -> None:
     """`name` is the file that has just been loaded, if any, and `user` is what the program knows it as."""
     named = [os.fsdecode(name)] if isinstance(name, str | bytes | os.PathLike) else []
-    found = {linking.mpi_of(path) for path in (*named, *linking.new_objects()) if path != PATH}
-    if (others := found - {None, PATH}) and not os.environ.get(ALLOW_VARIABLE):
+    found = {path: linking.mpi_of(path) for path in (*named, *linking.new_objects()) if path != PATH}
+    users.update(path for path, mpi in found.items() if mpi == PATH)
+    if (others := {*found.values()} - {None, PATH}) and not os.environ.get(ALLOW_VARIABLE):
         raise Error(
             _explain(user, os.path.normpath(str(others.pop())))
         )  # Programs take an ImportError as a reason to run alone.
-    if PATH in found or name == PATH:
+    if PATH in found.values() or name == PATH:
         attach()
 
 

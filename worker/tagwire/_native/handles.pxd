@@ -34,7 +34,6 @@ cdef class StatusFields:
 
 
 cdef HandleFields allocate(object cls, object state)
-cpdef HandleFields borrow(object cls, object state)
 cpdef HandleFields copy_of(object cls, HandleFields handle)
 cpdef void refer(HandleFields handle, object state) except *
 cpdef void share(HandleFields handle, HandleFields other) except *

@@ -26,9 +26,6 @@ _Handle = TypeVar("_Handle", bound=HandleFields)
 def allocate(cls: type[_Handle], state: object) -> _Handle:
     """A handle on `state`, made without the class's `__new__`."""
 
-def borrow(cls: type[_Handle], state: object) -> _Handle:
-    """Like `allocate`, for a handle that nobody is to free."""
-
 def copy_of(cls: type[_Handle], handle: HandleFields) -> _Handle: ...
 def refer(handle: HandleFields, state: object) -> None: ...
 def share(handle: HandleFields, other: HandleFields) -> None:

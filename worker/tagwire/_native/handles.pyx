@@ -29,7 +29,7 @@ cdef extern from "Python.h":
     """
     object new_of_base(PyTypeObject* base, object cls, tuple arguments)
 
-cdef int REQUESTS = HANDLES["REQUEST_NULL"], GROUPS = HANDLES["GROUP_NULL"], DATATYPES = HANDLES["DATATYPE_NULL"]
+cdef int REQUESTS = HANDLES["REQUEST_NULL"], GROUPS = HANDLES["GROUP_NULL"]
 cdef int ERRHANDLERS = HANDLES["ERRHANDLER_NULL"]
 cdef bint numbers_all = False
 
@@ -63,15 +63,7 @@ cdef HandleFields allocate(object cls, object state):
     cdef HandleFields handle = blank(cls)
     handle.state = state
     if numbers_all:
-        assign(handle, 1)
-    return handle
-
-
-cpdef HandleFields borrow(object cls, object state):
-    cdef HandleFields handle = blank(cls)
-    handle.state = state
-    if numbers_all:
-        assign(handle, 0)
+        assign(handle)
     return handle
 
 
@@ -85,7 +77,7 @@ cpdef void refer(HandleFields handle, object state) except *:
     step_aside(handle)
     handle.state, handle.ob_mpi, handle.known = state, 0, 0
     if numbers_all:
-        assign(handle, 1)
+        assign(handle)
 
 
 cpdef void share(HandleFields handle, HandleFields other) except *:
@@ -117,22 +109,22 @@ cpdef void release(HandleFields handle) except *:
 
 cdef inline bint is_shared(int kind) noexcept:
     """Whether calls return the state of an existing object as a new one, which the program frees by itself."""
-    return kind == GROUPS or kind == DATATYPES or kind == ERRHANDLERS
+    return kind == GROUPS or kind == ERRHANDLERS
 
 
 cpdef int number_of(HandleFields handle) except? -1:
     if handle.ob_mpi != handle.known:
         follow(handle)
     if not handle.is_listed and not handle.is_constant:
-        assign(handle, 1)
-    if handle.state is not None:
+        assign(handle)
+    if handle.state is not None and handle.known:
         keep(numbers.entry_of(handle.known))
     return handle.known
 
 
-cdef int assign(HandleFields handle, int references) except -1:
+cdef int assign(HandleFields handle) except -1:
     null = getattr(type(handle), "_null_", None)
-    if null is None:  # It is not one of MPI's.
+    if null is None:  # C is never given it.
         return 0
     if handle.state is None:
         handle.ob_mpi = handle.known = null
@@ -145,11 +137,11 @@ cdef int assign(HandleFields handle, int references) except -1:
     if entry == NULL:
         entry = numbers.add(null, <void*>handle.state, <PyObject*>listed)
         listed.state, listed.ob_mpi, listed.known, listed.is_listed = handle.state, entry.number, entry.number, True
-        entry.references = references
+        entry.references = 1
         if listed is not handle:
             keep(entry)
     elif handle.known != entry.number:
-        entry.references += references
+        entry.references += 1
     handle.ob_mpi = handle.known = entry.number
     return 0
 
@@ -204,7 +196,7 @@ def number_all():
         numbers_all = True
         for each in gc.get_objects():
             if is_handle(each) and not (<HandleFields>each).ob_mpi:
-                assign(<HandleFields>each, 1)
+                assign(<HandleFields>each)
 
 
 cpdef bint is_constant(HandleFields handle) noexcept:

@@ -29,6 +29,7 @@ from tagwire._native.system cimport (
 )
 from tagwire._engine.wheel cimport Timer
 cimport tagwire._progress.calls as calls
+cimport tagwire._progress.collector as collector
 cimport tagwire._progress.exceptions as exceptions
 cimport tagwire._progress.interrupts as interrupts
 from tagwire._progress.waiters cimport DrainWaiter
@@ -484,11 +485,13 @@ cdef class ProgressLoop:
         waiter.asleep = True
         if leads:
             self.has_leader, self.sleeping_until = True, until
+        collector.begin_sleep()
         with nogil:
             if not leads:
                 await_change(&self.news, news, until - now)
             elif await_readable(self.eventfd, self.wire_descriptor, -1, until - now) & 1:
                 clear_eventfd(self.eventfd)
+        collector.end_sleep()
         waiter.asleep = False
         self.sleeping -= 1
         del self.waits[thread]

@@ -36,6 +36,7 @@ from collections.abc import Container, Iterator
 from types import (
     AsyncGeneratorType,
     BuiltinFunctionType,
+    CellType,
     CoroutineType,
     FrameType,
     FunctionType,
@@ -110,6 +111,57 @@ def _clear_program_modules() -> None:
             if id(namespace) not in in_use and not str(namespace.get("__file__")).endswith(".so"):
                 _clear(namespace)
         gc.collect()
+
+
+def free_objects_of(extensions: list[str]) -> None:
+    """Takes the objects of these extension modules away from whatever still holds them, such as a logger or `sys`."""
+    homes, in_use = tuple(f"{name}." for name in extensions), _in_use_by_threads()
+    classes, found = [object], set[int]()
+    while classes:
+        kind = classes.pop()
+        if id(kind) not in found and (
+            f"{_home(kind)}.".startswith(homes) or found.intersection(map(id, kind.__bases__))
+        ):
+            found.add(id(kind))
+        classes += type.__subclasses__(kind)
+    with _no_automatic_collections(), _fatal_interrupts():
+        _remove_handlers()
+        _, _, class_namespaces = heap.survey()
+        namespaces = [heap.namespace_of(each) for each in list(sys.modules.values()) if type(each) is ModuleType]
+        own = [each for each in namespaces if f"{each.get('__name__')}.".startswith(homes)]
+        spared = in_use | set(map(id, [*own, *class_namespaces]))
+        for holder in [*namespaces, *gc.get_objects()]:
+            if id(holder) not in spared and not found.isdisjoint(map(id, map(type, gc.get_referents(holder)))):
+                _drop_from(holder, found)
+        gc.collect()
+
+
+def _remove_handlers() -> None:
+    sys.excepthook, sys.unraisablehook = sys.__excepthook__, sys.__unraisablehook__
+    for name in "last_exc", "last_type", "last_value", "last_traceback":
+        vars(sys).pop(name, None)
+    for number in _signal.valid_signals():
+        if callable(handler := _signal.getsignal(number)) and _is_own_callback(handler):
+            with contextlib.suppress(ValueError):  # As in `_fatal_interrupts`.
+                signal.signal(number, signal.SIG_DFL)
+
+
+def _drop_from(holder: Any, classes: set[int]) -> None:
+    if type(holder) is CellType:
+        holder.cell_contents = None
+        return
+    if not issubclass(type(holder), dict | list):
+        holder = {} if issubclass(type(holder), type) else _fields_of(holder)
+    for key, value in list(dict.items(holder) if issubclass(type(holder), dict) else enumerate(holder)):
+        if id(type(value)) in classes and not callable(value):
+            holder[key] = None
+
+
+def _fields_of(instance: object) -> Any:
+    try:
+        return object.__getattribute__(instance, "__dict__")
+    except AttributeError:
+        return {}
 
 
 def _clear(namespace: dict[str, Any]) -> None:

@@ -1,2 +1,2 @@
 def any_at_work() -> bool:
-    """Whether a thread that Python knows nothing of is computing, or waiting for the disk or for time to pass."""
+    """Whether a thread that Python knows nothing of does anything but wait without a timeout."""

@@ -14,7 +14,18 @@ cdef extern from "Python.h":
     PyThreadState* PyThreadState_Next(PyThreadState* state)
 
 cdef extern from "<sys/syscall.h>":
-    enum: SYS_futex, SYS_nanosleep, SYS_clock_nanosleep
+    """
+    #ifndef SYS_poll /* AArch64 has only the later forms. */
+    #define SYS_poll -2
+    #define SYS_select -3
+    #define SYS_epoll_wait -4
+    #endif
+    """
+    enum: SYS_futex, SYS_poll, SYS_ppoll, SYS_select, SYS_pselect6, SYS_epoll_wait, SYS_epoll_pwait
+
+# Which argument of each call is its timeout. That is a pointer, null for none, or milliseconds, negative for none.
+cdef dict POINTERS = {<int>SYS_futex: 3, <int>SYS_ppoll: 2, <int>SYS_select: 4, <int>SYS_pselect6: 4}
+cdef dict MILLISECONDS = {<int>SYS_poll: 2, <int>SYS_epoll_wait: 3, <int>SYS_epoll_pwait: 3}
 
 
 def any_at_work():
@@ -38,6 +49,7 @@ cdef bint is_at_work(task) except -1:
             call, *arguments = file.read().split()
     except OSError:  # It has ended, or the kernel does not say.
         return False
-    if call == b"running" or int(call) in (SYS_nanosleep, SYS_clock_nanosleep):
-        return True
-    return int(call) == SYS_futex and int(arguments[3], 16) != 0
+    number = None if call == b"running" else int(call)
+    if number in MILLISECONDS:
+        return not int(arguments[MILLISECONDS[number]], 16) & 0x8000_0000
+    return number not in POINTERS or int(arguments[POINTERS[number]], 16) != 0

@@ -14,10 +14,13 @@ from tagwire._libmpi import failures, memory
 from tagwire.mpi import _names as MPI
 
 error_string = failures.error_string
+has_initialized = False
+"""Whether C did so, and so has MPI_Finalize to call."""
 
 
 def initialize(required: int = c.THREAD_SINGLE) -> int:
-    provided = MPI.Init_thread(required)
+    global has_initialized
+    provided, has_initialized = MPI.Init_thread(required), True
     for comm in MPI.COMM_WORLD, MPI.COMM_SELF:
         comm.Set_errhandler(MPI.ERRORS_ARE_FATAL)
     return provided
@@ -60,7 +63,8 @@ def describe_launch(count: int, arguments: int) -> MPI.Info:
 
 
 def set_hints(handle: Any, info: MPI.Info) -> None:
-    handle.Set_info(info or MPI.Info.Create())
+    if info:
+        handle.Set_info(info)
 
 
 def get_hint(info: MPI.Info, key: str, longest: int, address: int) -> bool:

@@ -14,7 +14,7 @@ from tagwire.mpi import _group
 from tagwire.mpi._attributes import Labelled
 from tagwire.mpi._comm import state
 from tagwire.mpi._comm.common import Shared, UserReaction
-from tagwire.mpi._comm.predefined import SELF, WORLD
+from tagwire.mpi._comm.predefined import NOT_RUNNING, SELF, WORLD
 from tagwire.mpi._comm.state import CommState
 
 _JOB_ATTRIBUTES: dict[int, Callable[[], int]] = {
@@ -33,7 +33,7 @@ class CommBase(Labelled[CommState], Shared[CommState]):
         if isinstance(own, CommState) and own.usable:
             return own
         if own is WORLD or own is SELF:
-            raise error(c.ERR_OTHER, "MPI is not running: this call came before MPI.Init or after MPI.Finalize")
+            raise error(c.ERR_OTHER, NOT_RUNNING)
         raise error(c.ERR_COMM, "this communicator is null, or has been freed")
 
     def Get_size(self) -> int:

@@ -11,7 +11,7 @@ from tagwire._ops.sends import PROCESS_OUTBOX, Outbox
 from tagwire._progress import calls, waiting
 from tagwire._progress.interrupts import uninterrupted
 from tagwire.mpi._comm.base import CommBase
-from tagwire.mpi._comm.predefined import SELF
+from tagwire.mpi._comm.predefined import NOT_RUNNING, SELF
 from tagwire.mpi._comm.state import CommState
 from tagwire.mpi._requests.request import Request, started
 
@@ -62,7 +62,7 @@ def Flush_buffer() -> None:
 def Iflush_buffer() -> Request:
     """Starts a `Flush_buffer`, and returns its request."""
     if not SELF.usable:
-        raise error(c.ERR_OTHER, "MPI is not running: this call came before MPI.Init or after MPI.Finalize")
+        raise error(c.ERR_OTHER, NOT_RUNNING)
     return start_flush(SELF, PROCESS_OUTBOX)
 
 

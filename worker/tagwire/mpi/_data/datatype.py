@@ -75,7 +75,7 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
         return (
             *self._numbers_(),
             [],
-            [_handles.handle_on(Datatype, part) for part in specs.state_of_datatype(self).parts],
+            [handle_for(Datatype, part) for part in specs.state_of_datatype(self).parts],
         )
 
     def _numbers_(self) -> tuple[list[int], list[int]]:
@@ -93,14 +93,17 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
 
     def decode(self) -> tuple["Datatype", str, dict[str, Any]]:
         """The type that this was made from, the constructor's name, and its arguments."""
+        return self._decode_as_(Datatype)
+
+    def _decode_as_(self, cls: type["Datatype"]) -> tuple["Datatype", str, dict[str, Any]]:
         state = specs.state_of_datatype(self)
         if state.combiner == "NAMED":
             return self, "NAMED", {}
-        parts = [_handles.handle_on(Datatype, part) for part in state.parts]
+        parts = [handle_for(cls, part) for part in state.parts]
         arguments: dict[str, Any] = {k: v.copy() if isinstance(v, list) else v for k, v in state.arguments.items()}
         if state.combiner == "STRUCT":
             arguments["datatypes"] = parts
-        return parts[0] if len(parts) == 1 else _handles.handle_on(Datatype, None), state.combiner, arguments
+        return parts[0] if len(parts) == 1 else _handles.handle_on(cls, None), state.combiner, arguments
 
     size = property(Get_size, doc="The bytes of data in one element.")
     lb = property(lambda self: _layout(self).lb, doc="The lower bound.")
@@ -120,7 +123,7 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
     )
 
     def _recipe_(self) -> tuple[Any, tuple[Any, ...]]:
-        return _rebuild, (type(self), *self.decode())
+        return _rebuild, (type(self), *self._decode_as_(Intermediate))
 
     @property
     def typechar(self) -> str:
@@ -234,6 +237,28 @@ class Datatype(Constructors, kind="Datatype", invalid=c.ERR_TYPE):
         data = _window(inbuf, False, position, items.count * layout.external_size)
         items.copy_from(0, external.convert(layout, items.count, data, outward=False), 0, items.nbytes)
         return index(position) + data.nbytes
+
+
+class Intermediate(Datatype):
+    """One that only tagwire sees. C cannot know its number, so it has none, and need not be freed."""
+
+    _null_ = None  # type: ignore[assignment]
+
+
+def handle_for(cls: type[Datatype], datatype: TypeState) -> Any:
+    """A derived datatype is a new one, for the program to free."""
+    if datatype.predefined:
+        return _handles.handle_on(cls, datatype)
+    copy = TypeState(datatype.layout, datatype.combiner, datatype.parts, datatype.arguments)
+    copy.name, copy.code, copy.is_sized, copy.is_large = (
+        datatype.name,
+        datatype.code,
+        datatype.is_sized,
+        datatype.is_large,
+    )
+    if datatype.committed:
+        copy.commit()
+    return _handles.handle_on(cls, copy)
 
 
 def _layout(datatype: object) -> Layout:

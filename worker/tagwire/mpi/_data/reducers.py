@@ -54,7 +54,7 @@ class UserReduction(Reduction):
 
     def combine(self, left: Buffer, right: Buffer, out: Buffer) -> None:
         (incoming, _), (accumulated, result) = self._laid_out(left), self._laid_out(right)
-        datatype = handles.borrow(Datatype, self._datatype)
+        datatype = handles.allocate(Datatype, self._datatype)
         if isinstance(self._function, CountingFunction):
             self._function.apply(buffer(incoming), buffer(accumulated), left.nbytes // self.itemsize, datatype)
         else:

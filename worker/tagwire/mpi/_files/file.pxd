@@ -1,7 +1,6 @@
 cimport cython
 
 cimport tagwire._datatypes.arguments as arguments
-from tagwire._datatypes.layouts cimport TypeState
 cimport tagwire._datatypes.specs as specs
 cimport tagwire._native.handles as handles
 cimport tagwire._ops.files.control as control
@@ -17,5 +16,3 @@ cdef object _NULL_STAND_IN
 
 cdef object _with_errhandler(handle)
 cdef object _apply(OpenFile file, function, tuple given)
-@cython.locals(copy=TypeState)
-cdef object _handle_for(TypeState datatype)

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 from tagwire import _constants as c
 from tagwire._datatypes import arguments, specs
-from tagwire._datatypes.layouts import TypeState
 from tagwire._errors import reraise
 from tagwire._native import handles
 from tagwire._ops.files import background, control, opening
@@ -19,7 +18,7 @@ from tagwire.mpi._comm import state
 from tagwire.mpi._comm.classes import Intracomm
 from tagwire.mpi._comm.creation import Policy
 from tagwire.mpi._comm.state import CommState
-from tagwire.mpi._data.datatype import Datatype
+from tagwire.mpi._data.datatype import Datatype, handle_for
 from tagwire.mpi._data.predefined import BYTE
 from tagwire.mpi._errhandler import Errhandler
 from tagwire.mpi._files import access
@@ -130,7 +129,7 @@ class File(DataAccess, kind="File", invalid=c.ERR_FILE):
     def Get_view(self) -> tuple[int, Datatype, Datatype, str]:
         """Returns the displacement, the etype, the filetype and the data representation."""
         view = access.live(self).view
-        return view.displacement, _handle_for(view.etype), _handle_for(view.filetype), view.datarep
+        return view.displacement, handle_for(Datatype, view.etype), handle_for(Datatype, view.filetype), view.datarep
 
     def Get_type_extent(self, datatype: Datatype) -> int:
         """Returns the extent of a datatype in the file's data representation."""
@@ -223,15 +222,6 @@ def _name_of(filename: Name) -> str:
     if "\0" in name:
         raise ValueError("a file's name cannot have a null character")
     return str.__str__(name)
-
-
-def _handle_for(datatype: TypeState) -> Any:
-    """A derived datatype is a new one, for the program to free."""
-    if datatype.predefined:
-        return _handles.handle_on(Datatype, datatype)
-    copy = TypeState(datatype.layout, datatype.combiner, datatype.parts, datatype.arguments)
-    copy.commit()
-    return _handles.handle_on(Datatype, copy)
 
 
 @cache

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tagwire.mpi import MPI
+from tagwire.mpi._data.datatype import Intermediate
 
 __all__ = ["from_numpy_dtype", "to_numpy_dtype"]
 
@@ -24,6 +25,10 @@ _MOST_FIELDS = 1 << 24
 
 def from_numpy_dtype(dtype: DTypeLike) -> MPI.Datatype:
     """A new datatype with the layout of `dtype`. Commit it before use, and free it afterwards."""
+    return MPI.Datatype._of_(_datatype_for(dtype)._state_)
+
+
+def _datatype_for(dtype: DTypeLike) -> MPI.Datatype:
     dtype = np.dtype(dtype)
     if dtype.hasobject:
         raise ValueError(f"{dtype} holds Python objects, which no MPI datatype describes")
@@ -31,20 +36,20 @@ def from_numpy_dtype(dtype: DTypeLike) -> MPI.Datatype:
         raise ValueError(f"{dtype} is not in this machine's byte order")
     if dtype.fields and dtype.names:
         members, offsets = zip(*(dtype.fields[name][:2] for name in dtype.names), strict=True)
-        struct = MPI.Datatype.Create_struct([1] * len(members), offsets, [from_numpy_dtype(each) for each in members])
+        struct = Intermediate.Create_struct([1] * len(members), offsets, [_datatype_for(each) for each in members])
         return struct.Create_resized(0, dtype.itemsize)
     if dtype.subdtype:
-        base, shape = from_numpy_dtype(dtype.subdtype[0]), dtype.subdtype[1]
+        base, shape = _datatype_for(dtype.subdtype[0]), dtype.subdtype[1]
         if len(shape) == 1:
             return base.Create_contiguous(shape[0])
         return base.Create_subarray(shape, shape, [0] * len(shape))
     if dtype.kind in "mM":
-        return MPI.INT64_T.Dup()
+        return Intermediate(MPI.INT64_T).Dup()
     if dtype.kind in "SU":
-        character = MPI.CHAR if dtype.kind == "S" else MPI.WCHAR
+        character = Intermediate(MPI.CHAR if dtype.kind == "S" else MPI.WCHAR)
         length = dtype.itemsize // character.Get_size()
         return character.Create_contiguous(length) if length > 1 else character.Dup()
-    return MPI.Datatype.fromcode(dtype.char).Dup()
+    return Intermediate(MPI.Datatype.fromcode(dtype.char)).Dup()
 
 
 def to_numpy_dtype(datatype: MPI.Datatype) -> np.dtype[Any]:
@@ -53,7 +58,7 @@ def to_numpy_dtype(datatype: MPI.Datatype) -> np.dtype[Any]:
         raise ValueError("DATATYPE_NULL has no NumPy dtype")
     if datatype.is_predefined:
         return _predefined(datatype)
-    base, combiner, given = datatype.decode()
+    base, combiner, given = datatype._decode_as_(Intermediate)
     if combiner == "STRUCT":
         members = [to_numpy_dtype(member) for member in given["datatypes"]]
         lengths = given["blocklengths"]
