@@ -41,9 +41,8 @@ def inspect(name: object, user: str) -> None:
     found = {path: linking.mpi_of(path) for path in (*named, *linking.new_objects()) if path != PATH}
     users.update(path for path, mpi in found.items() if mpi == PATH)
     if (others := {*found.values()} - {None, PATH}) and not os.environ.get(ALLOW_VARIABLE):
-        raise Error(
-            _explain(user, os.path.normpath(str(others.pop())))
-        )  # Programs take an ImportError as a reason to run alone.
+        # Not an ImportError, which programs take as a reason to run alone.
+        raise Error(_explain(user, os.path.normpath(str(others.pop()))))
     if PATH in found.values() or name == PATH:
         attach()
 
